@@ -1,0 +1,70 @@
+/* The table of live objects.
+ *
+ * A handle is a number, not an address: a slot, that slot's generation and the object's kind. A
+ * stale, foreign or wrong-kind handle is therefore told apart without touching any memory it names.
+ * Objects are counted, so one that a thread is using outlives its destroy call on another. */
+#pragma once
+
+#include "base/status.h"
+
+#include <stdatomic.h>
+
+typedef enum HandleKind {
+    HANDLE_CONTEXT,
+    HANDLE_STREAM,
+    HANDLE_EVENT,
+    HANDLE_TENSOR,
+    HANDLE_SCALAR,
+    HANDLE_INT_ARRAY,
+    HANDLE_FLOAT_ARRAY,
+    HANDLE_BOOL_ARRAY,
+    HANDLE_TENSOR_LIST,
+    HANDLE_SCALAR_LIST,
+    HANDLE_EXECUTOR,
+    HANDLE_KIND_COUNT
+} HandleKind;
+
+/* The first member of every counted object. */
+typedef struct Object {
+    atomic_long references;
+    void (*destroy)(struct Object *object);
+} Object;
+
+/* The creator holds the first reference. `destroy` runs when the last one goes. */
+static inline void object_init(Object *object, void (*destroy)(Object *)) {
+    atomic_init(&object->references, 1);
+    object->destroy = destroy;
+}
+
+static inline void object_retain(Object *object) {
+    atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
+}
+
+static inline void object_release(Object *object) {
+    if (atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) == 1) {
+        object->destroy(object);
+    }
+}
+
+/* A `destroy` for objects that are one block from alloc_bytes. */
+void object_free(Object *object);
+
+/* Moves the caller's reference into the table, or releases it on failure. */
+Status handle_publish(Object *object, HandleKind kind, void **handle);
+
+/* In the calls below, `argument` is the parameter's name for the message of a refusal. */
+
+/* Gives a new reference. */
+Status handle_acquire(const void *handle, HandleKind kind, const char *argument, Object **object);
+
+/* Ends the handle's life and gives the table's reference. Of two racing calls, one succeeds. */
+Status handle_withdraw(const void *handle, HandleKind kind, const char *argument, Object **object);
+
+/* Withdraws and releases; null is harmless. */
+Status handle_destroy(const void *handle, HandleKind kind, const char *argument);
+
+/* For reading several objects at the price of one lock. While it is held no handle can be
+ * withdrawn, so handle_peek takes no reference. No other lock may be taken under it. */
+void handles_lock(void);
+void handles_unlock(void);
+Status handle_peek(const void *handle, HandleKind kind, const char *argument, Object **object);

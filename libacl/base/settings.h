@@ -1,0 +1,21 @@
+/* The PYACL_* variables, read once. */
+#pragma once
+
+#include "base/cpu.h"
+#include "base/status.h"
+
+enum { MAX_DEVICES = 64, MAX_THREADS = 1024 };
+
+typedef struct Settings {
+    Isa isa;
+    int threads;
+    int device_count; /* after ASCEND_RT_VISIBLE_DEVICES */
+    size_t device_memory;
+    char soc[64];
+} Settings;
+
+/* Reads the environment unless an earlier call succeeded. A bad value fails and is named. */
+Status settings_load(void);
+
+/* Valid once settings_load has succeeded, which every public call makes sure of. */
+const Settings *settings(void);

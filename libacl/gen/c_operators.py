@@ -1,0 +1,136 @@
+"""Each operator's public header, entry points and plan prototype."""
+
+import re
+import textwrap
+
+from spec import DTYPES, TYPES, Argument, Operator
+
+
+def _declare(c_type: str, argument: Argument) -> str:
+    if argument.type == "Tensor" and argument.role != "in":
+        c_type = c_type.removeprefix("const ")
+    return c_type + argument.name
+
+
+def _public(argument: Argument) -> str:
+    return _declare(TYPES[argument.type].public, argument)
+
+
+def _planned(argument: Argument) -> str:
+    return _declare(TYPES[argument.type].planned, argument)
+
+
+def _phase_one(operator: Operator) -> str:
+    parameters = [*map(_public, operator.arguments), "uint64_t *workspaceSize"]
+    return (
+        f"aclnnStatus aclnn{operator.name}GetWorkspaceSize"
+        f"({', '.join(parameters)}, aclOpExecutor **executor)"
+    )
+
+
+def _phase_two(operator: Operator) -> str:
+    return (
+        f"aclnnStatus aclnn{operator.name}(void *workspace, uint64_t workspaceSize, "
+        "aclOpExecutor *executor, aclrtStream stream)"
+    )
+
+
+def _comment(text: str) -> str:
+    return "/* " + "\n * ".join(textwrap.wrap(text, 94)) + " */"
+
+
+def public_header(path: str, operators: list[Operator]) -> str:
+    guard = "PYACL_" + re.sub(r"\W", "_", path).upper()
+    body = "\n".join(
+        f"{_comment(op.doc)}\n{_phase_one(op)};\n{_phase_two(op)};\n" for op in operators
+    )
+    return f"""\
+#ifndef {guard}
+#define {guard}
+
+#include "aclnn/aclnn_base.h"
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+#pragma GCC visibility push(default)
+
+{body}
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+"""
+
+
+def plan_header(operators: list[Operator]) -> str:
+    lines = ["#pragma once", '#include "ops/plan.h"']
+    for op in operators:
+        if op.declares_plan:
+            parameters = ", ".join(map(_planned, op.arguments))
+            lines += [_comment(op.doc), f"Status plan_{op.snake_name}(Plan *plan, {parameters});"]
+    return "\n".join(lines) + "\n"
+
+
+def _parameter_entry(argument: Argument) -> str:
+    dtypes = sum(1 << list(DTYPES).index(name) for name in argument.dtypes)
+    return (
+        f'{{"{argument.name}", PARAMETER_{TYPES[argument.type].kind}, '
+        f"ROLE_{argument.role.upper()}, {str(argument.optional).lower()}, {dtypes:#x}}}"
+    )
+
+
+def _given(argument: Argument) -> str:
+    member = TYPES[argument.type].member
+    if member == "dtype":
+        member = "integer"
+    elif member not in ("integer", "real", "string"):
+        member = "handle"
+    return f"{{.{member} = {argument.name}}}"
+
+
+def _definition(op: Operator) -> str:
+    # A spec may leave an argument out of its call: hints that mean nothing on a CPU.
+    unpack = "".join(
+        f"    {_planned(a)} = arguments[{i}].{TYPES[a.type].member};\n"
+        for i, a in enumerate(op.arguments)
+        if re.search(rf"\b{a.name}\b", op.call)
+    )
+    return f"""
+static Status plan_of_{op.name}(Plan *plan, const Argument *arguments) {{
+{unpack}    return {op.call};
+}}
+
+static const Parameter parameters_of_{op.name}[] = {{
+    {", ".join(map(_parameter_entry, op.arguments))}}};
+
+static const Operator operator_{op.name} = {{
+    "aclnn{op.name}", "aclnn{op.name}GetWorkspaceSize", parameters_of_{op.name},
+    {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}}};
+
+{_phase_one(op)} {{
+    Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};
+    return aclnn_plan(&operator_{op.name}, arguments, workspaceSize, executor);
+}}
+
+{_phase_two(op)} {{
+    return aclnn_launch(&operator_{op.name}, workspace, workspaceSize, executor, stream);
+}}
+"""
+
+
+def entry_points(family: str, operators: list[Operator], includes: list[str]) -> str:
+    headers = ["api/aclnn_operator.h", "ops/map.h", f"plans_{family}.h", *includes]
+    headers += sorted({op.header for op in operators})
+    return "".join(f'#include "{h}"\n' for h in headers) + "".join(map(_definition, operators))
+
+
+def name_table(operators: list[Operator]) -> str:
+    names = "".join(f'    "aclnn{name}",\n' for name in sorted(op.name for op in operators))
+    return (
+        '#include "api/aclnn_operator.h"\n'
+        f"const char *const aclnn_operator_names[] = {{\n{names}}};\n"
+        f"const size_t aclnn_operator_count = {len(operators)};\n"
+    )

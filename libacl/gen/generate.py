@@ -1,0 +1,59 @@
+"""Writes everything that follows from the spec and the public headers into a build folder."""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import c_operators
+from c_facades import facades
+from reference import reference_page
+from spec import Operator, load_operators
+
+LIBACL = Path(__file__).resolve().parent.parent
+
+
+def public_headers(operators: list[Operator]) -> dict[str, str]:
+    """The text of every installed header, by its path under include/."""
+    folder = LIBACL / "include"
+    headers = {
+        str(path.relative_to(folder)): path.read_text(encoding="utf-8")
+        for path in sorted(folder.rglob("*.h*"))
+    }
+    by_header = defaultdict(list)
+    for operator in operators:
+        by_header[operator.header].append(operator)
+    return headers | {path: c_operators.public_header(path, ops) for path, ops in by_header.items()}
+
+
+def generated_files(operators: list[Operator]) -> dict[str, str]:
+    headers = public_headers(operators)
+    files = {f"include/{path}": text for path, text in headers.items()} | facades(headers)
+    files["operator_names.c"] = c_operators.name_table(operators)
+    files["operators.md"] = reference_page(operators)
+    for family in {op.family for op in operators}:
+        members = [op for op in operators if op.family == family]
+        own_headers = sorted((LIBACL / "ops" / family).glob("*.h"))
+        includes = [str(path.relative_to(LIBACL)) for path in own_headers]
+        files[f"plans_{family}.h"] = c_operators.plan_header(members)
+        files[f"entries_{family}.c"] = c_operators.entry_points(family, members, includes)
+    return files
+
+
+def main(build_folder: Path) -> None:
+    files = generated_files(load_operators(LIBACL / "spec"))
+    for stale in (build_folder / "include").rglob("*.h*"):
+        if str(stale.relative_to(build_folder)) not in files:
+            stale.unlink()
+    for name, text in files.items():
+        path = build_folder / name
+        # An untouched file is not compiled again.
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+    inputs = [*LIBACL.glob("spec/*"), *LIBACL.glob("gen/*.py"), *LIBACL.glob("include/**/*.h*")]
+    escaped = (str(path).replace(" ", "\\ ") for path in inputs)
+    (build_folder / "generate.d").write_text(f"{sys.argv[2]}: {' '.join(escaped)}\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,28 @@
+"""The operator reference page."""
+
+from itertools import groupby
+
+from spec import Argument, Operator
+
+
+def _row(argument: Argument) -> str:
+    role = {"in": "", "out": "output", "inout": "read and written"}[argument.role]
+    notes = [role, "may be null" if argument.optional else ""]
+    dtypes = ", ".join(argument.dtypes) if argument.is_tensor else ""
+    return f"| `{argument.name}` | {argument.type} | {', '.join(filter(None, notes))} | {dtypes} |"
+
+
+def reference_page(operators: list[Operator]) -> str:
+    lines = [
+        "# Operator reference",
+        "",
+        "`aclnn<Name>GetWorkspaceSize` takes the arguments listed, then `uint64_t *workspaceSize`",
+        "and `aclOpExecutor **executor`.",
+    ]
+    for family, members in groupby(operators, lambda op: op.family):
+        lines += ["", f"## {family.replace('_', ' ').capitalize()}"]
+        for op in members:
+            lines += ["", f"### aclnn{op.name}", "", op.doc, "", f"Header: `{op.header}`", ""]
+            lines += ["| Argument | Type | Notes | Element types |", "|---|---|---|---|"]
+            lines += map(_row, op.arguments)
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,35 @@
+/* Calls that only pyacl has. A program that must also build for a chip leaves them out. */
+#ifndef PYACL_PYACL_H
+#define PYACL_PYACL_H
+
+#include "aclnn/acl_meta.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+const char *pyaclGetVersion(void);
+
+/* The instruction set in use, as PYACL_ISA spells it. */
+aclError pyaclGetIsa(const char **name);
+
+/* The instruction sets that this build can run on this CPU, slowest first; null past the last. */
+const char *pyaclGetUsableIsa(size_t index);
+
+aclError pyaclGetThreadCount(uint32_t *count);
+
+/* The two-phase operators, as "aclnnAdd"; null past the last. */
+const char *pyaclGetOperatorName(size_t index);
+
+/* An output whose shape is left to the operator. GetWorkspaceSize makes it a contiguous tensor of
+ * the result's shape, and of the result's type unless `dataType` names one. The caller then
+ * allocates its storage and gives it to the executor with aclSetTensorAddr. */
+aclTensor *pyaclCreatePendingTensor(aclDataType dataType);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

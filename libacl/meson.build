@@ -1,0 +1,100 @@
+system_libraries = [dependency('threads'), meson.get_compiler('c').find_library('m')]
+libacl_includes = include_directories('.', 'include')
+
+# Each folder's meson.build adds to these.
+sources = []
+kernel_sources = []
+families = []
+
+foreach folder : ['base', 'pool', 'kernels', 'tensor', 'ops', 'runtime', 'api']
+  subdir(folder)
+endforeach
+
+# Generated code
+
+facades = ['nnopbase', 'opapi', 'cust_opapi', 'acl_op_compiler']
+core_outputs = ['operator_names.c', 'facade_tables.c']
+foreach family : families
+  core_outputs += [f'plans_@family@.h', f'entries_@family@.c']
+endforeach
+facade_outputs = []
+foreach name : facades
+  facade_outputs += f'facade_@name@.c'
+endforeach
+install_dirs = [toolkit / 'share' / 'doc', toolkit / '.']
+foreach name : core_outputs + facade_outputs
+  install_dirs += false
+endforeach
+
+generated = custom_target(
+  'generated',
+  output: ['operators.md', 'include'] + core_outputs + facade_outputs,
+  command: [python, '-B', files('gen/generate.py'), '@OUTDIR@', '@OUTPUT0@'],
+  depfile: 'generate.d',
+  install: true,
+  install_dir: install_dirs,
+)
+generated_files = generated.to_list()
+foreach i : range(core_outputs.length())
+  sources += generated_files[2 + i]
+endforeach
+
+# Kernels, once for each instruction set. No other file gets these flags.
+
+isa_flags = {'generic': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2_flags = ['-mavx2', '-mfma', '-mf16c']
+  isa_flags += {
+    'avx2': avx2_flags,
+    'avx512': avx2_flags + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl'],
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  isa_flags += {'neon': []}
+endif
+
+isa_args = {}
+kernel_libraries = []
+foreach isa, flags : isa_flags
+  isa_args += {isa: flags + [f'-DKERNEL_ISA=@isa@', '-DSIMD_' + isa.to_upper()]}
+  kernel_libraries += static_library(
+    f'kernels_@isa@',
+    kernel_sources,
+    c_args: isa_args[isa],
+    include_directories: libacl_includes,
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+
+# Libraries
+
+# Static, so that C tests can reach what the shared library hides.
+core = static_library(
+  'core',
+  sources,
+  include_directories: libacl_includes,
+  dependencies: system_libraries,
+  gnu_symbol_visibility: 'hidden',
+)
+
+ascendcl = shared_library(
+  'ascendcl',
+  link_whole: [core] + kernel_libraries,
+  dependencies: system_libraries,
+  # Its threads may outlive a dlclose, so it is never unmapped.
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic'],
+  install: true,
+  install_dir: toolkit / 'lib64',
+)
+
+foreach i : range(facades.length())
+  shared_library(
+    facades[i],
+    generated_files[2 + core_outputs.length() + i],
+    include_directories: libacl_includes,
+    link_with: ascendcl,
+    override_options: ['b_asneeded=false'],
+    install: true,
+    install_dir: toolkit / 'lib64',
+    install_rpath: '$ORIGIN',
+  )
+endforeach

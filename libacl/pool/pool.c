@@ -1,0 +1,147 @@
+#include "pool/pool.h"
+
+#include "base/settings.h"
+#include "base/thread.h"
+#include "base/util.h"
+
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* `attendance` counts the workers inside the loop, under a bit that says they may still enter. */
+enum { OPEN = 1 << 30 };
+
+/* The pool serves one loop at a time; a second stream's loop runs on that stream's own thread. */
+static struct {
+    pthread_mutex_t owner;
+    pthread_t threads[MAX_THREADS];
+    int started;
+    atomic_bool stopping;
+
+    ParallelBody *body;
+    void *context;
+    int64_t count, grain;
+
+    _Alignas(64) _Atomic int64_t next;
+    _Alignas(64) atomic_uint attendance;
+    atomic_bool owner_asleep;
+    _Alignas(64) atomic_uint loops_posted;
+    atomic_int sleepers;
+} pool = {.owner = PTHREAD_MUTEX_INITIALIZER};
+
+static void sleep_while(atomic_uint *word, unsigned value) {
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL, NULL, 0);
+}
+
+static void wake(atomic_uint *word, int64_t threads) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, (int)threads, NULL, NULL, 0);
+}
+
+/* Pieces shrink as the range runs out, so a thread that arrives late still evens out the end. */
+static void take_pieces(int worker) {
+    int64_t shares = 2 * (int64_t)settings()->threads;
+    int64_t begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
+    while (begin < pool.count) {
+        int64_t left = pool.count - begin;
+        int64_t end = begin + min_i64(left, max_i64(pool.grain, left / shares));
+        if (atomic_compare_exchange_weak(&pool.next, &begin, end)) {
+            pool.body(pool.context, begin, end, worker);
+            begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
+        }
+    }
+}
+
+static void join_loop(int worker) {
+    unsigned attendance = atomic_load(&pool.attendance);
+    do {
+        if (!(attendance & OPEN)) {
+            return;
+        }
+    } while (!atomic_compare_exchange_weak(&pool.attendance, &attendance, attendance + 1));
+    take_pieces(worker);
+    if (atomic_fetch_sub(&pool.attendance, 1) == 1 && atomic_load(&pool.owner_asleep)) {
+        wake(&pool.attendance, 1);
+    }
+}
+
+static bool loop_posted_since(const void *seen) {
+    return atomic_load(&pool.loops_posted) != *(const unsigned *)seen;
+}
+
+static void *work(void *number) {
+    for (;;) {
+        unsigned seen = atomic_load(&pool.loops_posted);
+        if (atomic_load(&pool.stopping)) {
+            return NULL;
+        }
+        join_loop((int)(intptr_t)number);
+        if (!spin_until(loop_posted_since, &seen)) {
+            atomic_fetch_add(&pool.sleepers, 1);
+            sleep_while(&pool.loops_posted, seen);
+            atomic_fetch_sub(&pool.sleepers, 1);
+        }
+    }
+}
+
+static void start_missing_threads(void) {
+    while (pool.started < settings()->threads - 1 &&
+           thread_start(&pool.threads[pool.started], "pyacl-pool", work,
+                        (void *)(intptr_t)(pool.started + 1)) == ACL_SUCCESS) {
+        pool.started++;
+    }
+}
+
+static bool workers_left(const void *unused) {
+    (void)unused;
+    return atomic_load(&pool.attendance) == 0;
+}
+
+static void wait_for_workers(void) {
+    if (spin_until(workers_left, NULL)) {
+        return;
+    }
+    atomic_store(&pool.owner_asleep, true);
+    for (unsigned inside; (inside = atomic_load(&pool.attendance)) != 0;) {
+        sleep_while(&pool.attendance, inside);
+    }
+    atomic_store(&pool.owner_asleep, false);
+}
+
+void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *context) {
+    grain = max_i64(grain, 1);
+    if (count <= grain || settings()->threads == 1 || pthread_mutex_trylock(&pool.owner) != 0) {
+        if (count > 0) {
+            body(context, 0, count, 0);
+        }
+        return;
+    }
+    start_missing_threads();
+    pool.body = body;
+    pool.context = context;
+    pool.count = count;
+    pool.grain = grain;
+    atomic_store(&pool.next, 0);
+    atomic_store(&pool.attendance, OPEN);
+    atomic_fetch_add(&pool.loops_posted, 1);
+    if (atomic_load(&pool.sleepers) > 0) {
+        wake(&pool.loops_posted, min_i64(ceil_div(count, grain) - 1, pool.started));
+    }
+    take_pieces(0);
+    /* Workers that are still waking up are not waited for. */
+    atomic_fetch_and(&pool.attendance, ~(unsigned)OPEN);
+    wait_for_workers();
+    pthread_mutex_unlock(&pool.owner);
+}
+
+void pool_stop(void) {
+    pthread_mutex_lock(&pool.owner);
+    atomic_store(&pool.stopping, true);
+    atomic_fetch_add(&pool.loops_posted, 1);
+    wake(&pool.loops_posted, MAX_THREADS);
+    for (; pool.started > 0; pool.started--) {
+        pthread_join(pool.threads[pool.started - 1], NULL);
+    }
+    atomic_store(&pool.stopping, false);
+    pthread_mutex_unlock(&pool.owner);
+}

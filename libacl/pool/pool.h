@@ -1,0 +1,16 @@
+/* The one parallel-for. */
+#pragma once
+
+#include <stdint.h>
+
+/* Does items [begin, end). No two calls that run at once for one loop share a `worker`, which is
+ * below settings()->threads. */
+typedef void ParallelBody(void *context, int64_t begin, int64_t end, int worker);
+
+/* Runs `body` over [0, count) in pieces of at least `grain` items, and returns when all are done.
+ * The caller works too. How the range is cut depends on timing, so results must not depend on it.
+ * It cannot fail: with no thread to be had, or inside another loop, the caller does everything. */
+void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *context);
+
+/* Joins the threads. The next parallel_for starts them again. */
+void pool_stop(void);

@@ -1,0 +1,28 @@
+/* Device and pinned host allocations. */
+#pragma once
+
+#include "base/handles.h"
+
+/* Counted: a free call ends its life in the table at once, and the bytes go when the last task
+ * that uses them is done. */
+typedef struct Allocation Allocation;
+
+/* Device bytes that some work will touch. */
+typedef struct MemoryUse {
+    const char *argument; /* its name, for messages */
+    uintptr_t address;    /* as the program gave it; this picks the allocation */
+    int64_t first, end;   /* bytes [address + first, address + end); `first` may be negative */
+
+    /* Results. An empty range is not looked up, and gets nulls. */
+    Allocation *allocation;
+    char *data; /* how the library reaches `address` */
+} MemoryUse;
+
+/* The one way from device addresses to memory. Checks that each range lies inside one live device
+ * allocation, and holds those until memory_release. A refusal has the status `refusal` and holds
+ * nothing. */
+Status memory_resolve(MemoryUse *uses, size_t count, Status refusal);
+void memory_release(MemoryUse *uses, size_t count);
+
+/* The same check, holding nothing. */
+Status memory_check(const MemoryUse *uses, size_t count, Status refusal);

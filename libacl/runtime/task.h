@@ -1,0 +1,32 @@
+/* Work for a stream. The runtime orders tasks and knows nothing of what they do. */
+#pragma once
+
+#include "base/status.h"
+
+typedef struct Task Task;
+
+struct Task {
+    /* Does the work, on any thread and under no lock. A failure becomes the stream's fault, with
+     * the message that it leaves on that thread. */
+    Status (*run)(Task *task);
+
+    /* Frees the task and what it holds. Called exactly once for each task that was accepted,
+     * whether it ran or was cancelled, and before any wait for it returns. */
+    void (*dispose)(Task *task);
+
+    /* The public call that queued it, for messages. Must outlive the task. */
+    const char *call;
+
+    /* An estimate of the work, in bytes of memory traffic or their equivalent in time. */
+    int64_t cost;
+
+    /* It waits for something or runs the user's code, so only the stream's own thread runs it. */
+    bool may_block;
+
+    Task *next; /* the stream's */
+};
+
+/* Queues `task` on the stream that `handle` names in this thread's context; null is the context's
+ * default stream. Small work on an idle stream is run and disposed of before this returns.
+ * On failure the task still belongs to the caller. */
+Status stream_submit(aclrtStream handle, Task *task);

@@ -1,0 +1,24 @@
+project(
+  'pyacl',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=1.3',
+  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2'],
+)
+
+python = import('python').find_installation(pure: false)
+
+# C users get the toolkit at the prefix; a wheel carries it inside the package.
+toolkit = get_option('python') ? python.get_install_dir() / 'pyacl' / 'toolkit' : ''
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPYACL_VERSION="@0@"'.format(meson.project_version()),
+  # Integer operators wrap, as PyTorch's do, and kernels say where they fuse a multiply and an add.
+  '-fwrapv',
+  '-ffp-contract=off',
+  '-fno-math-errno',
+  language: 'c',
+)
+
+subdir('libacl')
