@@ -22,3 +22,6 @@ add_project_arguments(
 )
 
 subdir('libacl')
+if get_option('python')
+  subdir('pyacl')
+endif

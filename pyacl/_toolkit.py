@@ -1,0 +1,37 @@
+"""Where the toolkit is installed, and the environment that points other programs at it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+PREFIX: Path = Path(__file__).resolve().parent / "toolkit"
+
+# Variables that name one folder, under PREFIX.
+_LOCATIONS = {
+    "ASCEND_HOME_PATH": ".",
+    "ASCEND_TOOLKIT_HOME": ".",
+    "ASCEND_INSTALL_PATH": ".",
+    "ASCEND_OPP_PATH": "opp",
+    "DDK_PATH": ".",
+    "NPU_HOST_LIB": "lib64",
+}
+
+# Search paths, and the folder under PREFIX that goes first in each.
+_SEARCH_PATHS = {
+    "LD_LIBRARY_PATH": "lib64",
+    "LIBRARY_PATH": "lib64",
+    "CPATH": "include",
+    "PKG_CONFIG_PATH": "lib64/pkgconfig",
+    "CMAKE_PREFIX_PATH": ".",
+    "PYTHONPATH": "python/site-packages",
+}
+
+
+def environment(inherited: Mapping[str, str]) -> dict[str, str]:
+    """The variables to set over `inherited`. Applying them a second time changes nothing."""
+    variables = {name: str(PREFIX / folder) for name, folder in _LOCATIONS.items()}
+    for name, folder in _SEARCH_PATHS.items():
+        entries = [str(PREFIX / folder), *inherited.get(name, "").split(os.pathsep)]
+        # An empty entry would put the working directory on the path.
+        variables[name] = os.pathsep.join(dict.fromkeys(filter(None, entries)))
+    return variables

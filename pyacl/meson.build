@@ -1,0 +1,1 @@
+python.install_sources('__init__.py', '_toolkit.py', subdir: 'pyacl')

@@ -1,0 +1,7 @@
+"""Makes the tests independent of the settings in the shell that started them."""
+
+import os
+
+# PYACL_ISA and PYACL_NUM_THREADS stay: every test must pass under any value of those.
+for name in ("PYACL_DEVICE_COUNT", "PYACL_DEVICE_MEMORY", "PYACL_SOC", "ASCEND_RT_VISIBLE_DEVICES"):
+    os.environ.pop(name, None)

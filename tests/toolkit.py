@@ -1,0 +1,54 @@
+"""Builds and runs programs against the installed toolkit, as a user would."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from pyacl._toolkit import PREFIX, environment
+
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = PREFIX / "include"
+LIB = PREFIX / "lib64"
+PYACL = [sys.executable, "-P", "-m", "pyacl"]
+
+CC = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11"]
+CXX = [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++17"]
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+
+def run(command, env=None, *, check=True, timeout=120, activate=True, **options):
+    """Runs `command` and returns the finished process, with its output as text.
+
+    `env` goes over this process's environment, and a value of None removes a variable. `activate`
+    adds what `pyacl run` sets. With `check`, a non-zero status fails the test and shows the output.
+    """
+    merged = os.environ | (environment(os.environ) if activate else {}) | (env or {})
+    command = [str(word) for word in command]
+    result = subprocess.run(
+        command,
+        env={name: str(value) for name, value in merged.items() if value is not None},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+    if check and result.returncode != 0:
+        raise AssertionError(
+            f"{shlex.join(command)} exited with {result.returncode}\n{result.stdout}{result.stderr}"
+        )
+    return result
+
+
+def compile_c(sources, output, extra_flags=(), libraries=("ascendcl", "nnopbase", "opapi")):
+    """Builds a program from C11 sources, or C++17 if one is a .cpp file, and returns `output`."""
+    compiler = CXX if any(Path(source).suffix == ".cpp" for source in sources) else CC
+    compile_flags = [*WARNINGS, "-O1", "-g", "-pthread", f"-I{INCLUDE}"]
+    link_flags = [f"-L{LIB}", *(f"-l{name}" for name in libraries), "-lm"]
+    run(
+        [*compiler, *compile_flags, *sources, *extra_flags, *link_flags, "-o", output],
+        activate=False,
+    )
+    return output
