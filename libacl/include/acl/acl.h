@@ -1,0 +1,32 @@
+/* Starting and stopping the runtime. Including this header brings in the whole runtime API. */
+#ifndef PYACL_ACL_H
+#define PYACL_ACL_H
+
+#include "acl/acl_base.h"
+#include "acl/acl_rt.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* Starts the runtime. `configPath` is null, empty, or a readable file whose content is not
+ * interpreted. A second call gives ACL_ERROR_REPEAT_INITIALIZE and leaves the runtime usable. */
+aclError aclInit(const char *configPath);
+
+/* Waits for queued work, frees every context, stream, event and buffer that is left, and joins the
+ * runtime's threads. aclInit may be called again afterwards. */
+aclError aclFinalize(void);
+
+/* The version of the interface, not of pyacl. Answers before aclInit. */
+aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *patchVersion);
+
+/* PYACL_SOC, or null if a setting is bad. Answers before aclInit. */
+const char *aclrtGetSocName(void);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif
