@@ -22,6 +22,9 @@ add_project_arguments(
 )
 
 subdir('libacl')
+subdir('toolkit')
 if get_option('python')
   subdir('pyacl')
+  python.install_sources('pyacl/__main__.py', subdir: 'pyacl')
+  subdir('pyacl/cli')
 endif

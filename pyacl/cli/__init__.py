@@ -1,0 +1,61 @@
+"""The `pyacl` command.
+
+Each command is a module. Its docstring is its help, `add_arguments` declares its options if it has
+any, and `main` returns its exit status. Modules import the runtime and NumPy inside `main`, so that
+`pyacl run` starts quickly.
+"""
+
+import argparse
+import signal
+import sys
+
+import pyacl
+from pyacl.cli import demo, env, info, prefix, run
+
+_COMMANDS = {"demo": demo, "run": run, "env": env, "prefix": prefix, "info": info}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pyacl",
+        description="Runs programs written for Ascend's ACL on this machine's CPU.",
+        epilog="`pyacl COMMAND --help` describes a command.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(title="commands", dest="name", metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        if hasattr(module, "add_arguments"):
+            module.add_arguments(command)
+    return parser
+
+
+def main() -> int:
+    # Python ignores these two, and a program that it executes would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+
+    parser = _parser()
+    arguments = parser.parse_args()
+    if arguments.version:
+        from pyacl import api
+
+        print("pyacl", api.pyaclGetVersion())
+        return 0
+    if arguments.name is None:
+        parser.print_help(sys.stderr)
+        return 2
+    try:
+        status: int = _COMMANDS[arguments.name].main(arguments)
+    except pyacl.AclError as error:
+        print(f"pyacl {arguments.name}: {error}", file=sys.stderr)
+        return 1
+    return status
