@@ -51,6 +51,8 @@ def main(build_folder: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
     inputs = [*LIBACL.glob("spec/*"), *LIBACL.glob("gen/*.py"), *LIBACL.glob("include/**/*.h*")]
+    # A folder changes when a file is added to it.
+    inputs += sorted({path.parent for path in inputs} | {*LIBACL.glob("ops/*/")})
     escaped = (str(path).replace(" ", "\\ ") for path in inputs)
     (build_folder / "generate.d").write_text(f"{sys.argv[2]}: {' '.join(escaped)}\n")
 
