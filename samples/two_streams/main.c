@@ -8,12 +8,12 @@
 
 enum { COUNT = 1 << 22, BYTES = COUNT * sizeof(float) };
 
-#define CHECK(call)                                                                                \
-    do {                                                                                           \
-        if ((call) != ACL_SUCCESS) {                                                               \
-            fprintf(stderr, "line %d: %s\n", __LINE__, aclGetRecentErrMsg());                      \
-            exit(EXIT_FAILURE);                                                                    \
-        }                                                                                          \
+#define CHECK(call)                                                           \
+    do {                                                                      \
+        if ((call) != ACL_SUCCESS) {                                          \
+            fprintf(stderr, "line %d: %s\n", __LINE__, aclGetRecentErrMsg()); \
+            exit(EXIT_FAILURE);                                               \
+        }                                                                     \
     } while (0)
 
 int main(void) {

@@ -1,0 +1,73 @@
+"""What the benchmarks share: fair timing, and one way to print a row."""
+
+import statistics
+import time
+from collections.abc import Callable
+from itertools import repeat
+
+# Does the work so many times, and returns the seconds that it took.
+Timer = Callable[[int], float]
+
+ROUNDS = 15
+ROUND_SECONDS = 0.05
+
+
+def timer(work: Callable[[], object]) -> Timer:
+    def timed(count: int) -> float:
+        start = time.perf_counter()
+        for _ in repeat(None, count):
+            work()
+        return time.perf_counter() - start
+
+    return timed
+
+
+def require(condition: object, what: str) -> None:
+    """Ends the run: a wrong result has no speed."""
+    if not condition:
+        raise SystemExit(f"wrong result: {what}")
+
+
+def wait_until_idle() -> None:
+    """Waits for threads that spin after their work, for a second at most."""
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(0.02)
+        if time.process_time() - before < 0.001:
+            return
+
+
+def _count_for_a_round(side: Timer) -> int:
+    side(1)
+    count = 1
+    while (seconds := side(count)) < ROUND_SECONDS / 4:
+        count *= 4
+    return max(1, round(count * ROUND_SECONDS / seconds))
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e6:.2f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
+
+
+def report(title: str, figures: str, value: float, at_most: float) -> None:
+    verdict = "met" if value <= at_most else "MISSED"
+    print(f"{title}\n    {figures}; target at most {at_most:g}: {verdict}", flush=True)
+
+
+def compare(title: str, ours: Timer, theirs: Timer, *, rival: str, at_most: float) -> None:
+    """Prints the median and quartiles of our time over theirs. The sides take turns to go first."""
+    counts = {side: _count_for_a_round(side) for side in (ours, theirs)}
+    times: dict[Timer, list[float]] = {ours: [], theirs: []}
+    for index in range(ROUNDS):
+        for side in (theirs, ours) if index % 2 else (ours, theirs):
+            wait_until_idle()
+            side(max(1, counts[side] // 4))  # wakes its threads and fills the caches
+            times[side].append(side(counts[side]) / counts[side])
+    ratios = [a / b for a, b in zip(times[ours], times[theirs], strict=True)]
+    low, ratio, high = statistics.quantiles(ratios)
+    figures = (
+        f"pyacl {_duration(statistics.median(times[ours]))}, "
+        f"{rival} {_duration(statistics.median(times[theirs]))}, "
+        f"ratio {ratio:.2f} ({low:.2f} to {high:.2f})"
+    )
+    report(title, figures, ratio, at_most)
