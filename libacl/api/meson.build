@@ -1,1 +1,2 @@
 sources += files('entry.c')
+sources += files('device.c', 'event.c', 'init.c', 'memory.c', 'stream.c', 'transfer.c')

@@ -9,7 +9,8 @@ enum { MAX_DEVICES = 64, MAX_THREADS = 1024 };
 typedef struct Settings {
     Isa isa;
     int threads;
-    int device_count; /* after ASCEND_RT_VISIBLE_DEVICES */
+    int device_count;        /* after ASCEND_RT_VISIBLE_DEVICES */
+    char why_no_device[256]; /* the message for when that leaves none */
     size_t device_memory;
     char soc[64];
 } Settings;

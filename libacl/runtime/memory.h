@@ -26,3 +26,22 @@ void memory_release(MemoryUse *uses, size_t count);
 
 /* The same check, holding nothing. */
 Status memory_check(const MemoryUse *uses, size_t count, Status refusal);
+
+/* The rest serves the runtime and its own calls. */
+
+typedef enum MemoryKind { MEMORY_ORDINARY, MEMORY_PINNED, MEMORY_DEVICE } MemoryKind;
+
+/* As memory_resolve, for one range that may be of any kind. Ordinary memory has no allocation. */
+Status memory_resolve_any(MemoryUse *use, MemoryKind *kind);
+
+/* `owner` is the context that asks. Only device memory belongs to it or to `device`. */
+Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext owner,
+                       void **address);
+Status memory_free(MemoryKind kind, void *address, const char *argument);
+
+size_t memory_available(int device);
+
+/* Each frees what the program has not. */
+void memory_free_owned_by(aclrtContext owner);
+void memory_free_on_device(int device);
+void memory_free_all(void);

@@ -1,1 +1,12 @@
-sources += files()
+sources += files(
+  'callback.c',
+  'context.c',
+  'event.c',
+  'lifetime.c',
+  'memory.c',
+  'pages.c',
+  'queue.c',
+  'state.c',
+  'stream.c',
+  'transfer.c',
+)

@@ -23,7 +23,9 @@ struct Task {
     /* It waits for something or runs the user's code, so only the stream's own thread runs it. */
     bool may_block;
 
-    Task *next; /* the stream's */
+    /* The runtime's own. */
+    Task *next;
+    bool orders_only; /* an event or a callback, which happens even when work is being skipped */
 };
 
 /* Queues `task` on the stream that `handle` names in this thread's context; null is the context's

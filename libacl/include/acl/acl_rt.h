@@ -98,7 +98,7 @@ aclError aclrtGetRunMode(aclrtRunMode *runMode);
 aclError aclrtSetDevice(int32_t deviceId);
 
 /* Undoes one aclrtSetDevice. The last one waits for the default context's work and destroys it,
- * with its streams, events and device memory. */
+ * with its streams and device memory. With nothing to undo it succeeds. */
 aclError aclrtResetDevice(int32_t deviceId);
 
 /* The device of this thread's context; ACL_ERROR_RT_CONTEXT_NULL if it has none. */
@@ -126,7 +126,7 @@ aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId);
 aclError aclrtCreateContext(aclrtContext *context, int32_t deviceId);
 
 /* Waits for the work of a context from aclrtCreateContext, and destroys it with its streams. Its
- * events and device memory stay until the device has no context left. */
+ * device memory stays until the device has no context left. */
 aclError aclrtDestroyContext(aclrtContext context);
 
 /* The choice holds for this thread alone; a new thread has no context. */
@@ -185,7 +185,7 @@ aclError aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch,
 aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
                             size_t height, aclrtMemcpyKind kind, aclrtStream stream);
 
-/* Sets `count` bytes, at most `maxCount`, of device or host memory to the low byte of `value`. */
+/* Sets `count` bytes, at most `maxCount`, of device or pinned memory to the low byte of `value`. */
 aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count);
 
 /* Queues an aclrtMemset. */
@@ -224,6 +224,7 @@ aclError aclrtStreamGetId(aclrtStream stream, int32_t *streamId);
 
 /* Events */
 
+/* An event may be used in any context, and lasts until it is destroyed or until aclFinalize. */
 aclError aclrtCreateEvent(aclrtEvent *event);
 
 /* The same as aclrtCreateEvent. */
@@ -270,8 +271,8 @@ aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endE
  * thread id. A thread may serve many streams; a stream has one thread. */
 aclError aclrtSubscribeReport(uint64_t threadId, aclrtStream stream);
 
-/* Ends the subscription. It gives the thread 2 seconds to take each callback that is still queued,
- * and cancels the rest. */
+/* Ends the subscription without waiting. Callbacks already launched still go to the thread, but
+ * once it leaves a blocking one untaken for 2 seconds, that and the rest are cancelled. */
 aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream);
 
 /* Queues `fn(userData)` for the subscribed thread. With ACL_CALLBACK_BLOCK the stream's later work

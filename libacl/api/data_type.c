@@ -1,0 +1,16 @@
+#include "acl/acl_base.h"
+#include "base/half.h"
+#include "tensor/dtype.h"
+
+size_t aclDataTypeSize(aclDataType dataType) {
+    DType dtype = dtype_from_acl(dataType);
+    return dtype == DT_NONE ? 0 : (size_t)dtype_size(dtype);
+}
+
+float aclFloat16ToFloat(aclFloat16 value) {
+    return f16_to_float(value);
+}
+
+aclFloat16 aclFloatToFloat16(float value) {
+    return float_to_f16(value);
+}

@@ -1,0 +1,117 @@
+/* Streams and their host callbacks. */
+#include "runtime/stream.h"
+#include "acl/acl_rt.h"
+#include "api/entry.h"
+#include "runtime/callback.h"
+
+aclError aclrtCreateStream(aclrtStream *stream) {
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    return stream_create(stream);
+}
+
+aclError aclrtCreateStreamWithConfig(aclrtStream *stream, uint32_t priority, uint32_t flag) {
+    (void)priority;
+    (void)flag;
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    return stream_create(stream);
+}
+
+aclError aclrtCtxGetCurrentDefaultStream(aclrtStream *stream) {
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    TRY(stream_find(NULL, &found));
+    *stream = found->handle;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtDestroyStream(aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    return stream_destroy(stream, false);
+}
+
+aclError aclrtDestroyStreamForce(aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    return stream_destroy(stream, true);
+}
+
+aclError aclrtSynchronizeStream(aclrtStream stream) {
+    ENTER_RUNTIME();
+    return stream_synchronize(stream, NEVER);
+}
+
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) {
+    ENTER_RUNTIME();
+    Deadline deadline = NEVER;
+    TRY(deadline_after(timeout, &deadline));
+    return stream_synchronize(stream, deadline);
+}
+
+aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
+    ENTER_RUNTIME();
+    REQUIRE(status);
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    TRY(stream_find(stream, &found));
+    *status =
+        queue_is_idle(&found->queue) ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
+    ENTER_RUNTIME();
+    if (mode != ACL_CONTINUE_ON_FAILURE && mode != ACL_STOP_ON_FAILURE) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "mode is %llu; pass ACL_CONTINUE_ON_FAILURE or ACL_STOP_ON_FAILURE",
+                    (unsigned long long)mode);
+    }
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    TRY(stream_find(stream, &found));
+    found->queue.stop_on_failure = mode == ACL_STOP_ON_FAILURE;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtStreamGetId(aclrtStream stream, int32_t *streamId) {
+    ENTER_RUNTIME();
+    REQUIRE(streamId);
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    TRY(stream_find(stream, &found));
+    *streamId = found->id;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtSubscribeReport(uint64_t threadId, aclrtStream stream) {
+    ENTER_RUNTIME();
+    return callback_subscribe(threadId, stream);
+}
+
+aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream) {
+    ENTER_RUNTIME();
+    return callback_unsubscribe(threadId, stream);
+}
+
+aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBlockType blockType,
+                             aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(fn);
+    if (blockType != ACL_CALLBACK_BLOCK && blockType != ACL_CALLBACK_NO_BLOCK) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "blockType is %d; pass ACL_CALLBACK_NO_BLOCK or ACL_CALLBACK_BLOCK",
+                    (int)blockType);
+    }
+    return callback_launch(fn, userData, blockType == ACL_CALLBACK_BLOCK, stream);
+}
+
+aclError aclrtProcessReport(int32_t timeout) {
+    ENTER_RUNTIME();
+    Deadline deadline = NEVER;
+    TRY(deadline_after(timeout, &deadline));
+    return callback_process(deadline);
+}

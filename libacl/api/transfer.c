@@ -1,0 +1,81 @@
+/* Copies and fills. */
+#include "runtime/transfer.h"
+#include "api/entry.h"
+
+#define REQUIRE_AT_MOST(size, limit)                                                             \
+    do {                                                                                         \
+        if ((size) > (limit)) {                                                                  \
+            return FAIL(ACL_ERROR_RT_PARAM_INVALID,                                              \
+                        #size " is %zu, but " #limit " is %zu; it must be at most that", (size), \
+                        (limit));                                                                \
+        }                                                                                        \
+    } while (0)
+
+static Transfer copy(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
+                     size_t height, aclrtMemcpyKind kind) {
+    return (Transfer){.to = dst,
+                      .to_pitch = dpitch,
+                      .from = src,
+                      .from_pitch = spitch,
+                      .width = width,
+                      .height = height,
+                      .kind = kind};
+}
+
+static Transfer fill(void *dst, int32_t value, size_t count) {
+    return (Transfer){.to = dst,
+                      .to_pitch = count,
+                      .width = count,
+                      .height = 1,
+                      .is_fill = true,
+                      .byte = (unsigned char)value};
+}
+
+aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
+                     aclrtMemcpyKind kind) {
+    ENTER_RUNTIME();
+    REQUIRE_AT_MOST(count, destMax);
+    Transfer transfer = copy(dst, count, src, count, count, 1, kind);
+    return transfer_now(&transfer);
+}
+
+aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
+                          aclrtMemcpyKind kind, aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE_AT_MOST(count, destMax);
+    Transfer transfer = copy(dst, count, src, count, count, 1, kind);
+    return transfer_queue(&transfer, stream);
+}
+
+aclError aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
+                       size_t height, aclrtMemcpyKind kind) {
+    ENTER_RUNTIME();
+    REQUIRE_AT_MOST(width, dpitch);
+    REQUIRE_AT_MOST(width, spitch);
+    Transfer transfer = copy(dst, dpitch, src, spitch, width, height, kind);
+    return transfer_now(&transfer);
+}
+
+aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
+                            size_t height, aclrtMemcpyKind kind, aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE_AT_MOST(width, dpitch);
+    REQUIRE_AT_MOST(width, spitch);
+    Transfer transfer = copy(dst, dpitch, src, spitch, width, height, kind);
+    return transfer_queue(&transfer, stream);
+}
+
+aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count) {
+    ENTER_RUNTIME();
+    REQUIRE_AT_MOST(count, maxCount);
+    Transfer transfer = fill(devPtr, value, count);
+    return transfer_now(&transfer);
+}
+
+aclError aclrtMemsetAsync(void *devPtr, size_t maxCount, int32_t value, size_t count,
+                          aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE_AT_MOST(count, maxCount);
+    Transfer transfer = fill(devPtr, value, count);
+    return transfer_queue(&transfer, stream);
+}

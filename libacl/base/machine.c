@@ -1,0 +1,95 @@
+#include "base/machine.h"
+
+#include "base/util.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The `field`th number of a cgroup's file, or 0 if there is no file or no limit. */
+static int64_t read_number(const char *folder, const char *name, int field) {
+    char path[PATH_MAX + 64], line[128];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
+        return 0;
+    }
+    int64_t number = 0;
+    char *rest = fgets(line, sizeof line, file);
+    for (int i = 0; rest != NULL && i <= field; i++) {
+        number = strtoll(rest, &rest, 10);
+    }
+    fclose(file);
+    return max_i64(number, 0);
+}
+
+static int64_t cpu_limit(const char *folder) {
+    int64_t quota = read_number(folder, "cpu.max", 0), period = read_number(folder, "cpu.max", 1);
+    if (quota == 0) {
+        quota = read_number(folder, "cpu.cfs_quota_us", 0);
+        period = read_number(folder, "cpu.cfs_period_us", 0);
+    }
+    return period > 0 ? ceil_div(quota, period) : 0;
+}
+
+static int64_t memory_limit(const char *folder) {
+    int64_t limit = read_number(folder, "memory.max", 0);
+    return limit > 0 ? limit : read_number(folder, "memory.limit_in_bytes", 0);
+}
+
+static bool lists(char *controllers, const char *wanted) {
+    for (const char *name; (name = strsep(&controllers, ",")) != NULL;) {
+        if (strcmp(name, wanted) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Cuts `amount` down to the limits of this process's cgroup and of each one above it. Inside a
+ * container the named folder may not exist, and the mount's root then has the limit. */
+static int64_t within_cgroups(int64_t amount, const char *controller,
+                              int64_t (*limit_of)(const char *folder)) {
+    static const char root[] = "/sys/fs/cgroup";
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    if (file == NULL) {
+        return amount;
+    }
+    /* A line is "number:controllers:path", with no controllers in v2. */
+    for (char line[PATH_MAX - 64], folder[PATH_MAX]; fgets(line, sizeof line, file) != NULL;) {
+        char *rest = line;
+        strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":");
+        const char *path = strsep(&rest, "\n");
+        if (path == NULL) {
+            continue;
+        }
+        bool unified = controllers[0] == '\0';
+        if (!unified && !lists(controllers, controller)) {
+            continue;
+        }
+        snprintf(folder, sizeof folder, "%s/%s%s", root, unified ? "." : controller, path);
+        for (; strlen(folder) > strlen(root); *strrchr(folder, '/') = '\0') {
+            int64_t limit = limit_of(folder);
+            amount = limit > 0 ? min_i64(amount, limit) : amount;
+        }
+    }
+    fclose(file);
+    return amount;
+}
+
+int machine_cpus(void) {
+    cpu_set_t mask;
+    int64_t cpus = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
+                                                                 : sysconf(_SC_NPROCESSORS_ONLN);
+    return (int)max_i64(within_cgroups(cpus, "cpu", cpu_limit), 1);
+}
+
+int64_t machine_memory(void) {
+    int64_t ram = saturating_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
+    return within_cgroups(ram, "memory", memory_limit);
+}

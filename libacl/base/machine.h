@@ -1,0 +1,10 @@
+/* What this process may use of the machine, within its cgroups (v1 or v2). */
+#pragma once
+
+#include <stdint.h>
+
+/* The affinity mask, cut down to the CPU quota. At least 1. */
+int machine_cpus(void);
+
+/* Bytes of RAM, cut down to the memory limit. */
+int64_t machine_memory(void);

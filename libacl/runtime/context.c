@@ -1,0 +1,183 @@
+#include "runtime/context.h"
+
+#include "base/alloc.h"
+#include "base/settings.h"
+#include "runtime/memory.h"
+
+typedef struct Device {
+    Context *default_context;
+    int64_t sets; /* aclrtSetDevice calls not yet undone */
+    int contexts;
+} Device;
+
+static Device devices[MAX_DEVICES];
+static List contexts;
+
+/* A handle and not a reference, so a thread that ends leaves nothing to clean up. */
+static _Thread_local aclrtContext chosen;
+
+Status device_require_any(void) {
+    if (settings()->device_count == 0) {
+        return FAIL(ACL_ERROR_RT_NO_DEVICE, "%s", settings()->why_no_device);
+    }
+    return ACL_SUCCESS;
+}
+
+Status device_require(int32_t device, const char *argument) {
+    TRY(device_require_any());
+    if (device < 0 || device >= settings()->device_count) {
+        return FAIL(ACL_ERROR_RT_INVALID_DEVICEID,
+                    "%s is %d, but the devices are 0 to %d; PYACL_DEVICE_COUNT sets how many there "
+                    "are",
+                    argument, device, settings()->device_count - 1);
+    }
+    return ACL_SUCCESS;
+}
+
+aclrtContext context_chosen(void) {
+    return chosen;
+}
+
+static Status no_context(void) {
+    return FAIL(ACL_ERROR_RT_CONTEXT_NULL,
+                "%s; call aclrtSetDevice or aclrtSetCurrentContext on it",
+                chosen == NULL ? "this thread has no context, and threads inherit none"
+                               : "this thread's context was destroyed");
+}
+
+Status context_current(Context **context) {
+    Object *object = NULL;
+    if (chosen == NULL || runtime_find(chosen, HANDLE_CONTEXT, "context", &object) != ACL_SUCCESS) {
+        return no_context();
+    }
+    *context = (Context *)object;
+    return ACL_SUCCESS;
+}
+
+Status context_current_open(Context **context) {
+    TRY(context_current(context));
+    return (*context)->state == CONTEXT_OPEN ? ACL_SUCCESS : no_context();
+}
+
+Status device_current(int *device) {
+    LOCK_RUNTIME();
+    Context *context = NULL;
+    TRY(context_current(&context));
+    *device = context->device;
+    return ACL_SUCCESS;
+}
+
+static Status open_context(int device, bool is_default, Context **context) {
+    Context *made = alloc_zeroed(1, sizeof *made);
+    if (made == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    object_init(&made->object, object_free);
+    made->device = device;
+    made->is_default = is_default;
+    TRY(handle_publish(&made->object, HANDLE_CONTEXT, &made->handle));
+    Status status = stream_open(made->handle, device, true, &made->default_stream);
+    if (status != ACL_SUCCESS) {
+        handle_destroy(made->handle, HANDLE_CONTEXT, "context");
+        return status;
+    }
+    list_add(&contexts, &made->link);
+    devices[device].contexts++;
+    *context = made;
+    return ACL_SUCCESS;
+}
+
+/* The handle lasts until the work is done, since callbacks may use it. aclFinalize may be closing
+ * the same context on another thread. */
+static void close_context(Context *context) {
+    Device *device = &devices[context->device];
+    if (device->default_context == context) {
+        device->default_context = NULL;
+        device->sets = 0;
+    }
+    context->state = CONTEXT_CLOSING;
+    object_retain(&context->object);
+    streams_close(context->handle);
+    if (context->state == CONTEXT_CLOSING) {
+        context->state = CONTEXT_CLOSED;
+        list_remove(&contexts, &context->link);
+        handle_destroy(context->handle, HANDLE_CONTEXT, "context");
+        if (--device->contexts == 0) {
+            memory_free_on_device(context->device);
+        } else if (context->is_default) {
+            memory_free_owned_by(context->handle);
+        }
+    }
+    object_release(&context->object);
+}
+
+void contexts_close_all(void) {
+    for (Link *link = contexts.first; link != NULL; link = link->next) {
+        CONTAINER_OF(link, Context, link)->state = CONTEXT_CLOSING;
+    }
+    streams_close(NULL);
+    while (contexts.first != NULL) {
+        close_context(CONTAINER_OF(contexts.first, Context, link));
+    }
+}
+
+Status device_set(int32_t device) {
+    TRY(device_require(device, "deviceId"));
+    LOCK_RUNTIME();
+    if (devices[device].default_context == NULL) {
+        TRY(runtime_require_running());
+        TRY(open_context(device, true, &devices[device].default_context));
+    }
+    devices[device].sets++;
+    chosen = devices[device].default_context->handle;
+    return ACL_SUCCESS;
+}
+
+Status device_reset(int32_t device) {
+    TRY(device_require(device, "deviceId"));
+    LOCK_RUNTIME();
+    if (devices[device].sets > 1) {
+        devices[device].sets--;
+    } else if (devices[device].default_context != NULL) {
+        TRY(streams_require_outside_callback(devices[device].default_context->handle));
+        close_context(devices[device].default_context);
+    }
+    return ACL_SUCCESS;
+}
+
+Status context_create(int32_t device, aclrtContext *handle) {
+    TRY(device_require(device, "deviceId"));
+    LOCK_RUNTIME();
+    Context *context = NULL;
+    TRY(runtime_require_running());
+    TRY(open_context(device, false, &context));
+    *handle = chosen = context->handle;
+    return ACL_SUCCESS;
+}
+
+Status context_destroy(aclrtContext handle) {
+    LOCK_RUNTIME();
+    Object *object = NULL;
+    TRY(runtime_find(handle, HANDLE_CONTEXT, "context", &object));
+    Context *context = (Context *)object;
+    if (context->is_default) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "context (%p) is the default context of device %d; call aclrtResetDevice",
+                    handle, context->device);
+    }
+    if (context->state != CONTEXT_OPEN) {
+        return FAIL(ACL_ERROR_RT_INVALID_HANDLE,
+                    "context (%p) is already being destroyed; destroy it once", handle);
+    }
+    TRY(streams_require_outside_callback(handle));
+    close_context(context);
+    return ACL_SUCCESS;
+}
+
+Status context_choose(aclrtContext handle) {
+    LOCK_RUNTIME();
+    Object *object = NULL;
+    TRY(runtime_find(handle, HANDLE_CONTEXT, "context", &object));
+    chosen = handle;
+    return ACL_SUCCESS;
+}

@@ -1,0 +1,43 @@
+/* Devices, their contexts, and each thread's choice among those. */
+#pragma once
+
+#include "runtime/stream.h"
+
+/* Retained and released under the runtime's lock. */
+typedef struct Context {
+    Object object;
+    Link link;
+    aclrtContext handle;
+    int device;
+    bool is_default;
+    enum { CONTEXT_OPEN, CONTEXT_CLOSING, CONTEXT_CLOSED } state;
+    Stream *default_stream; /* valid while the context is open */
+} Context;
+
+/* Fails if ASCEND_RT_VISIBLE_DEVICES leaves no device. */
+Status device_require_any(void);
+Status device_require(int32_t device, const char *argument);
+
+/* The handle that this thread chose last. It may be null or stale. */
+aclrtContext context_chosen(void);
+
+/* These take the runtime's lock. */
+
+Status device_set(int32_t device);
+Status device_reset(int32_t device);
+
+/* The device of this thread's context. */
+Status device_current(int *device);
+
+Status context_create(int32_t device, aclrtContext *handle);
+Status context_destroy(aclrtContext handle);
+Status context_choose(aclrtContext handle);
+
+/* These need the runtime's lock. */
+
+Status context_current(Context **context);
+
+/* Also refuses a context that is being destroyed. */
+Status context_current_open(Context **context);
+
+void contexts_close_all(void);

@@ -1,0 +1,267 @@
+#include "runtime/event.h"
+
+#include "base/alloc.h"
+#include "base/thread.h"
+#include "runtime/context.h"
+
+/* Marks and events are retained and released under the runtime's lock. */
+
+/* One record: a place in a stream's order, and the time at which the stream came to it. */
+typedef struct Mark {
+    Object object;
+    Task task;
+    Stream *stream;
+    Ticket ticket;
+    int64_t time; /* valid once the ticket is complete */
+} Mark;
+
+typedef struct Event {
+    Object object;
+    Link link;
+    aclrtEvent handle;
+    Mark *mark; /* the latest record; null before the first and after a reset */
+    int64_t queued_waits;
+} Event;
+
+/* A queued wait or reset. It concerns the mark that the event had at the call. */
+typedef struct EventTask {
+    Task task;
+    Event *event;
+    Mark *mark;
+    Stream *stream;
+} EventTask;
+
+static List events;
+
+static bool mark_is_complete(const Mark *mark) {
+    return mark->stream->queue.completed >= mark->ticket;
+}
+
+/* Takes over the caller's reference to `mark`, which may be null. */
+static void replace_mark(Event *event, Mark *mark) {
+    if (event->mark != NULL) {
+        object_release(&event->mark->object);
+    }
+    event->mark = mark;
+}
+
+static void free_event(Object *object) {
+    replace_mark((Event *)object, NULL);
+    alloc_free(object);
+}
+
+static Status find_event(aclrtEvent handle, const char *argument, Event **event) {
+    Object *object = NULL;
+    TRY(runtime_find(handle, HANDLE_EVENT, argument, &object));
+    *event = (Event *)object;
+    return ACL_SUCCESS;
+}
+
+Status event_create(aclrtEvent *handle) {
+    LOCK_RUNTIME();
+    Context *context = NULL;
+    TRY(context_current_open(&context));
+    Event *event = alloc_zeroed(1, sizeof *event);
+    if (event == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    object_init(&event->object, free_event);
+    TRY(handle_publish(&event->object, HANDLE_EVENT, &event->handle));
+    list_add(&events, &event->link);
+    *handle = event->handle;
+    return ACL_SUCCESS;
+}
+
+static void withdraw(Event *event) {
+    list_remove(&events, &event->link);
+    handle_destroy(event->handle, HANDLE_EVENT, "event");
+}
+
+Status event_destroy(aclrtEvent handle) {
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    TRY(find_event(handle, "event", &event));
+    withdraw(event);
+    return ACL_SUCCESS;
+}
+
+void events_destroy_all(void) {
+    while (events.first != NULL) {
+        withdraw(CONTAINER_OF(events.first, Event, link));
+    }
+}
+
+/* Records */
+
+static void free_mark(Object *object) {
+    object_release(&((Mark *)object)->stream->object);
+    alloc_free(object);
+}
+
+static Status stamp_mark(Task *task) {
+    CONTAINER_OF(task, Mark, task)->time = clock_ns();
+    return ACL_SUCCESS;
+}
+
+static void release_mark(Task *task) {
+    LOCK_RUNTIME();
+    object_release(&CONTAINER_OF(task, Mark, task)->object);
+}
+
+Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    Stream *stream = NULL;
+    TRY(find_event(handle, "event", &event));
+    TRY(stream_find_own(stream_handle, &stream));
+    Mark *mark = alloc_bytes(sizeof *mark);
+    if (mark == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *mark = (Mark){
+        .task = {.run = stamp_mark,
+                 .dispose = release_mark,
+                 .call = current_call(),
+                 .orders_only = true},
+        .stream = stream,
+        .ticket = stream->queue.submitted + 1,
+    };
+    object_init(&mark->object, free_mark); /* the task's reference */
+    object_retain(&mark->object);          /* the event's */
+    object_retain(&stream->object);
+    object_retain(&event->object);
+    Status status = stream_push(stream, &mark->task);
+    if (status == ACL_SUCCESS) {
+        replace_mark(event, mark);
+    } else {
+        free_mark(&mark->object);
+    }
+    object_release(&event->object);
+    return status;
+}
+
+/* Waits and resets */
+
+static void free_event_task(EventTask *task) {
+    task->event->queued_waits -= task->task.may_block;
+    object_release(&task->mark->object);
+    object_release(&task->event->object);
+    alloc_free(task);
+}
+
+static void dispose_event_task(Task *task) {
+    LOCK_RUNTIME();
+    free_event_task((EventTask *)task);
+}
+
+static Status run_wait(Task *task) {
+    EventTask *wait = (EventTask *)task;
+    LOCK_RUNTIME();
+    queue_wait_as_task(&wait->stream->queue, &wait->mark->stream->queue, wait->mark->ticket);
+    return ACL_SUCCESS;
+}
+
+/* A record made after the call to reset is not undone by it. */
+static Status run_reset(Task *task) {
+    EventTask *reset = (EventTask *)task;
+    LOCK_RUNTIME();
+    if (reset->event->mark == reset->mark) {
+        replace_mark(reset->event, NULL);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, bool is_wait) {
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    Stream *stream = NULL;
+    TRY(find_event(handle, "event", &event));
+    TRY(stream_find_own(stream_handle, &stream));
+    Mark *mark = event->mark;
+    if (mark == NULL || (is_wait && (mark->stream == stream || mark_is_complete(mark)))) {
+        return ACL_SUCCESS;
+    }
+    EventTask *task = alloc_bytes(sizeof *task);
+    if (task == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *task = (EventTask){
+        .task = {.run = is_wait ? run_wait : run_reset,
+                 .dispose = dispose_event_task,
+                 .call = current_call(),
+                 .may_block = is_wait,
+                 .orders_only = true},
+        .event = event,
+        .mark = mark,
+        .stream = stream,
+    };
+    object_retain(&event->object);
+    object_retain(&mark->object);
+    event->queued_waits += is_wait;
+    Status status = stream_push(stream, &task->task);
+    if (status != ACL_SUCCESS) {
+        free_event_task(task);
+    }
+    return status;
+}
+
+Status event_queue_wait(aclrtEvent handle, aclrtStream stream_handle) {
+    return queue_event_task(handle, stream_handle, true);
+}
+
+Status event_reset(aclrtEvent handle, aclrtStream stream_handle) {
+    return queue_event_task(handle, stream_handle, false);
+}
+
+/* The host's side */
+
+Status event_synchronize(aclrtEvent handle, Deadline deadline) {
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    TRY(find_event(handle, "event", &event));
+    if (event->mark == NULL) {
+        return ACL_SUCCESS;
+    }
+    Stream *stream = event->mark->stream;
+    Ticket ticket = event->mark->ticket;
+    object_retain(&stream->object);
+    Status status = queue_wait(&stream->queue, ticket, deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT);
+    if (status == ACL_SUCCESS) {
+        status = queue_fault(&stream->queue, ticket);
+    }
+    object_release(&stream->object);
+    return status;
+}
+
+Status event_query(aclrtEvent handle, EventProgress *progress) {
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    TRY(find_event(handle, "event", &event));
+    progress->record_complete = event->mark != NULL && mark_is_complete(event->mark);
+    progress->waits_over = event->queued_waits == 0;
+    return ACL_SUCCESS;
+}
+
+static Status recorded_time(aclrtEvent handle, const char *argument, int64_t *time) {
+    Event *event = NULL;
+    TRY(find_event(handle, argument, &event));
+    if (event->mark == NULL) {
+        return FAIL(ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID,
+                    "%s (%p) has no record; call aclrtRecordEvent first", argument, handle);
+    }
+    if (!mark_is_complete(event->mark)) {
+        return FAIL(ACL_ERROR_RT_EVENT_NOT_COMPLETE,
+                    "%s (%p) is not complete; call aclrtSynchronizeEvent first", argument, handle);
+    }
+    *time = event->mark->time;
+    return ACL_SUCCESS;
+}
+
+Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed) {
+    LOCK_RUNTIME();
+    int64_t from = 0, to = 0;
+    TRY(recorded_time(start, "startEvent", &from));
+    TRY(recorded_time(end, "endEvent", &to));
+    *elapsed = to - from;
+    return ACL_SUCCESS;
+}

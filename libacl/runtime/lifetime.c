@@ -1,0 +1,36 @@
+#include "runtime/lifetime.h"
+
+#include "pool/pool.h"
+#include "runtime/context.h"
+#include "runtime/event.h"
+#include "runtime/memory.h"
+
+Status runtime_start(void) {
+    LOCK_RUNTIME();
+    if (runtime_phase == PHASE_RUNNING) {
+        return FAIL(ACL_ERROR_REPEAT_INITIALIZE,
+                    "the runtime is already initialised, and remains usable");
+    }
+    if (runtime_phase == PHASE_STOPPING) {
+        return FAIL(ACL_ERROR_FAILURE, "aclFinalize is still running; call aclInit after it");
+    }
+    runtime_phase = PHASE_RUNNING;
+    return ACL_SUCCESS;
+}
+
+Status runtime_stop(void) {
+    LOCK_RUNTIME();
+    if (runtime_phase == PHASE_STOPPING || runtime_phase == PHASE_FINALIZED) {
+        return FAIL(ACL_ERROR_REPEAT_FINALIZE,
+                    "aclFinalize was already called; call it once for each aclInit that succeeded");
+    }
+    TRY(runtime_require_running());
+    TRY(streams_require_outside_callback(NULL));
+    runtime_phase = PHASE_STOPPING;
+    contexts_close_all();
+    events_destroy_all();
+    memory_free_all();
+    pool_stop();
+    runtime_phase = PHASE_FINALIZED;
+    return ACL_SUCCESS;
+}

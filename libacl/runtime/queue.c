@@ -1,0 +1,226 @@
+#include "runtime/queue.h"
+
+#include "base/thread.h"
+
+#include <string.h>
+
+enum {
+    /* Work up to this cost is over sooner than another thread would wake. */
+    INLINE_COST = 1 << 20,
+    LONG_QUEUE = 1024,
+};
+
+static void announce_progress(Queue *queue) {
+    if (queue->wanted != 0) {
+        queue->wanted = 0;
+        signal_notify(&queue->progress);
+    }
+}
+
+static bool await_progress(Queue *queue, Ticket ticket, Deadline deadline) {
+    if (queue->wanted == 0 || ticket < queue->wanted) {
+        queue->wanted = ticket;
+    }
+    return signal_wait(&queue->progress, deadline, SPIN_FIRST);
+}
+
+static void keep_fault(Queue *queue, Status status) {
+    LOCK_RUNTIME();
+    if (queue->fault_ticket == 0) {
+        const char *message = recent_message();
+        queue->fault_ticket = queue->completed + 1;
+        queue->fault.status = status;
+        memcpy(queue->fault.message, message, strlen(message) + 1);
+    }
+}
+
+/* Runs the task whose ticket is `completed + 1`. */
+static void run(Queue *queue, Task *task) {
+    bool skip = !task->orders_only &&
+                (queue->dropping || (queue->stop_on_failure && queue->fault_ticket != 0));
+    queue->running = true;
+    queue->running_may_block = task->may_block;
+    if (task->may_block) {
+        announce_progress(queue); /* backpressure ends here */
+    }
+    runtime_unlock();
+    if (!skip) {
+        const char *outer_call = current_call();
+        set_current_call(task->call);
+        Status status = task->run(task);
+        set_current_call(outer_call);
+        if (status != ACL_SUCCESS) {
+            keep_fault(queue, status);
+        }
+    }
+    task->dispose(task);
+    runtime_lock();
+    queue->running = queue->running_may_block = false;
+    if (++queue->completed >= queue->wanted) {
+        announce_progress(queue);
+    }
+}
+
+static bool next_is_ready(const Queue *queue) {
+    return queue->first != NULL && !queue->running;
+}
+
+static void run_next(Queue *queue) {
+    Task *task = queue->first;
+    queue->first = task->next;
+    run(queue, task);
+}
+
+/* Whoever adds a task, or stops running them, calls this. */
+static void hand_to_thread(Queue *queue) {
+    if (next_is_ready(queue)) {
+        signal_notify(&queue->work);
+    }
+}
+
+static void *serve(void *argument) {
+    Queue *queue = argument;
+    LOCK_RUNTIME();
+    while (!queue->thread_should_exit) {
+        if (next_is_ready(queue)) {
+            run_next(queue);
+        } else {
+            /* While a caller runs the tasks, spinning would only take a core from the pool. */
+            signal_wait(&queue->work, NEVER, queue->running ? SLEEP_AT_ONCE : SPIN_FIRST);
+        }
+    }
+    return NULL;
+}
+
+void queue_run_now(Queue *queue, Task *task) {
+    queue->submitted++;
+    run(queue, task);
+    hand_to_thread(queue);
+}
+
+Status queue_push(Queue *queue, Task *task) {
+    if (queue_is_idle(queue) && task->cost <= INLINE_COST && !task->may_block) {
+        queue_run_now(queue, task);
+        return ACL_SUCCESS;
+    }
+    if (queue->submitted - queue->completed >= MAX_QUEUED_TASKS) {
+        return FAIL(ACL_ERROR_RT_STREAM_TASK_FULL,
+                    "stream already holds %d tasks behind an event or a callback; let that finish "
+                    "before queueing more",
+                    MAX_QUEUED_TASKS);
+    }
+    if (!queue->has_thread) {
+        TRY(thread_start(&queue->thread, "pyacl-stream", serve, queue));
+        queue->has_thread = true;
+    }
+    task->next = NULL;
+    *(queue->first != NULL ? &queue->last->next : &queue->first) = task;
+    queue->last = task;
+    queue->submitted++;
+    hand_to_thread(queue);
+    return ACL_SUCCESS;
+}
+
+/* Then the queue may be waiting for something that the caller has yet to do. */
+static bool head_may_block(const Queue *queue) {
+    return queue->running ? queue->running_may_block
+                          : queue->first != NULL && queue->first->may_block;
+}
+
+bool queue_is_long(const Queue *queue) {
+    return queue->submitted - queue->completed > LONG_QUEUE && !head_may_block(queue);
+}
+
+void queue_throttle(Queue *queue) {
+    Ticket ticket = queue->submitted - LONG_QUEUE / 2;
+    while (queue->completed < ticket && !head_may_block(queue)) {
+        await_progress(queue, ticket, NEVER);
+    }
+}
+
+Status queue_require_outside_callback(const Queue *queue) {
+    if (queue->hold == HOLD_RUNNING && thread_is_caller(queue->holder)) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "a blocking callback cannot wait for its own stream, which is waiting for it; "
+                    "make this call outside the callback");
+    }
+    return ACL_SUCCESS;
+}
+
+Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout_status) {
+    while (queue->completed < ticket) {
+        if (deadline == NEVER && next_is_ready(queue) && !queue->first->may_block) {
+            run_next(queue);
+            continue;
+        }
+        hand_to_thread(queue);
+        TRY(queue_require_outside_callback(queue));
+        if (deadline == NEVER && queue->hold == HOLD_DUE && thread_is_caller(queue->holder)) {
+            return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                        "the stream is waiting for this very thread to run a blocking callback; "
+                        "call aclrtProcessReport first, or subscribe another thread");
+        }
+        if (!await_progress(queue, ticket, deadline)) {
+            return FAIL(timeout_status,
+                        "timed out with %llu of the awaited tasks unfinished; wait again, or pass "
+                        "a longer timeout",
+                        (unsigned long long)(ticket - queue->completed));
+        }
+    }
+    hand_to_thread(queue);
+    return ACL_SUCCESS;
+}
+
+void queue_wait_as_task(Queue *waiter, Queue *queue, Ticket ticket) {
+    waiter->awaited = queue;
+    while (queue->completed < ticket && !waiter->dropping) {
+        await_progress(queue, ticket, NEVER);
+    }
+    waiter->awaited = NULL;
+}
+
+Status queue_fault(const Queue *queue, Ticket ticket) {
+    if (queue->fault_ticket == 0 || queue->fault_ticket > ticket) {
+        return ACL_SUCCESS;
+    }
+    return FAIL(queue->fault.status, "queued work failed: %s", queue->fault.message);
+}
+
+Status queue_take_fault(Queue *queue) {
+    Status status = queue_fault(queue, queue->submitted);
+    queue->fault_ticket = 0;
+    return status;
+}
+
+void queue_set_hold(Queue *queue, Hold hold, uint64_t holder) {
+    queue->hold = hold;
+    queue->holder = holder;
+    if (hold == HOLD_DUE) {
+        announce_progress(queue); /* the holder may be among the waiters */
+    }
+}
+
+void queue_drop_work(Queue *queue) {
+    queue->dropping = true;
+    if (queue->awaited != NULL) {
+        announce_progress(queue->awaited);
+    }
+}
+
+void queue_close(Queue *queue) {
+    while (!queue_is_idle(queue)) {
+        await_progress(queue, queue->submitted, NEVER);
+    }
+    if (queue->has_thread && !queue->thread_should_exit) {
+        queue->thread_should_exit = true;
+        signal_notify(&queue->work);
+        runtime_unlock();
+        pthread_join(queue->thread, NULL);
+        runtime_lock();
+        queue->has_thread = false;
+        signal_notify(&queue->progress);
+    }
+    while (queue->has_thread) {
+        signal_wait(&queue->progress, NEVER, SLEEP_AT_ONCE);
+    }
+}

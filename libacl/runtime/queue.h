@@ -1,0 +1,79 @@
+/* A stream's tasks, the thread that runs them, and waiting for them.
+ *
+ * Tasks are numbered from 1 in the order of submission, and a task's number is its ticket. Any
+ * thread may run the next task, but only one runs at a time. Every call here needs the runtime's
+ * lock, and those that wait or run a task give it up meanwhile. */
+#pragma once
+
+#include "runtime/state.h"
+#include "runtime/task.h"
+
+#include <pthread.h>
+
+typedef uint64_t Ticket;
+
+enum { MAX_QUEUED_TASKS = (1 << 20) + 4096 };
+
+/* How a blocking callback stands. */
+typedef enum Hold { HOLD_NONE, HOLD_DUE, HOLD_RUNNING } Hold;
+
+/* A zeroed Queue is empty. */
+typedef struct Queue {
+    Task *first, *last; /* not started yet */
+    Ticket submitted, completed;
+    bool running, running_may_block;
+    bool stop_on_failure;
+    bool dropping; /* work that has not started never will */
+
+    bool has_thread, thread_should_exit;
+    pthread_t thread;
+    Signal work; /* wakes that thread */
+
+    Signal progress;
+    Ticket wanted;         /* the first ticket that anyone waits for, or 0 */
+    struct Queue *awaited; /* the queue that the running task waits for */
+
+    Hold hold;
+    uint64_t holder; /* the thread that the callback is for */
+
+    Ticket fault_ticket; /* the first task that failed since the last report, or 0 */
+    Fault fault;
+} Queue;
+
+static inline bool queue_is_idle(const Queue *queue) {
+    return queue->completed == queue->submitted;
+}
+
+/* Gives `task` the ticket `submitted + 1`, and runs it now if it is small and the queue is idle. */
+Status queue_push(Queue *queue, Task *task);
+
+/* Runs `task` on this thread whatever it costs. The queue must be idle. */
+void queue_run_now(Queue *queue, Task *task);
+
+/* Backpressure: a caller that finds the queue long waits in queue_throttle until it is shorter. */
+bool queue_is_long(const Queue *queue);
+void queue_throttle(Queue *queue);
+
+/* Waits for `ticket` on behalf of the program. Fails with `timeout_status`, or if only the caller
+ * itself could end the wait. */
+Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout_status);
+
+/* For the running task of `waiter`: waits for a ticket of `queue`, or until `waiter` is dropped. */
+void queue_wait_as_task(Queue *waiter, Queue *queue, Ticket ticket);
+
+/* Fails with the kept fault, if a task up to `ticket` met it. */
+Status queue_fault(const Queue *queue, Ticket ticket);
+
+/* The same for any task, and forgets the fault. */
+Status queue_take_fault(Queue *queue);
+
+void queue_set_hold(Queue *queue, Hold hold, uint64_t holder);
+
+/* Fails if this thread is inside a blocking callback of the queue. */
+Status queue_require_outside_callback(const Queue *queue);
+
+void queue_drop_work(Queue *queue);
+
+/* Waits for every task and ends the thread. Nothing may be pushed after it. Several threads may
+ * call it at once. */
+void queue_close(Queue *queue);

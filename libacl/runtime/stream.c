@@ -1,0 +1,240 @@
+#include "runtime/stream.h"
+
+#include "base/alloc.h"
+#include "base/settings.h"
+#include "runtime/callback.h"
+#include "runtime/context.h"
+
+/* A stream stays listed until its last reference goes, so a walk that holds one may wait. */
+static List streams;
+static int created_streams[MAX_DEVICES];
+static uint32_t streams_ever;
+
+static Stream *stream_at(Link *link) {
+    return link != NULL ? CONTAINER_OF(link, Stream, link) : NULL;
+}
+
+static Stream *retained(Link *link) {
+    Stream *stream = stream_at(link);
+    if (stream != NULL) {
+        object_retain(&stream->object);
+    }
+    return stream;
+}
+
+/* Moves a walk's reference on to the next stream. */
+static Stream *step(Stream *stream) {
+    Stream *next = retained(stream->link.next);
+    object_release(&stream->object);
+    return next;
+}
+
+static void free_stream(Object *object) {
+    list_remove(&streams, &((Stream *)object)->link);
+    alloc_free(object);
+}
+
+Status stream_open(aclrtContext context, int device, bool is_default, Stream **stream) {
+    if (!is_default && created_streams[device] == MAX_STREAMS) {
+        return FAIL(ACL_ERROR_RT_NO_STREAM_RESOURCE,
+                    "device %d already has %d streams, which is the limit; destroy or reuse some",
+                    device, MAX_STREAMS);
+    }
+    Stream *made = alloc_zeroed(1, sizeof *made);
+    if (made == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    object_init(&made->object, free_stream);
+    list_add(&streams, &made->link);
+    made->context = context;
+    made->device = device;
+    made->id = (int32_t)(streams_ever++ % INT32_MAX);
+    made->is_default = is_default;
+    TRY(handle_publish(&made->object, HANDLE_STREAM, &made->handle));
+    created_streams[device] += !is_default;
+    *stream = made;
+    return ACL_SUCCESS;
+}
+
+Status stream_create(aclrtStream *handle) {
+    LOCK_RUNTIME();
+    Context *context = NULL;
+    Stream *stream = NULL;
+    TRY(runtime_require_running());
+    TRY(context_current_open(&context));
+    TRY(stream_open(context->handle, context->device, false, &stream));
+    *handle = stream->handle;
+    return ACL_SUCCESS;
+}
+
+Status stream_find(aclrtStream handle, Stream **stream) {
+    if (handle == NULL) {
+        Context *context = NULL;
+        TRY(context_current_open(&context));
+        *stream = context->default_stream;
+        return ACL_SUCCESS;
+    }
+    Object *object = NULL;
+    TRY(runtime_find(handle, HANDLE_STREAM, "stream", &object));
+    *stream = (Stream *)object;
+    return ACL_SUCCESS;
+}
+
+Status stream_find_own(aclrtStream handle, Stream **stream) {
+    TRY(stream_find(handle, stream));
+    if ((*stream)->context == context_chosen()) {
+        return ACL_SUCCESS;
+    }
+    Context *context = NULL;
+    TRY(context_current(&context));
+    return FAIL(ACL_ERROR_RT_STREAM_CONTEXT,
+                "stream (%p) belongs to context %p on device %d, but this thread's context is %p "
+                "on device %d; switch with aclrtSetDevice or aclrtSetCurrentContext",
+                handle, (*stream)->context, (*stream)->device, context->handle, context->device);
+}
+
+Status stream_push(Stream *stream, Task *task) {
+    TRY(queue_push(&stream->queue, task));
+    if (queue_is_long(&stream->queue)) {
+        object_retain(&stream->object);
+        queue_throttle(&stream->queue);
+        object_release(&stream->object);
+    }
+    return ACL_SUCCESS;
+}
+
+Status stream_submit(aclrtStream handle, Task *task) {
+    TRY(runtime_require_up());
+    task->orders_only = false;
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find_own(handle, &stream));
+    return stream_push(stream, task);
+}
+
+Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran) {
+    task->orders_only = false;
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find_own(handle, &stream));
+    *ran = queue_is_idle(&stream->queue);
+    if (*ran) {
+        queue_run_now(&stream->queue, task);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status wait_for_queued_work(Stream *stream, Deadline deadline) {
+    return queue_wait(&stream->queue, stream->queue.submitted, deadline,
+                      ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
+}
+
+Status stream_synchronize(aclrtStream handle, Deadline deadline) {
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find(handle, &stream));
+    if (queue_is_idle(&stream->queue)) {
+        return queue_take_fault(&stream->queue);
+    }
+    object_retain(&stream->object);
+    Status status = wait_for_queued_work(stream, deadline);
+    if (status == ACL_SUCCESS) {
+        status = queue_take_fault(&stream->queue);
+    }
+    object_release(&stream->object);
+    return status;
+}
+
+Status stream_synchronize_device(Deadline deadline) {
+    LOCK_RUNTIME();
+    Context *context = NULL;
+    TRY(context_current(&context));
+    int device = context->device;
+    for (Stream *stream = retained(streams.first); stream != NULL; stream = step(stream)) {
+        Status status =
+            stream->device == device ? wait_for_queued_work(stream, deadline) : ACL_SUCCESS;
+        if (status != ACL_SUCCESS) {
+            object_release(&stream->object);
+            return status;
+        }
+    }
+    /* One fault a call: the others stay for the next, so that none is lost. */
+    for (Link *link = streams.first; link != NULL; link = link->next) {
+        Stream *stream = stream_at(link);
+        if (stream->device == device && stream->state == STREAM_OPEN) {
+            TRY(queue_take_fault(&stream->queue));
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+/* Ends the handle's life, so that no more work can come. The table's reference stays with the
+ * stream until it is closed. */
+static void begin_closing(Stream *stream) {
+    if (stream->state == STREAM_OPEN) {
+        Object *object = NULL;
+        handle_withdraw(stream->handle, HANDLE_STREAM, "stream", &object);
+        stream->state = STREAM_CLOSING;
+        callbacks_begin_closing(stream);
+    }
+}
+
+/* The caller holds a reference. Another thread may be doing the same. */
+static void finish_closing(Stream *stream) {
+    queue_close(&stream->queue);
+    callbacks_finish_closing(stream);
+    if (stream->state == STREAM_CLOSING) {
+        stream->state = STREAM_CLOSED;
+        created_streams[stream->device] -= !stream->is_default;
+        object_release(&stream->object);
+    }
+}
+
+Status stream_destroy(aclrtStream handle, bool force) {
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find_own(handle, &stream));
+    if (stream->is_default) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "stream (%p) is a context's default stream, which goes with its context; "
+                    "destroy only streams from aclrtCreateStream",
+                    handle);
+    }
+    if (force) {
+        queue_drop_work(&stream->queue);
+    } else {
+        TRY(queue_require_outside_callback(&stream->queue));
+    }
+    object_retain(&stream->object);
+    begin_closing(stream);
+    finish_closing(stream);
+    object_release(&stream->object);
+    return ACL_SUCCESS;
+}
+
+static bool belongs_to(const Stream *stream, aclrtContext context) {
+    return context == NULL || stream->context == context;
+}
+
+Status streams_require_outside_callback(aclrtContext context) {
+    for (Link *link = streams.first; link != NULL; link = link->next) {
+        if (belongs_to(stream_at(link), context)) {
+            TRY(queue_require_outside_callback(&stream_at(link)->queue));
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+void streams_close(aclrtContext context) {
+    /* All begin before any is waited for: one may wait on an event behind another's callback. */
+    for (Link *link = streams.first; link != NULL; link = link->next) {
+        if (belongs_to(stream_at(link), context)) {
+            begin_closing(stream_at(link));
+        }
+    }
+    for (Stream *stream = retained(streams.first); stream != NULL; stream = step(stream)) {
+        if (belongs_to(stream, context)) {
+            finish_closing(stream);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+/* Streams: their handles, their owners, and their lives. The tasks are in queue.h. */
+#pragma once
+
+#include "base/handles.h"
+#include "runtime/list.h"
+#include "runtime/queue.h"
+
+/* A device's limit. Default streams do not count. */
+enum { MAX_STREAMS = 2048 };
+
+/* Retained and released under the runtime's lock. */
+typedef struct Stream {
+    Object object;
+    Link link;
+    aclrtStream handle;
+    aclrtContext context;
+    int device;
+    int32_t id;
+    bool is_default;
+    enum { STREAM_OPEN, STREAM_CLOSING, STREAM_CLOSED } state;
+    Queue queue;
+} Stream;
+
+/* These take the runtime's lock. */
+
+Status stream_create(aclrtStream *handle);
+Status stream_destroy(aclrtStream handle, bool force);
+Status stream_synchronize(aclrtStream handle, Deadline deadline);
+Status stream_synchronize_device(Deadline deadline);
+
+/* As stream_submit, but runs the task here whatever it costs, and only if the stream is idle. */
+Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran);
+
+/* These need the runtime's lock. A stream that they give stays valid while it is held. */
+
+Status stream_open(aclrtContext context, int device, bool is_default, Stream **stream);
+
+/* Null is the default stream of this thread's context. */
+Status stream_find(aclrtStream handle, Stream **stream);
+
+/* The same, but the stream must belong to this thread's context. */
+Status stream_find_own(aclrtStream handle, Stream **stream);
+
+/* queue_push with backpressure. It may give up the lock once the task has its ticket. */
+Status stream_push(Stream *stream, Task *task);
+
+/* In these two, a null context means every context. */
+Status streams_require_outside_callback(aclrtContext context);
+void streams_close(aclrtContext context);

@@ -1,0 +1,221 @@
+#include "runtime/transfer.h"
+
+#include "base/alloc.h"
+#include "base/util.h"
+#include "pool/pool.h"
+#include "runtime/context.h"
+#include "runtime/memory.h"
+
+#include <string.h>
+
+enum { TO, FROM, SIDES };
+
+/* Bytes that are worth another thread. */
+enum { GRAIN = 512 << 10 };
+
+typedef struct TransferTask {
+    Task task;
+    Transfer rows;         /* with the addresses that the library uses */
+    MemoryUse uses[SIDES]; /* holding the allocations */
+    bool source_is_ordinary;
+    void *staged; /* the task's own copy of such a source */
+} TransferTask;
+
+/* Moving the bytes */
+
+/* Does bytes [begin, end) of the rows laid end to end. */
+static void move_bytes(void *context, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const Transfer *rows = context;
+    size_t row = (size_t)begin / rows->width, column = (size_t)begin % rows->width;
+    for (int64_t left = end - begin; left > 0; row++, column = 0) {
+        int64_t count = min_i64(left, (int64_t)(rows->width - column));
+        char *to = (char *)rows->to + row * rows->to_pitch + column;
+        if (rows->is_fill) {
+            memset(to, rows->byte, (size_t)count);
+        } else {
+            memmove(to, (const char *)rows->from + row * rows->from_pitch + column, (size_t)count);
+        }
+        left -= count;
+    }
+}
+
+static bool sides_overlap(const Transfer *rows) {
+    uintptr_t to = (uintptr_t)rows->to, from = (uintptr_t)rows->from;
+    return !rows->is_fill && to < from + (rows->height - 1) * rows->from_pitch + rows->width &&
+           from < to + (rows->height - 1) * rows->to_pitch + rows->width;
+}
+
+static void move_rows(Transfer *rows) {
+    int64_t width = (int64_t)rows->width, total = width * (int64_t)rows->height;
+    if (total == 0) {
+        return;
+    }
+    if (!sides_overlap(rows)) {
+        parallel_for(total, GRAIN, move_bytes, rows);
+    } else if ((uintptr_t)rows->to <= (uintptr_t)rows->from) {
+        move_bytes(rows, 0, total, 0);
+    } else {
+        for (int64_t end = total; end > 0; end -= width) {
+            move_bytes(rows, end - width, end, 0);
+        }
+    }
+}
+
+/* Checking */
+
+static Status resolve_side(const Transfer *transfer, const void *address, size_t pitch,
+                           const char *argument, MemoryUse *use, MemoryKind *kind) {
+    if (address == NULL) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "%s is null; pass a valid address", argument);
+    }
+    *use = (MemoryUse){.argument = argument, .address = (uintptr_t)address};
+    intptr_t past_end = 0;
+    if (__builtin_mul_overflow(transfer->height - 1, pitch, &use->end) ||
+        __builtin_add_overflow(use->end, transfer->width, &use->end) ||
+        __builtin_add_overflow(use->address, use->end, &past_end)) {
+        return FAIL(
+            ACL_ERROR_RT_PARAM_INVALID,
+            "%zu row(s) of %zu bytes at %s (%p) overflow the address space; check the sizes",
+            transfer->height, transfer->width, argument, address);
+    }
+    return memory_resolve_any(use, kind);
+}
+
+static Status check_side(aclrtMemcpyKind kind, int side, const MemoryUse *use, MemoryKind actual) {
+    static const struct {
+        const char *name;
+        bool on_device[SIDES];
+    } kinds[] = {
+        [ACL_MEMCPY_HOST_TO_HOST] = {"HOST_TO_HOST", {[FROM] = false, [TO] = false}},
+        [ACL_MEMCPY_HOST_TO_DEVICE] = {"HOST_TO_DEVICE", {[FROM] = false, [TO] = true}},
+        [ACL_MEMCPY_DEVICE_TO_HOST] = {"DEVICE_TO_HOST", {[FROM] = true, [TO] = false}},
+        [ACL_MEMCPY_DEVICE_TO_DEVICE] = {"DEVICE_TO_DEVICE", {[FROM] = true, [TO] = true}},
+    };
+    static const char *const memories[] = {
+        [MEMORY_ORDINARY] = "host memory, or device memory that was freed",
+        [MEMORY_PINNED] = "pinned host memory",
+        [MEMORY_DEVICE] = "device memory",
+    };
+    if (kind != ACL_MEMCPY_DEFAULT && kinds[kind].on_device[side] != (actual == MEMORY_DEVICE)) {
+        return FAIL(
+            ACL_ERROR_RT_PARAM_INVALID,
+            "kind is ACL_MEMCPY_%s, but %s (%p) is %s; pass the kind that fits the addresses",
+            kinds[kind].name, use->argument, (void *)use->address, memories[actual]);
+    }
+    return ACL_SUCCESS;
+}
+
+/* An unknown address could as well be freed device memory, so it is not written to. */
+static Status resolve_fill(TransferTask *task) {
+    Transfer *rows = &task->rows;
+    MemoryKind kind = MEMORY_ORDINARY;
+    TRY(resolve_side(rows, rows->to, rows->to_pitch, "devPtr", &task->uses[TO], &kind));
+    if (kind == MEMORY_ORDINARY) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "devPtr (%p) was freed, or is ordinary host memory; pass memory from "
+                    "aclrtMalloc or aclrtMallocHost",
+                    rows->to);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status resolve_copy(TransferTask *task) {
+    Transfer *rows = &task->rows;
+    MemoryKind kind = MEMORY_ORDINARY;
+    TRY(resolve_side(rows, rows->to, rows->to_pitch, "dst", &task->uses[TO], &kind));
+    TRY(check_side(rows->kind, TO, &task->uses[TO], kind));
+    TRY(resolve_side(rows, rows->from, rows->from_pitch, "src", &task->uses[FROM], &kind));
+    TRY(check_side(rows->kind, FROM, &task->uses[FROM], kind));
+    task->source_is_ordinary = kind == MEMORY_ORDINARY;
+    return ACL_SUCCESS;
+}
+
+/* Even on failure, the caller releases `task->uses`. */
+static Status prepare(TransferTask *task) {
+    Transfer *rows = &task->rows;
+    if ((unsigned)rows->kind > ACL_MEMCPY_DEFAULT) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID, "kind is %d; pass an aclrtMemcpyKind, from 0 to %d",
+                    (int)rows->kind, ACL_MEMCPY_DEFAULT);
+    }
+    if (rows->width == 0 || rows->height == 0) {
+        rows->width = rows->height = 0;
+        return ACL_SUCCESS;
+    }
+    TRY(rows->is_fill ? resolve_fill(task) : resolve_copy(task));
+    rows->to = task->uses[TO].data;
+    rows->from = task->uses[FROM].data;
+    if (rows->to_pitch == rows->width && rows->from_pitch == rows->width) {
+        rows->to_pitch = rows->from_pitch = rows->width *= rows->height;
+        rows->height = 1;
+    }
+    task->task.cost = saturating_mul((int64_t)(rows->width * rows->height), rows->is_fill ? 1 : 2);
+    return ACL_SUCCESS;
+}
+
+Status transfer_now(const Transfer *transfer) {
+    int device = 0;
+    TRY(device_current(&device));
+    TransferTask task = {.rows = *transfer};
+    Status status = prepare(&task);
+    if (status == ACL_SUCCESS) {
+        move_rows(&task.rows);
+    }
+    memory_release(task.uses, SIDES);
+    return status;
+}
+
+/* Queueing */
+
+static Status run_transfer(Task *task) {
+    move_rows(&((TransferTask *)task)->rows);
+    return ACL_SUCCESS;
+}
+
+static void dispose_transfer(Task *base) {
+    TransferTask *task = (TransferTask *)base;
+    memory_release(task->uses, SIDES);
+    alloc_free(task->staged);
+    alloc_free(task);
+}
+
+static Status stage_source(TransferTask *task) {
+    Transfer staging = task->rows;
+    staging.to = task->staged = alloc_bytes(staging.width * staging.height);
+    if (staging.to == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    staging.to_pitch = staging.width;
+    move_rows(&staging);
+    task->rows.from = staging.to;
+    task->rows.from_pitch = staging.width;
+    return ACL_SUCCESS;
+}
+
+static Status submit(TransferTask *task, aclrtStream stream) {
+    TRY(prepare(task));
+    if (task->source_is_ordinary) {
+        bool ran = false;
+        TRY(stream_run_if_idle(stream, &task->task, &ran));
+        if (ran) {
+            return ACL_SUCCESS;
+        }
+        TRY(stage_source(task));
+    }
+    return stream_submit(stream, &task->task);
+}
+
+Status transfer_queue(const Transfer *transfer, aclrtStream stream) {
+    TransferTask *task = alloc_bytes(sizeof *task);
+    if (task == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *task = (TransferTask){
+        .task = {.run = run_transfer, .dispose = dispose_transfer, .call = current_call()},
+        .rows = *transfer};
+    Status status = submit(task, stream);
+    if (status != ACL_SUCCESS) {
+        dispose_transfer(&task->task);
+    }
+    return status;
+}
