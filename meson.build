@@ -18,6 +18,8 @@ add_project_arguments(
   '-fwrapv',
   '-ffp-contract=off',
   '-fno-math-errno',
+  # Nothing reads the floating-point flags, and GCC vectorises no conditional arithmetic otherwise.
+  '-fno-trapping-math',
   language: 'c',
 )
 

@@ -1,1 +1,1 @@
-kernel_sources += files('move.c')
+kernel_sources += files('arithmetic.c', 'convert.c', 'copy.c')

@@ -1,0 +1,14 @@
+/* The four operations. Integers wrap. */
+#include "kernels/map_define.h"
+
+DEFINE_MAP(add, 2, 0, (vector_halves, a + b), (f64, a + b), (ints, a + b), (complexes, a + b));
+
+DEFINE_MAP(sub, 2, 0, (vector_halves, a - b), (f64, a - b), (ints, a - b), (complexes, a - b));
+
+DEFINE_MAP(add_scaled, 3, 0, (vector_halves, v_fma(c, b, a)), (f64, fma_f64(c, b, a)),
+           (ints, a + (c * b)), (complexes, a + complex_mul(c, b)));
+
+DEFINE_MAP(mul, 2, 0, (vector_halves, (a * b)), (f64, (a * b)), (ints, (a * b)),
+           (complexes, complex_mul(a, b)));
+
+DEFINE_MAP(div, 2, 0, (vector_halves, a / b), (f64, a / b), (complexes, complex_div(a, b)));
