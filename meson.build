@@ -30,3 +30,6 @@ if get_option('python')
   python.install_sources('pyacl/__main__.py', subdir: 'pyacl')
   subdir('pyacl/cli')
 endif
+if get_option('tests')
+  subdir('tests/kernels')
+endif

@@ -47,7 +47,7 @@ DEFINE_LOAD_AND_STORE(vhalf, v_load_half, v_store_half)
 #define DEFINE_PARTIAL_LOAD_AND_STORE(Vector, load, store)                    \
     static inline Vector load(const void *from, int64_t count) {              \
         Vector x = {0};                                                       \
-        ROLLED for (int64_t i = 0; i < LANES && i < count; i++) {             \
+        ROLLED for (int64_t i = 0; i < count; i++) {                          \
             __typeof__(x[0]) lane;                                            \
             memcpy(&lane, (const char *)from + i * sizeof lane, sizeof lane); \
             x[i] = lane;                                                      \
@@ -55,7 +55,7 @@ DEFINE_LOAD_AND_STORE(vhalf, v_load_half, v_store_half)
         return x;                                                             \
     }                                                                         \
     static inline void store(void *to, Vector x, int64_t count) {             \
-        ROLLED for (int64_t i = 0; i < LANES && i < count; i++) {             \
+        ROLLED for (int64_t i = 0; i < count; i++) {                          \
             __typeof__(x[0]) lane = x[i];                                     \
             memcpy((char *)to + i * sizeof lane, &lane, sizeof lane);         \
         }                                                                     \

@@ -130,7 +130,8 @@ static inline double v_reduce_sum_f64(vf64 x) {
 /* Transposes, in each quad, the square that 16 / size vectors hold. */
 static ALWAYS_INLINE void v_transpose_quads(int size, vu32 *rows) {
     const int count = QUAD_BYTES / size;
-    UNROLLED for (int round = 0; round < __builtin_ctz(count); round++) {
+    const int rounds = __builtin_ctz(count);
+    UNROLLED for (int round = 0; round < rounds; round++) {
         vu32 zipped[QUAD_BYTES];
         UNROLLED for (int i = 0; i < count; i += 2) {
             v_zip_quads(size, rows[i / 2], rows[(i + count) / 2], &zipped[i]);
@@ -156,7 +157,8 @@ static ALWAYS_INLINE void v_transpose(vf32 rows[LANES]) {
         rows[i] = (vf32)bits[i];
     }
 #else
-    UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
+    const int rounds = __builtin_ctz(LANES);
+    UNROLLED for (int round = 0; round < rounds; round++) {
         vf32 zipped[LANES];
         UNROLLED for (int i = 0; i < LANES; i += 2) {
             vf32 a = rows[i / 2], b = rows[(i + LANES) / 2];
