@@ -1,0 +1,25 @@
+"""Runs each case of each tests/c program that uses harness.h, in a process of its own."""
+
+import functools
+import re
+
+import pytest
+import toolkit
+
+SOURCES = sorted((toolkit.ROOT / "tests" / "c").glob("*.c"))
+CASES = [
+    pytest.param(source, case, id=f"{source.stem}-{case}")
+    for source in SOURCES
+    for case in re.findall(r"^CASE\((\w+)\)", source.read_text(encoding="utf-8"), re.MULTILINE)
+]
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("c_programs")
+    return functools.cache(lambda source: toolkit.compile_c([source], folder / source.stem))
+
+
+@pytest.mark.parametrize(("source", "case"), CASES)
+def test_case(program, source, case):
+    toolkit.run([program(source), case])
