@@ -13,9 +13,9 @@ Status enter_runtime_call(const char *name);
 #define ENTER_RUNTIME() TRY(enter_runtime_call(__func__))
 
 /* For parameters of the runtime's calls that must not be null. */
-#define REQUIRE(pointer)                                                                      \
-    do {                                                                                      \
-        if ((pointer) == NULL) {                                                              \
-            return FAIL(ACL_ERROR_INVALID_PARAM, #pointer " is null; pass a valid address");  \
-        }                                                                                     \
+#define REQUIRE(pointer)                                                                     \
+    do {                                                                                     \
+        if ((pointer) == NULL) {                                                             \
+            return FAIL(ACL_ERROR_INVALID_PARAM, #pointer " is null; pass a valid address"); \
+        }                                                                                    \
     } while (0)

@@ -1,5 +1,6 @@
 /* Starting, stopping, and what can be asked before either. */
 #include "acl/acl.h"
+#include "aclnn/aclnn_base.h"
 #include "api/entry.h"
 #include "base/settings.h"
 #include "pyacl/pyacl.h"
@@ -34,6 +35,15 @@ aclError aclInit(const char *configPath) {
         TRY(require_readable(configPath));
     }
     return runtime_start();
+}
+
+aclnnStatus aclnnInit(const char *configPath) {
+    ENTER();
+    return configPath != NULL && configPath[0] != '\0' ? require_readable(configPath) : ACL_SUCCESS;
+}
+
+aclnnStatus aclnnFinalize(void) {
+    return enter_call(__func__);
 }
 
 aclError aclFinalize(void) {

@@ -1,2 +1,16 @@
-sources += files('entry.c')
-sources += files('device.c', 'event.c', 'init.c', 'memory.c', 'stream.c', 'transfer.c')
+sources += files(
+  'aclnn_capture.c',
+  'aclnn_operator.c',
+  'aclnn_tensor.c',
+  'aclnn_values.c',
+  'data_type.c',
+  'device.c',
+  'entry.c',
+  'event.c',
+  'executor.c',
+  'hazards.c',
+  'init.c',
+  'memory.c',
+  'stream.c',
+  'transfer.c',
+)

@@ -110,8 +110,8 @@ static Status refuse(const void *handle, HandleKind kind, const char *argument) 
         return FAIL(ACL_ERROR_RT_INVALID_HANDLE, "%s (%p) is an %s; pass an %s", argument, handle,
                     kinds[given].name, wanted);
     }
-    return FAIL(ACL_ERROR_RT_INVALID_HANDLE,
-                "%s (%p) is an %s that was already destroyed; %s", argument, handle, wanted,
+    return FAIL(ACL_ERROR_RT_INVALID_HANDLE, "%s (%p) is an %s that was already destroyed; %s",
+                argument, handle, wanted,
                 kind == HANDLE_EXECUTOR
                     ? "a launch frees its executor, so plan again or make it repeatable"
                     : "use a handle only until it, or its owner, is destroyed");

@@ -30,3 +30,13 @@ void set_current_call(const char *name) {
 const char *current_call(void) {
     return call_name;
 }
+
+void fault_capture(Fault *fault, Status status) {
+    fault->status = status;
+    memcpy(fault->message, message, sizeof message);
+}
+
+Status fault_raise(const Fault *fault) {
+    memcpy(message, fault->message, sizeof message);
+    return fault->status;
+}

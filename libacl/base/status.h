@@ -10,12 +10,12 @@ enum { MESSAGE_CAPACITY = 1024 };
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 /* Returns from the enclosing function if `expression` is a failure. */
-#define TRY(expression)                 \
-    do {                                \
-        Status tried_ = (expression);   \
-        if (tried_ != ACL_SUCCESS) {    \
-            return tried_;              \
-        }                               \
+#define TRY(expression)               \
+    do {                              \
+        Status tried_ = (expression); \
+        if (tried_ != ACL_SUCCESS) {  \
+            return tried_;            \
+        }                             \
     } while (0)
 
 /* Sets this thread's message to "<call>: <text>" and evaluates to `status`. The text names the
@@ -40,3 +40,9 @@ typedef struct Fault {
     Status status;
     char message[MESSAGE_CAPACITY];
 } Fault;
+
+/* Keeps this thread's message with `status`. */
+void fault_capture(Fault *fault, Status status);
+
+/* Makes the fault's message this thread's, as it is, and gives its status. */
+Status fault_raise(const Fault *fault);

@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from prototypes import Function, read_functions
 
 HEADERS_OF = {
-    "nnopbase": [],
+    "nnopbase": ["aclnn/*"],
     "opapi": ["aclnnop/*", "aclnn_add_custom.h"],
     "cust_opapi": ["aclnn_add_custom.h"],
     "acl_op_compiler": ["acl/acl_op_compiler.h"],
@@ -32,7 +32,7 @@ def facades(headers: dict[str, str]) -> dict[str, str]:
     for library, patterns in HEADERS_OF.items():
         paths = [path for path in sorted(headers) if any(fnmatch(path, p) for p in patterns)]
         functions = [f for path in paths for f in read_functions(headers[path])]
-        includes = "".join(f'#include "{path}"\n' for path in paths)
+        includes = "".join(f'#include "include/{path}"\n' for path in paths)
         table = f"pyacl_private_{library}"
         files[f"facade_{library}.c"] = includes + _facade(table, functions)
         entries = "".join(f"    (void (*)(void)){f.name},\n" for f in functions)

@@ -123,7 +123,7 @@ static const Operator operator_{op.name} = {{
 
 def entry_points(family: str, operators: list[Operator], includes: list[str]) -> str:
     headers = ["api/aclnn_operator.h", "ops/map.h", f"plans_{family}.h", *includes]
-    headers += sorted({op.header for op in operators})
+    headers += sorted({f"include/{op.header}" for op in operators})
     return "".join(f'#include "{h}"\n' for h in headers) + "".join(map(_definition, operators))
 
 

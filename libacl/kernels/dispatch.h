@@ -12,10 +12,10 @@
 
 /* Elsewhere: a pointer to that table for the instruction set in use. */
 #if defined(__x86_64__)
-#define KERNELS(Type, name)                                                              \
-    __extension__({                                                                      \
-        extern const Type name##_generic, name##_avx2, name##_avx512;                    \
-        Isa isa_ = settings()->isa;                                                      \
+#define KERNELS(Type, name)                                                                      \
+    __extension__({                                                                              \
+        extern const Type name##_generic, name##_avx2, name##_avx512;                            \
+        Isa isa_ = settings()->isa;                                                              \
         isa_ == ISA_AVX512 ? &name##_avx512 : isa_ == ISA_AVX2 ? &name##_avx2 : &name##_generic; \
     })
 #elif defined(__aarch64__)

@@ -27,10 +27,8 @@ static bool await_progress(Queue *queue, Ticket ticket, Deadline deadline) {
 static void keep_fault(Queue *queue, Status status) {
     LOCK_RUNTIME();
     if (queue->fault_ticket == 0) {
-        const char *message = recent_message();
         queue->fault_ticket = queue->completed + 1;
-        queue->fault.status = status;
-        memcpy(queue->fault.message, message, strlen(message) + 1);
+        fault_capture(&queue->fault, status);
     }
 }
 

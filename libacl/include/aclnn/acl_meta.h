@@ -68,8 +68,8 @@ aclnnStatus aclGetFormat(const aclTensor *tensor, aclFormat *format);
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor);
 
 /* Gives one of the executor's tensors the storage at `addr`, for the launches that follow. `index`
- * counts the tensors given to GetWorkspaceSize in order, inputs first, members of lists one by
- * one. `tensor` is the descriptor that was given there. */
+ * counts the tensors given to GetWorkspaceSize in order, null ones too, and members of lists one
+ * by one. `tensor` is the descriptor that was given there. */
 aclnnStatus aclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *tensor, void *addr);
 
 /* The same call under its older name. */

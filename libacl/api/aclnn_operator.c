@@ -1,0 +1,120 @@
+/* The two phases, and the calls on executors. */
+#include "api/aclnn_operator.h"
+
+#include "api/aclnn_capture.h"
+#include "api/descriptors.h"
+#include "api/entry.h"
+#include "pyacl/pyacl.h"
+
+static Status settle_pending_outputs(const Executor *executor) {
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        const Binding *binding = &executor->bindings[i];
+        if (binding->pending != NULL && binding->view->state == TENSOR_PENDING) {
+            return INVALID("%s is a pending tensor, but the other arguments do not give its shape; "
+                           "pass an allocated one",
+                           binding->view->name);
+        }
+    }
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        if (executor->bindings[i].pending != NULL) {
+            tensor_object_settle(executor->bindings[i].pending, executor->bindings[i].view);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+static Status build_executor(const Operator *op, Argument *arguments, Executor **executor) {
+    TRY(capture_arguments(op, arguments, executor));
+    TRY(executor_plan(*executor, arguments));
+    return settle_pending_outputs(*executor);
+}
+
+Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
+                  aclOpExecutor **executor) {
+    TRY(enter_call(op->planning_call));
+    REQUIRE_ARGUMENT(workspaceSize);
+    REQUIRE_ARGUMENT(executor);
+    Executor *built = NULL;
+    Status status = build_executor(op, arguments, &built);
+    if (status != ACL_SUCCESS) {
+        if (built != NULL) {
+            object_release(&built->object);
+        }
+        return status;
+    }
+    uint64_t size = (uint64_t)built->plan.workspace_size;
+    void *handle = NULL;
+    TRY(handle_publish(&built->object, HANDLE_EXECUTOR, &handle));
+    *workspaceSize = size;
+    *executor = handle;
+    return ACL_SUCCESS;
+}
+
+Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
+                    aclOpExecutor *executor, aclrtStream stream) {
+    TRY(enter_call(op->name));
+    Object *object = NULL;
+    TRY(handle_acquire(executor, HANDLE_EXECUTOR, "executor", &object));
+    Executor *planned = (Executor *)object;
+    Status status = planned->op == op ? executor_launch(planned, workspace, workspaceSize, stream)
+                                      : INVALID("executor came from %s; launch it with %s",
+                                                planned->op->planning_call, planned->op->name);
+    if (status == ACL_SUCCESS && !atomic_load(&planned->is_repeatable)) {
+        /* The work is queued, so it is no failure if another thread destroyed the handle first. */
+        (void)handle_destroy(executor, HANDLE_EXECUTOR, "executor");
+    }
+    object_release(object);
+    return status;
+}
+
+aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor) {
+    ENTER();
+    Object *object = NULL;
+    TRY(handle_acquire(executor, HANDLE_EXECUTOR, "executor", &object));
+    atomic_store(&((Executor *)object)->is_repeatable, true);
+    object_release(object);
+    return ACL_SUCCESS;
+}
+
+/* Under handles_lock. */
+static Status rebind(const aclOpExecutor *handle, size_t index, const aclTensor *tensor,
+                     const void *addr) {
+    Object *object = NULL, *descriptor = NULL;
+    TRY(handle_peek(handle, HANDLE_EXECUTOR, "executor", &object));
+    TRY(handle_peek(tensor, HANDLE_TENSOR, "tensor", &descriptor));
+    Executor *executor = (Executor *)object;
+    if (index >= (size_t)executor->binding_count) {
+        return INVALID("index is %zu, but this %s has %" PRId64 " tensors; count them from 0",
+                       index, executor->op->name, executor->binding_count);
+    }
+    atomic_store(&executor->was_rebound, true);
+    atomic_store(&executor->bindings[index].address, (uintptr_t)addr);
+    ((TensorObject *)descriptor)->data = (uintptr_t)addr;
+    return ACL_SUCCESS;
+}
+
+static Status set_tensor_address(const char *call, const aclOpExecutor *executor, size_t index,
+                                 const aclTensor *tensor, const void *addr) {
+    TRY(enter_call(call));
+    handles_lock();
+    Status status = rebind(executor, index, tensor, addr);
+    handles_unlock();
+    return status;
+}
+
+aclnnStatus aclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *tensor, void *addr) {
+    return set_tensor_address(__func__, executor, index, tensor, addr);
+}
+
+aclnnStatus AclSetTensorAddr(aclOpExecutor *executor, size_t index, aclTensor *tensor, void *addr) {
+    return set_tensor_address(__func__, executor, index, tensor, addr);
+}
+
+aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor *executor) {
+    ENTER();
+    return handle_destroy(executor, HANDLE_EXECUTOR, "executor");
+}
+
+const char *pyaclGetOperatorName(size_t index) {
+    return index < aclnn_operator_count ? aclnn_operator_names[index] : NULL;
+}

@@ -1,0 +1,150 @@
+#include "api/executor.h"
+
+#include "api/hazards.h"
+#include "base/alloc.h"
+#include "runtime/task.h"
+
+/* Enough for the plan of a simple operator, which then takes one allocation in all. */
+enum { ARENA_BASE_BYTES = 320, ARENA_BYTES_A_TENSOR = sizeof(Tensor) + 128 };
+
+static void destroy_executor(Object *object) {
+    arena_free(&((Executor *)object)->plan.arena);
+    alloc_free(object);
+}
+
+Status executor_create(const Operator *op, int64_t tensors, Executor **result) {
+    size_t arena_size = ARENA_BASE_BYTES + (size_t)tensors * ARENA_BYTES_A_TENSOR;
+    Executor *executor = alloc_bytes(sizeof *executor + arena_size);
+    if (executor == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *executor = (Executor){.op = op};
+    object_init(&executor->object, destroy_executor);
+    arena_init(&executor->plan.arena, executor->first_arena_block, arena_size);
+    executor->bindings = arena_alloc(&executor->plan.arena, (size_t)tensors, sizeof(Binding));
+    *result = executor;
+    return ACL_SUCCESS;
+}
+
+Binding *executor_bind(Executor *executor, Tensor *view, Role role, uintptr_t address) {
+    if (view != NULL) {
+        view->place.slot = SLOT_ARGUMENTS + (int)executor->binding_count;
+    }
+    Binding *binding = &executor->bindings[executor->binding_count++];
+    *binding = (Binding){.view = view, .role = role, .member = -1, .address = address};
+    return binding;
+}
+
+/* The bytes that a binding covers: none if it is absent, pending or empty. */
+static MemoryUse use_of(const Binding *binding) {
+    const Tensor *view = binding->view;
+    MemoryUse use = {.address = atomic_load_explicit(&binding->address, memory_order_relaxed)};
+    if (view != NULL && view->state == TENSOR_STORED) {
+        Extent extent = tensor_extent(view);
+        use.argument = view->name;
+        use.first = view->place.offset + extent.first;
+        use.end = view->place.offset + extent.end;
+    }
+    return use;
+}
+
+Status executor_plan(Executor *executor, const Argument *arguments) {
+    size_t count = (size_t)executor->binding_count;
+    MemoryUse *uses = arena_alloc(&executor->plan.arena, count, sizeof *uses);
+    if (uses == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    for (size_t i = 0; i < count; i++) {
+        uses[i] = use_of(&executor->bindings[i]);
+        if (uses[i].address == 0) {
+            uses[i].end = uses[i].first; /* its address may still come, from aclSetTensorAddr */
+        }
+    }
+    TRY(memory_check(uses, count, ACLNN_ERR_PARAM_INVALID));
+    TRY(hazards_resolve(executor, uses));
+    return executor->op->plan(&executor->plan, arguments);
+}
+
+typedef struct Launch {
+    Task task;
+    Executor *executor;
+    char **bases;
+    MemoryUse uses[]; /* the bindings', then the workspace's */
+} Launch;
+
+static Status run_launch(Task *task) {
+    const Launch *launch = (Launch *)task;
+    return plan_run(&launch->executor->plan, launch->bases);
+}
+
+static void dispose_launch(Task *task) {
+    Launch *launch = (Launch *)task;
+    memory_release(launch->uses, (size_t)launch->executor->binding_count + 1);
+    object_release(&launch->executor->object);
+    alloc_free(launch);
+}
+
+static Status check_workspace(const Executor *executor, const void *workspace, uint64_t size) {
+    int64_t needed = executor->plan.workspace_size;
+    if (size < (uint64_t)needed) {
+        return INVALID("workspaceSize is %" PRIu64 "; pass the %" PRId64 " bytes that %s asked for",
+                       size, needed, executor->op->planning_call);
+    }
+    if (needed > 0 && workspace == NULL) {
+        return FAIL(ACLNN_ERR_PARAM_NULLPTR,
+                    "workspace is null; pass %" PRId64 " bytes from aclrtMalloc", needed);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status resolve_addresses(const Executor *executor, void *workspace, Launch *launch) {
+    int64_t count = executor->binding_count;
+    MemoryUse *uses = launch->uses;
+    uses[count] =
+        (MemoryUse){"workspace", (uintptr_t)workspace, .end = executor->plan.workspace_size};
+    for (int64_t i = 0; i < count; i++) {
+        uses[i] = use_of(&executor->bindings[i]);
+        if (uses[i].address == 0 && uses[i].first < uses[i].end) {
+            return FAIL(ACLNN_ERR_PARAM_NULLPTR,
+                        "%s has null data; give it device memory in aclCreateTensor or "
+                        "aclSetTensorAddr",
+                        uses[i].argument);
+        }
+    }
+    TRY(hazards_check_launch(executor, uses));
+    TRY(memory_resolve(uses, (size_t)count + 1, ACLNN_ERR_PARAM_INVALID));
+    launch->bases = (char **)&uses[count + 1];
+    launch->bases[SLOT_WORKSPACE] = uses[count].data;
+    launch->bases[SLOT_CONSTANT] = NULL;
+    for (int64_t i = 0; i < count; i++) {
+        launch->bases[SLOT_ARGUMENTS + i] = uses[i].data;
+    }
+    return ACL_SUCCESS;
+}
+
+Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_size,
+                       aclrtStream stream) {
+    TRY(check_workspace(executor, workspace, workspace_size));
+    size_t count = (size_t)executor->binding_count;
+    Launch *launch = alloc_bytes(sizeof *launch + (count + 1) * sizeof(MemoryUse) +
+                                 (SLOT_ARGUMENTS + count) * sizeof(char *));
+    if (launch == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    Status status = resolve_addresses(executor, workspace, launch);
+    if (status != ACL_SUCCESS) {
+        alloc_free(launch);
+        return status;
+    }
+    launch->task = (Task){.run = run_launch,
+                          .dispose = dispose_launch,
+                          .call = executor->op->name,
+                          .cost = executor->plan.cost};
+    launch->executor = executor;
+    object_retain(&executor->object);
+    status = stream_submit(stream, &launch->task);
+    if (status != ACL_SUCCESS) {
+        dispose_launch(&launch->task);
+    }
+    return status;
+}

@@ -1,0 +1,40 @@
+/* A plan, with the caller's tensors that it reads and writes. */
+#pragma once
+
+#include "base/handles.h"
+#include "ops/operator.h"
+#include "runtime/memory.h"
+
+/* One of the caller's tensors. Binding i is the slot SLOT_ARGUMENTS + i. */
+typedef struct Binding {
+    Tensor *view; /* null for an absent tensor, which still has an index */
+    Role role;
+    int member;       /* its index in a list, or -1 */
+    bool is_snapshot; /* the plan reads a copy, made before anything is written */
+    _Atomic uintptr_t address;
+    const void *pending; /* the descriptor that waits for this output's shape, if any */
+} Binding;
+
+typedef struct Executor {
+    Object object;
+    const Operator *op;
+    Plan plan;
+    Binding *bindings;
+    int64_t binding_count;
+    atomic_bool is_repeatable;
+    atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */
+    _Alignas(16) char first_arena_block[];
+} Executor;
+
+/* With room for `tensors` bindings. */
+Status executor_create(const Operator *op, int64_t tensors, Executor **executor);
+
+/* Adds a binding, and points `view` at its slot. `view` lives in the plan's arena. */
+Binding *executor_bind(Executor *executor, Tensor *view, Role role, uintptr_t address);
+
+/* Checks the bound views, and runs the operator's plan function. */
+Status executor_plan(Executor *executor, const Argument *arguments);
+
+/* Queues the plan with the present addresses. The launch holds all that it needs. */
+Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_size,
+                       aclrtStream stream);

@@ -1,0 +1,152 @@
+#include "api/hazards.h"
+
+#include "base/alloc.h"
+#include "ops/copy.h"
+#include "tensor/overlap.h"
+#include "tensor/view.h"
+
+#include <stdlib.h>
+
+/* Up to here, trying every pair is quicker than sorting. */
+enum { FEW_BINDINGS = 16 };
+
+typedef struct Search {
+    const Executor *executor;
+    const MemoryUse *uses;
+    Plan *plan; /* where snapshots go; null once planning is over */
+} Search;
+
+static uintptr_t lowest(const MemoryUse *use) {
+    return use->address + (uintptr_t)use->first;
+}
+
+static uintptr_t past_highest(const MemoryUse *use) {
+    return use->address + (uintptr_t)use->end;
+}
+
+static bool ranges_meet(const MemoryUse *a, const MemoryUse *b) {
+    return lowest(a) < past_highest(b) && lowest(b) < past_highest(a) && a->first < a->end &&
+           b->first < b->end;
+}
+
+/* The plan's argument becomes a copy in the workspace, and the binding keeps the caller's view. */
+static Status snapshot(Plan *plan, Binding *binding) {
+    Tensor *argument = binding->view;
+    Tensor *original = arena_alloc(&plan->arena, 1, sizeof *original);
+    if (original == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *original = *argument;
+    binding->view = original;
+    binding->is_snapshot = true;
+
+    Tensor distinct = view_unexpand(original), copy = TEMPORARY;
+    TRY(plan_copy(plan, &distinct, &copy));
+    *argument = view_expand(&copy, &original->shape);
+    argument->name = original->name;
+    argument->format = original->format;
+    return ACL_SUCCESS;
+}
+
+static Status examine_pair(const Search *search, int64_t i, int64_t j) {
+    if (search->executor->bindings[i].role == ROLE_IN) {
+        int64_t input = i;
+        i = j;
+        j = input;
+    }
+    const Binding *output = &search->executor->bindings[i];
+    Binding *other = &search->executor->bindings[j];
+    if (output->role == ROLE_IN || other->is_snapshot) {
+        return ACL_SUCCESS;
+    }
+    int64_t distance = (int64_t)(search->uses[j].address - search->uses[i].address) +
+                       other->view->place.offset - output->view->place.offset;
+    bool in_place = other->role == ROLE_IN && search->executor->op->overlap != OVERLAP_COPY &&
+                    other->member == output->member && distance == 0 &&
+                    same_layout(output->view, other->view);
+    if (in_place || !views_overlap(output->view, other->view, distance)) {
+        return ACL_SUCCESS;
+    }
+    if (other->role != ROLE_IN) {
+        return INVALID("the outputs %s and %s overlap; give each memory of its own",
+                       output->view->name, other->view->name);
+    }
+    if (search->plan == NULL) {
+        return INVALID("%s overlaps %s at the addresses set after planning; plan again with them",
+                       output->view->name, other->view->name);
+    }
+    return snapshot(search->plan, other);
+}
+
+static int by_lowest(const void *a, const void *b) {
+    uintptr_t left = lowest(*(const MemoryUse *const *)a);
+    uintptr_t right = lowest(*(const MemoryUse *const *)b);
+    return (left > right) - (left < right);
+}
+
+static Status sweep(const Search *search, const MemoryUse **sorted, int64_t count) {
+    qsort((void *)sorted, (size_t)count, sizeof *sorted, by_lowest);
+    for (int64_t i = 0; i < count; i++) {
+        for (int64_t j = i + 1; j < count && lowest(sorted[j]) < past_highest(sorted[i]); j++) {
+            TRY(examine_pair(search, sorted[i] - search->uses, sorted[j] - search->uses));
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+static Status examine_all(const Search *search) {
+    const MemoryUse *uses = search->uses;
+    int64_t count = search->executor->binding_count;
+    if (count <= FEW_BINDINGS) {
+        for (int64_t i = 0; i < count; i++) {
+            for (int64_t j = i + 1; j < count; j++) {
+                TRY(ranges_meet(&uses[i], &uses[j]) ? examine_pair(search, i, j) : ACL_SUCCESS);
+            }
+        }
+        return ACL_SUCCESS;
+    }
+    const MemoryUse **sorted = (const MemoryUse **)alloc_bytes((size_t)count * sizeof *sorted);
+    if (sorted == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    int64_t used = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (uses[i].first < uses[i].end) {
+            sorted[used++] = &uses[i];
+        }
+    }
+    Status status = sweep(search, sorted, used);
+    alloc_free((void *)sorted);
+    return status;
+}
+
+Status hazards_resolve(Executor *executor, const MemoryUse *uses) {
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        Tensor *view = executor->bindings[i].view;
+        if (executor->bindings[i].role == ROLE_IN || view == NULL || view->state != TENSOR_STORED) {
+            continue;
+        }
+        if (executor->op->overlap == OVERLAP_UNIFORM) {
+            *view = view_unexpand(view);
+        }
+        if (view_overlaps_itself(view)) {
+            return INVALID("%s is written, but its strides %s put several elements of the shape %s "
+                           "at one address; use a view that does not overlap itself",
+                           view->name, DIMS_TEXT(view->strides, view->rank),
+                           SHAPE_TEXT(&view->shape));
+        }
+    }
+    return examine_all(&(Search){executor, uses, &executor->plan});
+}
+
+Status hazards_check_launch(const Executor *executor, const MemoryUse *uses) {
+    const MemoryUse *workspace = &uses[executor->binding_count];
+    for (int64_t i = 0; workspace->end > 0 && i < executor->binding_count; i++) {
+        if (ranges_meet(&uses[i], workspace)) {
+            return INVALID("workspace (%#" PRIxPTR ") overlaps %s; give it memory of its own",
+                           workspace->address, uses[i].argument);
+        }
+    }
+    return atomic_load(&executor->was_rebound) ? examine_all(&(Search){executor, uses, NULL})
+                                               : ACL_SUCCESS;
+}

@@ -1,0 +1,43 @@
+#include "ops/map.h"
+#include "plans_arithmetic.h"
+
+Status plan_add_custom(Plan *plan, const Tensor *x, const Tensor *y, Tensor *z) {
+    if (!shape_equal(&x->shape, &y->shape)) {
+        return INVALID("x has the shape %s and y has %s; give both the same", SHAPE_TEXT(&x->shape),
+                       SHAPE_TEXT(&y->shape));
+    }
+    const Tensor *other = y->dtype != x->dtype ? y : z;
+    if (other->dtype != x->dtype && other->dtype != DT_NONE) {
+        return INVALID("x has dtype %s and %s has %s; give all three the same",
+                       dtype_name(x->dtype), other->name, dtype_name(other->dtype));
+    }
+    return MAP_AS(plan, add, x->dtype, z, x, y);
+}
+
+static Status plan_add_scaled(Plan *plan, const Tensor *self, const Tensor *other,
+                              const Scalar *alpha, bool negate, Tensor *out) {
+    DType dtype = result_dtype(TENSORS(self, other));
+    if (scalar_equals(alpha, 1)) {
+        return negate ? MAP_AS(plan, sub, dtype, out, self, other)
+                      : MAP_AS(plan, add, dtype, out, self, other);
+    }
+    if (!dtype_can_cast(alpha->dtype, dtype == DT_BOOL ? DT_I64 : dtype)) {
+        return INVALID("alpha is the %s number %g, but the result is %s; give alpha such a type",
+                       dtype_name(alpha->dtype), alpha->value.real, dtype_name(dtype));
+    }
+    Scalar scale = *alpha;
+    if (negate) {
+        scale.value = (Number){-scale.value.integer, -scale.value.real, -scale.value.imaginary};
+    }
+    return MAP_AS(plan, add_scaled, dtype, out, self, other, &scale);
+}
+
+Status plan_add(Plan *plan, const Tensor *self, const Tensor *other, const Scalar *alpha,
+                Tensor *out) {
+    return plan_add_scaled(plan, self, other, alpha, false, out);
+}
+
+Status plan_sub(Plan *plan, const Tensor *self, const Tensor *other, const Scalar *alpha,
+                Tensor *out) {
+    return plan_add_scaled(plan, self, other, alpha, true, out);
+}

@@ -1,0 +1,22 @@
+/* Feeds a function of contiguous runs from tensors of any strides and types. */
+#pragma once
+
+#include "kernels/map.h"
+#include "ops/plan.h"
+
+typedef struct MapOperand {
+    const Tensor *tensor;
+    DType rounded_to; /* values pass through this type between the tensor and the function */
+    DType in_function;
+} MapOperand;
+
+/* operands[0] is the output, and the others broadcast to its shape. `cost` is a MapKernel's. */
+Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
+                     int count);
+
+/* A rank-0 constant with the scalar's value, cast to `rounded_to` and then to `dtype`. */
+Status plan_scalar_constant(Plan *plan, Tensor *constant, const Scalar *scalar, DType rounded_to,
+                            DType dtype);
+
+/* From this size an output would only push everything else out of the caches. */
+enum { STREAMING_BYTES = 16 << 20 };

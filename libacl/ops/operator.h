@@ -1,0 +1,59 @@
+/* What the generator knows about an operator, as tables that the API's code walks. */
+#pragma once
+
+#include "ops/plan.h"
+
+typedef enum ParameterKind {
+    PARAMETER_TENSOR,
+    PARAMETER_TENSOR_LIST,
+    PARAMETER_SCALAR,
+    PARAMETER_SCALAR_LIST,
+    PARAMETER_INT_ARRAY,
+    PARAMETER_FLOAT_ARRAY,
+    PARAMETER_BOOL_ARRAY,
+    PARAMETER_DTYPE,
+    PARAMETER_STRING,
+    PARAMETER_INT,
+    PARAMETER_REAL,
+} ParameterKind;
+
+typedef enum Role { ROLE_IN, ROLE_OUT, ROLE_INOUT } Role;
+
+typedef struct Parameter {
+    const char *name;
+    ParameterKind kind;
+    Role role;
+    bool optional; /* a plan then gets a null pointer, an empty list or DT_NONE */
+    DTypeSet dtypes;
+} Parameter;
+
+/* An argument as the caller gave it (`handle`), and then as the plan gets it. */
+typedef union Argument {
+    const void *handle;
+    Tensor *tensor;
+    TensorList list;
+    IntArray ints;
+    FloatArray floats;
+    BoolArray bools;
+    DType dtype;
+    const char *string;
+    int64_t integer;
+    double real;
+} Argument;
+
+/* Plans never see an input that shares memory with an output: it is first copied to the workspace.
+ * The later rules relax that. */
+typedef enum OverlapRule {
+    OVERLAP_COPY,
+    OVERLAP_ELEMENTWISE, /* an input that is the very same view as an output is not copied */
+    OVERLAP_UNIFORM,     /* all elements get one value, so an output may also be broadcast */
+} OverlapRule;
+
+typedef struct Operator {
+    const char *name;
+    const char *planning_call;
+    const Parameter *parameters;
+    int parameter_count;
+    OverlapRule overlap;
+    Status (*plan)(Plan *plan, const Argument *arguments);
+} Operator;
