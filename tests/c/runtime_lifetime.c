@@ -1,6 +1,7 @@
 /* Initialising, contexts, settings, and the life of the process. */
 #include "harness.h"
 
+#include <dirent.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -61,6 +62,53 @@ CASE(reset_is_counted) {
     IS(107017, aclrtSynchronizeStream(stream));
     IS(107002, aclrtSynchronizeDevice());
     IS(107000, aclrtFree(memory));
+}
+
+CASE(explicit_context) {
+    aclrtStream outer = start(), default_stream;
+    aclrtContext first, second;
+    OK(aclrtGetCurrentContext(&first));
+    OK(aclrtCreateContext(&second, 0));
+    aclrtStream inner = new_stream();
+    char *memory = device_zeros(1);
+    IS(107003, aclrtMemsetAsync(memory, 1, 3, 1, outer));
+    OK(aclrtMemsetAsync(memory, 1, 3, 1, inner));
+    OK(aclrtCtxGetCurrentDefaultStream(&default_stream));
+    IS(107000, aclrtDestroyStream(default_stream));
+    IS(107000, aclrtDestroyContext(first));
+    OK(aclrtDestroyContext(second));
+    IS(107017, aclrtSynchronizeStream(inner));
+    IS(107017, aclrtSetCurrentContext(second));
+    OK(aclrtSetCurrentContext(first));
+    IS(3, peek(memory));
+}
+
+static int count_library_threads(void) {
+    int count = 0;
+    DIR *threads = opendir("/proc/self/task");
+    for (struct dirent *entry; (entry = readdir(threads)) != NULL;) {
+        char path[512], name[32] = "";
+        snprintf(path, sizeof path, "/proc/self/task/%s/comm", entry->d_name);
+        FILE *file = fopen(path, "r");
+        if (file != NULL) {
+            count += fgets(name, sizeof name, file) != NULL && strncmp(name, "pyacl-", 6) == 0;
+            fclose(file);
+        }
+    }
+    closedir(threads);
+    return count;
+}
+
+CASE(finalize_ends_every_thread) {
+    aclrtStream stream = start();
+    OK(aclrtMemsetAsync(device_zeros(8 << 20), 8 << 20, 1, 8 << 20, stream));
+    CHECK(count_library_threads() > 0);
+    OK(aclFinalize());
+    /* A joined thread stays listed for a moment. */
+    for (int tries = 0; tries < 500 && count_library_threads() > 0; tries++) {
+        usleep(10000);
+    }
+    IS(0, count_library_threads());
 }
 
 static void child_init_gives(aclError wanted) {

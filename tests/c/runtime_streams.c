@@ -54,6 +54,33 @@ CASE(callbacks) {
     OK(aclrtSynchronizeStream(stream));
 }
 
+static void count_in_order(void *number) {
+    static intptr_t next;
+    IS(next++, (intptr_t)number);
+}
+
+static void *serve_reports(void *unused) {
+    for (int served = 0; served < 1000;) {
+        served += aclrtProcessReport(100) == ACL_SUCCESS;
+    }
+    return unused;
+}
+
+CASE(callbacks_outlive_their_subscription) {
+    aclrtStream stream = start();
+    pthread_t thread;
+    OK(pthread_create(&thread, NULL, serve_reports, NULL));
+    OK(aclrtSubscribeReport((uint64_t)thread, stream));
+    for (intptr_t i = 0; i < 1000; i++) {
+        aclrtCallbackBlockType type = i % 3 ? ACL_CALLBACK_NO_BLOCK : ACL_CALLBACK_BLOCK;
+        OK(aclrtLaunchCallback(count_in_order, (void *)i, type, stream));
+    }
+    OK(aclrtUnSubscribeReport((uint64_t)thread, stream));
+    OK(aclFinalize());
+    OK(pthread_join(thread, NULL));
+    count_in_order((void *)1000);
+}
+
 CASE(destroy_cancels_untaken_callbacks) {
     aclrtStream a = start(), b = new_stream();
     char *x = device_zeros(2);
