@@ -182,12 +182,12 @@ static Status filter_devices(Settings *read) {
     while (text < variable.end) {
         int64_t id = take_number(&text);
         text = skip_spaces(text, variable.end);
-        if (id < 0 || (text < variable.end && *text++ != ',')) {
+        if (id < 0 || (text < variable.end && *text != ',')) {
             return FAIL(ACL_ERROR_INVALID_PARAM,
                         VARIABLE "; set it to device numbers such as 0,1, or unset it",
                         SHOWN(variable));
         }
-        text = skip_spaces(text, variable.end);
+        text = text < variable.end ? skip_spaces(text + 1, variable.end) : text;
         ascending = ascending && id > previous;
         visible += id < read->device_count;
         previous = id;
