@@ -4,6 +4,7 @@ import functools
 import re
 
 import pytest
+
 import toolkit
 
 SOURCES = sorted((toolkit.ROOT / "tests" / "c").glob("*.c"))

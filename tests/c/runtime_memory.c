@@ -82,3 +82,11 @@ CASE(a_million_tasks_in_flat_memory) {
     getrusage(RUSAGE_SELF, &after);
     CHECK(after.ru_maxrss - before.ru_maxrss < 16 * 1024);
 }
+
+CASE(element_types) {
+    IS(2, aclDataTypeSize(ACL_BF16));
+    IS(16, aclDataTypeSize(ACL_COMPLEX128));
+    IS(0, aclDataTypeSize(ACL_DT_UNDEFINED));
+    IS(0x3E00, aclFloatToFloat16(1.5F));
+    CHECK(aclFloat16ToFloat(0xC000) == -2.0F);
+}
