@@ -1,31 +1,24 @@
 # What build systems look for beside the headers and libraries. Every file finds the prefix from
 # its own place, so the toolkit can be moved.
 
-configure_file(
-  input: 'pyacl.pc.in',
-  output: 'pyacl.pc',
-  configuration: {'VERSION': meson.project_version()},
-  install_dir: toolkit / 'lib64' / 'pkgconfig',
-)
-
-cmake_version = configure_file(
-  input: 'pyacl-config-version.cmake.in',
-  output: 'pyacl-config-version.cmake',
-  configuration: {'VERSION': meson.project_version()},
-)
-# CMake on Debian and Arch does not search lib64.
-foreach folder : ['lib64', 'share']
-  install_data(
-    'pyacl-config.cmake',
-    cmake_version,
-    install_dir: toolkit / folder / 'cmake' / 'pyacl',
-  )
+cmake_folders = ['lib64/cmake/pyacl', 'share/cmake/pyacl'] # Debian's CMake does not search lib64
+installs = [
+  ['pyacl.pc.in', 'pyacl.pc', ['lib64/pkgconfig']],
+  ['pyacl-config.cmake', 'pyacl-config.cmake', cmake_folders],
+  ['pyacl-config-version.cmake.in', 'pyacl-config-version.cmake', cmake_folders],
+  ['empty-folder.txt', 'README', ['compiler', 'opp']], # a wheel cannot hold an empty folder
+]
+foreach entry : installs
+  foreach folder : entry[2]
+    # A copy for each folder, because a wheel keeps only one destination for a source file.
+    copy = configure_file(
+      input: entry[0],
+      output: folder.underscorify() + '_' + entry[1],
+      configuration: {'VERSION': meson.project_version()},
+    )
+    install_data(copy, rename: entry[1], install_dir: toolkit / folder)
+  endforeach
 endforeach
 
 # Ascend's samples take their headers from $DDK_PATH/runtime/include.
 install_subdir('../libacl/include/acl', install_dir: toolkit / 'runtime' / 'include')
-
-# A wheel cannot hold an empty folder.
-foreach folder : ['compiler', 'opp']
-  install_data('empty-folder.txt', rename: 'README', install_dir: toolkit / folder)
-endforeach
