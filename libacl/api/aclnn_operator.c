@@ -52,7 +52,7 @@ Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSi
 
 Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
                     aclOpExecutor *executor, aclrtStream stream) {
-    TRY(enter_call(op->name));
+    TRY(enter_runtime_call(op->name));
     Object *object = NULL;
     TRY(handle_acquire(executor, HANDLE_EXECUTOR, "executor", &object));
     Executor *planned = (Executor *)object;

@@ -82,6 +82,7 @@ class Operator:
     header: str  # relative to include/
     call: str  # C expression over `plan` and the arguments' names
     overlap: str
+    base: str | None = None  # the operator that this form is derived from
     declares_plan: bool = False  # `call` is to a function with this operator's own arguments
 
     @property
@@ -120,7 +121,7 @@ def _rename(text: str, old: str, new: str) -> str:
 
 def _scalar_form(base: Operator, name: str) -> Operator:
     arguments = tuple(replace(a, type="Scalar") if a.name == "other" else a for a in base.arguments)
-    return replace(base, name=name, arguments=arguments, declares_plan=False)
+    return replace(base, name=name, arguments=arguments, base=base.name, declares_plan=False)
 
 
 def _inplace_form(base: Operator) -> Operator:
@@ -131,6 +132,7 @@ def _inplace_form(base: Operator) -> Operator:
         doc=_rename(base.doc, "out", first.name),
         arguments=(replace(first, role="inout"), *rest),
         call=_rename(base.call, "out", first.name),
+        base=base.name,
         declares_plan=False,
     )
 
