@@ -71,6 +71,9 @@ endforeach
 core = static_library(
   'core',
   sources,
+  # Its loops run over a few axes or operands, where vectorising only adds set-up.
+  override_options: ['optimization=2'],
+  c_args: ['-fno-plt'],
   include_directories: libacl_includes,
   dependencies: system_libraries,
   gnu_symbol_visibility: 'hidden',

@@ -17,6 +17,7 @@ static Status settle_pending_outputs(const Executor *executor) {
     }
     for (int64_t i = 0; i < executor->binding_count; i++) {
         if (executor->bindings[i].pending != NULL) {
+            binding_measure(&executor->bindings[i]);
             tensor_object_settle(executor->bindings[i].pending, executor->bindings[i].view);
         }
     }
@@ -24,9 +25,18 @@ static Status settle_pending_outputs(const Executor *executor) {
 }
 
 static Status build_executor(const Operator *op, Argument *arguments, Executor **executor) {
+    PlanKey key = {{0}};
+    bool is_cached = plan_key_of(op, arguments, &key);
+    if (is_cached && (*executor = plan_cache_find(op, &key)) != NULL) {
+        return executor_check_memory(*executor);
+    }
     TRY(capture_arguments(op, arguments, executor));
     TRY(executor_plan(*executor, arguments));
-    return settle_pending_outputs(*executor);
+    TRY(settle_pending_outputs(*executor));
+    if (is_cached) {
+        plan_cache_keep(*executor, &key);
+    }
+    return ACL_SUCCESS;
 }
 
 Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
@@ -59,9 +69,11 @@ Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
     Status status = planned->op == op ? executor_launch(planned, workspace, workspaceSize, stream)
                                       : INVALID("executor came from %s; launch it with %s",
                                                 planned->op->planning_call, planned->op->name);
-    if (status == ACL_SUCCESS && !atomic_load(&planned->is_repeatable)) {
-        /* The work is queued, so it is no failure if another thread destroyed the handle first. */
-        (void)handle_destroy(executor, HANDLE_EXECUTOR, "executor");
+    /* The work is queued, so it is no failure if another thread destroyed the handle first. */
+    if (status == ACL_SUCCESS && !atomic_load(&planned->is_repeatable) &&
+        handle_destroy(executor, HANDLE_EXECUTOR, "executor") == ACL_SUCCESS) {
+        atomic_store_explicit(&planned->is_spent, !atomic_load(&planned->was_rebound),
+                              memory_order_release);
     }
     object_release(object);
     return status;

@@ -5,7 +5,7 @@
 #include "runtime/task.h"
 
 /* Enough for the plan of a simple operator, which then takes one allocation in all. */
-enum { ARENA_BASE_BYTES = 320, ARENA_BYTES_A_TENSOR = sizeof(Tensor) + 128 };
+enum { ARENA_BASE_BYTES = 176, ARENA_BYTES_A_TENSOR = sizeof(Tensor) + sizeof(Binding) + 8 };
 
 static void destroy_executor(Object *object) {
     arena_free(&((Executor *)object)->plan.arena);
@@ -27,41 +27,57 @@ Status executor_create(const Operator *op, int64_t tensors, Executor **result) {
 }
 
 Binding *executor_bind(Executor *executor, Tensor *view, Role role, uintptr_t address) {
+    Binding *binding = &executor->bindings[executor->binding_count];
+    *binding = (Binding){.view = view, .role = role, .member = -1, .address = address};
     if (view != NULL) {
         view->place.slot = SLOT_ARGUMENTS + (int)executor->binding_count;
+        if (view->state == TENSOR_STORED) {
+            binding_measure(binding);
+        }
     }
-    Binding *binding = &executor->bindings[executor->binding_count++];
-    *binding = (Binding){.view = view, .role = role, .member = -1, .address = address};
+    executor->binding_count++;
     return binding;
 }
 
-/* The bytes that a binding covers: none if it is absent, pending or empty. */
-static MemoryUse use_of(const Binding *binding) {
+void binding_measure(Binding *binding) {
     const Tensor *view = binding->view;
-    MemoryUse use = {.address = atomic_load_explicit(&binding->address, memory_order_relaxed)};
-    if (view != NULL && view->state == TENSOR_STORED) {
-        Extent extent = tensor_extent(view);
-        use.argument = view->name;
-        use.first = view->place.offset + extent.first;
-        use.end = view->place.offset + extent.end;
+    Extent extent = tensor_extent(view);
+    binding->extent = (Extent){view->place.offset + extent.first, view->place.offset + extent.end};
+}
+
+static MemoryUse use_of(const Binding *binding) {
+    return (MemoryUse){.argument = binding->view != NULL ? binding->view->name : NULL,
+                       .address = atomic_load_explicit(&binding->address, memory_order_relaxed),
+                       .first = binding->extent.first,
+                       .end = binding->extent.end};
+}
+
+/* A tensor with null data is left out: its address may still come, from aclSetTensorAddr. */
+static Status check_known_addresses(const Executor *executor, MemoryUse *uses) {
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        uses[i] = use_of(&executor->bindings[i]);
+        uses[i].end = uses[i].address != 0 ? uses[i].end : uses[i].first;
     }
-    return use;
+    return memory_check(uses, (size_t)executor->binding_count, ACLNN_ERR_PARAM_INVALID);
+}
+
+Status executor_check_memory(const Executor *executor) {
+    MemoryUse uses[FEW_BINDINGS];
+    return executor->binding_count > 0 ? check_known_addresses(executor, uses) : ACL_SUCCESS;
 }
 
 Status executor_plan(Executor *executor, const Argument *arguments) {
     size_t count = (size_t)executor->binding_count;
-    MemoryUse *uses = arena_alloc(&executor->plan.arena, count, sizeof *uses);
+    MemoryUse few[FEW_BINDINGS];
+    MemoryUse *uses =
+        count <= FEW_BINDINGS ? few : arena_alloc(&executor->plan.arena, count, sizeof *uses);
     if (uses == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
-    for (size_t i = 0; i < count; i++) {
-        uses[i] = use_of(&executor->bindings[i]);
-        if (uses[i].address == 0) {
-            uses[i].end = uses[i].first; /* its address may still come, from aclSetTensorAddr */
-        }
+    if (count > 0) {
+        TRY(check_known_addresses(executor, uses));
+        TRY(hazards_resolve(executor, uses));
     }
-    TRY(memory_check(uses, count, ACLNN_ERR_PARAM_INVALID));
-    TRY(hazards_resolve(executor, uses));
     return executor->op->plan(&executor->plan, arguments);
 }
 

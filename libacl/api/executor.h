@@ -8,12 +8,16 @@
 /* One of the caller's tensors. Binding i is the slot SLOT_ARGUMENTS + i. */
 typedef struct Binding {
     Tensor *view; /* null for an absent tensor, which still has an index */
-    Role role;
-    int member;       /* its index in a list, or -1 */
+    Role role : 8;
     bool is_snapshot; /* the plan reads a copy, made before anything is written */
+    int member;       /* its index in a list, or -1 */
     _Atomic uintptr_t address;
+    Extent extent;       /* from the address; none if it is absent, pending or empty */
     const void *pending; /* the descriptor that waits for this output's shape, if any */
 } Binding;
+
+/* Up to this many, lists of them stay on the stack and are searched by brute force. */
+enum { FEW_BINDINGS = 16 };
 
 typedef struct Executor {
     Object object;
@@ -22,6 +26,7 @@ typedef struct Executor {
     Binding *bindings;
     int64_t binding_count;
     atomic_bool is_repeatable;
+    atomic_bool is_spent;    /* launched, and its handle gone: it can be given out again */
     atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */
     _Alignas(16) char first_arena_block[];
 } Executor;
@@ -31,6 +36,12 @@ Status executor_create(const Operator *op, int64_t tensors, Executor **executor)
 
 /* Adds a binding, and points `view` at its slot. `view` lives in the plan's arena. */
 Binding *executor_bind(Executor *executor, Tensor *view, Role role, uintptr_t address);
+
+/* Sets `extent` from the view. A pending output needs that once its shape is known. */
+void binding_measure(Binding *binding);
+
+/* Checks again that the views, at most FEW_BINDINGS, lie inside live allocations. */
+Status executor_check_memory(const Executor *executor);
 
 /* Checks the bound views, and runs the operator's plan function. */
 Status executor_plan(Executor *executor, const Argument *arguments);

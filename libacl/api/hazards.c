@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 
-/* Up to here, trying every pair is quicker than sorting. */
-enum { FEW_BINDINGS = 16 };
-
 typedef struct Search {
     const Executor *executor;
     const MemoryUse *uses;

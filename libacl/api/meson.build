@@ -11,6 +11,7 @@ sources += files(
   'hazards.c',
   'init.c',
   'memory.c',
+  'plan_cache.c',
   'stream.c',
   'transfer.c',
 )

@@ -2,20 +2,18 @@
 
 #include "base/alloc.h"
 
-#include <stdint.h>
-
-enum { ALIGNMENT = 16, FIRST_BLOCK_SIZE = 4096, LARGEST_BLOCK_SIZE = 1 << 20 };
+enum { FIRST_BLOCK_SIZE = 4096, LARGEST_BLOCK_SIZE = 1 << 20 };
 
 typedef struct ArenaBlock {
     struct ArenaBlock *previous;
-    _Alignas(ALIGNMENT) char bytes[];
+    _Alignas(ARENA_ALIGNMENT) char bytes[];
 } ArenaBlock;
 
 void arena_init(Arena *arena, void *buffer, size_t size) {
     *arena = (Arena){buffer, size, FIRST_BLOCK_SIZE, NULL};
 }
 
-static bool grow(Arena *arena, size_t bytes) {
+bool arena_grow(Arena *arena, size_t bytes) {
     size_t size = bytes > arena->next_block_size ? bytes : arena->next_block_size;
     ArenaBlock *block = alloc_bytes(sizeof *block + size);
     if (block == NULL) {
@@ -29,21 +27,6 @@ static bool grow(Arena *arena, size_t bytes) {
         arena->next_block_size *= 2;
     }
     return true;
-}
-
-void *arena_alloc(Arena *arena, size_t count, size_t size) {
-    size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) {
-        return NULL;
-    }
-    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (bytes > arena->room && !grow(arena, bytes)) {
-        return NULL;
-    }
-    void *memory = arena->next;
-    arena->next += bytes;
-    arena->room -= bytes;
-    return memory;
 }
 
 void arena_free(Arena *arena) {

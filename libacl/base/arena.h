@@ -1,7 +1,11 @@
 /* Many small allocations that are freed together. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+enum { ARENA_ALIGNMENT = 16 };
 
 typedef struct Arena {
     char *next;
@@ -13,7 +17,23 @@ typedef struct Arena {
 /* Starts in the caller's `buffer`, which is aligned to 16 bytes and outlives the arena. */
 void arena_init(Arena *arena, void *buffer, size_t size);
 
+/* Moves on to a new block with room for `bytes`. */
+bool arena_grow(Arena *arena, size_t bytes);
+
 /* Uninitialised memory aligned to 16 bytes, for `count` items; null if there is none. */
-void *arena_alloc(Arena *arena, size_t count, size_t size);
+static inline void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) {
+        return NULL;
+    }
+    bytes = (bytes + ARENA_ALIGNMENT - 1) / ARENA_ALIGNMENT * ARENA_ALIGNMENT;
+    if (bytes > arena->room && !arena_grow(arena, bytes)) {
+        return NULL;
+    }
+    void *memory = arena->next;
+    arena->next += bytes;
+    arena->room -= bytes;
+    return memory;
+}
 
 void arena_free(Arena *arena);

@@ -1,6 +1,7 @@
 #include "base/handles.h"
 
 #include "base/alloc.h"
+#include "base/lock.h"
 
 #include <pthread.h>
 
@@ -35,16 +36,16 @@ static const struct {
     [HANDLE_EXECUTOR] = {"aclOpExecutor", ACLNN_ERR_PARAM_NULLPTR},
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Lock lock;
 static Slot *slots;
 static uint32_t slot_count, slot_capacity, first_free;
 
 void handles_lock(void) {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
 }
 
 void handles_unlock(void) {
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 __attribute__((constructor)) static void keep_table_whole_across_fork(void) {
@@ -95,7 +96,8 @@ static uint32_t slot_index(const void *handle) {
     return (uintptr_t)handle % MAX_SLOTS;
 }
 
-static Status refuse(const void *handle, HandleKind kind, const char *argument) {
+__attribute__((cold, noinline)) static Status refuse(const void *handle, HandleKind kind,
+                                                     const char *argument) {
     const char *wanted = kinds[kind].name;
     if (handle == NULL) {
         return FAIL(kinds[kind].when_null, "%s is null; pass an %s", argument, wanted);
@@ -117,17 +119,24 @@ static Status refuse(const void *handle, HandleKind kind, const char *argument) 
                     : "use a handle only until it, or its owner, is destroyed");
 }
 
-Status handle_peek(const void *handle, HandleKind kind, const char *argument, Object **object) {
+Object *handle_find(const void *handle) {
     uintptr_t bits = (uintptr_t)handle;
-    if (bits >> KIND_SHIFT == (MARK | kind) && slot_index(handle) < slot_count) {
-        const Slot *slot = &slots[slot_index(handle)];
-        if (slot->object != NULL && slot->kind == kind &&
-            slot->generation == (bits >> SLOT_BITS) % GENERATIONS) {
-            *object = slot->object;
-            return ACL_SUCCESS;
-        }
+    if (slot_index(handle) >= slot_count) {
+        return NULL;
     }
-    return refuse(handle, kind, argument);
+    const Slot *slot = &slots[slot_index(handle)];
+    bool matches = bits >> KIND_SHIFT == (MARK | slot->kind) &&
+                   slot->generation == (bits >> SLOT_BITS) % GENERATIONS;
+    return matches ? slot->object : NULL;
+}
+
+Status handle_peek(const void *handle, HandleKind kind, const char *argument, Object **object) {
+    Object *found = (uintptr_t)handle >> KIND_SHIFT == (MARK | kind) ? handle_find(handle) : NULL;
+    if (found == NULL) {
+        return refuse(handle, kind, argument);
+    }
+    *object = found;
+    return ACL_SUCCESS;
 }
 
 Status handle_acquire(const void *handle, HandleKind kind, const char *argument, Object **object) {

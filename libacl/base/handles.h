@@ -68,3 +68,6 @@ Status handle_destroy(const void *handle, HandleKind kind, const char *argument)
 void handles_lock(void);
 void handles_unlock(void);
 Status handle_peek(const void *handle, HandleKind kind, const char *argument, Object **object);
+
+/* The same for a handle of any kind: null if it is not live, with no message. */
+Object *handle_find(const void *handle);

@@ -5,6 +5,8 @@ import textwrap
 
 from spec import DTYPES, TYPES, Argument, Operator
 
+MAX_CACHED_ARGUMENTS = 8  # as in api/plan_cache.h
+
 
 def _declare(c_type: str, argument: Argument) -> str:
     if argument.type == "Tensor" and argument.role != "in":
@@ -98,6 +100,10 @@ def _definition(op: Operator) -> str:
         for i, a in enumerate(op.arguments)
         if re.search(rf"\b{a.name}\b", op.call)
     )
+    simple = all(
+        TYPES[a.type].member in ("tensor", "dtype", "integer", "real") for a in op.arguments
+    )
+    cache = "&(PlanCache){0}" if simple and len(op.arguments) <= MAX_CACHED_ARGUMENTS else "NULL"
     return f"""
 static Status plan_of_{op.name}(Plan *plan, const Argument *arguments) {{
 {unpack}    return {op.call};
@@ -108,7 +114,7 @@ static const Parameter parameters_of_{op.name}[] = {{
 
 static const Operator operator_{op.name} = {{
     "aclnn{op.name}", "aclnn{op.name}GetWorkspaceSize", parameters_of_{op.name},
-    {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}}};
+    {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, {cache}}};
 
 {_phase_one(op)} {{
     Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};

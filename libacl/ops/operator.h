@@ -56,4 +56,5 @@ typedef struct Operator {
     int parameter_count;
     OverlapRule overlap;
     Status (*plan)(Plan *plan, const Argument *arguments);
+    struct PlanCache *cache; /* null unless it takes only a few tensors, scalars and numbers */
 } Operator;

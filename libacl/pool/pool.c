@@ -1,13 +1,9 @@
 #include "pool/pool.h"
 
+#include "base/lock.h"
 #include "base/settings.h"
 #include "base/thread.h"
 #include "base/util.h"
-
-#include <linux/futex.h>
-#include <stdatomic.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* `attendance` counts the workers inside the loop, under a bit that says they may still enter. */
 enum { OPEN = 1 << 30 };
@@ -29,14 +25,6 @@ static struct {
     _Alignas(64) atomic_uint loops_posted;
     atomic_int sleepers;
 } pool = {.owner = PTHREAD_MUTEX_INITIALIZER};
-
-static void sleep_while(atomic_uint *word, unsigned value) {
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL, NULL, 0);
-}
-
-static void wake(atomic_uint *word, int64_t threads) {
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, (int)threads, NULL, NULL, 0);
-}
 
 /* Pieces shrink as the range runs out, so a thread that arrives late still evens out the end. */
 static void take_pieces(int worker) {
@@ -61,7 +49,7 @@ static void join_loop(int worker) {
     } while (!atomic_compare_exchange_weak(&pool.attendance, &attendance, attendance + 1));
     take_pieces(worker);
     if (atomic_fetch_sub(&pool.attendance, 1) == 1 && atomic_load(&pool.owner_asleep)) {
-        wake(&pool.attendance, 1);
+        futex_wake(&pool.attendance, 1);
     }
 }
 
@@ -78,7 +66,7 @@ static void *work(void *number) {
         join_loop((int)(intptr_t)number);
         if (!spin_until(loop_posted_since, &seen)) {
             atomic_fetch_add(&pool.sleepers, 1);
-            sleep_while(&pool.loops_posted, seen);
+            futex_wait(&pool.loops_posted, seen, INT64_MAX);
             atomic_fetch_sub(&pool.sleepers, 1);
         }
     }
@@ -103,7 +91,7 @@ static void wait_for_workers(void) {
     }
     atomic_store(&pool.owner_asleep, true);
     for (unsigned inside; (inside = atomic_load(&pool.attendance)) != 0;) {
-        sleep_while(&pool.attendance, inside);
+        futex_wait(&pool.attendance, inside, INT64_MAX);
     }
     atomic_store(&pool.owner_asleep, false);
 }
@@ -125,7 +113,7 @@ void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *contex
     atomic_store(&pool.attendance, OPEN);
     atomic_fetch_add(&pool.loops_posted, 1);
     if (atomic_load(&pool.sleepers) > 0) {
-        wake(&pool.loops_posted, min_i64(ceil_div(count, grain) - 1, pool.started));
+        futex_wake(&pool.loops_posted, (int)min_i64(ceil_div(count, grain) - 1, pool.started));
     }
     take_pieces(0);
     /* Workers that are still waking up are not waited for. */
@@ -138,7 +126,7 @@ void pool_stop(void) {
     pthread_mutex_lock(&pool.owner);
     atomic_store(&pool.stopping, true);
     atomic_fetch_add(&pool.loops_posted, 1);
-    wake(&pool.loops_posted, MAX_THREADS);
+    futex_wake(&pool.loops_posted, MAX_THREADS);
     for (; pool.started > 0; pool.started--) {
         pthread_join(pool.threads[pool.started - 1], NULL);
     }

@@ -1,6 +1,7 @@
 #include "runtime/memory.h"
 
 #include "base/alloc.h"
+#include "base/lock.h"
 #include "base/settings.h"
 #include "runtime/list.h"
 #include "runtime/pages.h"
@@ -23,14 +24,14 @@ struct Allocation {
 
 enum { CACHE_BITS = 8, CACHE_SIZE = 1 << CACHE_BITS };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Lock lock;
 static void *tree; /* of live allocations, by address */
 static List live;
 static Allocation *cache[CACHE_SIZE]; /* by a hash of the address that was last looked up */
 static size_t in_use[MAX_DEVICES];
 
 static void reset_lock(void) {
-    pthread_mutex_init(&lock, NULL);
+    lock.state = LOCK_OPEN;
 }
 
 __attribute__((constructor)) static void reset_lock_after_fork(void) {
@@ -114,18 +115,18 @@ static void hold(MemoryUse *use, Allocation *allocation) {
 
 Status memory_check(const MemoryUse *uses, size_t count, Status refusal) {
     Status status = ACL_SUCCESS;
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     for (size_t i = 0; i < count && status == ACL_SUCCESS; i++) {
         Allocation *allocation = NULL;
         status = locate(&uses[i], refusal, &allocation);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return status;
 }
 
 Status memory_resolve(MemoryUse *uses, size_t count, Status refusal) {
     Status status = ACL_SUCCESS;
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     for (size_t i = 0; i < count && status == ACL_SUCCESS; i++) {
         Allocation *allocation = NULL;
         status = locate(&uses[i], refusal, &allocation);
@@ -135,13 +136,13 @@ Status memory_resolve(MemoryUse *uses, size_t count, Status refusal) {
             memory_release(uses, i);
         }
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return status;
 }
 
 Status memory_resolve_any(MemoryUse *use, MemoryKind *kind) {
     Status status = ACL_SUCCESS;
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     Allocation *allocation = find(use->address);
     if (allocation == NULL) {
         *kind = MEMORY_ORDINARY;
@@ -152,7 +153,7 @@ Status memory_resolve_any(MemoryUse *use, MemoryKind *kind) {
         status = check_bounds(use, allocation, ACL_ERROR_RT_PARAM_INVALID);
         hold(use, status == ACL_SUCCESS ? allocation : NULL);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return status;
 }
 
@@ -174,9 +175,9 @@ static void free_allocation(Object *object) {
 }
 
 size_t memory_available(int device) {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     size_t available = settings()->device_memory - in_use[device];
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return available;
 }
 
@@ -225,9 +226,9 @@ Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext ow
                          .device = device,
                          .owner = owner};
     object_init(&made->object, free_allocation);
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     Status status = publish(made);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     if (status == ACL_SUCCESS) {
         *address = data;
     } else {
@@ -257,13 +258,13 @@ static Status check_free(const Allocation *allocation, MemoryKind kind, void *ad
 }
 
 Status memory_free(MemoryKind kind, void *address, const char *argument) {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     Allocation *allocation = find((uintptr_t)address);
     Status status = check_free(allocation, kind, address, argument);
     if (status == ACL_SUCCESS) {
         withdraw(allocation);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     if (status == ACL_SUCCESS) {
         object_release(&allocation->object);
     }
@@ -272,7 +273,7 @@ Status memory_free(MemoryKind kind, void *address, const char *argument) {
 
 /* Frees the device memory that has this device or this owner, and with `all` everything. */
 static void free_matching(int device, aclrtContext owner, bool all) {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     for (Link *link = live.first; link != NULL;) {
         Allocation *allocation = CONTAINER_OF(link, Allocation, link);
         link = link->next;
@@ -282,7 +283,7 @@ static void free_matching(int device, aclrtContext owner, bool all) {
             object_release(&allocation->object);
         }
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void memory_free_owned_by(aclrtContext owner) {

@@ -1,23 +1,22 @@
 #include "runtime/state.h"
 
+#include "base/lock.h"
 #include "base/thread.h"
 
 #include <limits.h>
-#include <linux/futex.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 _Atomic Phase runtime_phase;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Lock lock;
 static _Thread_local uint64_t kernel_thread_id;
 
 static void after_fork_in_child(void) {
     if (runtime_phase >= PHASE_RUNNING) {
         runtime_phase = PHASE_FORKED;
     }
-    pthread_mutex_init(&lock, NULL);
+    lock.state = LOCK_OPEN;
     kernel_thread_id = 0;
 }
 
@@ -40,20 +39,12 @@ Status runtime_require_running(void) {
     return phase == PHASE_RUNNING ? ACL_SUCCESS : refuse_phase(phase);
 }
 
-static bool try_lock(const void *unused) {
-    (void)unused;
-    return pthread_mutex_trylock(&lock) == 0;
-}
-
-/* The lock is held for far less time than sleeping on it takes. */
 void runtime_lock(void) {
-    if (!try_lock(NULL) && !spin_until(try_lock, NULL)) {
-        pthread_mutex_lock(&lock);
-    }
+    lock_acquire(&lock);
 }
 
 void runtime_unlock(void) {
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 Status runtime_find(const void *handle, HandleKind kind, const char *argument, Object **object) {
@@ -89,10 +80,8 @@ bool signal_wait(Signal *signal, Deadline deadline, Patience patience) {
     Watch watch = {signal, signal->changes};
     runtime_unlock();
     if (patience == SLEEP_AT_ONCE || !spin_until(has_changed, &watch)) {
-        struct timespec until = {deadline / 1000000000, deadline % 1000000000};
         signal->has_sleepers = true;
-        syscall(SYS_futex, &signal->changes, FUTEX_WAIT_BITSET_PRIVATE, watch.seen,
-                deadline == NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+        futex_wait(&signal->changes, watch.seen, deadline);
     }
     runtime_lock();
     return true;
@@ -101,7 +90,7 @@ bool signal_wait(Signal *signal, Deadline deadline, Patience patience) {
 void signal_notify(Signal *signal) {
     signal->changes++;
     if (atomic_exchange(&signal->has_sleepers, false)) {
-        syscall(SYS_futex, &signal->changes, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+        futex_wake(&signal->changes, INT_MAX);
     }
 }
 

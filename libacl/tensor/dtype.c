@@ -60,10 +60,7 @@ DType dtype_promote(DType a, DType b) {
     return high;
 }
 
-Status dtype_require(DType dtype, DTypeSet allowed, const char *argument) {
-    if (allowed & DTYPE_BIT(dtype)) {
-        return ACL_SUCCESS;
-    }
+void dtype_refuse(DType dtype, DTypeSet allowed, const char *argument) {
     char names[256] = "";
     int length = 0;
     for (DType each = 0; each < DT_COUNT; each++) {
@@ -72,5 +69,5 @@ Status dtype_require(DType dtype, DTypeSet allowed, const char *argument) {
                                length > 0 ? ", " : "", dtype_name(each));
         }
     }
-    return INVALID("%s has dtype %s; use one of: %s", argument, dtype_name(dtype), names);
+    (void)INVALID("%s has dtype %s; use one of: %s", argument, dtype_name(dtype), names);
 }

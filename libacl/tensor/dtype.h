@@ -48,5 +48,13 @@ static inline bool dtype_can_cast(DType from, DType to) {
     return dtype_category(from) <= dtype_category(to);
 }
 
-/* Refuses a type outside `allowed`, listing those inside. */
-Status dtype_require(DType dtype, DTypeSet allowed, const char *argument);
+/* Sets the message for a type outside `allowed`, which lists those inside. */
+void dtype_refuse(DType dtype, DTypeSet allowed, const char *argument) __attribute__((cold));
+
+static inline Status dtype_require(DType dtype, DTypeSet allowed, const char *argument) {
+    if (allowed & DTYPE_BIT(dtype)) {
+        return ACL_SUCCESS;
+    }
+    dtype_refuse(dtype, allowed, argument);
+    return ACLNN_ERR_PARAM_INVALID;
+}

@@ -1,7 +1,5 @@
 #include "tensor/tensor.h"
 
-#include "base/util.h"
-
 void tensor_set_shape(Tensor *tensor, const Shape *shape) {
     tensor->shape = *shape;
     int64_t stride = 1;
@@ -9,31 +7,6 @@ void tensor_set_shape(Tensor *tensor, const Shape *shape) {
         tensor->strides[axis] = stride;
         stride *= max_i64(shape->dims[axis], 1);
     }
-}
-
-bool tensor_is_contiguous(const Tensor *tensor) {
-    int64_t stride = 1;
-    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
-        if (tensor->dims[axis] != 1 && tensor->strides[axis] != stride) {
-            return tensor_count(tensor) == 0;
-        }
-        stride *= tensor->dims[axis];
-    }
-    return true;
-}
-
-Extent tensor_extent(const Tensor *tensor) {
-    int64_t lowest = 0, highest = 0;
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        if (tensor->dims[axis] == 0) {
-            return (Extent){0, 0};
-        }
-        int64_t reach = (tensor->dims[axis] - 1) * tensor->strides[axis];
-        lowest += min_i64(reach, 0);
-        highest += max_i64(reach, 0);
-    }
-    int size = dtype_size(tensor->dtype);
-    return (Extent){lowest * size, (highest + 1) * size};
 }
 
 /* `weak` decides only if it is of a higher category. */

@@ -1,6 +1,7 @@
 /* A tensor as a plan sees it: a typed, strided view of memory whose address comes later. */
 #pragma once
 
+#include "base/util.h"
 #include "tensor/dtype.h"
 #include "tensor/shape.h"
 
@@ -74,14 +75,35 @@ static inline int64_t tensor_count(const Tensor *tensor) {
 /* Gives `tensor` this shape and row-major strides. */
 void tensor_set_shape(Tensor *tensor, const Shape *shape);
 
-bool tensor_is_contiguous(const Tensor *tensor);
+static inline bool tensor_is_contiguous(const Tensor *tensor) {
+    int64_t stride = 1;
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        if (tensor->dims[axis] != 1 && tensor->strides[axis] != stride) {
+            return tensor_count(tensor) == 0;
+        }
+        stride *= tensor->dims[axis];
+    }
+    return true;
+}
 
 /* The bytes [first, end) from `place` that hold every element; both 0 if there is none. */
 typedef struct Extent {
     int64_t first, end;
 } Extent;
 
-Extent tensor_extent(const Tensor *tensor);
+static inline Extent tensor_extent(const Tensor *tensor) {
+    int64_t lowest = 0, highest = 0;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        if (tensor->dims[axis] == 0) {
+            return (Extent){0, 0};
+        }
+        int64_t reach = (tensor->dims[axis] - 1) * tensor->strides[axis];
+        lowest += min_i64(reach, 0);
+        highest += max_i64(reach, 0);
+    }
+    int size = dtype_size(tensor->dtype);
+    return (Extent){lowest * size, (highest + 1) * size};
+}
 
 /* The type in which PyTorch computes with these operands: a rank-0 tensor counts only if it is of
  * a higher category than the others, and a scalar only by its category. */

@@ -8,7 +8,8 @@
 enum { N = 512, BYTES = N * sizeof(float), BAD_HANDLE = 107017 };
 
 static aclTensor *vector_at(void *data, int64_t length, aclDataType dtype) {
-    aclTensor *tensor = aclCreateTensor(&length, 1, dtype, NULL, 0, ACL_FORMAT_ND, &length, 1, data);
+    aclTensor *tensor =
+        aclCreateTensor(&length, 1, dtype, NULL, 0, ACL_FORMAT_ND, &length, 1, data);
     CHECK(tensor);
     return tensor;
 }
@@ -149,7 +150,8 @@ CASE(a_view_past_its_allocation_is_refused) {
 CASE(a_refused_launch_changes_nothing_and_can_be_repeated) {
     aclrtStream stream = start();
     float *data = device_floats(1);
-    aclTensor *low = vector_at(data, N - 1, ACL_FLOAT), *high = vector_at(data + 1, N - 1, ACL_FLOAT);
+    aclTensor *low = vector_at(data, N - 1, ACL_FLOAT),
+              *high = vector_at(data + 1, N - 1, ACL_FLOAT);
     OK(plan(low, low, high));
     CHECK(size > 0);
     char *workspace = device_zeros(size);
@@ -234,4 +236,31 @@ CASE(a_launch_after_finalise_is_refused) {
     OK(aclFinalize());
     IS(ACL_ERROR_UNINITIALIZE, aclnnAddCustom(NULL, 0, executor, NULL));
     OK(aclDestroyTensor(x) | aclDestroyAclOpExecutor(executor));
+}
+
+CASE(planning_the_same_descriptors_again_sees_what_changed) {
+    aclrtStream stream = start();
+    float *first = device_floats(1), *second = device_floats(10);
+    aclTensor *x = floats(first), *y = floats(device_floats(1));
+    for (int round = 0; round < 3; round++) {
+        OK(plan(x, y, x));
+        OK(aclnnAddCustom(NULL, 0, executor, stream));
+    }
+    aclOpExecutor *unlaunched;
+    OK(aclnnAddCustomGetWorkspaceSize(x, y, x, &size, &unlaunched));
+    OK(plan(x, y, x));
+    OK(aclnnAddCustom(NULL, 0, executor, stream));
+    OK(aclSetTensorAddr(unlaunched, 0, x, second));
+    OK(plan(x, y, x));
+    OK(aclnnAddCustom(NULL, 0, executor, stream));
+    OK(aclrtSynchronizeStream(stream));
+    expect_floats(first, N, 5);
+    expect_floats(second, N, 11);
+
+    OK(aclDestroyTensor(y));
+    IS(BAD_HANDLE, plan(x, y, x));
+    OK(plan(x, x, x));
+    OK(aclnnAddCustom(NULL, 0, executor, stream));
+    OK(aclrtFree(second));
+    IS(ACLNN_ERR_PARAM_INVALID, plan(x, x, x));
 }
