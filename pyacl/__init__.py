@@ -1,1 +1,36 @@
-"""Ascend's ACL on any CPU."""
+"""Ascend's ACL on any CPU.
+
+`pyacl.api` is the C interface, call for call. `Device`, `Stream`, `Event`, `Tensor` and `ops` are
+a typed layer over it that owns its handles and memory.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["AclError", "Device", "Event", "Stream", "Tensor", "api", "ops"]
+
+if TYPE_CHECKING:
+    from pyacl import api, ops
+    from pyacl._device import Device
+    from pyacl._error import AclError
+    from pyacl._stream import Event, Stream
+    from pyacl._tensor import Tensor
+else:
+    # Loaded on first use, so that the command line starts without the library or NumPy.
+    _HOMES = {
+        "AclError": "_error",
+        "Device": "_device",
+        "Event": "_stream",
+        "Stream": "_stream",
+        "Tensor": "_tensor",
+    }
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'pyacl' has no attribute {name!r}")
+        module = import_module(f"pyacl.{_HOMES.get(name, name)}")
+        globals()[name] = getattr(module, name) if name in _HOMES else module
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -50,11 +50,15 @@ def main(build_folder: Path) -> None:
         if not path.exists() or path.read_text(encoding="utf-8") != text:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
+    write_depfile(build_folder, sys.argv[2])
+
+
+def write_depfile(build_folder: Path, target: str) -> None:
     inputs = [*LIBACL.glob("spec/*"), *LIBACL.glob("gen/*.py"), *LIBACL.glob("include/**/*.h*")]
     # A folder changes when a file is added to it.
     inputs += sorted({path.parent for path in inputs} | {*LIBACL.glob("ops/*/")})
     escaped = (str(path).replace(" ", "\\ ") for path in inputs)
-    (build_folder / "generate.d").write_text(f"{sys.argv[2]}: {' '.join(escaped)}\n")
+    (build_folder / "generate.d").write_text(f"{target}: {' '.join(escaped)}\n")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,63 @@
+"""The calls of pyacl.api that no rule can derive from their prototypes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pyacl._library import failure, ffi, lib
+from pyacl._marshal import explain
+
+if TYPE_CHECKING:
+    from pyacl._dtypes import Number
+
+
+def aclCreateScalar(value: Number, dataType: int) -> int:
+    """Holds a Python or NumPy number as one element of `dataType`."""
+    from pyacl import _dtypes, api
+
+    element = ffi.from_buffer(_dtypes.element_bytes(value, _dtypes.from_acl(dataType)))
+    scalar: int = lib.aclCreateScalar(int(ffi.cast("uintptr_t", element)), dataType)
+    if not scalar:
+        raise failure(api.ACL_ERROR_INVALID_PARAM)
+    return scalar
+
+
+# C sees one function that lives for ever, and a number that says which callback is meant.
+_queued: dict[int, tuple[Callable[[Any], object], object]] = {}
+_tokens = itertools.count(1)
+
+
+def _run_callback(token: int) -> None:
+    function, user_data = _queued.pop(token)
+    function(user_data)
+
+
+_TRAMPOLINE = ffi.callback("void(uintptr_t)", _run_callback)
+_TRAMPOLINE_ADDRESS = int(ffi.cast("uintptr_t", _TRAMPOLINE))
+
+
+def aclrtLaunchCallback(
+    fn: Callable[[Any], object], userData: object, blockType: int, stream: int | None
+) -> None:
+    """Queues `fn(userData)` for the subscribed thread, and keeps both until it has run.
+
+    With ACL_CALLBACK_BLOCK the stream's later work waits until it has returned. An exception in it
+    goes to sys.unraisablehook.
+    """
+    if not callable(fn):
+        raise TypeError(f"fn must be callable, not {type(fn).__name__}")
+    token = next(_tokens)
+    _queued[token] = (fn, userData)
+    try:
+        status = lib.aclrtLaunchCallback(
+            _TRAMPOLINE_ADDRESS, token, blockType, 0 if stream is None else stream
+        )
+    except (TypeError, OverflowError) as error:
+        del _queued[token]
+        numbers = ("blockType", "int", blockType), ("stream", "uintptr_t", stream)
+        raise explain(error, *numbers) from None
+    if status:
+        del _queued[token]
+        raise failure(status)

@@ -1,0 +1,203 @@
+"""Runs one two-phase operator for pyacl.ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pyacl import _dtypes, api
+from pyacl._context import context_of
+from pyacl._device import Device
+from pyacl._error import AclError
+from pyacl._queue import Allocation, Queue
+from pyacl._stream import Stream, current_stream
+from pyacl._tensor import Storage, Tensor
+
+# Name, type in the spec, and role: "in", "out", "inout", or "result" for an output that is
+# allocated unless the caller gives it.
+Parameter: TypeAlias = tuple[str, str, str]
+# An operator's C name and its parameters.
+Form: TypeAlias = tuple[str, tuple[Parameter, ...]]
+
+
+class _Call:
+    """The C arguments of one launch, and the memory behind them."""
+
+    def __init__(self, queue: Queue, peer: Tensor | None) -> None:
+        self.queue = queue
+        self.peer = peer  # the tensor beside which numbers are promoted
+        self.owned: dict[int, Callable[[int], None]] = {}  # each handle's destroy call
+        self.storages: list[Storage] = []
+        self.reads: list[Allocation] = []
+        self.writes: list[Allocation] = []
+        self.inputs = 0
+        self.outputs: list[tuple[int, Tensor | None]] = []  # with the tensor, if it is pending
+
+    def _own(self, handle: int, destroy: Callable[[int], None]) -> int:
+        self.owned[handle] = destroy
+        return handle
+
+    def _use(self, name: str, storage: Storage, role: str) -> int:
+        allocation, context = storage.allocation, self.queue.context
+        if allocation.context is not context:
+            with allocation.context.current():  # raises if that context has ended
+                raise ValueError(
+                    f"{name} is on device {allocation.context.index}, but the operator runs on "
+                    f"device {context.index}; copy it with Tensor({name}, device={context.index})"
+                )
+        self.storages.append(storage)
+        (self.reads if role == "in" else self.writes).append(allocation)
+        return allocation.address
+
+    def _upload(self, number: _dtypes.Number) -> Tensor:
+        beside = (self.peer.dtype, self.peer.ndim) if self.peer is not None else (np.dtype(bool), 0)
+        dtype = _dtypes.operand_type(number, *beside)
+        return Tensor(np.array(number).astype(dtype), device=self.queue.context.index)
+
+    def _tensor(self, name: str, value: Any, role: str) -> int:
+        if role == "in" and _dtypes.is_number(value):
+            value = self._upload(value)
+        if not isinstance(value, Tensor):
+            raise TypeError(f"{name} must be a Tensor, not {type(value).__name__}")
+        pending = not hasattr(value, "_storage")
+        if pending:
+            handle = api.pyaclCreatePendingTensor(api.ACL_DT_UNDEFINED)
+        else:
+            storage = value._open()
+            handle = api.aclCreateTensor(
+                value.shape,
+                _dtypes.to_acl(value.dtype),
+                value.strides,
+                value.offset,
+                api.ACL_FORMAT_ND,
+                [storage.allocation.size // value.dtype.itemsize],
+                self._use(name, storage, role),
+            )
+        if role in ("out", "result"):
+            self.outputs.append((handle, value if pending else None))
+        else:
+            self.inputs += 1
+        return self._own(handle, api.aclDestroyTensor)
+
+    def _scalar(self, name: str, value: Any) -> int:
+        if not _dtypes.is_number(value):
+            raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+        handle = api.aclCreateScalar(value, _dtypes.to_acl(_dtypes.widest(value)))
+        return self._own(handle, api.aclDestroyScalar)
+
+    def convert(self, parameter: Parameter, value: Any) -> Any:
+        name, kind, role = parameter
+        if value is None:
+            return None
+        if kind == "Tensor":
+            return self._tensor(name, value, role)
+        if kind == "Scalar":
+            return self._scalar(name, value)
+        if kind == "DType":
+            return _dtypes.to_acl(value)
+        if not kind.endswith(("List", "Array")):
+            return value
+        members = value
+        if kind.endswith("List"):
+            if not isinstance(value, Sequence):
+                raise TypeError(f"{name} must be a list or tuple, not {type(value).__name__}")
+            member_kind = kind.removesuffix("List")
+            members = [
+                self.convert((f"{name}[{i}]", member_kind, role), v) for i, v in enumerate(value)
+            ]
+        handle = getattr(api, f"aclCreate{kind}")(members)
+        for member in members if kind.endswith("List") else ():
+            self.owned.pop(member, None)  # the list owns it now
+        return self._own(handle, getattr(api, f"aclDestroy{kind}"))
+
+    def _allocate_results(self, executor: int) -> None:
+        for index, (handle, tensor) in enumerate(self.outputs, start=self.inputs):
+            if tensor is not None:
+                dtype = _dtypes.from_acl(api.aclGetDataType(handle))
+                tensor._allocate(api.aclGetViewShape(handle), dtype, self.queue.context)
+                address = self._use("out", tensor._open(), "result")
+                api.aclSetTensorAddr(executor, index, handle, address)
+
+    def run(self, name: str, arguments: list[Any]) -> None:
+        size, executor = getattr(api, f"{name}GetWorkspaceSize")(*arguments)
+        self._own(executor, api.aclDestroyAclOpExecutor)
+        self.queue.prepare(self.reads, self.writes)
+        self._allocate_results(executor)
+        workspace = None
+        if size:
+            workspace = self._use("workspace", Storage(self.queue.context, size), "out")
+        getattr(api, name)(workspace, size, executor, self.queue.handle)
+        del self.owned[executor]  # a launch that is accepted frees it
+        self.queue.note_launch(self.reads, self.writes)
+
+    def close(self) -> None:
+        for handle, destroy in self.owned.items():
+            with suppress(AclError):
+                destroy(handle)
+        self.storages.clear()
+
+
+def _with_results(parameters: tuple[Parameter, ...], given: list[Any], out: Any) -> list[Any]:
+    """A value for every parameter. A result that `out` leaves open is a Tensor with no storage."""
+    count = len(parameters) - len(given)
+    if count > 1 and out is not None and not (isinstance(out, Sequence) and len(out) == count):
+        raise TypeError(f"out must be a tuple of {count} outputs, any of which may be None")
+    outs = iter(out if count > 1 and out is not None else [out] * count)
+    inputs = iter(given)
+    values: list[Any] = []
+    for name, kind, role in parameters:
+        value = next(outs if role == "result" else inputs)
+        if role == "result" and value is None and kind == "Tensor":
+            value = Tensor.__new__(Tensor)
+        elif role == "result" and value is None:
+            lists = [v for p, v in zip(parameters, values, strict=False) if p[1] == "TensorList"]
+            if not lists or lists[0] is None:
+                raise TypeError(f"give {name} as out=: no input says how many tensors it has")
+            value = [Tensor.__new__(Tensor) for _ in lists[0]]
+        values.append(value)
+    return values
+
+
+def _first_tensor(values: list[Any]) -> Tensor | None:
+    for value in values:
+        for member in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(member, Tensor):
+                return member
+    return None
+
+
+def _choose(forms: tuple[Form, ...], given: list[Any]) -> Form:
+    """The last form whose scalars are all given numbers; the first form is the general one."""
+    for form in reversed(forms[1:]):
+        kinds = (kind for _, kind, role in form[1] if role != "result")
+        scalars = (value for kind, value in zip(kinds, given, strict=True) if kind == "Scalar")
+        if all(value is None or _dtypes.is_number(value) for value in scalars):
+            return form
+    return forms[0]
+
+
+def launch(forms: tuple[Form, ...], given: list[Any], out: Any, stream: Stream | None) -> Any:
+    """Queues an operator, and returns its results or, if it has none, the tensors it writes."""
+    name, parameters = _choose(forms, given)
+    values = _with_results(parameters, given, out)
+    peer = _first_tensor([*given, out])
+    if stream is None:
+        stream = current_stream(
+            context_of(Device.current().index) if peer is None else peer._open().allocation.context
+        )
+    elif not isinstance(stream, Stream):
+        raise TypeError(f"stream must be a Stream or None, not {type(stream).__name__}")
+
+    call = _Call(stream._open_queue(), peer)
+    with call.queue.context.current():
+        try:
+            call.run(name, list(map(call.convert, parameters, values)))
+        finally:
+            call.close()
+
+    roles = ("result",) if len(parameters) > len(given) else ("out", "inout")
+    returned = [value for p, value in zip(parameters, values, strict=True) if p[2] in roles]
+    return returned[0] if len(returned) == 1 else tuple(returned) or None

@@ -1,0 +1,181 @@
+"""Which queued work is done, and which device memory it still needs."""
+
+from __future__ import annotations
+
+import gc
+import threading
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+
+from pyacl import api
+from pyacl._context import Context, wait
+from pyacl._error import AclError
+
+# A launch waits for its stream while it is this far behind, which bounds the memory in flight.
+MAX_LAUNCHES_AHEAD = 1024
+MAX_RETIRED_BYTES = 256 << 20
+
+
+class Queue:
+    """A stream, with its launches numbered from 1. It outlives its Stream until they are done.
+
+    Finalizers reach `poll`, `retire` and `abandon` on any thread, in the middle of any other call.
+    Those therefore never wait, for work or for a lock.
+    """
+
+    _abandoned: bool
+
+    def __init__(self, context: Context) -> None:
+        for queue in list(context.queues):
+            if queue._abandoned:
+                queue.poll()
+        self.context = context
+        with context.current():
+            self.handle = api.aclrtCreateStream()
+        self.launched = 0
+        self.finished = 0  # the latest launch known to be done
+        self._checked = 0  # the latest launch whose fault, if any, has been raised
+        self._unreported: AclError | None = None
+        self._retired: deque[Allocation] = deque()
+        self._retired_bytes = 0
+        self._abandoned = False
+        self._destroyed = False
+        self._destroying = threading.Lock()
+        self._numbering = threading.Lock()
+        context.queues.add(self)
+
+    def prepare(self, reads: Iterable[Allocation], writes: Iterable[Allocation]) -> None:
+        """Orders the next launch after other streams' conflicting work."""
+        if (
+            self.launched - self.finished >= MAX_LAUNCHES_AHEAD
+            or self._retired_bytes >= MAX_RETIRED_BYTES
+        ):
+            self.synchronize()
+        uses = [allocation.writer for allocation in reads if allocation.writer]
+        uses += [use for allocation in writes for use in list(allocation.users.items())]
+        for other in {q for q, launch in uses if q is not self and launch > q.finished}:
+            self._follow(other)
+
+    def _follow(self, other: Queue) -> None:
+        event = api.aclrtCreateEvent()
+        try:
+            api.aclrtRecordEvent(event, other.handle)
+            api.aclrtStreamWaitEvent(self.handle, event)
+        except AclError:
+            if not other._destroyed:
+                raise
+        finally:
+            api.aclrtDestroyEvent(event)
+
+    def note_launch(self, reads: Iterable[Allocation], writes: Iterable[Allocation]) -> None:
+        with self._numbering:
+            self.launched += 1
+            for allocation in reads:
+                allocation.note_use(self)
+            for allocation in writes:
+                allocation.note_use(self)
+                allocation.writer = (self, self.launched)
+        self.poll()
+
+    def wait_for(self, launch: int) -> None:
+        if launch > self._checked:
+            self.synchronize()
+
+    def synchronize(self) -> None:
+        """Waits for the work queued so far, and raises a fault in it once."""
+        launched = self.launched
+        try:
+            if not self._destroyed:
+                with self.context.current():
+                    wait(partial(api.aclrtSynchronizeStreamWithTimeout, self.handle))
+        except AclError as error:
+            if not (self._destroyed and error.code == api.ACL_ERROR_RT_INVALID_HANDLE):
+                raise
+        fault, self._unreported = self._unreported, None
+        if fault:
+            raise fault
+        self._checked = max(self._checked, launched)
+        self._finish(launched)
+
+    def poll(self) -> bool:
+        """Whether the stream is idle. If it is, frees what was waiting for that."""
+        launched = self.launched
+        # A stream that the runtime no longer knows has no work left.
+        with suppress(AclError):
+            if not self._destroyed and (
+                api.aclrtStreamQuery(self.handle) != api.ACL_STREAM_STATUS_COMPLETE
+            ):
+                return False
+        self._finish(launched)
+        if self._abandoned and self._destroying.acquire(blocking=False):
+            self._destroy()
+        return True
+
+    def _finish(self, launch: int) -> None:
+        self.finished = max(self.finished, launch)
+        self._retired_bytes = 0
+        with suppress(IndexError):  # another thread has taken the rest
+            for _ in range(len(self._retired)):
+                self._retired.popleft().release()
+
+    def retire(self, allocation: Allocation) -> None:
+        """Takes over memory that only this stream's queued work still needs."""
+        self._retired.append(allocation)
+        self._retired_bytes += allocation.size
+
+    def abandon(self) -> None:
+        """Destroys the stream as soon as it is seen to be idle."""
+        self._abandoned = True
+        self.poll()
+
+    def _destroy(self) -> None:
+        if self.launched > self._checked:
+            try:
+                api.aclrtSynchronizeStreamWithTimeout(self.handle, 0)
+            except AclError as fault:
+                self._unreported = fault
+        self._destroyed = True
+        self.context.queues.discard(self)
+        self.context.release(api.aclrtDestroyStream, self.handle)
+
+
+class Allocation:
+    """Device memory, and the latest launch on each stream that uses it."""
+
+    def __init__(self, context: Context, size: int) -> None:
+        self.context = context
+        self.size = size
+        self.users: dict[Queue, int] = {}
+        self.writer: tuple[Queue, int] | None = None
+        with context.current():
+            try:
+                self.address = self._allocate()
+            except AclError as error:
+                if error.code != api.ACL_ERROR_RT_MEMORY_ALLOCATION:
+                    raise
+                gc.collect()
+                for queue in list(context.queues):
+                    if queue._retired:
+                        queue.synchronize()
+                self.address = self._allocate()
+
+    def _allocate(self) -> int:
+        # An empty tensor has an address too, and the runtime allocates no less than a byte.
+        return api.aclrtMalloc(max(self.size, 1), api.ACL_MEM_MALLOC_HUGE_FIRST)
+
+    def note_use(self, queue: Queue) -> None:
+        if queue not in self.users:
+            for other, launch in list(self.users.items()):
+                if other._destroyed and launch <= other.finished:
+                    self.users.pop(other, None)
+        self.users[queue] = queue.launched
+
+    def release(self) -> None:
+        """Frees the memory now, or when the work that uses it is done. Never waits."""
+        for queue, launch in list(self.users.items()):
+            if launch > queue.finished:
+                queue.retire(self)
+                return
+        self.context.release(api.aclrtFree, self.address)

@@ -1,0 +1,3 @@
+from typing import Any
+
+def call(address: int, outputs: int, /, *words: int | None) -> Any: ...
