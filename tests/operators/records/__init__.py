@@ -1,0 +1,1 @@
+"""One module of records for each file in libacl/spec."""

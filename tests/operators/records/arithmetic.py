@@ -1,0 +1,37 @@
+import torch
+
+from operators.record import ALL, HALVES, binary_samples, record, scalar_samples
+
+NUMBERS = [dtype for dtype in ALL if dtype != torch.bool]
+
+
+@record("AddCustom", torch.add, dtypes=(torch.float32, *HALVES, torch.int32), exact=True)
+def _(make):
+    for shape in [(), (0,), (8, 2048), (3, 5, 7)]:
+        yield make(*shape, low=1, high=100), make(*shape, low=1, high=100)
+    yield torch.broadcast_tensors(make.extremes()[:, None], make.extremes())
+
+
+def with_alpha(samples):
+    def scaled(make):
+        yield from ((*sample, 1) for sample in samples(make))
+        if make.dtype != torch.bool:
+            yield *next(samples(make)), 2
+
+    return scaled
+
+
+for name, function, dtypes in [("Add", torch.add, ALL), ("Sub", torch.sub, NUMBERS)]:
+
+    def reference(x, y, alpha, function=function):
+        if isinstance(y, float) and x.dtype in HALVES:
+            # PyTorch's CPU kernel alone rounds the scalar to half precision first.
+            return function(x.float(), y, alpha=alpha).to(x.dtype)
+        return function(x, y, alpha=alpha)
+
+    record(name, reference, with_alpha(binary_samples), dtypes=dtypes)
+    record(name + "s", reference, with_alpha(scalar_samples), dtypes=dtypes)
+
+for name, function in [("Mul", torch.mul), ("Div", torch.div)]:
+    record(name, function, binary_samples, dtypes=ALL)
+    record(name + "s", function, scalar_samples, dtypes=ALL)

@@ -1,0 +1,130 @@
+"""What each record buys: values in every type and layout, inferred outputs, the in-place form, and
+refusals of bad arguments."""
+
+import importlib
+import pkgutil
+
+import pytest
+import torch
+
+from operators import records
+from operators.compare import assert_matches
+from operators.device import ACL_DTYPES, LAYOUTS, OPERATORS, Pending, run
+from operators.record import RECORDS, TESTED_ELSEWHERE, Maker
+from pyacl import AclError, api
+
+for module in pkgutil.iter_modules(records.__path__):
+    importlib.import_module(f"{records.__name__}.{module.name}")
+
+pytestmark = pytest.mark.filterwarnings("ignore:Casting complex values")
+each_record = pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
+
+
+def map_tensors(function, value):
+    if isinstance(value, (list, tuple)):
+        return type(value)(map_tensors(function, item) for item in value)
+    return function(value) if isinstance(value, torch.Tensor) else value
+
+
+def expected_results(record, sample, dtype):
+    if record.in_float64:
+        sample = map_tensors(lambda t: t.double() if t.is_floating_point() else t, sample)
+    results = record.reference(*map_tensors(torch.clone, sample))
+    results = list(results) if isinstance(results, tuple) else [results]
+    if record.in_float64:
+        results = map_tensors(lambda t: t.to(dtype) if t.dtype == torch.float64 else t, results)
+    return map_tensors(torch.Tensor.detach, results)
+
+
+def is_allocated(operator, index):
+    """Whether the caller makes this argument only to get a result, as it does not `self`."""
+    argument = operator.arguments[index]
+    return argument.role == "out" and index > 0
+
+
+def all_arguments(name, sample, outputs):
+    """The sample, with the results standing in for the pure outputs."""
+    operator, inputs, outputs = OPERATORS[name], iter(sample), iter(outputs)
+    values = []
+    for index, argument in enumerate(operator.arguments):
+        result = next(outputs) if argument.role != "in" else None
+        values.append(result if is_allocated(operator, index) else next(inputs))
+    return values
+
+
+def geometry(tensor):
+    return tuple(tensor.shape), ACL_DTYPES[tensor.dtype]
+
+
+def check_inferred_outputs(name, sample, expected):
+    pending = all_arguments(name, sample, map_tensors(lambda _: Pending(), expected))
+    inferred = run(name, *pending, launch=False)
+    for got, wanted in zip(inferred, expected, strict=True):
+        first = got[0] if isinstance(got, list) and got else got
+        if not isinstance(first, torch.Tensor):
+            assert got == map_tensors(geometry, wanted)
+
+
+def inplace_form(name):
+    """The form that the spec derives, whose arguments are the operator's less `out`."""
+    derived = OPERATORS.get("Inplace" + name)
+    return derived.name if derived and derived.base == name else None
+
+
+def check_sample(record, sample, dtype, layouts):
+    expected = expected_results(record, sample, dtype)
+    precision = {"exact": record.exact, "tolerance": record.tolerance}
+    for layout in layouts:
+        actual = run(record.name, *all_arguments(record.name, sample, expected), layout=layout)
+        assert_matches(actual, expected, **precision)
+    if record.infers_outputs:
+        check_inferred_outputs(record.name, sample, expected)
+    inplace = inplace_form(record.name)
+    if inplace and geometry(sample[0]) == geometry(expected[0]):
+        assert_matches(run(inplace, *sample, layout=layouts[-1]), expected, **precision)
+
+
+@each_record
+def test_matches_the_reference(record):
+    for turn, dtype in enumerate(record.dtypes):
+        samples = list(record.samples(Maker(dtype, record.name)))
+        assert samples
+        for index, sample in enumerate(samples):
+            # The first type meets every layout, and the others take turns.
+            layouts = LAYOUTS if turn == 0 else [LAYOUTS[(turn + index) % len(LAYOUTS)]]
+            try:
+                check_sample(record, tuple(sample), dtype, layouts)
+            except Exception as error:
+                shown = map_tensors(lambda t: f"{t.dtype}{list(t.shape)}", tuple(sample))
+                error.add_note(f"aclnn{record.name}, {dtype}, sample {index}: {shown}")
+                raise
+
+
+@each_record
+def test_refuses_bad_arguments(record):
+    dtype = record.dtypes[0]
+    sample = tuple(next(iter(record.samples(Maker(dtype, record.name)))))
+    values = all_arguments(record.name, sample, expected_results(record, sample, dtype))
+    operator = OPERATORS[record.name]
+
+    def assert_refused(index, value, code, message):
+        with pytest.raises(AclError, match=message) as refusal:
+            run(record.name, *values[:index], value, *values[index + 1 :])
+        assert refusal.value.code == code
+
+    for index, argument in enumerate(operator.arguments):
+        if argument.type.endswith(("Tensor", "Scalar", "List", "Array")) and not argument.optional:
+            assert_refused(index, None, api.ACLNN_ERR_PARAM_NULLPTR, f"{argument.name} is null")
+        if argument.type != "Tensor" or values[index] is None:
+            continue
+        too_deep = torch.zeros([1] * 9, dtype=values[index].dtype)
+        assert_refused(index, too_deep, api.ACLNN_ERR_PARAM_INVALID, "9 dimensions")
+        if is_allocated(operator, index) and record.infers_outputs:
+            misshapen = torch.zeros(values[index].numel() + 2, dtype=values[index].dtype)
+            assert_refused(index, misshapen, api.ACLNN_ERR_PARAM_INVALID, "EZ1001.*shape")
+
+
+def test_every_operator_is_tested():
+    tested = {record.name for record in RECORDS} | TESTED_ELSEWHERE
+    tested |= {inplace_form(name) for name in tested}
+    assert sorted(set(OPERATORS) - tested) == []
