@@ -33,8 +33,9 @@ class _Call:
         self.storages: list[Storage] = []
         self.reads: list[Allocation] = []
         self.writes: list[Allocation] = []
-        self.inputs = 0
-        self.outputs: list[tuple[int, Tensor | None]] = []  # with the tensor, if it is pending
+        # In argument order, absent ones too, as aclSetTensorAddr counts: each descriptor, with its
+        # tensor if that is pending.
+        self.tensors: list[tuple[int | None, Tensor | None]] = []
 
     def _own(self, handle: int, destroy: Callable[[int], None]) -> int:
         self.owned[handle] = destroy
@@ -76,10 +77,7 @@ class _Call:
                 [storage.allocation.size // value.dtype.itemsize],
                 self._use(name, storage, role),
             )
-        if role in ("out", "result"):
-            self.outputs.append((handle, value if pending else None))
-        else:
-            self.inputs += 1
+        self.tensors.append((handle, value if pending else None))
         return self._own(handle, api.aclDestroyTensor)
 
     def _scalar(self, name: str, value: Any) -> int:
@@ -91,6 +89,8 @@ class _Call:
     def convert(self, parameter: Parameter, value: Any) -> Any:
         name, kind, role = parameter
         if value is None:
+            if kind == "Tensor":
+                self.tensors.append((None, None))
             return None
         if kind == "Tensor":
             return self._tensor(name, value, role)
@@ -114,7 +114,7 @@ class _Call:
         return self._own(handle, getattr(api, f"aclDestroy{kind}"))
 
     def _allocate_results(self, executor: int) -> None:
-        for index, (handle, tensor) in enumerate(self.outputs, start=self.inputs):
+        for index, (handle, tensor) in enumerate(self.tensors):
             if tensor is not None:
                 dtype = _dtypes.from_acl(api.aclGetDataType(handle))
                 tensor._allocate(api.aclGetViewShape(handle), dtype, self.queue.context)

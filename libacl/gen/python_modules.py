@@ -24,7 +24,7 @@ def main(build_folder: Path) -> None:
 
     ffi = cffi.FFI()
     ffi.cdef(declarations(functions, types) + "\nvoid free(void *);")
-    ffi.set_source("pyacl._declarations", None)  # type: ignore[arg-type]
+    ffi.set_source("pyacl._declarations", None)
     ffi.emit_python_code(str(build_folder / "_declarations.py"))
     write_depfile(build_folder, sys.argv[2])
 
