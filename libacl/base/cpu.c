@@ -36,3 +36,12 @@ bool isa_usable(Isa isa) {
         return false;
     }
 }
+
+bool cpu_gains_from_streaming(void) {
+#if defined(__x86_64__)
+    return !__builtin_cpu_is("skylake-avx512") && !__builtin_cpu_is("cascadelake") &&
+           !__builtin_cpu_is("cooperlake");
+#else
+    return true;
+#endif
+}

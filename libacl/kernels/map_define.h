@@ -97,6 +97,10 @@
         int64_t at = 0;                                                                            \
         for (; at + STEP <= count; at += STEP) {                                                   \
             vf32 results[VECTORS];                                                                 \
+            UNROLLED for (int64_t line = 0; line < STEP * size; line += CACHE_LINE_BYTES) {        \
+                MAP_INPUTS_##inputs(MAP_PREFETCH)                                                  \
+                v_prefetch(out, at * size + line + PREFETCH_BYTES);                                \
+            }                                                                                      \
             UNROLLED for (int64_t part = 0; part < VECTORS; part++) {                              \
                 MAP_INPUTS_##inputs(MAP_LOAD_VECTOR)                                               \
                 results[part] = expression;                                                        \
@@ -113,6 +117,7 @@
     }
 
 #define MAP_POINTER(x, index) const Input *x##_run = in[index];
+#define MAP_PREFETCH(x, index) v_prefetch(x##_run, at * size + line + PREFETCH_BYTES);
 #define MAP_INPUT(x) __attribute__((unused)) const Element x
 #define MAP_LOAD_SCALAR(x, index) MAP_INPUT(x) = x##_run[at];
 #define MAP_LOAD_VECTOR(x, index)                                                                  \

@@ -257,8 +257,7 @@ static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapO
     for (int i = 0; i < count; i++) {
         plan_lane(&loop, i, &operands[i]);
     }
-    loop.streams =
-        loop.lanes[0].is_packed && tensor_count(out) * dtype_size(out->dtype) >= STREAMING_BYTES;
+    loop.streams = loop.lanes[0].is_packed && is_worth_streaming(out);
     return STEP(plan, run_tiled, loop, loop.tiling.grid.count,
                 loop.tiling.tile_rows * loop.tiling.tile_columns * cost);
 }
@@ -270,7 +269,7 @@ Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOpera
     if (elements == 0) {
         return ACL_SUCCESS;
     }
-    bool dense = elements * dtype_size(out->dtype) < STREAMING_BYTES;
+    bool dense = !is_worth_streaming(out);
     for (int i = 0; i < count; i++) {
         dense = dense && is_dense(&operands[i], elements);
         cost += dtype_size(operands[i].in_function);

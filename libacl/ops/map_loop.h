@@ -20,3 +20,8 @@ Status plan_scalar_constant(Plan *plan, Tensor *constant, const Scalar *scalar, 
 
 /* From this size an output would only push everything else out of the caches. */
 enum { STREAMING_BYTES = 16 << 20 };
+
+static inline bool is_worth_streaming(const Tensor *out) {
+    return tensor_count(out) * dtype_size(out->dtype) >= STREAMING_BYTES &&
+           cpu_gains_from_streaming();
+}

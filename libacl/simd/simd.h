@@ -27,6 +27,14 @@
 #define LANE_XOR(i, distance) (((i) ^ (distance)) % LANES)
 #define LANE_ZIP(i, first) ((first) + (i) / 2 + (i) % 2 * LANES)
 
+/* How far ahead a loop over memory asks for its lines. The hardware stops at each page's end. */
+enum { PREFETCH_BYTES = 1024 };
+
+/* The line need not be inside any buffer. */
+static ALWAYS_INLINE void v_prefetch(const void *base, int64_t offset) {
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset));
+}
+
 static inline vf32 v_splat(float x) {
     return (vf32){EACH_LANE(LANE_SAME, x)};
 }

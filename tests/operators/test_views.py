@@ -46,7 +46,7 @@ def test_result_is_as_if_inputs_were_read_first(seed):
             for view in views
         ]
         if len(np.unique(z)) < z.size:
-            with pytest.raises(AclError, match="z is written.*one address"):
+            with pytest.raises(AclError, match=r"z is written.*one address"):
                 api.aclnnAddCustomGetWorkspaceSize(*tensors)
             outcomes.add("refused")
         else:
