@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from dataclasses import replace
 
 from spec import DTYPES, TYPES, Argument, Operator
 
@@ -16,6 +17,12 @@ def _declare(c_type: str, argument: Argument) -> str:
 
 def _public(argument: Argument) -> str:
     return _declare(TYPES[argument.type].public, argument)
+
+
+def _as_planned(op: Operator) -> list[Argument]:
+    """The arguments as `op.call` sees them."""
+    suffix = "List" if op.per_member else ""
+    return [replace(a, type=a.type.removesuffix(suffix)) for a in op.arguments]
 
 
 def _planned(argument: Argument) -> str:
@@ -71,7 +78,7 @@ def plan_header(operators: list[Operator]) -> str:
     lines = ["#pragma once", '#include "ops/plan.h"']
     for op in operators:
         if op.declares_plan:
-            parameters = ", ".join(map(_planned, op.arguments))
+            parameters = ", ".join(map(_planned, _as_planned(op)))
             lines += [_comment(op.doc), f"Status plan_{op.snake_name}(Plan *plan, {parameters});"]
     return "\n".join(lines) + "\n"
 
@@ -93,25 +100,36 @@ def _given(argument: Argument) -> str:
     return f"{{.{member} = {argument.name}}}"
 
 
-def _definition(op: Operator) -> str:
+def _plan_function(op: Operator) -> str:
     # A spec may leave an argument out of its call: hints that mean nothing on a CPU.
     unpack = "".join(
         f"    {_planned(a)} = arguments[{i}].{TYPES[a.type].member};\n"
-        for i, a in enumerate(op.arguments)
+        for i, a in enumerate(_as_planned(op))
         if re.search(rf"\b{a.name}\b", op.call)
     )
+    head = f"_of_{op.name}(Plan *plan, const Argument *arguments) {{\n"
+    body = f"{unpack}    return {op.call};\n}}\n"
+    if not op.per_member:
+        return f"static Status plan{head}{body}"
+    count = len(op.arguments)
+    return f"""\
+static Status member{head}{body}
+static Status plan{head}    _Static_assert({count} <= FOREACH_MAX_ARGUMENTS, "too many arguments");
+    return plan_foreach(plan, parameters_of_{op.name}, arguments, {count}, member_of_{op.name});
+}}
+"""
+
+
+def _definition(op: Operator) -> str:
     simple = all(
         TYPES[a.type].member in ("tensor", "dtype", "integer", "real") for a in op.arguments
     )
     cache = "&(PlanCache){0}" if simple and len(op.arguments) <= MAX_CACHED_ARGUMENTS else "NULL"
     return f"""
-static Status plan_of_{op.name}(Plan *plan, const Argument *arguments) {{
-{unpack}    return {op.call};
-}}
-
 static const Parameter parameters_of_{op.name}[] = {{
     {", ".join(map(_parameter_entry, op.arguments))}}};
 
+{_plan_function(op)}
 static const Operator operator_{op.name} = {{
     "aclnn{op.name}", "aclnn{op.name}GetWorkspaceSize", parameters_of_{op.name},
     {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, {cache}}};
@@ -128,7 +146,7 @@ static const Operator operator_{op.name} = {{
 
 
 def entry_points(family: str, operators: list[Operator], includes: list[str]) -> str:
-    headers = ["api/aclnn_operator.h", "ops/map.h", f"plans_{family}.h", *includes]
+    headers = ["api/aclnn_operator.h", "ops/foreach.h", "ops/map.h", f"plans_{family}.h", *includes]
     headers += sorted({f"include/{op.header}" for op in operators})
     return "".join(f'#include "{h}"\n' for h in headers) + "".join(map(_definition, operators))
 

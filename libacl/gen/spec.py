@@ -84,6 +84,8 @@ class Operator:
     overlap: str
     base: str | None = None  # the operator that this form is derived from
     declares_plan: bool = False  # `call` is to a function with this operator's own arguments
+    per_member: bool = False  # `call` plans one member of the lists
+    single: str | None = None  # its type as a single operator, which takes only its tensors
 
     @property
     def snake_name(self) -> str:
@@ -119,21 +121,47 @@ def _rename(text: str, old: str, new: str) -> str:
     return re.sub(rf"\b{old}\b", new, text)
 
 
+def _derived(base: Operator, **changes: Any) -> Operator:
+    return replace(base, base=base.name, declares_plan=False, single=None, **changes)
+
+
 def _scalar_form(base: Operator, name: str) -> Operator:
     arguments = tuple(replace(a, type="Scalar") if a.name == "other" else a for a in base.arguments)
-    return replace(base, name=name, arguments=arguments, base=base.name, declares_plan=False)
+    return _derived(base, name=name, arguments=arguments)
+
+
+def _foreach_form(base: Operator, name: str, changes: str) -> Operator:
+    """Tensors become lists. `changes` has words such as other:ScalarList and alpha=INTEGER(1)."""
+    arguments = {
+        a.name: replace(a, type="TensorList") if a.type == "Tensor" else a for a in base.arguments
+    }
+    call, doc = base.call, f"aclnn{base.name} on each member of the lists"
+    for change in changes.split():
+        argument, sign, value = re.split("([:=])", change, maxsplit=1)
+        if sign == ":":
+            arguments[argument] = replace(arguments[argument], type=value)
+        else:
+            del arguments[argument]
+            call, doc = _rename(call, argument, value), f"{doc}, without {argument}"
+    return _derived(
+        base,
+        name=name,
+        doc=f"{doc}. To work in place, give an input list as out.",
+        arguments=tuple(arguments.values()),
+        header=f"aclnnop/aclnn_{snake_case(name)}.h",
+        call=call,
+        per_member=True,
+    )
 
 
 def _inplace_form(base: Operator) -> Operator:
     first, *rest = (a for a in base.arguments if a.name != "out")
-    return replace(
+    return _derived(
         base,
         name="Inplace" + base.name,
         doc=_rename(base.doc, "out", first.name),
         arguments=(replace(first, role="inout"), *rest),
         call=_rename(base.call, "out", first.name),
-        base=base.name,
-        declares_plan=False,
     )
 
 
@@ -146,6 +174,7 @@ def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
     kernel, call = entry.pop("kernel", None), entry.pop("plan", None)
     if kernel:
         call = f"MAP(plan, {kernel}, {', '.join([names[-1], *names[:-1]])})"
+    single = entry.pop("single", None)
     base = Operator(
         name=name,
         family=family,
@@ -155,6 +184,8 @@ def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
         call=call or f"plan_{snake_case(name)}(plan, {', '.join(names)})",
         overlap=entry.pop("overlap", "elementwise" if kernel else "copy"),
         declares_plan=call is None,
+        per_member=entry.pop("per_member", False),
+        single=name if single is True else single,
     )
     if base.overlap not in OVERLAP_RULES:
         raise ValueError(f"overlap is {base.overlap!r}; choose from {OVERLAP_RULES}")
@@ -164,6 +195,9 @@ def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
     yield from forms
     if entry.pop("inplace", False):
         yield from map(_inplace_form, forms)
+    foreach = entry.pop("foreach", {})
+    for list_name, changes in ({"Foreach" + name: ""} if foreach is True else foreach).items():
+        yield _foreach_form(base, list_name, changes)
     if entry:
         raise ValueError(f"unknown keys {sorted(entry)}")
 

@@ -1,9 +1,12 @@
 sources += files(
+  'arguments.c',
   'copy.c',
+  'foreach.c',
   'map.c',
   'map_loop.c',
   'plan.c',
   'plan_run.c',
+  'stage.c',
 )
 
 # Each has a folder here and a file in spec/.

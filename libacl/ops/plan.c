@@ -27,6 +27,15 @@ Status plan_step(Plan *plan, StepFunction *run, const void *parameters, size_t p
     return ACL_SUCCESS;
 }
 
+void siblings_join(Plan *plan, Siblings *siblings) {
+    if (plan->last != siblings->last) {
+        bool is_single =
+            plan->last == (siblings->last != NULL ? siblings->last->next : plan->first);
+        plan->last->joins_previous |= is_single && siblings->last_is_single;
+        *siblings = (Siblings){plan->last, is_single};
+    }
+}
+
 Status plan_scratch(Plan *plan, Place *place, int64_t bytes) {
     if (bytes < 0 || bytes > MAX_TENSOR_BYTES - plan->workspace_size) {
         return INVALID("the workspace's size overflows; use smaller tensors");

@@ -76,6 +76,19 @@ Status plan_step(Plan *plan, StepFunction *run, const void *parameters, size_t p
 #define STEP(plan, run, parameters, items, item_cost) \
     plan_step((plan), (run), &(parameters), sizeof(parameters), (items), (item_cost))
 
+/* Pieces of a plan that do not depend on each other, such as the members of a list. Call
+ * siblings_join after planning each: neighbours of one step each then share a parallel loop. */
+typedef struct Siblings {
+    const Step *last;
+    bool last_is_single;
+} Siblings;
+
+static inline Siblings siblings_begin(const Plan *plan) {
+    return (Siblings){plan->last, false};
+}
+
+void siblings_join(Plan *plan, Siblings *siblings);
+
 /* Declares that `out` receives a result of this type and shape. A pending `out` takes them, and
  * keeps a type that it already has. Any other must have the shape, and a type that the result can
  * be cast to. Either way, `out` may then have any strides and a type other than `dtype`. */

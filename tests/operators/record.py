@@ -48,6 +48,22 @@ def record(name, reference, samples=None, *, dtypes, **options):
     return add if samples is None else add(samples)
 
 
+def map_tensors(function, value):
+    if isinstance(value, (list, tuple)):
+        return type(value)(map_tensors(function, item) for item in value)
+    return function(value) if isinstance(value, torch.Tensor) else value
+
+
+def expected_results(record, sample, dtype):
+    if record.in_float64:
+        sample = map_tensors(lambda t: t.double() if t.is_floating_point() else t, sample)
+    results = record.reference(*map_tensors(torch.clone, sample))
+    results = list(results) if isinstance(results, tuple) else [results]
+    if record.in_float64:
+        results = map_tensors(lambda t: t.to(dtype) if t.dtype == torch.float64 else t, results)
+    return map_tensors(torch.Tensor.detach, results)
+
+
 class Maker:
     """Makes seeded tensors, of the type under test unless told otherwise."""
 

@@ -1,39 +1,19 @@
 """What each record buys: values in every type and layout, inferred outputs, the in-place form, and
 refusals of bad arguments."""
 
-import importlib
-import pkgutil
-
 import pytest
 import torch
 
 from operators import records
 from operators.compare import assert_matches
 from operators.device import ACL_DTYPES, LAYOUTS, OPERATORS, Pending, run
-from operators.record import RECORDS, TESTED_ELSEWHERE, Maker
+from operators.record import RECORDS, TESTED_ELSEWHERE, Maker, expected_results, map_tensors
 from pyacl import AclError, api
 
-for module in pkgutil.iter_modules(records.__path__):
-    importlib.import_module(f"{records.__name__}.{module.name}")
+records.load_all()
 
 pytestmark = pytest.mark.filterwarnings("ignore:Casting complex values")
 each_record = pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
-
-
-def map_tensors(function, value):
-    if isinstance(value, (list, tuple)):
-        return type(value)(map_tensors(function, item) for item in value)
-    return function(value) if isinstance(value, torch.Tensor) else value
-
-
-def expected_results(record, sample, dtype):
-    if record.in_float64:
-        sample = map_tensors(lambda t: t.double() if t.is_floating_point() else t, sample)
-    results = record.reference(*map_tensors(torch.clone, sample))
-    results = list(results) if isinstance(results, tuple) else [results]
-    if record.in_float64:
-        results = map_tensors(lambda t: t.to(dtype) if t.dtype == torch.float64 else t, results)
-    return map_tensors(torch.Tensor.detach, results)
 
 
 def is_allocated(operator, index):
@@ -127,4 +107,5 @@ def test_refuses_bad_arguments(record):
 def test_every_operator_is_tested():
     tested = {record.name for record in RECORDS} | TESTED_ELSEWHERE
     tested |= {inplace_form(name) for name in tested}
+    tested |= {op.name for op in OPERATORS.values() if op.per_member and op.base in tested}
     assert sorted(set(OPERATORS) - tested) == []

@@ -1,1 +1,9 @@
 """One module of records for each file in libacl/spec."""
+
+import importlib
+import pkgutil
+
+
+def load_all():
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")

@@ -24,8 +24,8 @@ def with_alpha(samples):
 for name, function, dtypes in [("Add", torch.add, ALL), ("Sub", torch.sub, NUMBERS)]:
 
     def reference(x, y, alpha, function=function):
-        if isinstance(y, float) and x.dtype in HALVES:
-            # PyTorch's CPU kernel alone rounds the scalar to half precision first.
+        if float in (type(y), type(alpha)) and x.dtype in HALVES:
+            # PyTorch's CPU kernel alone rounds the scalar, and the product, to half precision.
             return function(x.float(), y, alpha=alpha).to(x.dtype)
         return function(x, y, alpha=alpha)
 

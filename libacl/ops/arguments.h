@@ -1,0 +1,20 @@
+/* Checks that many plans share. Each message names the argument. */
+#pragma once
+
+#include "ops/plan.h"
+
+/* An axis of `tensor`, counted from the end if negative. A rank-0 tensor has the one axis 0. */
+Status read_axis(const Tensor *tensor, int64_t given, const char *name, int *axis);
+
+/* One bit for each of several different axes. An empty list gives no bit. */
+Status read_axes(const Tensor *tensor, IntArray given, const char *name, unsigned *mask);
+
+/* Dimensions given as a list, for elements of `dtype`. */
+Status read_shape(IntArray given, DType dtype, const char *name, Shape *shape);
+
+Status require_rank(const Tensor *tensor, int lowest, int highest);
+
+Status require_shape(const Tensor *tensor, const Shape *shape);
+
+/* An output with no type yet passes. */
+Status require_same_dtype(const Tensor *tensor, const Tensor *model);

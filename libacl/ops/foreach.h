@@ -1,0 +1,12 @@
+/* Operators on lists, from the plan of one member. */
+#pragma once
+
+#include "ops/operator.h"
+
+enum { FOREACH_MAX_ARGUMENTS = 8 };
+
+/* Calls `plan_member` for each index of the lists, with that member in each list's place. The lists
+ * must agree in length and shapes. Members that take one step each share one parallel loop, so the
+ * work is shared out by elements. */
+Status plan_foreach(Plan *plan, const Parameter *parameters, const Argument *arguments, int count,
+                    Status (*plan_member)(Plan *plan, const Argument *arguments));
