@@ -2,6 +2,7 @@ sources += files(
   'arguments.c',
   'copy.c',
   'foreach.c',
+  'indices.c',
   'map.c',
   'map_loop.c',
   'plan.c',

@@ -23,3 +23,77 @@ def _(make):
     yield make(*[2] * 8), make(*[2] * 8)
     yield make(9, 40), make(40, low=0, dtype=torch.float32)
     yield make(9, 40, dtype=torch.float16), make()
+
+
+@record("Permute", torch.permute, dtypes=ALL, exact=True)
+def _(make):
+    yield make(70, 130), (1, 0)
+    yield make(), ()
+    yield make(2, 0, 3), (2, 0, 1)
+    yield make(3, 9, 4, 17), (0, -1, 1, 2)
+
+
+@record("Cat", torch.cat, dtypes=ALL, exact=True)
+def _(make):
+    yield [make(3, 70), make(3, 1), make(3, 0), make(3, 9)], -1
+    yield [make(0), make(2, 3, 4), make(5, 3, 4)], 0
+    yield [make(0), make(0)], 0
+    yield [make(2, 3), make(2, 5, dtype=torch.float32)], 1
+    yield [make(index % 3, 2) for index in range(100)], 0
+
+
+@record("Stack", torch.stack, dtypes=ALL, exact=True)
+def _(make):
+    for dim in (0, 1, -1):
+        yield [make(3, 70) for _ in range(3)], dim
+    yield [make(), make()], 0
+    yield [make(0, 2)], 2
+
+
+def take(x, dim, index):
+    return x[(slice(None),) * (dim % x.ndim) + (index,)]
+
+
+@record("GatherV2", take, dtypes=ALL, exact=True)
+def _(make):
+    yield make(3, 5, 7), 1, make.indices(5, 2, 4)
+    yield make(3, 5), -1, make.indices(10, 9, dtype=torch.int32) - 5
+    yield make(3, 5), 0, make.indices(3)
+    yield make(3, 5), 0, make.indices(3, 0)
+
+
+@record("IndexSelect", torch.index_select, dtypes=ALL, exact=True)
+def _(make):
+    for dim in range(3):
+        yield make(4, 5, 70), dim, make.indices(4, 9)
+    yield make(4, 2), 0, make.indices(4, dtype=torch.int32)
+    yield make(), 0, make.indices(1, 1)
+    yield make(0, 3), 1, make.indices(3, 2)
+
+
+@record("Embedding", torch.embedding, dtypes=ALL, exact=True)
+def _(make):
+    for shape in [(2, 7), (), (0,)]:
+        yield make(50, 33), make.indices(50, *shape)
+    yield make(5, 1), make.indices(5, 40, dtype=torch.int32)
+
+
+def fill_samples(make):
+    for shape in [(5, 67), (), (0, 2), (3,)]:
+        yield (make(*shape),)
+
+
+record("InplaceZero", torch.zeros_like, fill_samples, dtypes=ALL, exact=True)
+record("InplaceOne", torch.ones_like, fill_samples, dtypes=ALL, exact=True)
+
+
+@record("InplaceFillScalar", torch.Tensor.fill_, dtypes=ALL, exact=True)
+def _(make):
+    for value in (3, 2.7, True, -0.0):
+        yield from ((*sample, value) for sample in fill_samples(make))
+
+
+@record("InplaceFillTensor", torch.Tensor.fill_, dtypes=ALL, exact=True)
+def _(make):
+    for value in (make(), make(low=0, dtype=torch.float32)):
+        yield from ((*sample, value) for sample in fill_samples(make))

@@ -1,0 +1,41 @@
+#include "ops/indices.h"
+
+#include "ops/copy.h"
+
+#include <string.h>
+
+typedef struct IndexCheck {
+    Place indices;
+    const char *name;
+    int64_t lowest, length;
+} IndexCheck;
+
+static Status run_check(const void *parameters, const Work *work) {
+    const IndexCheck *check = parameters;
+    char *indices = work_data(work, check->indices);
+    for (int64_t at = work->begin; at < work->end; at++) {
+        int64_t index;
+        memcpy(&index, indices + at * sizeof index, sizeof index);
+        if (index < check->lowest || index >= check->length) {
+            return KERNEL_FAULT("%s holds %" PRId64 " at position %" PRId64 ", outside an axis of "
+                                "length %" PRId64 "; use indices in [%" PRId64 ", %" PRId64 ")",
+                                check->name, index, at, check->length, check->lowest,
+                                check->length);
+        }
+        if (index < 0) {
+            index += check->length;
+            memcpy(indices + at * sizeof index, &index, sizeof index);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+Status plan_checked_indices(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,
+                            Tensor *checked) {
+    Tensor copy = TEMPORARY_OF(DT_I64);
+    TRY(plan_copy(plan, index, &copy));
+    copy.name = index->name;
+    *checked = copy;
+    IndexCheck check = {copy.place, copy.name, negatives == NEGATIVES_FAULT ? 0 : -length, length};
+    return STEP(plan, run_check, check, tensor_count(&copy), 16);
+}

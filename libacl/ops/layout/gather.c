@@ -1,0 +1,129 @@
+/* Whole slices, picked along one axis. */
+#include "kernels/move.h"
+#include "ops/arguments.h"
+#include "ops/indices.h"
+#include "ops/stage.h"
+#include "plans_layout.h"
+
+#include <string.h>
+
+/* to[outer][i][:] = from[outer][indices[i]][:]. An item is one (outer, i). */
+typedef struct Gather {
+    Place to, from, indices;
+    int64_t count, inner;
+    int64_t outer_stride, axis_stride, inner_stride; /* of `from`, in bytes */
+    int size;
+    CopyTile *copy;
+} Gather;
+
+/* A constant `bytes` makes each memcpy one move. */
+static inline __attribute__((always_inline)) void gather_slices(const Gather *gather,
+                                                                const Work *work, int64_t bytes) {
+    const char *indices = work_data(work, gather->indices);
+    const char *from = work_data(work, gather->from);
+    char *to = work_data(work, gather->to);
+    int64_t outer = work->begin / gather->count, at = work->begin % gather->count;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t index;
+        memcpy(&index, indices + at * sizeof index, sizeof index);
+        const char *slice = from + outer * gather->outer_stride + index * gather->axis_stride;
+        if (gather->inner_stride == gather->size) {
+            memcpy(to + item * bytes, slice, (size_t)bytes);
+        } else {
+            gather->copy(1, gather->inner, to + item * bytes, 0, gather->size, slice, 0,
+                         gather->inner_stride);
+        }
+        if (++at == gather->count) {
+            at = 0;
+            outer++;
+        }
+    }
+}
+
+static Status run_gather(const void *parameters, const Work *work) {
+    const Gather gather = *(const Gather *)parameters;
+    int64_t bytes = gather.inner * gather.size;
+    if (bytes == 2) {
+        gather_slices(&gather, work, 2);
+    } else if (bytes == 4) {
+        gather_slices(&gather, work, 4);
+    } else if (bytes == 8) {
+        gather_slices(&gather, work, 8);
+    } else {
+        gather_slices(&gather, work, bytes);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status gathered_shape(const Tensor *self, int axis, const Tensor *index, Shape *shape) {
+    int kept = self->rank > 0 ? self->rank - 1 : 0;
+    if (kept + index->rank > MAX_RANK) {
+        return INVALID("%s and %s give a result of %d dimensions; flatten %s, to have at most %d",
+                       self->name, index->name, kept + index->rank, index->name, MAX_RANK);
+    }
+    *shape = (Shape){.rank = kept + index->rank};
+    for (int i = 0; i < shape->rank; i++) {
+        shape->dims[i] = i < axis                 ? self->dims[i]
+                         : i < axis + index->rank ? index->dims[i - axis]
+                                                  : self->dims[i - index->rank + 1];
+    }
+    return dims_validate(shape->dims, (uint64_t)shape->rank, dtype_size(self->dtype), "the result");
+}
+
+static Status plan_gather_slices(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                                 Negatives negatives, Tensor *out) {
+    int axis = 0;
+    Shape shape;
+    TRY(read_axis(self, dim, "dim", &axis));
+    TRY(gathered_shape(self, axis, index, &shape));
+    TRY(plan_output(plan, out, self->dtype, &shape));
+
+    int64_t outer = shape_product(&self->shape, 0, axis);
+    int64_t length = self->rank > 0 ? self->dims[axis] : 1;
+    int64_t inner = shape_product(&self->shape, axis + 1, self->rank);
+    Tensor indices, from, to;
+    TRY(plan_checked_indices(plan, index, length, negatives, &indices));
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    TRY(stage_reshaped(plan, self, SHAPE(outer, length, inner), &from));
+    TRY(stage_output(plan, out, self->dtype, &to));
+    int size = dtype_size(self->dtype);
+    Gather gather = {.to = to.place,
+                     .from = from.place,
+                     .indices = indices.place,
+                     .count = tensor_count(index),
+                     .inner = inner,
+                     .outer_stride = from.strides[0] * size,
+                     .axis_stride = from.strides[1] * size,
+                     .inner_stride = inner > 1 ? from.strides[2] * size : size,
+                     .size = size,
+                     .copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)size)]};
+    TRY(STEP(plan, run_gather, gather, outer * gather.count, 2 * inner * size + 24));
+    return plan_copy(plan, &to, out);
+}
+
+Status plan_gather_v2(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                      Tensor *out) {
+    return plan_gather_slices(plan, self, dim, index, NEGATIVES_COUNT_FROM_END, out);
+}
+
+Status plan_index_select(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                         Tensor *out) {
+    TRY(require_rank(index, 0, 1));
+    /* The result has self's rank. */
+    Tensor positions = *index;
+    if (self->rank == 0 && tensor_count(index) != 1) {
+        return INVALID("index has the shape %s, but self is a scalar; give one index",
+                       SHAPE_TEXT(&index->shape));
+    }
+    if (self->rank == 0 || index->rank == 0) {
+        tensor_set_shape(&positions, self->rank == 0 ? SCALAR_SHAPE : SHAPE(1));
+    }
+    return plan_gather_slices(plan, self, dim, &positions, NEGATIVES_FAULT, out);
+}
+
+Status plan_embedding(Plan *plan, const Tensor *weight, const Tensor *indices, Tensor *out) {
+    TRY(require_rank(weight, 2, 2));
+    return plan_gather_slices(plan, weight, 0, indices, NEGATIVES_FAULT, out);
+}

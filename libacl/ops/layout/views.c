@@ -1,0 +1,128 @@
+#include "ops/layout/views.h"
+
+#include "ops/arguments.h"
+#include "ops/stage.h"
+#include "plans_layout.h"
+#include "tensor/overlap.h"
+#include "tensor/view.h"
+
+static Status plan_result(Plan *plan, const Tensor *view, Tensor *out) {
+    TRY(require_same_dtype(out, view));
+    TRY(plan_output(plan, out, view->dtype, &view->shape));
+    return plan_copy(plan, view, out);
+}
+
+static Status require_one_each(const Tensor *tensor, IntArray given, const char *name) {
+    return given.count == tensor->rank
+               ? ACL_SUCCESS
+               : INVALID("%s is %s; give it one entry for each axis of %s, whose shape is %s", name,
+                         DIMS_TEXT(given.values, given.count), tensor->name,
+                         SHAPE_TEXT(&tensor->shape));
+}
+
+static bool stays_inside(const Shape *shape, const int64_t *strides, int64_t offset,
+                         int64_t elements) {
+    __extension__ __int128 lowest = offset, highest = offset;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        *(strides[axis] < 0 ? &lowest : &highest) +=
+            (__typeof__(lowest))(shape->dims[axis] - 1) * strides[axis];
+    }
+    return lowest >= 0 && highest < elements;
+}
+
+static Status view_of_storage(const Tensor *storage, IntArray size, IntArray stride, int64_t offset,
+                              Tensor *view) {
+    if (!tensor_is_contiguous(storage)) {
+        return INVALID("%s has the strides %s; describe its whole storage, which is contiguous",
+                       storage->name, DIMS_TEXT(storage->strides, storage->rank));
+    }
+    Shape shape;
+    TRY(read_shape(size, storage->dtype, "size", &shape));
+    if (stride.count != size.count) {
+        return INVALID("the view of %s has the size %s and the stride %s; give both one length",
+                       storage->name, SHAPE_TEXT(&shape), DIMS_TEXT(stride.values, stride.count));
+    }
+    *view = *storage;
+    tensor_set_shape(view, &shape);
+    if (shape_count(&shape) == 0) {
+        return ACL_SUCCESS;
+    }
+    if (!stays_inside(&shape, stride.values, offset, tensor_count(storage))) {
+        return INVALID("the view with size %s, stride %s and offset %" PRId64 " leaves %s, which "
+                       "has %" PRId64 " elements; keep it inside",
+                       SHAPE_TEXT(&shape), DIMS_TEXT(stride.values, stride.count), offset,
+                       storage->name, tensor_count(storage));
+    }
+    for (int axis = 0; axis < shape.rank; axis++) {
+        view->strides[axis] = shape.dims[axis] > 1 ? stride.values[axis] : 1;
+    }
+    view->place.offset += offset * dtype_size(view->dtype);
+    return ACL_SUCCESS;
+}
+
+Status plan_as_strided(Plan *plan, const Tensor *x, IntArray size, IntArray stride, int64_t offset,
+                       Tensor *out) {
+    Tensor view;
+    TRY(view_of_storage(x, size, stride, offset, &view));
+    return plan_result(plan, &view, out);
+}
+
+Status plan_view_copy(Plan *plan, Tensor *dst, IntArray dst_size, IntArray dst_stride,
+                      int64_t dst_offset, const Tensor *src, IntArray src_size, IntArray src_stride,
+                      int64_t src_offset) {
+    Tensor to, from;
+    TRY(require_same_dtype(src, dst));
+    TRY(view_of_storage(dst, dst_size, dst_stride, dst_offset, &to));
+    TRY(view_of_storage(src, src_size, src_stride, src_offset, &from));
+    if (view_overlaps_itself(&to)) {
+        return INVALID("the view of %s is written, but its stride %s puts several elements of the "
+                       "size %s at one address; use a view that does not overlap itself",
+                       dst->name, DIMS_TEXT(to.strides, to.rank), SHAPE_TEXT(&to.shape));
+    }
+    if (tensor_count(&from) == tensor_count(&to) && !shape_equal(&from.shape, &to.shape)) {
+        TRY(stage_reshaped(plan, &from, &to.shape, &from));
+    }
+    return plan_copy(plan, &from, &to);
+}
+
+Status plan_permute(Plan *plan, const Tensor *self, IntArray dims, Tensor *out) {
+    unsigned distinct = 0;
+    TRY(require_one_each(self, dims, "the permutation"));
+    TRY(read_axes(self, dims, "the permutation", &distinct));
+    int order[MAX_RANK] = {0};
+    for (int axis = 0; axis < self->rank; axis++) {
+        order[axis] = (int)(dims.values[axis] + self->rank) % self->rank;
+    }
+    Tensor view = view_permute(self, order);
+    return plan_result(plan, &view, out);
+}
+
+Status plan_slice_by_size(Plan *plan, const Tensor *x, IntArray offsets, IntArray size,
+                          Tensor *out) {
+    TRY(require_one_each(x, offsets, "offsets"));
+    TRY(require_one_each(x, size, "size"));
+    Tensor view = *x;
+    for (int axis = 0; axis < x->rank; axis++) {
+        int64_t start = offsets.values[axis], count = size.values[axis], length = x->dims[axis];
+        if (start < 0 || start > length || count < -1 || count > length - start) {
+            return INVALID("offsets %s and size %s leave %s, whose shape is %s; keep them inside",
+                           DIMS_TEXT(offsets.values, x->rank), DIMS_TEXT(size.values, x->rank),
+                           x->name, SHAPE_TEXT(&x->shape));
+        }
+        view = view_slice(&view, axis, start, count < 0 ? length - start : count, 1);
+    }
+    return plan_result(plan, &view, out);
+}
+
+Status plan_broadcast_to(Plan *plan, const Tensor *x, IntArray shape, Tensor *out) {
+    int64_t dims[MAX_RANK] = {0};
+    for (int64_t axis = 0; axis < min_i64(shape.count, MAX_RANK); axis++) {
+        int64_t own = axis - (shape.count - x->rank);
+        dims[axis] = shape.values[axis] == -1 && own >= 0 ? x->dims[own] : shape.values[axis];
+    }
+    Shape target;
+    TRY(read_shape((IntArray){dims, shape.count}, x->dtype, "shape", &target));
+    TRY(require_same_dtype(out, x));
+    TRY(plan_output(plan, out, x->dtype, &target));
+    return plan_copy(plan, x, out);
+}
