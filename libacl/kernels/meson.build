@@ -1,1 +1,2 @@
 kernel_sources += files('arithmetic.c', 'convert.c', 'copy.c')
+kernel_sources += files('extrema.c', 'rounding.c', 'unary.c')

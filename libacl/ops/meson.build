@@ -13,7 +13,9 @@ sources += files(
 # Each has a folder here and a file in spec/.
 families = [
   'arithmetic',
+  'extrema',
   'layout',
+  'rounding',
 ]
 foreach family : families
   subdir(family)

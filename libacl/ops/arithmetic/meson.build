@@ -1,1 +1,1 @@
-sources += files('add.c')
+sources += files('abs.c', 'add.c')

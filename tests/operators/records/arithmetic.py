@@ -1,6 +1,6 @@
 import torch
 
-from operators.record import ALL, HALVES, binary_samples, record, scalar_samples
+from operators.record import ALL, HALVES, binary_samples, record, scalar_samples, unary_samples
 
 NUMBERS = [dtype for dtype in ALL if dtype != torch.bool]
 
@@ -35,3 +35,10 @@ for name, function, dtypes in [("Add", torch.add, ALL), ("Sub", torch.sub, NUMBE
 for name, function in [("Mul", torch.mul), ("Div", torch.div)]:
     record(name, function, binary_samples, dtypes=ALL)
     record(name + "s", function, scalar_samples, dtypes=ALL)
+
+record("Abs", torch.abs, unary_samples, dtypes=NUMBERS)
+record("Neg", torch.neg, unary_samples, dtypes=NUMBERS, exact=True)
+record("Sign", torch.sgn, unary_samples, dtypes=ALL)
+record("Reciprocal", torch.reciprocal, unary_samples, dtypes=ALL)
+record("Sqrt", torch.sqrt, unary_samples, dtypes=ALL)
+record("Rsqrt", torch.rsqrt, unary_samples, dtypes=ALL)

@@ -1,0 +1,1 @@
+# Every plan is in the spec.
