@@ -7,6 +7,8 @@ sources += files(
   'map_loop.c',
   'plan.c',
   'plan_run.c',
+  'reduce.c',
+  'reduce_pass.c',
   'stage.c',
 )
 
@@ -16,6 +18,7 @@ families = [
   'extrema',
   'layout',
   'rounding',
+  'reduction',
 ]
 foreach family : families
   subdir(family)
