@@ -8,6 +8,9 @@ DEFINE_MAP(sub, 2, 0, (vector_halves, a - b), (f64, a - b), (ints, a - b), (comp
 DEFINE_MAP(add_scaled, 3, 0, (vector_halves, v_fma(c, b, a)), (f64, fma_f64(c, b, a)),
            (ints, a + (c * b)), (complexes, a + complex_mul(c, b)));
 
+DEFINE_MAP(sub_scaled, 3, 0, (vector_halves, v_fma(-c, b, a)), (f64, fma_f64(-c, b, a)),
+           (ints, a - (c * b)), (complexes, a - complex_mul(c, b)));
+
 DEFINE_MAP(mul, 2, 0, (vector_halves, (a * b)), (f64, (a * b)), (ints, (a * b)),
            (complexes, complex_mul(a, b)));
 

@@ -1,3 +1,3 @@
 kernel_sources += files('arithmetic.c', 'convert.c', 'copy.c')
-kernel_sources += files('extrema.c', 'rounding.c', 'unary.c')
+kernel_sources += files('extrema.c', 'optimizer.c', 'rounding.c', 'unary.c')
 kernel_sources += files('reduce_sum.c')

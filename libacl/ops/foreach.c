@@ -1,5 +1,7 @@
 #include "ops/foreach.h"
 
+#include "tensor/view.h"
+
 static bool is_list(const Parameter *parameter) {
     return parameter->kind == PARAMETER_TENSOR_LIST || parameter->kind == PARAMETER_SCALAR_LIST;
 }
@@ -43,6 +45,22 @@ static Status common_length(const Parameter *parameters, const Argument *argumen
     return ACL_SUCCESS;
 }
 
+/* The member's own number, or the only one, as a rank-0 tensor. */
+static Status pick_number(const Tensor *numbers, int64_t index, int64_t length, Tensor *number) {
+    if (tensor_count(numbers) == 1) {
+        *number = *numbers;
+        number->rank = 0;
+        return ACL_SUCCESS;
+    }
+    if (numbers->rank != 1 || numbers->dims[0] != length) {
+        return INVALID("%s has the shape %s; give it one element, or the lists' length, [%" PRId64
+                       "]",
+                       numbers->name, SHAPE_TEXT(&numbers->shape), length);
+    }
+    *number = view_select(numbers, 0, index);
+    return ACL_SUCCESS;
+}
+
 Status plan_foreach(Plan *plan, const Parameter *parameters, const Argument *arguments, int count,
                     Status (*plan_member)(Plan *plan, const Argument *arguments)) {
     int64_t length = 0;
@@ -51,6 +69,13 @@ Status plan_foreach(Plan *plan, const Parameter *parameters, const Argument *arg
     for (int64_t index = 0; index < length; index++) {
         Argument members[FOREACH_MAX_ARGUMENTS];
         TRY(pick_members(parameters, arguments, count, index, members));
+        Tensor numbers[FOREACH_MAX_ARGUMENTS];
+        for (int i = 0; i < count; i++) {
+            if (parameters[i].kind == PARAMETER_TENSOR) {
+                TRY(pick_number(arguments[i].tensor, index, length, &numbers[i]));
+                members[i].tensor = &numbers[i];
+            }
+        }
         TRY(plan_member(plan, members));
         siblings_join(plan, &siblings);
     }

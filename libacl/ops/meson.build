@@ -17,6 +17,7 @@ families = [
   'arithmetic',
   'extrema',
   'layout',
+  'optimizer',
   'rounding',
   'reduction',
 ]

@@ -31,7 +31,17 @@ def member_arguments(form, sample, index):
             values[name] = NEUTRAL[name]
         elif kinds[name].startswith("Scalar"):
             values[name] = number + (index % 3 if kinds[name] == "ScalarList" else 0)
+        elif kinds[name] == "Tensor":
+            values[name] = number + (index % 3 if form.name.endswith("ScalarList") else 0)
     return values
+
+
+def gathered(form, argument, members, dtype):
+    """One argument of the form, from that of each member."""
+    values = [member[argument.name] for member in members]
+    if argument.type == "Tensor":
+        return torch.tensor(values if form.name.endswith("ScalarList") else values[:1], dtype=dtype)
+    return values if argument.type.endswith("List") else values[0]
 
 
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)
@@ -43,11 +53,7 @@ def test_each_member_matches_the_reference(form):
         expected = [expected_results(record, tuple(m.values()), dtype)[0] for m in members]
         assert expected
         arguments = [
-            expected
-            if argument.role == "out"
-            else [member[argument.name] for member in members]
-            if argument.type.endswith("List")
-            else members[0][argument.name]
+            expected if argument.role == "out" else gathered(form, argument, members, dtype)
             for argument in form.arguments
         ]
         (actual,) = run(form.name, *arguments, layout=LAYOUTS[turn % len(LAYOUTS)])

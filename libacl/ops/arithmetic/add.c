@@ -14,22 +14,20 @@ Status plan_add_custom(Plan *plan, const Tensor *x, const Tensor *y, Tensor *z) 
     return MAP_AS(plan, add, x->dtype, z, x, y);
 }
 
+/* `alpha` is a scalar, or a rank-0 tensor in the forms on lists that take it from the device. */
 static Status plan_add_scaled(Plan *plan, const Tensor *self, const Tensor *other,
-                              const Scalar *alpha, bool negate, Tensor *out) {
+                              const Tensor *alpha, bool negate, Tensor *out) {
     DType dtype = result_dtype(TENSORS(self, other));
-    if (scalar_equals(alpha, 1)) {
+    if (alpha->state == TENSOR_SCALAR && scalar_equals(alpha, 1)) {
         return negate ? MAP_AS(plan, sub, dtype, out, self, other)
                       : MAP_AS(plan, add, dtype, out, self, other);
     }
     if (!dtype_can_cast(alpha->dtype, dtype == DT_BOOL ? DT_I64 : dtype)) {
-        return INVALID("alpha is the %s number %g, but the result is %s; give alpha such a type",
-                       dtype_name(alpha->dtype), alpha->value.real, dtype_name(dtype));
+        return INVALID("alpha is a %s number, but the result is %s; give alpha such a type",
+                       dtype_name(alpha->dtype), dtype_name(dtype));
     }
-    Scalar scale = *alpha;
-    if (negate) {
-        scale.value = (Number){-scale.value.integer, -scale.value.real, -scale.value.imaginary};
-    }
-    return MAP_AS(plan, add_scaled, dtype, out, self, other, &scale);
+    return negate ? MAP_AS(plan, sub_scaled, dtype, out, self, other, alpha)
+                  : MAP_AS(plan, add_scaled, dtype, out, self, other, alpha);
 }
 
 Status plan_add(Plan *plan, const Tensor *self, const Tensor *other, const Scalar *alpha,

@@ -1,1 +1,1 @@
-# Every plan is in the spec.
+sources += files('clamp.c')

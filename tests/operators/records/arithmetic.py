@@ -21,7 +21,11 @@ def with_alpha(samples):
     return scaled
 
 
-for name, function, dtypes in [("Add", torch.add, ALL), ("Sub", torch.sub, NUMBERS)]:
+for name, function, dtypes in [
+    ("Add", torch.add, ALL),
+    ("Sub", torch.sub, NUMBERS),
+    ("Rsub", torch.rsub, NUMBERS),
+]:
 
     def reference(x, y, alpha, function=function):
         if float in (type(y), type(alpha)) and x.dtype in HALVES:

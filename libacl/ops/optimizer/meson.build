@@ -1,0 +1,1 @@
+sources += files('loss_scale.c', 'update.c')

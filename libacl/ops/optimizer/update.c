@@ -1,0 +1,29 @@
+#include "ops/map.h"
+#include "plans_optimizer.h"
+
+/* `value` has no say in the result's type. */
+static Status plan_accumulate(Plan *plan, const MapKernel *kernel, Tensor *out,
+                              const Tensor *const *operands, int count) {
+    const Tensor *value = operands[count - 1];
+    DType dtype = result_dtype(operands, count - 1);
+    if (dtype_category(value->dtype) == CATEGORY_COMPLEX && !dtype_can_cast(value->dtype, dtype)) {
+        return INVALID("%s is complex, but the result is %s; give a real number", value->name,
+                       dtype_name(dtype));
+    }
+    return plan_map(plan, kernel, dtype, out, operands, count);
+}
+
+Status plan_addcmul(Plan *plan, const Tensor *self, const Tensor *tensor1, const Tensor *tensor2,
+                    const Scalar *value, Tensor *out) {
+    return plan_accumulate(plan, MAP_KERNEL(addcmul), out, TENSORS(self, tensor1, tensor2, value));
+}
+
+Status plan_addcdiv(Plan *plan, const Tensor *self, const Tensor *tensor1, const Tensor *tensor2,
+                    const Scalar *value, Tensor *out) {
+    return plan_accumulate(plan, MAP_KERNEL(addcdiv), out, TENSORS(self, tensor1, tensor2, value));
+}
+
+Status plan_foreach_copy(Plan *plan, const Tensor *self, Tensor *out) {
+    TRY(plan_output(plan, out, out->dtype != DT_NONE ? out->dtype : self->dtype, &self->shape));
+    return plan_copy(plan, self, out);
+}

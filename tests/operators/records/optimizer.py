@@ -1,0 +1,94 @@
+import math
+
+import torch
+
+from operators.record import ALL, COMPLEXES, FLOATS, INTS, record
+
+SHAPES = [
+    [(5, 67)] * 3,
+    [()] * 3,
+    [(0, 3)] * 3,
+    [(2, 3)] * 3,
+    [(3, 130), (3, 1), ()],
+    [(5,), (2, 1, 5), (4, 1)],
+]
+
+
+def accumulation_samples(make):
+    for index, (shape, first, second) in enumerate(SHAPES):
+        yield make(*shape), make(*first), make(*second, low=1), (1, 3, 0.3)[index % 3]
+    yield make(3, 9), make(9, dtype=torch.int32), make(3, 9, low=1, dtype=torch.float32), -2
+
+
+for name, function, dtypes in [
+    ("Addcmul", torch.addcmul, FLOATS + INTS + COMPLEXES),
+    ("Addcdiv", torch.addcdiv, FLOATS + COMPLEXES),
+]:
+    record(
+        name,
+        lambda x, y, z, value, function=function: function(x, y, z, value=value),
+        accumulation_samples,
+        dtypes=dtypes,
+    )
+
+
+@record("Lerp", torch.lerp, dtypes=FLOATS + COMPLEXES)
+def _(make):
+    for start, end, weight in SHAPES:
+        yield make(*start), make(*end), make(*weight, low=-1, high=2)
+    # Ends so far apart that only the nearer one gives the result.
+    far, near = make(2, low=3e4, high=6e4), make(2, low=1e-3, high=2e-3)
+    yield torch.stack([far, near]), torch.stack([near, far]), torch.tensor([[1], [0]]).to(far)
+
+
+@record("Lerps", torch.lerp, dtypes=FLOATS + COMPLEXES)
+def _(make):
+    for (start, end, _), weight in zip(SHAPES, (0.1, 0, 0.5, 1, 0.9, -1.5), strict=True):
+        yield make(*start), make(*end), weight
+
+
+def list_samples(make):
+    yield ([make(3, 67), make(0), make(), make.extremes()],)
+
+
+record("ForeachCopy", list, list_samples, dtypes=ALL, exact=True)
+record(
+    "ForeachZeroInplace",
+    lambda members: [torch.zeros_like(member) for member in members],
+    list_samples,
+    dtypes=ALL,
+    exact=True,
+)
+
+
+def unscale(gradients, found, factor):
+    torch._amp_foreach_non_finite_check_and_unscale_(gradients, found, factor)
+    return gradients, found
+
+
+@record("ForeachNonFiniteCheckAndUnscale", unscale, dtypes=FLOATS, exact=True)
+def _(make):
+    largest = torch.finfo(make.dtype).max
+    for value, position, found in [
+        (1, 0, 0.0),
+        (1, 0, 1.0),
+        (largest, 5, 0.0),
+        (math.inf, 0, 0.0),
+        (-math.inf, 1500, 0.0),
+        (math.nan, -1, 0.0),
+    ]:
+        gradients = [make(), make(0, 2), make(31, 67), make(5)]
+        gradients[2].view(-1)[position] = value
+        yield gradients, torch.tensor([found]), torch.tensor(1.7)
+
+
+def update_scale(scale, tracker, *rest):
+    torch._amp_update_scale_(scale, tracker, *rest)
+    return scale, tracker
+
+
+@record("AmpUpdateScale", update_scale, dtypes=[torch.float32], exact=True)
+def _(make):
+    for scale, steps, found in [(7.0, 0, 0.0), (7.0, 2, 0.0), (7.0, 2, 2.0), (3e38, 2, 0.0)]:
+        tracker = torch.tensor([steps], dtype=torch.int32)
+        yield torch.tensor(scale), tracker, torch.tensor([found]), 2.1, 0.3, 3

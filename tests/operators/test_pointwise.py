@@ -1,0 +1,50 @@
+"""What records cannot say about bounds, rounding modes and the optimisers' operators."""
+
+import math
+
+import pytest
+import torch
+
+from operators.compare import assert_matches
+from operators.device import run
+from pyacl import AclError, api
+
+ONE, PAIR = torch.ones(1), torch.ones(2)
+BYTES = torch.ones(2, dtype=torch.int8)
+COUNT = torch.ones(1, dtype=torch.int32)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("Clamp", (PAIR, None, None, PAIR), "min and max are both null"),
+        ("Clamp", (BYTES, -128, 128, BYTES), "max is 128, which int8 cannot hold"),
+        ("ClampMin", (BYTES, -129, BYTES), "min is -129, which int8 cannot hold"),
+        ("RoundDecimals", (BYTES, -1, BYTES), "decimals is -1 and self has dtype int8"),
+        ("ForeachRoundOffNumberV2", ([PAIR], 4, [PAIR]), "mode is 4"),
+        ("ForeachRoundOffNumberV2", ([PAIR], 1.5, [PAIR]), "mode is 1.5"),
+        ("Addcmul", (PAIR, PAIR, PAIR, 1j, PAIR), "value is complex"),
+        ("ForeachMulScalar", ([ONE] * 3, PAIR, [ONE] * 3), r"other has the shape \[2\].*\[3\]"),
+        ("ForeachCopy", ([ONE], [PAIR]), r"out\[0\] has the shape \[2\]"),
+        ("ForeachNonFiniteCheckAndUnscale", ([ONE], ONE[:0], ONE), r"foundInf has the shape \[0\]"),
+        ("ForeachNonFiniteCheckAndUnscale", ([ONE], ONE, PAIR), r"invScale has the shape \[2\]"),
+        ("AmpUpdateScale", (ONE, COUNT, ONE[:0], 2, 0.5, 3, ONE, COUNT), "foundInf has the shape"),
+    ],
+)
+def test_refusals(name, arguments, message):
+    with pytest.raises(AclError, match=message) as refusal:
+        run(name, *arguments)
+    assert refusal.value.code == api.ACLNN_ERR_PARAM_INVALID
+
+
+def test_a_list_is_copied_to_other_types():
+    source = torch.linspace(-9, 9, 70)
+    expected = [source.half(), source.bfloat16(), source.int()]
+    assert_matches(run("ForeachCopy", [source] * 3, expected), [expected], exact=True)
+
+
+def test_a_list_that_threads_share_is_unscaled_once():
+    gradients = [torch.arange(size, dtype=torch.float32) for size in (70001, 3, 0, 150000)]
+    gradients[-1][-1] = math.inf
+    actual = run("ForeachNonFiniteCheckAndUnscale", gradients, ONE * 0, ONE / 4)
+    assert_matches(actual, [[gradient / 4 for gradient in gradients], ONE], exact=True)
