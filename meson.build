@@ -31,5 +31,6 @@ if get_option('python')
   subdir('pyacl/cli')
 endif
 if get_option('tests')
+  subdir('tests/accuracy')
   subdir('tests/kernels')
 endif

@@ -17,6 +17,7 @@ families = [
   'arithmetic',
   'extrema',
   'layout',
+  'math',
   'optimizer',
   'rounding',
   'reduction',

@@ -5,7 +5,7 @@
  *   v_fma, v_fma_f64           a * b + c, rounded once if SIMD_FUSED_FMA is 1 and twice if it is 0
  *   v_select(mask, yes, no)    lane by lane; a mask's lanes must be -1 or 0
  *   v_any(mask)
- *   v_min, v_max               either operand, if one is NaN or both are zeros
+ *   v_min, v_max               NaN if the second operand is; either, if the first is or both are 0
  *   v_sqrt
  *   v_round, v_floor, v_ceil, v_trunc         v_round takes ties to even
  *   v_to_i32                   truncates; unspecified for NaN and for what does not fit

@@ -1,0 +1,28 @@
+#include "ops/map.h"
+#include "plans_math.h"
+
+/* Null unless the exponent has a kernel of its own. */
+static const MapKernel *fixed_power(const Scalar *exponent) {
+    return scalar_equals(exponent, 2)      ? MAP_KERNEL(pow_2)
+           : scalar_equals(exponent, 3)    ? MAP_KERNEL(pow_3)
+           : scalar_equals(exponent, 0.5)  ? MAP_KERNEL(pow_half)
+           : scalar_equals(exponent, -0.5) ? MAP_KERNEL(pow_minus_half)
+           : scalar_equals(exponent, -1)   ? MAP_KERNEL(pow_minus_1)
+           : scalar_equals(exponent, -2)   ? MAP_KERNEL(pow_minus_2)
+                                           : NULL;
+}
+
+Status plan_pow_tensor_scalar(Plan *plan, const Tensor *self, const Scalar *exponent, Tensor *out) {
+    DType dtype = result_dtype(TENSORS(self, exponent));
+    if (dtype_category(dtype) == CATEGORY_INT) {
+        int64_t largest = INT64_MAX >> (64 - 8 * dtype_size(dtype) - (dtype == DT_U8));
+        if (exponent->value.integer < 0 || exponent->value.integer > largest) {
+            return INVALID("exponent is %" PRId64 ", but powers of %s take 0 to %" PRId64
+                           "; give exponent as a floating-point number",
+                           exponent->value.integer, dtype_name(dtype), largest);
+        }
+    }
+    const MapKernel *kernel = fixed_power(exponent);
+    return kernel != NULL ? plan_map(plan, kernel, dtype, out, TENSORS(self))
+                          : MAP_AS(plan, pow, dtype, out, self, exponent);
+}

@@ -1,0 +1,7 @@
+executable(
+  'accuracy',
+  'main.c',
+  include_directories: libacl_includes,
+  link_with: [core] + kernel_libraries,
+  dependencies: system_libraries,
+)
