@@ -57,12 +57,14 @@ Status plan_scalar_constant(Plan *plan, Tensor *constant, const Scalar *scalar, 
     return plan_constant(plan, constant, dtype, SCALAR_SHAPE, value);
 }
 
-/* Every operand is contiguous, and of the function's type. */
+/* Every operand is of the function's type, and is contiguous or one repeated element. This costs
+ * far less to plan than tiles, which counts for a list of small tensors. */
 typedef struct DenseLoop {
     MapFunction *function;
     int64_t elements;
     int count;
-    int sizes[MAX_OPERANDS];
+    int repeated_size;       /* the same for every input */
+    int sizes[MAX_OPERANDS]; /* 0 for a repeated element */
     Place places[MAX_OPERANDS];
 } DenseLoop;
 
@@ -79,29 +81,54 @@ static Status run_dense(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* Each repeated input fills a buffer, and the function takes a buffer's length at a time. */
+static Status run_dense_repeating(const void *parameters, const Work *work) {
+    const DenseLoop *loop = parameters;
+    int64_t begin = work->begin * DENSE_BLOCK;
+    int64_t end = min_i64(work->end * DENSE_BLOCK, loop->elements);
+    int64_t length = min_i64(end - begin, BUFFER_BYTES / loop->repeated_size);
+    CopyTile *fill = COPY_KERNELS()->tile[__builtin_ctz((unsigned)loop->repeated_size)];
+    Buffer buffers[MAX_OPERANDS];
+    char *at[MAX_OPERANDS] = {0};
+    for (int i = 0; i < loop->count; i++) {
+        at[i] = (char *)work_data(work, loop->places[i]) + begin * loop->sizes[i];
+        if (loop->sizes[i] == 0) {
+            fill(1, length, buffers[i].bytes, 0, loop->repeated_size, at[i], 0, 0);
+            at[i] = buffers[i].bytes;
+        }
+    }
+    for (; begin < end; begin += length) {
+        length = min_i64(length, end - begin);
+        loop->function(length, at[0], (const void *const *)&at[1]);
+        for (int i = 0; i < loop->count; i++) {
+            at[i] += length * loop->sizes[i];
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 static bool is_dense(const MapOperand *operand, int64_t elements) {
     const Tensor *tensor = operand->tensor;
-    return tensor->state != TENSOR_SCALAR && tensor->dtype == operand->in_function &&
-           tensor->dtype == operand->rounded_to && tensor_count(tensor) == elements &&
-           tensor_is_contiguous(tensor);
+    int64_t own = tensor_count(tensor);
+    return tensor->dtype == operand->in_function && tensor->dtype == operand->rounded_to &&
+           (own == 1 || (own == elements && tensor_is_contiguous(tensor)));
 }
 
 static Status plan_dense(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
                          int count) {
     int64_t elements = tensor_count(operands[0].tensor);
-    DenseLoop *loop = plan_new_step(plan, run_dense, sizeof *loop, ceil_div(elements, DENSE_BLOCK),
-                                    min_i64(elements, DENSE_BLOCK) * cost);
-    if (loop == NULL) {
-        return OUT_OF_HOST_MEMORY();
-    }
-    loop->function = function;
-    loop->elements = elements;
-    loop->count = count;
+    DenseLoop loop = {.function = function, .elements = elements, .count = count};
     for (int i = 0; i < count; i++) {
-        loop->sizes[i] = dtype_size(operands[i].in_function);
-        loop->places[i] = operands[i].tensor->place;
+        int size = dtype_size(operands[i].in_function);
+        if (tensor_count(operands[i].tensor) == elements) {
+            loop.sizes[i] = size;
+        } else {
+            loop.repeated_size = size;
+        }
+        loop.places[i] = operands[i].tensor->place;
     }
-    return ACL_SUCCESS;
+    return STEP(plan, loop.repeated_size > 0 ? run_dense_repeating : run_dense, loop,
+                ceil_div(elements, DENSE_BLOCK), min_i64(elements, DENSE_BLOCK) * cost);
 }
 
 typedef struct Lane {
@@ -229,20 +256,12 @@ static void plan_lane(TiledLoop *loop, int i, const MapOperand *operand) {
     lane->is_staged = lane->conversion.count > 0 || !(loop->by_rows ? dense_rows : lane->is_packed);
 }
 
-static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapOperand *given,
+static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
                          int count) {
-    MapOperand operands[MAX_OPERANDS];
-    Tensor constants[MAX_OPERANDS];
     const Tensor *tensors[MAX_OPERANDS] = {0};
     int64_t largest = 1;
     for (int i = 0; i < count; i++) {
-        MapOperand operand = given[i];
-        if (operand.tensor->state == TENSOR_SCALAR) {
-            TRY(plan_scalar_constant(plan, &constants[i], operand.tensor, operand.rounded_to,
-                                     operand.in_function));
-            operand = (MapOperand){&constants[i], operand.in_function, operand.in_function};
-        }
-        operands[i] = operand;
+        MapOperand operand = operands[i];
         tensors[i] = operand.tensor;
         largest = max_i64(largest, dtype_size(operand.tensor->dtype));
         largest = max_i64(largest, dtype_size(operand.rounded_to));
@@ -250,7 +269,7 @@ static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapO
     }
 
     TiledLoop loop;
-    const Tensor *out = given[0].tensor;
+    const Tensor *out = operands[0].tensor;
     tiling_init(&loop.tiling, &out->shape, tensors, count, BUFFER_BYTES / largest);
     loop.function = function;
     loop.by_rows = loop.tiling.tile_columns >= LONG_ROW;
@@ -262,17 +281,26 @@ static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapO
                 loop.tiling.tile_rows * loop.tiling.tile_columns * cost);
 }
 
-Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
+Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOperand *given,
                      int count) {
-    const Tensor *out = operands[0].tensor;
+    const Tensor *out = given[0].tensor;
     int64_t elements = tensor_count(out);
     if (elements == 0) {
         return ACL_SUCCESS;
     }
+    MapOperand operands[MAX_OPERANDS] = {given[0]};
+    Tensor constants[MAX_OPERANDS];
     bool dense = !is_worth_streaming(out);
     for (int i = 0; i < count; i++) {
-        dense = dense && is_dense(&operands[i], elements);
-        cost += dtype_size(operands[i].in_function);
+        MapOperand operand = given[i];
+        if (operand.tensor->state == TENSOR_SCALAR) {
+            TRY(plan_scalar_constant(plan, &constants[i], operand.tensor, operand.rounded_to,
+                                     operand.in_function));
+            operand = (MapOperand){&constants[i], operand.in_function, operand.in_function};
+        }
+        operands[i] = operand;
+        dense = dense && is_dense(&operand, elements);
+        cost += dtype_size(operand.in_function);
     }
     return (dense ? plan_dense : plan_tiled)(plan, function, cost, operands, count);
 }

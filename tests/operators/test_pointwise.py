@@ -48,3 +48,12 @@ def test_a_list_that_threads_share_is_unscaled_once():
     gradients[-1][-1] = math.inf
     actual = run("ForeachNonFiniteCheckAndUnscale", gradients, ONE * 0, ONE / 4)
     assert_matches(actual, [[gradient / 4 for gradient in gradients], ONE], exact=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.float64, torch.complex128])
+def test_repeated_operands_span_buffers_threads_and_members(dtype):
+    members = [torch.arange(size).to(dtype) for size in (70001, 1, 0, 1025, *range(45))]
+    numbers = (torch.arange(len(members)) % 7).to(dtype)
+    expected = [x + number * x * x for x, number in zip(members, numbers, strict=True)]
+    (actual,) = run("ForeachAddcmulScalarList", members, members, members, numbers, expected)
+    assert torch.equal(torch.cat(actual), torch.cat(expected))
