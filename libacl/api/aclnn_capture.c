@@ -3,7 +3,6 @@
 
 #include "api/descriptors.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #define NEW(executor, pointer, count)                                                 \
@@ -79,6 +78,19 @@ static Status peek_array(const Parameter *parameter, const void *handle, HandleK
     return ACL_SUCCESS;
 }
 
+/* "list[index]". snprintf would take as long as all the rest of a member's capture. */
+static void write_member_name(char *to, const char *list, int index) {
+    to = stpcpy(to, list);
+    *to = '[';
+    for (int rest = index; rest >= 10; rest /= 10) {
+        to++;
+    }
+    strcpy(&to[2], "]");
+    for (char *digit = &to[1]; digit == &to[1] || index > 0; index /= 10) {
+        *digit-- = (char)('0' + index % 10);
+    }
+}
+
 static Status capture_list(Executor *executor, const Parameter *parameter, Argument *argument) {
     bool of_tensors = parameter->kind == PARAMETER_TENSOR_LIST;
     const ArrayObject *list = NULL;
@@ -92,7 +104,7 @@ static Status capture_list(Executor *executor, const Parameter *parameter, Argum
         Tensor *item = &argument->list.items[i];
         char *name;
         NEW(executor, name, name_size);
-        snprintf(name, name_size, "%s[%d]", parameter->name, i);
+        write_member_name(name, parameter->name, i);
         if (!of_tensors) {
             TRY(capture_scalar(handle, name, item));
         } else if (handle == NULL && parameter->optional) {
