@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyacl._library import failure, ffi, lib
-from pyacl._marshal import explain
+from pyacl._marshal import Text, array, explain, string
 
 if TYPE_CHECKING:
     from pyacl._dtypes import Number
@@ -22,6 +22,33 @@ def aclCreateScalar(value: Number, dataType: int) -> int:
     if not scalar:
         raise failure(api.ACL_ERROR_INVALID_PARAM)
     return scalar
+
+
+def _set_attribute(call: Any, attr: int | None, name: Text, *values: object) -> None:
+    try:
+        status = call(0 if attr is None else attr, string("attrName", name), *values)
+    except (TypeError, OverflowError) as error:
+        raise explain(error, ("attr", "uintptr_t", attr)) from None
+    if status:
+        raise failure(status)
+
+
+def aclopSetAttrListString(attr: int | None, attrName: Text, values: Sequence[Text]) -> None:
+    """Sets an attribute to a list of strings."""
+    if isinstance(values, str | bytes):
+        raise TypeError("values must be a sequence of strings, not one string")
+    texts = [string(f"values[{i}]", value) for i, value in enumerate(values)]
+    kept = [text if text is ffi.NULL else ffi.new("char[]", text) for text in texts]
+    _set_attribute(lib.aclopSetAttrListString, attr, attrName, len(kept), kept)
+
+
+def aclopSetAttrListListInt(
+    attr: int | None, attrName: Text, values: Sequence[Sequence[int]]
+) -> None:
+    """Sets an attribute to a list of lists of integers."""
+    rows = [array(f"values[{i}]", "int64_t", row) for i, row in enumerate(values)]
+    lengths = [0 if row is ffi.NULL else len(row) for row in rows]
+    _set_attribute(lib.aclopSetAttrListListInt, attr, attrName, len(rows), lengths, rows)
 
 
 # C sees one function that lives for ever, and a number that says which callback is meant.

@@ -8,7 +8,11 @@
 enum { ARENA_BASE_BYTES = 176, ARENA_BYTES_A_TENSOR = sizeof(Tensor) + sizeof(Binding) + 8 };
 
 static void destroy_executor(Object *object) {
-    arena_free(&((Executor *)object)->plan.arena);
+    Executor *executor = (Executor *)object;
+    if (executor->own_workspace != NULL) {
+        memory_free(MEMORY_DEVICE, executor->own_workspace, "workspace");
+    }
+    arena_free(&executor->plan.arena);
     alloc_free(object);
 }
 

@@ -25,6 +25,7 @@ typedef struct Executor {
     Plan plan;
     Binding *bindings;
     int64_t binding_count;
+    void *own_workspace; /* device memory that is freed with the executor, or null */
     atomic_bool is_repeatable;
     atomic_bool is_spent;    /* launched, and its handle gone: it can be given out again */
     atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */

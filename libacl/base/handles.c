@@ -34,6 +34,10 @@ static const struct {
     [HANDLE_TENSOR_LIST] = {"aclTensorList", ACLNN_ERR_PARAM_NULLPTR},
     [HANDLE_SCALAR_LIST] = {"aclScalarList", ACLNN_ERR_PARAM_NULLPTR},
     [HANDLE_EXECUTOR] = {"aclOpExecutor", ACLNN_ERR_PARAM_NULLPTR},
+    [HANDLE_TENSOR_DESC] = {"aclTensorDesc", ACL_ERROR_INVALID_PARAM},
+    [HANDLE_DATA_BUFFER] = {"aclDataBuffer", ACL_ERROR_INVALID_PARAM},
+    [HANDLE_OP_ATTR] = {"aclopAttr", ACL_ERROR_INVALID_PARAM},
+    [HANDLE_OP_HANDLE] = {"aclopHandle", ACL_ERROR_INVALID_PARAM},
 };
 
 static Lock lock;

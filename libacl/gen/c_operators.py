@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 
 from spec import DTYPES, TYPES, Argument, Operator
@@ -83,7 +84,7 @@ def plan_header(operators: list[Operator]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _parameter_entry(argument: Argument) -> str:
+def parameter_entry(argument: Argument) -> str:
     dtypes = sum(1 << list(DTYPES).index(name) for name in argument.dtypes)
     return (
         f'{{"{argument.name}", PARAMETER_{TYPES[argument.type].kind}, '
@@ -100,15 +101,20 @@ def _given(argument: Argument) -> str:
     return f"{{.{member} = {argument.name}}}"
 
 
-def _plan_function(op: Operator) -> str:
+def function_of_arguments(arguments: Sequence[Argument], call: str) -> str:
+    """The body of a C function that evaluates `call` on an array of captured arguments."""
     # A spec may leave an argument out of its call: hints that mean nothing on a CPU.
     unpack = "".join(
         f"    {_planned(a)} = arguments[{i}].{TYPES[a.type].member};\n"
-        for i, a in enumerate(_as_planned(op))
-        if re.search(rf"\b{a.name}\b", op.call)
+        for i, a in enumerate(arguments)
+        if re.search(rf"\b{a.name}\b", call)
     )
+    return f"{unpack}    return {call};\n}}\n"
+
+
+def _plan_function(op: Operator) -> str:
     head = f"_of_{op.name}(Plan *plan, const Argument *arguments) {{\n"
-    body = f"{unpack}    return {op.call};\n}}\n"
+    body = function_of_arguments(_as_planned(op), op.call)
     if not op.per_member:
         return f"static Status plan{head}{body}"
     count = len(op.arguments)
@@ -127,7 +133,7 @@ def _definition(op: Operator) -> str:
     cache = "&(PlanCache){0}" if simple and len(op.arguments) <= MAX_CACHED_ARGUMENTS else "NULL"
     return f"""
 static const Parameter parameters_of_{op.name}[] = {{
-    {", ".join(map(_parameter_entry, op.arguments))}}};
+    {", ".join(map(parameter_entry, op.arguments))}}};
 
 {_plan_function(op)}
 static const Operator operator_{op.name} = {{

@@ -5,8 +5,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import c_operators
+import c_single
 from c_facades import facades
-from reference import reference_page
+from reference import reference_page, single_types_section
+from single_spec import load_single_types
 from spec import Operator, load_operators
 
 LIBACL = Path(__file__).resolve().parent.parent
@@ -29,13 +31,18 @@ def generated_files(operators: list[Operator]) -> dict[str, str]:
     headers = public_headers(operators)
     files = {f"include/{path}": text for path, text in headers.items()} | facades(headers)
     files["operator_names.c"] = c_operators.name_table(operators)
-    files["operators.md"] = reference_page(operators)
+    singles = load_single_types(LIBACL / "spec" / "single", operators)
+    plans = sorted({f"plans_{op.family}.h" for op in operators})
+    plans += [f"ops/single/{path.name}" for path in sorted(LIBACL.glob("ops/single/*.h"))]
+    files["single_types.c"] = c_single.type_table(singles, plans)
+    files["operators.md"] = reference_page(operators) + single_types_section(singles)
     for family in {op.family for op in operators}:
         members = [op for op in operators if op.family == family]
         own_headers = sorted((LIBACL / "ops" / family).glob("*.h"))
         includes = [str(path.relative_to(LIBACL)) for path in own_headers]
         files[f"plans_{family}.h"] = c_operators.plan_header(members)
         files[f"entries_{family}.c"] = c_operators.entry_points(family, members, includes)
+        files[f"entries_{family}.c"] += c_single.derived_types(family, singles)
     return files
 
 
@@ -55,6 +62,7 @@ def main(build_folder: Path) -> None:
 
 def write_depfile(build_folder: Path, target: str) -> None:
     inputs = [*LIBACL.glob("spec/*"), *LIBACL.glob("gen/*.py"), *LIBACL.glob("include/**/*.h*")]
+    inputs += LIBACL.glob("spec/single/*")
     # A folder changes when a file is added to it.
     inputs += sorted({path.parent for path in inputs} | {*LIBACL.glob("ops/*/")})
     escaped = (str(path).replace(" ", "\\ ") for path in inputs)

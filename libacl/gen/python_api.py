@@ -8,7 +8,7 @@ from prototypes import Function, Parameter
 from python_types import STRING, Types, Value
 
 # Written by hand in pyacl/_irregular.py.
-IRREGULAR = ("aclCreateScalar", "aclrtLaunchCallback")
+IRREGULAR = ("aclCreateScalar", "aclopSetAttrListListInt", "aclopSetAttrListString", "aclrtLaunchCallback")
 
 # Addresses that may be host memory, and how many bytes the call touches at each. The "Async" form
 # of a call shares its row. Any other address must be an int.
@@ -19,6 +19,7 @@ HOST_ADDRESSES = {
         "src": "_c.span(spitch, width, height)",
     },
     "aclrtMemset": {"devPtr": "count"},
+    "aclSetTensorConst": {"dataBuffer": "length"},
 }
 
 # As in pyacl/_words.c.

@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from single_spec import SingleType
 from spec import Argument, Operator
 
 
@@ -25,4 +26,27 @@ def reference_page(operators: list[Operator]) -> str:
             lines += ["", f"### aclnn{op.name}", "", op.doc, "", f"Header: `{op.header}`", ""]
             lines += ["| Argument | Type | Notes | Element types |", "|---|---|---|---|"]
             lines += map(_row, op.arguments)
+    return "\n".join(lines) + "\n"
+
+
+def _single_row(argument: Argument, source: str) -> str:
+    place = {"in": "input", "out": "output", "inout": "input and output"}[argument.role]
+    if source == "ATTRIBUTE":
+        place = "attribute"
+    elif not argument.is_tensor:
+        place = "constant input"
+    notes = [place, "a whole storage" if source == "STORAGE" else ""]
+    if argument.optional:
+        notes.append(f"default `{argument.default}`" if argument.default else "optional")
+    dtypes = ", ".join(argument.dtypes) if argument.is_tensor else ""
+    return f"| `{argument.name}` | {argument.type} | {', '.join(filter(None, notes))} | {dtypes} |"
+
+
+def single_types_section(types: list[SingleType]) -> str:
+    lines = ["", "## Single-operator types", ""]
+    lines += ["For `aclopExecuteV2`. Inputs and outputs are passed in the order listed."]
+    for single in types:
+        lines += ["", f"### {single.name}", "", single.doc, ""]
+        lines += ["| Argument | Type | Notes | Element types |", "|---|---|---|---|"]
+        lines += map(_single_row, single.arguments, single.sources)
     return "\n".join(lines) + "\n"

@@ -117,6 +117,10 @@ def _parse_argument(text: str, default_dtypes: str) -> Argument:
     return Argument(name, type_name, role or "in", bool(optional), default, allowed)
 
 
+def parse_arguments(text: str, default_dtypes: str) -> tuple[Argument, ...]:
+    return tuple(_parse_argument(t, default_dtypes) for t in re.split(r",(?![^(]*\))", text))
+
+
 def _rename(text: str, old: str, new: str) -> str:
     return re.sub(rf"\b{old}\b", new, text)
 
@@ -168,8 +172,7 @@ def _inplace_form(base: Operator) -> Operator:
 def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
     """The operator that an entry describes, then those derived from it."""
     dtypes = entry.pop("dtypes")
-    texts = re.split(r",(?![^(]*\))", entry.pop("args"))
-    arguments = tuple(_parse_argument(text, dtypes) for text in texts)
+    arguments = parse_arguments(entry.pop("args"), dtypes)
     names = [a.name for a in arguments]
     kernel, call = entry.pop("kernel", None), entry.pop("plan", None)
     if kernel:

@@ -27,7 +27,10 @@ def main(arguments: argparse.Namespace) -> int:
     from pyacl import api
 
     isas = _names(api.pyaclGetUsableIsa)
-    operators = sorted(_names(api.pyaclGetOperatorName))
+    lists = {
+        "operators": sorted(_names(api.pyaclGetOperatorName)),
+        "op_types": _names(api.pyaclGetSingleOperatorType),
+    }
     facts = {
         "version": api.pyaclGetVersion(),
         "prefix": str(PREFIX),
@@ -37,8 +40,9 @@ def main(arguments: argparse.Namespace) -> int:
         "isa": api.pyaclGetIsa(),
     }
     if arguments.json:
-        print(json.dumps(facts | {"isas": isas, "operators": operators}, indent=2))
+        print(json.dumps(facts | {"isas": isas} | lists, indent=2))
     else:
-        for name, value in (facts | {"isas": ", ".join(isas), "operators": len(operators)}).items():
+        counts = {name: len(names) for name, names in lists.items()}
+        for name, value in (facts | {"isas": ", ".join(isas)} | counts).items():
             print(f"{name:<10} {value}")
     return 0

@@ -22,6 +22,9 @@ aclError pyaclGetThreadCount(uint32_t *count);
 /* The two-phase operators, as "aclnnAdd"; null past the last. */
 const char *pyaclGetOperatorName(size_t index);
 
+/* The built-in types that aclopExecuteV2 takes, as "Add"; null past the last. */
+const char *pyaclGetSingleOperatorType(size_t index);
+
 /* An output whose shape is left to the operator. GetWorkspaceSize makes it a contiguous tensor of
  * the result's shape, and of the result's type unless `dataType` names one. The caller then
  * allocates its storage and gives it to the executor with aclSetTensorAddr. */
