@@ -1,1 +1,1 @@
-sources += files('sum.c')
+sources += files('cumulative.c', 'extreme.c', 'norm.c', 'sum.c', 'variance.c')

@@ -1,4 +1,5 @@
 import math
+import warnings
 
 import torch
 
@@ -87,3 +88,146 @@ def _(make):
     for x, dim, keep in axis_samples(make):
         yield factors(make, x), dim, keep, total_dtype(make.dtype)
     yield make(4, 70), 0, False, total_dtype(make.dtype)
+
+
+def extreme_samples(make):
+    """With ties everywhere, and then with NaN and the type's limits."""
+    for x, *rest in axes_samples(make, cases=AXES):
+        yield (x.round() + 0.5 if x.is_floating_point() else x), *rest
+    limits = make.extremes()
+    limits = limits[limits != 0] if len(limits) > 2 else limits
+    for dim in (0, 1):
+        yield limits[make.indices(len(limits), 19, 21)], [dim], False
+    yield limits[:, None].repeat(1, 70), [1], False
+    late = make(3, 17000, low=1, high=3)
+    late[0, 16500:], late[1, 16999] = 4, 0
+    yield late, [1], False
+
+
+def along_one(make):
+    return [(x, dims[0] if dims else 0, keep) for x, dims, keep in extreme_samples(make)]
+
+
+def whole(make):
+    return [(x,) for x, _, _ in extreme_samples(make) if x.numel()]
+
+
+def pair(function):
+    return lambda *arguments: tuple(function(*arguments))
+
+
+def aminmax(x, dims=(), keep=False):
+    return x.amin(dims, keep), x.amax(dims, keep)
+
+
+for name, reference, samples in [
+    ("Max", torch.max, whole),
+    ("Min", torch.min, whole),
+    ("Amax", torch.amax, extreme_samples),
+    ("Amin", torch.amin, extreme_samples),
+    ("Aminmax", aminmax, extreme_samples),
+    ("AminmaxAll", aminmax, whole),
+    ("AminmaxDim", aminmax, along_one),
+    ("MaxDim", pair(torch.max), along_one),
+    ("MinDim", pair(torch.min), along_one),
+    ("ArgMax", lambda *arguments: torch.max(*arguments).indices, along_one),
+    ("ArgMin", lambda *arguments: torch.min(*arguments).indices, along_one),
+]:
+    record(name, reference, samples, dtypes=REALS, exact=True)
+
+
+def rarely(make, rare, usual):
+    """About half of the results meet a rare value."""
+    for x, dims, keep in axes_samples(make):
+        count = math.prod(x.shape[dim] for dim in dims) if dims and x.dim() else x.numel()
+        is_rare = make.indices(2 * count, *x.shape) == 0
+        yield torch.where(is_rare, rare, usual).to(x.dtype), dims, keep
+    yield make.extremes()[:, None], [1], False
+
+
+record(
+    "All",
+    lambda x, dims, keep: torch.all(x, dims or None, keep).bool(),
+    lambda make: rarely(make, 0, 2),
+    dtypes=ALL,
+)
+record(
+    "Any",
+    lambda x, dims, keep: torch.any(x, dims or None, keep).bool(),
+    lambda make: rarely(make, 2, 0),
+    dtypes=ALL,
+)
+
+INEXACT = (*FLOATS, *COMPLEXES)
+ORDERS = (2, 1, 0, 3, 0.5, math.inf, -math.inf, -2)
+
+
+def norm(x, p, dims=(), keep=False, dtype=None):
+    result = torch.linalg.vector_norm(widened(x), p, dims or None, keep)
+    return result.to((dtype or x.dtype).to_real())
+
+
+@record("Norm", norm, dtypes=INEXACT)
+def norm_samples(make):
+    for x, dims, keep in axes_samples(make):
+        yield x, 2, dims, keep
+    for p in ORDERS:
+        yield make(5, 67), p, [1], False
+        yield make(150, 19), p, [0], True
+        yield make.extremes()[:, None], p if p in (0, 1) else 1, [1], False
+    yield make(17000), 3, [], False
+
+
+@record("LinalgVectorNorm", norm, dtypes=INEXACT)
+def _(make):
+    for index, sample in enumerate(norm_samples(make)):
+        widens = index % 2 and make.dtype.itemsize == 2
+        yield *sample, torch.float32 if widens else make.dtype
+
+
+@record("ForeachNorm", lambda tensors, p: [norm(x, p) for x in tensors], dtypes=INEXACT)
+def _(make):
+    for p in (2, 1):
+        yield [make(*shape) for shape in [(5, 67), (), (17000,), (0, 2), (3, 4, 5)]], p
+    for p in (3, math.inf):
+        yield [make(9), make(130, 140)], p
+
+
+def spread_samples(make):
+    for index, (x, dims, keep) in enumerate(axes_samples(make)):
+        yield x, dims, index % 2, keep
+    yield make(3, 70, low=1000, high=1001), [1], 1, False
+    yield make(3, 2), [1], 3, False
+
+
+def spread(function, with_mean):
+    def reference(x, dims, correction, keep):
+        with warnings.catch_warnings(action="ignore"):  # of too few degrees of freedom
+            result = function(widened(x), dims or None, correction=correction, keepdim=keep)
+        result = result.to(x.dtype.to_real())
+        return (result, widened(x).mean(dims, keep).to(x.dtype)) if with_mean else result
+
+    return reference
+
+
+record("VarCorrection", spread(torch.var, False), spread_samples, dtypes=INEXACT)
+record("VarMean", spread(torch.var, True), spread_samples, dtypes=INEXACT)
+record("Std", spread(torch.std, False), spread_samples, dtypes=INEXACT)
+record("StdMeanCorrection", spread(torch.std, True), spread_samples, dtypes=INEXACT)
+
+
+@record("Cumsum", accurately(torch.cumsum), dtypes=ALL)
+def _(make):
+    for x, dim, _ in axis_samples(make, low=0):
+        yield x, dim, total_dtype(make.dtype)
+    yield make(2, 3, 600), 1, total_dtype(make.dtype)
+    if not make.dtype.is_complex:
+        for dtype in (torch.float16, torch.int8):
+            yield make(4, 200, low=0), 1, dtype
+
+
+@record("Cumprod", accurately(torch.cumprod), dtypes=ALL)
+def _(make):
+    for x, dim, _ in axis_samples(make):
+        yield factors(make, x), dim, total_dtype(make.dtype)
+    yield make(4, 70), 0, total_dtype(make.dtype)

@@ -1,0 +1,78 @@
+/* The largest and smallest elements and their positions, and All and Any. */
+#include "ops/arguments.h"
+#include "ops/reduce.h"
+#include "plans_reduction.h"
+#include "tensor/view.h"
+
+static Status plan_extreme_of_axes(Plan *plan, bool largest, const Tensor *self, unsigned axes,
+                                   bool keep_dims, Tensor *out) {
+    if (reduced_count(self, axes) == 0) {
+        return INVALID("%s has the shape %s, so there is no %s element; reduce axes that are not "
+                       "empty",
+                       self->name, SHAPE_TEXT(&self->shape), largest ? "largest" : "smallest");
+    }
+    Reduction extreme = largest ? REDUCTION(max, self->dtype, axes, keep_dims)
+                                : REDUCTION(min, self->dtype, axes, keep_dims);
+    return plan_reduce(plan, &extreme, self, out);
+}
+
+static Status plan_extreme(Plan *plan, bool largest, const Tensor *self, IntArray dims,
+                           bool keep_dims, Tensor *out) {
+    unsigned axes = 0;
+    TRY(read_reduced_axes(self, dims, "dims", &axes));
+    return plan_extreme_of_axes(plan, largest, self, axes, keep_dims, out);
+}
+
+Status plan_amax(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *out) {
+    return plan_extreme(plan, true, self, dims, keep_dims, out);
+}
+
+Status plan_amin(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *out) {
+    return plan_extreme(plan, false, self, dims, keep_dims, out);
+}
+
+Status plan_aminmax(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *min_out,
+                    Tensor *max_out) {
+    TRY(plan_amin(plan, self, dims, keep_dims, min_out));
+    return plan_amax(plan, self, dims, keep_dims, max_out);
+}
+
+/* Two vector passes, for the values and then for where they are, beat one that tracks both. */
+static Status plan_extreme_at(Plan *plan, bool largest, const Tensor *self, int64_t dim,
+                              bool keep_dim, Tensor *out, Tensor *indices) {
+    int axis = 0;
+    TRY(read_axis(self, dim, "dim", &axis));
+    TRY(require_same_dtype(out, self));
+    if (indices->dtype == DT_I32 && reduced_count(self, AXIS(axis)) - 1 > INT32_MAX) {
+        return INVALID("%s has dtype int32, too small for the shape %s; use int64", indices->name,
+                       SHAPE_TEXT(&self->shape));
+    }
+    TRY(plan_extreme_of_axes(plan, largest, self, AXIS(axis), keep_dim, out));
+    Tensor values = out->rank < self->rank ? view_unsqueeze(out, axis) : *out;
+    Reduction find = REDUCTION(find, self->dtype, AXIS(axis), keep_dim);
+    find.parameter = &values;
+    find.result = DT_I64;
+    return plan_reduce(plan, &find, self, indices);
+}
+
+Status plan_max_dim(Plan *plan, const Tensor *self, int64_t dim, bool keep_dim, Tensor *out,
+                    Tensor *indices) {
+    return plan_extreme_at(plan, true, self, dim, keep_dim, out, indices);
+}
+
+Status plan_min_dim(Plan *plan, const Tensor *self, int64_t dim, bool keep_dim, Tensor *out,
+                    Tensor *indices) {
+    return plan_extreme_at(plan, false, self, dim, keep_dim, out, indices);
+}
+
+Status plan_all(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *out) {
+    Reduction all = REDUCTION(min, DT_BOOL, 0, keep_dims);
+    TRY(read_reduced_axes(self, dims, "dims", &all.axes));
+    return plan_reduce(plan, &all, self, out);
+}
+
+Status plan_any(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *out) {
+    Reduction any = REDUCTION(max, DT_BOOL, 0, keep_dims);
+    TRY(read_reduced_axes(self, dims, "dims", &any.axes));
+    return plan_reduce(plan, &any, self, out);
+}
