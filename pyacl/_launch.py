@@ -91,7 +91,7 @@ class _Call:
         if value is None:
             if kind == "Tensor":
                 self.tensors.append((None, None))
-            return None
+            return api.ACL_DT_UNDEFINED if kind == "DType" else None
         if kind == "Tensor":
             return self._tensor(name, value, role)
         if kind == "Scalar":
