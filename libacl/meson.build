@@ -1,4 +1,5 @@
 system_libraries = [dependency('threads'), meson.get_compiler('c').find_library('m')]
+system_libraries += dependency('dl')
 libacl_includes = include_directories('.', 'include')
 
 # Each folder's meson.build adds to these.

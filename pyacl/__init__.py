@@ -7,12 +7,13 @@ a typed layer over it that owns its handles and memory.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["AclError", "Device", "Event", "Stream", "Tensor", "api", "ops"]
+__all__ = ["AclError", "Device", "Event", "Operator", "Stream", "Tensor", "api", "operator", "ops"]
 
 if TYPE_CHECKING:
     from pyacl import api, ops
     from pyacl._device import Device
     from pyacl._error import AclError
+    from pyacl._operator import Operator, operator
     from pyacl._stream import Event, Stream
     from pyacl._tensor import Tensor
 else:
@@ -21,8 +22,10 @@ else:
         "AclError": "_error",
         "Device": "_device",
         "Event": "_stream",
+        "Operator": "_operator",
         "Stream": "_stream",
         "Tensor": "_tensor",
+        "operator": "_operator",
     }
 
     def __getattr__(name):

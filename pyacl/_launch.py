@@ -21,6 +21,8 @@ from pyacl._tensor import Storage, Tensor
 Parameter: TypeAlias = tuple[str, str, str]
 # An operator's C name and its parameters.
 Form: TypeAlias = tuple[str, tuple[Parameter, ...]]
+# GetWorkspaceSize and the launch, for an operator that pyacl.api does not have.
+Phases: TypeAlias = tuple[Callable[..., tuple[int, int]], Callable[..., None]]
 
 
 class _Call:
@@ -121,15 +123,16 @@ class _Call:
                 address = self._use("out", tensor._open(), "result")
                 api.aclSetTensorAddr(executor, index, handle, address)
 
-    def run(self, name: str, arguments: list[Any]) -> None:
-        size, executor = getattr(api, f"{name}GetWorkspaceSize")(*arguments)
+    def run(self, phases: Phases, arguments: list[Any]) -> None:
+        plan, execute = phases
+        size, executor = plan(*arguments)
         self._own(executor, api.aclDestroyAclOpExecutor)
         self.queue.prepare(self.reads, self.writes)
         self._allocate_results(executor)
         workspace = None
         if size:
             workspace = self._use("workspace", Storage(self.queue.context, size), "out")
-        getattr(api, name)(workspace, size, executor, self.queue.handle)
+        execute(workspace, size, executor, self.queue.handle)
         del self.owned[executor]  # a launch that is accepted frees it
         self.queue.note_launch(self.reads, self.writes)
 
@@ -179,9 +182,16 @@ def _choose(forms: tuple[Form, ...], given: list[Any]) -> Form:
     return forms[0]
 
 
-def launch(forms: tuple[Form, ...], given: list[Any], out: Any, stream: Stream | None) -> Any:
+def launch(
+    forms: tuple[Form, ...],
+    given: list[Any],
+    out: Any,
+    stream: Stream | None,
+    phases: Phases | None = None,
+) -> Any:
     """Queues an operator, and returns its results or, if it has none, the tensors it writes."""
     name, parameters = _choose(forms, given)
+    phases = phases or (getattr(api, f"{name}GetWorkspaceSize"), getattr(api, name))
     values = _with_results(parameters, given, out)
     peer = _first_tensor([*given, out])
     if stream is None:
@@ -194,7 +204,7 @@ def launch(forms: tuple[Form, ...], given: list[Any], out: Any, stream: Stream |
     call = _Call(stream._open_queue(), peer)
     with call.queue.context.current():
         try:
-            call.run(name, list(map(call.convert, parameters, values)))
+            call.run(phases, list(map(call.convert, parameters, values)))
         finally:
             call.close()
 

@@ -11,6 +11,8 @@ python.install_sources(
   '_layout.py',
   '_library.py',
   '_marshal.py',
+  '_operator.py',
+  '_operator_signature.py',
   '_queue.py',
   '_stream.py',
   '_tensor.py',

@@ -5,3 +5,4 @@ import os
 # PYACL_ISA and PYACL_NUM_THREADS stay: every test must pass under any value of those.
 for name in ("PYACL_DEVICE_COUNT", "PYACL_DEVICE_MEMORY", "PYACL_SOC", "ASCEND_RT_VISIBLE_DEVICES"):
     os.environ.pop(name, None)
+os.environ.pop("PYACL_OPERATOR_LIBRARIES", None)

@@ -99,6 +99,10 @@ static Status rebind(const aclOpExecutor *handle, size_t index, const aclTensor 
         return INVALID("index is %zu, but this %s has %" PRId64 " tensors; count them from 0",
                        index, executor->op->name, executor->binding_count);
     }
+    if (executor->bindings[index].view == NULL) {
+        return INVALID("index is %zu, which was a null tensor for %s; plan again with that tensor",
+                       index, executor->op->planning_call);
+    }
     atomic_store(&executor->was_rebound, true);
     atomic_store(&executor->bindings[index].address, (uintptr_t)addr);
     ((TensorObject *)descriptor)->data = (uintptr_t)addr;

@@ -2,6 +2,7 @@
 
 #include "api/hazards.h"
 #include "base/alloc.h"
+#include "runtime/list.h"
 #include "runtime/task.h"
 
 /* Enough for the plan of a simple operator, which then takes one allocation in all. */
@@ -87,6 +88,7 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
 
 typedef struct Launch {
     Task task;
+    Object object; /* counted only if it runs user code */
     Executor *executor;
     char **bases;
     MemoryUse uses[]; /* the bindings', then the workspace's */
@@ -102,6 +104,25 @@ static void dispose_launch(Task *task) {
     memory_release(launch->uses, (size_t)launch->executor->binding_count + 1);
     object_release(&launch->executor->object);
     alloc_free(launch);
+}
+
+static _Thread_local Object *running_launch;
+
+Object *executor_running_launch(void) {
+    return running_launch;
+}
+
+static Status run_counted_launch(Task *task) {
+    running_launch = &((Launch *)task)->object;
+    return run_launch(task);
+}
+
+static void destroy_counted_launch(Object *object) {
+    dispose_launch(&CONTAINER_OF(object, Launch, object)->task);
+}
+
+static void release_counted_launch(Task *task) {
+    object_release(&((Launch *)task)->object);
 }
 
 static Status check_workspace(const Executor *executor, const void *workspace, uint64_t size) {
@@ -160,6 +181,12 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
                           .dispose = dispose_launch,
                           .call = executor->op->name,
                           .cost = executor->plan.cost};
+    if (executor->runs_user_code) {
+        object_init(&launch->object, destroy_counted_launch);
+        launch->task.run = run_counted_launch;
+        launch->task.dispose = release_counted_launch;
+        launch->task.may_block = executor->may_block;
+    }
     launch->executor = executor;
     object_retain(&executor->object);
     status = stream_submit(stream, &launch->task);

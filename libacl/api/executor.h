@@ -26,6 +26,7 @@ typedef struct Executor {
     Binding *bindings;
     int64_t binding_count;
     void *own_workspace; /* device memory that is freed with the executor, or null */
+    bool runs_user_code, may_block;
     atomic_bool is_repeatable;
     atomic_bool is_spent;    /* launched, and its handle gone: it can be given out again */
     atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */
@@ -50,3 +51,7 @@ Status executor_plan(Executor *executor, const Argument *arguments);
 /* Queues the plan with the present addresses. The launch holds all that it needs. */
 Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_size,
                        aclrtStream stream);
+
+/* For a step of one item in a plan that runs user code: the launch that this thread is running. A
+ * reference to it keeps all of its memory mapped. */
+Object *executor_running_launch(void);

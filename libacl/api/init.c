@@ -1,6 +1,7 @@
 /* Starting, stopping, and what can be asked before either. */
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
+#include "api/custom.h"
 #include "api/entry.h"
 #include "base/settings.h"
 #include "pyacl/pyacl.h"
@@ -33,6 +34,9 @@ aclError aclInit(const char *configPath) {
     ENTER();
     if (configPath != NULL && configPath[0] != '\0' && runtime_phase != PHASE_RUNNING) {
         TRY(require_readable(configPath));
+    }
+    if (runtime_phase != PHASE_RUNNING) {
+        TRY(custom_load_listed_libraries());
     }
     return runtime_start();
 }

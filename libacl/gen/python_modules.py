@@ -1,5 +1,6 @@
 """Writes the generated modules of the Python package into a build folder."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -13,6 +14,12 @@ from python_types import Types, constants
 from spec import load_operators
 
 
+def argument_struct(text: str) -> str:
+    """What operators written in Python read their arguments from."""
+    definition: str = re.findall(r"^struct pyaclArgument \{.*?^\};", text, re.S | re.M)[0]
+    return definition.replace("aclDataType", "int")
+
+
 def main(build_folder: Path) -> None:
     operators = load_operators(LIBACL / "spec")
     text = "\n".join(t for path, t in public_headers(operators).items() if path.endswith(".h"))
@@ -23,6 +30,7 @@ def main(build_folder: Path) -> None:
     (build_folder / "ops.py").write_text(ops_module(operators), encoding="utf-8")
 
     ffi = cffi.FFI()
+    ffi.cdef(argument_struct(text))
     ffi.cdef(declarations(functions, types) + "\nvoid free(void *);")
     ffi.set_source("pyacl._declarations", None)
     ffi.emit_python_code(str(build_folder / "_declarations.py"))

@@ -10,6 +10,9 @@ enum {
     LONG_QUEUE = 1024,
 };
 
+/* Above 0, the caller is a user's kernel: any unfinished work may be waiting for it. */
+static _Thread_local int tasks_running_here;
+
 static void announce_progress(Queue *queue) {
     if (queue->wanted != 0) {
         queue->wanted = 0;
@@ -45,7 +48,9 @@ static void run(Queue *queue, Task *task) {
     if (!skip) {
         const char *outer_call = current_call();
         set_current_call(task->call);
+        tasks_running_here++;
         Status status = task->run(task);
+        tasks_running_here--;
         set_current_call(outer_call);
         if (status != ACL_SUCCESS) {
             keep_fault(queue, status);
@@ -126,7 +131,8 @@ static bool head_may_block(const Queue *queue) {
 }
 
 bool queue_is_long(const Queue *queue) {
-    return queue->submitted - queue->completed > LONG_QUEUE && !head_may_block(queue);
+    return queue->submitted - queue->completed > LONG_QUEUE && !head_may_block(queue) &&
+           tasks_running_here == 0;
 }
 
 void queue_throttle(Queue *queue) {
@@ -136,7 +142,17 @@ void queue_throttle(Queue *queue) {
     }
 }
 
+Status queue_require_outside_task(const Queue *queue) {
+    if (!queue_is_idle(queue) && tasks_running_here > 0) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "an operator's kernel cannot wait for queued work, which may be waiting for "
+                    "it; make this call outside the operator");
+    }
+    return ACL_SUCCESS;
+}
+
 Status queue_require_outside_callback(const Queue *queue) {
+    TRY(queue_require_outside_task(queue));
     if (queue->hold == HOLD_RUNNING && thread_is_caller(queue->holder)) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID,
                     "a blocking callback cannot wait for its own stream, which is waiting for it; "
@@ -147,6 +163,7 @@ Status queue_require_outside_callback(const Queue *queue) {
 
 Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout_status) {
     while (queue->completed < ticket) {
+        TRY(queue_require_outside_task(queue));
         if (deadline == NEVER && next_is_ready(queue) && !queue->first->may_block) {
             run_next(queue);
             continue;

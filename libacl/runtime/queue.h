@@ -69,7 +69,10 @@ Status queue_take_fault(Queue *queue);
 
 void queue_set_hold(Queue *queue, Hold hold, uint64_t holder);
 
-/* Fails if this thread is inside a blocking callback of the queue. */
+/* Fails if the queue has work, and this thread is running a task of any queue. */
+Status queue_require_outside_task(const Queue *queue);
+
+/* The same, and fails if this thread is inside a blocking callback of the queue. */
 Status queue_require_outside_callback(const Queue *queue);
 
 void queue_drop_work(Queue *queue);

@@ -201,6 +201,7 @@ Status stream_destroy(aclrtStream handle, bool force) {
                     handle);
     }
     if (force) {
+        TRY(queue_require_outside_task(&stream->queue));
         queue_drop_work(&stream->queue);
     } else {
         TRY(queue_require_outside_callback(&stream->queue));
