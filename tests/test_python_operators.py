@@ -181,5 +181,5 @@ def test_the_interpreter_exits_with_work_queued(body, launches, output):
         for _ in range({launches}):
             work(pyacl.Tensor([7]))
     """
-    result = run([sys.executable, "-c", script], timeout=60)
+    result = run([sys.executable, "-P", "-c", script], timeout=60)
     assert (result.stdout, result.stderr) == (output, "")

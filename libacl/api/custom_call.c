@@ -10,7 +10,8 @@
 #include <limits.h>
 #include <string.h>
 
-const pyaclArgument absent_argument = {.size = sizeof absent_argument, .dataType = ACL_DT_UNDEFINED};
+const pyaclArgument absent_argument = {.size = sizeof absent_argument,
+                                       .dataType = ACL_DT_UNDEFINED};
 
 pyaclArgument show_tensor(const Tensor *tensor) {
     bool is_pending = tensor->state == TENSOR_PENDING;
@@ -92,9 +93,10 @@ static Status find_argument(const Call *call, const char *name, int *index) {
 }
 
 static Status require_phase(const Call *call, bool is_check) {
-    return (call->plan != NULL) == is_check ? ACL_SUCCESS
-                                            : INVALID("%s is for a %s; call it there",
-                                                      current_call(), is_check ? "check" : "kernel");
+    return (call->plan != NULL) == is_check
+               ? ACL_SUCCESS
+               : INVALID("%s is for a %s; call it there", current_call(),
+                         is_check ? "check" : "kernel");
 }
 
 const pyaclArgument *pyaclGetArgument(pyaclCall *call, const char *name) {

@@ -153,7 +153,8 @@ Status plan_custom(Plan *plan, const Argument *arguments) {
     Executor *executor = CONTAINER_OF(plan, Executor, plan);
     CustomOperator *custom = CONTAINER_OF(executor->op, CustomOperator, op);
     size_t count = (size_t)custom->signature.count;
-    Binder *binder = arena_alloc(&plan->arena, 1, sizeof *binder + count * sizeof *binder->arguments);
+    Binder *binder =
+        arena_alloc(&plan->arena, 1, sizeof *binder + count * sizeof *binder->arguments);
     if (binder == NULL) {
         return OUT_OF_HOST_MEMORY();
     }

@@ -16,7 +16,9 @@ from spec import load_operators
 
 def argument_struct(text: str) -> str:
     """What operators written in Python read their arguments from."""
-    definition: str = re.findall(r"^struct pyaclArgument \{.*?^\};", text, re.S | re.M)[0]
+    definition: str = re.findall(
+        r"^struct pyaclArgument \{.*?^\};", text, re.DOTALL | re.MULTILINE
+    )[0]
     return definition.replace("aclDataType", "int")
 
 

@@ -186,9 +186,9 @@ CASE(a_check_refuses_and_a_kernel_faults_with_its_text) {
 
 CASE(bad_registrations_are_named) {
     static const char *const wrong[][2] = {
-        {"x: tensor", "the kind \"tensor\""},     {"x", "x has the kind \"\""},
-        {"x: input float33", "\"float33\""},      {"x: int float32", "only be optional"},
-        {"x: int, x: int", "named \"x\""},        {"2x: int", "named \"2x\""},
+        {"x: tensor", "the kind \"tensor\""},    {"x", "x has the kind \"\""},
+        {"x: input float33", "\"float33\""},     {"x: int float32", "only be optional"},
+        {"x: int, x: int", "named \"x\""},       {"2x: int", "named \"2x\""},
         {"y: output, x: input", "outputs last"},
     };
     pyaclOperator *op = NULL;

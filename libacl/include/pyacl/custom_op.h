@@ -144,33 +144,33 @@ static inline __attribute__((format(printf, 2, 3))) aclError pyaclFail(pyaclCall
 /* Defines aclnn<Name>GetWorkspaceSize, which takes these 1 to 16 arguments in order, and
  * aclnn<Name>. The operator is registered when the program or library is loaded; if that fails,
  * GetWorkspaceSize says why. */
-#define PYACL_OPERATOR(Name, check, kernel, ...)                                                   \
-    static pyaclOperator *pyacl_operator_##Name;                                                   \
-    static aclError pyacl_register_##Name(void) {                                                  \
-        return pyacl_operator_##Name                                                               \
-                   ? ACL_SUCCESS                                                                   \
-                   : pyaclRegisterOperator(#Name, PYACL_EACH_(PYACL_TEXT_, __VA_ARGS__), check,    \
-                                           kernel, NULL, 0, &pyacl_operator_##Name);               \
-    }                                                                                              \
-    __attribute__((constructor)) static void pyacl_load_##Name(void) {                             \
-        pyacl_register_##Name();                                                                   \
-    }                                                                                              \
-    PYACL_EXPORT_()                                                                                \
-    aclnnStatus aclnn##Name##GetWorkspaceSize(PYACL_EACH_(PYACL_PARAMETER_, __VA_ARGS__)           \
-                                                  uint64_t *pyacl_size,                            \
-                                              aclOpExecutor **pyacl_executor) {                    \
-        const void *pyacl_given[] = {PYACL_EACH_(PYACL_ADDRESS_, __VA_ARGS__)};                    \
-        aclError pyacl_status = pyacl_register_##Name();                                           \
-        return pyacl_status ? pyacl_status                                                         \
-                            : pyaclPlanOperator(pyacl_operator_##Name, pyacl_given,                \
-                                                sizeof pyacl_given / sizeof *pyacl_given,          \
-                                                pyacl_size, pyacl_executor);                       \
-    }                                                                                              \
-    PYACL_EXPORT_()                                                                                \
-    aclnnStatus aclnn##Name(void *workspace, uint64_t workspaceSize, aclOpExecutor *executor,      \
-                            aclrtStream stream) {                                                  \
-        return pyaclLaunchOperator(pyacl_operator_##Name, workspace, workspaceSize, executor,      \
-                                   stream);                                                        \
+#define PYACL_OPERATOR(Name, check, kernel, ...)                                                \
+    static pyaclOperator *pyacl_operator_##Name;                                                \
+    static aclError pyacl_register_##Name(void) {                                               \
+        return pyacl_operator_##Name                                                            \
+                   ? ACL_SUCCESS                                                                \
+                   : pyaclRegisterOperator(#Name, PYACL_EACH_(PYACL_TEXT_, __VA_ARGS__), check, \
+                                           kernel, NULL, 0, &pyacl_operator_##Name);            \
+    }                                                                                           \
+    __attribute__((constructor)) static void pyacl_load_##Name(void) {                          \
+        pyacl_register_##Name();                                                                \
+    }                                                                                           \
+    PYACL_EXPORT_()                                                                             \
+    aclnnStatus aclnn##Name##GetWorkspaceSize(PYACL_EACH_(PYACL_PARAMETER_, __VA_ARGS__)        \
+                                                  uint64_t *pyacl_size,                         \
+                                              aclOpExecutor **pyacl_executor) {                 \
+        const void *pyacl_given[] = {PYACL_EACH_(PYACL_ADDRESS_, __VA_ARGS__)};                 \
+        aclError pyacl_status = pyacl_register_##Name();                                        \
+        return pyacl_status ? pyacl_status                                                      \
+                            : pyaclPlanOperator(pyacl_operator_##Name, pyacl_given,             \
+                                                sizeof pyacl_given / sizeof *pyacl_given,       \
+                                                pyacl_size, pyacl_executor);                    \
+    }                                                                                           \
+    PYACL_EXPORT_()                                                                             \
+    aclnnStatus aclnn##Name(void *workspace, uint64_t workspaceSize, aclOpExecutor *executor,   \
+                            aclrtStream stream) {                                               \
+        return pyaclLaunchOperator(pyacl_operator_##Name, workspace, workspaceSize, executor,   \
+                                   stream);                                                     \
     }
 
 /* Names that end in an underscore are this header's own. */
@@ -183,8 +183,9 @@ static inline __attribute__((format(printf, 2, 3))) aclError pyaclFail(pyaclCall
 #define PYACL_PARAMETER_(type, name, words) type name,
 #define PYACL_ADDRESS_(type, name, words) &name,
 #define PYACL_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, count, ...) PYACL_##count##_
-#define PYACL_EACH_(f, ...) \
-    PYACL_PICK_(__VA_ARGS__, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)(f, __VA_ARGS__)
+#define PYACL_EACH_(f, ...)                                                         \
+    PYACL_PICK_(__VA_ARGS__, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, \
+                0)(f, __VA_ARGS__)
 #define PYACL_1_(f, a) f a
 #define PYACL_2_(f, a, ...) f a PYACL_1_(f, __VA_ARGS__)
 #define PYACL_3_(f, a, ...) f a PYACL_2_(f, __VA_ARGS__)
