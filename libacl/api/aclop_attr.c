@@ -261,10 +261,10 @@ Status attribute_read(Arena *arena, const Attribute *first, const Parameter *par
     }
     AttributeKind wanted = kind_for(parameter);
     if (found == NULL) {
-        return parameter->optional
-                   ? ACL_SUCCESS
-                   : FAIL(ACL_ERROR_OP_ATTR_NOT_MATCH, "the attribute %s is missing; set it with %s",
-                          parameter->name, setters[wanted]);
+        return parameter->optional ? ACL_SUCCESS
+                                   : FAIL(ACL_ERROR_OP_ATTR_NOT_MATCH,
+                                          "the attribute %s is missing; set it with %s",
+                                          parameter->name, setters[wanted]);
     }
     const void *value = found->value;
     /* Clients also give an element type by its number. */

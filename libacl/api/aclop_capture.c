@@ -73,9 +73,10 @@ static bool is_on_host(const Operand *operand) {
 
 static Status check_dtype(const Operand *operand, DTypeSet allowed, DType *dtype) {
     if (operand->description == NULL) {
-        return FAIL(mismatch(operand->is_output),
-                    "%s is described as ACL_DT_UNDEFINED, but it cannot be left out; give it a type",
-                    operand->name);
+        return FAIL(
+            mismatch(operand->is_output),
+            "%s is described as ACL_DT_UNDEFINED, but it cannot be left out; give it a type",
+            operand->name);
     }
     *dtype = dtype_from_acl(operand->description->type);
     if (*dtype == DT_NONE) {
@@ -96,13 +97,16 @@ static bool is_plain(aclFormat format) {
 
 static Status choose_layout(const Operand *operand, Source source, Tensor *tensor) {
     const Layout *origin = &operand->description->origin, *storage = &operand->description->storage;
-    bool is_rearranged = origin->rank != storage->rank ||
-                         memcmp(origin->dims, storage->dims, sizeof(int64_t) * (size_t)origin->rank) != 0;
+    bool is_rearranged =
+        origin->rank != storage->rank ||
+        memcmp(origin->dims, storage->dims, sizeof(int64_t) * (size_t)origin->rank) != 0;
     if (is_rearranged && origin->format != storage->format &&
         !(is_plain(origin->format) && is_plain(storage->format))) {
-        return FAIL(ACL_ERROR_FORMAT_NOT_MATCH,
-                    "%s has the origin format %d but is stored in format %d; store it in its origin "
-                    "format", operand->name, origin->format, storage->format);
+        return FAIL(
+            ACL_ERROR_FORMAT_NOT_MATCH,
+            "%s has the origin format %d but is stored in format %d; store it in its origin "
+            "format",
+            operand->name, origin->format, storage->format);
     }
     const Layout *layout = origin->count == storage->count ? origin : storage;
     if (layout->count < 0) {
@@ -164,8 +168,8 @@ static Status read_now(const Capture *capture, const Operand *operand, Tensor *t
         kind == MEMORY_DEVICE ? stream_synchronize(capture->call->stream, NEVER) : ACL_SUCCESS;
     aclFormat format = tensor->format;
     if (status == ACL_SUCCESS) {
-        status =
-            plan_constant(&capture->executor->plan, tensor, tensor->dtype, &tensor->shape, use.data);
+        status = plan_constant(&capture->executor->plan, tensor, tensor->dtype, &tensor->shape,
+                               use.data);
     }
     memory_release(&use, 1);
     tensor->name = operand->name;

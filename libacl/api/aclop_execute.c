@@ -57,7 +57,8 @@ static Status copy_signature(Arena *arena, const Signature *given, SingleCall *c
                     opType);
     }
     TRY(require_array((const void *)given->inputDesc, given->numInputs, "inputDesc", "numInputs"));
-    TRY(require_array((const void *)given->outputDesc, given->numOutputs, "outputDesc", "numOutputs"));
+    TRY(require_array((const void *)given->outputDesc, given->numOutputs, "outputDesc",
+                      "numOutputs"));
     TRY(descriptions_copy(arena, given->inputDesc, given->numInputs, "inputDesc",
                           &call->inputs.descriptions));
     TRY(descriptions_copy(arena, given->outputDesc, given->numOutputs, "outputDesc",
@@ -164,7 +165,7 @@ static Status execute(const char *name, const Signature *signature,
 }
 
 /* For the calls that name their parameters as Signature does. */
-#define SIGNATURE(attributes)                                                       \
+#define SIGNATURE(attributes)                                                             \
     (&(Signature){opType, numInputs, (const aclTensorDesc *const *)inputDesc, numOutputs, \
                   (const aclTensorDesc *const *)outputDesc, (attributes)})
 
@@ -172,7 +173,8 @@ aclError aclopExecuteV2(const char *opType, int numInputs, aclTensorDesc *const 
                         aclDataBuffer *const *inputs, int numOutputs,
                         aclTensorDesc *const *outputDesc, aclDataBuffer *const *outputs,
                         const aclopAttr *attr, aclrtStream stream) {
-    return execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs, stream);
+    return execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs,
+                   stream);
 }
 
 aclError aclopExecute(const char *opType, int numInputs, const aclTensorDesc *const *inputDesc,
@@ -200,7 +202,8 @@ aclError aclopCompileAndExecuteV2(const char *opType, int numInputs,
                                   aclopEngineType engineType, aclopCompileType compileFlag,
                                   const char *opPath, aclrtStream stream) {
     (void)engineType, (void)compileFlag, (void)opPath;
-    return execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs, stream);
+    return execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs,
+                   stream);
 }
 
 aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
@@ -226,7 +229,8 @@ static Status check_signature(Storage *storage, const Signature *signature, Sing
 
 aclError aclopCompile(const char *opType, int numInputs, const aclTensorDesc *const *inputDesc,
                       int numOutputs, const aclTensorDesc *const *outputDesc, const aclopAttr *attr,
-                      aclopEngineType engineType, aclopCompileType compileFlag, const char *opPath) {
+                      aclopEngineType engineType, aclopCompileType compileFlag,
+                      const char *opPath) {
     (void)engineType, (void)compileFlag, (void)opPath;
     ENTER();
     Storage storage;

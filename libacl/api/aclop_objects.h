@@ -50,12 +50,12 @@ Status attribute_read(Arena *arena, const Attribute *first, const Parameter *par
 Status peek_member(const void *handle, HandleKind kind, const char *argument, int index,
                    Object **object);
 
-#define ARENA_NEW(arena, pointer, count)                                     \
-    do {                                                                     \
+#define ARENA_NEW(arena, pointer, count)                                      \
+    do {                                                                      \
         (pointer) = arena_alloc((arena), (size_t)(count), sizeof *(pointer)); \
-        if ((pointer) == NULL) {                                             \
-            return OUT_OF_HOST_MEMORY();                                     \
-        }                                                                    \
+        if ((pointer) == NULL) {                                              \
+            return OUT_OF_HOST_MEMORY();                                      \
+        }                                                                     \
     } while (0)
 
 static inline void unlock_handles_on_exit(const int *unused) {

@@ -1,5 +1,6 @@
 #include "api/aclop_types.h"
 
+#include "api/custom.h"
 #include "pyacl/pyacl.h"
 
 #include <stdlib.h>
@@ -10,6 +11,10 @@ static int compare(const void *name, const void *entry) {
 }
 
 const SingleType *single_type_find(const char *name) {
+    const CustomOperator *custom = custom_find(name);
+    if (custom != NULL) {
+        return &custom->by_name;
+    }
     const SingleType *const *found = (const SingleType *const *)bsearch(
         name, (const void *)single_types, single_type_count, sizeof *single_types, compare);
     return found != NULL ? *found : NULL;

@@ -2,22 +2,25 @@
 #pragma once
 
 #include "api/executor.h"
+#include "ops/single_type.h"
 #include "pyacl/custom_op.h"
 
-enum { CUSTOM_MAX_ARGUMENTS = 32, CUSTOM_NAME_CAPACITY = 128 };
+enum { CUSTOM_MAX_ARGUMENTS = SINGLE_MAX_PARAMETERS - 1, CUSTOM_NAME_CAPACITY = 128 };
 
 typedef struct Signature {
     int count;
-    /* With room for one more, hidden: a bit for each argument that was left out. */
+    /* With room for one more, hidden, which tells what was left out: in two phases a bit for
+     * each such argument, and by name all the attributes that were set. */
     Parameter parameters[CUSTOM_MAX_ARGUMENTS + 1];
     bool is_strided[CUSTOM_MAX_ARGUMENTS];
-    bool is_bool[CUSTOM_MAX_ARGUMENTS];
 } Signature;
 
 /* Never freed, so executors and messages may point into it. */
 typedef struct CustomOperator {
     Object object;
     Operator op;
+    SingleType by_name;
+    Origin origins[CUSTOM_MAX_ARGUMENTS + 1];
     Signature signature;
     pyaclOperatorFunction check, kernel;
     void *user_data;
@@ -42,8 +45,9 @@ Status signature_parse(char *text, Signature *signature);
 /* The index of an argument, or -1. */
 int signature_find(const Signature *signature, const char *name);
 
-/* The plan function of them all. `plan` is that of an executor for a CustomOperator's `op`. */
+/* The plan functions of every CustomOperator's `op` and `by_name`. */
 Status plan_custom(Plan *plan, const Argument *arguments);
+Status plan_custom_by_name(Plan *plan, const Argument *arguments);
 
 /* The latest operator of this type that is still registered, or null. */
 const CustomOperator *custom_find(const char *type);

@@ -70,9 +70,8 @@ static Status stage(Plan *plan, Binder *binder, int index, const Tensor *given) 
     return ACL_SUCCESS;
 }
 
-static Status bind_arguments(Plan *plan, Binder *binder, const Argument *arguments) {
+static Status bind_arguments(Plan *plan, Binder *binder, const Argument *arguments, int64_t left_out) {
     const Signature *signature = &binder->custom->signature;
-    int64_t left_out = arguments[signature->count].integer;
     for (int i = 0; i < signature->count; i++) {
         ParameterKind kind = signature->parameters[i].kind;
         binder->arguments[i].shown = absent_argument;
@@ -149,9 +148,8 @@ static Status finish_outputs(Plan *plan, Binder *binder, const Argument *argumen
     return ACL_SUCCESS;
 }
 
-Status plan_custom(Plan *plan, const Argument *arguments) {
-    Executor *executor = CONTAINER_OF(plan, Executor, plan);
-    CustomOperator *custom = CONTAINER_OF(executor->op, CustomOperator, op);
+static Status plan_call(Executor *executor, CustomOperator *custom, const Argument *arguments, int64_t left_out) {
+    Plan *plan = &executor->plan;
     size_t count = (size_t)custom->signature.count;
     Binder *binder =
         arena_alloc(&plan->arena, 1, sizeof *binder + count * sizeof *binder->arguments);
@@ -161,9 +159,37 @@ Status plan_custom(Plan *plan, const Argument *arguments) {
     *binder = (Binder){.custom = custom};
     executor->runs_user_code = true;
     executor->may_block = custom->may_block;
-    TRY(bind_arguments(plan, binder, arguments));
+    TRY(bind_arguments(plan, binder, arguments, left_out));
     TRY(run_check(plan, binder));
     /* Its time is not known, so it is never run inside the launch. */
     TRY(plan_step(plan, run_kernel, (const void *)&binder, sizeof(Binder *), 1, INT64_MAX));
     return finish_outputs(plan, binder, arguments);
+}
+
+Status plan_custom(Plan *plan, const Argument *arguments) {
+    Executor *executor = CONTAINER_OF(plan, Executor, plan);
+    CustomOperator *custom = CONTAINER_OF(executor->op, CustomOperator, op);
+    return plan_call(executor, custom, arguments, arguments[custom->signature.count].integer);
+}
+
+static bool is_among(const Attribute *attribute, const char *name) {
+    while (attribute != NULL && strcmp(attribute_name(attribute), name) != 0) {
+        attribute = attribute->next;
+    }
+    return attribute != NULL;
+}
+
+Status plan_custom_by_name(Plan *plan, const Argument *arguments) {
+    Executor *executor = CONTAINER_OF(plan, Executor, plan);
+    CustomOperator *custom = CONTAINER_OF(executor->op, CustomOperator, by_name.op);
+    const Signature *signature = &custom->signature;
+    int64_t left_out = 0;
+    for (int i = 0; i < signature->count; i++) {
+        const Parameter *parameter = &signature->parameters[i];
+        bool is_given = parameter->kind == PARAMETER_TENSOR
+                            ? arguments[i].tensor != NULL
+                            : is_among(arguments[signature->count].handle, parameter->name);
+        left_out |= (int64_t)!is_given << i;
+    }
+    return plan_call(executor, custom, arguments, left_out);
 }

@@ -41,6 +41,14 @@ static Status describe(CustomOperator *custom, const char *name) {
                             .parameter_count = custom->signature.count + 1,
                             .overlap = OVERLAP_COPY,
                             .plan = plan_custom};
+    for (int i = 0; i < custom->signature.count; i++) {
+        bool is_tensor = custom->signature.parameters[i].kind == PARAMETER_TENSOR;
+        custom->origins[i].source = is_tensor ? FROM_OPERAND : FROM_ATTRIBUTE;
+    }
+    custom->origins[custom->signature.count].source = FROM_ALL_ATTRIBUTES;
+    custom->by_name = (SingleType){.op = custom->op, .origins = custom->origins};
+    custom->by_name.op.name = custom->type;
+    custom->by_name.op.plan = plan_custom_by_name;
     return ACL_SUCCESS;
 }
 
@@ -138,14 +146,16 @@ aclError pyaclUnregisterOperator(pyaclOperator *op, int32_t timeout) {
     return ACL_SUCCESS;
 }
 
-static Argument read_given(const Signature *signature, int index, const void *address) {
+static bool is_number(const Parameter *parameter) {
+    return parameter->kind == PARAMETER_INT || parameter->kind == PARAMETER_REAL;
+}
+
+static Argument read_given(const Parameter *parameter, const void *address) {
     Argument argument = {0};
-    if (signature->is_bool[index]) {
+    if (parameter->kind == PARAMETER_INT && parameter->dtypes == DTYPE_BIT(DT_BOOL)) {
         argument.integer = *(const bool *)address;
     } else {
-        ParameterKind kind = signature->parameters[index].kind;
-        bool is_number = kind == PARAMETER_INT || kind == PARAMETER_REAL;
-        memcpy(&argument, address, is_number ? sizeof(int64_t) : sizeof(void *));
+        memcpy(&argument, address, is_number(parameter) ? sizeof(int64_t) : sizeof(void *));
     }
     return argument;
 }
@@ -165,11 +175,10 @@ aclnnStatus pyaclPlanOperator(const pyaclOperator *op, const void *const *argume
     Argument given[CUSTOM_MAX_ARGUMENTS + 1] = {{0}};
     for (int i = 0; i < signature->count; i++) {
         const Parameter *parameter = &signature->parameters[i];
-        bool is_number = parameter->kind == PARAMETER_INT || parameter->kind == PARAMETER_REAL;
         if (arguments[i] != NULL) {
-            given[i] = read_given(signature, i, arguments[i]);
+            given[i] = read_given(parameter, arguments[i]);
         }
-        if (is_number ? arguments[i] == NULL : given[i].handle == NULL) {
+        if (is_number(parameter) ? arguments[i] == NULL : given[i].handle == NULL) {
             if (!parameter->optional) {
                 return FAIL(ACLNN_ERR_PARAM_NULLPTR, "%s is null; it is not optional, so pass one",
                             parameter->name);

@@ -93,7 +93,7 @@ static Status read_argument(char *text, Signature *signature) {
     parameter->name = name;
     const char *word = strtok_r(NULL, ":" SPACES, &rest);
     TRY(read_kind(word, parameter));
-    signature->is_bool[index] = strcasecmp(word, "bool") == 0;
+    parameter->dtypes = strcasecmp(word, "bool") == 0 ? DTYPE_BIT(DT_BOOL) : 0;
     while ((word = strtok_r(NULL, SPACES, &rest)) != NULL) {
         TRY(read_word(word, parameter, &signature->is_strided[index]));
     }

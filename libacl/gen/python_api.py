@@ -8,7 +8,12 @@ from prototypes import Function, Parameter
 from python_types import STRING, Types, Value
 
 # Written by hand in pyacl/_irregular.py.
-IRREGULAR = ("aclCreateScalar", "aclopSetAttrListListInt", "aclopSetAttrListString", "aclrtLaunchCallback")
+IRREGULAR = (
+    "aclCreateScalar",
+    "aclopSetAttrListListInt",
+    "aclopSetAttrListString",
+    "aclrtLaunchCallback",
+)
 
 # Addresses that may be host memory, and how many bytes the call touches at each. The "Async" form
 # of a call shares its row. Any other address must be an int.

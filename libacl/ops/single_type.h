@@ -30,17 +30,17 @@ typedef struct SingleType {
 enum { SINGLE_MAX_PARAMETERS = 32 };
 
 typedef enum AttributeKind {
-    ATTRIBUTE_BOOL,           /* bool */
-    ATTRIBUTE_INT,            /* int64_t */
-    ATTRIBUTE_FLOAT,          /* float */
-    ATTRIBUTE_STRING,         /* characters and a null */
-    ATTRIBUTE_DATA_TYPE,      /* aclDataType */
-    ATTRIBUTE_LIST_BOOL,      /* `count` of the same, as are the next four */
+    ATTRIBUTE_BOOL,      /* bool */
+    ATTRIBUTE_INT,       /* int64_t */
+    ATTRIBUTE_FLOAT,     /* float */
+    ATTRIBUTE_STRING,    /* characters and a null */
+    ATTRIBUTE_DATA_TYPE, /* aclDataType */
+    ATTRIBUTE_LIST_BOOL, /* `count` of the same, as are the next four */
     ATTRIBUTE_LIST_INT,
     ATTRIBUTE_LIST_FLOAT,
     ATTRIBUTE_LIST_STRING,
     ATTRIBUTE_LIST_DATA_TYPE,
-    ATTRIBUTE_LIST_LIST_INT,  /* `count` lengths and then all the entries, each an int64_t */
+    ATTRIBUTE_LIST_LIST_INT, /* `count` lengths and then all the entries, each an int64_t */
 } AttributeKind;
 
 typedef struct Attribute {

@@ -1,6 +1,7 @@
 /* Users' operators in the two phases, and executors that are launched again. */
 #include "harness.h"
 
+#include "acl/acl_op_compiler.h"
 #include "aclnnop/aclnn_foreach_mul_list.h"
 #include "pyacl/custom_op.h"
 #include "pyacl/pyacl.h"
@@ -111,6 +112,37 @@ CASE(attributes_are_copied_when_planning) {
     OK(aclnnPrint(workspace(), size, executor, stream));
     OK(aclrtSynchronizeStream(stream));
     CHECK(holds(out, "0 0 2 5 ih 1 5.0 3-") && holds(sum, "a-c"));
+}
+
+CASE(an_operator_is_called_by_name) {
+    aclrtStream stream = start();
+    char *out = device_zeros(32), *sum = device_text("ab");
+    aclTensorDesc *two = aclCreateTensorDesc(ACL_INT8, 1, (int64_t[]){2}, ACL_FORMAT_ND);
+    aclTensorDesc *none = aclCreateTensorDesc(ACL_DT_UNDEFINED, 0, NULL, ACL_FORMAT_UNDEFINED);
+    aclTensorDesc *line = aclCreateTensorDesc(ACL_INT8, 1, (int64_t[]){19}, ACL_FORMAT_ND);
+    aclTensorDesc *input_types[] = {none, two}, *output_types[] = {two, line};
+    aclDataBuffer *inputs[] = {aclCreateDataBuffer(NULL, 0), aclCreateDataBuffer(sum, 2)};
+    aclDataBuffer *outputs[] = {inputs[1], aclCreateDataBuffer(out, 32)};
+    aclopAttr *attr = aclopCreateAttr();
+    OK(aclopSetAttrInt(attr, "i", -3));
+    OK(aclopSetAttrFloat(attr, "f", 0.5F));
+    OK(aclopSetAttrBool(attr, "b", true));
+    OK(aclopSetAttrString(attr, "s", "hi"));
+    OK(aclopSetAttrListInt(attr, "is", 2, (int64_t[]){4, 5}));
+    OK(aclopSetAttrListFloat(attr, "fs", 1, (float[]){2}));
+    IS(ACL_ERROR_OP_ATTR_NOT_MATCH,
+       aclopExecuteV2("Print", 2, input_types, inputs, 2, output_types, outputs, attr, stream));
+    SAYS("bs is missing");
+    OK(aclopSetAttrListBool(attr, "bs", 1, (uint8_t[]){1}));
+    hold(stream);
+    OK(aclopCompileAndExecute("Print", 2, (const aclTensorDesc *const *)input_types,
+                              (const aclDataBuffer *const *)inputs, 2,
+                              (const aclTensorDesc *const *)output_types, outputs, attr,
+                              ACL_ENGINE_SYS, ACL_COMPILE_SYS, NULL, stream));
+    aclopDestroyAttr(attr);
+    OK(aclrtProcessReport(-1));
+    OK(aclrtSynchronizeStream(stream));
+    CHECK(holds(out, "-3 0.5 1 hi 5 2 1 0") && holds(sum, "ac"));
 }
 
 enum { REFUSE, MISNAME, HUGE, FAIL_IN_LOOP, BARE_STATUS, LATE_SIZE, WAIT, COVER };

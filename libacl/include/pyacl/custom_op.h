@@ -86,7 +86,7 @@ aclError pyaclReleaseMemory(pyaclHold *hold);
 #define PYACL_OPERATOR_MAY_BLOCK 1
 
 /* Adds an operator, at any time, which hides any earlier one of that name from aclopExecuteV2.
- * `signature` is like "x: input float32 float16, alpha: float, y: output", with up to 32 arguments
+ * `signature` is like "x: input float32 float16, alpha: float, y: output", with up to 31 arguments
  * and the outputs after the other tensors. Each is a name, a kind (input, inout, output, int,
  * float, bool, string, ints, floats, bools), and any of: optional, strided, and element types.
  * With a null `check`, all tensors must have one shape. The functions' libraries stay loaded. */
