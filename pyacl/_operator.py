@@ -8,7 +8,7 @@ import inspect
 import os
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
@@ -196,8 +196,10 @@ def _stop_before_the_interpreter() -> None:
     """Queued work gets a second. After that no stream may enter Python again."""
     if not _registered:
         return
-    for context in list(_context._contexts.values()):
-        with suppress(AclError), context.current():
+    # A program on pyacl.api alone has only the context that this thread is in.
+    scopes: list[Any] = [context.current() for context in _context._contexts.values()]
+    for scope in scopes or [nullcontext()]:
+        with suppress(AclError), scope:
             api.aclrtSynchronizeDeviceWithTimeout(_EXIT_WAIT_MS)
     # A function that is still running after this is treated as a daemon thread is.
     for timeout in (0, _EXIT_WAIT_MS):

@@ -73,6 +73,32 @@ def test_queued_work_survives_dlclose(row_norm):
     assert python(script, row_norm).stdout == "5.0\n"
 
 
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_library_that_is_not_linked_is_called_by_name(row_norm, listed):
+    script = """
+        import sys
+        import numpy as np
+        from pyacl import Tensor, api
+
+        for path in sys.argv[1:]:
+            api.pyaclLoadOperatorLibrary(path)
+        tensors = Tensor([[3, 4]] * 1000, np.float32), Tensor.zeros(1000)
+        x, norms = (
+            ([api.aclCreateTensorDesc(api.ACL_FLOAT, t.shape, api.ACL_FORMAT_ND)],
+             [api.aclCreateDataBuffer(t.address, t.nbytes)])
+            for t in tensors
+        )
+        attr = api.aclopCreateAttr()
+        api.aclopSetAttrFloat(attr, "scale", 2)
+        api.aclopExecuteV2("RowNorm", *x, *norms, attr, None)
+        api.aclrtSynchronizeStream(None)
+        print(set(tensors[1].numpy().tolist()))
+    """
+    env = {"PYACL_OPERATOR_LIBRARIES": f": {row_norm.name} ::{row_norm}\r\n" if listed else None}
+    paths = [] if listed else [row_norm.name, row_norm]
+    assert python(script, *paths, env=env, cwd=row_norm.parent).stdout == "{10.0}\n"
+
+
 def test_a_library_that_cannot_serve_is_named(tmp_path):
     (tmp_path / "text.so").write_text("not a library")
     for path, text in [

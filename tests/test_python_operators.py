@@ -61,6 +61,39 @@ def test_attributes_arrive_as_keywords_and_defaults_are_kept():
             note(**wrong)
 
 
+def execute_by_name(name, x, out, **attributes):
+    descs = [api.aclCreateTensorDesc(api.ACL_FLOAT, t.shape, api.ACL_FORMAT_ND) for t in (x, out)]
+    buffers = [api.aclCreateDataBuffer(t.address, t.nbytes) for t in (x, out)]
+    attr = api.aclopCreateAttr()
+    for key, value in attributes.items():
+        api.aclopSetAttrFloat(attr, key, value)
+    api.aclrtSetDevice(0)
+    try:
+        api.aclopExecuteV2(name, descs[:1], buffers[:1], descs[1:], buffers[1:], attr, None)
+        api.aclrtSynchronizeStream(None)
+    finally:
+        api.aclrtResetDevice(0)
+    return out.numpy().tolist()
+
+
+def test_the_latest_operator_of_a_name_is_the_one_called_by_it():
+    x, out = Tensor([1, 2], np.float32), Tensor.zeros(2)
+    first = pyacl.operator(name="Shift")(lambda x, out, *, by=1.0: np.add(x, by, out=out))
+    assert execute_by_name("Shift", x, out) == [2, 3]
+    assert execute_by_name("Shift", x, out, by=0.0, unknown=5.0) == [1, 2]
+
+    @pyacl.operator(name="Shift")
+    def second(x, out, *, by: float):
+        out[...] = x - 1 / by
+
+    assert execute_by_name("Shift", x, out, by=0.5) == [-1, 0]
+    with pytest.raises(AclError, match="by is missing"):
+        execute_by_name("Shift", x, out)
+    with pytest.raises(AclError, match="Shift: ZeroDivisionError"):
+        execute_by_name("Shift", x, out, by=0.0)
+    assert first(x).numpy().tolist() == [2, 3]
+
+
 def test_infer_gives_the_outputs_or_refuses():
     def infer(x, *, axis):
         shape = np.delete(x.shape, axis).tolist()

@@ -181,7 +181,7 @@ static inline __attribute__((format(printf, 2, 3))) aclError pyaclFail(pyaclCall
 #endif
 #define PYACL_TEXT_(type, name, words) #name ": " words ","
 #define PYACL_PARAMETER_(type, name, words) type name,
-#define PYACL_ADDRESS_(type, name, words) &name,
+#define PYACL_ADDRESS_(type, name, words) &(name),
 #define PYACL_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, count, ...) PYACL_##count##_
 #define PYACL_EACH_(f, ...)                                                         \
     PYACL_PICK_(__VA_ARGS__, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, \
