@@ -14,7 +14,7 @@ static inline int64_t integer_power(int64_t base, int64_t exponent) {
     return result;
 }
 
-DEFINE_MAP(pow, 2, 56, (vector, v_pow(a, b)), (f64, pow(a, b)),
+DEFINE_MAP(pow, 2, 80, (vector, v_pow(a, b)), (f64, pow(a, b)),
            (ints, (Element)integer_power(a, b)), (c128, b == 0 ? 1 : cpow(a, b)));
 
 DEFINE_MAP(pow_2, 1, 0, (vector_halves, (a * a)), (f64, (a * a)), (ints, (a * a)),

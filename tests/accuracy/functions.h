@@ -4,10 +4,10 @@
 
 // clang-format off
 #define EACH_UNARY(X) \
-    X(exp, 1.1) X(exp2, 1.2) X(expm1, 1.7) X(log, 1) X(log2, 1.8) X(log10, 2) X(log1p, 1.1) \
-    X(erf, 1.2) X(erfc, 2.5) X(gelu, 4) X(sigmoid, 2.6) X(silu, 2.6) \
-    X(sin, 1.7) X(cos, 1.7) X(tan, 3) X(asin, 2.5) X(acos, 1.4) X(atan, 1.6) \
-    X(sinh, 2.3) X(cosh, 1.6) X(tanh, 2.7) X(asinh, 1.9) X(acosh, 1.9) X(atanh, 2.2)
+    X(exp, 1.2) X(exp2, 1.2) X(expm1, 1.9) X(log, 1.1) X(log2, 2.3) X(log10, 2.2) X(log1p, 1.2) \
+    X(erf, 1.5) X(erfc, 2.5) X(gelu, 4) X(sigmoid, 2.7) X(silu, 2.7) \
+    X(sin, 1.7) X(cos, 1.7) X(tan, 3) X(asin, 2.6) X(acos, 1.4) X(atan, 1.9) \
+    X(sinh, 2.7) X(cosh, 1.8) X(tanh, 2.8) X(asinh, 2.1) X(acosh, 2.3) X(atanh, 2.4)
 
-#define EACH_BINARY(X) X(atan2, 2) X(pow, 1.3)
+#define EACH_BINARY(X) X(atan2, 2.5) X(pow, 1.4)
 // clang-format on

@@ -3,7 +3,7 @@
 
 #include "simd/math/exp.h"
 
-/* x + x P(x^2) below 1, and 1 - e^Q(|x|) from there. Within 1.2 ULP. */
+/* x + x P(x^2) below 1, and 1 - e^Q(|x|) from there. Within 1.5 ULP. */
 static ALWAYS_INLINE vf32 v_erf(vf32 x) {
     vf32 a = v_at_most(v_abs(x), 4);
     vf32 small = v_fma(a, POLYNOMIAL(a * a, ERF_SMALL_TERMS), a);

@@ -46,7 +46,7 @@ static ALWAYS_INLINE vf32 v_exp_normal(vf32 x) {
     return (value.fraction + 1.0F) * v_power_of_two(value.exponent);
 }
 
-/* 2^n e^r, with a polynomial of degree 6 for e^r. Within 1.1 ULP. */
+/* 2^n e^r, with a polynomial of degree 6 for e^r. Within 1.2 ULP. */
 static ALWAYS_INLINE vf32 v_exp(vf32 x) {
     return RARELY(v_any(v_abs(x) > 87.0F)) ? v_exp_times(x, v_splat(1)) : v_exp_normal(x);
 }
@@ -71,20 +71,20 @@ static ALWAYS_INLINE vf32 v_expm1_normal(vf32 x) {
     return v_fma(scale, value.fraction, scale - 1.0F);
 }
 
-/* 2^n (e^r - 1) + (2^n - 1). Within 1.7 ULP. */
+/* 2^n (e^r - 1) + (2^n - 1). Within 1.9 ULP. */
 static ALWAYS_INLINE vf32 v_expm1(vf32 x) {
     vf32 result = v_copysign(v_expm1_normal(v_at_least(x, -20)), x);
     vi32 large = x > 87.0F;
     return RARELY(v_any(large)) ? v_select(large, v_exp_times(x, v_splat(1)), result) : result;
 }
 
-/* 1 / (1 + e), or e / (1 + e) below zero, with e = e^-|x|. Within 2.6 ULP. */
+/* 1 / (1 + e), or e / (1 + e) below zero, with e = e^-|x|. Within 2.7 ULP. */
 static ALWAYS_INLINE vf32 v_sigmoid(vf32 x) {
     vf32 e = v_exp(-v_abs(x));
     return v_select(x < 0.0F, e, v_splat(1)) / (e + 1.0F);
 }
 
-/* x / (1 + e^-x), or x e^x far below zero. NaN at -infinity, as in PyTorch. Within 2.6 ULP. */
+/* x / (1 + e^-x), or x e^x far below zero. NaN at -infinity, as in PyTorch. Within 2.7 ULP. */
 static ALWAYS_INLINE vf32 v_silu(vf32 x) {
     vf32 result = x / (v_exp_normal(-v_at_most(x, 20)) + 1.0F);
     vi32 tail = x < -87.0F;

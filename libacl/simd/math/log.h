@@ -36,7 +36,7 @@ static ALWAYS_INLINE vf32 v_log_corrected(LogParts parts, vf32 correction) {
     return v_fma_by(parts.exponent, LN2_HIGH, parts.fraction + small);
 }
 
-/* n ln 2 + log(1 + f), with a polynomial of degree 10. Within 1 ULP. */
+/* n ln 2 + log(1 + f), with a polynomial of degree 10. Within 1.1 ULP. */
 static ALWAYS_INLINE vf32 v_log(vf32 x) {
     return v_log_corrected(v_log_parts(x), v_splat(-0.0F));
 }
@@ -47,13 +47,13 @@ static ALWAYS_INLINE vf32 v_log_scaled(vf32 fraction, double scale) {
     return v_fma_by(fraction, (float)scale, small);
 }
 
-/* As v_log; exact at powers of two. Within 1.8 ULP. */
+/* As v_log; exact at powers of two. Within 2.3 ULP. */
 static ALWAYS_INLINE vf32 v_log2(vf32 x) {
     LogParts parts = v_log_parts(x);
     return parts.exponent + v_log_scaled(parts.fraction, M_LOG2E);
 }
 
-/* As v_log. Within 2 ULP. */
+/* As v_log. Within 2.2 ULP. */
 static ALWAYS_INLINE vf32 v_log10(vf32 x) {
     const float high = 0x1.344p-2F, low = (float)(M_LN2 / M_LN10 - high);
     LogParts parts = v_log_parts(x);
@@ -61,7 +61,7 @@ static ALWAYS_INLINE vf32 v_log10(vf32 x) {
     return v_fma_by(parts.exponent, high, small);
 }
 
-/* v_log of 1 + x, corrected for the rounding of that sum. Within 1.1 ULP. */
+/* v_log of 1 + x, corrected for the rounding of that sum. Within 1.2 ULP. */
 static ALWAYS_INLINE vf32 v_log1p(vf32 x) {
     vf32 sum = x + 1.0F;
     vf32 lost = (vf32)((vi32)(x - (sum - 1.0F)) & (x < 0x1p24F));

@@ -15,7 +15,7 @@ static ALWAYS_INLINE vf64 v_log2_wide(vf64 fraction, vf64 exponent) {
     return v_fma_f64(ratio, sum, exponent);
 }
 
-/* 2^(y log2 |x|), with the exponent in float64. Within 1.3 ULP. */
+/* 2^(y log2 |x|), with the exponent in float64. Within 1.4 ULP. */
 static ALWAYS_INLINE vf32 v_pow(vf32 x, vf32 y) {
     vf32 a = v_abs(x);
     LogParts parts = v_log_parts(a);

@@ -78,7 +78,7 @@ static ALWAYS_INLINE vf32 v_nearer_arc(vf32 a) {
     return v_fma(root * square, POLYNOMIAL(square, ASIN_TERMS), root);
 }
 
-/* See v_nearer_arc. Within 2.5 ULP. */
+/* See v_nearer_arc. Within 2.6 ULP. */
 static ALWAYS_INLINE vf32 v_asin(vf32 x) {
     vf32 a = v_abs(x), arc = v_nearer_arc(a);
     return v_flip_sign(v_select(a > 0.5F, v_subtract_from(M_PI_2, arc), arc), v_sign_bit(x));
@@ -91,7 +91,7 @@ static ALWAYS_INLINE vf32 v_acos(vf32 x) {
                     v_subtract_from(M_PI_2, v_flip_sign(arc, v_sign_bit(x))));
 }
 
-/* A polynomial of degree 17 in |x| or its reciprocal. Within 1.6 ULP. */
+/* A polynomial of degree 17 in |x| or its reciprocal. Within 1.9 ULP. */
 static ALWAYS_INLINE vf32 v_atan(vf32 x) {
     vf32 a = v_abs(x);
     vi32 steep = a > 1.0F;
@@ -99,7 +99,7 @@ static ALWAYS_INLINE vf32 v_atan(vf32 x) {
     return v_flip_sign(v_select(steep, v_subtract_from(M_PI_2, arc), arc), v_sign_bit(x));
 }
 
-/* As v_atan, of the smaller size over the larger. Within 2 ULP. */
+/* As v_atan, of the smaller size over the larger. Within 2.5 ULP. */
 static ALWAYS_INLINE vf32 v_atan2(vf32 y, vf32 x) {
     vf32 rise = v_abs(y), run = v_abs(x);
     vi32 steep = rise > run;

@@ -1,0 +1,84 @@
+"""The math functions on every half value, at their exact points, and beside unusual neighbours.
+tests/test_accuracy.py has their float32 bounds."""
+
+import math
+
+import pytest
+import torch
+
+from operators.compare import assert_matches
+from operators.device import run
+from operators.record import HALVES, Maker
+from operators.records.math import UNARY
+from pyacl import AclError, api
+
+# PyTorch's own adds 1 to erf, which leaves nothing of the negative tail even in float64.
+REFERENCES = UNARY | {"Gelu": lambda x: 0.5 * x * torch.erfc(-x / math.sqrt(2))}
+
+
+def apply(name, *inputs):
+    return run(name, *inputs, inputs[0])[0]
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("name", UNARY)
+def test_every_half_value_is_rounded_from_a_float32_result(name, dtype):
+    x = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype)
+    exact, actual = REFERENCES[name](x.double()), apply(name, x)
+    assert torch.equal(actual.isnan(), exact.isnan())
+    ends = [(exact * (1 + error)).to(dtype) for error in (-(2**-21), 2**-21)]
+    bits = actual.view(torch.int16)
+    right = (bits == ends[0].view(torch.int16)) | (bits == ends[1].view(torch.int16))
+    assert x[~right & ~exact.isnan()].tolist() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "points"),
+    [
+        ("Erfc", {-0.0: 1}),
+        ("Erfc", {0.0: 1, math.inf: 0, -math.inf: 2, 11: 0, -5: 2}),
+        ("Erf", {4: 1, math.inf: 1, -math.inf: -1}),
+        ("Exp", {0: 1, -math.inf: 0, -105: 0, 89: math.inf}),
+        ("Exp2", {n: 2.0**n for n in range(-149, 128)}),
+        ("Log2", {2.0**n: n for n in range(-149, 128)}),
+        ("Log10", {10.0**n: n for n in range(11)}),
+        ("Sigmoid", {0: 0.5, 20: 1, math.inf: 1, -math.inf: 0}),
+        ("Tanh", {10: 1, math.inf: 1, -math.inf: -1}),
+        ("Cos", {0: 1}),
+        ("Cosh", {0: 1}),
+        ("Acos", {-1: math.pi, 0: math.pi / 2, 1: 0}),
+        ("Asin", {1: math.pi / 2}),
+        ("Atan", {math.inf: math.pi / 2}),
+    ],
+)
+def test_exact_points(name, points):
+    x, y = (torch.tensor(list(values), dtype=torch.float32) for values in (points, points.values()))
+    assert_matches(apply(name, x), y, exact=True)
+
+
+def test_whole_powers_of_small_whole_numbers_are_exact():
+    pairs = [(b, e) for b in range(-40, 41) for e in range(25) if abs(b) ** e <= 2**24]
+    base, exponent = torch.tensor(pairs, dtype=torch.float32).T
+    expected = torch.tensor([b**e for b, e in pairs], dtype=torch.float32)
+    assert_matches(apply("PowTensorTensor", base, exponent), expected, exact=True)
+
+
+@pytest.mark.parametrize("name", UNARY)
+def test_a_result_does_not_depend_on_its_neighbours(name):
+    make = Maker(torch.float32, name)
+    x = torch.cat([make(512), make(512, low=-87, high=87)])
+    alone = apply(name, x)
+    for neighbour in (math.inf, -1e30, 1e-40):
+        mixed = torch.stack([x, torch.full_like(x, neighbour)], dim=1)
+        assert_matches(apply(name, mixed)[:, 0], alone, exact=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "exponent", "largest"),
+    [(torch.int64, -1, 2**63 - 1), (torch.int8, 128, 127), (torch.uint8, 256, 255)],
+)
+def test_an_exponent_that_integers_cannot_take_is_refused(dtype, exponent, largest):
+    x = torch.ones(3, dtype=dtype)
+    with pytest.raises(AclError, match=f"exponent is {exponent}, .* 0 to {largest};") as refusal:
+        run("PowTensorScalar", x, exponent, x)
+    assert refusal.value.code == api.ACLNN_ERR_PARAM_INVALID
