@@ -18,7 +18,6 @@ typedef int32_t Element_I32;
 typedef int64_t Element_I64;
 typedef float Element_F32;
 typedef double Element_F64;
-typedef Complex64 Element_C64;
 typedef Complex128 Element_C128;
 
 #define MAYBE_UNUSED __attribute__((unused))
@@ -82,6 +81,10 @@ typedef Complex128 Element_C128;
                     parts[i] = identity;                                                           \
                 }                                                                                  \
                 for (; at + WIDTH <= tile.columns; at += WIDTH) {                                  \
+                    UNROLLED for (int64_t line = 0; line < WIDTH * (int64_t)sizeof *x;             \
+                                  line += CACHE_LINE_BYTES) {                                      \
+                        v_prefetch(x + at, line + 2L * PREFETCH_BYTES);                            \
+                    }                                                                              \
                     ROLLED for (int64_t i = 0; i < WIDTH; i++) {                                   \
                         parts[i] = combine(parts[i], term(x[at + i], parameter,                    \
                                                           tile.first_position + at + i));          \

@@ -26,7 +26,7 @@ static ALWAYS_INLINE vf32 fold_row(VectorFold fold, const char *row, int64_t cou
                                    vf32 parameter) {
     const int64_t size = float_size(fold.dtype);
     const vf32 identity = v_splat(fold.identity);
-    vf32 total = identity;
+    vf32 earlier = identity, total = identity;
     int64_t at = 0;
     while (at + FOLD_STEP <= count) {
         vf32 parts[FOLD_VECTORS] = {identity, identity, identity, identity};
@@ -41,6 +41,10 @@ static ALWAYS_INLINE vf32 fold_row(VectorFold fold, const char *row, int64_t cou
         }
         total = fold.combine(total, fold.combine(fold.combine(parts[0], parts[1]),
                                                  fold.combine(parts[2], parts[3])));
+        if (at % ((int64_t)FOLD_RUN * FOLD_RUN * FOLD_STEP) == 0) {
+            earlier = fold.combine(earlier, total);
+            total = identity;
+        }
     }
     ROLLED for (; at + LANES <= count; at += LANES) {
         total = fold.combine(total, load_term(fold, row, at, parameter));
@@ -50,7 +54,7 @@ static ALWAYS_INLINE vf32 fold_row(VectorFold fold, const char *row, int64_t cou
         vf32 last = load_term(fold, row, count - LANES, parameter);
         total = fold.combine(total, v_select(is_new, last, identity));
     }
-    return total;
+    return fold.combine(earlier, total);
 }
 
 #define LANE_ALTERNATE(i, first) (2 * (i) + (first))

@@ -6,11 +6,12 @@ import random
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
 from operators.device import LAYOUTS, run
-from pyacl import AclError
+from pyacl import AclError, Tensor, api
 
 
 def total(x, dims, layout="contiguous"):
@@ -33,6 +34,27 @@ def test_any_axes_of_any_shape():
         dtype = choices.choice([torch.float32, torch.float64, torch.int64])
         x = torch.randint(-9, 9, shape, generator=generator).to(dtype)
         assert torch.equal(total(x, dims, choices.choice(LAYOUTS)), x.sum(dims)), (shape, dims)
+
+
+@pytest.mark.parametrize("dims", [[0], [1], [2], [0, 2], [0, 1, 2]])
+def test_broadcast_and_reversed_views(dims):
+    x = np.random.default_rng(0).integers(-9, 9, (140, 1, 70)).astype(np.float32)
+    view = np.broadcast_to(x[::-1, :, ::-1], (140, 3, 70))
+    expected = view.sum(tuple(dims))
+    stored, out = Tensor(x), Tensor(np.zeros_like(expected))
+    layout = view.shape, api.ACL_FLOAT, [-70, 0, -1], x.size - 1, api.ACL_FORMAT_ND, [x.size]
+    source = api.aclCreateTensor(*layout, stored.address)
+    layout = expected.shape, api.ACL_FLOAT, None, 0, api.ACL_FORMAT_ND, expected.shape
+    result = api.aclCreateTensor(*layout, out.address)
+    axes = api.aclCreateIntArray(dims)
+    size, executor = api.aclnnReduceSumGetWorkspaceSize(source, axes, False, api.ACL_FLOAT, result)
+    workspace = Tensor(np.zeros(size + 1, np.uint8))
+    api.aclnnReduceSum(workspace.address, size, executor, None)
+    api.aclrtSynchronizeStream(None)
+    api.aclDestroyIntArray(axes)
+    api.aclDestroyTensor(source)
+    api.aclDestroyTensor(result)
+    np.testing.assert_array_equal(out.numpy(), expected)
 
 
 def test_a_constant_has_no_deviation():
