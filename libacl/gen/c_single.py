@@ -1,5 +1,7 @@
 """The table of single-operator types."""
 
+from dataclasses import replace
+
 from c_operators import function_of_arguments, parameter_entry
 from single_spec import SingleType
 from spec import TYPES, Argument
@@ -43,8 +45,12 @@ static Status plan_of_{name}(Plan *plan, const Argument *arguments) {{
 {function_of_arguments(arguments, single.call)}"""
     more = f".origins = origins_of_{name},"
     if single.narrow:
-        body = function_of_arguments(arguments, single.narrow).replace("const Tensor", "Tensor")
-        text += f"static Status narrow_of_{name}(const Argument *arguments) {{\n{body}"
+        # Storages are changed in place, so none is const. The first failure ends the chain.
+        written = [replace(a, role="inout") for a in arguments]
+        text += f"static Status narrow_of_{name}(const Argument *arguments) {{\n"
+        text += "    Status status_;\n"
+        chain = " || ".join(f"(status_ = {call})" for call in single.narrow)
+        text += function_of_arguments(written, f"{chain} ? status_ : ACL_SUCCESS")
         more += f" .narrow = narrow_of_{name},"
     return text + _type(single, name, more)
 

@@ -25,7 +25,7 @@ class SingleType:
     sources: tuple[str, ...]  # Source in ops/single_type.h, one an argument
     overlap: str
     call: str
-    narrow: str | None = None
+    narrow: tuple[str, ...] = ()
     base: Operator | None = None  # the two-phase operator whose tensors it takes
 
 
@@ -67,7 +67,7 @@ def _described(name: str, entry: dict[str, Any]) -> SingleType:
         sources=sources,
         overlap=entry.pop("overlap", "copy"),
         call=entry.pop("plan"),
-        narrow=entry.pop("narrow", None),
+        narrow=tuple(entry.pop("narrow", ())),
     )
     if single.overlap not in OVERLAP_RULES:
         raise ValueError(f"overlap is {single.overlap!r}; choose from {OVERLAP_RULES}")

@@ -15,3 +15,6 @@ DEFINE_MAP(mul, 2, 0, (vector_halves, (a * b)), (f64, (a * b)), (ints, (a * b)),
            (complexes, complex_mul(a, b)));
 
 DEFINE_MAP(div, 2, 0, (vector_halves, a / b), (f64, a / b), (complexes, complex_div(a, b)));
+
+/* Toward zero. The two divisors that would trap give 0, and a negation that wraps. */
+DEFINE_MAP(div_integers, 2, 24, (ints, b == 0 ? 0 : b == -1 ? -a : a / b));

@@ -11,6 +11,7 @@ sources += files(
   'reduce_pass.c',
   'stage.c',
 )
+subdir('single')
 
 # Each has a folder here and a file in spec/.
 families = [

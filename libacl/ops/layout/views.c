@@ -3,10 +3,9 @@
 #include "ops/arguments.h"
 #include "ops/stage.h"
 #include "plans_layout.h"
-#include "tensor/overlap.h"
 #include "tensor/view.h"
 
-static Status plan_result(Plan *plan, const Tensor *view, Tensor *out) {
+Status plan_materialize(Plan *plan, const Tensor *view, Tensor *out) {
     TRY(require_same_dtype(out, view));
     TRY(plan_output(plan, out, view->dtype, &view->shape));
     return plan_copy(plan, view, out);
@@ -60,29 +59,18 @@ static Status view_of_storage(const Tensor *storage, IntArray size, IntArray str
     return ACL_SUCCESS;
 }
 
-Status plan_as_strided(Plan *plan, const Tensor *x, IntArray size, IntArray stride, int64_t offset,
-                       Tensor *out) {
-    Tensor view;
-    TRY(view_of_storage(x, size, stride, offset, &view));
-    return plan_result(plan, &view, out);
+Status narrow_to_view(Tensor *storage, IntArray size, IntArray stride, int64_t offset) {
+    Tensor whole = *storage;
+    return view_of_storage(&whole, size, stride, offset, storage);
 }
 
-Status plan_view_copy(Plan *plan, Tensor *dst, IntArray dst_size, IntArray dst_stride,
-                      int64_t dst_offset, const Tensor *src, IntArray src_size, IntArray src_stride,
-                      int64_t src_offset) {
-    Tensor to, from;
+Status plan_view_copy(Plan *plan, Tensor *dst, const Tensor *src) {
     TRY(require_same_dtype(src, dst));
-    TRY(view_of_storage(dst, dst_size, dst_stride, dst_offset, &to));
-    TRY(view_of_storage(src, src_size, src_stride, src_offset, &from));
-    if (view_overlaps_itself(&to)) {
-        return INVALID("the view of %s is written, but its stride %s puts several elements of the "
-                       "size %s at one address; use a view that does not overlap itself",
-                       dst->name, DIMS_TEXT(to.strides, to.rank), SHAPE_TEXT(&to.shape));
+    Tensor from = *src;
+    if (tensor_count(src) == tensor_count(dst) && !shape_equal(&src->shape, &dst->shape)) {
+        TRY(stage_reshaped(plan, src, &dst->shape, &from));
     }
-    if (tensor_count(&from) == tensor_count(&to) && !shape_equal(&from.shape, &to.shape)) {
-        TRY(stage_reshaped(plan, &from, &to.shape, &from));
-    }
-    return plan_copy(plan, &from, &to);
+    return plan_copy(plan, &from, dst);
 }
 
 Status plan_permute(Plan *plan, const Tensor *self, IntArray dims, Tensor *out) {
@@ -94,7 +82,7 @@ Status plan_permute(Plan *plan, const Tensor *self, IntArray dims, Tensor *out) 
         order[axis] = (int)(dims.values[axis] + self->rank) % self->rank;
     }
     Tensor view = view_permute(self, order);
-    return plan_result(plan, &view, out);
+    return plan_materialize(plan, &view, out);
 }
 
 Status plan_slice_by_size(Plan *plan, const Tensor *x, IntArray offsets, IntArray size,
@@ -111,7 +99,7 @@ Status plan_slice_by_size(Plan *plan, const Tensor *x, IntArray offsets, IntArra
         }
         view = view_slice(&view, axis, start, count < 0 ? length - start : count, 1);
     }
-    return plan_result(plan, &view, out);
+    return plan_materialize(plan, &view, out);
 }
 
 Status plan_broadcast_to(Plan *plan, const Tensor *x, IntArray shape, Tensor *out) {

@@ -3,14 +3,14 @@
 
 #include "ops/plan.h"
 
-/* out = a view of `x`, which is a whole storage. */
-Status plan_as_strided(Plan *plan, const Tensor *x, IntArray size, IntArray stride, int64_t offset,
-                       Tensor *out);
+/* Makes a whole storage the view that the other arguments describe, which must stay inside it. */
+Status narrow_to_view(Tensor *storage, IntArray size, IntArray stride, int64_t offset);
 
-/* A view of the storage `dst` = a view of the storage `src`. The rest of `dst` is left alone. */
-Status plan_view_copy(Plan *plan, Tensor *dst, IntArray dst_size, IntArray dst_stride,
-                      int64_t dst_offset, const Tensor *src, IntArray src_size, IntArray src_stride,
-                      int64_t src_offset);
+/* out = view, with the same shape and type. */
+Status plan_materialize(Plan *plan, const Tensor *view, Tensor *out);
+
+/* dst = src, in row-major order if both have as many elements, and otherwise broadcast. */
+Status plan_view_copy(Plan *plan, Tensor *dst, const Tensor *src);
 
 /* out = a box of `x`. A size of -1 reaches the end of its axis. */
 Status plan_slice_by_size(Plan *plan, const Tensor *x, IntArray offsets, IntArray size,

@@ -1,0 +1,206 @@
+"""Every single-operator type against PyTorch."""
+
+import itertools
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from operators.compare import assert_matches
+from pyacl import api
+from single.call import PLACEMENTS
+
+FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
+NUMBERS = (*FLOATS, torch.int8, torch.int32, torch.int64)
+ALL = (*NUMBERS, torch.bool, torch.complex64)
+CASES = {}
+
+
+def values(dtype, *shape, positive=False):
+    numbers = torch.rand(shape, dtype=torch.float64) * 8 + (0.25 if positive else -4)
+    if dtype == torch.bool:
+        return numbers > 0
+    return (numbers.ceil() if positive and not dtype.is_floating_point else numbers).to(dtype)
+
+
+def cases(*names, dtypes):
+    """For a function of the type's name and a dtype that yields (inputs, attributes, expected)."""
+    return lambda function: CASES.update(dict.fromkeys(names, (function, dtypes)))
+
+
+UNARY = {
+    "Abs": torch.abs, "Neg": torch.neg, "Floor": torch.floor, "Ceil": torch.ceil,
+    "Round": torch.round, "Reciprocal": torch.reciprocal, "Sqrt": torch.sqrt, "Sin": torch.sin,
+    "Cos": torch.cos, "Erf": torch.erf, "Erfc": torch.erfc, "Relu": torch.relu,
+    "Sigmoid": torch.sigmoid, "Tanh": torch.tanh, "Gelu": F.gelu,
+}  # fmt: skip
+
+
+@cases(*UNARY, dtypes=FLOATS)
+def _(name, dtype):
+    for shape in ((3, 37), (), (0, 2)):
+        x = values(dtype, *shape)
+        yield [x], {}, UNARY[name](x.double()).to(dtype)
+
+
+@cases("OnesLike", "ZerosLike", dtypes=ALL)
+def _(name, dtype):
+    yield [values(dtype, 3, 5)], {}, torch.full((3, 5), int(name == "OnesLike")).to(dtype)
+
+
+def pairs(dtype):
+    for left, right in (((3, 37), (3, 37)), ((2, 1, 5), (4, 1)), ((7,), ()), ((0, 3), (3,))):
+        yield values(dtype, *left), values(dtype, *right)
+
+
+@cases("Add", "Mul", dtypes=ALL)
+def _(name, dtype):
+    for a, b in pairs(dtype):
+        yield [a, b], {}, a + b if name == "Add" else a * b
+
+
+@cases("Sub", dtypes=NUMBERS)
+def _(_name, dtype):
+    for a, b in pairs(dtype):
+        yield [a, b], {}, a - b
+
+
+@cases("Div", dtypes=NUMBERS)
+def _(_name, dtype):
+    for a, b in pairs(dtype):
+        divisor = torch.where(b == 0, 3, b)
+        yield [a, divisor], {}, a / divisor
+        if not dtype.is_floating_point:
+            yield [a, divisor], {}, torch.div(a, divisor, rounding_mode="trunc")
+    if not dtype.is_floating_point:
+        low, high = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+        a, b, y = torch.tensor([[low, 5, high], [-1, 0, 1], [low, 0, high]], dtype=dtype)
+        yield [a, b], {}, y
+
+
+@cases("Pow", dtypes=NUMBERS)
+def _(_name, dtype):
+    a, b = values(dtype, 3, 9), values(dtype, 9, positive=True)
+    yield [a.abs(), b], {}, a.abs() ** b
+
+
+@cases("Exp", "Log", dtypes=FLOATS)
+def _(name, dtype):
+    x = values(dtype, 50, positive=True)
+    for base, more in itertools.product(
+        (None, -1.0, 2.0, 10.0, 3.0), ({}, {"scale": 0.5, "shift": 0.25})
+    ):
+        inner = x.double() * more.get("scale", 1) + more.get("shift", 0)
+        factor = math.log(base) if base and base > 0 else 1
+        expected = (inner * factor).exp() if name == "Exp" else inner.log() / factor
+        yield [x], more | ({"base": base} if base else {}), expected.to(dtype)
+
+
+@cases("Muls", dtypes=NUMBERS)
+def _(_name, dtype):
+    x = values(dtype, 4, 9)
+    yield [x], {"value": -3.0}, x * -3
+    yield [x], {"value": 0.375}, x * 0.375
+
+
+@cases("LeakyRelu", dtypes=FLOATS)
+def _(_name, dtype):
+    x = values(dtype, 40)
+    yield [x], {"negative_slope": 0.125}, F.leaky_relu(x, 0.125)
+    yield [x], {}, F.leaky_relu(x, 0)
+
+
+@cases("Cast", dtypes=(*NUMBERS, torch.bool))
+def _(_name, dtype):
+    x = values(dtype, 4, 9)
+    for target in ALL:
+        yield [x], {"dst_type": api.ACL_FLOAT}, x.to(target)
+
+
+def constant_or_attribute(name, x, key, constant, **attributes):
+    return ([x], attributes | {key: constant}) if name[-1] == "D" else ([x, constant], attributes)
+
+
+@cases("Transpose", "TransposeD", dtypes=ALL)
+def _(name, dtype):
+    x = values(dtype, 2, 3, 4)
+    yield *constant_or_attribute(name, x, "perm", [2, 0, 1]), x.permute(2, 0, 1)
+
+
+@cases("BroadcastTo", "BroadcastToD", dtypes=ALL)
+def _(name, dtype):
+    x = values(dtype, 3, 1)
+    yield *constant_or_attribute(name, x, "shape", [2, 3, 4]), x.expand(2, 3, 4)
+
+
+@cases("ReduceSum", "ReduceSumD", dtypes=NUMBERS)
+def _(name, dtype):
+    x = values(torch.int32, 2, 3, 4).to(dtype)
+    for axes, keep in itertools.product(([1], [-1, 0], [0, 1, 2], []), (False, True)):
+        expected = x.sum(axes, keepdim=keep).to(dtype)
+        yield *constant_or_attribute(name, x, "axes", axes, keep_dims=keep), expected
+    yield *constant_or_attribute(name, x, "axes", [0, 1, 2]), x.sum().to(dtype).reshape(1)
+    yield *constant_or_attribute(name, x, "axes", []), x
+
+
+@cases("Slice", dtypes=ALL)
+def _(_name, dtype):
+    x = values(dtype, 4, 6)
+    yield [x, [1, 2], [2, -1]], {}, x[1:3, 2:]
+
+
+@cases("GatherV2", dtypes=ALL)
+def _(_name, dtype):
+    x, index = values(dtype, 3, 5, 2), torch.tensor([[4, 0], [1, 1]])
+    yield [x, index, [1]], {"batch_dims": 0}, x[:, index]
+    yield [x, index.int(), -2], {}, x[:, index]
+
+
+@cases("Fill", dtypes=ALL)
+def _(_name, dtype):
+    value = values(dtype)
+    yield [[2, 3], value], {}, value.expand(2, 3)
+    yield [[1], value], {}, value
+
+
+@cases("Concat", "ConcatD", dtypes=ALL)
+def _(name, dtype):
+    for count in (1, 3, 40):
+        parts = [values(dtype, 2, (i + 1) % 3) for i in range(count)]
+        if name == "Concat":
+            yield [1, *parts], {"N": count}, torch.cat(parts, 1)
+        else:
+            yield parts, {"concat_dim": -1}, torch.cat(parts, 1)
+
+
+@cases("AsStrided", dtypes=ALL)
+def _(_name, dtype):
+    x = values(dtype, 4, 6)
+    yield [x, [3, 2, 2], [1, 6, 0], 5], {}, x.as_strided((3, 2, 2), (1, 6, 0), 5)
+
+
+@cases("ViewCopy", dtypes=ALL)
+def _(_name, dtype):
+    dst, src = values(dtype, 4, 6), values(dtype, 9)
+    expected = dst.clone()
+    expected.as_strided((2, 3), (1, 6), 2).copy_(src.as_strided((2, 3), (3, 1), 1))
+    yield [dst, [2, 3], [1, 6], 2, src, [2, 3], [3, 1], 1], {}, expected
+
+
+def test_every_type_has_cases():
+    listed = itertools.takewhile(bool, map(api.pyaclGetSingleOperatorType, itertools.count()))
+    assert set(listed) == set(CASES)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_type(call, name):
+    torch.manual_seed(0)
+    function, dtypes = CASES[name]
+    placements = itertools.cycle(PLACEMENTS)
+    for dtype in dtypes:
+        for given, attributes, expected in function(name, dtype):
+            placement = next(placements)
+            inputs = [call.input(v, "device" if torch.is_tensor(v) else placement) for v in given]
+            output = inputs[0] if name == "ViewCopy" else call.output(expected)
+            assert_matches(call.run(name, inputs, output, **attributes), expected)
