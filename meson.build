@@ -28,6 +28,7 @@ subdir('toolkit')
 if get_option('python')
   subdir('pyacl')
   python.install_sources('pyacl/__main__.py', subdir: 'pyacl')
+  subdir('pyacl/acl')
   subdir('pyacl/cli')
 endif
 if get_option('tests')

@@ -7,12 +7,24 @@ a typed layer over it that owns its handles and memory.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["AclError", "Device", "Event", "Operator", "Stream", "Tensor", "api", "operator", "ops"]
+__all__ = [
+    "AclError",
+    "Device",
+    "Event",
+    "OpRunner",
+    "Operator",
+    "Stream",
+    "Tensor",
+    "api",
+    "operator",
+    "ops",
+]
 
 if TYPE_CHECKING:
     from pyacl import api, ops
     from pyacl._device import Device
     from pyacl._error import AclError
+    from pyacl._op_runner import OpRunner
     from pyacl._operator import Operator, operator
     from pyacl._stream import Event, Stream
     from pyacl._tensor import Tensor
@@ -23,6 +35,7 @@ else:
         "Device": "_device",
         "Event": "_stream",
         "Operator": "_operator",
+        "OpRunner": "_op_runner",
         "Stream": "_stream",
         "Tensor": "_tensor",
         "operator": "_operator",

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pyacl import _dtypes, api
-from pyacl._context import context_of
+from pyacl._context import Context, context_of
 from pyacl._device import Device
 from pyacl._error import AclError
 from pyacl._queue import Allocation, Queue
@@ -23,6 +23,26 @@ Parameter: TypeAlias = tuple[str, str, str]
 Form: TypeAlias = tuple[str, tuple[Parameter, ...]]
 # GetWorkspaceSize and the launch, for an operator that pyacl.api does not have.
 Phases: TypeAlias = tuple[Callable[..., tuple[int, int]], Callable[..., None]]
+
+
+def stream_for(stream: Stream | None, peer: Tensor | None) -> Stream:
+    """`stream`, or else the current stream of `peer`'s device or of the current device."""
+    if stream is None:
+        return current_stream(
+            context_of(Device.current().index) if peer is None else peer._open().allocation.context
+        )
+    if not isinstance(stream, Stream):
+        raise TypeError(f"stream must be a Stream or None, not {type(stream).__name__}")
+    return stream
+
+
+def require_context(name: str, allocation: Allocation, context: Context) -> None:
+    if allocation.context is not context:
+        with allocation.context.current():  # raises if that context has ended
+            raise ValueError(
+                f"{name} is on device {allocation.context.index}, but the operator runs on "
+                f"device {context.index}; copy it with Tensor({name}, device={context.index})"
+            )
 
 
 class _Call:
@@ -44,13 +64,8 @@ class _Call:
         return handle
 
     def _use(self, name: str, storage: Storage, role: str) -> int:
-        allocation, context = storage.allocation, self.queue.context
-        if allocation.context is not context:
-            with allocation.context.current():  # raises if that context has ended
-                raise ValueError(
-                    f"{name} is on device {allocation.context.index}, but the operator runs on "
-                    f"device {context.index}; copy it with Tensor({name}, device={context.index})"
-                )
+        allocation = storage.allocation
+        require_context(name, allocation, self.queue.context)
         self.storages.append(storage)
         (self.reads if role == "in" else self.writes).append(allocation)
         return allocation.address
@@ -194,14 +209,7 @@ def launch(
     phases = phases or (getattr(api, f"{name}GetWorkspaceSize"), getattr(api, name))
     values = _with_results(parameters, given, out)
     peer = _first_tensor([*given, out])
-    if stream is None:
-        stream = current_stream(
-            context_of(Device.current().index) if peer is None else peer._open().allocation.context
-        )
-    elif not isinstance(stream, Stream):
-        raise TypeError(f"stream must be a Stream or None, not {type(stream).__name__}")
-
-    call = _Call(stream._open_queue(), peer)
+    call = _Call(stream_for(stream, peer)._open_queue(), peer)
     with call.queue.context.current():
         try:
             call.run(phases, list(map(call.convert, parameters, values)))

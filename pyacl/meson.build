@@ -1,5 +1,6 @@
 python.install_sources(
   '__init__.py',
+  '_attributes.py',
   '_context.py',
   '_declarations.pyi',
   '_device.py',
@@ -13,11 +14,13 @@ python.install_sources(
   '_marshal.py',
   '_operator.py',
   '_operator_signature.py',
+  '_op_runner.py',
   '_queue.py',
   '_stream.py',
   '_tensor.py',
   '_toolkit.py',
   '_words.pyi',
+  '_written_ops.py',
   'py.typed',
   subdir: 'pyacl',
 )

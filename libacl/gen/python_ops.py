@@ -3,6 +3,9 @@
 from python_api import docstring, python_name
 from spec import Argument, Operator, snake_case
 
+# Written by hand in pyacl/_written_ops.py.
+WRITTEN = ("stride_copy",)
+
 # Operators are free to take the names of builtins, such as complex and bool.
 _ANNOTATIONS = {
     "Tensor": "Tensor",
@@ -125,5 +128,6 @@ def ops_module(operators: list[Operator]) -> str:
         functions.append(
             _function(operator, [first, *derived] if operator is first else [operator])
         )
-    names = sorted(map(function_name, operators))
-    return "\n\n\n".join([_PREAMBLE, *functions, f"__all__ = {names!r}"]) + "\n"
+    names = sorted([*map(function_name, operators), *WRITTEN])
+    imports = "\n".join(f"from pyacl._written_ops import {name} as {name}" for name in WRITTEN)
+    return "\n\n\n".join([_PREAMBLE + imports, *functions, f"__all__ = {names!r}"]) + "\n"
