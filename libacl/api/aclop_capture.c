@@ -19,9 +19,8 @@ typedef struct Operand {
     DataBuffer buffer;
 } Operand;
 
-static Status mismatch(bool is_output) {
-    return is_output ? ACL_ERROR_OP_OUTPUT_NOT_MATCH : ACL_ERROR_OP_INPUT_NOT_MATCH;
-}
+#define MISMATCH(is_output) \
+    ((is_output) ? ACL_ERROR_OP_OUTPUT_NOT_MATCH : ACL_ERROR_OP_INPUT_NOT_MATCH)
 
 /* Optional operands at the end may be left off, unless there is a list. */
 static Status check_count(const SingleType *type, bool of_outputs, int given, int *listed) {
@@ -46,10 +45,15 @@ static Status check_count(const SingleType *type, bool of_outputs, int given, in
         return ACL_SUCCESS;
     }
     const char *bound = given > least ? "at most " : "at least ";
-    return FAIL(mismatch(of_outputs), "%s is %d; pass %s%d",
+    return FAIL(MISMATCH(of_outputs), "%s is %d; pass %s%d",
                 of_outputs ? "numOutputs" : "numInputs", given,
                 least == most && list == NULL ? "" : bound, given > least ? most : least);
 }
+
+#define LEFT_OUT(operand)                                                                  \
+    FAIL(MISMATCH((operand).is_output),                                                    \
+         "%s is described as ACL_DT_UNDEFINED, but it cannot be left out; give it a type", \
+         (operand).name)
 
 static Operand take(Capture *capture, const char *name, bool is_output) {
     const Operands *operands = is_output ? &capture->call->outputs : &capture->call->inputs;
@@ -72,12 +76,6 @@ static bool is_on_host(const Operand *operand) {
 }
 
 static Status check_dtype(const Operand *operand, DTypeSet allowed, DType *dtype) {
-    if (operand->description == NULL) {
-        return FAIL(
-            mismatch(operand->is_output),
-            "%s is described as ACL_DT_UNDEFINED, but it cannot be left out; give it a type",
-            operand->name);
-    }
     *dtype = dtype_from_acl(operand->description->type);
     if (*dtype == DT_NONE) {
         return FAIL(ACL_ERROR_UNSUPPORTED_DATA_TYPE,
@@ -110,13 +108,13 @@ static Status choose_layout(const Operand *operand, Source source, Tensor *tenso
     }
     const Layout *layout = origin->count == storage->count ? origin : storage;
     if (layout->count < 0) {
-        return FAIL(mismatch(operand->is_output), "%s has the shape %s; give every dimension",
+        return FAIL(MISMATCH(operand->is_output), "%s has the shape %s; give every dimension",
                     operand->name, DIMS_TEXT(layout->dims, layout->rank));
     }
     Shape shape = {1, {layout->count}};
     if (source != FROM_STORAGE) {
         if (layout->rank > MAX_RANK) {
-            return FAIL(mismatch(operand->is_output),
+            return FAIL(MISMATCH(operand->is_output),
                         "%s has %d dimensions; reshape it to at most %d", operand->name,
                         layout->rank, MAX_RANK);
         }
@@ -144,7 +142,7 @@ static Status describe(const Capture *capture, const Operand *operand, DTypeSet 
     size_t needed = (size_t)(tensor_count(tensor) * dtype_size(tensor->dtype));
     size_t held = operand->buffer.data != NULL ? operand->buffer.size : 0;
     if (held < needed) {
-        return FAIL(mismatch(operand->is_output),
+        return FAIL(MISMATCH(operand->is_output),
                     "%s has a %sbuffer of %zu bytes, but its descriptor (%s %s) needs %zu; give it "
                     "that many",
                     operand->name, operand->buffer.data != NULL ? "" : "null ", held,
@@ -193,9 +191,9 @@ static Status check_same_memory(Capture *capture, const Operand *input, const Te
 static Status capture_tensor(Capture *capture, const Parameter *parameter, Source source,
                              const char *name, Tensor *tensor) {
     Operand operand = take(capture, name, parameter->role == ROLE_OUT);
-    if (operand.description == NULL && parameter->optional) {
+    if (operand.description == NULL) {
         *tensor = (Tensor){.name = name, .state = TENSOR_ABSENT, .dtype = DT_NONE};
-        return ACL_SUCCESS;
+        return parameter->optional ? ACL_SUCCESS : LEFT_OUT(operand);
     }
     TRY(describe(capture, &operand, parameter->dtypes, source, tensor));
     if (parameter->role == ROLE_INOUT) {
@@ -227,8 +225,8 @@ static Status capture_list(Capture *capture, const Parameter *parameter, TensorL
 /* An input of one or several integers, which decide the work. */
 static Status capture_integers(Capture *capture, const Parameter *parameter, Argument *argument) {
     Operand operand = take(capture, parameter->name, false);
-    if (operand.description == NULL && parameter->optional) {
-        return ACL_SUCCESS;
+    if (operand.description == NULL) {
+        return parameter->optional ? ACL_SUCCESS : LEFT_OUT(operand);
     }
     Tensor tensor;
     TRY(describe(capture, &operand, DTYPE_BIT(DT_I32) | DTYPE_BIT(DT_I64), FROM_STORAGE, &tensor));

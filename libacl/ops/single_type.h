@@ -13,6 +13,7 @@ typedef enum Source {
     FROM_ALL_ATTRIBUTES, /* `handle` is the first Attribute or null, and lasts as the plan does */
 } Source;
 
+// NOLINTNEXTLINE(bugprone-tagged-union-member-count): the parameter's kind is the tag
 typedef struct Origin {
     Source source;
     Argument fallback; /* for an optional parameter that is left out */
