@@ -94,6 +94,12 @@ def test_the_latest_operator_of_a_name_is_the_one_called_by_it():
     assert first(x).numpy().tolist() == [2, 3]
 
 
+def test_op_runner_finds_it():
+    x, out = Tensor([1.0, 2.0]), Tensor.zeros(2, np.float64)
+    pyacl.OpRunner("axpy").add_input(x).add_input(x).add_output(out).add_attr("alpha", 3.0).run()
+    assert out.numpy().tolist() == [4, 8]
+
+
 def test_infer_gives_the_outputs_or_refuses():
     def infer(x, *, axis):
         shape = np.delete(x.shape, axis).tolist()
