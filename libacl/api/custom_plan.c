@@ -70,7 +70,8 @@ static Status stage(Plan *plan, Binder *binder, int index, const Tensor *given) 
     return ACL_SUCCESS;
 }
 
-static Status bind_arguments(Plan *plan, Binder *binder, const Argument *arguments, int64_t left_out) {
+static Status bind_arguments(Plan *plan, Binder *binder, const Argument *arguments,
+                             int64_t left_out) {
     const Signature *signature = &binder->custom->signature;
     for (int i = 0; i < signature->count; i++) {
         ParameterKind kind = signature->parameters[i].kind;
@@ -148,7 +149,8 @@ static Status finish_outputs(Plan *plan, Binder *binder, const Argument *argumen
     return ACL_SUCCESS;
 }
 
-static Status plan_call(Executor *executor, CustomOperator *custom, const Argument *arguments, int64_t left_out) {
+static Status plan_call(Executor *executor, CustomOperator *custom, const Argument *arguments,
+                        int64_t left_out) {
     Plan *plan = &executor->plan;
     size_t count = (size_t)custom->signature.count;
     Binder *binder =

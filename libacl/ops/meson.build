@@ -7,6 +7,8 @@ sources += files(
   'map_loop.c',
   'plan.c',
   'plan_run.c',
+  'product.c',
+  'product_wide.c',
   'reduce.c',
   'reduce_pass.c',
   'stage.c',
@@ -20,6 +22,7 @@ families = [
   'layout',
   'math',
   'optimizer',
+  'matmul',
   'rounding',
   'reduction',
 ]

@@ -1,0 +1,129 @@
+/* The microkernel: a tile of the result stays in registers while a's rows, in the first-level
+ * cache, meet a panel of b that streams from the second. */
+#include "kernels/gemm.h"
+
+#include "base/util.h"
+#include "simd/simd.h"
+
+enum { TILE_ROWS = 6, TILE_VECTORS = SIMD_REGISTERS / 8, PANEL_WIDTH = TILE_VECTORS * LANES };
+
+static ALWAYS_INLINE void store_result(const GemmResult *result, int64_t row, int64_t column,
+                                       vf32 sum, int64_t count) {
+    float *to = result->to + row * result->to_row + column;
+    sum *= result->alpha;
+    if (result->addend != NULL) {
+        const float *from = result->addend + row * result->addend_row + column;
+        vf32 addend = count >= LANES ? v_load(from) : v_load_partial(from, count);
+        sum = v_fma(addend, v_splat(result->beta), sum);
+    }
+    if (count >= LANES) {
+        v_store(to, sum);
+    } else {
+        v_store_partial(to, sum, count);
+    }
+}
+
+static void finish(int64_t rows, int64_t columns, const float *sums, int64_t sums_row,
+                   const GemmResult *given) {
+    const GemmResult result = *given;
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t at = 0; at < columns; at += LANES) {
+            store_result(&result, row, at, v_load(sums + row * sums_row + at), columns - at);
+        }
+    }
+}
+
+static ALWAYS_INLINE vf32 splat_from(const float *from) {
+    float value;
+    memcpy(&value, from, sizeof value);
+    return v_splat(value);
+}
+
+static ALWAYS_INLINE void multiply_tile(int rows, int vectors, int64_t columns, int64_t depth,
+                                        const float *a, int64_t a_row, const float *b,
+                                        const GemmResult *given) {
+    vf32 sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            sums[row][part] = (vf32){0};
+            v_prefetch(given->to, (row * given->to_row + part * LANES) * (int64_t)sizeof(float));
+        }
+    }
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < depth; at++, b += PANEL_WIDTH) {
+        vf32 across[TILE_VECTORS];
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            across[part] = v_load(b + part * LANES);
+        }
+        UNROLLED for (int64_t row = 0; row < rows; row++) {
+            vf32 down = splat_from(a + row * a_row + at);
+            UNROLLED for (int64_t part = 0; part < vectors; part++) {
+                sums[row][part] = v_fma(down, across[part], sums[row][part]);
+            }
+        }
+    }
+    if (rows == TILE_ROWS && vectors == TILE_VECTORS && columns == PANEL_WIDTH) {
+        const GemmResult result = *given;
+        UNROLLED for (int64_t row = 0; row < rows; row++) {
+            UNROLLED for (int64_t part = 0; part < vectors; part++) {
+                store_result(&result, row, part * LANES, sums[row][part], LANES);
+            }
+        }
+        return;
+    }
+    float edge[TILE_ROWS * PANEL_WIDTH];
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            v_store(edge + row * PANEL_WIDTH + part * LANES, sums[row][part]);
+        }
+    }
+    finish(rows, columns, edge, PANEL_WIDTH, given);
+}
+
+typedef void Tile(int64_t columns, int64_t depth, const float *a, int64_t a_row, const float *b,
+                  const GemmResult *result);
+
+#define DEFINE_TILE(rows, vectors)                                                                 \
+    static void tile_##rows##_##vectors(int64_t columns, int64_t depth, const float *a,            \
+                                        int64_t a_row, const float *b, const GemmResult *result) { \
+        multiply_tile(rows, vectors, columns, depth, a, a_row, b, result);                         \
+    }
+#define TILE_ENTRY(rows, vectors) [(rows) - 1][(vectors) - 1] = tile_##rows##_##vectors,
+#define EACH_HEIGHT(f, v) f(1, v) f(2, v) f(3, v) f(4, v) f(5, v) f(6, v)
+#if SIMD_REGISTERS == 32
+#define EACH_TILE(f) EACH_HEIGHT(f, 1) EACH_HEIGHT(f, 2) EACH_HEIGHT(f, 3) EACH_HEIGHT(f, 4)
+#else
+#define EACH_TILE(f) EACH_HEIGHT(f, 1) EACH_HEIGHT(f, 2)
+#endif
+
+EACH_TILE(DEFINE_TILE)
+
+static void multiply(int64_t rows, const float *a, int64_t a_row, const Panels *b,
+                     const GemmResult *result) {
+    static Tile *const tiles[TILE_ROWS][TILE_VECTORS] = {EACH_TILE(TILE_ENTRY)};
+    GemmResult own = *result;
+    for (int64_t row = 0, height; row < rows; row += height) {
+        /* Two tiles of middling height are quicker than a full one and a very low one. */
+        int64_t left = rows - row;
+        height = left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? (left + 1) / 2 : TILE_ROWS;
+        for (int64_t column = 0; column < b->columns; column += PANEL_WIDTH) {
+            int64_t width = min_i64(b->columns - column, PANEL_WIDTH);
+            own.to = result->to + row * own.to_row + column;
+            if (result->addend != NULL) {
+                own.addend = result->addend + row * own.addend_row + column;
+            }
+            tiles[height - 1][(width - 1) / LANES](width, b->rows, a + row * a_row, a_row,
+                                                   b->data + column * b->rows, &own);
+        }
+    }
+}
+
+extern const GemmTypeKernels PER_ISA(gemm_type_kernels)[DT_COUNT];
+
+const GemmKernels PER_ISA(gemm_kernels) = {
+    .panel_width = PANEL_WIDTH,
+    .block_bytes = (LANES == 16 ? 512 : 256) << 10,
+    .multiply = multiply,
+    .finish = finish,
+    .by_dtype = PER_ISA(gemm_type_kernels),
+};

@@ -1,0 +1,59 @@
+/* The inner loops of the matrix product. Strides count elements; no pointer needs any alignment. */
+#pragma once
+
+#include "base/dtype_id.h"
+#include "kernels/dispatch.h"
+
+/* A block as float32, cut into panels of `width` columns, a multiple of GEMM_ALIGNMENT or the
+ * kernels' `panel_width`. Each row's last vector is filled up with zeros. */
+typedef struct Panels {
+    float *data;
+    int64_t rows, columns, width;
+} Panels;
+
+enum { GEMM_ALIGNMENT = 16 };
+
+static inline float *panels_at(const Panels *panels, int64_t row, int64_t column) {
+    int64_t within = column % panels->width;
+    return panels->data + (column - within) * panels->rows + row * panels->width + within;
+}
+
+/* to = alpha * product + beta * addend. The addend may be `to` itself, or null. */
+typedef struct GemmResult {
+    float *to;
+    const float *addend;
+    int64_t to_row, addend_row;
+    float alpha, beta;
+} GemmResult;
+
+/* `a` is float32 with contiguous rows. `b` is used where it lies, in its own type. */
+typedef struct ThinProduct {
+    int64_t rows, columns, depth;
+    const float *a;
+    const void *b;
+    float *sums; /* gains the product; its rows have room for whole vectors */
+    int64_t a_row, b_stride, sums_row;
+} ThinProduct;
+
+typedef struct GemmTypeKernels {
+    void (*pack)(const Panels *to, const void *from, int64_t from_row, int64_t from_column);
+    void (*thin_by_rows)(const ThinProduct *product);    /* b's rows are contiguous */
+    void (*thin_by_columns)(const ThinProduct *product); /* b's columns are */
+} GemmTypeKernels;
+
+typedef struct GemmKernels {
+    int64_t panel_width; /* of b */
+    int64_t block_bytes; /* of packed b: half of a usual second-level cache */
+
+    /* The microkernel, over `rows` rows of a and all of b. Each sum runs in order of depth. */
+    void (*multiply)(int64_t rows, const float *a, int64_t a_row, const Panels *b,
+                     const GemmResult *result);
+
+    /* The result of a product that is already summed. `sums` may be where it goes. */
+    void (*finish)(int64_t rows, int64_t columns, const float *sums, int64_t sums_row,
+                   const GemmResult *result);
+
+    const GemmTypeKernels *by_dtype; /* for float32, float16 and bfloat16 */
+} GemmKernels;
+
+#define GEMM_KERNELS() KERNELS(GemmKernels, gemm_kernels)

@@ -1,0 +1,27 @@
+/* Batches of matrix products, shared out between the threads. */
+#pragma once
+
+#include "ops/plan.h"
+
+/* out = alpha * a b + beta * addend, in a's type. `a`, `b` and `out` are matrices in their last two
+ * axes; the axes before, and all of the addend's, broadcast to those of `out`. The caller has
+ * checked that, and declared `out`. The addend may be null, or the same view as `out`. */
+Status plan_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *addend,
+                    const Scalar *alpha, const Scalar *beta, Tensor *out);
+
+/* How to cut each of `batch` results into rectangles, so that every thread has a few. */
+typedef struct Cut {
+    int64_t rows, columns; /* of a rectangle, except at the edges */
+    int64_t down, across;  /* how many */
+} Cut;
+
+Cut cut_product(int64_t batch, int64_t rows, int64_t columns);
+
+/* The time of a product, for plan_step. */
+static inline int64_t product_cost(int64_t rows, int64_t columns, int64_t depth) {
+    return saturating_mul(saturating_mul(rows / 2 + 4, columns), depth + 8);
+}
+
+/* For operands that the SIMD kernels do not take: contiguous, and all int64, float64 or
+ * complex128. `out` = a b, with one batch axis, along which `a` or `b` may have one element. */
+Status plan_wide_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *out);
