@@ -51,6 +51,28 @@ def aclopSetAttrListListInt(
     _set_attribute(lib.aclopSetAttrListListInt, attr, attrName, len(rows), lengths, rows)
 
 
+def _on_device(deviceId: int) -> Any:
+    """The words of an aclrtPhysicalMemProp, whose only choice is the device."""
+    return array("deviceId", "uint32_t", [0, 0, 0, deviceId, 1, 0, 0, 0])
+
+
+def aclrtMallocPhysical(size: int, deviceId: int, flags: int) -> int:
+    """Takes memory of a device, which stands for C's `prop`, to be mapped with aclrtMapMem."""
+    prop, handle = _on_device(deviceId), ffi.new("uintptr_t *")
+    if status := lib.aclrtMallocPhysical(handle, size, int(ffi.cast("uintptr_t", prop)), flags):
+        raise failure(status)
+    return int(handle[0])
+
+
+def aclrtMemGetAllocationGranularity(deviceId: int, option: int) -> int:
+    """The unit in which a device, which stands for C's `prop`, maps memory."""
+    prop, size = _on_device(deviceId), ffi.new("size_t *")
+    address = int(ffi.cast("uintptr_t", prop))
+    if status := lib.aclrtMemGetAllocationGranularity(address, option, size):
+        raise failure(status)
+    return int(size[0])
+
+
 # C sees one function that lives for ever, and a number that says which callback is meant.
 _queued: dict[int, tuple[Callable[[Any], object], object]] = {}
 _tokens = itertools.count(1)

@@ -170,3 +170,18 @@ pyacl.api.aclrtSetDevice(0)
 assert "numpy" not in sys.modules
 """
     run([sys.executable, "-P", "-c", script])
+
+
+def test_a_device_stands_for_the_properties_of_physical_memory(stream):
+    size = api.aclrtMemGetAllocationGranularity(0, api.ACL_RT_MEM_ALLOC_GRANULARITY_MINIMUM)
+    address = api.aclrtReserveMemAddress(size, 0, None, 0)
+    handle = api.aclrtMallocPhysical(size, 0, 0)
+    api.aclrtMapMem(address, size, 0, handle, 0)
+    api.aclrtMemset(address, size, 7, size)
+    last = bytearray(1)
+    api.aclrtMemcpy(last, 1, address + size - 1, 1, TO_HOST)
+    assert last == b"\7"
+    api.aclrtReleaseMemAddress(address)
+    api.aclrtFreePhysical(handle)
+    with pytest.raises(AclError, match=r"location\.id is 5"):
+        api.aclrtMallocPhysical(size, 5, 0)

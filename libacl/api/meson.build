@@ -25,3 +25,4 @@ sources += files(
   'stream.c',
   'transfer.c',
 )
+sources += files('virtual_memory.c')

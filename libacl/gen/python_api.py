@@ -13,6 +13,8 @@ IRREGULAR = (
     "aclopSetAttrListListInt",
     "aclopSetAttrListString",
     "aclrtLaunchCallback",
+    "aclrtMallocPhysical",
+    "aclrtMemGetAllocationGranularity",
 )
 
 # Addresses that may be host memory, and how many bytes the call touches at each. The "Async" form

@@ -48,6 +48,9 @@ class Types:
         values = {name: Value(name, python) for name, python in _NUMBERS.items()}
         values |= {"void*": HANDLE, "char*": STRING}
         values |= {f"{n}*": HANDLE for n in re.findall(r"typedef struct \w+ (\w+);", text)}
+        values |= {
+            f"{n}*": HANDLE for n in re.findall(r"typedef struct \w+ \{[^}]*\} (\w+);", text)
+        }
         values |= dict.fromkeys(re.findall(r"typedef void \*(\w+);", text), HANDLE)
         values |= dict.fromkeys(re.findall(r"typedef \w+ \(\*(\w+)\)", text), HANDLE)
         values |= dict.fromkeys(re.findall(r"typedef enum[^}]*\} (\w+);", text), values["int"])

@@ -3,24 +3,15 @@
 #include "base/alloc.h"
 #include "base/lock.h"
 #include "base/settings.h"
-#include "runtime/list.h"
+#include "base/util.h"
+#include "runtime/allocation.h"
 #include "runtime/pages.h"
 #include "runtime/state.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <search.h>
-
-struct Allocation {
-    Object object;     /* its destroy call knows how the bytes were got */
-    uintptr_t address; /* where the program sees the bytes */
-    size_t size;
-    char *data; /* where the library reaches them, which need not be `address` */
-    MemoryKind kind;
-    int device;
-    aclrtContext owner;
-    Link link;
-};
+#include <string.h>
 
 enum { CACHE_BITS = 8, CACHE_SIZE = 1 << CACHE_BITS };
 
@@ -38,7 +29,19 @@ __attribute__((constructor)) static void reset_lock_after_fork(void) {
     pthread_atfork(NULL, NULL, reset_lock);
 }
 
+void allocations_lock(void) {
+    lock_acquire(&lock);
+}
+
+void allocations_unlock(void) {
+    lock_release(&lock);
+}
+
 /* The table */
+
+static bool takes_device_memory(Maker maker) {
+    return maker == MADE_BY_MALLOC || maker == MADE_BY_PHYSICAL;
+}
 
 /* Ranges that overlap are equal, so a range of one byte finds the allocation around it. */
 static int compare(const void *left, const void *right) {
@@ -49,7 +52,7 @@ static int compare(const void *left, const void *right) {
     return a->address - b->address < b->size ? 0 : 1;
 }
 
-static Allocation *find(uintptr_t address) {
+Allocation *allocation_find(uintptr_t address) {
     Allocation **cached = &cache[address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - CACHE_BITS)];
     if (*cached == NULL || address - (*cached)->address >= (*cached)->size) {
         Allocation **node = tfind(&(Allocation){.address = address, .size = 1}, &tree, compare);
@@ -68,12 +71,30 @@ static void withdraw(Allocation *allocation) {
     for (int i = 0; i < CACHE_SIZE; i++) {
         cache[i] = cache[i] == allocation ? NULL : cache[i];
     }
-    if (allocation->kind == MEMORY_DEVICE) {
+    if (takes_device_memory(allocation->maker)) {
         in_use[allocation->device] -= allocation->size;
     }
 }
 
 /* Resolving */
+
+static Status check_mapped(const MemoryUse *use, const Allocation *allocation, Status refusal) {
+    if (allocation->maker == MADE_BY_PHYSICAL) {
+        return FAIL(refusal, "%s (%p) is a handle of physical memory; pass where it is mapped",
+                    use->argument, (void *)use->address);
+    }
+    int64_t offset = (int64_t)(use->address - allocation->address);
+    int64_t first = (offset + use->first) / GRANULE, end = ceil_div(offset + use->end, GRANULE);
+    const uint8_t *hole = memchr(&allocation->granules[first], GRANULE_UNMAPPED, end - first);
+    if (hole != NULL) {
+        return FAIL(refusal,
+                    "%s (%p) reaches the reserved address %#" PRIxPTR ", where nothing is "
+                    "mapped; call aclrtMapMem first",
+                    use->argument, (void *)use->address,
+                    allocation->address + (uintptr_t)(hole - allocation->granules) * GRANULE);
+    }
+    return ACL_SUCCESS;
+}
 
 static Status check_bounds(const MemoryUse *use, const Allocation *allocation, Status refusal) {
     int64_t offset = (int64_t)(use->address - allocation->address);
@@ -84,7 +105,8 @@ static Status check_bounds(const MemoryUse *use, const Allocation *allocation, S
                     use->argument, use->first, use->end, (void *)use->address, offset,
                     allocation->size);
     }
-    return ACL_SUCCESS;
+    return allocation->maker >= MADE_BY_RESERVE ? check_mapped(use, allocation, refusal)
+                                                : ACL_SUCCESS;
 }
 
 /* Gives null for an empty range. */
@@ -93,8 +115,8 @@ static Status locate(const MemoryUse *use, Status refusal, Allocation **allocati
     if (use->first >= use->end) {
         return ACL_SUCCESS;
     }
-    *allocation = find(use->address);
-    if (*allocation == NULL || (*allocation)->kind != MEMORY_DEVICE) {
+    *allocation = allocation_find(use->address);
+    if (*allocation == NULL || (*allocation)->maker == MADE_BY_MALLOC_HOST) {
         TRY(runtime_require_up());
         return FAIL(refusal, "%s (%p) is %s; pass device memory from aclrtMalloc", use->argument,
                     (void *)use->address,
@@ -143,13 +165,13 @@ Status memory_resolve(MemoryUse *uses, size_t count, Status refusal) {
 Status memory_resolve_any(MemoryUse *use, MemoryKind *kind) {
     Status status = ACL_SUCCESS;
     lock_acquire(&lock);
-    Allocation *allocation = find(use->address);
+    Allocation *allocation = allocation_find(use->address);
     if (allocation == NULL) {
         *kind = MEMORY_ORDINARY;
         use->allocation = NULL;
         use->data = (char *)use->address;
     } else {
-        *kind = allocation->kind;
+        *kind = allocation->maker == MADE_BY_MALLOC_HOST ? MEMORY_PINNED : MEMORY_DEVICE;
         status = check_bounds(use, allocation, ACL_ERROR_RT_PARAM_INVALID);
         hold(use, status == ACL_SUCCESS ? allocation : NULL);
     }
@@ -181,8 +203,8 @@ size_t memory_available(int device) {
     return available;
 }
 
-static Status require_room(MemoryKind kind, size_t size, int device, size_t available) {
-    if (kind == MEMORY_DEVICE && size > available) {
+static Status require_room(Maker maker, size_t size, int device, size_t available) {
+    if (takes_device_memory(maker) && size > available) {
         return FAIL(ACL_ERROR_RT_MEMORY_ALLOCATION,
                     "out of memory: size is %zu bytes, but device %d has %zu of %zu free; free "
                     "some, or raise PYACL_DEVICE_MEMORY",
@@ -191,63 +213,83 @@ static Status require_room(MemoryKind kind, size_t size, int device, size_t avai
     return ACL_SUCCESS;
 }
 
-static Status host_has_no_room(size_t size) {
+Status allocation_require_room(Maker maker, size_t size, int device) {
+    return require_room(maker, size, device, memory_available(device));
+}
+
+Status allocation_refuse_for_host(size_t size) {
     return FAIL(ACL_ERROR_RT_MEMORY_ALLOCATION,
                 "out of memory: size is %zu bytes, which the host cannot supply; free some", size);
 }
 
-static Status publish(Allocation *made) {
-    TRY(require_room(made->kind, made->size, made->device,
+/* The room is checked again, since the bytes were got outside the lock. */
+static Status insert(Allocation *made) {
+    TRY(require_room(made->maker, made->size, made->device,
                      settings()->device_memory - in_use[made->device]));
     if (alloc_should_fail() || tsearch(made, &tree, compare) == NULL) {
-        return host_has_no_room(made->size);
+        return allocation_refuse_for_host(made->size);
     }
     list_add(&live, &made->link);
-    if (made->kind == MEMORY_DEVICE) {
+    if (takes_device_memory(made->maker)) {
         in_use[made->device] += made->size;
     }
     return ACL_SUCCESS;
 }
 
-Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext owner,
-                       void **address) {
-    /* Checked again on publishing: the bytes are got outside the lock. */
-    TRY(require_room(kind, size, device, memory_available(device)));
-    Allocation *made = alloc_bytes(sizeof *made);
-    char *data = made != NULL ? pages_acquire(size) : NULL;
-    if (data == NULL) {
-        alloc_free(made);
-        return host_has_no_room(size);
-    }
-    *made = (Allocation){.address = (uintptr_t)data,
-                         .size = size,
-                         .data = data,
-                         .kind = kind,
-                         .device = device,
-                         .owner = owner};
-    object_init(&made->object, free_allocation);
+Status allocation_publish(Allocation *made) {
     lock_acquire(&lock);
-    Status status = publish(made);
+    Status status = insert(made);
     lock_release(&lock);
-    if (status == ACL_SUCCESS) {
-        *address = data;
-    } else {
+    if (status != ACL_SUCCESS) {
         object_release(&made->object);
     }
     return status;
 }
 
-static Status check_free(const Allocation *allocation, MemoryKind kind, void *address,
+static Maker maker_of(MemoryKind kind) {
+    return kind == MEMORY_DEVICE ? MADE_BY_MALLOC : MADE_BY_MALLOC_HOST;
+}
+
+Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext owner,
+                       void **address) {
+    TRY(allocation_require_room(maker_of(kind), size, device));
+    Allocation *made = alloc_bytes(sizeof *made);
+    char *data = made != NULL ? pages_acquire(size) : NULL;
+    if (data == NULL) {
+        alloc_free(made);
+        return allocation_refuse_for_host(size);
+    }
+    *made = (Allocation){.address = (uintptr_t)data,
+                         .size = size,
+                         .data = data,
+                         .maker = maker_of(kind),
+                         .device = device,
+                         .owner = owner};
+    object_init(&made->object, free_allocation);
+    TRY(allocation_publish(made));
+    *address = data;
+    return ACL_SUCCESS;
+}
+
+static Status check_free(const Allocation *allocation, Maker maker, void *address,
                          const char *argument) {
+    static const struct {
+        const char *what, *making, *freeing;
+    } calls[] = {
+        [MADE_BY_MALLOC] = {"device memory", "aclrtMalloc", "aclrtFree"},
+        [MADE_BY_MALLOC_HOST] = {"pinned host memory", "aclrtMallocHost", "aclrtFreeHost"},
+        [MADE_BY_RESERVE] = {"a reserved address", "aclrtReserveMemAddress",
+                             "aclrtReleaseMemAddress"},
+        [MADE_BY_PHYSICAL] = {"physical memory", "aclrtMallocPhysical", "aclrtFreePhysical"},
+    };
     if (allocation == NULL) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID,
                     "%s (%p) was already freed, or is not from %s; free each allocation once",
-                    argument, address, kind == MEMORY_DEVICE ? "aclrtMalloc" : "aclrtMallocHost");
+                    argument, address, calls[maker].making);
     }
-    if (allocation->kind != kind) {
-        return FAIL(ACL_ERROR_RT_PARAM_INVALID, "%s (%p) is %s", argument, address,
-                    kind == MEMORY_DEVICE ? "pinned host memory; call aclrtFreeHost"
-                                          : "device memory; call aclrtFree");
+    if (allocation->maker != maker) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID, "%s (%p) is %s; call %s", argument, address,
+                    calls[allocation->maker].what, calls[allocation->maker].freeing);
     }
     if (allocation->address != (uintptr_t)address) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID,
@@ -257,10 +299,10 @@ static Status check_free(const Allocation *allocation, MemoryKind kind, void *ad
     return ACL_SUCCESS;
 }
 
-Status memory_free(MemoryKind kind, void *address, const char *argument) {
+Status allocation_free(Maker maker, void *address, const char *argument) {
     lock_acquire(&lock);
-    Allocation *allocation = find((uintptr_t)address);
-    Status status = check_free(allocation, kind, address, argument);
+    Allocation *allocation = allocation_find((uintptr_t)address);
+    Status status = check_free(allocation, maker, address, argument);
     if (status == ACL_SUCCESS) {
         withdraw(allocation);
     }
@@ -271,14 +313,19 @@ Status memory_free(MemoryKind kind, void *address, const char *argument) {
     return status;
 }
 
+Status memory_free(MemoryKind kind, void *address, const char *argument) {
+    return allocation_free(maker_of(kind), address, argument);
+}
+
 /* Frees the device memory that has this device or this owner, and with `all` everything. */
 static void free_matching(int device, aclrtContext owner, bool all) {
     lock_acquire(&lock);
     for (Link *link = live.first; link != NULL;) {
         Allocation *allocation = CONTAINER_OF(link, Allocation, link);
         link = link->next;
-        if (all || (allocation->kind == MEMORY_DEVICE &&
-                    (allocation->device == device || allocation->owner == owner))) {
+        if (all ||
+            (allocation->maker != MADE_BY_MALLOC_HOST &&
+             (allocation->device == device || (owner != NULL && allocation->owner == owner)))) {
             withdraw(allocation);
             object_release(&allocation->object);
         }

@@ -10,3 +10,4 @@ sources += files(
   'stream.c',
   'transfer.c',
 )
+sources += files('virtual_memory.c')

@@ -13,17 +13,13 @@ static size_t mapped_size(size_t size) {
     return (size + page - 1) / page * page;
 }
 
-void *pages_acquire(size_t size) {
-    if (size < HUGE_PAGE) {
-        return alloc_aligned(ALIGNMENT, size);
-    }
+/* Maps a huge page too much, and trims to the aligned part. */
+static void *map_aligned(size_t size, int protection) {
     if (size > PTRDIFF_MAX || alloc_should_fail()) {
         return NULL;
     }
-    /* Map a huge page too much, and trim to the aligned part. */
     size = mapped_size(size);
-    char *mapping =
-        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *mapping = mmap(NULL, size + HUGE_PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) {
         return NULL;
     }
@@ -32,8 +28,22 @@ void *pages_acquire(size_t size) {
         munmap(mapping, lead);
     }
     munmap(mapping + lead + size, HUGE_PAGE - lead);
-    madvise(mapping + lead, size, MADV_HUGEPAGE);
     return mapping + lead;
+}
+
+void *pages_acquire(size_t size) {
+    if (size < HUGE_PAGE) {
+        return alloc_aligned(ALIGNMENT, size);
+    }
+    void *memory = map_aligned(size, PROT_READ | PROT_WRITE);
+    if (memory != NULL) {
+        madvise(memory, mapped_size(size), MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
+void *pages_reserve(size_t size) {
+    return map_aligned(size, PROT_NONE);
 }
 
 void pages_release(void *memory, size_t size) {
@@ -42,4 +52,20 @@ void pages_release(void *memory, size_t size) {
     } else {
         munmap(memory, mapped_size(size));
     }
+}
+
+void *pages_shared(size_t size) {
+    int flags = MAP_SHARED | MAP_ANONYMOUS;
+    void *memory =
+        alloc_should_fail() ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    return memory != MAP_FAILED ? memory : NULL;
+}
+
+/* An old size of zero asks for a second mapping, which needs no file descriptor. */
+bool pages_alias(void *at, void *shared, size_t size) {
+    return mremap(shared, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, at) != MAP_FAILED;
+}
+
+bool pages_vacate(void *at, size_t size) {
+    return mmap(at, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }

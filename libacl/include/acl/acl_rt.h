@@ -290,4 +290,6 @@ aclError aclrtProcessReport(int32_t timeout);
 }
 #endif
 
+#include "acl/acl_rt_virtual_memory.h"
+
 #endif
