@@ -14,6 +14,7 @@ endforeach
 # Generated code
 
 facades = ['nnopbase', 'opapi', 'cust_opapi', 'acl_op_compiler']
+facades += ['hccl', 'ge_runner', 'graph', 'acl_tdt_channel']
 core_outputs = ['operator_names.c', 'single_types.c', 'facade_tables.c']
 foreach family : families
   core_outputs += [f'plans_@family@.h', f'entries_@family@.c']

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyacl._library import failure, ffi, lib
-from pyacl._marshal import Text, array, explain, string
+from pyacl._marshal import Text, array, explain, string, text as read_text
 
 if TYPE_CHECKING:
     from pyacl._dtypes import Number
@@ -110,3 +110,11 @@ def aclrtLaunchCallback(
     if status:
         del _queued[token]
         raise failure(status)
+
+
+def aclGetCompileopt(opt: int) -> str:
+    """An option that was never set is "", except that ACL_OP_JIT_COMPILE is "disable"."""
+    value = ffi.new("char[]", lib.aclGetCompileoptSize(opt))
+    if status := lib.aclGetCompileopt(opt, value, len(value)):
+        raise failure(status)
+    return read_text(value) or ""

@@ -4,12 +4,34 @@
 #include "base/settings.h"
 #include "runtime/context.h"
 
+#include <unistd.h>
+
 aclError aclrtGetDeviceCount(uint32_t *count) {
     ENTER();
     REQUIRE(count);
     TRY(device_require_any());
     *count = (uint32_t)settings()->device_count;
     return ACL_SUCCESS;
+}
+
+aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t *value) {
+    ENTER();
+    REQUIRE(value);
+    TRY(device_require((int32_t)deviceId, "deviceId"));
+    switch (deviceInfo) {
+    case ACL_DEVICE_INFO_AI_CORE_NUM:
+    case ACL_DEVICE_INFO_VECTOR_CORE_NUM:
+        *value = settings()->threads;
+        return ACL_SUCCESS;
+    case ACL_DEVICE_INFO_L2_SIZE: {
+        long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+        *value = bytes > 0 ? bytes : 0;
+        return ACL_SUCCESS;
+    }
+    }
+    return FAIL(ACL_ERROR_INVALID_PARAM,
+                "deviceInfo is %d; pass a value such as ACL_DEVICE_INFO_AI_CORE_NUM",
+                (int)deviceInfo);
 }
 
 aclError aclrtGetRunMode(aclrtRunMode *runMode) {

@@ -19,10 +19,12 @@ sources += files(
   'event.c',
   'executor.c',
   'hazards.c',
+  'hints.c',
   'init.c',
   'memory.c',
   'plan_cache.c',
   'stream.c',
   'transfer.c',
+  'unsupported.c',
 )
 sources += files('virtual_memory.c')

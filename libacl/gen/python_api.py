@@ -10,6 +10,7 @@ from python_types import STRING, Types, Value
 # Written by hand in pyacl/_irregular.py.
 IRREGULAR = (
     "aclCreateScalar",
+    "aclGetCompileopt",
     "aclopSetAttrListListInt",
     "aclopSetAttrListString",
     "aclrtLaunchCallback",

@@ -83,12 +83,22 @@ typedef enum aclrtCallbackBlockType {
     ACL_CALLBACK_BLOCK = 1,
 } aclrtCallbackBlockType;
 
+typedef enum aclDeviceInfo {
+    ACL_DEVICE_INFO_AI_CORE_NUM = 0,
+    ACL_DEVICE_INFO_VECTOR_CORE_NUM = 1,
+    ACL_DEVICE_INFO_L2_SIZE = 2,
+} aclDeviceInfo;
+
 typedef void (*aclrtCallback)(void *userData);
 
 /* Devices */
 
 /* Answers before aclInit. */
 aclError aclrtGetDeviceCount(uint32_t *count);
+
+/* Both kinds of core are the compute threads. The cache size is the CPU's, in bytes, or 0 where the
+ * system does not tell. Answers before aclInit. */
+aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t *value);
 
 /* Always ACL_HOST. Answers before aclInit. */
 aclError aclrtGetRunMode(aclrtRunMode *runMode);

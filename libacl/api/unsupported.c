@@ -1,0 +1,57 @@
+/* Calls that are out of scope, but that clients need in order to load. No header declares them.
+ * Each ignores its arguments, so one signature serves them all. */
+#include "api/entry.h"
+
+/* Not ACL_ERROR_RT_FEATURE_NOT_SUPPORT, which PyTorch takes for a warning, and goes on. */
+static Status refuse(const char *call, const char *feature) {
+    set_current_call(call);
+    return FAIL(ACL_ERROR_API_NOT_SUPPORT, "pyacl does not support %s", feature);
+}
+
+#define UNSUPPORTED(name, feature)                               \
+    __attribute__((visibility("default"))) aclError name(void) { \
+        return refuse(#name, feature);                           \
+    }
+
+static const char COLLECTIVES[] = "HCCL collectives; use one process, or gloo on CPU tensors";
+static const char BINARIES[] = "device kernel binaries";
+static const char DUMPS[] = "operator dumps";
+static const char SHARING[] = "sharing device memory between processes";
+static const char PROFILING[] = "the device profiler";
+
+UNSUPPORTED(HcclGetRootInfo, COLLECTIVES)
+UNSUPPORTED(HcclCommInitAll, COLLECTIVES)
+UNSUPPORTED(HcclCommInitRootInfo, COLLECTIVES)
+UNSUPPORTED(HcclCommInitRootInfoConfig, COLLECTIVES)
+UNSUPPORTED(aclrtBinaryLoadFromData, BINARIES)
+UNSUPPORTED(aclrtBinaryGetFunction, BINARIES)
+UNSUPPORTED(aclrtGetFunctionAddr, BINARIES)
+UNSUPPORTED(rtDevBinaryRegister, BINARIES)
+UNSUPPORTED(rtFunctionRegister, BINARIES)
+UNSUPPORTED(rtGetC2cCtrlAddr, BINARIES)
+UNSUPPORTED(rtKernelLaunch, BINARIES)
+UNSUPPORTED(aclmdlInitDump, DUMPS)
+UNSUPPORTED(aclmdlSetDump, DUMPS)
+UNSUPPORTED(aclmdlFinalizeDump, DUMPS)
+UNSUPPORTED(aclrtDeviceGetBareTgid, SHARING)
+UNSUPPORTED(aclrtMemExportToShareableHandle, SHARING)
+UNSUPPORTED(aclrtMemImportFromShareableHandle, SHARING)
+UNSUPPORTED(aclrtMemSetPidToShareableHandle, SHARING)
+UNSUPPORTED(MsprofGetHashId, PROFILING)
+UNSUPPORTED(MsprofRegisterCallback, PROFILING)
+UNSUPPORTED(MsprofReportAdditionalInfo, PROFILING)
+UNSUPPORTED(MsprofReportApi, PROFILING)
+UNSUPPORTED(MsprofReportCompactInfo, PROFILING)
+UNSUPPORTED(MsprofSysCycleTime, PROFILING)
+
+/* The toolkit's log files do not exist here. */
+__attribute__((visibility("default"))) void aclAppLog(void) {
+}
+
+static const char MAPPING[] = "reserved addresses";
+__attribute__((weak)) UNSUPPORTED(aclrtReserveMemAddress, MAPPING)
+__attribute__((weak)) UNSUPPORTED(aclrtReleaseMemAddress, MAPPING)
+__attribute__((weak)) UNSUPPORTED(aclrtMallocPhysical, MAPPING)
+__attribute__((weak)) UNSUPPORTED(aclrtFreePhysical, MAPPING)
+__attribute__((weak)) UNSUPPORTED(aclrtMapMem, MAPPING)
+__attribute__((weak)) UNSUPPORTED(aclrtUnmapMem, MAPPING)

@@ -1,0 +1,61 @@
+/* Options that tune a chip or its compiler. They are checked and kept, and change nothing on a CPU.
+ * All answer before aclInit. Prebuilt clients' option numbers up to 63 are accepted. */
+#ifndef PYACL_ACL_HINTS_H
+#define PYACL_ACL_HINTS_H
+
+#include "acl/acl_base.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum aclCompileOpt {
+    ACL_PRECISION_MODE = 0,
+    ACL_OP_COMPILER_CACHE_MODE = 7,
+    ACL_OP_JIT_COMPILE = 10,
+    ACL_ALLOW_HF32 = 14,
+} aclCompileOpt;
+
+typedef enum aclSysParamOpt {
+    ACL_OPT_DETERMINISTIC = 0,
+} aclSysParamOpt;
+
+typedef enum aclrtFloatOverflowMode {
+    ACL_RT_OVERFLOW_MODE_SATURATION = 0,
+    ACL_RT_OVERFLOW_MODE_INFNAN = 1,
+} aclrtFloatOverflowMode;
+
+/* `value` has at most 4,095 bytes. */
+aclError aclSetCompileopt(aclCompileOpt opt, const char *value);
+
+/* The bytes that aclGetCompileopt writes, with the terminator, or 0 for a bad option. */
+size_t aclGetCompileoptSize(aclCompileOpt opt);
+
+/* An option that was never set is "", except that ACL_OP_JIT_COMPILE is "disable". */
+aclError aclGetCompileopt(aclCompileOpt opt, char *value, size_t length);
+
+/* Results are deterministic whatever is set here. */
+aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value);
+
+/* What aclrtSetSysParamOpt set, or 0. */
+aclError aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t *value);
+
+/* Only checks `opt`. */
+aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value);
+
+/* Overflow always gives infinity, so saturation is refused with ACL_ERROR_API_NOT_SUPPORT. */
+aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode);
+
+/* The chip's watchdog, in seconds. No operator is ever stopped. */
+aclError aclrtSetOpExecuteTimeOut(uint32_t timeout);
+
+/* The chip's watchdog, in seconds. No wait is ever stopped. */
+aclError aclrtSetOpWaitTimeout(uint32_t timeout);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif
