@@ -17,9 +17,11 @@ subdir('single')
 
 # Each has a folder here and a file in spec/.
 families = [
+  'activation',
   'arithmetic',
   'extrema',
   'layout',
+  'loss',
   'math',
   'optimizer',
   'matmul',

@@ -1,0 +1,1 @@
+sources += files('gelu.c', 'rectifier.c')

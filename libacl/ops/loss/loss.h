@@ -1,0 +1,14 @@
+/* What the losses share. */
+#pragma once
+
+#include "ops/plan.h"
+
+enum { LOSS_NONE, LOSS_MEAN, LOSS_SUM };
+
+static inline Status require_reduction(int64_t reduction) {
+    return reduction >= LOSS_NONE && reduction <= LOSS_SUM
+               ? ACL_SUCCESS
+               : INVALID("reduction is %" PRId64
+                         "; use 0 for none, 1 for the mean or 2 for the sum",
+                         reduction);
+}

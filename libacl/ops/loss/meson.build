@@ -1,0 +1,1 @@
+sources += files('nll.c', 'pointwise.c')

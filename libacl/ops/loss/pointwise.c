@@ -1,0 +1,52 @@
+/* Losses that are a formula of each element, and then perhaps a sum or a mean. */
+#include "ops/loss/loss.h"
+#include "ops/map.h"
+#include "ops/reduce.h"
+#include "plans_loss.h"
+
+/* The inputs start with the prediction and the target, which give the result its type. */
+#define LOSS(plan, kernel, reduction, out, ...) \
+    plan_loss((plan), MAP_KERNEL(kernel), (reduction), (out), TENSORS(__VA_ARGS__))
+#define GRADIENT(plan, kernel, reduction, grad_output, out, ...) \
+    plan_gradient((plan), MAP_KERNEL(kernel), (reduction), (out), TENSORS(__VA_ARGS__, grad_output))
+
+static Status plan_loss(Plan *plan, const MapKernel *kernel, int64_t reduction, Tensor *out,
+                        const Tensor *const *inputs, int count) {
+    TRY(require_reduction(reduction));
+    DType dtype = result_dtype(inputs, 2), wide = dtype_promote(dtype, DT_F32);
+    if (reduction == LOSS_NONE) {
+        return plan_map(plan, kernel, dtype, out, inputs, count);
+    }
+    Tensor terms = TEMPORARY;
+    TRY(plan_map(plan, kernel, wide, &terms, inputs, count));
+    Reduction total = REDUCTION(sum, wide, all_axes(&terms), false);
+    total.result = dtype;
+    total.divisor = reduction == LOSS_MEAN ? (double)tensor_count(&terms) : 1;
+    return plan_reduce(plan, &total, &terms, out);
+}
+
+static Status plan_gradient(Plan *plan, const MapKernel *kernel, int64_t reduction, Tensor *out,
+                            const Tensor *const *inputs, int count) {
+    TRY(require_reduction(reduction));
+    Shape shape;
+    TRY(broadcast_shape(&shape, inputs, count));
+    TRY(plan_output(plan, out, result_dtype(inputs, 2), &shape));
+    Scalar scale = scalar_of_real(reduction == LOSS_MEAN ? 1 / (double)shape_count(&shape) : 1);
+    const Tensor *operands[MAP_MAX_INPUTS];
+    for (int i = 0; i < count; i++) {
+        operands[i] = inputs[i];
+    }
+    operands[count] = &scale;
+    DType wide = dtype_promote(result_dtype(inputs, 2), DT_F32);
+    return plan_map(plan, kernel, wide, out, operands, count + 1);
+}
+
+Status plan_mse_loss(Plan *plan, const Tensor *self, const Tensor *target, int64_t reduction,
+                     Tensor *out) {
+    return LOSS(plan, mse_loss, reduction, out, self, target);
+}
+
+Status plan_mse_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
+                              const Tensor *target, int64_t reduction, Tensor *grad_input) {
+    return GRADIENT(plan, mse_loss_backward, reduction, grad_output, grad_input, self, target);
+}

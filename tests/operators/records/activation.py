@@ -1,0 +1,49 @@
+import torch
+from torch.nn import functional
+
+from operators.record import FLOATS, record, unary_samples
+
+aten = torch.ops.aten
+
+
+def forward(name, reference, *settings, dtypes=FLOATS):
+    """Each of `settings` is a tuple of the arguments after the tensor."""
+
+    @record(name, reference, dtypes=dtypes, in_float64=True)
+    def _(make):
+        for setting in settings or [()]:
+            for sample in unary_samples(make, low=-8, high=8):
+                yield *sample, *setting
+
+
+def gradient_samples(make, limit=8):
+    for shape in [(5, 67), (), (0, 3)]:
+        yield make(*shape), make(*shape, low=-limit, high=limit)
+    edges = torch.tensor([-3, -1, 0, 1, 3]).to(make.dtype)
+    values = torch.cat([make.extremes(), edges]) if limit > 1 else edges[1:4]
+    yield make(len(values), low=0.5, high=1), values
+
+
+def backward(name, reference, *settings, dtypes=FLOATS, limit=8):
+    @record(name, reference, dtypes=dtypes, in_float64=True)
+    def _(make):
+        for setting in settings or [()]:
+            for sample in gradient_samples(make, limit):
+                yield *sample, *setting
+
+
+def gelu_backward(grad, x, approximate):
+    """Where x^2 overflows, PyTorch's approximation gives NaN in place of the limit."""
+    x = torch.where(x.isfinite(), x.clamp(-1e100, 1e100), x)
+    return aten.gelu_backward(grad, x, approximate=approximate)
+
+
+backward("TanhBackward", aten.tanh_backward, limit=1)
+backward("SigmoidBackward", aten.sigmoid_backward, limit=1)
+backward("SiluBackward", aten.silu_backward)
+backward("GeluBackward", aten.gelu_backward)
+forward("GeluV2", lambda x, how: functional.gelu(x, approximate=["none", "tanh"][how]), (0,), (1,))
+backward("GeluBackwardV2", gelu_backward, ("none",), ("tanh",))
+backward("LeakyReluBackward", aten.leaky_relu_backward, (0.01, True), (-2, False))
+forward("Threshold", torch.threshold, (1, 7), (-0.5, 2.5), dtypes=(*FLOATS, torch.int32))
+backward("ThresholdBackward", aten.threshold_backward, (0,), (2.5,), dtypes=(*FLOATS, torch.int64))

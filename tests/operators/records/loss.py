@@ -1,0 +1,67 @@
+import math
+
+import torch
+
+from operators.record import FLOATS, record
+
+aten = torch.ops.aten
+REDUCTIONS = NONE, MEAN, SUM = range(3)
+
+
+def nll_records(name, forward, backward, shapes):
+    def samples(make):
+        for reduction in REDUCTIONS:
+            for index, shape in enumerate(shapes):
+                classes = shape[len(shape) > 1]
+                target = make.indices(classes, *(shape[:1] + shape[2:] if shape[1:] else ()))
+                weight = make(classes, low=0.1) if index != 1 else None
+                yield make(*shape), target, weight, reduction, 2 if index else -100
+            shape = shapes[0]
+            ignored = torch.full(shape[:1] + shape[2:], -100)
+            yield torch.full(shape, -math.inf, dtype=make.dtype), ignored, None, reduction, -100
+
+    def gradient_samples(make):
+        for sample in samples(make):
+            loss, total = forward(*sample)
+            yield make(*loss.shape), *sample, total
+
+    record(name, forward, samples, dtypes=FLOATS, in_float64=True)
+    record(name + "Backward", backward, gradient_samples, dtypes=FLOATS, in_float64=True)
+
+
+nll_records(
+    "NLLLoss", aten.nll_loss_forward, aten.nll_loss_backward, [(9, 7), (70, 3), (5,), (0, 4)]
+)
+nll_records(
+    "NLLLoss2d",
+    aten.nll_loss2d_forward,
+    aten.nll_loss2d_backward,
+    [(2, 5, 3, 4), (3, 3, 1, 9), (0, 4, 2, 2)],
+)
+
+
+def pairs(make, **limits):
+    for reduction in REDUCTIONS:
+        for shape in [(5, 67), (), (0, 3)]:
+            yield make(*shape, **limits), make(*shape, **limits), reduction
+
+
+def gradient_record(name, loss, samples, of=0):
+    """The reference is autograd's gradient of `loss` for the argument numbered `of`."""
+
+    def reference(grad, *arguments):
+        arguments[of].requires_grad_()
+        return torch.autograd.grad(loss(*arguments), arguments[of], grad)[0]
+
+    @record(name, reference, dtypes=FLOATS, in_float64=True)
+    def _(make):
+        for sample in samples(make):
+            yield make(*loss(*sample).shape), *sample
+
+
+def pointwise_records(name, loss, samples):
+    record(name, loss, samples, dtypes=FLOATS, in_float64=True)
+    gradient_record(name + "Backward", loss, samples)
+
+
+pointwise_records("MseLoss", aten.mse_loss, pairs)
