@@ -63,8 +63,9 @@ typedef struct DenseLoop {
     MapFunction *function;
     int64_t elements;
     int count;
-    int repeated_size;       /* the same for every input */
-    int sizes[MAX_OPERANDS]; /* 0 for a repeated element */
+    int largest_repeated;             /* 0 if no input is repeated */
+    int sizes[MAX_OPERANDS];          /* 0 for a repeated element */
+    int repeated_sizes[MAX_OPERANDS]; /* 0 for any other */
     Place places[MAX_OPERANDS];
 } DenseLoop;
 
@@ -86,14 +87,15 @@ static Status run_dense_repeating(const void *parameters, const Work *work) {
     const DenseLoop *loop = parameters;
     int64_t begin = work->begin * DENSE_BLOCK;
     int64_t end = min_i64(work->end * DENSE_BLOCK, loop->elements);
-    int64_t length = min_i64(end - begin, BUFFER_BYTES / loop->repeated_size);
-    CopyTile *fill = COPY_KERNELS()->tile[__builtin_ctz((unsigned)loop->repeated_size)];
+    int64_t length = min_i64(end - begin, BUFFER_BYTES / loop->largest_repeated);
     Buffer buffers[MAX_OPERANDS];
     char *at[MAX_OPERANDS] = {0};
     for (int i = 0; i < loop->count; i++) {
         at[i] = (char *)work_data(work, loop->places[i]) + begin * loop->sizes[i];
-        if (loop->sizes[i] == 0) {
-            fill(1, length, buffers[i].bytes, 0, loop->repeated_size, at[i], 0, 0);
+        int size = loop->repeated_sizes[i];
+        if (size > 0) {
+            CopyTile *fill = COPY_KERNELS()->tile[__builtin_ctz((unsigned)size)];
+            fill(1, length, buffers[i].bytes, 0, size, at[i], 0, 0);
             at[i] = buffers[i].bytes;
         }
     }
@@ -123,11 +125,12 @@ static Status plan_dense(Plan *plan, MapFunction *function, int cost, const MapO
         if (tensor_count(operands[i].tensor) == elements) {
             loop.sizes[i] = size;
         } else {
-            loop.repeated_size = size;
+            loop.repeated_sizes[i] = size;
+            loop.largest_repeated = (int)max_i64(loop.largest_repeated, size);
         }
         loop.places[i] = operands[i].tensor->place;
     }
-    return STEP(plan, loop.repeated_size > 0 ? run_dense_repeating : run_dense, loop,
+    return STEP(plan, loop.largest_repeated > 0 ? run_dense_repeating : run_dense, loop,
                 ceil_div(elements, DENSE_BLOCK), min_i64(elements, DENSE_BLOCK) * cost);
 }
 

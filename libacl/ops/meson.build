@@ -19,9 +19,12 @@ subdir('single')
 families = [
   'activation',
   'arithmetic',
+  'creation',
+  'division',
   'extrema',
   'layout',
   'loss',
+  'logic',
   'math',
   'optimizer',
   'matmul',

@@ -1,0 +1,79 @@
+/* Diagonals, and the triangles on either side of one. */
+#include "ops/arguments.h"
+#include "ops/copy.h"
+#include "ops/logic/where.h"
+#include "plans_creation.h"
+#include "tensor/view.h"
+
+/* Fills `count` diagonals of `length` elements. Each starts `length + 1` rows below the last. */
+static Status plan_diagonals(Plan *plan, const Tensor *self, int64_t count, int64_t length,
+                             const Scalar *value) {
+    Tensor diagonals = *self;
+    tensor_set_shape(&diagonals, SHAPE(count, length));
+    diagonals.strides[0] = count > 1 ? (length + 1) * self->strides[0] : 0;
+    diagonals.strides[1] = 0;
+    for (int axis = 0; length > 1 && axis < self->rank; axis++) {
+        diagonals.strides[1] += self->strides[axis];
+    }
+    return plan_copy(plan, value, &diagonals);
+}
+
+Status plan_inplace_fill_diagonal(Plan *plan, Tensor *self, const Scalar *value, bool wrap) {
+    TRY(require_rank(self, 2, MAX_RANK));
+    TRY(require_fits(value, self->dtype));
+    int64_t rows = self->dims[0], columns = self->dims[1];
+    for (int axis = 1; self->rank > 2 && axis < self->rank; axis++) {
+        if (self->dims[axis] != rows) {
+            return INVALID("self has the shape %s; give it two axes, or axes of one length",
+                           SHAPE_TEXT(&self->shape));
+        }
+    }
+    if (!wrap || rows <= columns) {
+        return plan_diagonals(plan, self, 1, min_i64(rows, columns), value);
+    }
+    int64_t rows_left = rows % (columns + 1);
+    Tensor rest = view_slice(self, 0, rows - rows_left, rows_left, 1);
+    TRY(plan_diagonals(plan, self, rows / (columns + 1), columns, value));
+    return plan_diagonals(plan, &rest, 1, rows_left, value);
+}
+
+Status plan_eye(Plan *plan, int64_t n, int64_t m, Tensor *out) {
+    if (n < 0 || m < 0) {
+        return INVALID("n is %" PRId64 " and m is %" PRId64 "; make both 0 or more", n, m);
+    }
+    TRY(plan_output(plan, out, out->dtype != DT_NONE ? out->dtype : DT_F32, SHAPE(n, m)));
+    TRY(plan_copy(plan, INTEGER(0), out));
+    return plan_diagonals(plan, out, 1, min_i64(n, m), INTEGER(1));
+}
+
+/* The mask is a view of one flag for each diagonal: each row starts one flag earlier. */
+static Status plan_triangle(Plan *plan, const Tensor *self, int64_t diagonal, bool upper,
+                            Tensor *out) {
+    TRY(require_rank(self, 2, MAX_RANK));
+    if (tensor_count(self) == 0) {
+        return plan_output(plan, out, self->dtype, &self->shape);
+    }
+    int64_t rows = self->dims[self->rank - 2], columns = self->dims[self->rank - 1];
+    int64_t diagonals = rows + columns - 1;
+    int64_t lower_count = max_i64(min_i64(diagonal, columns), -rows) + rows - upper;
+    lower_count = max_i64(min_i64(lower_count, diagonals), 0);
+
+    Tensor flags;
+    TRY(plan_temporary(plan, &flags, DT_BOOL, SHAPE(diagonals)));
+    Tensor lower_flags = view_slice(&flags, 0, 0, lower_count, 1);
+    TRY(plan_copy(plan, INTEGER(upper), &flags));
+    TRY(plan_copy(plan, INTEGER(!upper), &lower_flags));
+
+    Tensor keeps = view_slice(&flags, 0, rows - 1, columns, 1);
+    tensor_set_shape(&keeps, SHAPE(rows, columns));
+    keeps.strides[0] = -1;
+    return plan_where(plan, self->dtype, &keeps, self, INTEGER(0), out);
+}
+
+Status plan_triu(Plan *plan, const Tensor *self, int64_t diagonal, Tensor *out) {
+    return plan_triangle(plan, self, diagonal, true, out);
+}
+
+Status plan_tril(Plan *plan, const Tensor *self, int64_t diagonal, Tensor *out) {
+    return plan_triangle(plan, self, diagonal, false, out);
+}

@@ -1,0 +1,34 @@
+#include "ops/arguments.h"
+#include "ops/indices.h"
+#include "ops/logic/where.h"
+#include "ops/map.h"
+#include "plans_creation.h"
+#include "tensor/view.h"
+
+Status plan_one_hot(Plan *plan, const Tensor *self, int64_t classes, const Tensor *on_value,
+                    const Tensor *off_value, int64_t axis, Tensor *out) {
+    TRY(require_rank(self, 0, MAX_RANK - 1));
+    if (classes < 0) {
+        return INVALID("numClasses is %" PRId64 "; use 0 or more", classes);
+    }
+    if (axis < -self->rank - 1 || axis > self->rank) {
+        return INVALID("axis is %" PRId64 ", but self has the shape %s; use one from %d to %d",
+                       axis, SHAPE_TEXT(&self->shape), -self->rank - 1, self->rank);
+    }
+    int new_axis = (int)(axis < 0 ? axis + self->rank + 1 : axis);
+    Tensor on, off, labels, numbers = TEMPORARY, is_hot = TEMPORARY;
+    TRY(read_one_element(on_value, &on));
+    TRY(read_one_element(off_value, &off));
+    TRY(plan_checked_indices(plan, self, classes, NEGATIVES_FAULT, &labels));
+    labels = view_unsqueeze(&labels, new_axis);
+
+    /* With no labels, the number of classes says nothing about the size of the job. */
+    int64_t count = tensor_count(self) > 0 ? classes : 0;
+    TRY(plan_arange(plan, INTEGER(0), INTEGER(count), INTEGER(1), &numbers));
+    numbers.dims[0] = classes;
+    while (numbers.rank < labels.rank - new_axis) {
+        numbers = view_unsqueeze(&numbers, numbers.rank);
+    }
+    TRY(MAP(plan, eq, &is_hot, &labels, &numbers));
+    return plan_where(plan, result_dtype(TENSORS(&on, &off)), &is_hot, &on, &off, out);
+}

@@ -1,0 +1,1 @@
+sources += files('compare.c', 'nan_to_num.c', 'where.c')
