@@ -118,3 +118,11 @@ def aclGetCompileopt(opt: int) -> str:
     if status := lib.aclGetCompileopt(opt, value, len(value)):
         raise failure(status)
     return read_text(value) or ""
+
+
+def aclsysGetCANNVersion(name: int) -> str:
+    """The toolkit release whose behaviour clients should expect, for any `name`."""
+    version = ffi.new("char[128]")
+    if status := lib.aclsysGetCANNVersion(name, int(ffi.cast("uintptr_t", version))):
+        raise failure(status)
+    return read_text(version) or ""

@@ -26,10 +26,18 @@ _SEARCH_PATHS = {
     "PYTHONPATH": "python/site-packages",
 }
 
+# Variables that keep the user's value, if there is one.
+_DEFAULTS = {
+    # torch_npu's own queue would put a second thread before a stream's. It also reports an error
+    # at a later line, and then drops all further work.
+    "TASK_QUEUE_ENABLE": "0",
+}
+
 
 def environment(inherited: Mapping[str, str]) -> dict[str, str]:
     """The variables to set over `inherited`. Applying them a second time changes nothing."""
     variables = {name: str(PREFIX / folder) for name, folder in _LOCATIONS.items()}
+    variables |= {name: inherited.get(name) or value for name, value in _DEFAULTS.items()}
     for name, folder in _SEARCH_PATHS.items():
         entries = [str(PREFIX / folder), *inherited.get(name, "").split(os.pathsep)]
         # An empty entry would put the working directory on the path.

@@ -66,6 +66,18 @@ aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *
     return ACL_SUCCESS;
 }
 
+/* From 8.2 on, PyTorch promotes the arguments of clamp and sends infinity norms to aclnn. From 8.3
+ * on, it would expect aclInit's file to choose a device for every thread. */
+static const char TOOLKIT_VERSION[] = "8.2.RC1";
+
+aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version) {
+    (void)name;
+    ENTER();
+    REQUIRE(version);
+    memcpy(version->version, TOOLKIT_VERSION, sizeof TOOLKIT_VERSION);
+    return ACL_SUCCESS;
+}
+
 const char *aclrtGetSocName(void) {
     return enter_call(__func__) == ACL_SUCCESS ? settings()->soc : NULL;
 }

@@ -21,6 +21,7 @@ sources += files(
   'hazards.c',
   'hints.c',
   'init.c',
+  'log.c',
   'memory.c',
   'plan_cache.c',
   'stream.c',

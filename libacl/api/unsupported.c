@@ -43,15 +43,3 @@ UNSUPPORTED(MsprofReportAdditionalInfo, PROFILING)
 UNSUPPORTED(MsprofReportApi, PROFILING)
 UNSUPPORTED(MsprofReportCompactInfo, PROFILING)
 UNSUPPORTED(MsprofSysCycleTime, PROFILING)
-
-/* The toolkit's log files do not exist here. */
-__attribute__((visibility("default"))) void aclAppLog(void) {
-}
-
-static const char MAPPING[] = "reserved addresses";
-__attribute__((weak)) UNSUPPORTED(aclrtReserveMemAddress, MAPPING)
-__attribute__((weak)) UNSUPPORTED(aclrtReleaseMemAddress, MAPPING)
-__attribute__((weak)) UNSUPPORTED(aclrtMallocPhysical, MAPPING)
-__attribute__((weak)) UNSUPPORTED(aclrtFreePhysical, MAPPING)
-__attribute__((weak)) UNSUPPORTED(aclrtMapMem, MAPPING)
-__attribute__((weak)) UNSUPPORTED(aclrtUnmapMem, MAPPING)

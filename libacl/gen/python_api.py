@@ -16,6 +16,7 @@ IRREGULAR = (
     "aclrtLaunchCallback",
     "aclrtMallocPhysical",
     "aclrtMemGetAllocationGranularity",
+    "aclsysGetCANNVersion",
 )
 
 # Addresses that may be host memory, and how many bytes the call touches at each. The "Async" form

@@ -13,6 +13,15 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
+typedef enum aclCANNPackageName {
+    ACL_PKG_NAME_CANN = 0,
+} aclCANNPackageName;
+
+/* The length is pyacl's choice. */
+typedef struct aclCANNPackageVersion {
+    char version[128];
+} aclCANNPackageVersion;
+
 /* Starts the runtime. `configPath` is null, empty, or a readable file whose content is not
  * interpreted. A second call gives ACL_ERROR_REPEAT_INITIALIZE and leaves the runtime usable. */
 aclError aclInit(const char *configPath);
@@ -23,6 +32,10 @@ aclError aclFinalize(void);
 
 /* The version of the interface, not of pyacl. Answers before aclInit. */
 aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *patchVersion);
+
+/* The toolkit release whose behaviour clients should expect, for any `name`. Writes nothing past
+ * the string's terminator. Answers before aclInit. */
+aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version);
 
 /* PYACL_SOC, or null if a setting is bad. Answers before aclInit. */
 const char *aclrtGetSocName(void);

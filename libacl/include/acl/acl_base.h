@@ -136,6 +136,17 @@ typedef enum aclFormat {
     ACL_FORMAT_NCL = 47,
 } aclFormat;
 
+typedef enum aclLogLevel {
+    ACL_DEBUG = 0,
+    ACL_INFO = 1,
+    ACL_WARNING = 2,
+    ACL_ERROR = 3,
+} aclLogLevel;
+
+/* Writes a line to standard error if ASCEND_GLOBAL_LOG_LEVEL is set, to `logLevel` or less. */
+void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line,
+               const char *fmt, ...) __attribute__((format(printf, 5, 6)));
+
 /* The message of this thread's latest failed call, or "". It stays until the next failure. */
 const char *aclGetRecentErrMsg(void);
 
