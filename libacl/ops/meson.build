@@ -21,6 +21,7 @@ families = [
   'arithmetic',
   'creation',
   'division',
+  'convolution',
   'extrema',
   'layout',
   'loss',

@@ -1,0 +1,168 @@
+#include "ops/convolution/convolution.h"
+
+#include "ops/arguments.h"
+#include "ops/convolution/correlate.h"
+#include "ops/reduce.h"
+#include "tensor/view.h"
+
+static Status check_list(IntArray list, const char *name, int axes, int64_t least, bool in_pairs) {
+    if (list.count != 1 && list.count != axes && !(in_pairs && list.count == 2 * (int64_t)axes)) {
+        return INVALID("%s is %s; give one number, or one%s for each of the %d spatial axes", name,
+                       DIMS_TEXT(list.values, list.count), in_pairs ? " or two" : "", axes);
+    }
+    for (int64_t i = 0; i < list.count; i++) {
+        if (list.values[i] < least || list.values[i] > INT32_MAX) {
+            return INVALID("%s is %s; use numbers from %" PRId64 " to %d", name,
+                           DIMS_TEXT(list.values, list.count), least, INT32_MAX);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+static int64_t entry(IntArray list, int axis) {
+    return list.count == 0 ? 0 : list.values[list.count == 1 ? 0 : axis];
+}
+
+static Status check_channels(const Convolution *c, const Tensor *input, const Tensor *weight) {
+    if (c->groups < 1 || c->groups > INT32_MAX || weight->dims[0] % c->groups != 0) {
+        return INVALID("groups is %" PRId64 ", and %s has the shape %s; use a positive divisor of "
+                       "its first dimension",
+                       c->groups, weight->name, SHAPE_TEXT(&weight->shape));
+    }
+    int64_t read = c->transposed ? weight->dims[0] : saturating_mul(weight->dims[1], c->groups);
+    if (input->dims[1] != read) {
+        return INVALID("%s has %" PRId64 " channels, but %s has the shape %s and groups is %" PRId64
+                       "; give it %" PRId64,
+                       input->name, input->dims[1], weight->name, SHAPE_TEXT(&weight->shape),
+                       c->groups, read);
+    }
+    return shape_product(&weight->shape, 2, weight->rank) > 0
+               ? ACL_SUCCESS
+               : INVALID("%s has the shape %s; give its kernel at least one element", weight->name,
+                         SHAPE_TEXT(&weight->shape));
+}
+
+/* Checks the arguments, and gives the window and the result's shape. */
+static Status read_geometry(const Convolution *c, const Tensor *input, const Tensor *weight,
+                            Window *window, Shape *shape) {
+    TRY(require_rank(input, 3, 2 + SPATIAL_AXES));
+    TRY(require_rank(weight, input->rank, input->rank));
+    TRY(check_channels(c, input, weight));
+    int axes = input->rank - 2;
+    TRY(check_list(c->stride, "stride", axes, 1, false));
+    TRY(check_list(c->padding, "padding", axes, 0, true));
+    TRY(check_list(c->dilation, "dilation", axes, 1, false));
+    if (c->transposed && c->output_padding.count > 0) {
+        TRY(check_list(c->output_padding, "outputPadding", axes, 0, false));
+    }
+    *window = (Window){{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
+    *shape = input->shape;
+    shape->dims[1] = c->transposed ? saturating_mul(weight->dims[1], c->groups) : weight->dims[0];
+    bool in_pairs = c->padding.count > axes;
+    for (int i = 0; i < axes; i++) {
+        int own = SPATIAL_AXES - axes + i;
+        int64_t step = window->step[own] = entry(c->stride, i);
+        int64_t dilation = window->dilation[own] = entry(c->dilation, i);
+        int64_t before = window->before[own] = entry(c->padding, in_pairs ? 2 * i : i);
+        int64_t padding = before + entry(c->padding, in_pairs ? 2 * i + 1 : i);
+        int64_t span = saturating_add(saturating_mul(weight->dims[2 + i] - 1, dilation), 1);
+        int64_t size = input->dims[2 + i], result = 0;
+        if (!c->transposed) {
+            result = size + padding < span ? 0 : (size + padding - span) / step + 1;
+        } else if (entry(c->output_padding, i) >= max_i64(step, dilation)) {
+            return INVALID("outputPadding is %s; keep it below the stride or the dilation",
+                           DIMS_TEXT(c->output_padding.values, c->output_padding.count));
+        } else {
+            result = saturating_add(saturating_mul(size, step), span);
+            result = saturating_add(result, entry(c->output_padding, i)) - step - padding;
+        }
+        if (result < 1) {
+            return INVALID("%s has the shape %s, which leaves no result on axis %d with a kernel "
+                           "that spans %" PRId64 " and %" PRId64 " of padding; use a larger one",
+                           input->name, SHAPE_TEXT(&input->shape), 2 + i, span, padding);
+        }
+        shape->dims[2 + i] = result;
+    }
+    return ACL_SUCCESS;
+}
+
+/* With three spatial axes, and a first axis of groups split off `axis`. */
+static Tensor grouped(const Tensor *tensor, int axis, int64_t groups) {
+    Tensor view = *tensor;
+    while (view.rank < 2 + SPATIAL_AXES) {
+        view = view_unsqueeze(&view, 2);
+    }
+    view = view_unsqueeze(&view, GROUP_AXIS);
+    view.dims[GROUP_AXIS] = groups;
+    view.dims[axis + 1] /= groups;
+    view.strides[GROUP_AXIS] = view.strides[axis + 1] * view.dims[axis + 1];
+    return view;
+}
+
+/* A weight's first axis is the one that plan_correlate writes, and plan_spread reads. */
+static Tensor correlation_filter(const Tensor *weight, int64_t groups) {
+    Tensor filter = grouped(weight, 0, groups);
+    return view_transpose(&filter, 1, 2);
+}
+
+static Status apply(Plan *plan, const Window *window, int64_t groups, bool spreads,
+                    const Tensor *from, const Tensor *weight, const Tensor *bias, Tensor *to) {
+    Tensor source = grouped(from, 1, groups), target = grouped(to, 1, groups);
+    Tensor filter = spreads ? grouped(weight, 0, groups) : correlation_filter(weight, groups);
+    return (spreads ? plan_spread : plan_correlate)(plan, window, &source, &filter, bias, &target);
+}
+
+Status plan_convolve(Plan *plan, Convolution convolution, const Tensor *input, const Tensor *weight,
+                     const Tensor *bias, Tensor *out) {
+    Window window;
+    Shape shape;
+    TRY(read_geometry(&convolution, input, weight, &window, &shape));
+    Tensor offsets;
+    if (bias != NULL) {
+        TRY(require_shape(bias, SHAPE(shape.dims[1])));
+        offsets = view_unsqueeze(bias, 0);
+        offsets = grouped(&offsets, 1, convolution.groups);
+    }
+    TRY(plan_output(plan, out, dtype_promote(input->dtype, weight->dtype), &shape));
+    return apply(plan, &window, convolution.groups, convolution.transposed, input, weight,
+                 bias != NULL ? &offsets : NULL, out);
+}
+
+static Status check_mask(BoolArray mask, Tensor *const gradients[3]) {
+    static const char *const names[] = {"gradInput", "gradWeight", "gradBias"};
+    if (mask.count != 3) {
+        return INVALID("outputMask has %" PRId64 " entries; give 3", mask.count);
+    }
+    for (int i = 0; i < 3; i++) {
+        if (mask.values[i] && gradients[i] == NULL) {
+            return FAIL(ACLNN_ERR_PARAM_NULLPTR,
+                        "%s is null, but outputMask[%d] is true; pass a tensor", names[i], i);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+Status plan_convolve_backward(Plan *plan, Convolution convolution, const Tensor *grad,
+                              const Tensor *input, const Tensor *weight, BoolArray mask,
+                              Tensor *grad_input, Tensor *grad_weight, Tensor *grad_bias) {
+    Window window;
+    Shape shape;
+    TRY(read_geometry(&convolution, input, weight, &window, &shape));
+    TRY(require_shape(grad, &shape));
+    TRY(check_mask(mask, (Tensor *const[]){grad_input, grad_weight, grad_bias}));
+    int64_t groups = convolution.groups;
+    bool transposed = convolution.transposed;
+    if (mask.values[0]) {
+        TRY(plan_output(plan, grad_input, input->dtype, &input->shape));
+        TRY(apply(plan, &window, groups, !transposed, grad, weight, NULL, grad_input));
+    }
+    if (mask.values[1]) {
+        TRY(plan_output(plan, grad_weight, weight->dtype, &weight->shape));
+        Tensor x = grouped(transposed ? grad : input, 1, groups);
+        Tensor y = grouped(transposed ? input : grad, 1, groups);
+        Tensor filter = correlation_filter(grad_weight, groups);
+        TRY(plan_filter_gradient(plan, &window, &x, &y, &filter));
+    }
+    return mask.values[2] ? plan_sum_axes(plan, grad, all_axes(grad) & ~AXIS(1), false, grad_bias)
+                          : ACL_SUCCESS;
+}

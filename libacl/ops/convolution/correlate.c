@@ -1,0 +1,91 @@
+#include "ops/convolution/methods.h"
+#include "ops/copy.h"
+#include "tensor/view.h"
+
+static const Method *method_for(const Tensor *filter) {
+    bool is_depthwise = filter->dims[GROUP_AXIS] > 1 && shape_product(&filter->shape, 1, 3) == 1;
+    return is_depthwise ? &by_channels : &by_products;
+}
+
+/* What a result holds where nothing is summed. */
+static Status fill(Plan *plan, const Tensor *bias, Tensor *result) {
+    return plan_copy(plan, bias != NULL ? bias : REAL(0), result);
+}
+
+Status plan_correlate(Plan *plan, const Window *window, const Tensor *x, const Tensor *filter,
+                      const Tensor *bias, Tensor *y) {
+    if (tensor_count(x) == 0 || tensor_count(y) == 0) {
+        return fill(plan, bias, y);
+    }
+    const Method *method = method_for(filter);
+    Tensor staged;
+    TRY(method->stage(plan, x, filter, &staged));
+    return method->correlate(plan, &(Rooms){0}, window, &staged, filter, bias, y);
+}
+
+Status plan_filter_gradient(Plan *plan, const Window *window, const Tensor *x, const Tensor *y,
+                            Tensor *filter) {
+    if (tensor_count(x) == 0 || tensor_count(y) == 0) {
+        return fill(plan, NULL, filter);
+    }
+    const Method *method = method_for(filter);
+    Tensor staged;
+    TRY(method->stage(plan, x, filter, &staged));
+    return method->filter_gradient(plan, window, &staged, y, filter);
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* The elements of x that are a whole number of steps apart, a phase, are reached by the same taps,
+ * which are a period apart. So each phase is a correlation of y with those taps, run backwards, and
+ * no product is spent on the gaps. */
+Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tensor *filter,
+                   const Tensor *bias, Tensor *x) {
+    if (tensor_count(x) == 0 || tensor_count(y) == 0) {
+        return fill(plan, bias, x);
+    }
+    int64_t periods[SPATIAL_AXES], phases[SPATIAL_AXES], count = 1;
+    bool has_gaps = false;
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        periods[i] = window->step[i] / common_divisor(window->step[i], window->dilation[i]);
+        phases[i] = min_i64(periods[i], filter->dims[FIRST_SPATIAL_AXIS + i]);
+        has_gaps |= phases[i] < window->step[i];
+        count *= phases[i];
+    }
+    if (has_gaps) {
+        TRY(fill(plan, bias, x));
+    }
+    const Method *method = method_for(filter);
+    Tensor staged;
+    TRY(method->stage(plan, y, filter, &staged));
+    Rooms rooms = {0};
+    for (int64_t phase = 0; phase < count; phase++) {
+        Tensor taps = *filter, reached = *x;
+        Window own;
+        int64_t rest = phase;
+        for (int i = SPATIAL_AXES - 1; i >= 0; rest /= phases[i--]) {
+            int axis = FIRST_SPATIAL_AXIS + i;
+            int64_t step = window->step[i], tap = rest % phases[i];
+            int64_t origin = tap * window->dilation[i] - window->before[i];
+            int64_t first = (origin % step + step) % step;
+            taps = view_slice(&taps, axis, tap, ceil_div(taps.dims[axis] - tap, periods[i]),
+                              periods[i]);
+            reached = view_slice(&reached, axis, first,
+                                 ceil_div(max_i64(x->dims[axis] - first, 0), step), step);
+            own.step[i] = 1;
+            own.dilation[i] = -(window->dilation[i] * periods[i] / step);
+            own.before[i] = (origin - first) / step;
+        }
+        if (tensor_count(&reached) > 0) {
+            TRY(method->correlate(plan, &rooms, &own, &staged, &taps, bias, &reached));
+        }
+    }
+    return ACL_SUCCESS;
+}

@@ -1,0 +1,29 @@
+/* The engine under every convolution. Its tensors are views of rank 6, in float32 or a half type:
+ *
+ *     images     [group, image, channel, depth, height, width]
+ *     a filter   [group, channel read, channel written, depth, height, width]
+ *     a bias     [group, 1, channel, 1, 1, 1], or null
+ */
+#pragma once
+
+#include "ops/plan.h"
+
+enum { GROUP_AXIS, IMAGE_AXIS, CHANNEL_AXIS, FIRST_SPATIAL_AXIS, SPATIAL_AXES = 3 };
+
+/* On each spatial axis, tap t of position p reads element p * step + t * dilation - before, or zero
+ * if there is none. Steps are positive; the others have any sign. */
+typedef struct Window {
+    int64_t step[SPATIAL_AXES], dilation[SPATIAL_AXES], before[SPATIAL_AXES];
+} Window;
+
+/* y = bias + the sum of x * filter over each window. */
+Status plan_correlate(Plan *plan, const Window *window, const Tensor *x, const Tensor *filter,
+                      const Tensor *bias, Tensor *y);
+
+/* Its transpose: x = bias + each y * filter, added where plan_correlate would have read. */
+Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tensor *filter,
+                   const Tensor *bias, Tensor *x);
+
+/* The gradient of plan_correlate's filter, where `y` is that of its result. */
+Status plan_filter_gradient(Plan *plan, const Window *window, const Tensor *x, const Tensor *y,
+                            Tensor *filter);

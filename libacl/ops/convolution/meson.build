@@ -1,0 +1,1 @@
+sources += files('convolution.c', 'correlate.c', 'depthwise.c', 'patches.c', 'products.c')

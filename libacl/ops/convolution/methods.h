@@ -1,0 +1,62 @@
+/* The two ways in which correlate.c does its work. No tensor here is empty. */
+#pragma once
+
+#include "ops/convolution/correlate.h"
+
+/* Workspace that one step after another uses. */
+typedef struct Room {
+    Place place;
+    int64_t bytes;
+} Room;
+
+typedef struct Rooms {
+    Room scratch, result;
+} Rooms;
+
+static inline Status room_reserve(Plan *plan, Room *room, int64_t bytes) {
+    if (bytes <= room->bytes) {
+        return ACL_SUCCESS;
+    }
+    room->bytes = bytes;
+    return plan_scratch(plan, &room->place, bytes);
+}
+
+/* A contiguous float32 tensor in the room. */
+static inline Status room_tensor(Plan *plan, Room *room, const Shape *shape, Tensor *tensor) {
+    TRY(room_reserve(plan, room, shape_count(shape) * (int64_t)sizeof(float)));
+    *tensor = (Tensor){.name = "an intermediate result", .dtype = DT_F32, .place = room->place};
+    tensor_set_shape(tensor, shape);
+    return ACL_SUCCESS;
+}
+
+typedef struct Method {
+    /* Gives images the layout that the other two need, or read fastest. */
+    Status (*stage)(Plan *plan, const Tensor *images, const Tensor *filter, Tensor *staged);
+
+    /* As in correlate.h, with `x` staged. */
+    Status (*correlate)(Plan *plan, Rooms *rooms, const Window *window, const Tensor *x,
+                        const Tensor *filter, const Tensor *bias, Tensor *y);
+    Status (*filter_gradient)(Plan *plan, const Window *window, const Tensor *x, const Tensor *y,
+                              Tensor *filter);
+} Method;
+
+extern const Method by_products;
+extern const Method by_channels; /* for groups of one channel */
+
+/* The indices [first, end), below `count`, for which origin + index * step is in [0, size). */
+typedef struct Inside {
+    int64_t first, end;
+} Inside;
+
+static inline Inside indices_inside(int64_t origin, int64_t step, int64_t count, int64_t size) {
+    if (step < 0) {
+        origin = size - 1 - origin;
+        step = -step;
+    }
+    int64_t first = origin >= 0 ? 0 : step == 1 ? -origin : ceil_div(-origin, step);
+    int64_t end = origin + (count - 1) * step < size ? count
+                  : origin >= size                   ? 0
+                  : step == 1                        ? size - origin
+                                                     : ceil_div(size - origin, step);
+    return first < end ? (Inside){first, end} : (Inside){0, 0};
+}

@@ -1,0 +1,190 @@
+/* Convolutions as matrix products, whose operands gather their patches while they are packed. */
+#include "ops/convolution/methods.h"
+#include "ops/convolution/patches.h"
+#include "ops/product.h"
+#include "ops/reduce.h"
+#include "ops/stage.h"
+#include "tensor/view.h"
+
+enum {
+    LARGE_IMAGE = 512,       /* positions that fill a product of their own */
+    PART_DEPTH = 2048,       /* the least that is worth a partial sum */
+    PARTIAL_FLOATS = 1 << 19 /* of all partial sums together */
+};
+
+enum { A, B, C, BIAS, OPERANDS };
+
+typedef struct Operand {
+    Patches patches;
+    Place place;
+    int64_t group_bytes, part_bytes;
+} Operand;
+
+/* A product for each group and part. A part is an image, or in a filter's gradient a range of the
+ * depth. */
+typedef struct ProductsLoop {
+    Operand operands[OPERANDS];
+    bool has_bias, is_gradient;
+    int64_t groups, parts;
+    int64_t rows, columns, depth, part_depth;
+    Cut cut;
+    Place scratch;
+    int64_t scratch_bytes;
+} ProductsLoop;
+
+static Status run_products(const void *parameters, const Work *work) {
+    const ProductsLoop *loop = parameters;
+    const Cut *cut = &loop->cut;
+    char *scratch = (char *)work_data(work, loop->scratch) + work->worker * loop->scratch_bytes;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t which = item / (cut->down * cut->across);
+        int64_t group = which % loop->groups, part = which / loop->groups;
+        int64_t first = loop->is_gradient ? part * loop->part_depth : 0;
+        Patches patches[OPERANDS];
+        Matrix matrices[OPERANDS] = {0};
+        for (int i = 0; i < (loop->has_bias ? OPERANDS : BIAS); i++) {
+            const Operand *operand = &loop->operands[i];
+            patches[i] = operand->patches;
+            patches[i].data = (char *)work_data(work, operand->place) +
+                              group * operand->group_bytes + part * operand->part_bytes;
+            patches[i].first_column = i == C ? 0 : first;
+            matrices[i] = patches_matrix(&patches[i], i == B && loop->is_gradient);
+        }
+        matrices[BIAS].column_stride = 0;
+        Product product = {.rows = loop->rows,
+                           .columns = loop->columns,
+                           .depth = min_i64(loop->part_depth, loop->depth - first),
+                           .a = matrices[A],
+                           .b = matrices[B],
+                           .addend = matrices[BIAS],
+                           .c = matrices[C],
+                           .alpha = 1,
+                           .beta = 1};
+        Rectangle own = {.row = item / cut->across % cut->down * cut->rows,
+                         .column = item % cut->across * cut->columns};
+        own.rows = min_i64(cut->rows, product.rows - own.row);
+        own.columns = min_i64(cut->columns, product.columns - own.column);
+        gemm_rectangle(&product, own, scratch);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status add_products(Plan *plan, ProductsLoop *loop, Room *room) {
+    int64_t count = loop->groups * loop->parts;
+    Cut cut = loop->cut = cut_product(count, loop->rows, loop->columns);
+    loop->scratch_bytes = gemm_scratch_bytes(cut.rows, cut.columns, loop->part_depth);
+    TRY(room_reserve(plan, room, loop->scratch_bytes * settings()->threads));
+    loop->scratch = room->place;
+    return STEP(plan, run_products, *loop, count * cut.down * cut.across,
+                product_cost(min_i64(cut.rows, loop->rows), min_i64(cut.columns, loop->columns),
+                             loop->part_depth));
+}
+
+static int64_t stride_bytes(const Tensor *tensor, int axis) {
+    return tensor->dims[axis] == 1 ? 0 : tensor->strides[axis] * dtype_size(tensor->dtype);
+}
+
+static Operand operand_of(const Tensor *tensor, Patches patches) {
+    return (Operand){patches, tensor->place, stride_bytes(tensor, GROUP_AXIS), 0};
+}
+
+static Operand elements_of(const Tensor *tensor) {
+    return operand_of(tensor, patches_of_elements(tensor));
+}
+
+static bool is_matrix(const Tensor *images) {
+    Patches patches = patches_of_elements(images);
+    return patches_are_plain(&patches);
+}
+
+static int64_t spatial_count(const Tensor *tensor) {
+    return shape_product(&tensor->shape, FIRST_SPATIAL_AXIS, tensor->rank);
+}
+
+static Tensor first_image(const Tensor *images) {
+    return view_slice(images, IMAGE_AXIS, 0, 1, 1);
+}
+
+static Tensor exchange_axes(const Tensor *tensor) {
+    return view_transpose(tensor, IMAGE_AXIS, CHANNEL_AXIS);
+}
+
+/* Several taps read each element, so rows that are not contiguous are worth one copy. */
+static Status stage(Plan *plan, const Tensor *images, const Tensor *filter, Tensor *staged) {
+    int last = images->rank - 1;
+    *staged = *images;
+    return spatial_count(filter) > 1 && images->dims[last] > 1 && images->strides[last] != 1
+               ? stage_input(plan, images, images->dtype, staged)
+               : ACL_SUCCESS;
+}
+
+/* Small images share one product. Its columns then run across the batch, and are put in their
+ * places afterwards. */
+static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Tensor *x,
+                        const Tensor *filter, const Tensor *bias, Tensor *y) {
+    Tensor source = *x, result = *y, one = first_image(y);
+    bool by_image = spatial_count(y) >= LARGE_IMAGE && is_matrix(&one);
+    bool in_place = by_image || is_matrix(y);
+    if (by_image) {
+        source = first_image(x);
+        result = one;
+    } else if (!in_place) {
+        Tensor by_channel = exchange_axes(y);
+        TRY(room_tensor(plan, &rooms->result, &by_channel.shape, &result));
+        result = exchange_axes(&result);
+    }
+    ProductsLoop loop = {
+        .operands = {[A] = elements_of(filter),
+                     [B] = operand_of(x, patches_of(&source, window, filter, y)),
+                     [C] = elements_of(&result)},
+        .has_bias = bias != NULL,
+        .groups = y->dims[GROUP_AXIS],
+        .parts = by_image ? y->dims[IMAGE_AXIS] : 1,
+        .rows = y->dims[CHANNEL_AXIS],
+        .columns = result.dims[IMAGE_AXIS] * spatial_count(y),
+        .depth = x->dims[CHANNEL_AXIS] * spatial_count(filter),
+    };
+    loop.part_depth = loop.depth;
+    if (bias != NULL) {
+        loop.operands[BIAS] = elements_of(bias);
+    }
+    loop.operands[B].part_bytes = stride_bytes(x, IMAGE_AXIS);
+    loop.operands[C].part_bytes = stride_bytes(y, IMAGE_AXIS);
+    TRY(add_products(plan, &loop, &rooms->scratch));
+    return in_place ? ACL_SUCCESS : plan_copy(plan, &result, y);
+}
+
+/* A small filter has too few elements to share out, so its sums are cut into parts, by the shapes
+ * alone. */
+static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x, const Tensor *y,
+                              Tensor *filter) {
+    ProductsLoop loop = {
+        .operands = {[A] = elements_of(y), [B] = operand_of(x, patches_of(x, window, filter, y))},
+        .is_gradient = true,
+        .groups = y->dims[GROUP_AXIS],
+        .rows = y->dims[CHANNEL_AXIS],
+        .columns = x->dims[CHANNEL_AXIS] * spatial_count(filter),
+        .depth = y->dims[IMAGE_AXIS] * spatial_count(y),
+    };
+    int64_t count = tensor_count(filter);
+    int64_t parts = max_i64(min_i64(loop.depth / PART_DEPTH, PARTIAL_FLOATS / count), 1);
+    loop.part_depth = round_up(ceil_div(loop.depth, parts), GEMM_ALIGNMENT);
+    loop.parts = ceil_div(loop.depth, loop.part_depth);
+    if (loop.parts == 1 && is_matrix(filter)) {
+        loop.operands[C] = elements_of(filter);
+        return add_products(plan, &loop, &(Room){0});
+    }
+    Tensor total = exchange_axes(filter), partials = view_unsqueeze(&total, 0);
+    Shape shape = partials.shape;
+    shape.dims[0] = loop.parts;
+    TRY(plan_temporary(plan, &partials, DT_F32, &shape));
+    Tensor first = view_select(&partials, 0, 0);
+    first = exchange_axes(&first);
+    loop.operands[C] = elements_of(&first);
+    loop.operands[C].part_bytes = stride_bytes(&partials, 0);
+    TRY(add_products(plan, &loop, &(Room){0}));
+    return loop.parts == 1 ? plan_copy(plan, &first, filter)
+                           : plan_sum_axes(plan, &partials, AXIS(0), false, &total);
+}
+
+const Method by_products = {stage, correlate, filter_gradient};

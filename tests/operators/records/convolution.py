@@ -1,0 +1,72 @@
+import torch
+import torch.nn.functional as F
+
+from operators.record import HALVES, record
+
+DTYPES = (torch.float32, *HALVES)
+
+# Sums of up to 4,700 products of numbers below 1, which may cancel: the error is that of the terms.
+SUMS = {
+    torch.float32: (1.3e-6, 6e-5),
+    torch.float16: (1e-3, 6e-5),
+    torch.bfloat16: (8e-3, 6e-5),
+}
+
+
+def layer(x, w, stride=1, padding=0, dilation=1, *, groups=1, extra=None, bias=True):
+    """With `extra`, the output padding, it is transposed."""
+    lists = [v if isinstance(v, list) else [v] * (len(x) - 2) for v in (stride, padding, dilation)]
+    return x, w, bias, (*lists, extra is not None, extra or [0], groups)
+
+
+LAYERS = [
+    layer((2, 3, 9, 8), (5, 3, 3, 3), 1, 1),
+    layer((3, 50, 7, 7), (20, 50, 3, 3), 1, 1, bias=False),  # more than one block deep
+    layer((2, 3, 20, 75), (14, 3, 7, 7), 2, 3),
+    layer((2, 2, 48, 49), (3, 2, 3, 3), 1, 1),  # a product an image, and partial sums
+    layer((2, 17, 23, 23), (14, 17, 1, 1), bias=False),
+    layer((3, 20, 6, 7), (15, 20, 1, 1), 2),
+    layer((2, 6, 11, 13), (4, 3, 2, 3), [3, 2], [4, 1], [2, 2], groups=2),
+    layer((1, 2, 6, 7), (3, 2, 3, 2), [2, 1], [0, 2, 1, 0]),
+    layer((2, 4, 70), (6, 4, 5), 3, 2, 2),
+    layer((2, 2, 5, 6, 7), (4, 2, 2, 3, 3), [1, 2, 1], [1, 0, 1], [2, 1, 1]),
+    layer((2, 70, 17, 18), (70, 1, 3, 3), 1, 1, groups=70),
+    layer((2, 5, 4, 9, 8), (5, 1, 2, 3, 5), 2, 3, [1, 3, 1], groups=5, bias=False),
+    layer((2, 3, 6, 6), (6, 1, 3, 3), groups=3),
+    layer((2, 4, 5, 6), (4, 3, 3, 4), [2, 3], 1, [1, 2], groups=2, extra=[1, 2]),
+    layer((2, 3, 7), (3, 1, 2), 4, groups=3, extra=[3]),
+    layer((1, 2, 3, 2, 4), (2, 3, 2, 2, 3), 1, 1, 2, extra=[1, 0, 1], bias=False),
+    layer((0, 3, 5, 5), (4, 3, 3, 3)),
+]
+
+
+def convolve(x, w, bias, stride, padding, dilation, transposed, extra, groups, _hint=0):
+    if len(padding) > len(stride):
+        pairs = list(zip(padding[::2], padding[1::2], strict=True))
+        x, padding = F.pad(x, [n for pair in reversed(pairs) for n in pair]), [0]
+    return torch.convolution(x, w, bias, stride, padding, dilation, transposed, extra, groups)
+
+
+def gradients(grad, x, w, _bias_sizes, *rest):
+    *options, mask, _hint = rest
+    leaves = [t.requires_grad_() for t in (x, w, grad.new_zeros(grad.shape[1]))]
+    found = torch.autograd.grad(convolve(*leaves, *options), leaves, grad)
+    return tuple(g if wanted else None for g, wanted in zip(found, mask, strict=True))
+
+
+def operands(make):
+    for x, w, bias, options in LAYERS:
+        shape = convolve(torch.zeros(x).double(), torch.zeros(w).double(), None, *options).shape
+        yield *(make(*s, low=-1, high=1) for s in (x, w, shape)), bias, options
+
+
+@record("Convolution", convolve, dtypes=DTYPES, in_float64=True, tolerance=SUMS)
+def _(make):
+    for x, w, y, bias, options in operands(make):
+        yield x, w, make(y.shape[1]) if bias else None, *options, 0
+
+
+@record("ConvolutionBackward", gradients, dtypes=DTYPES, in_float64=True, tolerance=SUMS)
+def _(make):
+    for x, w, y, bias, options in operands(make):
+        yield y, x, w, [y.shape[1]] if bias else None, *options, [True, True, bias], 0
