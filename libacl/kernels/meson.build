@@ -1,4 +1,5 @@
 kernel_sources += files('arithmetic.c', 'convert.c', 'copy.c')
+kernel_sources += files('attention.c')
 kernel_sources += files('activation.c', 'loss.c')
 kernel_sources += files('bitwise.c', 'compare.c', 'division.c', 'where.c')
 kernel_sources += files('extrema.c', 'optimizer.c', 'rounding.c', 'unary.c')

@@ -19,6 +19,7 @@ subdir('single')
 families = [
   'activation',
   'arithmetic',
+  'attention',
   'creation',
   'division',
   'convolution',

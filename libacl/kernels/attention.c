@@ -1,0 +1,180 @@
+#include "kernels/attention.h"
+
+#include "simd/math/exp.h"
+
+typedef uint8_t vbytes __attribute__((vector_size(LANES)));
+
+static ALWAYS_INLINE vi32 load_mask(const uint8_t *from, int64_t count) {
+    vbytes bytes = {0};
+    if (count >= LANES) {
+        memcpy(&bytes, from, LANES);
+    } else {
+        ROLLED for (int64_t i = 0; i < count; i++) {
+            bytes[i] = from[i];
+        }
+    }
+    return (vi32)v_widen(__builtin_convertvector(bytes, vhalf)) != 0;
+}
+
+static ALWAYS_INLINE bool eight_are_true(const uint8_t *mask) {
+    uint64_t bytes;
+    memcpy(&bytes, mask, sizeof bytes);
+    return bytes == 0x0101010101010101;
+}
+
+/* Each row is read only where it could widen the span. */
+static void unmasked_span(const ScoreTile *tile, int64_t *first, int64_t *end) {
+    int64_t low = tile->columns, high = 0;
+    for (int64_t row = tile->mask_row == 0 ? 0 : tile->rows - 1; row >= 0; row--) {
+        const uint8_t *mask = tile->mask + row * tile->mask_row;
+        int64_t left = 0, right = tile->columns;
+        while (left < low && mask[left] != 0) {
+            left += left + 8 <= low && eight_are_true(mask + left) ? 8 : 1;
+        }
+        if (left == tile->columns) {
+            continue;
+        }
+        while (right > high && mask[right - 1] != 0) {
+            right -= right - 8 >= high && eight_are_true(mask + right - 8) ? 8 : 1;
+        }
+        low = left;
+        high = right;
+    }
+    *first = low;
+    *end = high;
+}
+
+/* Gives -infinity to each score that the row does not see, and to the rest of its last vector. */
+static ALWAYS_INLINE void hide(const ScoreTile *tile, int64_t row) {
+    const vf32 hidden = v_splat(-INFINITY);
+    const int64_t columns = tile->columns;
+    float *scores = tile->scores + row * TILE_KEYS;
+    int64_t first = min_i64(tile->first + row * tile->slope, columns);
+    int64_t end = max_i64(min_i64(tile->end + row * tile->slope, columns), 0);
+    for (int64_t at = 0; at < first; at += LANES) {
+        vi32 before = v_lane_numbers() < (int32_t)(first - at);
+        v_store(scores + at, v_select(before, hidden, v_load(scores + at)));
+    }
+    for (int64_t at = end / LANES * LANES; at < columns; at += LANES) {
+        vi32 after = v_lane_numbers() >= (int32_t)(end - at);
+        v_store(scores + at, v_select(after, hidden, v_load(scores + at)));
+    }
+    if (tile->mask != NULL) {
+        const uint8_t *mask = tile->mask + row * tile->mask_row;
+        for (int64_t at = 0; at < end; at += LANES) {
+            vi32 masked = load_mask(mask + at, columns - at);
+            v_store(scores + at, v_select(masked, hidden, v_load(scores + at)));
+        }
+    }
+}
+
+/* e^x for x up to 0. What is far too small to change a sum of at least 1 becomes 0, so that the
+ * products that follow meet no slow subnormal numbers. */
+static ALWAYS_INLINE vf32 weight_of(vf32 x) {
+    return (vf32)((vi32)v_exp_normal(x) & ~(x < -64.0F));
+}
+
+/* What dropout multiplies a vector of the row by. */
+static ALWAYS_INLINE vf32 dropout_factors(const ScoreTile *tile, int64_t row, int64_t column) {
+    int64_t bit = tile->bit + row * tile->bit_row + column, byte = bit >> 3;
+    int32_t bits = 0;
+    if (byte + 4 <= tile->keep_bytes) {
+        memcpy(&bits, tile->keep + byte, 4);
+    } else {
+        ROLLED for (int64_t at = tile->keep_bytes - 1; at >= byte; at--) {
+            bits = bits << 8 | tile->keep[at];
+        }
+    }
+    vi32 kept = (v_splat_i32(bits >> (bit & 7)) & v_splat_i32(1) << v_lane_numbers()) != 0;
+    return (vf32)((vi32)v_splat(tile->keep_scale) & kept);
+}
+
+static ALWAYS_INLINE void scale_row(const FloatRows *rows, int64_t row, float factor) {
+    float *data = rows->data + row * rows->stride;
+    for (int64_t at = 0, width = rows->width; at < width; at += LANES) {
+        v_store(data + at, v_load(data + at) * factor);
+    }
+}
+
+static void weigh(const ScoreTile *given, float *maxima, float *sums, const FloatRows *totals) {
+    const ScoreTile tile = *given;
+    float decays[TILE_QUERIES] = {0};
+    for (int64_t row = 0; row < tile.rows; row++) {
+        hide(&tile, row);
+        const float *scores = tile.scores + row * TILE_KEYS;
+        vf32 largest = v_splat(maxima[row]);
+        for (int64_t at = 0; at < tile.columns; at += LANES) {
+            largest = v_max(largest, v_load(scores + at));
+        }
+        float maximum = v_reduce(largest, v_max);
+        decays[row] = maxima[row] - maximum;
+        maxima[row] = maximum;
+    }
+    for (int64_t row = 0; row < tile.rows; row += LANES) {
+        v_store(decays + row, weight_of(v_load(decays + row)));
+    }
+    for (int64_t row = 0; row < tile.rows; row++) {
+        float *scores = tile.scores + row * TILE_KEYS;
+        vf32 sum = {0}, maximum = v_splat(maxima[row]);
+        for (int64_t at = 0; at < tile.columns; at += LANES) {
+            vf32 weight = weight_of(v_load(scores + at) - maximum);
+            sum += weight;
+            v_store(scores + at,
+                    tile.keep != NULL ? weight * dropout_factors(&tile, row, at) : weight);
+        }
+        if (sums[row] != 0) {
+            scale_row(totals, row, decays[row]);
+        }
+        sums[row] = sums[row] * decays[row] + v_reduce_sum(sum);
+    }
+}
+
+static float reciprocal_or_zero(float sum) {
+    return sum == 0 ? 0 : 1 / sum;
+}
+
+static void normalize(int64_t rows, const float *sums, const FloatRows *totals) {
+    for (int64_t row = 0; row < rows; row++) {
+        scale_row(totals, row, reciprocal_or_zero(sums[row]));
+    }
+}
+
+static ALWAYS_INLINE float dot(const float *a, const float *b, int64_t count) {
+    vf32 sum = {0};
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES) {
+        sum = v_fma(v_load(a + at), v_load(b + at), sum);
+    }
+    if (at < count) {
+        sum = v_fma(v_load_partial(a + at, count - at), v_load_partial(b + at, count - at), sum);
+    }
+    return v_reduce_sum(sum);
+}
+
+static void differentiate(const ScoreTile *given, const float *maxima, const float *sums,
+                          const FloatRows *out, const FloatRows *dy, float *gradients) {
+    const ScoreTile tile = *given;
+    float means[TILE_QUERIES]; /* of the probabilities' gradients, weighted by the probabilities */
+    for (int64_t row = 0; row < tile.rows; row++) {
+        hide(&tile, row);
+        means[row] = dot(out->data + row * out->stride, dy->data + row * dy->stride, dy->width);
+    }
+    for (int64_t row = 0; row < tile.rows; row++, gradients += TILE_KEYS) {
+        float *scores = tile.scores + row * TILE_KEYS;
+        float maximum = maxima[row], share = reciprocal_or_zero(sums[row]), mean = means[row];
+        for (int64_t at = 0; at < tile.columns; at += LANES) {
+            vf32 probability = weight_of(v_load(scores + at) - maximum) * share;
+            vf32 kept = probability, gradient = v_load(gradients + at);
+            if (tile.keep != NULL) {
+                vf32 factors = dropout_factors(&tile, row, at);
+                kept *= factors;
+                gradient *= factors;
+            }
+            v_store(scores + at, kept);
+            v_store(gradients + at, probability * (gradient - mean));
+        }
+    }
+}
+
+const AttentionKernels PER_ISA(attention_kernels) = {unmasked_span, weigh, normalize,
+                                                     differentiate};

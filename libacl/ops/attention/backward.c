@@ -1,0 +1,238 @@
+/* An item takes blocks of one key head, and meets every query that sees them, so it alone sums
+ * their gradients. Where heads are few, several items share a head's blocks, each with its own part
+ * of the queries' gradient. Only the shapes decide that, so the order of each sum is fixed. */
+#include "ops/arguments.h"
+#include "ops/attention/tiles.h"
+#include "ops/map.h"
+#include "ops/product.h"
+#include "ops/reduce.h"
+#include "tensor/view.h"
+
+#include <string.h>
+
+enum { WANTED_ITEMS = 16, MAX_PARTS = 8 };
+
+typedef struct Backward {
+    Problem problem;
+    Heads dy, maxima, sums, out, dk, dv;
+    Heads dq[MAX_PARTS], dshift; /* float32, with contiguous rows */
+    int64_t parts;
+    Place scratch;
+    int64_t scratch_bytes;
+} Backward;
+
+typedef struct Scratch {
+    float *keys, *keys_transposed, *values_transposed, *dk, *dv;
+    float *queries, *dy, *out, *maxima, *sums, *scores, *gradients;
+    void *gemm;
+} Scratch;
+
+typedef struct Block {
+    Factor keys, keys_transposed, values_transposed;
+} Block;
+
+static Scratch take_scratch(Room *room, const Problem *problem) {
+    Scratch scratch;
+    scratch.keys = take_factor(room, problem->key_size);
+    scratch.keys_transposed = take_factor(room, problem->key_size);
+    scratch.values_transposed = take_factor(room, problem->value_size);
+    scratch.dk = take_rows(room, TILE_KEYS, problem->key_size);
+    scratch.dv = take_rows(room, TILE_KEYS, problem->value_size);
+    scratch.queries = take_rows(room, TILE_QUERIES, problem->key_size);
+    scratch.dy = take_rows(room, TILE_QUERIES, problem->value_size);
+    scratch.out = take_rows(room, TILE_QUERIES, problem->value_size);
+    scratch.maxima = take_rows(room, 1, TILE_QUERIES);
+    scratch.sums = take_rows(room, 1, TILE_QUERIES);
+    scratch.scores = take_rows(room, TILE_QUERIES, TILE_KEYS);
+    scratch.gradients = take_rows(room, TILE_QUERIES, TILE_KEYS);
+    scratch.gemm = take_gemm_scratch(room, problem);
+    return scratch;
+}
+
+/* The tile's rows of `sums` gain alpha * weights' @ rows. */
+static void accumulate_by_key(const Site *site, const Tile *tile, float alpha, float *weights,
+                              const FloatRows *rows, float *sums) {
+    int64_t stride = padded(rows->width);
+    Matrix c = float_matrix(sums + tile->key * stride, stride);
+    gemm(&(Product){tile->scores.columns, rows->width, tile->scores.rows,
+                    matrix_transposed(float_matrix(weights, TILE_KEYS)),
+                    float_matrix(rows->data, rows->stride), c, c, alpha, 1},
+         site->gemm_scratch);
+}
+
+static void add_to_shift(const Backward *step, const Site *site, const Tile *tile,
+                         const float *gradients) {
+    Matrix matrix = query_matrix(site, &step->dshift, tile->query);
+    float *to = (float *)matrix.data + tile->block + tile->key;
+    GemmResult result = {to, to, matrix.row_stride, matrix.row_stride, step->problem.scale, 1};
+    GEMM_KERNELS()->finish(tile->scores.rows, tile->scores.columns, gradients, TILE_KEYS, &result);
+}
+
+static void differentiate_tile(const Backward *step, const Site *site, const Tile *tile,
+                               Block *block, const Heads *dq, const Scratch *scratch) {
+    const Problem *p = &step->problem;
+    int64_t first = tile->query, rows = tile->scores.rows;
+    FloatRows queries =
+        copy_rows(query_matrix(site, &p->query, first), rows, p->key_size, scratch->queries);
+    FloatRows dy =
+        copy_rows(query_matrix(site, &step->dy, first), rows, p->value_size, scratch->dy);
+    FloatRows out =
+        copy_rows(query_matrix(site, &step->out, first), rows, p->value_size, scratch->out);
+    copy_rows(matrix_transposed(query_matrix(site, &step->maxima, first)), 1, rows,
+              scratch->maxima);
+    copy_rows(matrix_transposed(query_matrix(site, &step->sums, first)), 1, rows, scratch->sums);
+
+    compute_scores(site, tile, &queries, &block->keys_transposed);
+    multiply_across(site, tile, &dy, &block->values_transposed,
+                    (GemmResult){.to = scratch->gradients, .to_row = TILE_KEYS, .alpha = 1});
+    ATTENTION_KERNELS()->differentiate(&tile->scores, scratch->maxima, scratch->sums, &out, &dy,
+                                       scratch->gradients);
+    accumulate_by_key(site, tile, 1, scratch->scores, &dy, scratch->dv);
+    accumulate_by_key(site, tile, p->scale, scratch->gradients, &queries, scratch->dk);
+    accumulate(site, tile, p->scale, scratch->gradients, &block->keys,
+               &(FloatRows){query_matrix(site, dq, first).data, dq->row, p->key_size});
+    if (step->dshift.dtype != DT_NONE) {
+        add_to_shift(step, site, tile, scratch->gradients);
+    }
+}
+
+static void clear_rows(Matrix matrix, int64_t rows, int64_t width) {
+    for (int64_t row = 0; row < rows && width > 0; row++) {
+        memset((float *)matrix.data + row * matrix.row_stride, 0, (size_t)width * sizeof(float));
+    }
+}
+
+/* `site` is at the first query head of its group. */
+static void differentiate_block(const Backward *step, const Site *site, int64_t first,
+                                const Heads *dq, const Scratch *scratch) {
+    const Problem *p = &step->problem;
+    int64_t count = min_i64(TILE_KEYS, p->keys - first);
+    Matrix keys = key_matrix(site, &p->key, first), values = key_matrix(site, &p->value, first);
+    Block block = {
+        factor_of(keys, count, p->key_size, scratch->keys),
+        factor_of(matrix_transposed(keys), p->key_size, count, scratch->keys_transposed),
+        factor_of(matrix_transposed(values), p->value_size, count, scratch->values_transposed),
+    };
+    Matrix dk = float_matrix(scratch->dk, padded(p->key_size));
+    Matrix dv = float_matrix(scratch->dv, padded(p->value_size));
+    clear_rows(dk, 1, count * dk.row_stride);
+    clear_rows(dv, 1, count * dv.row_stride);
+    for (Site own = *site; own.head < site->head + p->heads / p->key_heads; own.head++) {
+        for (int64_t query = 0; query < p->queries; query += TILE_QUERIES) {
+            Tile tile;
+            if (find_tile(&own, query, first, scratch->scores, &tile)) {
+                differentiate_tile(step, &own, &tile, &block, dq, scratch);
+            }
+        }
+    }
+    write_rows(site, key_matrix(site, &step->dk, first), dk, count, p->key_size);
+    write_rows(site, key_matrix(site, &step->dv, first), dv, count, p->value_size);
+}
+
+static Status run_backward(const void *parameters, const Work *work) {
+    const Backward *step = parameters;
+    const Problem *p = &step->problem;
+    Room room = {(uintptr_t)work_data(work, step->scratch) + work->worker * step->scratch_bytes};
+    Scratch scratch = take_scratch(&room, p);
+    int64_t group = p->heads / p->key_heads;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t head = item / step->parts, part = item % step->parts;
+        Site site = {p, work, scratch.gemm, head / p->key_heads, head % p->key_heads * group};
+        for (Site own = site; own.head < site.head + group; own.head++) {
+            clear_rows(query_matrix(&own, &step->dq[part], 0), p->queries, p->key_size);
+        }
+        for (int64_t key = part * TILE_KEYS; key < p->keys; key += step->parts * TILE_KEYS) {
+            differentiate_block(step, &site, key, &step->dq[part], &scratch);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+static Status read_results(Backward *step, const Tensor *dy, const Tensor *maxima,
+                           const Tensor *sums, const Tensor *out) {
+    const Problem *problem = &step->problem;
+    Shape shape = output_shape(problem), statistics = statistics_shape(problem);
+    TRY(require_shape(dy, &shape));
+    TRY(require_shape(out, &shape));
+    TRY(require_shape(maxima, &statistics));
+    TRY(require_shape(sums, &statistics));
+    step->dy = like_query(problem, dy);
+    step->out = like_query(problem, out);
+    step->maxima = query_heads(problem, maxima);
+    step->sums = query_heads(problem, sums);
+    return ACL_SUCCESS;
+}
+
+/* Zeros, in which each head sums the gradient of its scores: one row, if the shift has one. */
+static Status begin_shift(Plan *plan, Backward *step, const Tensor *shift, Tensor *by_head) {
+    const Problem *problem = &step->problem;
+    Shape shape = problem->scores;
+    shape.dims[2] = shift->rank >= 2 ? shift->dims[shift->rank - 2] : 1;
+    TRY(plan_temporary(plan, by_head, DT_F32, &shape));
+    Tensor expanded = view_expand(by_head, &problem->scores);
+    step->dshift = query_heads(problem, &expanded);
+    return plan_copy(plan, REAL(0), by_head);
+}
+
+static Status finish_shift(Plan *plan, const Tensor *by_head, const Tensor *dshift) {
+    Tensor out = *dshift;
+    while (out.rank < by_head->rank) {
+        out = view_unsqueeze(&out, 0);
+    }
+    unsigned axes = 0;
+    for (int axis = 0; axis < out.rank; axis++) {
+        axes |= out.dims[axis] != by_head->dims[axis] ? AXIS(axis) : 0;
+    }
+    return plan_sum_axes(plan, by_head, axes, true, &out);
+}
+
+static Status plan_items(Plan *plan, Backward *step, Tensor *dq) {
+    const Problem *p = &step->problem;
+    int64_t heads = p->batch * p->key_heads, blocks = ceil_div(p->keys, TILE_KEYS);
+    if (heads == 0) {
+        return ACL_SUCCESS;
+    }
+    step->parts = max_i64(min_i64(min_i64(WANTED_ITEMS / heads, MAX_PARTS), blocks), 1);
+    Tensor parts[MAX_PARTS] = {*dq};
+    bool in_place = dq->dtype == DT_F32 && like_query(p, dq).column == 1;
+    for (int64_t part = 0; part < step->parts; part++) {
+        if (part > 0 || !in_place) {
+            TRY(plan_temporary(plan, &parts[part], DT_F32, &dq->shape));
+        }
+        step->dq[part] = like_query(p, &parts[part]);
+    }
+    Room room = {0};
+    take_scratch(&room, p);
+    step->scratch_bytes = (int64_t)room.next;
+    TRY(plan_scratch(plan, &step->scratch, step->scratch_bytes * settings()->threads));
+    TRY(STEP(plan, run_backward, *step, heads * step->parts,
+             product_cost(p->queries * (p->heads / p->key_heads), p->keys / step->parts + 1,
+                          3 * p->key_size + 2 * p->value_size)));
+    for (int64_t part = 1; part < step->parts; part++) {
+        TRY(MAP(plan, add, &parts[0], &parts[0], &parts[part]));
+    }
+    return plan_copy(plan, &parts[0], dq);
+}
+
+Status plan_attention_gradients(Plan *plan, const AttentionCall *call, const Tensor *dy,
+                                const Tensor *maxima, const Tensor *sums, const Tensor *out,
+                                Tensor *dq, Tensor *dk, Tensor *dv, Tensor *dshift) {
+    Backward step = {.dshift.dtype = DT_NONE};
+    TRY(read_problem(plan, call, &step.problem));
+    TRY(read_results(&step, dy, maxima, sums, out));
+    DType dtype = call->query->dtype;
+    TRY(plan_output(plan, dq, dtype, &call->query->shape));
+    TRY(plan_output(plan, dk, dtype, &call->key->shape));
+    TRY(plan_output(plan, dv, dtype, &call->value->shape));
+    step.dk = like_key(&step.problem, dk);
+    step.dv = like_key(&step.problem, dv);
+    if (dshift == NULL || call->shift == NULL) {
+        TRY(dshift != NULL ? plan_output(plan, dshift, dtype, SHAPE(0)) : ACL_SUCCESS);
+        return plan_items(plan, &step, dq);
+    }
+    Tensor by_head;
+    TRY(plan_output(plan, dshift, call->shift->dtype, &call->shift->shape));
+    TRY(begin_shift(plan, &step, call->shift, &by_head));
+    TRY(plan_items(plan, &step, dq));
+    return finish_shift(plan, &by_head, dshift);
+}

@@ -1,0 +1,137 @@
+/* An item is a run of one head's queries. It meets the keys a block at a time, and keeps for each
+ * query the largest score so far, with the sums of weights and of weighted values relative to it.
+ */
+#include "ops/attention/tiles.h"
+#include "ops/product.h"
+
+#include <float.h>
+#include <string.h>
+
+/* Long runs pack each block of keys less often. The length does not change the results. */
+enum { SHORT_RUN = 2 * TILE_QUERIES, LONG_RUN = 12 * TILE_QUERIES };
+
+typedef struct Forward {
+    Problem problem;
+    Heads maxima, sums, out;
+    int64_t run, runs;
+    Place scratch;
+    int64_t scratch_bytes;
+} Forward;
+
+typedef struct Scratch {
+    float *queries, *keys, *values, *scores, *maxima, *sums, *totals;
+    void *gemm;
+} Scratch;
+
+static Scratch take_scratch(Room *room, const Forward *step) {
+    const Problem *problem = &step->problem;
+    Scratch scratch;
+    scratch.queries = take_rows(room, step->run, problem->key_size);
+    scratch.keys = take_factor(room, problem->key_size);
+    scratch.values = take_factor(room, problem->value_size);
+    scratch.scores = take_rows(room, TILE_QUERIES, TILE_KEYS);
+    scratch.maxima = take_rows(room, 1, step->run);
+    scratch.sums = take_rows(room, 1, step->run);
+    scratch.totals = take_rows(room, step->run, problem->value_size);
+    scratch.gemm = take_gemm_scratch(room, problem);
+    return scratch;
+}
+
+static FloatRows rows_from(FloatRows rows, int64_t row) {
+    rows.data += row * rows.stride;
+    return rows;
+}
+
+static void write_statistic(const Site *site, const Heads *heads, int64_t first, int64_t rows,
+                            const float *values) {
+    Matrix to = query_matrix(site, heads, first);
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t copy = 0; copy < STATISTIC_COPIES; copy++) {
+            memcpy((float *)to.data + row * to.row_stride + copy * to.column_stride, &values[row],
+                   sizeof(float));
+        }
+    }
+}
+
+static void attend(const Forward *step, const Site *site, int64_t first, const Scratch *scratch) {
+    const Problem *p = &step->problem;
+    const AttentionKernels *kernels = ATTENTION_KERNELS();
+    int64_t rows = min_i64(step->run, p->queries - first);
+    FloatRows queries =
+        copy_rows(query_matrix(site, &p->query, first), rows, p->key_size, scratch->queries);
+    FloatRows totals = {scratch->totals, padded(p->value_size), p->value_size};
+    memset(totals.data, 0, (size_t)(rows * totals.stride) * sizeof(float));
+    for (int64_t row = 0; row < rows; row++) {
+        scratch->maxima[row] = -FLT_MAX;
+        scratch->sums[row] = 0;
+    }
+    int64_t begin = max_i64(p->first + first * p->slope, 0) / TILE_KEYS * TILE_KEYS;
+    int64_t end = min_i64(p->end + (first + rows - 1) * p->slope, p->keys);
+    for (int64_t block = begin; block < end; block += TILE_KEYS) {
+        int64_t count = min_i64(TILE_KEYS, end - block);
+        Factor keys = factor_of(matrix_transposed(key_matrix(site, &p->key, block)), p->key_size,
+                                count, scratch->keys);
+        Factor values =
+            factor_of(key_matrix(site, &p->value, block), count, p->value_size, scratch->values);
+        for (int64_t row = 0; row < rows; row += TILE_QUERIES) {
+            Tile tile;
+            if (find_tile(site, first + row, block, scratch->scores, &tile)) {
+                FloatRows own_queries = rows_from(queries, row), own = rows_from(totals, row);
+                compute_scores(site, &tile, &own_queries, &keys);
+                kernels->weigh(&tile.scores, scratch->maxima + row, scratch->sums + row, &own);
+                accumulate(site, &tile, 1, scratch->scores, &values, &own);
+            }
+        }
+    }
+    kernels->normalize(rows, scratch->sums, &totals);
+    write_rows(site, query_matrix(site, &step->out, first),
+               float_matrix(totals.data, totals.stride), rows, totals.width);
+    write_statistic(site, &step->maxima, first, rows, scratch->maxima);
+    write_statistic(site, &step->sums, first, rows, scratch->sums);
+}
+
+static Status run_forward(const void *parameters, const Work *work) {
+    const Forward *step = parameters;
+    const Problem *problem = &step->problem;
+    Room room = {(uintptr_t)work_data(work, step->scratch) + work->worker * step->scratch_bytes};
+    Scratch scratch = take_scratch(&room, step);
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t head = item / step->runs;
+        Site site = {problem, work, scratch.gemm, head / problem->heads, head % problem->heads};
+        /* Under a causal mask the last runs take longest, so they start first. */
+        attend(step, &site, (step->runs - 1 - item % step->runs) * step->run, &scratch);
+    }
+    return ACL_SUCCESS;
+}
+
+Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,
+                      Tensor *unused, Tensor *out) {
+    Forward step = {0};
+    const Problem *p = &step.problem;
+    TRY(read_problem(plan, call, &step.problem));
+    Shape shape = output_shape(p), statistics = statistics_shape(p);
+    TRY(plan_output(plan, maxima, DT_F32, &statistics));
+    TRY(plan_output(plan, sums, DT_F32, &statistics));
+    TRY(plan_output(plan, out, call->query->dtype, &shape));
+    if (unused != NULL) {
+        TRY(plan_output(plan, unused, call->query->dtype, SHAPE(0)));
+    }
+    if (tensor_count(sums) == 0) {
+        return ACL_SUCCESS;
+    }
+    step.maxima = query_heads(p, maxima);
+    step.sums = query_heads(p, sums);
+    step.out = like_query(p, out);
+
+    int64_t heads = p->batch * p->heads, threads = settings()->threads;
+    int64_t longest = heads * ceil_div(p->queries, LONG_RUN) >= 2 * threads ? LONG_RUN : SHORT_RUN;
+    step.run = round_up(ceil_div(p->queries, ceil_div(p->queries, longest)), TILE_QUERIES);
+    step.runs = ceil_div(p->queries, step.run);
+    Room room = {0};
+    take_scratch(&room, &step);
+    step.scratch_bytes = (int64_t)room.next;
+    TRY(plan_scratch(plan, &step.scratch, step.scratch_bytes * threads));
+    return STEP(
+        plan, run_forward, step, heads * step.runs,
+        product_cost(min_i64(step.run, p->queries), p->keys + 1, p->key_size + p->value_size));
+}

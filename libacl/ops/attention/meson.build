@@ -1,0 +1,1 @@
+sources += files('backward.c', 'forward.c', 'problem.c', 'tiles.c')

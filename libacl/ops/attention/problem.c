@@ -1,0 +1,234 @@
+#include "ops/attention/problem.h"
+
+#include "ops/arguments.h"
+#include "ops/stage.h"
+#include "tensor/view.h"
+
+#include <strings.h>
+
+enum { MASK_AND_TOKENS, MASK_ONLY, CAUSAL_FROM_START, CAUSAL_FROM_END, BAND_FROM_END };
+enum { COMPRESSED_MASK_SIZE = 2048, MAX_HEAD_SIZE = 1 << 16 };
+
+static const Layout layouts[] = {
+    {"BNSD", 4, 0, 1, 2},
+    {"BSND", 4, 0, 2, 1},
+    {"BSH", 3, 0, 2, 1},
+    {"SBH", 3, 1, 2, 0},
+};
+
+Tensor view_heads(const Problem *problem, const Tensor *tensor, int64_t heads) {
+    const Layout *layout = problem->layout;
+    Tensor split = *tensor;
+    if (layout->rank == 3) {
+        split.rank = 4;
+        split.dims[3] = tensor->dims[2] / heads;
+        split.dims[2] = heads;
+        split.strides[3] = tensor->strides[2];
+        split.strides[2] *= split.dims[3];
+    }
+    return view_permute(&split, (int[]){layout->batch, layout->head, layout->sequence, 3});
+}
+
+static Heads heads_of(const Tensor *tensor) {
+    const int64_t *strides = tensor->strides;
+    return (Heads){tensor->place, tensor->dtype, strides[0],
+                   strides[1],    strides[2],    tensor->dims[3] == 1 ? 1 : strides[3]};
+}
+
+Heads query_heads(const Problem *problem, const Tensor *tensor) {
+    Heads heads = heads_of(tensor);
+    if (problem->folded > 1) {
+        heads.row = heads.head;
+        heads.head *= problem->folded;
+    }
+    return heads;
+}
+
+Heads like_query(const Problem *problem, const Tensor *tensor) {
+    Tensor view = view_heads(problem, tensor, problem->scores.dims[1]);
+    return query_heads(problem, &view);
+}
+
+Heads like_key(const Problem *problem, const Tensor *tensor) {
+    Tensor view = view_heads(problem, tensor, problem->key_heads);
+    return heads_of(&view);
+}
+
+static Shape shape_in_layout(const Problem *problem, int64_t heads, int64_t rows, int64_t size) {
+    const Layout *layout = problem->layout;
+    Shape shape = {layout->rank, {[3] = size}};
+    shape.dims[layout->batch] = problem->batch;
+    shape.dims[layout->sequence] = rows;
+    shape.dims[layout->head] = layout->rank == 3 ? saturating_mul(heads, size) : heads;
+    return shape;
+}
+
+Shape output_shape(const Problem *problem) {
+    const int64_t *dims = problem->scores.dims;
+    return shape_in_layout(problem, dims[1], dims[2], problem->value_size);
+}
+
+Shape statistics_shape(const Problem *problem) {
+    Shape shape = problem->scores;
+    shape.dims[3] = STATISTIC_COPIES;
+    return shape;
+}
+
+static Status read_layout(const AttentionCall *call, Problem *problem) {
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        if (strcasecmp(call->layout, layouts[i].name) == 0) {
+            problem->layout = &layouts[i];
+            return ACL_SUCCESS;
+        }
+    }
+    return INVALID("inputLayout is \"%.20s\", which is not supported; use BNSD, BSND, BSH or SBH",
+                   call->layout);
+}
+
+static Status read_sizes(const AttentionCall *call, Problem *problem) {
+    const Layout *layout = problem->layout;
+    const Tensor *query = call->query, *key = call->key, *value = call->value;
+    const Tensor *operands[] = {query, key, value};
+    for (size_t i = 0; i < COUNT_OF(operands); i++) {
+        TRY(require_rank(operands[i], layout->rank, layout->rank));
+        TRY(require_same_dtype(operands[i], query));
+    }
+    bool is_split = layout->rank == 4;
+    int64_t heads = call->heads, across = query->dims[layout->head];
+    if (heads <= 0 || (is_split ? across != heads : across % heads != 0)) {
+        return INVALID("headNum is %" PRId64 " and query has the shape %s in the layout %s; pass "
+                       "the number of its heads",
+                       heads, SHAPE_TEXT(&query->shape), layout->name);
+    }
+    int64_t size = is_split ? query->dims[3] : across / heads;
+    int64_t key_heads = is_split ? key->dims[layout->head] : size > 0 ? key->dims[2] / size : heads;
+    if (key_heads == 0 || heads % key_heads != 0) {
+        return INVALID("key has the shape %s, which gives %" PRId64 " heads; give it a number that "
+                       "divides headNum, %" PRId64,
+                       SHAPE_TEXT(&key->shape), key_heads, heads);
+    }
+    problem->batch = query->dims[layout->batch];
+    problem->key_heads = key_heads;
+    problem->keys = key->dims[layout->sequence];
+    problem->key_size = size;
+    problem->value_size = is_split ? value->dims[3] : value->dims[2] / key_heads;
+    if (max_i64(size, problem->value_size) > MAX_HEAD_SIZE) {
+        return INVALID("query and value have heads of %" PRId64 " and %" PRId64
+                       " elements; use at most %d",
+                       size, problem->value_size, MAX_HEAD_SIZE);
+    }
+    Shape of_key = shape_in_layout(problem, key_heads, problem->keys, size);
+    Shape of_value = shape_in_layout(problem, key_heads, problem->keys, problem->value_size);
+    TRY(require_shape(key, &of_key));
+    TRY(require_shape(value, &of_value));
+
+    int64_t queries = query->dims[layout->sequence];
+    problem->scores = *SHAPE(problem->batch, heads, queries, problem->keys);
+    problem->folded = queries == 1 ? heads / key_heads : 1;
+    problem->heads = heads / problem->folded;
+    problem->queries = queries * problem->folded;
+    return dims_validate(problem->scores.dims, 4, sizeof(float), "query @ key'");
+}
+
+static Status expand_to_scores(const Problem *problem, const Tensor *tensor, Tensor *expanded) {
+    Shape shape = problem->scores;
+    if (!shape_broadcast(&shape, &tensor->shape) || !shape_equal(&shape, &problem->scores)) {
+        return INVALID("%s has the shape %s; give it one that broadcasts to the scores', %s",
+                       tensor->name, SHAPE_TEXT(&tensor->shape), SHAPE_TEXT(&problem->scores));
+    }
+    *expanded = view_expand(tensor, &shape);
+    return ACL_SUCCESS;
+}
+
+static Status read_mask(Plan *plan, const Tensor *given, Problem *problem) {
+    Tensor mask;
+    TRY(expand_to_scores(problem, given, &mask));
+    if (heads_of(&mask).column != 1) {
+        Tensor distinct = view_unexpand(&mask), staged;
+        distinct.dims[3] = problem->keys;
+        TRY(stage_input(plan, &distinct, mask.dtype, &staged));
+        mask = view_expand(&staged, &problem->scores);
+    }
+    problem->mask = query_heads(problem, &mask);
+    return ACL_SUCCESS;
+}
+
+static Status read_visibility(Plan *plan, const AttentionCall *call, Problem *problem) {
+    int64_t mode = call->sparse_mode;
+    if (mode < MASK_AND_TOKENS || mode > BAND_FROM_END) {
+        return INVALID("sparseMode is %" PRId64 ", which is not supported; use 0 to 4, with a "
+                       "whole attenMask for a prefix",
+                       mode);
+    }
+    if (mode >= CAUSAL_FROM_START) {
+        const Shape *compressed = SHAPE(COMPRESSED_MASK_SIZE, COMPRESSED_MASK_SIZE);
+        if (call->mask == NULL || !shape_equal(&call->mask->shape, compressed)) {
+            return INVALID("sparseMode is %" PRId64 " and attenMask is %s; pass the compressed "
+                           "mask, %s and true above the diagonal",
+                           mode, call->mask == NULL ? "null" : SHAPE_TEXT(&call->mask->shape),
+                           SHAPE_TEXT(compressed));
+        }
+    } else if (call->mask != NULL) {
+        TRY(read_mask(plan, call->mask, problem));
+    }
+    int64_t queries = problem->scores.dims[2], all = queries + problem->keys;
+    int64_t before = all, after = mode == CAUSAL_FROM_START || mode == CAUSAL_FROM_END ? 0 : all;
+    if (mode == BAND_FROM_END || (mode == MASK_AND_TOKENS && call->mask != NULL)) {
+        before = max_i64(min_i64(call->pre_tokens, all), -all);
+        after = max_i64(min_i64(call->next_tokens, all), -all);
+    }
+    int64_t diagonal = mode >= CAUSAL_FROM_END ? problem->keys - queries : 0;
+    problem->first = diagonal - before;
+    problem->end = diagonal + after + 1;
+    problem->slope = problem->folded == 1;
+    return ACL_SUCCESS;
+}
+
+static Status read_dropout(Plan *plan, const AttentionCall *call, Problem *problem) {
+    double keep = call->keep_probability;
+    if (!(keep > 0 && keep <= 1)) {
+        return INVALID("keepProb is %g; use more than 0 and at most 1", keep);
+    }
+    if ((float)keep == 1) {
+        return ACL_SUCCESS;
+    }
+    int64_t bytes = ceil_div(shape_count(&problem->scores), 8);
+    int64_t given = call->drop_mask != NULL ? tensor_count(call->drop_mask) : 0;
+    if (given < bytes) {
+        return INVALID("keepProb is %g and dropMask has %" PRId64 " bytes; give it %" PRId64
+                       ", a bit for each score of %s",
+                       keep, given, bytes, SHAPE_TEXT(&problem->scores));
+    }
+    if (bytes > 0) {
+        Tensor staged;
+        TRY(stage_input(plan, call->drop_mask, DT_U8, &staged));
+        problem->keep = staged.place;
+        problem->keep_bytes = bytes;
+        problem->keep_scale = (float)(1 / keep);
+    }
+    return ACL_SUCCESS;
+}
+
+Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem) {
+    *problem =
+        (Problem){.shift.dtype = DT_NONE, .mask.dtype = DT_NONE, .scale = (float)call->scale};
+    if (call->padding_mask != NULL) {
+        return INVALID("paddingMask is not supported; pass null, and hide padding with attenMask");
+    }
+    if (call->prefix.count > 0) {
+        return INVALID("prefix is %s, which is not supported; pass null and a whole attenMask",
+                       DIMS_TEXT(call->prefix.values, call->prefix.count));
+    }
+    TRY(read_layout(call, problem));
+    TRY(read_sizes(call, problem));
+    problem->query = like_query(problem, call->query);
+    problem->key = like_key(problem, call->key);
+    problem->value = like_key(problem, call->value);
+    if (call->shift != NULL) {
+        Tensor shift;
+        TRY(expand_to_scores(problem, call->shift, &shift));
+        problem->shift = query_heads(problem, &shift);
+    }
+    TRY(read_visibility(plan, call, problem));
+    return read_dropout(plan, call, problem);
+}

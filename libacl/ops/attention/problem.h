@@ -1,0 +1,55 @@
+/* An attention call, checked and brought to one form whatever its layout and sparse mode. */
+#pragma once
+
+#include "ops/attention/attention.h"
+
+/* softmaxMax and softmaxSum repeat each value this often. */
+enum { STATISTIC_COPIES = 8 };
+
+/* A matrix for each head of each batch member. Its type is DT_NONE if it is absent. */
+typedef struct Heads {
+    Place place;
+    DType dtype;
+    int64_t batch, head, row, column; /* strides */
+} Heads;
+
+/* Where a tensor has its batch, its sequence and, unless they share the last axis, its heads. */
+typedef struct Layout {
+    const char *name;
+    int rank, batch, head, sequence;
+} Layout;
+
+typedef struct Problem {
+    const Layout *layout;
+    Shape scores; /* [B, N, Sq, Skv], as the caller sees them */
+
+    /* With one query a head, the `folded` heads that share keys count as the rows of one. */
+    int64_t batch, heads, key_heads, queries, keys, folded;
+    int64_t key_size, value_size;
+    Heads query, key, value, shift, mask;
+    float scale;
+
+    /* Query q sees the keys from first + q * slope up to end + q * slope. */
+    int64_t first, end, slope;
+
+    Place keep;
+    int64_t keep_bytes; /* 0 without dropout */
+    float keep_scale;
+} Problem;
+
+Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem);
+
+/* In the call's layout. */
+Shape output_shape(const Problem *problem);
+
+Shape statistics_shape(const Problem *problem);
+
+/* A tensor in the call's layout, as [B, heads, S, D]. */
+Tensor view_heads(const Problem *problem, const Tensor *tensor, int64_t heads);
+
+/* Of a tensor [B, N, Sq, any]. */
+Heads query_heads(const Problem *problem, const Tensor *tensor);
+
+/* Of a tensor in the call's layout, with a row for each query or for each key. */
+Heads like_query(const Problem *problem, const Tensor *tensor);
+Heads like_key(const Problem *problem, const Tensor *tensor);

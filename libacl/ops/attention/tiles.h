@@ -1,0 +1,71 @@
+/* What the forward and backward steps share: a thread's scratch, and the products of one tile. */
+#pragma once
+
+#include "gemm/gemm.h"
+#include "kernels/attention.h"
+#include "ops/attention/problem.h"
+
+/* Hands out a thread's scratch. From address 0, it measures it. */
+typedef struct Room {
+    uintptr_t next;
+} Room;
+
+float *take_rows(Room *room, int64_t rows, int64_t width);
+void *take_gemm_scratch(Room *room, const Problem *problem);
+
+/* One thread, at one query head. */
+typedef struct Site {
+    const Problem *problem;
+    const Work *work;
+    void *gemm_scratch;
+    int64_t batch, head;
+} Site;
+
+/* The matrix of the site's head, from a row on. For keys and values, of the head that it shares. */
+Matrix query_matrix(const Site *site, const Heads *heads, int64_t row);
+Matrix key_matrix(const Site *site, const Heads *heads, int64_t row);
+
+static inline Matrix float_matrix(float *data, int64_t row_stride) {
+    return (Matrix){data, DT_F32, row_stride, 1, NULL};
+}
+
+static inline int64_t padded(int64_t width) {
+    return round_up(width, GEMM_ALIGNMENT);
+}
+
+/* As float32, in `room`. */
+FloatRows copy_rows(Matrix from, int64_t rows, int64_t width, float *room);
+
+void write_rows(const Site *site, Matrix to, Matrix from, int64_t rows, int64_t width);
+
+/* A block of keys or values as the right side of many products. It is packed when it is first
+ * needed, and never if there are too few queries to repay that. */
+typedef struct Factor {
+    Matrix matrix;
+    Panels panels;
+    bool is_packed;
+} Factor;
+
+float *take_factor(Room *room, int64_t head_size);
+Factor factor_of(Matrix matrix, int64_t rows, int64_t columns, float *room);
+
+/* A tile's place among the scores. `key` counts from `block`, the first key of the factors. */
+typedef struct Tile {
+    int64_t query, block, key;
+    ScoreTile scores;
+} Tile;
+
+/* The tile of up to TILE_QUERIES queries and the part of a block of keys that they see. False if
+ * they see none. */
+bool find_tile(const Site *site, int64_t query, int64_t block, float *scores, Tile *tile);
+
+/* result = a @ the columns of `transposed` that the tile has. */
+void multiply_across(const Site *site, const Tile *tile, const FloatRows *a, Factor *transposed,
+                     GemmResult result);
+
+/* Fills in the tile's scores, scaled and shifted. */
+void compute_scores(const Site *site, const Tile *tile, const FloatRows *queries, Factor *keys);
+
+/* to += alpha * weights @ the tile's rows of `factor`. */
+void accumulate(const Site *site, const Tile *tile, float alpha, float *weights, Factor *factor,
+                const FloatRows *to);
