@@ -188,6 +188,31 @@ def _(_name, dtype):
     yield [dst, [2, 3], [1, 6], 2, src, [2, 3], [3, 1], 1], {}, expected
 
 
+def whole(dtype, *shape):
+    """Small whole numbers, whose products and sums are exact in float32."""
+    return values(torch.int32, *shape).to(dtype)
+
+
+@cases("MatMul", "MatMulV2", "BatchMatMul", "BatchMatMulV2", dtypes=(*FLOATS, torch.int32))
+def _(name, dtype):
+    prefix, batch = ("adj", (2, 3)) if name.startswith("Batch") else ("transpose", ())
+    a, b, bias = whole(dtype, *batch, 14, 5), whole(dtype, *batch[1:], 5, 19), whole(dtype, 19)
+    yield [a, b], {}, a @ b
+    yield [a.mT, b, bias], {f"{prefix}_x1": True}, a @ b + bias
+    yield [a, b.mT], {f"{prefix}_x1": False, f"{prefix}_x2": True}, a @ b
+
+
+@cases("Conv2D", dtypes=FLOATS[:3])
+def _(_name, dtype):
+    x, w, bias = whole(dtype, 2, 4, 7, 9), whole(dtype, 6, 2, 3, 2), whole(dtype, 6)
+    padded = F.pad(x.double(), (0, 3, 1, 2))
+    y = F.conv2d(padded, w.double(), bias.double(), (2, 1), 0, (1, 2), 2).to(dtype)
+    shared = {"pads": [1, 2, 0, 3], "groups": 2}
+    yield [x, w, bias], {"strides": [1, 1, 2, 1], "dilations": [1, 1, 1, 2], **shared}, y
+    last = {"strides": [1, 2, 1, 1], "dilations": [1, 1, 2, 1], "data_format": "NHWC"}
+    yield [x.movedim(1, 3), w, bias], last | shared, y.movedim(1, 3)
+
+
 def test_every_type_has_cases():
     listed = itertools.takewhile(bool, map(api.pyaclGetSingleOperatorType, itertools.count()))
     assert set(listed) == set(CASES)

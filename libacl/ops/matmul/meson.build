@@ -1,1 +1,1 @@
-sources += files('matmul.c')
+sources += files('matmul.c', 'sums.c')

@@ -1,1 +1,2 @@
 sources += files('plans.c')
+sources += files('products.c')

@@ -90,3 +90,15 @@ def _():
 def _():
     for addend in [(20,), ()]:
         yield addend, (20, 9), (9,), 2, 3
+
+
+@product("Addbmm", lambda x, a, b, beta, alpha: torch.addbmm(x, a, b, beta=beta, alpha=alpha))
+def _():
+    for addend, batch in [((20, 35), 3), ((35,), 1), ((20, 1), 0)]:
+        yield addend, (batch, 20, 9), (batch, 9, 35), 3, 2
+
+
+@product("Addr", lambda x, a, b, beta, alpha: torch.addr(x, a, b, beta=beta, alpha=alpha), False)
+def _():
+    for addend, rows in [((20, 35), 20), ((35,), 3), ((), 0)]:
+        yield addend, (rows,), (35,), 3, 2

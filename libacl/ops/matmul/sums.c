@@ -1,0 +1,30 @@
+/* Products that become plain ones once their operands are viewed as matrices. */
+#include "ops/arguments.h"
+#include "ops/map.h"
+#include "ops/matmul/matmul.h"
+#include "ops/stage.h"
+#include "plans_matmul.h"
+#include "tensor/view.h"
+
+/* The batch is summed over, so it joins the depth. */
+Status plan_addbmm(Plan *plan, const Tensor *self, const Tensor *batch1, const Tensor *batch2,
+                   const Scalar *beta, const Scalar *alpha, Tensor *out, int64_t cubeMathType) {
+    (void)cubeMathType;
+    TRY(require_rank(batch1, 3, 3));
+    TRY(require_rank(batch2, 3, 3));
+    TRY(require_shape(batch2, SHAPE(batch1->dims[0], batch1->dims[2], batch2->dims[2])));
+    int64_t depth = batch1->dims[0] * batch1->dims[2];
+    Tensor by_row = view_transpose(batch1, 0, 1), left, right;
+    TRY(stage_reshaped(plan, &by_row, SHAPE(batch1->dims[1], depth), &left));
+    TRY(stage_reshaped(plan, batch2, SHAPE(depth, batch2->dims[2]), &right));
+    return plan_matmul_adding(plan, &left, &right, (Addend){self, alpha, beta}, out);
+}
+
+Status plan_addr(Plan *plan, const Tensor *self, const Tensor *vec1, const Tensor *vec2,
+                 const Scalar *beta, const Scalar *alpha, Tensor *out) {
+    TRY(require_rank(vec1, 1, 1));
+    TRY(require_rank(vec2, 1, 1));
+    Tensor column = view_unsqueeze(vec1, 1), row = view_unsqueeze(vec2, 0);
+    TRY(stage_input(plan, &column, result_dtype(TENSORS(self, vec1, vec2)), &column));
+    return plan_matmul_adding(plan, &column, &row, (Addend){self, alpha, beta}, out);
+}

@@ -1,0 +1,70 @@
+#include "ops/single/products.h"
+
+#include "ops/arguments.h"
+#include "ops/matmul/matmul.h"
+#include "tensor/view.h"
+
+#include <strings.h>
+
+Status plan_single_product(Plan *plan, const Tensor *x1, bool transpose_x1, const Tensor *x2,
+                           bool transpose_x2, const Tensor *bias, int highest_rank, Tensor *y) {
+    TRY(require_rank(x1, 2, highest_rank));
+    TRY(require_rank(x2, 2, highest_rank));
+    Tensor a = transpose_x1 ? view_transpose(x1, x1->rank - 2, x1->rank - 1) : *x1;
+    Tensor b = transpose_x2 ? view_transpose(x2, x2->rank - 2, x2->rank - 1) : *x2;
+    a.name = transpose_x1 ? "x1, transposed," : a.name;
+    b.name = transpose_x2 ? "x2, transposed," : b.name;
+    return plan_matmul_adding(plan, &a, &b, (Addend){bias, INTEGER(1), INTEGER(1)}, y);
+}
+
+static Status view_as_nchw(const Tensor *tensor, aclFormat format, const char *name, Tensor *view) {
+    TRY(require_rank(tensor, 4, 4));
+    *view = *tensor;
+    if (format == ACL_FORMAT_NHWC) {
+        *view = view_move_axis(tensor, 3, 1);
+    } else if (format == ACL_FORMAT_HWCN) {
+        *view = view_permute(tensor, (const int[]){3, 2, 0, 1});
+    } else if (format != ACL_FORMAT_NCHW && format != ACL_FORMAT_ND &&
+               format != ACL_FORMAT_UNDEFINED) {
+        return INVALID("%s has the format %d; use ACL_FORMAT_NCHW or ACL_FORMAT_NHWC", tensor->name,
+                       format);
+    }
+    view->name = format == ACL_FORMAT_NHWC || format == ACL_FORMAT_HWCN ? name : tensor->name;
+    return ACL_SUCCESS;
+}
+
+/* Leaves the entries for height and width. */
+static Status keep_spatial(IntArray *list, const char *name, bool channels_last) {
+    if (list->count != 4 || list->values[0] != 1 || list->values[channels_last ? 3 : 1] != 1) {
+        return FAIL(ACL_ERROR_OP_ATTR_NOT_MATCH, "%s is %s; give %s", name,
+                    DIMS_TEXT(list->values, list->count),
+                    channels_last ? "[1, height, width, 1] for NHWC"
+                                  : "[1, 1, height, width] for NCHW");
+    }
+    *list = (IntArray){list->values + (channels_last ? 1 : 2), 2};
+    return ACL_SUCCESS;
+}
+
+Status plan_single_conv2d(Plan *plan, Convolution convolution, const char *data_format,
+                          const Tensor *x, const Tensor *filter, const Tensor *bias, Tensor *y) {
+    bool channels_last = x->format == ACL_FORMAT_NHWC;
+    if (data_format != NULL) {
+        channels_last = strcasecmp(data_format, "NHWC") == 0;
+        if (!channels_last && strcasecmp(data_format, "NCHW") != 0) {
+            return FAIL(ACL_ERROR_OP_ATTR_NOT_MATCH, "data_format is \"%s\"; use NCHW or NHWC",
+                        data_format);
+        }
+    }
+    TRY(keep_spatial(&convolution.stride, "strides", channels_last));
+    TRY(keep_spatial(&convolution.dilation, "dilations", channels_last));
+    if (convolution.padding.count != 4) {
+        return FAIL(ACL_ERROR_OP_ATTR_NOT_MATCH, "pads is %s; give [top, bottom, left, right]",
+                    DIMS_TEXT(convolution.padding.values, convolution.padding.count));
+    }
+    aclFormat format = channels_last ? ACL_FORMAT_NHWC : ACL_FORMAT_NCHW;
+    Tensor images, weight, result;
+    TRY(view_as_nchw(x, format, "x, as NCHW,", &images));
+    TRY(view_as_nchw(filter, filter->format, "filter, as NCHW,", &weight));
+    TRY(view_as_nchw(y, format, "y, as NCHW,", &result));
+    return plan_convolve(plan, convolution, &images, &weight, bias, &result);
+}
