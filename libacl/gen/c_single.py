@@ -12,7 +12,7 @@ def _origin(argument: Argument, source: str) -> str:
     if argument.default is None:
         fallback = ".dtype = DT_NONE" if member == "dtype" else ".ints = {NULL, 0}"
     elif member == "ints":
-        values = argument.default.strip("()")
+        values = argument.default.strip("(),")
         fallback = f".ints = {{(const int64_t[]){{{values}}}, {len(values.split(','))}}}"
     else:
         fallback = f".{member} = " + argument.default.replace("'", '"')

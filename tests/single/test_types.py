@@ -174,6 +174,26 @@ def _(name, dtype):
             yield parts, {"concat_dim": -1}, torch.cat(parts, 1)
 
 
+@cases("SoftmaxV2", dtypes=FLOATS)
+def _(_name, dtype):
+    x = values(dtype, 3, 4, 5)
+    powers = x.double().exp()
+    yield [x], {}, x.double().softmax(-1).to(dtype)
+    for axes in ([1], [1, 2], [0, -1]):
+        yield [x], {"axes": axes}, (powers / powers.sum(axes, keepdim=True)).to(dtype)
+
+
+@cases("LayerNorm", dtypes=FLOATS)
+def _(_name, dtype):
+    x = values(dtype, 3, 4, 5)
+    for norm, params in ((2, -1), (1, 1), (1, 2), (2, 1)):
+        gamma, beta = (values(dtype, *x.shape[params:]) for _ in range(2))
+        y = F.layer_norm(x.double(), x.shape[norm:], eps=0.125) * gamma + beta
+        variance, mean = torch.var_mean(x.double(), [*range(norm, 3)], correction=0, keepdim=True)
+        attributes = {"begin_norm_axis": norm, "begin_params_axis": params, "epsilon": 0.125}
+        yield [x, gamma, beta], attributes, tuple(t.to(dtype) for t in (y, mean, variance))
+
+
 @cases("AsStrided", dtypes=ALL)
 def _(_name, dtype):
     x = values(dtype, 4, 6)
@@ -227,5 +247,11 @@ def test_type(call, name):
         for given, attributes, expected in function(name, dtype):
             placement = next(placements)
             inputs = [call.input(v, "device" if torch.is_tensor(v) else placement) for v in given]
+            if isinstance(expected, tuple):
+                outputs = [call.output(like) for like in expected]
+                call.launch(name, inputs, outputs, **attributes)
+                api.aclrtSynchronizeStream(None)
+                assert_matches([output.read() for output in outputs], expected)
+                continue
             output = inputs[0] if name == "ViewCopy" else call.output(expected)
             assert_matches(call.run(name, inputs, output, **attributes), expected)

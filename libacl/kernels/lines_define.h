@@ -1,0 +1,216 @@
+/* What line kernels are written with. They compute in float32, for float32 and the half types, or
+ * in float64 in a file that first defines LINES_IN_F64. Rows and columns share one code: a Vector
+ * holds neighbours in a row, or one element from each of several columns. */
+#pragma once
+
+#include "kernels/lines.h"
+#include "simd/math/exp.h"
+#include "simd/math/log.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+
+#define LINE_FORM(name, type)                                                                 \
+    static void name##_##type(const Lines *lines, const void *options, void *const *operands, \
+                              int64_t begin, int64_t end) {                                   \
+        for (int64_t item = begin; item < end; item++) {                                      \
+            name(type, lines, options, operands, item);                                       \
+        }                                                                                     \
+    }
+
+#if defined(LINES_IN_F64)
+
+/* One lane: float64 is not tuned. */
+typedef double Real;
+typedef double Vector;
+enum { WIDTH = 1 };
+#define REAL_TYPE DT_F64
+
+#define DEFINE_LINE_KERNEL(name) \
+    LINE_FORM(name, DT_F64)      \
+    const LineKernel PER_ISA(lines_f64_##name) = {WIDTH, {[DT_F64] = name##_DT_F64}}
+
+#define splat(x) ((double)(x))
+#define choose(mask, yes, no) ((mask) ? (yes) : (no))
+#define first_lanes(x, count, others) (x)
+#define across_lanes(x, combine) (x)
+#define larger fmax
+#define multiply_add fma_f64
+#define square_root sqrt
+#define logarithm log
+#define exponential exp
+#define exponential_of_negative exp
+
+static inline Vector load(DType type, const void *base, int64_t at, int64_t count) {
+    (void)type, (void)count;
+    Vector x;
+    memcpy(&x, (const char *)base + at * sizeof x, sizeof x);
+    return x;
+}
+
+static inline void store(DType type, void *base, int64_t at, int64_t count, Vector x) {
+    (void)type, (void)count;
+    memcpy((char *)base + at * sizeof x, &x, sizeof x);
+}
+
+#else
+
+typedef float Real;
+typedef vf32 Vector;
+enum { WIDTH = LANES };
+#define REAL_TYPE DT_F32
+
+#define DEFINE_LINE_KERNEL(name)               \
+    LINE_FORM(name, DT_F32)                    \
+    LINE_FORM(name, DT_F16)                    \
+    LINE_FORM(name, DT_BF16)                   \
+    const LineKernel PER_ISA(lines_##name) = { \
+        WIDTH, {[DT_F32] = name##_DT_F32, [DT_F16] = name##_DT_F16, [DT_BF16] = name##_DT_BF16}}
+
+#define splat(x) v_splat((float)(x))
+#define choose v_select
+#define first_lanes(x, count, others) v_select(v_lane_numbers() < (int32_t)(count), x, others)
+#define across_lanes(x, combine) v_splat(v_reduce(x, combine))
+#define larger v_max
+#define multiply_add v_fma
+#define square_root v_sqrt
+#define logarithm v_log
+
+/* Both give zero below e^-87, so that masked entries take no slow path. */
+static ALWAYS_INLINE vf32 exponential(vf32 x) {
+    vi32 vanishes = x < -87.0F;
+    return (vf32)((vi32)v_exp((vf32)((vi32)x & ~vanishes)) & ~vanishes);
+}
+
+static ALWAYS_INLINE vf32 exponential_of_negative(vf32 x) {
+    return (vf32)((vi32)v_exp_normal(v_at_least(x, -87)) & ~(x < -87.0F));
+}
+
+static ALWAYS_INLINE Vector load(DType type, const void *base, int64_t at, int64_t count) {
+    const char *from = (const char *)base + at * float_size(type);
+    return count == WIDTH ? v_load_as(type, from) : v_load_partial_as(type, from, count);
+}
+
+static ALWAYS_INLINE void store(DType type, void *base, int64_t at, int64_t count, Vector x) {
+    char *to = (char *)base + at * float_size(type);
+    if (count == WIDTH) {
+        v_store_as(type, to, x);
+    } else {
+        v_store_partial_as(type, to, x, count);
+    }
+}
+
+#endif
+
+static ALWAYS_INLINE Vector plus(Vector a, Vector b) {
+    return a + b;
+}
+
+static ALWAYS_INLINE void prefetch(DType type, const void *base, int64_t at) {
+    v_prefetch(base, at * (type == DT_F64 ? 8 : float_size(type)));
+}
+
+/* One item. Each run is `vectors` vectors, `step` apart: `whole` full ones, then `rest` lanes. */
+typedef struct Line {
+    bool is_row;
+    int64_t start, runs, pitch;
+    int64_t vectors, whole, rest, step;
+    int64_t index, width; /* its lines' first number, and how many they are */
+    int64_t ahead;        /* from an element to the one worth prefetching */
+} Line;
+
+static ALWAYS_INLINE Line line_at(const Lines *lines, int64_t item) {
+    int64_t length = lines->length, columns = lines->columns;
+    if (columns == 1) {
+        return (Line){.is_row = true,
+                      .start = item * lines->spacing,
+                      .runs = lines->runs,
+                      .pitch = lines->pitch,
+                      .vectors = ceil_div(length, WIDTH),
+                      .whole = length / WIDTH,
+                      .rest = length % WIDTH,
+                      .step = WIDTH,
+                      .index = item,
+                      .width = 1,
+                      .ahead = max_i64(lines->spacing, 256)};
+    }
+    int64_t strips = ceil_div(columns, WIDTH), outer = item / strips;
+    int64_t column = item % strips * WIDTH, width = min_i64(columns - column, WIDTH);
+    return (Line){.start = outer * length * columns + column,
+                  .runs = 1,
+                  .vectors = length,
+                  .whole = width == WIDTH ? length : 0,
+                  .rest = width,
+                  .step = columns,
+                  .index = outer * columns + column,
+                  .width = width,
+                  .ahead = 32};
+}
+
+/* From an array with a number for each line: a row's is given in every lane. */
+static ALWAYS_INLINE Vector load_each(const Line *line, const void *base, int64_t index) {
+    if (!line->is_row) {
+        return load(REAL_TYPE, base, index, line->width);
+    }
+    Real x;
+    memcpy(&x, (const char *)base + index * sizeof x, sizeof x);
+    return splat(x);
+}
+
+static ALWAYS_INLINE void store_each(const Line *line, void *base, int64_t index, Vector x) {
+    if (base != NULL && line->is_row) {
+        memcpy((char *)base + index * sizeof(Real), &x, sizeof(Real));
+    } else if (base != NULL) {
+        store(REAL_TYPE, base, index, line->width, x);
+    }
+}
+
+/* The bodies of EACH and FOLD see `at`, an element's offset, and `count`, the lanes in use. These
+ * two also need `type`. */
+#define GET(base) load(type, base, at, count)
+#define PUT(base, x) store(type, base, at, count, x)
+
+#define EACH(line, ...)                                             \
+    for (int64_t run = 0; run < (line).runs; run++) {               \
+        int64_t at = (line).start + run * (line).pitch, i = 0;      \
+        for (; i < (line).whole; i++, at += (line).step) {          \
+            const int64_t count = WIDTH;                            \
+            __VA_ARGS__;                                            \
+        }                                                           \
+        ROLLED for (; i < (line).vectors; i++, at += (line).step) { \
+            const int64_t count = (line).rest;                      \
+            __VA_ARGS__;                                            \
+        }                                                           \
+    }
+
+/* Combines the terms of each line. They go through subtotals, so rounding errors grow slowly. */
+#define FOLD(line, combine, identity, term)                                                        \
+    __extension__({                                                                                \
+        enum { BLOCK = 128 };                                                                      \
+        Vector folded = splat(identity);                                                           \
+        for (int64_t run = 0; run < (line).runs; run++) {                                          \
+            int64_t at = (line).start + run * (line).pitch;                                        \
+            for (int64_t i = 0; i < (line).vectors;) {                                             \
+                int64_t stop = min_i64(i + BLOCK, (line).vectors);                                 \
+                Vector block = splat(identity);                                                    \
+                for (; i + 4 <= min_i64(stop, (line).whole); i += 4) {                             \
+                    const int64_t count = WIDTH;                                                   \
+                    Vector terms[4];                                                               \
+                    UNROLLED for (int k = 0; k < 4; k++, at += (line).step) {                      \
+                        terms[k] = term;                                                           \
+                    }                                                                              \
+                    block = combine(                                                               \
+                        block, combine(combine(terms[0], terms[1]), combine(terms[2], terms[3]))); \
+                }                                                                                  \
+                ROLLED for (; i < stop; i++, at += (line).step) {                                  \
+                    const int64_t count = i < (line).whole ? WIDTH : (line).rest;                  \
+                    block = combine(block, first_lanes(term, count, splat(identity)));             \
+                }                                                                                  \
+                folded = combine(folded, block);                                                   \
+            }                                                                                      \
+        }                                                                                          \
+        (line).is_row ? across_lanes(folded, combine) : folded;                                    \
+    })
+
+#define SUM(line, term) FOLD(line, plus, 0, term)
+
+// NOLINTEND(bugprone-macro-parentheses)

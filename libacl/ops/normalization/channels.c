@@ -1,0 +1,125 @@
+/* Normalisations with a weight and a bias for each channel. */
+#include "ops/arguments.h"
+#include "ops/normalization/engine.h"
+#include "plans_normalization.h"
+
+static Status read_batch_norm(const Tensor *input, const Tensor *weight, bool training, double eps,
+                              Norm *norm) {
+    TRY(require_rank(input, 2, MAX_RANK));
+    int64_t channels = input->dims[1], area = shape_product(&input->shape, 2, input->rank);
+    Lines planes = {.count = channels,
+                    .length = area,
+                    .columns = 1,
+                    .spacing = area,
+                    .runs = area > 0 ? input->dims[0] : 0,
+                    .pitch = channels * area};
+    *norm = (Norm){.input = input,
+                   .weight = weight,
+                   .lines = area == 1 ? lines_along(&input->shape, 0, 1) : planes,
+                   .options = {.weighting = WEIGHT_EACH_LINE,
+                               .weights = channels,
+                               .epsilon = eps,
+                               .frozen = !training},
+                   .parameters = *SHAPE(channels),
+                   .statistics = *SHAPE(channels)};
+    return ACL_SUCCESS;
+}
+
+static Status require_statistics(const Tensor *mean, const Tensor *spread, bool training) {
+    if (mean != NULL && spread != NULL) {
+        return ACL_SUCCESS;
+    }
+    return FAIL(ACLNN_ERR_PARAM_NULLPTR, "%s is null; pass both when training is %s",
+                training ? "saveMean or saveInvstd" : "runningMean or runningVar",
+                training ? "true" : "false");
+}
+
+Status plan_batch_norm(Plan *plan, const Tensor *input, const Tensor *weight, const Tensor *bias,
+                       Tensor *running_mean, Tensor *running_var, bool training, double momentum,
+                       double eps, Tensor *out, Tensor *save_mean, Tensor *save_invstd) {
+    Norm norm;
+    TRY(read_batch_norm(input, weight, training, eps, &norm));
+    norm.bias = bias;
+    norm.options.momentum = momentum;
+    Tensor *saved[] = {save_mean, save_invstd};
+    if (!training) {
+        TRY(require_statistics(running_mean, running_var, training));
+        /* PyTorch's own convention is that these are empty. */
+        for (int i = 0; i < 2; i++) {
+            if (saved[i] != NULL && saved[i]->state == TENSOR_STORED &&
+                tensor_count(saved[i]) == 0) {
+                saved[i] = NULL;
+            }
+        }
+    }
+    return plan_normalize(plan, &norm, (Tensor *[]){running_mean, running_var}, out, saved[0],
+                          saved[1]);
+}
+
+Status plan_batch_norm_backward(Plan *plan, const Tensor *grad_out, const Tensor *input,
+                                const Tensor *weight, const Tensor *running_mean,
+                                const Tensor *running_var, const Tensor *save_mean,
+                                const Tensor *save_invstd, bool training, double eps,
+                                BoolArray output_mask, Tensor *grad_input, Tensor *grad_weight,
+                                Tensor *grad_bias) {
+    Norm norm;
+    TRY(read_batch_norm(input, weight, training, eps, &norm));
+    const Tensor *mean = training ? save_mean : running_mean;
+    const Tensor *spread = training ? save_invstd : running_var;
+    TRY(require_statistics(mean, spread, training));
+    return plan_normalize_backward(plan, &norm, grad_out, mean, spread, output_mask,
+                                   (Tensor *[]){grad_input, grad_weight, grad_bias});
+}
+
+/* `sizes` is the samples, the channels and the area. */
+static Status read_group_norm(const Tensor *input, const Tensor *gamma, const int64_t sizes[3],
+                              int64_t groups, Norm *norm) {
+    const char *name = "[samples, channels, area]";
+    Shape shape;
+    TRY(read_shape((IntArray){sizes, 3}, DT_F64, name, &shape));
+    if (shape_count(&shape) != tensor_count(input)) {
+        return INVALID("%s is %s; give it as many elements as %s, whose shape is %s", name,
+                       SHAPE_TEXT(&shape), input->name, SHAPE_TEXT(&input->shape));
+    }
+    int64_t samples = sizes[0], channels = sizes[1], area = sizes[2];
+    if (groups <= 0 || channels % groups != 0) {
+        return INVALID("groups is %" PRId64 "; use a positive divisor of the %" PRId64 " channels",
+                       groups, channels);
+    }
+    Shape statistics;
+    TRY(read_shape((IntArray){(int64_t[]){samples, groups}, 2}, DT_F64, "[samples, groups]",
+                   &statistics));
+    *norm = (Norm){.input = input,
+                   .weight = gamma,
+                   .lines = {.count = samples * groups,
+                             .length = area,
+                             .columns = 1,
+                             .spacing = channels / groups * area,
+                             .runs = channels / groups,
+                             .pitch = area},
+                   .options = {.weighting = WEIGHT_EACH_RUN, .weights = channels},
+                   .parameters = *SHAPE(channels),
+                   .statistics = statistics};
+    return ACL_SUCCESS;
+}
+
+Status plan_group_norm(Plan *plan, const Tensor *self, const Tensor *gamma, const Tensor *beta,
+                       int64_t samples, int64_t channels, int64_t area, int64_t groups, double eps,
+                       Tensor *out, Tensor *mean_out, Tensor *rstd_out) {
+    Norm norm;
+    TRY(read_group_norm(self, gamma, (int64_t[]){samples, channels, area}, groups, &norm));
+    norm.bias = beta;
+    norm.options.epsilon = eps;
+    return plan_normalize(plan, &norm, NULL, out, mean_out, rstd_out);
+}
+
+Status plan_group_norm_backward(Plan *plan, const Tensor *grad_out, const Tensor *input,
+                                const Tensor *mean, const Tensor *rstd, const Tensor *gamma,
+                                int64_t samples, int64_t channels, int64_t area, int64_t groups,
+                                BoolArray output_mask, Tensor *grad_input, Tensor *grad_gamma,
+                                Tensor *grad_beta) {
+    Norm norm;
+    TRY(read_group_norm(input, gamma, (int64_t[]){samples, channels, area}, groups, &norm));
+    return plan_normalize_backward(plan, &norm, grad_out, mean, rstd, output_mask,
+                                   (Tensor *[]){grad_input, grad_gamma, grad_beta});
+}

@@ -1,0 +1,23 @@
+/* What the normalisations share: checking and staging the operands of their kernels. */
+#pragma once
+
+#include "kernels/normalize.h"
+#include "ops/lines.h"
+
+typedef struct Norm {
+    const Tensor *input;
+    const Tensor *weight, *bias; /* may be null */
+    Lines lines;
+    NormOptions options;
+    Shape parameters; /* of the weight, the bias and their gradients */
+    Shape statistics; /* of the mean and rstd; any other with as many elements will do */
+} Norm;
+
+/* All but `out` may be null. `running` is the mean and the variance. */
+Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Tensor *out,
+                      Tensor *mean, Tensor *rstd);
+
+/* `grads` are those of the input, the weight and the bias. With frozen statistics, `rstd` is the
+ * variance. */
+Status plan_normalize_backward(Plan *plan, const Norm *norm, const Tensor *grad, const Tensor *mean,
+                               const Tensor *rstd, BoolArray mask, Tensor *const grads[3]);

@@ -1,0 +1,1 @@
+sources += files('channels.c', 'engine.c', 'layer.c')

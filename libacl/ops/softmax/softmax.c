@@ -1,0 +1,111 @@
+#include "ops/softmax/softmax.h"
+
+#include "ops/arguments.h"
+#include "ops/lines.h"
+#include "ops/reduce.h"
+#include "ops/stage.h"
+#include "plans_softmax.h"
+#include "tensor/view.h"
+
+enum { ELEMENT_COST = 20 };
+
+/* A view in which `axes` are neighbours, and its lines. The other axes keep their order. */
+static Tensor with_axes_together(const Tensor *tensor, unsigned axes, Lines *lines) {
+    Tensor view = *tensor;
+    int end = view.rank;
+    while (end > 0 && !(axes & AXIS(end - 1))) {
+        end--;
+    }
+    int begin = end;
+    for (int axis = end - 1; axis >= 0; axis--) {
+        if (axes & AXIS(axis)) {
+            view = view_move_axis(&view, axis, --begin);
+        }
+    }
+    *lines = lines_along(&view.shape, begin, end);
+    return view;
+}
+
+/* For a kernel from one or two inputs to a result of their shape. `second` may be null. */
+static Status plan_along(Plan *plan, const LineKernel *narrow, const LineKernel *wide,
+                         const Tensor *first, const Tensor *second, unsigned axes, Tensor *out) {
+    DType dtype = dtype_promote(first->dtype, second != NULL ? second->dtype : DT_NONE);
+    TRY(plan_output(plan, out, dtype, &first->shape));
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    dtype = dtype_promote(dtype, out->dtype);
+    LineJob job = {.kernel = dtype == DT_F64 ? wide : narrow, .dtype = dtype, .cost = ELEMENT_COST};
+    Tensor to = with_axes_together(out, axes, &job.lines);
+    Tensor a = with_axes_together(first, axes, &job.lines), b, result;
+    TRY(stage_output(plan, &to, dtype, &result));
+    if (a.dtype != dtype || !tensor_is_contiguous(&a)) {
+        /* The kernels work in place, which spares a temporary. */
+        TRY(plan_copy(plan, &a, &result));
+        a = result;
+    }
+    int count = 0;
+    job.operands[count++] = &a;
+    if (second != NULL) {
+        b = with_axes_together(second, axes, &job.lines);
+        TRY(stage_input(plan, &b, dtype, &b));
+        job.operands[count++] = &b;
+    }
+    job.operands[count] = &result;
+    TRY(plan_lines(plan, &job));
+    return plan_copy(plan, &result, &to);
+}
+
+#define FORMS(name) LINE_KERNEL(name, DT_F32), LINE_KERNEL(name, DT_F64)
+
+static Status plan_along_axis(Plan *plan, const LineKernel *narrow, const LineKernel *wide,
+                              const Tensor *first, const Tensor *second, int64_t dim, Tensor *out) {
+    int axis = 0;
+    TRY(read_axis(first, dim, "dim", &axis));
+    if (second != NULL) {
+        TRY(require_shape(second, &first->shape));
+    }
+    return plan_along(plan, narrow, wide, first, second, AXIS(axis), out);
+}
+
+Status plan_softmax(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
+    return plan_along_axis(plan, FORMS(softmax), self, NULL, dim, out);
+}
+
+Status plan_log_softmax(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
+    return plan_along_axis(plan, FORMS(log_softmax), self, NULL, dim, out);
+}
+
+Status plan_softmax_backward(Plan *plan, const Tensor *grad_output, const Tensor *output,
+                             int64_t dim, Tensor *out) {
+    return plan_along_axis(plan, FORMS(softmax_backward), grad_output, output, dim, out);
+}
+
+Status plan_log_softmax_backward(Plan *plan, const Tensor *grad_output, const Tensor *output,
+                                 int64_t dim, Tensor *out) {
+    return plan_along_axis(plan, FORMS(log_softmax_backward), grad_output, output, dim, out);
+}
+
+Status plan_softmax_axes(Plan *plan, const Tensor *self, IntArray dims, Tensor *out) {
+    unsigned axes = 0;
+    TRY(read_reduced_axes(self, dims, "axes", &axes));
+    return plan_along(plan, FORMS(softmax), self, NULL, axes, out);
+}
+
+Status plan_log_sum_exp(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims,
+                        Tensor *out) {
+    unsigned axes = 0;
+    TRY(read_reduced_axes(self, dims, "dims", &axes));
+    DType dtype = dtype_category(self->dtype) == CATEGORY_FLOAT ? self->dtype : DT_F32;
+    Shape shape = reduced_shape(self, axes, keep_dims);
+    TRY(plan_output(plan, out, dtype, &shape));
+
+    LineJob job = {.kernel = LINE_KERNEL(log_sum_exp, dtype), .dtype = dtype, .cost = ELEMENT_COST};
+    Tensor x = with_axes_together(self, axes, &job.lines), result;
+    TRY(stage_input(plan, &x, dtype, &x));
+    TRY(stage_output(plan, out, line_real_dtype(dtype), &result));
+    job.operands[0] = &x;
+    job.operands[1] = &result;
+    TRY(plan_lines(plan, &job));
+    return plan_copy(plan, &result, out);
+}
