@@ -49,7 +49,6 @@ def test_extreme_scores_are_treated_as_pytorch_treats_them(make):
     [
         ({"layout": "TND"}, 'inputLayout is "TND"'),
         ({"mode": 5}, "sparseMode is 5"),
-        ({"mode": 2}, "attenMask is null"),
         ({"mode": 3, "mask": torch.ones(3, 5).bool()}, r"attenMask is \[3, 5\]"),
         ({"mask": torch.ones(5, 3).bool()}, r"attenMask has the shape \[5, 3\]"),
         ({"shift": torch.ones(2, 2, 3, 5)}, "realShift has the shape"),

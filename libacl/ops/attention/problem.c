@@ -160,20 +160,21 @@ static Status read_visibility(Plan *plan, const AttentionCall *call, Problem *pr
                        "whole attenMask for a prefix",
                        mode);
     }
-    if (mode >= CAUSAL_FROM_START) {
+    if (call->mask == NULL) {
+        mode = MASK_ONLY; /* as torch_npu describes it: every key is visible */
+    } else if (mode >= CAUSAL_FROM_START) {
         const Shape *compressed = SHAPE(COMPRESSED_MASK_SIZE, COMPRESSED_MASK_SIZE);
-        if (call->mask == NULL || !shape_equal(&call->mask->shape, compressed)) {
+        if (!shape_equal(&call->mask->shape, compressed)) {
             return INVALID("sparseMode is %" PRId64 " and attenMask is %s; pass the compressed "
                            "mask, %s and true above the diagonal",
-                           mode, call->mask == NULL ? "null" : SHAPE_TEXT(&call->mask->shape),
-                           SHAPE_TEXT(compressed));
+                           mode, SHAPE_TEXT(&call->mask->shape), SHAPE_TEXT(compressed));
         }
-    } else if (call->mask != NULL) {
+    } else {
         TRY(read_mask(plan, call->mask, problem));
     }
     int64_t queries = problem->scores.dims[2], all = queries + problem->keys;
     int64_t before = all, after = mode == CAUSAL_FROM_START || mode == CAUSAL_FROM_END ? 0 : all;
-    if (mode == BAND_FROM_END || (mode == MASK_AND_TOKENS && call->mask != NULL)) {
+    if (mode == BAND_FROM_END || mode == MASK_AND_TOKENS) {
         before = max_i64(min_i64(call->pre_tokens, all), -all);
         after = max_i64(min_i64(call->next_tokens, all), -all);
     }

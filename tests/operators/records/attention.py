@@ -47,14 +47,14 @@ def from_layout(x, layout, heads):
 
 
 def hidden_scores(call, queries, keys):
+    if call.mask is None:
+        return torch.tensor(False)
     ahead = torch.arange(keys) - torch.arange(queries)[:, None]
     if call.mode >= 3:
         ahead = ahead - (keys - queries)
     outside = (ahead > call.after) | (ahead < -call.before)
     if call.mode >= 2:
         return outside if call.mode == 4 else ahead > 0
-    if call.mask is None:
-        return torch.tensor(False)
     return call.mask.bool() | (outside & (call.mode == 0))
 
 
@@ -99,7 +99,7 @@ def samples(make):
     def coin(*shape):
         return make(*shape, dtype=torch.bool)
 
-    yield make_call(make, 2, 3, 5, 7)
+    yield make_call(make, 2, 3, 5, 7, mode=4, after=0)
     yield make_call(make, 2, 4, 13, 19, 20, key_heads=2, value_size=5, layout="BSH", keep=0.7)
     yield make_call(make, 2, 2, 9, 3, layout="sbh", mask=coin(9, 3), shift=make(2, 2, 9, 3))
     yield make_call(make, 1, 1, 60, 530, 67, layout="BSND", shift=make(1, 530), keep=0.9)
