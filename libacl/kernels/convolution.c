@@ -46,7 +46,7 @@ static ALWAYS_INLINE void copy_rows(DType type, int known, PatchRun run) {
         const char *from = run.from + row * from_row;
         ROLLED for (int64_t at = 0; at < run.count; at += LANES) {
             const char *first = from + at * run.step * size;
-            v_prefetch(first, 8 * from_row);
+            v_prefetch(first, run.ahead * size);
             store_up_to(to + at, load_spaced(type, known, first, run.step, run.count - at),
                         run.count - at);
         }

@@ -11,6 +11,7 @@ typedef struct PatchRun {
     const char *from;
     int64_t rows, to_row, from_row;
     int64_t lead, count, length, step;
+    int64_t ahead; /* from an element to one that is wanted soon */
 } PatchRun;
 
 /* The taps that fall inside the image at one position, as a box. Channels are contiguous. */

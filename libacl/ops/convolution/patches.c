@@ -3,7 +3,7 @@
 #include "kernels/convolution.h"
 #include "ops/convolution/methods.h"
 
-enum { MAX_AXES = SPATIAL_AXES + 1, TILE_ROWS = 64, TILE_COLUMNS = 128 };
+enum { MAX_AXES = SPATIAL_AXES + 1, TILE_ROWS = 64, TILE_COLUMNS = 128, SMALL_CHANNEL = 32 };
 
 static PatchAxis plain_axis(int64_t size, int64_t stride) {
     return (PatchAxis){size, stride, size, 1, 1, 1, 0};
@@ -104,6 +104,13 @@ static inline void locate(const Patches *patches, const Digits *position, const 
     run->from = patches->data + offset * (patches->dtype == DT_F32 ? 4 : 2);
 }
 
+/* Where a channel is only a few elements, as in a filter, a block reads a short piece of each
+ * image, and the next piece is too far away for the hardware to foresee. */
+static int64_t prefetch_distance(const Patches *patches) {
+    return patches->channel_stride < SMALL_CHANNEL ? 2 * patches->axes[patches->rank - 1].stride
+                                                   : 8 * patches->channel_stride;
+}
+
 /* Padding is worked out once for a run of positions and a tap, and then serves every channel. */
 static void pack_patches(const void *source, int64_t row, int64_t column, const Panels *to) {
     const Patches *patches = source;
@@ -121,6 +128,7 @@ static void pack_patches(const void *source, int64_t row, int64_t column, const 
     PatchRun run = {.from = patches->data,
                     .to_row = taps * to->width,
                     .from_row = patches->channel_stride,
+                    .ahead = prefetch_distance(patches),
                     .step = patches->axes[0].step * patches->axes[0].stride};
     for (int64_t panel = 0; panel < to->columns; panel += to->width) {
         int64_t width = min_i64(to->width, to->columns - panel);
