@@ -33,6 +33,8 @@ families = [
   'optimizer',
   'softmax',
   'matmul',
+  'random',
+  'sorting',
   'rounding',
   'reduction',
 ]

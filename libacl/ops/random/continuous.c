@@ -1,0 +1,102 @@
+/* Uniform and normal distributions. */
+#include "ops/map.h"
+#include "ops/random/draw.h"
+#include "ops/random/formats.h"
+#include "plans_random.h"
+
+static Status make_uniform(const Draw *draw, const Batch *batch) {
+    const Spread *spread = &draw->spread;
+    if (draw->dtype != DT_F64) {
+        RANDOM_KERNELS->uniform(spread, batch->words, batch->count, batch->out);
+        return ACL_SUCCESS;
+    }
+    StoredReal *out = batch->out;
+    for (int64_t i = 0; i < batch->count; i++) {
+        double x = unit_fraction(batch->words, i) * spread->scale + spread->shift;
+        out[i] = x < spread->highest ? x : spread->highest;
+    }
+    return ACL_SUCCESS;
+}
+
+static Status make_normal(const Draw *draw, const Batch *batch) {
+    const Spread *spread = &draw->spread;
+    if (draw->dtype != DT_F64) {
+        RANDOM_KERNELS->normal(spread, batch->words, batch->count, batch->out);
+        return ACL_SUCCESS;
+    }
+    StoredReal *out = batch->out;
+    for (int64_t i = 0; i < batch->count; i += 2) {
+        double radius = spread->scale * sqrt(-2 * log(open_fraction(batch->words, i)));
+        double angle = 2 * M_PI * unit_fraction(batch->words, i + 1);
+        out[i] = spread->shift + radius * cos(angle);
+        if (i + 1 < batch->count) {
+            out[i + 1] = spread->shift + radius * sin(angle);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+static Draw draw_of(Status (*make)(const Draw *, const Batch *), Sequence sequence, Spread spread) {
+    return (Draw){make, sequence, spread.dtype, spread.dtype == DT_F64 ? 2 : 1, .spread = spread};
+}
+
+/* x as a number of the format, by floor, ceil or nearbyint. */
+static double round_to(Format format, double x, double (*rounding)(double)) {
+    int exponent = 0;
+    (void)frexp(x, &exponent);
+    double step = fmax(ldexp(1, exponent - format.digits), format.smallest_step);
+    return rounding(x / step) * step;
+}
+
+Status plan_inplace_uniform(Plan *plan, Tensor *self, double low, double high, int64_t seed,
+                            int64_t offset) {
+    TRY(require_shaped(self));
+    Format format = format_of(self->dtype);
+    if (!(low <= high && -low <= format.largest && high <= format.largest &&
+          high - low <= format.largest)) {
+        return INVALID("low is %g and high is %g; give low <= high, with both and their "
+                       "difference finite in %s",
+                       low, high, dtype_name(self->dtype));
+    }
+    /* The highest result is below `high` even when that is rounded to the type. */
+    double below = nextafter(round_to(format, high, nearbyint), -INFINITY);
+    Spread spread = {self->dtype, low, high - low, round_to(format, low, ceil),
+                     round_to(format, below, floor)};
+    if (!(spread.lowest <= spread.highest)) {
+        spread.lowest = spread.highest =
+            spread.lowest < high ? spread.lowest : round_to(format, low, nearbyint);
+    }
+    Draw draw = draw_of(make_uniform, (Sequence){seed, offset}, spread);
+    return plan_draw(plan, &draw, self);
+}
+
+static Status require_deviation(double std) {
+    return std >= 0 ? ACL_SUCCESS : INVALID("std is %g; give 0 or more", std);
+}
+
+Status plan_inplace_normal(Plan *plan, Tensor *self, double mean, double std, int64_t seed,
+                           int64_t offset) {
+    TRY(require_shaped(self));
+    TRY(require_deviation(std));
+    Spread spread = {.dtype = self->dtype, .shift = mean, .scale = std};
+    Draw draw = draw_of(make_normal, (Sequence){seed, offset}, spread);
+    return plan_draw(plan, &draw, self);
+}
+
+Status plan_normal_tensor_tensor(Plan *plan, const Tensor *mean, const Tensor *std, int64_t seed,
+                                 int64_t offset, Tensor *out) {
+    Shape shape;
+    TRY(broadcast_shape(&shape, TENSORS(mean, std)));
+    TRY(plan_output(plan, out, result_dtype(TENSORS(mean, std)), &shape));
+    Tensor noise;
+    TRY(plan_temporary(plan, &noise, out->dtype == DT_F64 ? DT_F64 : DT_F32, &shape));
+    TRY(plan_inplace_normal(plan, &noise, 0, 1, seed, offset));
+    TRY(MAP(plan, mul, &noise, &noise, std));
+    return MAP(plan, add, out, &noise, mean);
+}
+
+Status plan_normal_tensor_float(Plan *plan, const Tensor *mean, double std, int64_t seed,
+                                int64_t offset, Tensor *out) {
+    TRY(require_deviation(std));
+    return plan_normal_tensor_tensor(plan, mean, REAL(std), seed, offset, out);
+}

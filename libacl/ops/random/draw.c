@@ -1,0 +1,48 @@
+#include "ops/random/draw.h"
+
+#include "ops/stage.h"
+
+enum { BATCH_WORDS = 1024 };
+
+/* An item is a batch. */
+typedef struct DrawLoop {
+    Draw draw;
+    Place out;
+    int64_t count;
+} DrawLoop;
+
+static Status run_draw(const void *parameters, const Work *work) {
+    const DrawLoop *loop = parameters;
+    const Draw *draw = &loop->draw;
+    const int64_t capacity = BATCH_WORDS / draw->words;
+    _Alignas(64) uint32_t words[BATCH_WORDS];
+    char *out = work_data(work, loop->out);
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t first = item * capacity, count = min_i64(loop->count - first, capacity);
+        RANDOM_KERNELS->words(draw->sequence, item * BATCH_WORDS, count * draw->words, words);
+        Batch batch = {work, words, first, count, out + first * dtype_size(draw->dtype)};
+        TRY(draw->make(draw, &batch));
+    }
+    return ACL_SUCCESS;
+}
+
+Status plan_draw(Plan *plan, const Draw *draw, Tensor *out) {
+    Tensor staged;
+    TRY(stage_output(plan, out, draw->dtype, &staged));
+    DrawLoop loop = {*draw, staged.place, tensor_count(out)};
+    TRY(STEP(plan, run_draw, loop, ceil_div(loop.count, BATCH_WORDS / draw->words),
+             (int64_t)BATCH_WORDS * 32));
+    return plan_copy(plan, &staged, out);
+}
+
+Status require_probability(double prob) {
+    return prob >= 0 && prob <= 1 ? ACL_SUCCESS
+                                  : INVALID("prob is %g; give a probability, from 0 to 1", prob);
+}
+
+Status require_shaped(const Tensor *out) {
+    if (out->state == TENSOR_PENDING) {
+        return INVALID("%s has no shape; give a tensor of the shape to fill", out->name);
+    }
+    return ACL_SUCCESS;
+}

@@ -1,0 +1,69 @@
+/* The engine under the distributions: element i is made from the words at i's place in the
+ * sequence, so that neither threads nor strides change it. */
+#pragma once
+
+#include "kernels/random.h"
+#include "ops/plan.h"
+
+#include <math.h>
+
+/* Elements of tensors, which need not be aligned. */
+typedef double __attribute__((aligned(1), may_alias)) StoredReal;
+typedef int64_t __attribute__((aligned(1), may_alias)) StoredInteger;
+
+typedef struct Draw Draw;
+
+/* Consecutive elements, from `first`, with their words in whole groups. */
+typedef struct Batch {
+    const Work *work;
+    uint32_t *words;
+    int64_t first, count;
+    void *out;
+} Batch;
+
+struct Draw {
+    Status (*make)(const Draw *draw, const Batch *batch);
+    Sequence sequence;
+    DType dtype; /* of what `make` writes */
+    int words;   /* for each element: 1, 2 or 4 */
+    union {
+        Spread spread;
+        struct {
+            int64_t low, lowest, highest;
+            uint64_t range;
+        } integers;
+        uint64_t threshold;
+        struct {
+            Place place; /* contiguous float64 */
+            int64_t length, samples;
+        } weights;
+    };
+};
+
+/* Fills `out`, which has its shape already. */
+Status plan_draw(Plan *plan, const Draw *draw, Tensor *out);
+
+/* Refuses a pending output, where nothing else gives the shape. */
+Status require_shaped(const Tensor *out);
+
+Status require_probability(double prob);
+
+/* A word is below this with the probability `prob`. */
+static inline uint64_t word_threshold(double prob) {
+    return (uint64_t)llround(prob * 0x1p32);
+}
+
+/* From words 2i and 2i + 1. */
+static inline uint64_t double_word(const uint32_t *words, int64_t i) {
+    return (uint64_t)words[2 * i + 1] << 32 | words[2 * i];
+}
+
+/* From 0 to below 1. */
+static inline double unit_fraction(const uint32_t *words, int64_t i) {
+    return (double)(int64_t)(double_word(words, i) >> 11) * 0x1p-53;
+}
+
+/* Above 0 and below 1. */
+static inline double open_fraction(const uint32_t *words, int64_t i) {
+    return ((double)(int64_t)(double_word(words, i) >> 12) + 0.5) * 0x1p-52;
+}

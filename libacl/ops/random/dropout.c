@@ -1,0 +1,100 @@
+/* Dropout, through a mask of one bit an element. */
+#include "ops/arguments.h"
+#include "ops/random/draw.h"
+#include "ops/stage.h"
+#include "plans_random.h"
+
+#include <string.h>
+
+enum { PADDED_BYTES = 16, ITEM_ELEMENTS = 1024 };
+
+static Status require_bits(const Tensor *mask, int64_t elements) {
+    if (tensor_count(mask) < ceil_div(elements, 8)) {
+        return INVALID("%s has the shape %s; give it at least %" PRId64
+                       " bytes, a bit for each of %" PRId64 " elements",
+                       mask->name, SHAPE_TEXT(&mask->shape), ceil_div(elements, 8), elements);
+    }
+    return ACL_SUCCESS;
+}
+
+/* An item is a group of MASK_GROUP_BYTES. */
+typedef struct MaskLoop {
+    Sequence sequence;
+    uint64_t threshold;
+    Place mask;
+    int64_t bytes;
+} MaskLoop;
+
+static Status run_mask(const void *parameters, const Work *work) {
+    const MaskLoop *loop = parameters;
+    const RandomKernels *kernels = RANDOM_KERNELS;
+    char *mask = work_data(work, loop->mask), group[MASK_GROUP_BYTES];
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t first = item * MASK_GROUP_BYTES;
+        kernels->mask_group(loop->sequence, item, loop->threshold, group);
+        memcpy(mask + first, group, min_i64(loop->bytes - first, MASK_GROUP_BYTES));
+    }
+    return ACL_SUCCESS;
+}
+
+Status plan_dropout_gen_mask(Plan *plan, IntArray shape, double prob, int64_t seed, int64_t offset,
+                             Tensor *out) {
+    Shape masked;
+    TRY(read_shape(shape, DT_U8, "shape", &masked));
+    TRY(require_probability(prob));
+    int64_t elements = shape_count(&masked);
+    if (out->state == TENSOR_PENDING) {
+        TRY(plan_output(plan, out, DT_U8, SHAPE(round_up(ceil_div(elements, 8), PADDED_BYTES))));
+    }
+    TRY(require_bits(out, elements));
+    Tensor mask;
+    TRY(stage_output(plan, out, DT_U8, &mask));
+    MaskLoop loop = {{seed, offset}, word_threshold(prob), mask.place, tensor_count(out)};
+    TRY(STEP(plan, run_mask, loop, ceil_div(loop.bytes, MASK_GROUP_BYTES), 4096));
+    return plan_copy(plan, &mask, out);
+}
+
+/* An item is ITEM_ELEMENTS. */
+typedef struct ApplyLoop {
+    DType dtype;
+    Place out, in, mask;
+    int64_t count;
+    double scale;
+} ApplyLoop;
+
+static Status run_apply(const void *parameters, const Work *work) {
+    const ApplyLoop *loop = parameters;
+    int64_t first = work->begin * ITEM_ELEMENTS, skip = first * dtype_size(loop->dtype);
+    int64_t count = min_i64(work->end * ITEM_ELEMENTS, loop->count) - first;
+    void *out = (char *)work_data(work, loop->out) + skip;
+    const void *in = (char *)work_data(work, loop->in) + skip;
+    const uint8_t *mask = (uint8_t *)work_data(work, loop->mask) + first / 8;
+    if (loop->dtype != DT_F64) {
+        RANDOM_KERNELS->apply_mask(loop->dtype, count, out, in, mask, (float)loop->scale);
+        return ACL_SUCCESS;
+    }
+    const double factors[2] = {0, loop->scale};
+    for (int64_t i = 0; i < count; i++) {
+        ((StoredReal *)out)[i] = ((const StoredReal *)in)[i] * factors[mask[i / 8] >> i % 8 & 1];
+    }
+    return ACL_SUCCESS;
+}
+
+Status plan_dropout_do_mask(Plan *plan, const Tensor *self, const Tensor *mask, double prob,
+                            Tensor *out) {
+    TRY(require_probability(prob));
+    TRY(require_bits(mask, tensor_count(self)));
+    TRY(plan_output(plan, out, self->dtype, &self->shape));
+    Tensor bits, in = *self, result;
+    TRY(stage_input(plan, mask, DT_U8, &bits));
+    TRY(stage_output(plan, out, self->dtype, &result));
+    if (!tensor_is_contiguous(self)) {
+        TRY(plan_copy(plan, self, &result));
+        in = result;
+    }
+    ApplyLoop loop = {self->dtype, result.place,       in.place,
+                      bits.place,  tensor_count(self), prob < 1 ? 1 / (1 - prob) : 0};
+    TRY(STEP(plan, run_apply, loop, ceil_div(loop.count, ITEM_ELEMENTS),
+             (int64_t)ITEM_ELEMENTS * 2 * dtype_size(self->dtype)));
+    return plan_copy(plan, &result, out);
+}

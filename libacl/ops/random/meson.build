@@ -1,0 +1,1 @@
+sources += files('continuous.c', 'discrete.c', 'draw.c', 'dropout.c', 'multinomial.c')

@@ -1,0 +1,1 @@
+sources += files('rank.c', 'search.c', 'sort.c')
