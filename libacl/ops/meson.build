@@ -35,6 +35,7 @@ families = [
   'matmul',
   'random',
   'sorting',
+  'pooling',
   'rounding',
   'reduction',
 ]

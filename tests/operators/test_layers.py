@@ -21,7 +21,34 @@ def test_a_target_out_of_range_is_a_fault(bad):
         assert fault.value.code == api.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION
 
 
+IMAGE, POOLED = torch.zeros(1, 2, 2), torch.zeros(1, 1, 1)
+
+
+def test_a_pool_index_out_of_range_is_a_fault():
+    indices = torch.full((1, 1, 1), 4)
+    with pytest.raises(AclError, match="indices holds 4"):
+        run("AdaptiveMaxPool2dBackward", POOLED, IMAGE, indices, IMAGE)
+
+
+def test_a_mask_of_a_chips_size_is_zeroed():
+    mask = torch.ones(1, 4, 64, dtype=torch.int8)
+    out, mask = run("MaxPool2dWithMask", IMAGE + 3, [2], None, [0], [1], False, POOLED, mask)
+    assert out.item() == 3
+    assert not mask.any()
+
+
+def max_pool(*window):
+    return "MaxPool2dWithIndices", IMAGE, *window, False, POOLED, POOLED.int()
+
+
 REFUSALS = {
+    r"kernelSize is \[0\]": max_pool([0], [1], [0], [1]),
+    r"stride is \[1, 1, 1\]": max_pool([2], [1, 1, 1], [0], [1]),
+    "padding is 2": max_pool([2], [1], [2], [1]),
+    "kernelSize is 3 and dilation is 1": max_pool([3], [2], [0], [1]),
+    "kernelSize is 2 and dilation is 3": max_pool([2], [1], [1], [3]),
+    r"outputSize is \[1, -1\]": ("AdaptiveAvgPool2d", IMAGE, [1, -1], POOLED),
+    "at least one element": ("AdaptiveAvgPool2d", IMAGE[:, :0], [1, 1], POOLED),
     "approximate is 2": ("GeluV2", X, 2, X),
     'approximate is "erf"': ("GeluBackwardV2", X, X, "erf", X),
     "negativeSlope is -1": ("LeakyReluBackward", X, X, -1.0, True, X),

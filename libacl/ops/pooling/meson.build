@@ -1,0 +1,1 @@
+sources += files('geometry.c', 'pools.c', 'windows.c')

@@ -1,0 +1,68 @@
+#include "ops/pooling/pools.h"
+
+#include "ops/copy.h"
+
+Status plan_max_pool(Plan *plan, int axes, const Tensor *self, Window window, Tensor *out,
+                     Tensor *indices) {
+    Windows windows;
+    TRY(read_windows(self, axes, &window, &windows));
+    return plan_window_max(plan, &windows, out, indices);
+}
+
+Status plan_max_pool_backward(Plan *plan, int axes, const Tensor *grad_output, const Tensor *self,
+                              const Tensor *indices, Window window, Tensor *grad_input) {
+    Windows windows;
+    TRY(read_windows(self, axes, &window, &windows));
+    return plan_window_max_backward(plan, &windows, grad_output, indices, grad_input);
+}
+
+/* A mask's layout is the device's own, and clients size it for a chip. The backward form needs
+ * none, so any shape will do. */
+Status plan_masked_max_pool(Plan *plan, const Tensor *self, Window window, Tensor *out,
+                            Tensor *mask) {
+    TRY(plan_max_pool(plan, 2, self, window, out, NULL));
+    if (mask->state == TENSOR_PENDING) {
+        TRY(plan_output(plan, mask, DT_I8, SHAPE(0)));
+    }
+    return plan_copy(plan, INTEGER(0), mask);
+}
+
+static Status read_mean_windows(const Tensor *self, int axes, Window window, bool counts_padding,
+                                int64_t divisor, Windows *windows) {
+    TRY(read_windows(self, axes, &window, windows));
+    windows->pooling.counts_padding = counts_padding;
+    windows->pooling.divisor = divisor;
+    return ACL_SUCCESS;
+}
+
+Status plan_avg_pool(Plan *plan, int axes, const Tensor *self, Window window, bool counts_padding,
+                     int64_t divisor, Tensor *out) {
+    Windows windows;
+    TRY(read_mean_windows(self, axes, window, counts_padding, divisor, &windows));
+    return plan_window_mean(plan, &windows, out);
+}
+
+Status plan_avg_pool_backward(Plan *plan, int axes, const Tensor *grad_output, const Tensor *self,
+                              Window window, bool counts_padding, int64_t divisor,
+                              Tensor *grad_input) {
+    Windows windows;
+    TRY(read_mean_windows(self, axes, window, counts_padding, divisor, &windows));
+    return plan_window_mean_backward(plan, &windows, grad_output, grad_input);
+}
+
+Status plan_adaptive_pool(Plan *plan, int axes, const Tensor *self, IntArray sizes, Tensor *out,
+                          Tensor *indices) {
+    Windows windows;
+    TRY(read_adaptive_windows(self, axes, sizes, &windows));
+    return indices != NULL ? plan_window_max(plan, &windows, out, indices)
+                           : plan_window_mean(plan, &windows, out);
+}
+
+Status plan_adaptive_pool_backward(Plan *plan, int axes, const Tensor *grad_output,
+                                   const Tensor *self, const Tensor *indices, Tensor *grad_input) {
+    Windows windows;
+    TRY(read_windows_like(self, axes, grad_output, &windows));
+    return indices != NULL
+               ? plan_window_max_backward(plan, &windows, grad_output, indices, grad_input)
+               : plan_window_mean_backward(plan, &windows, grad_output, grad_input);
+}

@@ -1,0 +1,95 @@
+/* Runs the pooling kernels on contiguous float32 or float64. */
+#include "ops/pooling/windows.h"
+
+#include "ops/arguments.h"
+#include "ops/indices.h"
+#include "ops/stage.h"
+
+typedef struct PoolStep {
+    PoolFunction *function;
+    Pooling pooling;
+    Place from, to, indices;
+} PoolStep;
+
+static Status run_pool(const void *parameters, const Work *work) {
+    const PoolStep *step = parameters;
+    PoolData data = {work_data(work, step->from), work_data(work, step->to),
+                     work_data(work, step->indices)};
+    for (int64_t item = work->begin; item < work->end; item++) {
+        step->function(&step->pooling, &data, item);
+    }
+    return ACL_SUCCESS;
+}
+
+/* Roughly, the elements of all the windows of one plane. */
+static int64_t plane_taps(const Pooling *pooling) {
+    int64_t taps = 1;
+    for (const PoolAxis *axis = pooling->axes; axis < pooling->axes + POOL_AXES; axis++) {
+        taps = saturating_mul(taps, axis->kernel > 0 ? saturating_mul(axis->kernel, axis->out)
+                                                     : axis->in + axis->out);
+    }
+    return taps;
+}
+
+/* Declares `to`. `indices` is null, or contiguous int64. */
+static Status plan_job(Plan *plan, const Windows *windows, PoolJob job, const Tensor *from,
+                       const Tensor *indices, Tensor *to) {
+    const Pooling *pooling = &windows->pooling;
+    const Tensor *self = windows->self;
+    bool forward = job == POOL_MAX || job == POOL_MEAN;
+    TRY(require_shape(from, forward ? &self->shape : &windows->pooled));
+    TRY(plan_output(plan, to, self->dtype, forward ? &windows->pooled : &self->shape));
+    if (tensor_count(to) == 0) {
+        return ACL_SUCCESS;
+    }
+    DType form = dtype_promote(self->dtype, DT_F32);
+    Tensor source, result;
+    TRY(stage_input(plan, from, form, &source));
+    TRY(stage_output(plan, to, form, &result));
+
+    const PoolKernels *kernels = KERNELS(PoolKernels, pooling);
+    PoolStep step = {(form == DT_F32 ? kernels->f32 : kernels->f64)[job], *pooling, source.place,
+                     result.place, indices != NULL ? indices->place : (Place){SLOT_CONSTANT, 0}};
+    int64_t plane_items = forward ? pooling->axes[0].out * pooling->axes[1].out : 1;
+    int64_t cost = saturating_mul(plane_taps(pooling) / plane_items + 8, 8);
+    TRY(STEP(plan, run_pool, step, pooling->planes * plane_items, cost));
+    return plan_copy(plan, &result, to);
+}
+
+Status plan_window_max(Plan *plan, const Windows *windows, Tensor *out, Tensor *indices) {
+    if (indices == NULL) {
+        return plan_job(plan, windows, POOL_MAX, windows->self, NULL, out);
+    }
+    if (indices->dtype == DT_I32 && pool_in_size(&windows->pooling) > INT32_MAX) {
+        return INVALID("%s has dtype int32, too small for planes of %" PRId64
+                       " elements; use int64",
+                       indices->name, pool_in_size(&windows->pooling));
+    }
+    Tensor staged;
+    TRY(plan_output(plan, indices, DT_I64, &windows->pooled));
+    TRY(stage_output(plan, indices, DT_I64, &staged));
+    TRY(plan_job(plan, windows, POOL_MAX, windows->self, &staged, out));
+    return plan_copy(plan, &staged, indices);
+}
+
+Status plan_window_mean(Plan *plan, const Windows *windows, Tensor *out) {
+    return plan_job(plan, windows, POOL_MEAN, windows->self, NULL, out);
+}
+
+Status plan_window_max_backward(Plan *plan, const Windows *windows, const Tensor *grad_output,
+                                const Tensor *indices, Tensor *grad_input) {
+    Tensor positions = TEMPORARY;
+    if (indices == NULL) {
+        TRY(plan_window_max(plan, windows, &TEMPORARY, &positions));
+    } else {
+        TRY(require_shape(indices, &windows->pooled));
+        TRY(plan_checked_indices(plan, indices, pool_in_size(&windows->pooling), NEGATIVES_FAULT,
+                                 &positions));
+    }
+    return plan_job(plan, windows, POOL_MAX_BACKWARD, grad_output, &positions, grad_input);
+}
+
+Status plan_window_mean_backward(Plan *plan, const Windows *windows, const Tensor *grad_output,
+                                 Tensor *grad_input) {
+    return plan_job(plan, windows, POOL_MEAN_BACKWARD, grad_output, NULL, grad_input);
+}
