@@ -12,6 +12,7 @@ from pyacl import _dtypes, api
 from pyacl._context import Context, context_of
 from pyacl._device import Device
 from pyacl._error import AclError
+from pyacl._layout import Layout
 from pyacl._queue import Allocation, Queue
 from pyacl._stream import Stream, current_stream
 from pyacl._tensor import Storage, Tensor
@@ -179,6 +180,14 @@ def _with_results(parameters: tuple[Parameter, ...], given: list[Any], out: Any)
     return values
 
 
+def _as_described(parameter: Parameter, value: Any, descriptor: Any) -> Any:
+    """A result in the shape that the launch gave its descriptor."""
+    if parameter[1:] != ("Tensor", "result"):
+        return value
+    shape, strides = api.aclGetViewShape(descriptor), api.aclGetViewStrides(descriptor)
+    return value._view(Layout(tuple(shape), tuple(strides), value.offset))
+
+
 def _first_tensor(values: list[Any]) -> Tensor | None:
     for value in values:
         for member in value if isinstance(value, list | tuple) else [value]:
@@ -203,8 +212,12 @@ def launch(
     out: Any,
     stream: Stream | None,
     phases: Phases | None = None,
+    dynamic: bool = False,
 ) -> Any:
-    """Queues an operator, and returns its results or, if it has none, the tensors it writes."""
+    """Queues an operator, and returns its results or, if it has none, the tensors it writes.
+
+    The results of a `dynamic` operator are views of the memory that it was given.
+    """
     name, parameters = _choose(forms, given)
     phases = phases or (getattr(api, f"{name}GetWorkspaceSize"), getattr(api, name))
     values = _with_results(parameters, given, out)
@@ -212,7 +225,10 @@ def launch(
     call = _Call(stream_for(stream, peer)._open_queue(), peer)
     with call.queue.context.current():
         try:
-            call.run(phases, list(map(call.convert, parameters, values)))
+            arguments = list(map(call.convert, parameters, values))
+            call.run(phases, arguments)
+            if dynamic:
+                values = list(map(_as_described, parameters, values, arguments))
         finally:
             call.close()
 

@@ -39,7 +39,8 @@ static Status capture_tensor(Executor *executor, const Parameter *parameter, con
     view->place.offset = given->is_pending ? 0 : given->offset * dtype_size(given->dtype);
     Binding *binding = executor_bind(executor, view, parameter->role, given->data);
     binding->member = member;
-    binding->pending = given->is_pending ? handle : NULL;
+    binding->descriptor = handle;
+    binding->is_pending = given->is_pending;
     return ACL_SUCCESS;
 }
 

@@ -4,21 +4,23 @@
 #include "api/aclnn_capture.h"
 #include "api/descriptors.h"
 #include "api/entry.h"
+#include "ops/dynamic.h"
 #include "pyacl/pyacl.h"
+#include "runtime/stream.h"
 
 static Status settle_pending_outputs(const Executor *executor) {
     for (int64_t i = 0; i < executor->binding_count; i++) {
         const Binding *binding = &executor->bindings[i];
-        if (binding->pending != NULL && binding->view->state == TENSOR_PENDING) {
+        if (binding->is_pending && binding->view->state == TENSOR_PENDING) {
             return INVALID("%s is a pending tensor, but the other arguments do not give its shape; "
                            "pass an allocated one",
                            binding->view->name);
         }
     }
     for (int64_t i = 0; i < executor->binding_count; i++) {
-        if (executor->bindings[i].pending != NULL) {
+        if (executor->bindings[i].is_pending) {
             binding_measure(&executor->bindings[i]);
-            tensor_object_settle(executor->bindings[i].pending, executor->bindings[i].view);
+            tensor_object_settle(executor->bindings[i].descriptor, executor->bindings[i].view);
         }
     }
     return ACL_SUCCESS;
@@ -60,6 +62,16 @@ Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSi
     return ACL_SUCCESS;
 }
 
+static Status settle_dynamic_outputs(const Executor *executor, aclrtStream stream) {
+    TRY(stream_synchronize(stream, NEVER));
+    for (const DynamicOutput *output = executor->plan.dynamic_outputs; output != NULL;
+         output = output->next) {
+        const Binding *binding = &executor->bindings[output->result.place.slot - SLOT_ARGUMENTS];
+        tensor_object_settle(binding->descriptor, &output->result);
+    }
+    return ACL_SUCCESS;
+}
+
 Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
                     aclOpExecutor *executor, aclrtStream stream) {
     TRY(enter_runtime_call(op->name));
@@ -74,6 +86,9 @@ Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
         handle_destroy(executor, HANDLE_EXECUTOR, "executor") == ACL_SUCCESS) {
         atomic_store_explicit(&planned->is_spent, !atomic_load(&planned->was_rebound),
                               memory_order_release);
+    }
+    if (status == ACL_SUCCESS && op->is_dynamic) {
+        status = settle_dynamic_outputs(planned, stream);
     }
     object_release(object);
     return status;

@@ -117,6 +117,7 @@ void tensor_object_settle(const aclTensor *handle, const Tensor *result) {
     handles_lock();
     if (handle_peek(handle, HANDLE_TENSOR, result->name, &object) == ACL_SUCCESS) {
         TensorObject *tensor = (TensorObject *)object;
+        tensor->was_resized |= !tensor->is_pending;
         tensor->is_pending = false;
         tensor->dtype = result->dtype;
         tensor->rank = (uint64_t)result->rank;

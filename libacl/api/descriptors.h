@@ -4,12 +4,13 @@
 #include "base/handles.h"
 #include "tensor/tensor.h"
 
-/* Operators change the shape of a pending tensor, so it is read under handles_lock. */
+/* Operators change the shape of pending and dynamic outputs, so it is read under handles_lock. */
 typedef struct TensorObject {
     Object object;
     DType dtype;
     aclFormat format;
     bool is_pending;
+    bool was_resized; /* by an operator whose result's shape depends on the data */
     uintptr_t data;
     int64_t offset;
     uint64_t rank, storage_rank;

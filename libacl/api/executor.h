@@ -10,10 +10,11 @@ typedef struct Binding {
     Tensor *view; /* null for an absent tensor, which still has an index */
     Role role : 8;
     bool is_snapshot; /* the plan reads a copy, made before anything is written */
+    bool is_pending;  /* its descriptor waits for this output's shape */
     int member;       /* its index in a list, or -1 */
     _Atomic uintptr_t address;
-    Extent extent;       /* from the address; none if it is absent, pending or empty */
-    const void *pending; /* the descriptor that waits for this output's shape, if any */
+    Extent extent;          /* from the address; none if it is absent, pending or empty */
+    const void *descriptor; /* the aclTensor that it came from, if any */
 } Binding;
 
 /* Up to this many, lists of them stay on the stack and are searched by brute force. */

@@ -9,7 +9,11 @@ bool plan_key_of(const Operator *op, const Argument *arguments, PlanKey *key) {
     return op->cache != NULL;
 }
 
-/* Descriptors may have been destroyed, or given another address. */
+static bool is_unchanged(const TensorObject *tensor, const Binding *binding) {
+    return !binding->is_pending && !tensor->was_resized && tensor->data == binding->address;
+}
+
+/* Descriptors may have been destroyed, or given another address or shape. */
 static bool still_describes(const Executor *executor, const PlanKey *key) {
     const Operator *op = executor->op;
     const Binding *binding = executor->bindings;
@@ -18,9 +22,8 @@ static bool still_describes(const Executor *executor, const PlanKey *key) {
         const void *handle = (const void *)(uintptr_t)key->words[i];
         if ((kind == PARAMETER_TENSOR || kind == PARAMETER_SCALAR) && handle != NULL) {
             const Object *object = handle_find(handle);
-            if (object == NULL ||
-                (kind == PARAMETER_TENSOR &&
-                 (binding->pending || ((const TensorObject *)object)->data != binding->address))) {
+            if (object == NULL || (kind == PARAMETER_TENSOR &&
+                                   !is_unchanged((const TensorObject *)object, binding))) {
                 return false;
             }
         }

@@ -127,7 +127,7 @@ static Status plan{head}    _Static_assert({count} <= FOREACH_MAX_ARGUMENTS, "to
 
 
 def _definition(op: Operator) -> str:
-    simple = all(
+    simple = not op.dynamic and all(
         TYPES[a.type].member in ("tensor", "dtype", "integer", "real") for a in op.arguments
     )
     cache = "&(PlanCache){0}" if simple and len(op.arguments) <= MAX_CACHED_ARGUMENTS else "NULL"
@@ -138,7 +138,8 @@ static const Parameter parameters_of_{op.name}[] = {{
 {_plan_function(op)}
 static const Operator operator_{op.name} = {{
     "aclnn{op.name}", "aclnn{op.name}GetWorkspaceSize", parameters_of_{op.name},
-    {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, {cache}}};
+    {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, {cache},
+    {str(op.dynamic).lower()}}};
 
 {_phase_one(op)} {{
     Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};

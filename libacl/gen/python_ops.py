@@ -105,6 +105,7 @@ def _function(operator: Operator, forms: list[Operator]) -> str:
     returns = _together([_ANNOTATIONS[a.type] if a in results else _annotation(a) for a in written])
     given = ", ".join(_name(a) for a in operator.arguments if a not in results)
     call = f"{tuple(map(_form, forms))!r}, [{given}], {'out' if results else 'None'}, stream"
+    call += ", dynamic=True" if operator.dynamic else ""
     return (
         f"def {function_name(operator)}({_signature(operator)}) -> {returns}:\n"
         f"{docstring(operator.doc)}\n"

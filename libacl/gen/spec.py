@@ -56,7 +56,12 @@ DTYPE_GROUPS = {
     "any": " ".join(DTYPES),
 }
 
-OVERLAP_RULES = ("copy", "elementwise", "uniform")
+OVERLAP_RULES = ("copy", "elementwise", "first", "uniform")
+
+_DYNAMIC_DOC = (
+    " The launch waits for the result, and gives its shape to the descriptor of each output, which"
+    " must be contiguous and large enough."
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,7 @@ class Operator:
     declares_plan: bool = False  # `call` is to a function with this operator's own arguments
     per_member: bool = False  # `call` plans one member of the lists
     single: str | None = None  # its type as a single operator, which takes only its tensors
+    dynamic: bool = False  # the data decide its outputs' shapes
 
     @property
     def snake_name(self) -> str:
@@ -178,10 +184,12 @@ def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
     if kernel:
         call = f"MAP(plan, {kernel}, {', '.join([names[-1], *names[:-1]])})"
     single = entry.pop("single", None)
+    dynamic = entry.pop("dynamic", False)
     base = Operator(
         name=name,
         family=family,
-        doc=entry.pop("doc"),
+        doc=entry.pop("doc") + (_DYNAMIC_DOC if dynamic else ""),
+        dynamic=dynamic,
         arguments=arguments,
         header=entry.pop("header", f"aclnnop/aclnn_{snake_case(name)}.h"),
         call=call or f"plan_{snake_case(name)}(plan, {', '.join(names)})",

@@ -1,6 +1,7 @@
 sources += files(
   'arguments.c',
   'copy.c',
+  'dynamic.c',
   'foreach.c',
   'indices.c',
   'lines.c',
@@ -25,6 +26,7 @@ families = [
   'division',
   'convolution',
   'extrema',
+  'indexing',
   'layout',
   'loss',
   'logic',

@@ -46,6 +46,7 @@ typedef union Argument {
 typedef enum OverlapRule {
     OVERLAP_COPY,
     OVERLAP_ELEMENTWISE, /* an input that is the very same view as an output is not copied */
+    OVERLAP_FIRST,       /* the same, for the first argument only */
     OVERLAP_UNIFORM,     /* all elements get one value, so an output may also be broadcast */
 } OverlapRule;
 
@@ -57,4 +58,5 @@ typedef struct Operator {
     OverlapRule overlap;
     Status (*plan)(Plan *plan, const Argument *arguments);
     struct PlanCache *cache; /* null unless it takes only a few tensors, scalars and numbers */
+    bool is_dynamic;         /* a launch waits for the work, and sets the shapes that it found */
 } Operator;

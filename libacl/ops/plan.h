@@ -61,6 +61,7 @@ typedef struct Plan {
     Step *first, *last;
     int64_t workspace_size;
     int64_t cost;
+    struct DynamicOutput *dynamic_outputs; /* see dynamic.h */
 } Plan;
 
 /* Appends a step of `items` independent items, and gives room for its parameters, or null when

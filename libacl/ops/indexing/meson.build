@@ -1,0 +1,1 @@
+sources += files('advanced.c', 'elements.c', 'lookup.c', 'masks.c', 'slices.c')

@@ -1,0 +1,106 @@
+/* A vector of indices, each of which names a whole slice to write. */
+#include "ops/arguments.h"
+#include "ops/indexing/lookup.h"
+#include "ops/map.h"
+#include "ops/stage.h"
+#include "plans_indexing.h"
+#include "tensor/view.h"
+
+static Status lookup_slices(Plan *plan, const Tensor *tensor, int axis, const Tensor *index,
+                            Negatives negatives, Lookup *lookup) {
+    Tensor table = view_at_least_1d(tensor), column = view_at_least_1d(index);
+    while (column.rank < table.rank - axis) {
+        column = view_unsqueeze(&column, column.rank);
+    }
+    Shape shape = table.shape;
+    shape.dims[axis] = tensor_count(index);
+    return lookup_along(plan, &table, axis, &column, &shape, negatives, lookup);
+}
+
+/* Makes `out` a copy of `self`, once the indices have passed. `source` may be a scalar. */
+static Status begin_update(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                           const Tensor *source, Negatives negatives, Tensor *out, Lookup *lookup) {
+    int axis = 0;
+    TRY(read_axis(self, dim, "dim", &axis));
+    TRY(require_rank(index, 0, 1));
+    TRY(plan_output_like(plan, self, out));
+    TRY(lookup_slices(plan, out, axis, index, negatives, lookup));
+    if (source->state != TENSOR_SCALAR) {
+        Tensor slices = view_at_least_1d(source);
+        TRY(require_same_dtype(source, self));
+        TRY(require_shape(&slices, &lookup->base.shape));
+    }
+    return plan_copy(plan, self, out);
+}
+
+Status plan_index_add(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                      const Tensor *source, const Scalar *alpha, Tensor *out) {
+    Lookup lookup;
+    TRY(begin_update(plan, self, dim, index, source, NEGATIVES_FAULT, out, &lookup));
+    Tensor terms = *source;
+    if (!scalar_equals(alpha, 1)) {
+        terms = TEMPORARY;
+        TRY(MAP_AS(plan, mul, self->dtype, &terms, source, alpha));
+    }
+    return plan_put(plan, &lookup, &terms, MAP_KERNEL(add));
+}
+
+Status plan_index_copy(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                       const Tensor *source, Tensor *out) {
+    Lookup lookup;
+    TRY(begin_update(plan, self, dim, index, source, NEGATIVES_FAULT, out, &lookup));
+    return plan_put(plan, &lookup, source, NULL);
+}
+
+Status plan_index_fill(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                       const Scalar *value, Tensor *out) {
+    Lookup lookup;
+    TRY(begin_update(plan, self, dim, index, value, NEGATIVES_COUNT_FROM_END, out, &lookup));
+    return plan_put(plan, &lookup, value, NULL);
+}
+
+/* Divides each of `rows` by how often its position occurs among `length`. */
+static Status divide_by_frequency(Plan *plan, const Tensor *positions, int64_t length,
+                                  Tensor *rows) {
+    Tensor counts, own = TEMPORARY, scaled = TEMPORARY_OF(rows->dtype);
+    TRY(plan_temporary(plan, &counts, DT_I64, SHAPE(length)));
+    TRY(plan_copy(plan, INTEGER(0), &counts));
+    counts.rank = 0;
+    Lookup lookup = {view_expand(&counts, SHAPE(rows->dims[0], 1)), *positions, 1};
+    TRY(plan_put(plan, &lookup, INTEGER(1), MAP_KERNEL(add)));
+    TRY(plan_pick(plan, &lookup, &own));
+    TRY(MAP_AS(plan, div, dtype_promote(rows->dtype, DT_F32), &scaled, rows, &own));
+    *rows = scaled;
+    return ACL_SUCCESS;
+}
+
+Status plan_embedding_dense_backward(Plan *plan, const Tensor *grad, const Tensor *indices,
+                                     int64_t numWeights, int64_t paddingIdx, bool scaleGradByFreq,
+                                     Tensor *out) {
+    TRY(require_rank(grad, 1, MAX_RANK));
+    int64_t count = tensor_count(indices), width = grad->dims[grad->rank - 1];
+    if (shape_product(&grad->shape, 0, grad->rank - 1) != count) {
+        return INVALID("grad has the shape %s and indices has %s; give grad one row for each index",
+                       SHAPE_TEXT(&grad->shape), SHAPE_TEXT(&indices->shape));
+    }
+    if (numWeights < 0) {
+        return INVALID("numWeights is %" PRId64 "; give the table's number of rows", numWeights);
+    }
+    TRY(require_same_dtype(out, grad));
+    TRY(plan_output(plan, out, grad->dtype, SHAPE(numWeights, width)));
+    Tensor flat, rows;
+    Lookup lookup;
+    TRY(stage_reshaped(plan, indices, SHAPE(count), &flat));
+    TRY(lookup_slices(plan, out, 0, &flat, NEGATIVES_FAULT, &lookup));
+    TRY(stage_reshaped(plan, grad, SHAPE(count, width), &rows));
+    if (scaleGradByFreq) {
+        TRY(divide_by_frequency(plan, &lookup.positions, numWeights, &rows));
+    }
+    TRY(plan_copy(plan, INTEGER(0), out));
+    TRY(plan_put(plan, &lookup, &rows, MAP_KERNEL(add)));
+    if (paddingIdx < 0 || paddingIdx >= numWeights) {
+        return ACL_SUCCESS;
+    }
+    Tensor padding = view_select(out, 0, paddingIdx);
+    return plan_copy(plan, INTEGER(0), &padding);
+}
