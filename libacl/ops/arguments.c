@@ -37,6 +37,30 @@ Status read_shape(IntArray given, DType dtype, const char *name, Shape *shape) {
     return ACL_SUCCESS;
 }
 
+Status read_one_element(const Tensor *value, Tensor *element) {
+    if (tensor_count(value) != 1) {
+        return INVALID("%s has the shape %s; give it one element", value->name,
+                       SHAPE_TEXT(&value->shape));
+    }
+    *element = *value;
+    element->rank = 0;
+    return ACL_SUCCESS;
+}
+
+Status require_fits(const Tensor *value, DType dtype) {
+    if (value->state != TENSOR_SCALAR || dtype_category(dtype) != CATEGORY_INT) {
+        return ACL_SUCCESS;
+    }
+    /* As in PyTorch, uint8 also takes its values' negatives. */
+    int64_t highest = dtype == DT_U8 ? UINT8_MAX : INT64_MAX >> (64 - 8 * dtype_size(dtype));
+    int64_t lowest = dtype == DT_U8 ? -highest : -highest - 1;
+    if (value->value.real >= (double)lowest && value->value.real <= (double)highest) {
+        return ACL_SUCCESS;
+    }
+    return INVALID("%s is %.17g, which %s cannot hold; give self a wider type", value->name,
+                   value->value.real, dtype_name(dtype));
+}
+
 Status require_rank(const Tensor *tensor, int lowest, int highest) {
     if (tensor->rank >= lowest && tensor->rank <= highest) {
         return ACL_SUCCESS;

@@ -12,6 +12,12 @@ Status read_axes(const Tensor *tensor, IntArray given, const char *name, unsigne
 /* Dimensions given as a list, for elements of `dtype`. */
 Status read_shape(IntArray given, DType dtype, const char *name, Shape *shape);
 
+/* The one element of `value`, with rank 0. */
+Status read_one_element(const Tensor *value, Tensor *element);
+
+/* Refuses a scalar that is outside an integer type's range, as it would wrap. */
+Status require_fits(const Tensor *value, DType dtype);
+
 Status require_rank(const Tensor *tensor, int lowest, int highest);
 
 Status require_shape(const Tensor *tensor, const Shape *shape);

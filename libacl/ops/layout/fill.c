@@ -1,12 +1,10 @@
+#include "ops/arguments.h"
 #include "ops/copy.h"
 #include "plans_layout.h"
 
 Status plan_inplace_fill_tensor(Plan *plan, Tensor *self, const Tensor *value) {
-    if (tensor_count(value) != 1) {
-        return INVALID("value has the shape %s; give it one element", SHAPE_TEXT(&value->shape));
-    }
-    Tensor element = *value;
-    element.rank = 0;
+    Tensor element;
+    TRY(read_one_element(value, &element));
     return plan_copy(plan, &element, self);
 }
 

@@ -1,6 +1,7 @@
 #include "ops/logic/where.h"
 
 #include "kernels/where.h"
+#include "ops/arguments.h"
 #include "ops/map.h"
 #include "ops/map_loop.h"
 #include "plans_logic.h"
@@ -16,30 +17,6 @@ Status plan_where(Plan *plan, DType dtype, const Tensor *condition, const Tensor
                              {no, dtype, dtype}};
     MapFunction *function = WHERE_KERNELS()->by_size[__builtin_ctz((unsigned)dtype_size(dtype))];
     return plan_map_loop(plan, function, 0, operands, COUNT_OF(operands));
-}
-
-Status read_one_element(const Tensor *value, Tensor *element) {
-    if (tensor_count(value) != 1) {
-        return INVALID("%s has the shape %s; give it one element", value->name,
-                       SHAPE_TEXT(&value->shape));
-    }
-    *element = *value;
-    element->rank = 0;
-    return ACL_SUCCESS;
-}
-
-Status require_fits(const Tensor *value, DType dtype) {
-    if (value->state != TENSOR_SCALAR || dtype_category(dtype) != CATEGORY_INT) {
-        return ACL_SUCCESS;
-    }
-    /* As in PyTorch, uint8 also takes its values' negatives. */
-    int64_t highest = dtype == DT_U8 ? UINT8_MAX : INT64_MAX >> (64 - 8 * dtype_size(dtype));
-    int64_t lowest = dtype == DT_U8 ? -highest : -highest - 1;
-    if (value->value.real >= (double)lowest && value->value.real <= (double)highest) {
-        return ACL_SUCCESS;
-    }
-    return INVALID("%s is %.17g, which %s cannot hold; give self a wider type", value->name,
-                   value->value.real, dtype_name(dtype));
 }
 
 Status plan_s_where(Plan *plan, const Tensor *condition, const Tensor *self, const Tensor *other,
