@@ -87,6 +87,14 @@ static ALWAYS_INLINE void copy_elements(int size, Tile tile) {
     }
 }
 
+/* With constant strides, the compiler reverses whole vectors. */
+static ALWAYS_INLINE void reverse_row(int size, int64_t count, char *restrict to,
+                                      const char *restrict from) {
+    for (int64_t at = 0; at < count; at++) {
+        memcpy(to + at * size, from - at * size, size);
+    }
+}
+
 /* Turns one quad from each of 64 / size staged rows into 16 / size rows of a cache line each. */
 static ALWAYS_INLINE void transpose_lines(int size, char *to, int64_t to_row, const char *staged) {
     const int64_t side = QUAD_BYTES / size;
@@ -155,6 +163,11 @@ static ALWAYS_INLINE void copy_tile(int size, Tile tile) {
         copy_rows(tile.rows, row_bytes, tile.to, tile.to_row, tile.from, tile.from_row);
     } else if (dense_target && tile.from_column == 0 && row_bytes >= VECTOR_BYTES) {
         fill_rows(size, tile);
+    } else if (dense_target && tile.from_column == -size && row_bytes >= VECTOR_BYTES) {
+        for (int64_t row = 0; row < tile.rows; row++) {
+            reverse_row(size, tile.columns, tile.to + row * tile.to_row,
+                        tile.from + row * tile.from_row);
+        }
     } else if (size < QUAD_BYTES && dense_target && tile.from_row == size && tile.rows >= 8 &&
                tile.columns >= 8) {
         transpose(size, tile);

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 
+from operators.compare import assert_matches
 from operators.device import Pending, run
 from pyacl import AclError
 
@@ -26,6 +28,15 @@ def test_integer_division_never_traps(dtype):
 def test_fmod_is_exact_where_the_quotient_overflows():
     x, y = torch.tensor([[3e38], [7e-30]])
     assert run("FmodTensor", x, y, x)[0].item() == math.fmod(x.item(), y.item())
+
+
+def test_fmod_is_exact_beside_multiples_of_the_divisor():
+    generator = torch.Generator().manual_seed(0)
+    y = torch.randn(20_000, generator=generator)
+    multiples = y * (2 ** (30 * torch.rand(len(y), generator=generator))).floor()
+    for x in (multiples, multiples.nextafter(-multiples), -multiples.nextafter(2 * multiples)):
+        expected = torch.from_numpy(np.fmod(x.numpy(), y.numpy()))
+        assert_matches(run("FmodTensor", x, y, x)[0], expected, exact=True)
 
 
 def test_comparison_in_place_keeps_the_type():
