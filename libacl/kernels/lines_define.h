@@ -115,7 +115,8 @@ typedef struct Line {
     int64_t start, runs, pitch;
     int64_t vectors, whole, rest, step;
     int64_t index, width; /* its lines' first number, and how many they are */
-    int64_t ahead;        /* from an element to the one worth prefetching */
+    int64_t ahead;        /* from an element to one of a later item, to prefetch */
+    int64_t soon;         /* the same, to one that this pass will reach */
 } Line;
 
 static ALWAYS_INLINE Line line_at(const Lines *lines, int64_t item) {
@@ -131,7 +132,8 @@ static ALWAYS_INLINE Line line_at(const Lines *lines, int64_t item) {
                       .step = WIDTH,
                       .index = item,
                       .width = 1,
-                      .ahead = max_i64(lines->spacing, 256)};
+                      .ahead = max_i64(lines->spacing, 256),
+                      .soon = lines->runs > 1 && length < 256 ? 4 * lines->pitch : 256};
     }
     int64_t strips = ceil_div(columns, WIDTH), outer = item / strips;
     int64_t column = item % strips * WIDTH, width = min_i64(columns - column, WIDTH);
@@ -143,7 +145,8 @@ static ALWAYS_INLINE Line line_at(const Lines *lines, int64_t item) {
                   .step = columns,
                   .index = outer * columns + column,
                   .width = width,
-                  .ahead = 32};
+                  .ahead = 32,
+                  .soon = 16 * columns};
 }
 
 /* From an array with a number for each line: a row's is given in every lane. */
@@ -186,6 +189,8 @@ static ALWAYS_INLINE void store_each(const Line *line, void *base, int64_t index
 #define FOLD(line, combine, identity, term)                                                        \
     __extension__({                                                                                \
         enum { BLOCK = 128 };                                                                      \
+        Vector earlier = splat(identity);                                                          \
+        int64_t blocks = 0;                                                                        \
         Vector folded = splat(identity);                                                           \
         for (int64_t run = 0; run < (line).runs; run++) {                                          \
             int64_t at = (line).start + run * (line).pitch;                                        \
@@ -206,8 +211,13 @@ static ALWAYS_INLINE void store_each(const Line *line, void *base, int64_t index
                     block = combine(block, first_lanes(term, count, splat(identity)));             \
                 }                                                                                  \
                 folded = combine(folded, block);                                                   \
+                if (++blocks % BLOCK == 0) {                                                       \
+                    earlier = combine(earlier, folded);                                            \
+                    folded = splat(identity);                                                      \
+                }                                                                                  \
             }                                                                                      \
         }                                                                                          \
+        folded = combine(earlier, folded);                                                         \
         (line).is_row ? across_lanes(folded, combine) : folded;                                    \
     })
 

@@ -37,7 +37,7 @@ static inline void update_running(const Line *line, void *running, Vector x, dou
 }
 
 /* The variance comes from the deviations, and the mean from the differences to the first element,
- * so a large mean costs no accuracy and a constant line has none of either. */
+ * so a large mean costs no accuracy and a constant line has a variance of exactly zero. */
 static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOptions *options,
                                     void *const *operands, int64_t item) {
     const void *x = operands[NORM_INPUT];
@@ -55,7 +55,8 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
             Vector first = load(type, x, line.start, line.width);
             first = line.is_row ? across_lanes(first, plus) : first;
             first = choose(first * 0 == 0, first, splat(0));
-            mean = first + SUM(line, GET(x) - first) / splat(size);
+            mean = first +
+                   SUM(line, (prefetch(type, x, at + line.soon), GET(x) - first)) / splat(size);
         }
         Vector squares = SUM(line, (prefetch(type, out, at), squared(GET(x) - mean)));
         variance = squares / splat(size);
@@ -78,7 +79,7 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
         const Line piece = piece_of(line, options, p);
         Vector scale = rstd * load_each(&piece, weight, piece.index % options->weights);
         Vector shift = load_each(&piece, bias, piece.index % options->weights);
-        EACH(piece, prefetch(type, x, at + line.ahead);
+        EACH(piece, prefetch(type, x, at + line.ahead); prefetch(type, out, at + line.soon);
              PUT(out, multiply_add(GET(x) - mean, scale, shift)))
     }
 }
@@ -99,8 +100,9 @@ static ALWAYS_INLINE void normalize_backward(DType type, const Lines *lines,
     for (int64_t p = 0; p < piece_count(&line, options); p++) {
         const Line piece = piece_of(line, options, p);
         Vector weight = load_each(&piece, weights, piece.index % options->weights);
-        Vector sum = SUM(piece, (prefetch(type, x, at), GET(grad)));
-        Vector dot = SUM(piece, GET(grad) * STANDARD(x));
+        Vector sum =
+            SUM(piece, (prefetch(type, grad, at + line.soon), prefetch(type, x, at), GET(grad)));
+        Vector dot = SUM(piece, (prefetch(type, out, at), GET(grad) * STANDARD(x)));
         store_each(&piece, operands[NORM_BIAS_SUMS], piece.index, sum);
         store_each(&piece, operands[NORM_WEIGHT_SUMS], piece.index, dot);
         offset += weight * sum;

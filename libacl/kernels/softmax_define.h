@@ -82,8 +82,8 @@ static ALWAYS_INLINE void log_softmax_backward(DType type, const Lines *lines, c
     void *out = operands[2];
     const Line line = line_at(lines, item);
     Vector sum = SUM(line, GET(grad));
-    EACH(line, prefetch(type, grad, at + line.ahead); prefetch(type, y, at + 256);
-         prefetch(type, out, at + 256); PUT(out, GET(grad) - exponential(GET(y)) * sum))
+    EACH(line, prefetch(type, grad, at + line.ahead); prefetch(type, y, at + line.soon);
+         prefetch(type, out, at + line.soon); PUT(out, GET(grad) - exponential(GET(y)) * sum))
 }
 
 DEFINE_LINE_KERNEL(softmax);

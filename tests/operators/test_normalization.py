@@ -34,6 +34,12 @@ def test_a_large_mean_does_not_cancel_the_variance(make):
     assert_close(rstd, x.double().var((0, 2), correction=0).rsqrt().float())
 
 
+def test_a_long_batch_of_short_runs_is_summed_accurately(make):
+    x, channels = make(300_000, 1, 2), torch.empty(1)
+    rstd = run("BatchNorm", x, None, None, None, None, True, 0.1, 0.0, x, channels, channels)[4]
+    assert_close(rstd, x.double().var((0, 2), correction=0).rsqrt().float(), rtol=3e-7, atol=0)
+
+
 def test_a_constant_row_gives_zeros():
     x = torch.full((2, 771), 1234.567)
     assert not run("LayerNorm", x, [771], None, None, 1e-12, x, None, None)[0].any()

@@ -12,9 +12,9 @@ enum { ELEMENT_COST = 20 };
 /* A view in which `axes` are neighbours, and its lines. The other axes keep their order. */
 static Tensor with_axes_together(const Tensor *tensor, unsigned axes, Lines *lines) {
     Tensor view = *tensor;
-    int end = view.rank;
-    while (end > 0 && !(axes & AXIS(end - 1))) {
-        end--;
+    int end = 0;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        end = axes & AXIS(axis) ? axis + 1 : end;
     }
     int begin = end;
     for (int axis = end - 1; axis >= 0; axis--) {
