@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from operators.device import LAYOUTS, run
-from operators.record import FLOATS
+from operators.record import COMPLEXES, FLOATS
 from pyacl import AclError, api
 
 SEED, OFFSET = 0x299F31D0A4093822, 0x0370734413198A2E
@@ -96,6 +96,13 @@ def test_normal(dtype):
         pairs = torch.stack([got[lag:], got[:-lag]]).double() - 1
         assert (pairs**power).corrcoef()[0, 1].abs() < 0.02
     assert torch.equal(draw("NormalFloatFloat", 1, 3, out=out[:77]), got[:77])
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES)
+def test_complex_normal_shares_the_variance_between_its_parts(dtype):
+    got = draw("InplaceNormal", empty(50, 99, dtype=dtype), 0, 2, layout="transposed")
+    for part in (got.real, got.imag):
+        assert_follows(part, lambda x: torch.special.ndtr(x / math.sqrt(2)))
 
 
 def test_normal_with_tensors():

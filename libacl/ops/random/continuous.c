@@ -2,6 +2,7 @@
 #include "ops/map.h"
 #include "ops/random/draw.h"
 #include "ops/random/formats.h"
+#include "ops/stage.h"
 #include "plans_random.h"
 
 static Status make_uniform(const Draw *draw, const Batch *batch) {
@@ -74,13 +75,27 @@ static Status require_deviation(double std) {
     return std >= 0 ? ACL_SUCCESS : INVALID("std is %g; give 0 or more", std);
 }
 
+static Status plan_normal(Plan *plan, Tensor *self, double mean, double std, Sequence sequence) {
+    Spread spread = {.dtype = self->dtype, .shift = mean, .scale = std};
+    Draw draw = draw_of(make_normal, sequence, spread);
+    return plan_draw(plan, &draw, self);
+}
+
 Status plan_inplace_normal(Plan *plan, Tensor *self, double mean, double std, int64_t seed,
                            int64_t offset) {
     TRY(require_shaped(self));
     TRY(require_deviation(std));
-    Spread spread = {.dtype = self->dtype, .shift = mean, .scale = std};
-    Draw draw = draw_of(make_normal, (Sequence){seed, offset}, spread);
-    return plan_draw(plan, &draw, self);
+    if (dtype_category(self->dtype) == CATEGORY_COMPLEX) {
+        /* As in PyTorch, each part has the mean and half of the variance. */
+        Tensor staged;
+        TRY(stage_output(plan, self, self->dtype, &staged));
+        Tensor parts = staged;
+        parts.dtype = self->dtype == DT_C64 ? DT_F32 : DT_F64;
+        tensor_set_shape(&parts, SHAPE(2 * tensor_count(self)));
+        TRY(plan_normal(plan, &parts, mean, std * M_SQRT1_2, (Sequence){seed, offset}));
+        return plan_copy(plan, &staged, self);
+    }
+    return plan_normal(plan, self, mean, std, (Sequence){seed, offset});
 }
 
 Status plan_normal_tensor_tensor(Plan *plan, const Tensor *mean, const Tensor *std, int64_t seed,
