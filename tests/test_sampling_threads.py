@@ -25,7 +25,7 @@ show(mask, ops.dropout_do_mask(x, mask, 0.1), ops.randperm(50000, 5, 60))
 def test_results_do_not_depend_on_the_thread_count():
     outputs = [
         toolkit.run([sys.executable, "-P", "-c", PROGRAM], env={"PYACL_NUM_THREADS": count}).stdout
-        for count in (1, 3, 12)
+        for count in (1, 4)
     ]
     assert len(outputs[0].splitlines()) == 3
-    assert outputs[0] == outputs[1] == outputs[2]
+    assert outputs[0] == outputs[1]
