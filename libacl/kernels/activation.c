@@ -31,3 +31,12 @@ DEFINE_FORMULA(gelu_tanh, 1, 20, vector_halves, GATE(a) * a);
 DEFINE_FORMULA(gelu_tanh_backward, 2, 24, vector, Element s = GATE(b);
                Element bell = (1 - s) * s * b;
                (s + bell * NUMBER(LINEAR) + bell * b * b * NUMBER(3 * CUBIC)) * a);
+
+#define RAMP(x) (CALL(at_most, CALL(at_least, (x) + 3, 0), 6) / 6)
+
+DEFINE_FORMULA(hardsigmoid, 1, 2, vector, RAMP(a));
+DEFINE_FORMULA(hardsigmoid_backward, 2, 2, vector, WHERE(ABS(b) < 3, a / 6, NUMBER(0)));
+DEFINE_FORMULA(hardswish, 1, 2, vector, RAMP(a) * a);
+DEFINE_FORMULA(hardswish_backward, 2, 2, vector,
+               WHERE(b <= -3, NUMBER(0), WHERE(b < 3, (b / 3 + 0.5F) * a, a)));
+DEFINE_FORMULA(hardtanh_backward, 4, 0, vector, WHERE((b <= c) | (b >= d), NUMBER(0), a));

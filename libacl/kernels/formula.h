@@ -8,6 +8,7 @@
 
 #include "kernels/map_define.h"
 #include "simd/math/exp.h"
+#include "simd/math/log.h"
 
 #define DEFINE_FORMULA(name, inputs, cost, kind, ...)                       \
     DEFINE_MAP(name, inputs, cost, (kind, __extension__({ __VA_ARGS__; })), \
@@ -21,6 +22,10 @@
 #define NUMBER(x) BY_FORM(v_splat((float)(x)), (double)(x))
 #define WHERE(condition, yes, no) BY_FORM(v_select, select_f64)(condition, yes, no)
 #define ABS(x) BY_FORM(v_abs, fabs)(x)
+
+/* log(1 + e^x) and its mirror image, without overflow. */
+#define SOFTPLUS(x) (CALL(at_least, x, 0) + CALL(log1p, CALL(exp, -ABS(x))))
+#define LOG_SIGMOID(x) (CALL(at_most, x, 0) - CALL(log1p, CALL(exp, -ABS(x))))
 
 static inline double select_f64(bool condition, double yes, double no) {
     return condition ? yes : no;

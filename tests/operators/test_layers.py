@@ -52,6 +52,7 @@ REFUSALS = {
     "approximate is 2": ("GeluV2", X, 2, X),
     'approximate is "erf"': ("GeluBackwardV2", X, X, "erf", X),
     "negativeSlope is -1": ("LeakyReluBackward", X, X, -1.0, True, X),
+    "beta is -1": ("SmoothL1Loss", X, X, 1, -1.0, ONE),
     "reduction is 3": ("MseLoss", X, X, 3, ONE),
     "weight has the shape": ("NLLLoss", X, TARGET, torch.ones(2), 1, -100, ONE, ONE),
     "target has the shape": ("NLLLoss", X, TARGET[:1], None, 1, -100, ONE, ONE),

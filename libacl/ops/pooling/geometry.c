@@ -81,7 +81,7 @@ Status read_adaptive_windows(const Tensor *self, int axes, IntArray sizes, Windo
     TRY(begin_windows(self, axes, windows));
     for (int i = 0; i < axes; i++) {
         PoolAxis *axis = &windows->pooling.axes[POOL_AXES - axes + i];
-        int64_t most = INT64_MAX / axis->in;
+        int64_t most = INT64_MAX / max_i64(axis->in, 1);
         if (sizes.count != axes || sizes.values[i] < 0 || sizes.values[i] > most) {
             return INVALID("outputSize is %s; give it %d entries, each from 0 to %" PRId64,
                            DIMS_TEXT(sizes.values, sizes.count), axes, most);

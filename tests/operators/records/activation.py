@@ -1,7 +1,7 @@
 import torch
 from torch.nn import functional
 
-from operators.record import FLOATS, record, unary_samples
+from operators.record import FLOATS, map_tensors, record, unary_samples
 
 aten = torch.ops.aten
 
@@ -32,6 +32,15 @@ def backward(name, reference, *settings, dtypes=FLOATS, limit=8):
                 yield *sample, *setting
 
 
+def one_by_one(reference):
+    """Through PyTorch's scalar loop, where its vector loop treats NaN in another way."""
+
+    def spaced(x):
+        return torch.stack([x, x], -1)[..., 0]
+
+    return lambda *arguments: reference(*map_tensors(spaced, arguments))
+
+
 def gelu_backward(grad, x, approximate):
     """Where x^2 overflows, PyTorch's approximation gives NaN in place of the limit."""
     x = torch.where(x.isfinite(), x.clamp(-1e100, 1e100), x)
@@ -47,3 +56,39 @@ backward("GeluBackwardV2", gelu_backward, ("none",), ("tanh",))
 backward("LeakyReluBackward", aten.leaky_relu_backward, (0.01, True), (-2, False))
 forward("Threshold", torch.threshold, (1, 7), (-0.5, 2.5), dtypes=(*FLOATS, torch.int32))
 backward("ThresholdBackward", aten.threshold_backward, (0,), (2.5,), dtypes=(*FLOATS, torch.int64))
+
+forward("Hardtanh", aten.hardtanh, (-1, 1), (0, 6.0), dtypes=(*FLOATS, torch.int32))
+backward("HardtanhBackward", one_by_one(aten.hardtanh_backward), (-1, 1), (0, 6.0))
+forward("Hardsigmoid", aten.hardsigmoid)
+backward("HardsigmoidBackward", aten.hardsigmoid_backward)
+forward("Hardswish", lambda x: x * aten.hardsigmoid(x))  # PyTorch's own overflows at the largest x
+backward("HardswishBackward", one_by_one(aten.hardswish_backward))
+backward("HardswishBackwardV2", one_by_one(aten.hardswish_backward))
+forward("Mish", aten.mish)
+backward("MishBackward", aten.mish_backward)
+forward("Elu", aten.elu, (1, 1, 1), (1.5, 0.5, 2))
+forward("Softplus", aten.softplus, (1, 20), (0.5, 1))
+backward("SoftplusBackward", aten.softplus_backward, (1, 20), (0.5, 1))
+forward("LogSigmoid", functional.logsigmoid)
+
+
+@record("EluBackward", one_by_one(aten.elu_backward), dtypes=FLOATS, in_float64=True)
+def _(make):
+    for is_result in (False, True):
+        for grad, x in gradient_samples(make):
+            yield grad, 1.5, 0.5, 0.25, is_result, x
+
+
+record(
+    "LogSigmoidForward",
+    lambda x: (functional.logsigmoid(x), x.new_empty(0)),
+    unary_samples,
+    dtypes=FLOATS,
+    in_float64=True,
+    infers_outputs=False,
+)
+backward(
+    "LogSigmoidBackward",
+    lambda grad, x, _: aten.log_sigmoid_backward(grad, x, aten.log_sigmoid_forward(x)[1]),
+    (None,),
+)

@@ -65,3 +65,39 @@ def pointwise_records(name, loss, samples):
 
 
 pointwise_records("MseLoss", aten.mse_loss, pairs)
+pointwise_records("L1Loss", aten.l1_loss, pairs)
+pointwise_records(
+    "SmoothL1Loss",
+    aten.smooth_l1_loss,
+    lambda make: ((*pair, beta) for pair in pairs(make) for beta in (0.0, 1.5)),
+)
+
+
+def probabilities(make):
+    for x, target, reduction in pairs(make, low=0.05, high=0.95):
+        yield x, target, make(*x.shape[1:], low=0) if reduction != MEAN else None, reduction
+    ends = torch.tensor([0, 1], dtype=make.dtype)
+    yield ends.repeat(2), ends.repeat_interleave(2), None, NONE
+
+
+def logits(make):
+    for x, target, weight, reduction in probabilities(make):
+        positive = make(*x.shape[1:], low=0) if reduction != SUM else None
+        yield (x - 0.5) * 16, target, weight, positive, reduction
+
+
+def distributions(make):
+    for x, target, reduction in pairs(make, low=0.01, high=1):
+        yield x.log(), target, reduction, False
+        yield x.log(), target.log(), reduction, True
+    yield make(3), torch.zeros(3, dtype=make.dtype), NONE, False
+
+
+def kl_div(x, target, reduction, log_target):
+    return aten.kl_div(x, target, reduction, log_target=log_target)
+
+
+pointwise_records("BinaryCrossEntropy", aten.binary_cross_entropy, probabilities)
+pointwise_records("BinaryCrossEntropyWithLogits", aten.binary_cross_entropy_with_logits, logits)
+pointwise_records("KlDiv", kl_div, distributions)
+gradient_record("KlDivTargetBackward", kl_div, distributions, of=1)

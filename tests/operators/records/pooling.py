@@ -51,7 +51,10 @@ def max_samples(axes):
 
 
 def indices_last(backward):
-    return lambda grad, x, indices, *window: backward(grad, x, *window, indices)
+    def reference(grad, x, indices, *window):
+        return backward(grad, x, *window, indices)
+
+    return reference
 
 
 def masked(x, *window):
@@ -98,9 +101,9 @@ def adaptive_records(axes):
 
 
 for axes, name in [(2, "MaxPool2dWithIndices"), (3, "MaxPool3dWithArgmax")]:
-    forward = getattr(aten, f"max_pool{axes}d_with_indices")
-    backward = indices_last(getattr(aten, f"max_pool{axes}d_with_indices_backward"))
-    both_records(name, forward, backward, max_samples(axes), indexed=True)
+    max_forward = getattr(aten, f"max_pool{axes}d_with_indices")
+    max_backward = indices_last(getattr(aten, f"max_pool{axes}d_with_indices_backward"))
+    both_records(name, max_forward, max_backward, max_samples(axes), indexed=True)
     mean_records(axes)
     adaptive_records(axes)
 
