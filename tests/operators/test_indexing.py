@@ -1,4 +1,4 @@
-"""What the records of the indexing family cannot say: faults, aliases, order, and dynamic shapes."""
+"""What the indexing records cannot say: faults, aliases, order, and dynamic shapes."""
 
 import contextlib
 
@@ -58,8 +58,8 @@ def test_an_index_out_of_range_is_named_and_writes_nothing(name, bad):
     x, index, values, out = on_device(
         torch.ones(3), torch.tensor([0, 1, bad]), torch.ones(3), torch.full([3], 9.0)
     )
+    WRITERS[name](x, index, values, out)
     with pytest.raises(AclError, match=f"holds {bad} at position 2") as fault:
-        WRITERS[name](x, index, values, out)
         out.numpy()
     assert fault.value.code == FAULT
     assert out.numpy().tolist() == [9, 9, 9]
@@ -169,3 +169,12 @@ def test_a_resized_descriptor_is_planned_afresh():
         api.aclnnNonzero(workspace, *api.aclnnNonzeroGetWorkspaceSize(x, found), None)
         with pytest.raises(AclError, match=r"\[2, 4\]"):
             api.aclnnMulGetWorkspaceSize(found, x, copy)
+
+
+@pytest.mark.parametrize(
+    ("repeats", "message"),
+    [([4, -1], "holds -1 at position 1"), ([1, 1], "adds up to 2"), ([2, 900], "adds up to 902")],
+)
+def test_repeats_that_do_not_fill_the_output_are_a_fault(repeats, message):
+    with pytest.raises(AclError, match=message):
+        run("RepeatInterleave", torch.ones(2), torch.tensor(repeats), 3, torch.ones(3))

@@ -37,14 +37,40 @@ Status plan_gather(Plan *plan, const Tensor *self, int64_t dim, const Tensor *in
     return plan_pick(plan, &lookup, out);
 }
 
+/* `flat` is the vector that the lookup reads: a view of `self` where there is one, or a copy. */
+static Status lookup_flattened(Plan *plan, const Tensor *self, const Tensor *index, Tensor *flat,
+                               Lookup *lookup) {
+    TRY(stage_reshaped(plan, self, SHAPE(tensor_count(self)), flat));
+    Tensor first = *flat;
+    first.rank = 0;
+    *lookup = (Lookup){.base = view_expand(&first, &index->shape), .scale = flat->strides[0]};
+    return plan_positions(plan, index, flat->dims[0], NEGATIVES_COUNT_FROM_END, &lookup->positions);
+}
+
 Status plan_take(Plan *plan, const Tensor *self, const Tensor *index, Tensor *out) {
     Tensor flat;
-    TRY(stage_reshaped(plan, self, SHAPE(tensor_count(self)), &flat));
-    Tensor first = flat;
-    first.rank = 0;
-    Lookup lookup = {.base = view_expand(&first, &index->shape), .scale = flat.strides[0]};
-    TRY(plan_positions(plan, index, flat.dims[0], NEGATIVES_COUNT_FROM_END, &lookup.positions));
+    Lookup lookup;
+    TRY(lookup_flattened(plan, self, index, &flat, &lookup));
     return plan_pick(plan, &lookup, out);
+}
+
+Status plan_inplace_put(Plan *plan, Tensor *self, const Tensor *index, const Tensor *source,
+                        bool accumulate) {
+    TRY(require_same_dtype(source, self));
+    if (tensor_count(source) != tensor_count(index)) {
+        return INVALID("source has the shape %s and index has %s; give both as many elements",
+                       SHAPE_TEXT(&source->shape), SHAPE_TEXT(&index->shape));
+    }
+    Tensor flat, values;
+    Lookup lookup;
+    TRY(lookup_flattened(plan, self, index, &flat, &lookup));
+    TRY(stage_reshaped(plan, source, &index->shape, &values));
+    TRY(plan_put(plan, &lookup, &values, accumulate ? MAP_KERNEL(add) : NULL));
+    if (flat.place.slot == self->place.slot) {
+        return ACL_SUCCESS;
+    }
+    tensor_set_shape(&flat, &self->shape);
+    return plan_copy(plan, &flat, self);
 }
 
 Status plan_scatter(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,

@@ -271,6 +271,17 @@ Status lookup_along(Plan *plan, const Tensor *table, int axis, const Tensor *ind
     return plan_positions(plan, index, table->dims[axis], negatives, &lookup->positions);
 }
 
+Status lookup_slices(Plan *plan, const Tensor *tensor, int axis, const Tensor *index,
+                     Negatives negatives, Lookup *lookup) {
+    Tensor table = view_at_least_1d(tensor), column = view_at_least_1d(index);
+    while (column.rank < table.rank - axis) {
+        column = view_unsqueeze(&column, column.rank);
+    }
+    Shape shape = table.shape;
+    shape.dims[axis] = tensor_count(index);
+    return lookup_along(plan, &table, axis, &column, &shape, negatives, lookup);
+}
+
 Status plan_output_like(Plan *plan, const Tensor *self, Tensor *out) {
     TRY(require_same_dtype(out, self));
     return plan_output(plan, out, self->dtype, &self->shape);

@@ -16,6 +16,10 @@ typedef struct Lookup {
 Status lookup_along(Plan *plan, const Tensor *table, int axis, const Tensor *index,
                     const Shape *shape, Negatives negatives, Lookup *lookup);
 
+/* The whole slices of `tensor` that `index`, of rank 0 or 1, names along an axis. */
+Status lookup_slices(Plan *plan, const Tensor *tensor, int axis, const Tensor *index,
+                     Negatives negatives, Lookup *lookup);
+
 /* Checks `index` as plan_checked_indices does, without copying along its broadcast axes. */
 Status plan_positions(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,
                       Tensor *positions);

@@ -1,1 +1,1 @@
-sources += files('advanced.c', 'elements.c', 'lookup.c', 'masks.c', 'slices.c')
+sources += files('advanced.c', 'elements.c', 'lookup.c', 'masks.c', 'repeat.c', 'slices.c')

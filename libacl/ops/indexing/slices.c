@@ -6,17 +6,6 @@
 #include "plans_indexing.h"
 #include "tensor/view.h"
 
-static Status lookup_slices(Plan *plan, const Tensor *tensor, int axis, const Tensor *index,
-                            Negatives negatives, Lookup *lookup) {
-    Tensor table = view_at_least_1d(tensor), column = view_at_least_1d(index);
-    while (column.rank < table.rank - axis) {
-        column = view_unsqueeze(&column, column.rank);
-    }
-    Shape shape = table.shape;
-    shape.dims[axis] = tensor_count(index);
-    return lookup_along(plan, &table, axis, &column, &shape, negatives, lookup);
-}
-
 /* Makes `out` a copy of `self`, once the indices have passed. `source` may be a scalar. */
 static Status begin_update(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
                            const Tensor *source, Negatives negatives, Tensor *out, Lookup *lookup) {

@@ -70,6 +70,13 @@ def take_samples(make):
     yield make(0), make.indices(1, 0)
 
 
+@record("InplacePut", torch.put, dtypes=SIZES, exact=True)
+def put_samples(make):
+    yield whole(make, 3, 4), make(2, 9, low=-12, high=12, dtype=torch.int64), whole(make, 18), True
+    yield make(3, 4), torch.tensor([-1, 5]), make(2, 1), False
+    yield make(), make.indices(1), make(1), False
+
+
 def scatter(self, dim, index, src, reduce):
     options = [{}, {"reduce": "add"}, {"reduce": "multiply"}][reduce]
     with warnings.catch_warnings(action="ignore"):  # PyTorch deprecates reduce with a tensor
@@ -142,3 +149,51 @@ def masked_scatter_samples(make):
     yield make(3, 3000), make(3000, dtype=torch.bool), make(9000)
     yield make(), torch.tensor(True), make(2)
     yield make(0, 2), make(2, dtype=torch.bool), make(0)
+
+
+def repeat(self, repeats, *dim_and_size):
+    return self.repeat_interleave(repeats, *dim_and_size[:-1])
+
+
+@record("RepeatInterleaveWithDim", repeat, dtypes=SIZES, exact=True)
+def repeat_samples(make):
+    yield make(3, 9), torch.tensor([2, 0, 3]), 0, 5
+    yield make(2, 3, 4), torch.tensor([2], dtype=torch.int32), -2, 6
+    yield make(2, 3), torch.tensor(0), 1, 0
+
+
+@record("RepeatInterleaveIntWithDim", repeat, dtypes=SIZES, exact=True)
+def repeat_int_samples(make):
+    yield make(2, 3, 9), 4, 1, 12
+    yield make(0, 2), 3, 0, 0
+
+
+@record("RepeatInterleave", repeat, dtypes=SIZES, exact=True)
+def flat_repeat_samples(make):
+    yield make(2, 2), torch.tensor([1, 0, 3, 2]), 6
+
+
+@record("RepeatInterleaveInt", repeat, dtypes=SIZES, exact=True)
+def flat_repeat_int_samples(make):
+    yield make(2, 3), 2, 12
+    yield make(), 3, 3
+
+
+@record(
+    "RepeatInterleaveTensor",
+    lambda repeats, _: torch.repeat_interleave(repeats),
+    dtypes=(torch.int64, torch.int32),
+)
+def repeated_positions_samples(make):
+    yield torch.tensor([2, 0, 3], dtype=make.dtype), 5
+
+
+def repeat_grad(grad, repeats, dim):
+    runs = grad.split(repeats.tolist() if repeats.numel() > 1 else int(repeats), dim)
+    return torch.stack([run.sum(dim) for run in runs], dim)
+
+
+@record("RepeatInterleaveGrad", repeat_grad, dtypes=FLOATS, infers_outputs=False)
+def repeat_grad_samples(make):
+    yield whole(make, 5, 9), torch.tensor([2, 0, 3]), 0
+    yield whole(make, 2, 6), torch.tensor([3]), -1

@@ -1,0 +1,109 @@
+/* Each slice of an axis, several times in a row: a lookup whose indices come from the counts. */
+#include "ops/arguments.h"
+#include "ops/indexing/lookup.h"
+#include "ops/stage.h"
+#include "plans_indexing.h"
+#include "tensor/view.h"
+
+#include <string.h>
+
+typedef struct Runs {
+    Place repeats, positions;
+    int64_t length, total;
+    bool is_shared; /* one count serves every slice */
+} Runs;
+
+static Status run_runs(const void *parameters, const Work *work) {
+    const Runs *runs = parameters;
+    const char *repeats = work_data(work, runs->repeats);
+    char *positions = work_data(work, runs->positions);
+    int64_t sum = 0;
+    for (int64_t slice = 0; slice < runs->length; slice++) {
+        int64_t count;
+        memcpy(&count, repeats + (runs->is_shared ? 0 : slice) * sizeof count, sizeof count);
+        if (count < 0) {
+            return KERNEL_FAULT("repeats holds %" PRId64 " at position %" PRId64
+                                "; use counts of 0 or more",
+                                count, slice);
+        }
+        int64_t end = saturating_add(sum, count);
+        for (int64_t at = sum; at < min_i64(end, runs->total); at++) {
+            memcpy(positions + at * sizeof slice, &slice, sizeof slice);
+        }
+        sum = end;
+    }
+    return sum == runs->total
+               ? ACL_SUCCESS
+               : KERNEL_FAULT("repeats adds up to %" PRId64 ", but the repeated axis was given the "
+                              "length %" PRId64 "; make them equal",
+                              sum, runs->total);
+}
+
+/* For each of `total` results, which of `length` slices it repeats. `repeats` may be a scalar. */
+static Status plan_runs(Plan *plan, const Tensor *repeats, int64_t length, int64_t total,
+                        Tensor *positions) {
+    TRY(require_rank(repeats, 0, 1));
+    bool is_shared = tensor_count(repeats) == 1;
+    if (!is_shared) {
+        TRY(require_shape(repeats, SHAPE(length)));
+    }
+    if (total < 0) {
+        return INVALID("outputSize is %" PRId64 "; give the sum of the repeats", total);
+    }
+    Tensor counts;
+    TRY(stage_input(plan, repeats, DT_I64, &counts));
+    TRY(plan_temporary(plan, positions, DT_I64, SHAPE(total)));
+    Runs runs = {counts.place, positions->place, length, total, is_shared};
+    return STEP(plan, run_runs, runs, 1, saturating_mul(length + total, 8));
+}
+
+Status plan_repeat_interleave_tensor(Plan *plan, const Tensor *repeats, int64_t outputSize,
+                                     Tensor *out) {
+    Tensor positions;
+    TRY(plan_runs(plan, repeats, tensor_count(repeats), outputSize, &positions));
+    TRY(plan_output(plan, out, repeats->dtype, &positions.shape));
+    return plan_copy(plan, &positions, out);
+}
+
+Status plan_repeat_interleave_with_dim(Plan *plan, const Tensor *self, const Tensor *repeats,
+                                       int64_t dim, int64_t outputSize, Tensor *out) {
+    int axis = 0;
+    TRY(read_axis(self, dim, "dim", &axis));
+    Tensor table = view_at_least_1d(self), positions;
+    Lookup lookup;
+    TRY(plan_runs(plan, repeats, table.dims[axis], outputSize, &positions));
+    TRY(lookup_slices(plan, &table, axis, &positions, NEGATIVES_FAULT, &lookup));
+    return plan_pick(plan, &lookup, out);
+}
+
+Status plan_repeat_interleave(Plan *plan, const Tensor *self, const Tensor *repeats,
+                              int64_t outputSize, Tensor *out) {
+    Tensor flat;
+    TRY(stage_reshaped(plan, self, SHAPE(tensor_count(self)), &flat));
+    return plan_repeat_interleave_with_dim(plan, &flat, repeats, 0, outputSize, out);
+}
+
+Status plan_repeat_interleave_grad(Plan *plan, const Tensor *grad, const Tensor *repeats,
+                                   int64_t dim, Tensor *out) {
+    int axis = 0;
+    TRY(require_rank(grad, 1, MAX_RANK));
+    TRY(read_axis(grad, dim, "dim", &axis));
+    Shape shape = grad->shape;
+    if (tensor_count(repeats) != 1) {
+        shape.dims[axis] = tensor_count(repeats);
+    } else if (out->rank == grad->rank) {
+        shape.dims[axis] = out->dims[axis];
+    } else {
+        return INVALID("out has the shape %s; with one count in repeats, give it the shape of the "
+                       "tensor that was repeated",
+                       SHAPE_TEXT(&out->shape));
+    }
+    TRY(require_same_dtype(out, grad));
+    TRY(plan_output(plan, out, grad->dtype, &shape));
+    Tensor positions;
+    Lookup lookup;
+    TRY(plan_runs(plan, repeats, shape.dims[axis], grad->dims[axis], &positions));
+    TRY(lookup_slices(plan, out, axis, &positions, NEGATIVES_FAULT, &lookup));
+    TRY(plan_copy(plan, INTEGER(0), out));
+    return plan_put(plan, &lookup, grad, MAP_KERNEL(add));
+}
