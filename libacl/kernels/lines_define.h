@@ -172,55 +172,58 @@ static ALWAYS_INLINE void store_each(const Line *line, void *base, int64_t index
 #define GET(base) load(type, base, at, count)
 #define PUT(base, x) store(type, base, at, count, x)
 
-#define EACH(line, ...)                                             \
-    for (int64_t run = 0; run < (line).runs; run++) {               \
-        int64_t at = (line).start + run * (line).pitch, i = 0;      \
-        for (; i < (line).whole; i++, at += (line).step) {          \
-            const int64_t count = WIDTH;                            \
-            __VA_ARGS__;                                            \
-        }                                                           \
-        ROLLED for (; i < (line).vectors; i++, at += (line).step) { \
-            const int64_t count = (line).rest;                      \
-            __VA_ARGS__;                                            \
-        }                                                           \
+#define EACH(line, ...)                                                        \
+    for (int64_t run = 0; run < (line).runs; run++) {                          \
+        int64_t at = (line).start + run * (line).pitch, i = 0;                 \
+        ROLLED for (; WIDTH > 1 && i < (line).whole; i++, at += (line).step) { \
+            const int64_t count = WIDTH;                                       \
+            __VA_ARGS__;                                                       \
+        }                                                                      \
+        ROLLED for (; i < (line).vectors; i++, at += (line).step) {            \
+            const int64_t count = (line).rest;                                 \
+            __VA_ARGS__;                                                       \
+        }                                                                      \
     }
 
-/* Combines the terms of each line. They go through subtotals, so rounding errors grow slowly. */
-#define FOLD(line, combine, identity, term)                                                        \
-    __extension__({                                                                                \
-        enum { BLOCK = 128 };                                                                      \
-        Vector earlier = splat(identity);                                                          \
-        int64_t blocks = 0;                                                                        \
-        Vector folded = splat(identity);                                                           \
-        for (int64_t run = 0; run < (line).runs; run++) {                                          \
-            int64_t at = (line).start + run * (line).pitch;                                        \
-            for (int64_t i = 0; i < (line).vectors;) {                                             \
-                int64_t stop = min_i64(i + BLOCK, (line).vectors);                                 \
-                Vector block = splat(identity);                                                    \
-                for (; i + 4 <= min_i64(stop, (line).whole); i += 4) {                             \
-                    const int64_t count = WIDTH;                                                   \
-                    Vector terms[4];                                                               \
-                    UNROLLED for (int k = 0; k < 4; k++, at += (line).step) {                      \
-                        terms[k] = term;                                                           \
-                    }                                                                              \
-                    block = combine(                                                               \
-                        block, combine(combine(terms[0], terms[1]), combine(terms[2], terms[3]))); \
-                }                                                                                  \
-                ROLLED for (; i < stop; i++, at += (line).step) {                                  \
-                    const int64_t count = i < (line).whole ? WIDTH : (line).rest;                  \
-                    block = combine(block, first_lanes(term, count, splat(identity)));             \
-                }                                                                                  \
-                folded = combine(folded, block);                                                   \
-                if (++blocks % BLOCK == 0) {                                                       \
-                    earlier = combine(earlier, folded);                                            \
-                    folded = splat(identity);                                                      \
-                }                                                                                  \
-            }                                                                                      \
-        }                                                                                          \
-        folded = combine(earlier, folded);                                                         \
-        (line).is_row ? across_lanes(folded, combine) : folded;                                    \
+/* Combines the terms of each line. They go through subtotals, so rounding errors grow slowly.
+ * `group` terms are computed side by side. */
+#define FOLD(line, group, combine, identity, term)                                     \
+    __extension__({                                                                    \
+        enum { BLOCK = 128 };                                                          \
+        Vector earlier = splat(identity);                                              \
+        int64_t blocks = 0;                                                            \
+        Vector folded = splat(identity);                                               \
+        for (int64_t run = 0; run < (line).runs; run++) {                              \
+            int64_t at = (line).start + run * (line).pitch;                            \
+            for (int64_t i = 0; i < (line).vectors;) {                                 \
+                int64_t stop = min_i64(i + BLOCK, (line).vectors);                     \
+                Vector block = splat(identity);                                        \
+                ROLLED for (; WIDTH > 1 && i + (group) <= min_i64(stop, (line).whole); \
+                            i += (group)) {                                            \
+                    const int64_t count = WIDTH;                                       \
+                    Vector part = splat(identity);                                     \
+                    UNROLLED for (int k = 0; k < (group); k++, at += (line).step) {    \
+                        Vector next = term;                                            \
+                        part = k == 0 ? next : combine(part, next);                    \
+                    }                                                                  \
+                    block = combine(block, part);                                      \
+                }                                                                      \
+                ROLLED for (; i < stop; i++, at += (line).step) {                      \
+                    const int64_t count = i < (line).whole ? WIDTH : (line).rest;      \
+                    block = combine(block, first_lanes(term, count, splat(identity))); \
+                }                                                                      \
+                folded = combine(folded, block);                                       \
+                if (++blocks % BLOCK == 0) {                                           \
+                    earlier = combine(earlier, folded);                                \
+                    folded = splat(identity);                                          \
+                }                                                                      \
+            }                                                                          \
+        }                                                                              \
+        folded = combine(earlier, folded);                                             \
+        (line).is_row ? across_lanes(folded, combine) : folded;                        \
     })
 
-#define SUM(line, term) FOLD(line, plus, 0, term)
+#define SUM(line, term) FOLD(line, 4, plus, 0, term)
+#define SUM_OF_POWERS(line, term) FOLD(line, 2, plus, 0, term)
 
 // NOLINTEND(bugprone-macro-parentheses)

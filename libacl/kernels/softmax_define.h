@@ -5,7 +5,7 @@
 #include "kernels/lines_define.h"
 
 /* A NaN may be passed over: it reaches the results through the sum. */
-#define LARGEST(line, x) FOLD(line, larger, -INFINITY, GET(x))
+#define LARGEST(line, x) FOLD(line, 4, larger, -INFINITY, GET(x))
 
 static ALWAYS_INLINE Vector kept_in(void *kept, int64_t at, int64_t count, Vector x) {
     if (kept != NULL) {
@@ -28,9 +28,9 @@ static ALWAYS_INLINE void softmax(DType type, const Lines *lines, const void *op
     int64_t origin = type == REAL_TYPE ? 0 : line.start;
 
     Vector largest = LARGEST(line, x);
-    Vector sum =
-        SUM(line, (prefetch(type, x, at + line.ahead), prefetch(type, out, at + line.ahead),
-                   kept_in(kept, at - origin, count, exponential_of_negative(GET(x) - largest))));
+    Vector sum = SUM_OF_POWERS(
+        line, (prefetch(type, x, at + line.ahead), prefetch(type, out, at + line.ahead),
+               kept_in(kept, at - origin, count, exponential_of_negative(GET(x) - largest))));
     Vector scale = 1 / sum;
     if (kept != NULL) {
         EACH(line, PUT(out, load(REAL_TYPE, kept, at - origin, count) * scale))
@@ -46,8 +46,8 @@ static ALWAYS_INLINE void log_softmax(DType type, const Lines *lines, const void
     void *out = operands[1];
     const Line line = line_at(lines, item);
     Vector largest = LARGEST(line, x);
-    Vector sum = SUM(line, (prefetch(type, x, at + line.ahead), prefetch(type, out, at),
-                            exponential_of_negative(GET(x) - largest)));
+    Vector sum = SUM_OF_POWERS(line, (prefetch(type, x, at + line.ahead), prefetch(type, out, at),
+                                      exponential_of_negative(GET(x) - largest)));
     Vector log_sum = logarithm(sum);
     EACH(line, PUT(out, (GET(x) - largest) - log_sum))
 }
@@ -60,7 +60,8 @@ static ALWAYS_INLINE void log_sum_exp(DType type, const Lines *lines, const void
     const Line line = line_at(lines, item);
     Vector largest = LARGEST(line, x);
     Vector shift = choose(largest * 0 == 0, largest, splat(0));
-    Vector sum = SUM(line, (prefetch(type, x, at + line.ahead), exponential(GET(x) - shift)));
+    Vector sum =
+        SUM_OF_POWERS(line, (prefetch(type, x, at + line.ahead), exponential(GET(x) - shift)));
     store_each(&line, operands[1], line.index, logarithm(sum) + shift);
 }
 
