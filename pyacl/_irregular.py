@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyacl._library import failure, ffi, lib
-from pyacl._marshal import Text, array, explain, string, text as read_text
+from pyacl._marshal import Text, array, explain, string
+from pyacl._marshal import text as read_text
 
 if TYPE_CHECKING:
     from pyacl._dtypes import Number

@@ -13,7 +13,7 @@ import pytest
 
 import pyacl
 from pyacl import AclError, api
-from toolkit import LIB, run
+from toolkit import LIB, UNSUPPORTED, run
 
 TO_DEVICE, TO_HOST = api.ACL_MEMCPY_HOST_TO_DEVICE, api.ACL_MEMCPY_DEVICE_TO_HOST
 
@@ -45,7 +45,8 @@ def test_every_export_is_a_documented_function():
     symbols = run(["nm", "-D", "--defined-only", LIB / "libascendcl.so"]).stdout.splitlines()
     exported = {name for _, kind, name in map(str.split, symbols) if kind == "T"}
     functions = {name for name in api.__all__ if inspect.isfunction(getattr(api, name))}
-    assert functions == exported
+    # Python has the logging module in place of aclAppLog.
+    assert functions == exported - UNSUPPORTED - {"aclAppLog"}
     for function in (getattr(api, name) for name in functions):
         assert function.__doc__
         assert set(function.__annotations__) == {*inspect.signature(function).parameters, "return"}

@@ -1,6 +1,7 @@
 """Builds and runs programs against the installed toolkit, as a user would."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,6 +17,13 @@ PYACL = [sys.executable, "-P", "-m", "pyacl"]
 CC = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11"]
 CXX = [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++17"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+# Exported so that clients load, but declared nowhere.
+UNSUPPORTED = set(
+    re.findall(
+        r"^UNSUPPORTED\((\w+)", (ROOT / "libacl/api/unsupported.c").read_text(), re.MULTILINE
+    )
+)
 
 
 def run(command, env=None, *, check=True, timeout=120, activate=True, **options):

@@ -44,8 +44,11 @@ aclError aclrtReserveMemAddress(void **virPtr, size_t size, size_t alignment, vo
         return FAIL(ACL_ERROR_INVALID_PARAM,
                     "alignment is %zu; pass 0, or a power of two up to 2 MiB", alignment);
     }
+    /* PyTorch tries a reservation before it sets a device. That one ends with device 0's memory. */
     int device = 0;
-    TRY(device_current(&device));
+    if (context_chosen() != NULL) {
+        TRY(device_current(&device));
+    }
     return virtual_create(MADE_BY_RESERVE, size, device, context_chosen(), virPtr);
 }
 

@@ -23,6 +23,9 @@ HEADERS_OF = {
 
 def _facade(table: str, functions: list[Function]) -> str:
     text = f"extern void (*const {table}[])(void);\n"
+    if not functions:
+        # Without a reference, the linker would drop the dependency on libascendcl.so.
+        text += f"__attribute__((used)) static const void *const dependency = {table};\n"
     for index, function in enumerate(functions):
         arguments = ", ".join(p.name for p in function.parameters)
         call = f"((__typeof__({function.name}) *){table}[{index}])({arguments})"

@@ -22,6 +22,7 @@ class Function:
         return f"{self.result}{declarator or self.name}({parameters})"
 
 
+# A prototype that ends in an attribute, as a variadic one does, is left out.
 _PROTOTYPE = re.compile(
     r"(?:^/\*(?P<comment>(?:(?!\*/).)*)\*/\n)?"
     r"^(?!typedef)(?P<result>\w[\w ]*[ *]+)(?P<name>\w+)\((?P<parameters>[^()]*)\);",

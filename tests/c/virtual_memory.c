@@ -39,6 +39,11 @@ CASE(only_physical_memory_counts_against_the_device) {
     OK(aclrtReleaseMemAddress(range));
 }
 
+CASE(reserving_needs_no_context) {
+    OK(aclInit(NULL));
+    OK(aclrtReleaseMemAddress(reserve(512)));
+}
+
 CASE(a_copy_spans_mappings_and_stops_at_a_hole) {
     start();
     char *range = reserve(8 * PIECE);

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from toolkit import CC, INCLUDE, LIB, PREFIX, ROOT, compile_c, run
+from toolkit import CC, INCLUDE, LIB, PREFIX, ROOT, UNSUPPORTED, compile_c, run
 
 LIBRARIES = sorted(LIB.glob("*.so"))
 MAIN_JOB = ROOT / "samples/add_custom/main.c"
@@ -70,7 +70,7 @@ def test_the_exports_are_exactly_the_declared_functions():
     exported = set().union(*map(exports, LIBRARIES))
     # The other libraries jump into libascendcl.so through these tables.
     tables = {name for name in exported if name.startswith("pyacl_private_")}
-    assert exported - tables == declared()
+    assert exported - tables - UNSUPPORTED == declared()
 
 
 @pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)

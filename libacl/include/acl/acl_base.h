@@ -143,7 +143,8 @@ typedef enum aclLogLevel {
     ACL_ERROR = 3,
 } aclLogLevel;
 
-/* Writes a line to standard error if ASCEND_GLOBAL_LOG_LEVEL is set, to `logLevel` or less. */
+/* Writes a line to standard error if ASCEND_GLOBAL_LOG_LEVEL is set, to `logLevel` or less.
+ * It is not in pyacl.api. */
 void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line,
                const char *fmt, ...) __attribute__((format(printf, 5, 6)));
 
