@@ -27,7 +27,8 @@ def assert_passes(command, **options):
     assert result.stderr == ""
 
 
-@each(SAMPLES.glob("*/*.py"))
+# Those for torch_npu are run by its own tests.
+@each(path for path in SAMPLES.glob("*/*.py") if path.parent.name != "torch_npu")
 def test_python_sample(path, tmp_path):
     assert_passes([sys.executable, path], cwd=tmp_path)
 

@@ -46,12 +46,17 @@ def topk(x, k, dim, largest, _):
 
 
 @record("Topk", topk, dtypes=REALS, exact=True)
-def _(make):
+def topk_samples(make):
     for x, dim in rows(make):
         yield x, min(length(x, dim), 50), dim, True, True
         yield x, 1, dim, False, False
     yield make(4, 3), 0, 1, True, True
     yield make(2000).sort().values, 7, 0, True, True
+
+
+@record("TopkV2", lambda *sample: topk(*sample[:-1]), dtypes=[torch.float32], exact=True)
+def _(make):
+    yield from ((*sample, 1) for sample in topk_samples(make))
 
 
 def kthvalue(x, k, dim, keepdim):

@@ -1,0 +1,72 @@
+"""Models from transformers through the torch_npu wheel, against the same code on `cpu`."""
+
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness import report, require
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = Path(os.environ.get("TORCH_NPU_VENV", ROOT / ".venv-torch-npu"))
+ROUNDS = 5
+JOBS = [
+    *(f"{name}-{task}" for name in ("gpt2", "llama") for task in ("infer", "train", "generate")),
+    *(f"{name}-{task}" for name in ("bert", "resnet") for task in ("infer", "train")),
+]
+
+
+class Side:
+    """A process that does a job when asked."""
+
+    def __init__(self, job: str, device: str, options: Sequence[str] = ()) -> None:
+        command = [str(VENV / "bin" / "python"), str(ROOT / "benchmarks" / "model_job.py"), job, device]
+        if device == "npu":
+            command = [sys.executable, "-P", "-m", "pyacl", "run", *options, *command]
+        # The peer does not load the wheel at all.
+        variables = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": str(int(device == "npu"))}
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=variables
+        )
+        self.seconds: list[float] = []
+        self.results: list[float] = []
+        self.peak_mib = 0.0
+
+    def work(self) -> None:
+        assert self.process.stdin and self.process.stdout
+        print(file=self.process.stdin, flush=True)
+        seconds, result, peak = map(float, self.process.stdout.readline().split())
+        self.seconds.append(seconds)
+        self.results.append(result)
+        self.peak_mib = peak / 1024
+        time.sleep(0.1)  # for its threads to stop spinning
+
+
+def compare(job: str, ours: Side, theirs: Side, rival: str, time_at_most: float) -> None:
+    """The first round warms up, and is not counted."""
+    for index in range(ROUNDS + 1):
+        for side in (theirs, ours) if index % 2 else (ours, theirs):
+            side.work()
+    for side in (ours, theirs):
+        side.process.communicate()
+        require(side.process.returncode == 0, f"{job} exited with {side.process.returncode}")
+    for got, wanted in zip(ours.results[:2], theirs.results, strict=False):
+        require(math.isclose(got, wanted, rel_tol=1e-2), f"{job} gave {got}, not {wanted}")
+    ratio = statistics.median([a / b for a, b in zip(ours.seconds, theirs.seconds, strict=True)][1:])
+    times = [statistics.median(side.seconds[1:]) for side in (ours, theirs)]
+    figures = f"{times[0]:.3f} s, {rival} {times[1]:.3f} s, ratio {ratio:.2f}"
+    report(f"{job}: time", figures, ratio, time_at_most)
+    ratio = ours.peak_mib / theirs.peak_mib
+    figures = f"{ours.peak_mib:.0f} MiB, {rival} {theirs.peak_mib:.0f} MiB, ratio {ratio:.2f}"
+    report(f"{job}: peak memory", figures, ratio, 1.5)
+
+
+def main() -> None:
+    if not VENV.exists():
+        raise SystemExit(f"there is no {VENV}; run `./dev test-torch-npu` once, which makes it")
+    for job in os.environ.get("JOBS", "").split() or JOBS:
+        compare(job, Side(job, "npu"), Side(job, "cpu"), "cpu", time_at_most=2)
