@@ -25,12 +25,12 @@ class Side:
 
     def __init__(self, job: str, device: str, options: Sequence[str] = ()) -> None:
         command = [str(VENV / "bin" / "python"), str(ROOT / "benchmarks" / "model_job.py"), job, device]
-        if device == "npu":
-            command = [sys.executable, "-P", "-m", "pyacl", "run", *options, *command]
-        # The peer does not load the wheel at all.
-        variables = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": str(int(device == "npu"))}
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=variables
+            [sys.executable, "-P", "-m", "pyacl", "run", *options, *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"TORCH_NPU_DISABLED_WARNING": "1", "TRANSFORMERS_VERBOSITY": "error"},
         )
         self.seconds: list[float] = []
         self.results: list[float] = []

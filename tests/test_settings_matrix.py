@@ -17,14 +17,21 @@ OTHERS = [
 ]
 
 
-@pytest.mark.parametrize(("isa", "threads"), OTHERS)
-def test_operators(isa, threads):
-    # Each other instruction set runs every operator once.
-    everything = isa != INFO["isa"] and threads == 1
-    tests = "tests/operators" if everything else "tests/operators/test_add_custom.py"
+def passes_under(isa, threads, *tests):
     toolkit.run(
-        [sys.executable, "-P", "-m", "pytest", "-q", "-p", "no:cacheprovider", tests],
+        [sys.executable, "-P", "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests],
         env={"PYACL_ISA": isa, "PYACL_NUM_THREADS": threads},
         cwd=toolkit.ROOT,
-        timeout=600,
+        timeout=1200,
     )
+
+
+@pytest.mark.parametrize(("isa", "threads"), OTHERS)
+def test_add_custom(isa, threads):
+    passes_under(isa, threads, "tests/operators/test_add_custom.py")
+
+
+@pytest.mark.every_isa
+@pytest.mark.parametrize("isa", [isa for isa in INFO["isas"] if isa != INFO["isa"]])
+def test_every_operator(isa):
+    passes_under(isa, 1, "tests/operators", "tests/single")

@@ -127,3 +127,14 @@ aclError aclrtGetCurrentContext(aclrtContext *context) {
     *context = context_chosen();
     return ACL_SUCCESS;
 }
+
+aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags, int32_t *active) {
+    ENTER();
+    REQUIRE(active);
+    TRY(device_require(deviceId, "deviceId"));
+    *active = device_has_default_context(deviceId);
+    if (flags != NULL) {
+        *flags = 0;
+    }
+    return ACL_SUCCESS;
+}

@@ -121,6 +121,11 @@ void contexts_close_all(void) {
     }
 }
 
+bool device_has_default_context(int32_t device) {
+    LOCK_RUNTIME();
+    return devices[device].default_context != NULL;
+}
+
 Status device_set(int32_t device) {
     TRY(device_require(device, "deviceId"));
     LOCK_RUNTIME();

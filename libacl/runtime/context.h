@@ -23,6 +23,7 @@ aclrtContext context_chosen(void);
 
 /* These take the runtime's lock. */
 
+bool device_has_default_context(int32_t device);
 Status device_set(int32_t device);
 Status device_reset(int32_t device);
 

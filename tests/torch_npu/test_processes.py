@@ -95,3 +95,16 @@ def test_a_cpu_fallback_fails_a_test_that_does_not_name_it(tmp_path):
     output = python("-m", "pytest", "-q", tmp_path).stdout
     assert "fell back to the CPU: aten::special_bessel_j0.out" in output
     assert "1 failed, 1 passed" in output
+
+
+def test_the_wheels_compatible_mode_gives_tanh_gelu_and_pooling_indices():
+    program = """if True:
+        import torch
+        from torch.nn import functional as F
+        x = torch.randn(2, 3, 9, 8)
+        def f(x):
+            return F.gelu(x, approximate="tanh"), *F.max_pool2d(x, 2, return_indices=True)
+        torch.testing.assert_close(f(x.npu()), f(x), check_device=False, check_dtype=False)
+    """
+    result = python("-c", program, TORCH_NPU_USE_COMPATIBLE_IMPL="1")
+    assert result.returncode == 0, result.stderr

@@ -144,6 +144,9 @@ aclError aclrtSetCurrentContext(aclrtContext context);
 
 aclError aclrtGetCurrentContext(aclrtContext *context);
 
+/* Sets `active` to whether the device has its default context. `flags` may be null, or gets 0. */
+aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags, int32_t *active);
+
 /* The stream that null stands for. It lives as long as its context. */
 aclError aclrtCtxGetCurrentDefaultStream(aclrtStream *stream);
 
