@@ -24,7 +24,12 @@ class Side:
     """A process that does a job when asked."""
 
     def __init__(self, job: str, device: str, options: Sequence[str] = ()) -> None:
-        command = [str(VENV / "bin" / "python"), str(ROOT / "benchmarks" / "model_job.py"), job, device]
+        command = [
+            str(VENV / "bin" / "python"),
+            str(ROOT / "benchmarks" / "model_job.py"),
+            job,
+            device,
+        ]
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "pyacl", "run", *options, *command],
             stdin=subprocess.PIPE,
@@ -56,7 +61,9 @@ def compare(job: str, ours: Side, theirs: Side, rival: str, time_at_most: float)
         require(side.process.returncode == 0, f"{job} exited with {side.process.returncode}")
     for got, wanted in zip(ours.results[:2], theirs.results, strict=False):
         require(math.isclose(got, wanted, rel_tol=1e-2), f"{job} gave {got}, not {wanted}")
-    ratio = statistics.median([a / b for a, b in zip(ours.seconds, theirs.seconds, strict=True)][1:])
+    ratio = statistics.median(
+        [a / b for a, b in zip(ours.seconds, theirs.seconds, strict=True)][1:]
+    )
     times = [statistics.median(side.seconds[1:]) for side in (ours, theirs)]
     figures = f"{times[0]:.3f} s, {rival} {times[1]:.3f} s, ratio {ratio:.2f}"
     report(f"{job}: time", figures, ratio, time_at_most)

@@ -5,8 +5,9 @@ It needs torch, torch-npu and transformers, and downloads 350 MB of weights on i
 
 import sys
 
-import torch_npu  # noqa: F401
 from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import torch_npu  # noqa: F401
 
 MODEL = "distilbert/distilgpt2"
 

@@ -54,13 +54,23 @@ def map_tensors(function, value):
     return function(value) if isinstance(value, torch.Tensor) else value
 
 
+WIDEST = {False: torch.float64, True: torch.complex128}
+
+
+def widened(tensor):
+    inexact = tensor.is_floating_point() or tensor.is_complex()
+    return tensor.to(WIDEST[tensor.is_complex()]) if inexact else tensor
+
+
 def expected_results(record, sample, dtype):
     if record.in_float64:
-        sample = map_tensors(lambda t: t.double() if t.is_floating_point() else t, sample)
+        sample = map_tensors(widened, sample)
     results = record.reference(*map_tensors(torch.clone, sample))
     results = list(results) if isinstance(results, tuple) else [results]
     if record.in_float64:
-        results = map_tensors(lambda t: t.to(dtype) if t.dtype == torch.float64 else t, results)
+        results = map_tensors(
+            lambda t: t.to(dtype) if t.dtype == WIDEST[dtype.is_complex] else t, results
+        )
     return map_tensors(torch.Tensor.detach, results)
 
 

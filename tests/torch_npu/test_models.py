@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-
 from small_models import batch_for, bert, beside, gpt2, llama, on_both, resnet
 
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}

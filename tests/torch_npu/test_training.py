@@ -4,7 +4,6 @@ import contextlib
 
 import pytest
 import torch
-
 from small_models import batch_for, bert, beside, gpt2, llama, on_both, resnet
 
 STEPS = 20
