@@ -7,7 +7,7 @@ sources = []
 kernel_sources = []
 families = []
 
-foreach folder : ['base', 'pool', 'kernels', 'gemm', 'tensor', 'ops', 'runtime', 'api']
+foreach folder : ['base', 'pool', 'kernels', 'gemm', 'tensor', 'ops', 'check', 'runtime', 'api']
   subdir(folder)
 endforeach
 

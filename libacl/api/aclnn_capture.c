@@ -37,7 +37,7 @@ static Status capture_tensor(Executor *executor, const Parameter *parameter, con
     memcpy(view->dims, given->dims, sizeof view->dims);
     memcpy(view->strides, given->strides, sizeof view->strides);
     view->place.offset = given->is_pending ? 0 : given->offset * dtype_size(given->dtype);
-    Binding *binding = executor_bind(executor, view, parameter->role, given->data);
+    Binding *binding = executor_bind(executor, view, parameter, given->data);
     binding->member = member;
     binding->descriptor = handle;
     binding->is_pending = given->is_pending;
@@ -57,7 +57,7 @@ static Status capture_single(Executor *executor, const Parameter *parameter, Arg
     bool is_tensor = parameter->kind == PARAMETER_TENSOR;
     if (handle == NULL && parameter->optional) {
         if (is_tensor) {
-            executor_bind(executor, NULL, parameter->role, 0);
+            executor_bind(executor, NULL, parameter, 0);
         }
         return ACL_SUCCESS;
     }
@@ -110,7 +110,7 @@ static Status capture_list(Executor *executor, const Parameter *parameter, Argum
             TRY(capture_scalar(handle, name, item));
         } else if (handle == NULL && parameter->optional) {
             *item = (Tensor){.name = name, .state = TENSOR_ABSENT, .dtype = DT_NONE};
-            executor_bind(executor, NULL, parameter->role, 0);
+            executor_bind(executor, NULL, parameter, 0);
         } else {
             TRY(capture_tensor(executor, parameter, handle, name, i, item));
         }

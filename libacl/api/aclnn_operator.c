@@ -4,6 +4,7 @@
 #include "api/aclnn_capture.h"
 #include "api/descriptors.h"
 #include "api/entry.h"
+#include "check/check.h"
 #include "ops/dynamic.h"
 #include "pyacl/pyacl.h"
 #include "runtime/stream.h"
@@ -53,6 +54,9 @@ Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSi
             object_release(&built->object);
         }
         return status;
+    }
+    if (checking) {
+        built->planned_at = site_capture();
     }
     uint64_t size = (uint64_t)built->plan.workspace_size;
     void *handle = NULL;

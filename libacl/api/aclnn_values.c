@@ -2,6 +2,7 @@
 #include "api/descriptors.h"
 #include "api/entry.h"
 #include "base/alloc.h"
+#include "check/check.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -98,6 +99,9 @@ static void *create_list(const char *call, const void *value, uint64_t size, Han
     if (check_members(list, member_kind) != ACL_SUCCESS) {
         object_release(&list->object);
         return NULL;
+    }
+    for (uint64_t i = 0; checking && i < list->count; i++) {
+        check_handle_adopted(((const void *const *)list->items)[i]);
     }
     return handle_or_null(&list->object, kind);
 }

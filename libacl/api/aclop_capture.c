@@ -1,5 +1,6 @@
 #include "api/aclop_capture.h"
 
+#include "check/check.h"
 #include "runtime/stream.h"
 
 #include <string.h>
@@ -142,11 +143,16 @@ static Status describe(const Capture *capture, const Operand *operand, DTypeSet 
     size_t needed = (size_t)(tensor_count(tensor) * dtype_size(tensor->dtype));
     size_t held = operand->buffer.data != NULL ? operand->buffer.size : 0;
     if (held < needed) {
-        return FAIL(MISMATCH(operand->is_output),
-                    "%s has a %sbuffer of %zu bytes, but its descriptor (%s %s) needs %zu; give it "
-                    "that many",
-                    operand->name, operand->buffer.data != NULL ? "" : "null ", held,
-                    dtype_name(tensor->dtype), SHAPE_TEXT(&tensor->shape), needed);
+        Status status =
+            FAIL(MISMATCH(operand->is_output),
+                 "%s has a %sbuffer of %zu bytes, but its descriptor (%s %s) needs %zu; give it "
+                 "that many",
+                 operand->name, operand->buffer.data != NULL ? "" : "null ", held,
+                 dtype_name(tensor->dtype), SHAPE_TEXT(&tensor->shape), needed);
+        if (checking && held > 0) {
+            check_bad_view();
+        }
+        return status;
     }
     return ACL_SUCCESS;
 }
@@ -205,7 +211,7 @@ static Status capture_tensor(Capture *capture, const Parameter *parameter, Sourc
     if (is_on_host(&operand)) {
         return read_now(capture, &operand, tensor);
     }
-    executor_bind(capture->executor, tensor, parameter->role, (uintptr_t)operand.buffer.data);
+    executor_bind(capture->executor, tensor, parameter, (uintptr_t)operand.buffer.data);
     return ACL_SUCCESS;
 }
 

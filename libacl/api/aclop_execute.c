@@ -111,7 +111,7 @@ static Status allocate_workspace(Executor *executor, aclrtStream stream) {
     if (size > memory_available(device)) {
         TRY(stream_synchronize(stream, NEVER));
     }
-    return memory_allocate(MEMORY_DEVICE, size, device, context_chosen(), &executor->own_workspace);
+    return memory_allocate_own(size, device, context_chosen(), &executor->own_workspace);
 }
 
 static Status plan_and_launch(const SingleCall *call, Executor *executor) {

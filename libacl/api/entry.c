@@ -1,7 +1,35 @@
 #include "api/entry.h"
 
 #include "base/settings.h"
+#include "check/check.h"
 #include "runtime/state.h"
+
+#include <pthread.h>
+
+/* Every call has more to do until the first has succeeded, and for as long as a tool is on. */
+static atomic_bool is_plain, has_started;
+
+static Status start(void) {
+    TRY(settings_load());
+    TRY(check_start());
+    has_started = true;
+    is_plain = !checking;
+    return ACL_SUCCESS;
+}
+
+__attribute__((cold)) static Status enter_with_tools(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (!has_started) {
+        pthread_mutex_lock(&lock);
+        Status status = has_started ? ACL_SUCCESS : start();
+        pthread_mutex_unlock(&lock);
+        TRY(status);
+    }
+    if (checking) {
+        check_keep_signals();
+    }
+    return ACL_SUCCESS;
+}
 
 Status enter_call(const char *name) {
     set_current_call(name);
@@ -10,7 +38,7 @@ Status enter_call(const char *name) {
                     "this process was forked after aclInit, and the runtime stayed in its parent; "
                     "fork before aclInit, or start the process with exec (\"spawn\" in Python)");
     }
-    return settings_load();
+    return is_plain ? ACL_SUCCESS : enter_with_tools();
 }
 
 Status enter_runtime_call(const char *name) {

@@ -1,6 +1,7 @@
 #include "api/executor.h"
 
 #include "api/hazards.h"
+#include "api/launch_check.h"
 #include "base/alloc.h"
 #include "runtime/list.h"
 #include "runtime/task.h"
@@ -31,9 +32,14 @@ Status executor_create(const Operator *op, int64_t tensors, Executor **result) {
     return ACL_SUCCESS;
 }
 
-Binding *executor_bind(Executor *executor, Tensor *view, Role role, uintptr_t address) {
+Binding *executor_bind(Executor *executor, Tensor *view, const Parameter *parameter,
+                       uintptr_t address) {
     Binding *binding = &executor->bindings[executor->binding_count];
-    *binding = (Binding){.view = view, .role = role, .member = -1, .address = address};
+    *binding = (Binding){.view = view,
+                         .role = parameter->role,
+                         .is_moved = parameter->is_moved,
+                         .member = -1,
+                         .address = address};
     if (view != NULL) {
         view->place.slot = SLOT_ARGUMENTS + (int)executor->binding_count;
         if (view->state == TENSOR_STORED) {
@@ -91,7 +97,8 @@ typedef struct Launch {
     Object object; /* counted only if it runs user code */
     Executor *executor;
     char **bases;
-    MemoryUse uses[]; /* the bindings', then the workspace's */
+    LaunchCheck *check; /* null unless checking */
+    MemoryUse uses[];   /* the bindings', then the workspace's */
 } Launch;
 
 static Status run_launch(Task *task) {
@@ -103,6 +110,9 @@ static void dispose_launch(Task *task) {
     Launch *launch = (Launch *)task;
     memory_release(launch->uses, (size_t)launch->executor->binding_count + 1);
     object_release(&launch->executor->object);
+    if (launch->check != NULL) {
+        alloc_free(launch->check);
+    }
     alloc_free(launch);
 }
 
@@ -113,8 +123,12 @@ Object *executor_running_launch(void) {
 }
 
 static Status run_counted_launch(Task *task) {
-    running_launch = &((Launch *)task)->object;
-    return run_launch(task);
+    Launch *launch = (Launch *)task;
+    running_launch = &launch->object;
+    launch_check_watch(launch->check, true);
+    Status status = run_launch(task);
+    launch_check_watch(launch->check, false);
+    return status;
 }
 
 static void destroy_counted_launch(Object *object) {
@@ -189,7 +203,14 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
     }
     launch->executor = executor;
     object_retain(&executor->object);
-    status = stream_submit(stream, &launch->task);
+    launch->check = NULL;
+    if (checking) {
+        status =
+            launch_check_create(executor, launch->uses, &launch->check, &launch->task.accesses);
+    }
+    if (status == ACL_SUCCESS) {
+        status = stream_submit(stream, &launch->task);
+    }
     if (status != ACL_SUCCESS) {
         dispose_launch(&launch->task);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/handles.h"
+#include "check/site.h"
 #include "ops/operator.h"
 #include "runtime/memory.h"
 
@@ -11,7 +12,8 @@ typedef struct Binding {
     Role role : 8;
     bool is_snapshot; /* the plan reads a copy, made before anything is written */
     bool is_pending;  /* its descriptor waits for this output's shape */
-    int member;       /* its index in a list, or -1 */
+    bool is_moved;
+    int member; /* its index in a list, or -1 */
     _Atomic uintptr_t address;
     Extent extent;          /* from the address; none if it is absent, pending or empty */
     const void *descriptor; /* the aclTensor that it came from, if any */
@@ -26,7 +28,8 @@ typedef struct Executor {
     Plan plan;
     Binding *bindings;
     int64_t binding_count;
-    void *own_workspace; /* device memory that is freed with the executor, or null */
+    void *own_workspace;         /* device memory that is freed with the executor, or null */
+    _Atomic CallSite planned_at; /* for the checker */
     bool runs_user_code, may_block;
     atomic_bool is_repeatable;
     atomic_bool is_spent;    /* launched, and its handle gone: it can be given out again */
@@ -38,7 +41,8 @@ typedef struct Executor {
 Status executor_create(const Operator *op, int64_t tensors, Executor **executor);
 
 /* Adds a binding, and points `view` at its slot. `view` lives in the plan's arena. */
-Binding *executor_bind(Executor *executor, Tensor *view, Role role, uintptr_t address);
+Binding *executor_bind(Executor *executor, Tensor *view, const Parameter *parameter,
+                       uintptr_t address);
 
 /* Sets `extent` from the view. A pending output needs that once its shape is known. */
 void binding_measure(Binding *binding);

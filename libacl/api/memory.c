@@ -3,6 +3,8 @@
 #include "acl/acl_rt.h"
 #include "api/entry.h"
 #include "base/settings.h"
+#include "check/check.h"
+#include "pyacl/pyacl.h"
 #include "runtime/context.h"
 
 /* Prebuilt clients pass policies and attributes that acl_rt.h has no name for. */
@@ -89,5 +91,13 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total) {
     TRY(device_current(&device));
     *free = memory_available(device);
     *total = settings()->device_memory;
+    return ACL_SUCCESS;
+}
+
+aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse) {
+    TRY(check_range(__func__, devPtr, size));
+    if (checking && size > 0) {
+        check_pool_block((uintptr_t)devPtr, size, isInUse);
+    }
     return ACL_SUCCESS;
 }

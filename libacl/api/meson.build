@@ -29,3 +29,4 @@ sources += files(
   'unsupported.c',
 )
 sources += files('virtual_memory.c')
+sources += files('launch_check.c')

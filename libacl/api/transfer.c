@@ -1,6 +1,7 @@
 /* Copies and fills. */
 #include "runtime/transfer.h"
 #include "api/entry.h"
+#include "check/check.h"
 
 #define REQUIRE_AT_MOST(size, limit)                                                             \
     do {                                                                                         \
@@ -9,6 +10,16 @@
                         #size " is %zu, but " #limit " is %zu; it must be at most that", (size), \
                         (limit));                                                                \
         }                                                                                        \
+    } while (0)
+
+/* The size that the program declares is often the allocation's, which the count then leaves. */
+#define REQUIRE_ROOM(address, count, limit)                                                \
+    do {                                                                                   \
+        if ((count) > (limit) && checking) {                                               \
+            check_stray(#address, (uintptr_t)(address), 0,                                 \
+                        (count) < MAX_TENSOR_BYTES ? (int64_t)(count) : MAX_TENSOR_BYTES); \
+        }                                                                                  \
+        REQUIRE_AT_MOST(count, limit);                                                     \
     } while (0)
 
 static Transfer copy(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
@@ -34,7 +45,7 @@ static Transfer fill(void *dst, int32_t value, size_t count) {
 aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
                      aclrtMemcpyKind kind) {
     ENTER_RUNTIME();
-    REQUIRE_AT_MOST(count, destMax);
+    REQUIRE_ROOM(dst, count, destMax);
     Transfer transfer = copy(dst, count, src, count, count, 1, kind);
     return transfer_now(&transfer);
 }
@@ -42,7 +53,7 @@ aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
 aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
                           aclrtMemcpyKind kind, aclrtStream stream) {
     ENTER_RUNTIME();
-    REQUIRE_AT_MOST(count, destMax);
+    REQUIRE_ROOM(dst, count, destMax);
     Transfer transfer = copy(dst, count, src, count, count, 1, kind);
     return transfer_queue(&transfer, stream);
 }
@@ -67,7 +78,7 @@ aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t sp
 
 aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count) {
     ENTER_RUNTIME();
-    REQUIRE_AT_MOST(count, maxCount);
+    REQUIRE_ROOM(devPtr, count, maxCount);
     Transfer transfer = fill(devPtr, value, count);
     return transfer_now(&transfer);
 }
@@ -75,7 +86,7 @@ aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count)
 aclError aclrtMemsetAsync(void *devPtr, size_t maxCount, int32_t value, size_t count,
                           aclrtStream stream) {
     ENTER_RUNTIME();
-    REQUIRE_AT_MOST(count, maxCount);
+    REQUIRE_ROOM(devPtr, count, maxCount);
     Transfer transfer = fill(devPtr, value, count);
     return transfer_queue(&transfer, stream);
 }

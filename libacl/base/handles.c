@@ -46,6 +46,7 @@ static const struct {
 static Lock lock;
 static Slot *slots;
 static uint32_t slot_count, slot_capacity, first_free;
+static const HandleObserver *observer;
 
 void handles_lock(void) {
     lock_acquire(&lock);
@@ -96,6 +97,9 @@ Status handle_publish(Object *object, HandleKind kind, void **handle) {
         object_release(object);
         return OUT_OF_HOST_MEMORY();
     }
+    if (observer != NULL) {
+        observer->published(*handle, kind);
+    }
     return ACL_SUCCESS;
 }
 
@@ -103,8 +107,19 @@ static uint32_t slot_index(const void *handle) {
     return (uintptr_t)handle % MAX_SLOTS;
 }
 
-__attribute__((cold, noinline)) static Status refuse(const void *handle, HandleKind kind,
-                                                     const char *argument) {
+size_t handle_slot(const void *handle) {
+    return slot_index(handle);
+}
+
+const char *handle_kind_name(HandleKind kind) {
+    return kinds[kind].name;
+}
+
+void handles_observe(const HandleObserver *given) {
+    observer = given;
+}
+
+static Status explain(const void *handle, HandleKind kind, const char *argument) {
     const char *wanted = kinds[kind].name;
     if (handle == NULL) {
         return FAIL(kinds[kind].when_null, "%s is null; pass an %s", argument, wanted);
@@ -124,6 +139,15 @@ __attribute__((cold, noinline)) static Status refuse(const void *handle, HandleK
                 kind == HANDLE_EXECUTOR
                     ? "a launch frees its executor, so plan again or make it repeatable"
                     : "use a handle only until it, or its owner, is destroyed");
+}
+
+__attribute__((cold, noinline)) static Status refuse(const void *handle, HandleKind kind,
+                                                     const char *argument) {
+    Status status = explain(handle, kind, argument);
+    if (observer != NULL && handle != NULL) {
+        observer->refused(handle, argument);
+    }
+    return status;
 }
 
 Object *handle_find(const void *handle) {
@@ -165,6 +189,9 @@ Status handle_withdraw(const void *handle, HandleKind kind, const char *argument
         slot->generation = (slot->generation + 1) % GENERATIONS;
         slot->next_free = first_free;
         first_free = slot_index(handle) + 1;
+        if (observer != NULL) {
+            observer->withdrawn(handle, kind);
+        }
     }
     handles_unlock();
     return status;

@@ -78,3 +78,20 @@ Status handle_peek(const void *handle, HandleKind kind, const char *argument, Ob
 
 /* The same for a handle of any kind: null if it is not live, with no message. */
 Object *handle_find(const void *handle);
+
+/* Below the number of handles that were ever live at once, and no other live handle's. */
+size_t handle_slot(const void *handle);
+
+/* Its public type, such as "aclTensor". */
+const char *handle_kind_name(HandleKind kind);
+
+/* Told of each handle's start and end, and of each refusal but that of null. It may be called under
+ * the table's lock. */
+typedef struct HandleObserver {
+    void (*published)(const void *handle, HandleKind kind);
+    void (*withdrawn)(const void *handle, HandleKind kind);
+    void (*refused)(const void *handle, const char *argument);
+} HandleObserver;
+
+/* Before the first handle is made. */
+void handles_observe(const HandleObserver *observer);

@@ -18,6 +18,7 @@ Status thread_start(pthread_t *thread, const char *name, void *(*body)(void *), 
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, SIGFPE);
     sigdelset(&blocked, SIGILL);
+    sigdelset(&blocked, SIGTRAP);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     int error = alloc_should_fail() ? EAGAIN : pthread_create(thread, NULL, body, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);

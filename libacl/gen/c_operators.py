@@ -88,7 +88,8 @@ def parameter_entry(argument: Argument) -> str:
     dtypes = sum(1 << list(DTYPES).index(name) for name in argument.dtypes)
     return (
         f'{{"{argument.name}", PARAMETER_{TYPES[argument.type].kind}, '
-        f"ROLE_{argument.role.upper()}, {str(argument.optional).lower()}, {dtypes:#x}}}"
+        f"ROLE_{argument.role.upper()}, {str(argument.optional).lower()}, {dtypes:#x}, "
+        f"{str(argument.is_moved).lower()}}}"
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from spec import OVERLAP_RULES, Argument, Operator, parse_arguments
+from spec import OVERLAP_RULES, Argument, Operator, mark_moved, parse_arguments
 
 MAX_PARAMETERS = 32  # as in ops/single_type.h
 
@@ -63,7 +63,7 @@ def _described(name: str, entry: dict[str, Any]) -> SingleType:
     single = SingleType(
         name=name,
         doc=entry.pop("doc"),
-        arguments=arguments,
+        arguments=mark_moved(arguments, entry.pop("moves", "")),
         sources=sources,
         overlap=entry.pop("overlap", "copy"),
         call=entry.pop("plan"),

@@ -72,6 +72,7 @@ class Argument:
     optional: bool
     default: str | None  # a Python expression, for pyacl.ops
     dtypes: tuple[str, ...]
+    is_moved: bool = False  # nothing is computed from its values
 
     @property
     def is_tensor(self) -> bool:
@@ -127,6 +128,12 @@ def parse_arguments(text: str, default_dtypes: str) -> tuple[Argument, ...]:
     return tuple(_parse_argument(t, default_dtypes) for t in re.split(r",(?![^(]*\))", text))
 
 
+def mark_moved(arguments: tuple[Argument, ...], names: str) -> tuple[Argument, ...]:
+    if unknown := set(names.split()) - {a.name for a in arguments}:
+        raise ValueError(f"moves names {sorted(unknown)}, which are not arguments")
+    return tuple(replace(a, is_moved=a.name in names.split()) for a in arguments)
+
+
 def _rename(text: str, old: str, new: str) -> str:
     return re.sub(rf"\b{old}\b", new, text)
 
@@ -178,7 +185,7 @@ def _inplace_form(base: Operator) -> Operator:
 def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
     """The operator that an entry describes, then those derived from it."""
     dtypes = entry.pop("dtypes")
-    arguments = parse_arguments(entry.pop("args"), dtypes)
+    arguments = mark_moved(parse_arguments(entry.pop("args"), dtypes), entry.pop("moves", ""))
     names = [a.name for a in arguments]
     kernel, call = entry.pop("kernel", None), entry.pop("plan", None)
     if kernel:

@@ -25,6 +25,7 @@ typedef struct Parameter {
     Role role;
     bool optional; /* a plan then gets a null pointer, an empty list or DT_NONE */
     DTypeSet dtypes;
+    bool is_moved; /* its values are at most copied or kept, so they may be undefined */
 } Parameter;
 
 /* An argument as the caller gave it (`handle`), and then as the plan gets it. */

@@ -62,7 +62,13 @@ typedef struct Plan {
     int64_t workspace_size;
     int64_t cost;
     struct DynamicOutput *dynamic_outputs; /* see dynamic.h */
+    uint64_t ignored_slots;
 } Plan;
+
+/* Tells the checker that this input, one of the first 62 tensors, is not read this time. */
+static inline void plan_ignore(Plan *plan, const Tensor *input) {
+    plan->ignored_slots |= input->place.slot < 64 ? (uint64_t)1 << input->place.slot : 0;
+}
 
 /* Appends a step of `items` independent items, and gives room for its parameters, or null when
  * memory is out. `item_cost` is an item's time, where moving one byte is 1: it decides whether

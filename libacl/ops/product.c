@@ -178,7 +178,10 @@ Status plan_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *
     if (tensor_count(out) == 0) {
         return ACL_SUCCESS;
     }
-    addend = addend != NULL && !scalar_equals(beta, 0) ? addend : NULL;
+    if (addend != NULL && scalar_equals(beta, 0)) {
+        plan_ignore(plan, addend);
+        addend = NULL;
+    }
     if (!is_simd_type(a->dtype) || !is_simd_type(b->dtype) || !is_simd_type(out->dtype) ||
         (addend != NULL && !is_simd_type(addend->dtype))) {
         return plan_other_product(plan, a, b, addend, alpha, beta, out);

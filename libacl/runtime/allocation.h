@@ -1,6 +1,7 @@
 /* The table of allocations, for the files that fill it. */
 #pragma once
 
+#include "check/check.h"
 #include "runtime/list.h"
 #include "runtime/memory.h"
 
@@ -20,6 +21,7 @@ struct Allocation {
     int device;
     aclrtContext owner;
     Link link;
+    Region *region;     /* the checker's record, or null */
     uint8_t granules[]; /* of a reservation: each one's place in its mapping */
 };
 

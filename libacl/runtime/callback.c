@@ -38,6 +38,7 @@ struct Callback {
     void *data;
     uint64_t turn; /* orders the due callbacks of a thread's several streams */
     bool over;
+    Moment *launched; /* for the checker */
     Callback *next;
 };
 
@@ -55,6 +56,9 @@ static void free_subscription(Object *object) {
 }
 
 static void free_callback(Object *object) {
+    if (checking) {
+        check_release(((Callback *)object)->launched);
+    }
     object_release(&((Callback *)object)->subscription->object);
     alloc_free(object);
 }
@@ -245,6 +249,7 @@ Status callback_launch(aclrtCallback function, void *data, bool blocks, aclrtStr
         .subscription = subscription,
         .function = function,
         .data = data,
+        .launched = checking ? check_mark(stream->timeline) : NULL,
     };
     object_init(&callback->object, free_callback);
     object_retain(&subscription->object);
@@ -271,7 +276,13 @@ static void run_due(Subscription *subscription) {
     set_hold(callback, HOLD_RUNNING);
     renew_grace(subscription);
     runtime_unlock();
+    if (checking) {
+        check_callback_begins(callback->launched, callback->task.may_block);
+    }
     callback->function(callback->data);
+    if (checking) {
+        check_callback_ends();
+    }
     runtime_lock();
     set_hold(callback, HOLD_NONE);
     callback->over = true;

@@ -46,12 +46,10 @@ static Status no_context(void) {
 }
 
 Status context_current(Context **context) {
-    Object *object = NULL;
-    if (chosen == NULL || runtime_find(chosen, HANDLE_CONTEXT, "context", &object) != ACL_SUCCESS) {
-        return no_context();
-    }
-    *context = (Context *)object;
-    return ACL_SUCCESS;
+    handles_lock();
+    *context = (Context *)handle_find(chosen);
+    handles_unlock();
+    return *context != NULL ? ACL_SUCCESS : no_context();
 }
 
 Status context_current_open(Context **context) {

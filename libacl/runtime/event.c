@@ -21,6 +21,7 @@ typedef struct Event {
     aclrtEvent handle;
     Mark *mark; /* the latest record; null before the first and after a reset */
     int64_t queued_waits;
+    Moment *moment; /* the checker's mark, which a reset clears when it is called */
 } Event;
 
 /* A queued wait or reset. It concerns the mark that the event had at the call. */
@@ -45,7 +46,21 @@ static void replace_mark(Event *event, Mark *mark) {
     event->mark = mark;
 }
 
+static void replace_moment(Event *event, Moment *moment) {
+    if (event->moment != NULL) {
+        check_release(event->moment);
+    }
+    event->moment = moment;
+}
+
+static void note_complete(const Event *event) {
+    if (event->moment != NULL) {
+        check_host_knows(event->moment);
+    }
+}
+
 static void free_event(Object *object) {
+    replace_moment((Event *)object, NULL);
     replace_mark((Event *)object, NULL);
     alloc_free(object);
 }
@@ -130,6 +145,7 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
     object_retain(&mark->object);          /* the event's */
     object_retain(&stream->object);
     object_retain(&event->object);
+    replace_moment(event, checking ? check_mark(stream->timeline) : NULL);
     Status status = stream_push(stream, &mark->task);
     if (status == ACL_SUCCESS) {
         replace_mark(event, mark);
@@ -177,6 +193,11 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     Stream *stream = NULL;
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
+    if (!is_wait) {
+        replace_moment(event, NULL);
+    } else if (checking) {
+        check_stream_waits(stream->timeline, event->moment);
+    }
     Mark *mark = event->mark;
     if (mark == NULL || (is_wait && (mark->stream == stream || mark_is_complete(mark)))) {
         return ACL_SUCCESS;
@@ -225,7 +246,12 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline) {
     Stream *stream = event->mark->stream;
     Ticket ticket = event->mark->ticket;
     object_retain(&stream->object);
+    Moment *moment = checking ? check_retain(event->moment) : NULL;
     Status status = queue_wait(&stream->queue, ticket, deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT);
+    if (checking) {
+        check_host_knows(status == ACL_SUCCESS ? moment : NULL);
+        check_release(moment);
+    }
     if (status == ACL_SUCCESS) {
         status = queue_fault(&stream->queue, ticket);
     }
@@ -239,6 +265,9 @@ Status event_query(aclrtEvent handle, EventProgress *progress) {
     TRY(find_event(handle, "event", &event));
     progress->record_complete = event->mark != NULL && mark_is_complete(event->mark);
     progress->waits_over = event->queued_waits == 0;
+    if (progress->record_complete) {
+        note_complete(event);
+    }
     return ACL_SUCCESS;
 }
 
@@ -254,6 +283,7 @@ static Status recorded_time(aclrtEvent handle, const char *argument, int64_t *ti
                     "%s (%p) is not complete; call aclrtSynchronizeEvent first", argument, handle);
     }
     *time = event->mark->time;
+    note_complete(event);
     return ACL_SUCCESS;
 }
 

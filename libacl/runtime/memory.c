@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/lock.h"
+#include "base/pages.h"
 #include "base/settings.h"
 #include "base/util.h"
 #include "runtime/allocation.h"
-#include "runtime/pages.h"
 #include "runtime/state.h"
 
 #include <inttypes.h>
@@ -65,7 +65,10 @@ Allocation *allocation_find(uintptr_t address) {
 }
 
 /* The caller gets the table's reference. */
-static void withdraw(Allocation *allocation) {
+static void withdraw(Allocation *allocation, bool by_program) {
+    if (allocation->region != NULL) {
+        check_freed(allocation->region, by_program);
+    }
     tdelete(allocation, &tree, compare);
     list_remove(&live, &allocation->link);
     for (int i = 0; i < CACHE_SIZE; i++) {
@@ -78,7 +81,7 @@ static void withdraw(Allocation *allocation) {
 
 /* Resolving */
 
-static Status check_mapped(const MemoryUse *use, const Allocation *allocation, Status refusal) {
+static Status require_mapped(const MemoryUse *use, const Allocation *allocation, Status refusal) {
     if (allocation->maker == MADE_BY_PHYSICAL) {
         return FAIL(refusal, "%s (%p) is a handle of physical memory; pass where it is mapped",
                     use->argument, (void *)use->address);
@@ -105,8 +108,14 @@ static Status check_bounds(const MemoryUse *use, const Allocation *allocation, S
                     use->argument, use->first, use->end, (void *)use->address, offset,
                     allocation->size);
     }
-    return allocation->maker >= MADE_BY_RESERVE ? check_mapped(use, allocation, refusal)
+    return allocation->maker >= MADE_BY_RESERVE ? require_mapped(use, allocation, refusal)
                                                 : ACL_SUCCESS;
+}
+
+static void note_stray(const MemoryUse *use) {
+    if (checking) {
+        check_stray(use->argument, use->address, use->first, use->end);
+    }
 }
 
 /* Gives null for an empty range. */
@@ -141,6 +150,9 @@ Status memory_check(const MemoryUse *uses, size_t count, Status refusal) {
     for (size_t i = 0; i < count && status == ACL_SUCCESS; i++) {
         Allocation *allocation = NULL;
         status = locate(&uses[i], refusal, &allocation);
+        if (status != ACL_SUCCESS) {
+            note_stray(&uses[i]);
+        }
     }
     lock_release(&lock);
     return status;
@@ -155,6 +167,7 @@ Status memory_resolve(MemoryUse *uses, size_t count, Status refusal) {
         if (status == ACL_SUCCESS) {
             hold(&uses[i], allocation);
         } else {
+            note_stray(&uses[i]);
             memory_release(uses, i);
         }
     }
@@ -175,6 +188,9 @@ Status memory_resolve_any(MemoryUse *use, MemoryKind *kind) {
         status = check_bounds(use, allocation, ACL_ERROR_RT_PARAM_INVALID);
         hold(use, status == ACL_SUCCESS ? allocation : NULL);
     }
+    if (use->allocation == NULL) {
+        note_stray(use);
+    }
     lock_release(&lock);
     return status;
 }
@@ -188,11 +204,19 @@ void memory_release(MemoryUse *uses, size_t count) {
     }
 }
 
+Region *memory_region(const MemoryUse *use) {
+    return use->allocation != NULL ? use->allocation->region : NULL;
+}
+
 /* Allocating and freeing */
 
 static void free_allocation(Object *object) {
     Allocation *allocation = (Allocation *)object;
-    pages_release(allocation->data, allocation->size);
+    if (allocation->region != NULL) {
+        check_discard(allocation->region);
+    } else {
+        pages_release(allocation->data, allocation->size);
+    }
     alloc_free(allocation);
 }
 
@@ -250,25 +274,39 @@ static Maker maker_of(MemoryKind kind) {
     return kind == MEMORY_DEVICE ? MADE_BY_MALLOC : MADE_BY_MALLOC_HOST;
 }
 
-Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext owner,
-                       void **address) {
+static Status allocate(MemoryKind kind, bool is_checked, size_t size, int device,
+                       aclrtContext owner, void **address) {
     TRY(allocation_require_room(maker_of(kind), size, device));
     Allocation *made = alloc_bytes(sizeof *made);
-    char *data = made != NULL ? pages_acquire(size) : NULL;
-    if (data == NULL) {
+    if (made == NULL) {
+        return allocation_refuse_for_host(size);
+    }
+    *made = (Allocation){.size = size, .maker = maker_of(kind), .device = device, .owner = owner};
+    void *seen = NULL;
+    if (is_checked) {
+        made->region = check_allocate(kind == MEMORY_DEVICE ? REGION_DEVICE : REGION_PINNED, size,
+                                      &seen, &made->data);
+    } else {
+        seen = made->data = pages_acquire(size);
+    }
+    if (made->data == NULL) {
         alloc_free(made);
         return allocation_refuse_for_host(size);
     }
-    *made = (Allocation){.address = (uintptr_t)data,
-                         .size = size,
-                         .data = data,
-                         .maker = maker_of(kind),
-                         .device = device,
-                         .owner = owner};
+    made->address = (uintptr_t)seen;
     object_init(&made->object, free_allocation);
     TRY(allocation_publish(made));
-    *address = data;
+    *address = seen;
     return ACL_SUCCESS;
+}
+
+Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext owner,
+                       void **address) {
+    return allocate(kind, checking, size, device, owner, address);
+}
+
+Status memory_allocate_own(size_t size, int device, aclrtContext owner, void **address) {
+    return allocate(MEMORY_DEVICE, false, size, device, owner, address);
 }
 
 static Status check_free(const Allocation *allocation, Maker maker, void *address,
@@ -304,9 +342,12 @@ Status allocation_free(Maker maker, void *address, const char *argument) {
     Allocation *allocation = allocation_find((uintptr_t)address);
     Status status = check_free(allocation, maker, address, argument);
     if (status == ACL_SUCCESS) {
-        withdraw(allocation);
+        withdraw(allocation, true);
     }
     lock_release(&lock);
+    if (status != ACL_SUCCESS && checking) {
+        check_bad_free((uintptr_t)address);
+    }
     if (status == ACL_SUCCESS) {
         object_release(&allocation->object);
     }
@@ -326,7 +367,7 @@ static void free_matching(int device, aclrtContext owner, bool all) {
         if (all ||
             (allocation->maker != MADE_BY_MALLOC_HOST &&
              (allocation->device == device || (owner != NULL && allocation->owner == owner)))) {
-            withdraw(allocation);
+            withdraw(allocation, false);
             object_release(&allocation->object);
         }
     }

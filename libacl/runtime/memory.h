@@ -39,6 +39,12 @@ Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext ow
                        void **address);
 Status memory_free(MemoryKind kind, void *address, const char *argument);
 
+/* Device memory for the library's own use, which the checker leaves alone. Free it as any other. */
+Status memory_allocate_own(size_t size, int device, aclrtContext owner, void **address);
+
+/* The checker's record of what a resolved range lies in, or null. */
+struct Region *memory_region(const MemoryUse *use);
+
 size_t memory_available(int device);
 
 /* Each frees what the program has not. */

@@ -4,7 +4,6 @@ sources += files(
   'event.c',
   'lifetime.c',
   'memory.c',
-  'pages.c',
   'queue.c',
   'state.c',
   'stream.c',

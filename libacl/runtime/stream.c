@@ -52,6 +52,7 @@ Status stream_open(aclrtContext context, int device, bool is_default, Stream **s
     made->is_default = is_default;
     TRY(handle_publish(&made->object, HANDLE_STREAM, &made->handle));
     created_streams[device] += !is_default;
+    made->timeline = checking ? check_stream_opened(made->id) : NULL;
     *stream = made;
     return ACL_SUCCESS;
 }
@@ -109,6 +110,9 @@ Status stream_submit(aclrtStream handle, Task *task) {
     LOCK_RUNTIME();
     Stream *stream = NULL;
     TRY(stream_find_own(handle, &stream));
+    if (task->accesses != NULL) {
+        check_queued(stream->timeline, task->accesses);
+    }
     return stream_push(stream, task);
 }
 
@@ -119,21 +123,38 @@ Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran) {
     TRY(stream_find_own(handle, &stream));
     *ran = queue_is_idle(&stream->queue);
     if (*ran) {
+        if (task->accesses != NULL) {
+            check_queued(stream->timeline, task->accesses);
+        }
         queue_run_now(&stream->queue, task);
     }
     return ACL_SUCCESS;
 }
 
 static Status wait_for_queued_work(Stream *stream, Deadline deadline) {
-    return queue_wait(&stream->queue, stream->queue.submitted, deadline,
-                      ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
+    Moment *moment = checking ? check_mark(stream->timeline) : NULL;
+    Status status = queue_wait(&stream->queue, stream->queue.submitted, deadline,
+                               ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
+    if (checking) {
+        check_host_knows(status == ACL_SUCCESS ? moment : NULL);
+        check_release(moment);
+    }
+    return status;
+}
+
+bool stream_query(Stream *stream) {
+    bool is_idle = queue_is_idle(&stream->queue);
+    if (is_idle && checking) {
+        wait_for_queued_work(stream, NEVER);
+    }
+    return is_idle;
 }
 
 Status stream_synchronize(aclrtStream handle, Deadline deadline) {
     LOCK_RUNTIME();
     Stream *stream = NULL;
     TRY(stream_find(handle, &stream));
-    if (queue_is_idle(&stream->queue)) {
+    if (stream_query(stream)) {
         return queue_take_fault(&stream->queue);
     }
     object_retain(&stream->object);
@@ -185,6 +206,10 @@ static void finish_closing(Stream *stream) {
     callbacks_finish_closing(stream);
     if (stream->state == STREAM_CLOSING) {
         stream->state = STREAM_CLOSED;
+        if (checking) {
+            check_stream_closed(stream->timeline);
+            stream->timeline = NULL;
+        }
         created_streams[stream->device] -= !stream->is_default;
         object_release(&stream->object);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/handles.h"
+#include "check/check.h"
 #include "runtime/list.h"
 #include "runtime/queue.h"
 
@@ -19,6 +20,7 @@ typedef struct Stream {
     bool is_default;
     enum { STREAM_OPEN, STREAM_CLOSING, STREAM_CLOSED } state;
     Queue queue;
+    Timeline *timeline; /* null unless checking */
 } Stream;
 
 /* These take the runtime's lock. */
@@ -40,6 +42,9 @@ Status stream_find(aclrtStream handle, Stream **stream);
 
 /* The same, but the stream must belong to this thread's context. */
 Status stream_find_own(aclrtStream handle, Stream **stream);
+
+/* Whether the stream is idle, for a program that is then told so. */
+bool stream_query(Stream *stream);
 
 /* queue_push with backpressure. It may give up the lock once the task has its ticket. */
 Status stream_push(Stream *stream, Task *task);

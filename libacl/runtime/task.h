@@ -23,6 +23,9 @@ struct Task {
     /* It waits for something or runs the user's code, so only the stream's own thread runs it. */
     bool may_block;
 
+    /* What it reads and writes, for the checker; or null. It is read only when it is submitted. */
+    struct Accesses *accesses;
+
     /* The runtime's own. */
     Task *next;
     bool orders_only; /* an event or a callback, which happens even when work is being skipped */

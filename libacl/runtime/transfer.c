@@ -153,12 +153,47 @@ static Status prepare(TransferTask *task) {
     return ACL_SUCCESS;
 }
 
+/* What the checker is told of a transfer. */
+typedef struct Description {
+    Accesses accesses;
+    Access items[SIDES];
+    Tensor views[SIDES];
+} Description;
+
+/* Null if there is nothing to check. */
+static Accesses *describe(const TransferTask *task, Description *description) {
+    const Transfer *rows = &task->rows;
+    if (!checking || rows->width == 0) {
+        return NULL;
+    }
+    for (int side = TO; side < SIDES; side++) {
+        description->views[side] = (Tensor){
+            .dtype = DT_U8,
+            .shape = *SHAPE((int64_t)rows->height, (int64_t)rows->width),
+            .strides = {
+                rows->height == 1 ? 0 : (int64_t)(side == TO ? rows->to_pitch : rows->from_pitch),
+                1}};
+        unsigned uses =
+            side == TO ? USE_WRITE : USE_MOVE | (task->source_is_ordinary ? USE_IN_CALL : 0);
+        description->items[side] = (Access){task->uses[side].argument, task->uses[side].address,
+                                            &description->views[side], uses};
+    }
+    description->accesses = (Accesses){caller_now(), description->items, rows->is_fill ? 1 : SIDES,
+                                       .is_copy = !rows->is_fill};
+    return &description->accesses;
+}
+
 Status transfer_now(const Transfer *transfer) {
     int device = 0;
     TRY(device_current(&device));
     TransferTask task = {.rows = *transfer};
     Status status = prepare(&task);
     if (status == ACL_SUCCESS) {
+        Description description;
+        const Accesses *accesses = describe(&task, &description);
+        if (accesses != NULL) {
+            check_blocking(accesses);
+        }
         move_rows(&task.rows);
     }
     memory_release(task.uses, SIDES);
@@ -194,6 +229,9 @@ static Status stage_source(TransferTask *task) {
 
 static Status submit(TransferTask *task, aclrtStream stream) {
     TRY(prepare(task));
+    Description description;
+    task->task.accesses =
+        describe(task, &description); // NOLINT(clang-analyzer-core.StackAddressEscape)
     if (task->source_is_ordinary) {
         bool ran = false;
         TRY(stream_run_if_idle(stream, &task->task, &ran));

@@ -1,7 +1,7 @@
 #include "runtime/virtual_memory.h"
 
 #include "base/alloc.h"
-#include "runtime/pages.h"
+#include "base/pages.h"
 
 #include <string.h>
 
@@ -11,6 +11,9 @@ static size_t granules_in(size_t size) {
 
 static void free_virtual(Object *object) {
     Allocation *allocation = (Allocation *)object;
+    if (allocation->region != NULL) {
+        check_discard(allocation->region);
+    }
     pages_release(allocation->data, allocation->size);
     alloc_free(allocation);
 }
@@ -24,19 +27,24 @@ Status virtual_create(Maker maker, size_t size, int device, aclrtContext owner, 
         return allocation_refuse_for_host(size);
     }
     Allocation *made = alloc_zeroed(1, sizeof *made + (reserves ? size / GRANULE : 0));
-    if (made == NULL) {
+    void *seen = data;
+    if (made != NULL && checking) {
+        made->region = check_adopt(reserves ? REGION_RESERVED : REGION_PHYSICAL, size, data, &seen);
+    }
+    if (made == NULL || (checking && made->region == NULL)) {
+        alloc_free(made);
         pages_release(data, size);
         return allocation_refuse_for_host(size);
     }
     object_init(&made->object, free_virtual);
-    made->address = (uintptr_t)data;
+    made->address = (uintptr_t)seen;
     made->size = size;
     made->data = data;
     made->maker = maker;
     made->device = device;
     made->owner = owner;
     TRY(allocation_publish(made));
-    *address = data;
+    *address = seen;
     return ACL_SUCCESS;
 }
 
@@ -89,6 +97,9 @@ static Status map(void *address, size_t size, size_t offset, void *handle) {
     }
     memset(&reservation->granules[first], GRANULE_LATER, count);
     reservation->granules[first] = GRANULE_FIRST;
+    if (checking) {
+        check_mapped(reservation->region, first * GRANULE, count * GRANULE, physical->region);
+    }
     return ACL_SUCCESS;
 }
 
@@ -106,6 +117,9 @@ static Status unmap(void *address) {
         count++;
     }
     memset(&reservation->granules[first], GRANULE_UNMAPPED, count);
+    if (checking) {
+        check_unmapped(reservation->region, first * GRANULE, count * GRANULE);
+    }
     /* Queued work may need the pages. They then go with the next mapping, or the reservation. */
     if (atomic_load(&reservation->object.references) == 1) {
         pages_vacate(reservation->data + first * GRANULE, count * GRANULE);
@@ -124,5 +138,8 @@ Status virtual_unmap(void *address) {
     allocations_lock();
     Status status = unmap(address);
     allocations_unlock();
+    if (status != ACL_SUCCESS && checking) {
+        check_bad_free((uintptr_t)address);
+    }
     return status;
 }

@@ -30,6 +30,11 @@ const char *pyaclGetSingleOperatorType(size_t index);
  * allocates its storage and gives it to the executor with aclSetTensorAddr. */
 aclTensor *pyaclCreatePendingTensor(aclDataType dataType);
 
+/* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
+ * false taken it back. The checker then treats the block as an allocation of its own, and the whole
+ * as no leak. Without the checker it only checks the range. */
+aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -1,4 +1,4 @@
-#include "runtime/pages.h"
+#include "base/pages.h"
 
 #include "base/alloc.h"
 

@@ -1,0 +1,139 @@
+/* The checker: what the runtime tells it. Call nothing here unless `checking` is set.
+ *
+ * Work is judged when it is queued, in the order of the program's calls, so findings do not depend
+ * on when it runs. Every call takes the checker's own lock, which may be taken under any other. */
+#pragma once
+
+#include "check/site.h"
+#include "tensor/tensor.h"
+
+extern bool checking;
+
+/* Sets `checking` if PYACL_CHECK_DIR names a folder, where findings then go. Once a process. */
+Status check_start(void);
+
+/* Takes back the fault signals from a handler that was installed since the last call. */
+void check_keep_signals(void);
+
+/* A public call, and where the program made it. */
+typedef struct Caller {
+    const char *call;
+    CallSite site;
+} Caller;
+
+static inline Caller caller_now(void) {
+    return (Caller){current_call(), site_capture()};
+}
+
+/* Order */
+
+/* A stream's place in the order. */
+typedef struct Timeline Timeline;
+
+/* Some queued work, with all that comes before it. Null is no work. */
+typedef struct Moment Moment;
+
+Timeline *check_stream_opened(int id);
+
+/* Its work is over, and the program knows. */
+void check_stream_closed(Timeline *timeline);
+
+/* The work queued so far. The caller releases it. */
+Moment *check_mark(Timeline *timeline);
+Moment *check_retain(Moment *moment);
+void check_release(Moment *moment);
+
+void check_stream_waits(Timeline *timeline, const Moment *moment);
+
+/* The program has learnt that this work is over. What one thread learns counts for all, since their
+ * own synchronisation cannot be seen. */
+void check_host_knows(const Moment *moment);
+
+/* Around a callback, on its thread. Later work of the stream waits for one that blocks. */
+void check_callback_begins(const Moment *launched, bool blocks);
+void check_callback_ends(void);
+
+/* Work */
+
+typedef enum Use {
+    USE_COMPUTE = 1 << 0, /* results are computed from the bytes */
+    USE_MOVE = 1 << 1,    /* the bytes are only copied or kept, so they may be undefined */
+    USE_WRITE = 1 << 2,
+    USE_SCRATCH = 1 << 3, /* written, with nothing that lasts */
+    USE_IN_CALL = 1 << 4, /* by the call itself, even if the rest is queued */
+} Use;
+
+typedef struct Access {
+    const char *argument;
+    uintptr_t address; /* of the view's first element, as the program sees it */
+    const Tensor *view;
+    unsigned uses;
+} Access;
+
+typedef struct Accesses {
+    Caller caller;
+    const Access *items;
+    int64_t count;
+    bool is_operator;
+    bool is_copy; /* element by element, to items[0] from items[1] */
+    int stream;   /* set by check_queued */
+} Accesses;
+
+void check_queued(Timeline *timeline, Accesses *accesses);
+void check_blocking(const Accesses *accesses);
+
+/* Memory */
+
+typedef struct Region Region;
+
+typedef enum RegionKind {
+    REGION_DEVICE,
+    REGION_PINNED,
+    REGION_RESERVED,
+    REGION_PHYSICAL,
+} RegionKind;
+
+/* Device or pinned memory, mapped once for the program and once for the library; or null. */
+Region *check_allocate(RegionKind kind, size_t size, void **address, char **data);
+
+/* Takes note of the library's reservation or physical memory at `data`. A reservation gets other
+ * addresses for the program. Null if there is no room. */
+Region *check_adopt(RegionKind kind, size_t size, char *data, void **address);
+
+/* The program's right to it has ended: by its own free call, or else with its context. */
+void check_freed(Region *region, bool by_program);
+
+/* No work holds it any more. */
+void check_discard(Region *region);
+
+void check_mapped(Region *reservation, size_t offset, size_t size, Region *physical);
+void check_unmapped(Region *reservation, size_t offset, size_t size);
+
+/* Bytes [address + first, address + end) are not inside one live allocation. Says nothing about
+ * ordinary host memory. */
+void check_stray(const char *argument, uintptr_t address, int64_t first, int64_t end);
+
+/* Each reports the refusal in this thread's message. */
+void check_bad_free(uintptr_t address);
+void check_bad_view(void);
+
+/* A block of a framework's pool was given out, or taken back. */
+void check_pool_block(uintptr_t address, size_t size, bool is_in_use);
+
+/* A watch on the surroundings of an allocation while a user's kernel works on it. */
+typedef struct KernelWatch {
+    struct KernelWatch *next;
+    Region *region;
+    const char *argument;
+    Caller caller;
+    int stream;
+    bool has_reported;
+} KernelWatch;
+
+void check_watch(KernelWatch *watch);
+void check_unwatch(KernelWatch *watch);
+
+/* Handles: base/handles.c tells of the rest. */
+
+/* A list now owns it, so it is no leak of its own. */
+void check_handle_adopted(const void *handle);

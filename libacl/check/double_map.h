@@ -1,0 +1,28 @@
+/* Memory at two addresses: the program's, which starts out inaccessible, and the library's. Each
+ * has a guard page on either side. Addresses are not used again until they are given back. */
+#pragma once
+
+#include "check/state.h"
+
+typedef struct DoubleMap {
+    struct Chunk *chunk;
+    char *program, *library;
+    size_t size; /* whole pages */
+} DoubleMap;
+
+extern size_t page_size;
+
+static inline uintptr_t page_floor(uintptr_t address) {
+    return address & ~(page_size - 1);
+}
+
+static inline uintptr_t page_ceiling(uintptr_t address) {
+    return page_floor(address + page_size - 1);
+}
+
+bool double_map_create(DoubleMap *map, size_t size);
+
+/* Frees the pages and keeps the addresses. */
+void double_map_empty(const DoubleMap *map);
+
+void double_map_destroy(const DoubleMap *map);

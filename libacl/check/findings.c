@@ -1,0 +1,205 @@
+#include "check/findings.h"
+
+#include "base/json.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <search.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define TALLY_FORMAT "{\"count\": %20" PRIu64 ", \"bytes\": %20" PRIu64
+
+/* Findings with one key are repeats. */
+typedef struct Key {
+    uintptr_t kind, calls[2], sites[2], what;
+} Key;
+
+typedef struct Tally {
+    Key key;
+    uint64_t count, bytes, occasion;
+    off_t position;
+} Tally;
+
+static Totals unsaved_totals;
+Totals *totals = &unsaved_totals;
+
+static char folder[PATH_MAX - 64];
+static char path[PATH_MAX]; /* opened for each write, since a program may close any descriptor */
+static off_t length;
+static void *tallies;
+static uint64_t occasion;
+
+static bool create_files(void) {
+    int stem = snprintf(path, sizeof path, "%s/%d-XXXXXX", folder, getpid());
+    strcpy(path + stem, ".totals");
+    int file = mkostemps(path, sizeof ".totals" - 1, O_CLOEXEC);
+    void *mapping = file >= 0 && write(file, &(Totals){0}, sizeof *totals) == sizeof *totals
+                        ? mmap(NULL, sizeof *totals, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                        : MAP_FAILED;
+    if (file >= 0) {
+        close(file);
+    }
+    strcpy(path + stem, ".findings");
+    totals = mapping != MAP_FAILED ? mapping : &unsaved_totals;
+    return mapping != MAP_FAILED;
+}
+
+Status findings_start(const char *given) {
+    snprintf(folder, sizeof folder, "%s", given);
+    return create_files() ? ACL_SUCCESS
+                          : FAIL(ACL_ERROR_INVALID_FILE,
+                                 "PYACL_CHECK_DIR is \"%.600s\", where no file can be made (%s); "
+                                 "leave that variable to `pyacl run --check`",
+                                 given, strerror(errno));
+}
+
+void findings_start_anew(void) {
+    tallies = NULL;
+    length = 0;
+    create_files();
+}
+
+void findings_next_occasion(void) {
+    occasion++;
+}
+
+static void write_at(off_t position, const char *text, size_t size) {
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    totals->is_incomplete |= file < 0 || pwrite(file, text, size, position) != (ssize_t)size;
+    if (file >= 0) {
+        close(file);
+    }
+}
+
+static void write_caller(FILE *file, Caller caller) {
+    fputs("\"call\": ", file);
+    json_write_string(file, caller.call);
+    fputs(", \"site\": ", file);
+    site_write_json(file, caller.site);
+}
+
+static void write_touch(FILE *file, const Touch *touch) {
+    fprintf(file, "{\"action\": \"%s\", \"argument\": ", touch->action);
+    json_write_string(file, touch->argument);
+    if (touch->stream != ON_HOST) {
+        fprintf(file, ", \"stream\": %d, ", touch->stream);
+    } else {
+        fputs(", \"stream\": null, ", file);
+    }
+    write_caller(file, touch->caller);
+    fputc('}', file);
+}
+
+static void write_subject(FILE *file, const Subject *subject) {
+    fprintf(file, "{\"what\": \"%s\", \"address\": \"%#" PRIxPTR "\", \"size\": %zu", subject->what,
+            subject->address, subject->size);
+    const Caller *callers[] = {&subject->made, &subject->ended};
+    for (int i = 0; i < 2; i++) {
+        if (callers[i]->call != NULL) {
+            fprintf(file, ", \"%s\": {", i == 0 ? "made" : "ended");
+            write_caller(file, *callers[i]);
+            fputc('}', file);
+        }
+    }
+    fputc('}', file);
+}
+
+static void write_finding(FILE *file, const Finding *finding, const char *message) {
+    static const char *const kinds[] = {
+        "out-of-bounds",      "use-after-free", "invalid-free",
+        "uninitialized-read", "stream-race",    "missing-sync",
+        "host-access",        "stale-handle",   "leak",
+    };
+    fprintf(file, ", \"kind\": \"%s\", \"pid\": %d, \"message\": ", kinds[finding->kind], getpid());
+    json_write_string(file, message);
+    fputs(", \"fix\": ", file);
+    json_write_string(file, finding->fix);
+    fputs(", \"accesses\": [", file);
+    const Touch *touches[] = {&finding->now, &finding->earlier};
+    for (int i = 0; i < 2 && touches[i]->action != NULL; i++) {
+        fputs(i > 0 ? ", " : "", file);
+        write_touch(file, touches[i]);
+    }
+    fputs("], \"subject\": ", file);
+    if (finding->subject != NULL) {
+        write_subject(file, finding->subject);
+    } else {
+        fputs("null", file);
+    }
+    fputs("}\n", file);
+}
+
+static void append(const Tally *tally, const Finding *finding, const char *message) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&text, &size);
+    if (file != NULL) {
+        fprintf(file, TALLY_FORMAT, tally->count, tally->bytes);
+        write_finding(file, finding, message);
+    }
+    if (file != NULL && fclose(file) == 0) {
+        write_at(length, text, size);
+        length += (off_t)size;
+    } else {
+        totals->is_incomplete = true;
+    }
+    free(text);
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(Key));
+}
+
+static Tally *tally_of(const Finding *finding) {
+    bool is_leak = finding->kind == LEAK;
+    Caller first = is_leak ? finding->subject->made : finding->now.caller;
+    Caller second = finding->earlier.caller;
+    Key key = {finding->kind,
+               {(uintptr_t)first.call, (uintptr_t)second.call},
+               {first.site, second.site},
+               is_leak ? (uintptr_t)finding->subject->what : 0};
+    Tally **found = tfind(&key, &tallies, compare_keys);
+    if (found != NULL) {
+        return *found;
+    }
+    Tally *tally = check_alloc(sizeof *tally);
+    if (tally != NULL) {
+        *tally = (Tally){.key = key, .position = length};
+        totals->is_incomplete |= tsearch(tally, &tallies, compare_keys) == NULL;
+    }
+    return tally;
+}
+
+void finding_report(const Finding *finding, const char *format, ...) {
+    int error = errno;
+    Tally *tally = totals->is_incomplete ? NULL : tally_of(finding);
+    if (tally == NULL || (tally->count > 0 && tally->occasion == occasion)) {
+        return;
+    }
+    tally->occasion = occasion;
+    tally->bytes += finding->kind == LEAK ? finding->subject->size : 0;
+    char text[MESSAGE_CAPACITY];
+    if (++tally->count > 1) {
+        int size = snprintf(text, sizeof text, TALLY_FORMAT, tally->count, tally->bytes);
+        write_at(tally->position, text, (size_t)size);
+    } else {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(text, sizeof text, format, arguments);
+        va_end(arguments);
+        append(tally, finding, text);
+    }
+    errno = error;
+}
+
+void finding_report_leak(const Subject *subject, const char *fix) {
+    findings_next_occasion();
+    finding_report(&(Finding){.kind = LEAK, .subject = subject, .fix = fix},
+                   "%s from %s was never released", subject->what, subject->made.call);
+}

@@ -1,0 +1,16 @@
+sources += files(
+  'double_map.c',
+  'findings.c',
+  'handles.c',
+  'host_access.c',
+  'order.c',
+  'pending.c',
+  'pool_blocks.c',
+  'protection.c',
+  'regions.c',
+  'signals.c',
+  'site.c',
+  'state.c',
+  'work.c',
+  'written.c',
+)

@@ -1,0 +1,51 @@
+/* One stream's accesses that the program does not yet know to be over, by address and by age. */
+#pragma once
+
+#include "check/state.h"
+
+/* Counts what is queued, on all streams together. */
+typedef uint64_t Time;
+
+/* The bytes that an access touches. All lie in [low, high). */
+typedef struct Footprint {
+    uintptr_t address, low, high;
+    Tensor view;
+} Footprint;
+
+Footprint footprint_of(uintptr_t address, const Tensor *view);
+Footprint footprint_of_bytes(uintptr_t address, size_t size);
+bool footprints_meet(const Footprint *a, const Footprint *b);
+
+typedef struct Pending {
+    Footprint bytes;
+    bool writes;
+    Time time;
+    Moment *after; /* the work of other streams that it waits for */
+    Timeline *timeline;
+    Region *pinned; /* the pinned memory that it is in, if any */
+    Caller caller;
+    char argument[32];
+    const struct Pending *next_to_drop;
+
+    /* A treap, whose nodes know their subtree's highest address and latest time. */
+    struct Pending *children[2], *older, *newer;
+    uintptr_t highest;
+    Time latest;
+    uint64_t priority;
+} Pending;
+
+typedef struct PendingSet {
+    Pending *root, *oldest, *newest;
+} PendingSet;
+
+/* Adds the latest access. An earlier one that is just like it says nothing more, so it is taken out
+ * and given back: a loop that never waits keeps a constant number. */
+Pending *pending_add(PendingSet *set, Pending *pending);
+
+void pending_remove(PendingSet *set, Pending *pending);
+
+typedef void PendingVisitor(const Pending *pending, void *context);
+
+/* Visits those later than `time` that may have bytes in [low, high). */
+void pending_visit(const PendingSet *set, uintptr_t low, uintptr_t high, Time time,
+                   PendingVisitor *visit, void *context);

@@ -1,0 +1,129 @@
+#include "check/protection.h"
+
+#include "base/pages.h"
+#include "check/order.h"
+#include "check/regions.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* A pinned page's byte has its present level, and while it is refreshed the wanted one above it. */
+enum { OPEN, READ_ONLY, CLOSED, LEVEL_BITS = 2, LEVEL_MASK = 3 };
+
+static const int protections[] = {PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
+
+static Region *first_ajar;
+
+static bool protect_all(const Region *region, int level) {
+    return mprotect(region->map.program - page_size, region->map.size + 2 * page_size,
+                    protections[level]) == 0;
+}
+
+static bool open_inside(Region *region) {
+    memset(region->pages, OPEN, region->map.size / page_size);
+    return mprotect(region->map.program, region->map.size, protections[OPEN]) == 0;
+}
+
+bool protection_start(Region *region) {
+    region->pages = malloc(region->map.size / page_size);
+    return region->pages != NULL && open_inside(region);
+}
+
+typedef struct PageRange {
+    Region *region;
+    int64_t first, end;
+} PageRange;
+
+static PageRange pages_of(Region *region, uintptr_t low, uintptr_t high) {
+    uintptr_t start = region->subject.address;
+    return (PageRange){region, (int64_t)((page_floor(low) - start) / page_size),
+                       (int64_t)((page_ceiling(high) - start) / page_size)};
+}
+
+static void want_protection(const Pending *pending, void *context) {
+    const PageRange *range = context;
+    PageRange own = pages_of(range->region, pending->bytes.low, pending->bytes.high);
+    int level = pending->writes ? CLOSED : READ_ONLY;
+    for (int64_t i = max_i64(own.first, range->first); i < min_i64(own.end, range->end); i++) {
+        uint8_t *page = &range->region->pages[i];
+        *page = *page >> LEVEL_BITS < level ? (*page & LEVEL_MASK) | level << LEVEL_BITS : *page;
+    }
+}
+
+void protection_refresh(Region *region, uintptr_t low, uintptr_t high) {
+    PageRange range = pages_of(region, low, high);
+    order_visit(page_floor(low), page_ceiling(high), want_protection, &range);
+    for (int64_t first = range.first, end = first; first < range.end; first = end) {
+        int both = region->pages[first], wanted = both >> LEVEL_BITS;
+        while (end < range.end && region->pages[end] == both) {
+            region->pages[end++] = (uint8_t)wanted;
+        }
+        if (wanted != (both & LEVEL_MASK)) {
+            mprotect(region->map.program + first * page_size, (end - first) * page_size,
+                     protections[wanted]);
+        }
+    }
+}
+
+static void set_ajar(Region *region) {
+    if (!region->is_ajar) {
+        region->is_ajar = true;
+        region->next_ajar = first_ajar;
+        first_ajar = region;
+    }
+}
+
+void protection_close(Region *region) {
+    if (region->kind == REGION_RESERVED) {
+        pages_vacate((void *)region->subject.address, region->subject.size);
+    } else if (region->kind == REGION_PINNED || region->is_ajar) {
+        protect_all(region, CLOSED);
+    }
+}
+
+bool protection_lift_page(Region *region, uintptr_t address) {
+    set_ajar(region);
+    region->pages[pages_of(region, address, address).first] = OPEN;
+    return mprotect((void *)page_floor(address), page_size, protections[OPEN]) == 0;
+}
+
+bool protection_lift(Region *region, uintptr_t address) {
+    set_ajar(region);
+    if (region->kind != REGION_RESERVED) {
+        if (region_is(region, REGION_PINNED)) {
+            memset(region->pages, OPEN, region->map.size / page_size);
+        }
+        return protect_all(region, OPEN);
+    }
+    size_t offset = (address - region->subject.address) / PIECE_BYTES * PIECE_BYTES;
+    char *piece = (char *)region->subject.address + offset;
+    return !region_is_freed(region) && region->pieces[offset / PIECE_BYTES].state == MAPPED
+               ? pages_alias(piece, region->data + offset, PIECE_BYTES)
+               : mprotect(piece, PIECE_BYTES, protections[OPEN]) == 0;
+}
+
+void protection_restore(void) {
+    for (Region *region; (region = first_ajar) != NULL; region->is_ajar = false) {
+        first_ajar = region->next_ajar;
+        if (region_is(region, REGION_PINNED)) {
+            protection_refresh(region, region->subject.address,
+                               region->subject.address + region->subject.size);
+        } else {
+            protection_close(region);
+        }
+    }
+}
+
+void protection_forget(Region *region) {
+    if (region->is_ajar) {
+        protection_restore();
+    }
+}
+
+void protection_lift_for_good(Region *region) {
+    protection_forget(region);
+    if (region->kind == REGION_PINNED) {
+        protect_all(region, OPEN);
+    }
+}

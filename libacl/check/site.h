@@ -1,0 +1,23 @@
+/* Where the program is: its C and Python stacks, kept once and named by a number. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Equal stacks give equal numbers. 0 is "not known". */
+typedef uint32_t CallSite;
+
+/* Once, before any other call here. */
+void sites_start(void);
+
+/* The calling thread's stacks, less this library's own frames. Never takes Python's lock, so it may
+ * be called under any of ours, and in a signal handler for a fault in the program's code. */
+CallSite site_capture(void);
+
+bool site_has_python(CallSite site);
+
+/* {"native": [{"module": path, "offset": n}...], "python": [{"file", "line", "function"}...]},
+ * innermost first. An offset is inside the calling or faulting instruction, as addr2line takes it.
+ */
+void site_write_json(FILE *file, CallSite site);

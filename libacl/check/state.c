@@ -1,0 +1,83 @@
+#include "check/state.h"
+
+#include "base/lock.h"
+#include "check/findings.h"
+#include "check/handles.h"
+#include "check/regions.h"
+#include "check/signals.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool checking;
+
+static Lock lock;
+
+void check_lock(void) {
+    lock_acquire(&lock);
+}
+
+void check_unlock(void) {
+    lock_release(&lock);
+}
+
+void *check_alloc(size_t size) {
+    void *memory = calloc(1, size);
+    totals->is_incomplete |= memory == NULL;
+    return memory;
+}
+
+bool check_grow(void *array_pointer, size_t *capacity, size_t count, size_t item_size) {
+    if (count <= *capacity) {
+        return true;
+    }
+    void **array = array_pointer;
+    void *grown = check_alloc(2 * count * item_size);
+    if (grown != NULL) {
+        if (*array != NULL) {
+            memcpy(grown, *array, *capacity * item_size);
+        }
+        free(*array);
+        *array = grown;
+        *capacity = 2 * count;
+    }
+    return grown != NULL;
+}
+
+/* What the parent made is not the child's to release. */
+static void after_fork_in_child(void) {
+    if (checking) {
+        findings_start_anew();
+        handles_forget_leaks();
+        regions_forget_leaks();
+    }
+    check_unlock();
+}
+
+/* Before a fork, the handler registered first runs last, as the innermost lock's must. */
+__attribute__((constructor(101))) static void keep_records_whole_across_fork(void) {
+    pthread_atfork(check_lock, check_unlock, after_fork_in_child);
+}
+
+Status check_start(void) {
+    const char *folder = getenv("PYACL_CHECK_DIR");
+    if (folder == NULL || folder[0] == '\0') {
+        return ACL_SUCCESS;
+    }
+    TRY(findings_start(folder));
+    sites_start();
+    handles_start();
+    signals_start();
+    checking = true;
+    return ACL_SUCCESS;
+}
+
+/* This runs after the program's own exit handlers and destructors. */
+__attribute__((destructor)) static void report_leaks(void) {
+    if (checking) {
+        LOCK_CHECKER();
+        handles_report_leaks();
+        regions_report_leaks();
+    }
+}
