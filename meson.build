@@ -29,6 +29,7 @@ if get_option('python')
   subdir('pyacl')
   python.install_sources('pyacl/__main__.py', subdir: 'pyacl')
   subdir('pyacl/acl')
+  subdir('pyacl/check')
   subdir('pyacl/cli')
 endif
 if get_option('tests')

@@ -1,9 +1,12 @@
 python.install_sources(
   '__init__.py',
+  'check.py',
   'demo.py',
   'env.py',
   'info.py',
   'prefix.py',
   'run.py',
+  'supervisor.py',
+  'tool.py',
   subdir: 'pyacl/cli',
 )

@@ -1,19 +1,27 @@
 """Run a program, or a build, against this runtime.
 
-CMD replaces this process, so signals reach it and the exit status is its own. The status is 127 if
-CMD is not found and 126 if it cannot be run. Everything after CMD belongs to CMD.
+Signals reach CMD, and the exit status is its own. The status is 127 if CMD is not found, 126 if it
+cannot be run, and 66 if it exits 0 with findings. Everything after CMD belongs to CMD.
 
 examples:
   pyacl run ./add_custom
   pyacl run --devices 2 --device-memory 8G python train.py --epochs 3
+  pyacl run --check --report findings.jsonl ./add_custom
 """
 
 import argparse
+import errno
 import os
 import sys
 from typing import NamedTuple
 
 from pyacl._toolkit import environment
+from pyacl.cli import check
+from pyacl.cli.tool import Tool, UsageError
+
+# Each has `add_arguments(parser)`, and `tools(arguments)`, which gives the Tools that were asked for
+# or raises UsageError. They finish in this order. With no tool, CMD replaces this process.
+_TOOL_MODULES = (check,)
 
 
 class _Setting(NamedTuple):
@@ -36,6 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "pyacl run [options] [--] CMD [ARG...]"
     for option, metavar, variable, text in _SETTINGS:
         parser.add_argument(option, metavar=metavar, dest=variable, help=f"{text} ({variable})")
+    for module in _TOOL_MODULES:
+        module.add_arguments(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
@@ -44,6 +54,36 @@ def _check_settings() -> None:
     from pyacl import api
 
     api.pyaclGetThreadCount()
+
+
+def _not_started(program: str, error: OSError) -> int:
+    missing = error.errno == errno.ENOENT
+    reason = error.strerror
+    if missing and "/" not in program:
+        reason = f"not found on PATH; for a program in this folder, write ./{program}"
+    print(f"pyacl run: {program}: {reason}", file=sys.stderr)
+    return 127 if missing else 126
+
+
+def _replace_process(command: list[str], has_settings: bool) -> int:
+    if has_settings:
+        _check_settings()
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        return _not_started(command[0], error)
+
+
+def _supervise(command: list[str], has_settings: bool, tools: list[Tool]) -> int:
+    from pyacl.cli.supervisor import StartError, signals_held, supervise
+
+    if has_settings:
+        with signals_held():
+            _check_settings()
+    try:
+        return supervise(command, tools)
+    except StartError as error:
+        return _not_started(command[0], error)
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -57,15 +97,11 @@ def main(arguments: argparse.Namespace) -> int:
     options = {setting.variable: getattr(arguments, setting.variable) for setting in _SETTINGS}
     given = {variable: value for variable, value in options.items() if value is not None}
     os.environ.update(environment(os.environ) | given)
-    if given:
-        _check_settings()
-
     try:
-        os.execvp(command[0], command)
-    except OSError as error:
-        missing = isinstance(error, FileNotFoundError)
-        reason = error.strerror
-        if missing and "/" not in command[0]:
-            reason = f"not found on PATH; for a program in this folder, write ./{command[0]}"
-        print(f"pyacl run: {command[0]}: {reason}", file=sys.stderr)
-        return 127 if missing else 126
+        tools = [tool for module in _TOOL_MODULES for tool in module.tools(arguments)]
+        if tools:
+            return _supervise(command, bool(given), tools)
+    except UsageError as error:
+        print(f"pyacl run: {error}", file=sys.stderr)
+        return 2
+    return _replace_process(command, bool(given))

@@ -1,0 +1,1 @@
+"""Turns what checked processes record into findings that people and programs can read."""

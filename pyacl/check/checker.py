@@ -1,0 +1,38 @@
+"""The tool behind `pyacl run --check`: shows findings as they appear, and counts them at the end."""
+
+from pathlib import Path
+
+from pyacl.check import text
+from pyacl.check.collector import VARIABLE, Collector
+from pyacl.check.selection import Selection
+from pyacl.cli.tool import OutputFile, tell
+
+FOUND_STATUS = 66
+
+
+class Checker:
+    _collector: Collector
+
+    def __init__(self, selection: Selection, report: OutputFile | None) -> None:
+        self._selection = selection
+        self._report = report
+
+    def variables(self, folder: Path) -> dict[str, str]:
+        self._collector = Collector(folder, self._selection)
+        return {VARIABLE: str(folder)}
+
+    def poll(self) -> None:
+        for finding in self._collector.read_new():
+            tell(f"pyacl: {text.printable(text.describe(finding))}\n")
+
+    def finish(self, status: int) -> int:
+        self.poll()
+        self._collector.recount()
+        findings = self._collector.findings
+        is_saved = self._report is None or self._report.write(f.json_line() for f in findings)
+        closing = text.closing_line(self._collector, self._collector.records.totals())
+        lines = [*map(text.tally, findings), *text.hints(findings), closing]
+        tell(text.printable(f"pyacl: {line}" for line in lines))
+        if status != 0:
+            return status
+        return FOUND_STATUS if findings else int(not is_saved)

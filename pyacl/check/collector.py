@@ -1,0 +1,61 @@
+"""Gathers the findings of every process that records into one folder."""
+
+from collections.abc import Hashable
+from pathlib import Path
+
+from pyacl.check.findings import Finding, sites_of
+from pyacl.check.frames import Symbols
+from pyacl.check.owners import is_held_on_purpose
+from pyacl.check.records import Record, Records
+from pyacl.check.selection import Selection
+
+VARIABLE = "PYACL_CHECK_DIR"
+
+
+class Collector:
+    def __init__(self, folder: Path, selection: Selection) -> None:
+        self.records = Records(folder)
+        self.suppressed: set[Hashable] = set()
+        self.ignored_kinds: set[str] = set()
+        self._selection = selection
+        self._symbols = Symbols()
+        self._findings: dict[Hashable, Finding] = {}
+        self._sources: list[tuple[Record, Finding]] = []
+
+    @property
+    def findings(self) -> list[Finding]:
+        """In the order in which they appeared."""
+        return list(self._findings.values())
+
+    def _is_wanted(self, record: Record) -> bool:
+        kind = record.fields["kind"]
+        if kind == "leak" and is_held_on_purpose(record.fields["subject"]["made"]):
+            return False
+        if kind not in self._selection.kinds:
+            self.ignored_kinds.add(kind)
+        return kind in self._selection.kinds
+
+    def read_new(self) -> list[Finding]:
+        """The findings that no earlier call gave. Their counts are left to `recount`."""
+        records = [record for record in self.records.read_new() if self._is_wanted(record)]
+        self._symbols.learn(site for record in records for site in sites_of(record.fields))
+        new = []
+        for record in records:
+            finding = Finding(record.fields, self._symbols)
+            if self._selection.suppresses(finding):
+                self.suppressed.add(finding.key)
+                continue
+            first = self._findings.setdefault(finding.key, finding)
+            first.pids.add(record.fields["pid"])
+            self._sources.append((record, first))
+            if first is finding:
+                new.append(finding)
+        return new
+
+    def recount(self) -> None:
+        for finding in self._findings.values():
+            finding.count = finding.leaked_bytes = 0
+        for record, finding in self._sources:
+            count, leaked_bytes = record.tally()
+            finding.count += count
+            finding.leaked_bytes += leaked_bytes

@@ -1,0 +1,12 @@
+python.install_sources(
+  '__init__.py',
+  'checker.py',
+  'collector.py',
+  'findings.py',
+  'frames.py',
+  'owners.py',
+  'records.py',
+  'selection.py',
+  'text.py',
+  subdir: 'pyacl/check',
+)

@@ -1,0 +1,57 @@
+"""Whose code a path is, and which leaks are therefore none."""
+
+import re
+from functools import cache
+
+from pyacl.check.records import Json
+
+_PYTHON = re.compile(r"(^|/)(lib)?python[\d.]*[dt]?(\.so[\d.]*)?$")
+_SYSTEM = re.compile(
+    r"(^|/)(ld-[\w-]+|lib(c|m|dl|pthread|gcc_s|stdc\+\+|c\+\+|gomp|ffi))(-[\w.]+)?\.so[\d.]*$"
+    r"|^/usr/(local/)?include/|/include/c\+\+/|/lib/gcc/|^<frozen "
+    r"|/lib(64)?/python3[\d.]*t?/(?!(site|dist)-packages/)|/_cffi_backend\."
+)
+_PYACL = re.compile(r"/pyacl/(toolkit/|(acl/|check/)?\w+\.(py|abi3\.so)$)")
+_INSTALLED = re.compile(r"/(site|dist)-packages/|^(/usr)?/lib(64)?/")
+_POOLS = re.compile(
+    r"(^|/)(lib(torch_npu|ggml-cann|onnxruntime\w*|paddle\w*|phi\w*)|onnxruntime_pybind11_state)"
+    r"(-[\w.]+|\.[\w-]+)?\.so[\d.]*$"
+)
+_FRAMEWORKS = re.compile(r"(^|/)lib(torch\w*|c10|ggml[\w-]*)\.so[\d.]*$")
+
+# pyacl.api's own files. Every other private module of the package is the typed layer.
+_BINDINGS = re.compile(r"/pyacl/(api|_marshal|_irregular|_library)\.py$")
+_TYPED_LAYER = re.compile(r"/pyacl/(_\w+|ops)\.py$")
+
+
+@cache
+def is_python(module: str) -> bool:
+    return bool(_PYTHON.search(module))
+
+
+@cache
+def is_plumbing(path: str) -> bool:
+    """The C library, the interpreter or pyacl: never the cause."""
+    return is_python(path) or bool(_SYSTEM.search(path) or _PYACL.search(path))
+
+
+@cache
+def is_library(path: str) -> bool:
+    return is_plumbing(path) or any(p.search(path) for p in (_INSTALLED, _POOLS, _FRAMEWORKS))
+
+
+def is_worth_naming(module: str) -> bool:
+    """Reading a framework's symbols takes seconds, and gives no lines."""
+    return not (is_plumbing(module) or _POOLS.search(module) or _FRAMEWORKS.search(module))
+
+
+def is_held_on_purpose(made: Json) -> bool:
+    """Whether a framework's pool or the typed layer made this, and may keep it to the end."""
+    native, python = made["site"]["native"], made["site"]["python"]
+    maker = (native[0]["module"] or "") if native else ""
+    if _POOLS.search(maker):
+        return bool(made["call"].startswith("aclrt"))  # memory, streams, events and contexts
+    if maker and not is_plumbing(maker):
+        return False
+    files = (frame["file"] or "" for frame in python)
+    return bool(_TYPED_LAYER.search(next((f for f in files if not _BINDINGS.search(f)), "")))

@@ -1,0 +1,107 @@
+"""Reads the files that checked processes keep, while they write them (libacl/check/findings.h)."""
+
+import json
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+_TOTALS = struct.Struct("=5Q")
+_TALLY = re.compile(rb'\{"count": +(\d+), "bytes": +(\d+),')
+_TALLY_BYTES = 64
+
+
+@dataclass
+class Record:
+    """One line of one process."""
+
+    path: Path
+    position: int
+    fields: Json
+
+    def tally(self) -> tuple[int, int]:
+        """The count and the leaked bytes, as they are now."""
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                file.seek(self.position)
+                if match := _TALLY.match(file.read(_TALLY_BYTES)):
+                    self.fields["count"], self.fields["bytes"] = map(int, match.groups())
+        except OSError:
+            pass  # the last reading stands
+        return self.fields["count"], self.fields["bytes"]
+
+
+@dataclass
+class Totals:
+    processes: int = 0
+    operators: int = 0
+    copies: int = 0
+    allocations: int = 0
+    still_running: int = 0
+    is_incomplete: bool = False
+
+
+def _is_running(pid: str) -> bool:
+    try:
+        state = Path("/proc", pid, "stat").read_bytes().rpartition(b")")[2].split()[0]
+    except (OSError, IndexError):
+        return False
+    return state not in (b"Z", b"X")
+
+
+class Records:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._read_up_to: dict[Path, int] = {}
+        self._is_damaged = False
+
+    def read_new(self) -> list[Record]:
+        """The lines that were completed since the last call."""
+        records: list[Record] = []
+        try:
+            for path in sorted(self._folder.glob("*.findings")):
+                records.extend(self._read_on(path))
+        except OSError:
+            self._is_damaged = True
+        return records
+
+    def _read_on(self, path: Path) -> Iterator[Record]:
+        position = self._read_up_to.setdefault(path, 0)
+        if path.stat().st_size == position:
+            return
+        with path.open("rb") as file:
+            file.seek(position)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                try:
+                    yield Record(path, position, json.loads(line.decode(errors="surrogateescape")))
+                except ValueError:
+                    self._is_damaged = True
+                position = self._read_up_to[path] = position + len(line)
+
+    def totals(self) -> Totals:
+        """Of all processes. A line that is still unread makes them incomplete."""
+        totals = Totals(is_incomplete=self._is_damaged or not self._folder.is_dir())
+        try:
+            for path in self._folder.glob("*.totals"):
+                totals.processes += 1
+                totals.still_running += _is_running(path.name.partition("-")[0])
+                data = path.read_bytes()
+                if len(data) < _TOTALS.size:
+                    totals.is_incomplete = True
+                    continue
+                operators, copies, allocations, _, is_incomplete = _TOTALS.unpack_from(data)
+                totals.operators += operators
+                totals.copies += copies
+                totals.allocations += allocations
+                totals.is_incomplete |= bool(is_incomplete)
+            for path, position in self._read_up_to.items():
+                totals.is_incomplete |= path.stat().st_size != position
+        except OSError:
+            totals.is_incomplete = True
+        return totals

@@ -1,0 +1,105 @@
+"""Findings as text for a terminal."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pyacl.check.collector import Collector
+from pyacl.check.findings import Access, Call, Finding
+from pyacl.check.frames import Frame
+from pyacl.check.records import Totals
+
+_CALLERS_SHOWN = 3
+
+
+def _escaped(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) & 0xFF:02x}"
+    return character if character.isprintable() else ascii(character)[1:-1]
+
+
+def printable(lines: Iterable[str]) -> str:
+    """Joins lines, in which no path or name can move the cursor or start a line of its own."""
+    return "\n".join("".join(map(_escaped, line)) for line in lines)
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _where(frame: Frame) -> str:
+    place = frame.place or "an unknown place"
+    with suppress(OSError):  # the working folder may be gone
+        place = place.removeprefix(f"{Path.cwd()}{os.sep}")
+    return f"{place} in {frame.function}" if frame.function else place
+
+
+def _call_lines(title: str, call: Call) -> Iterator[str]:
+    yield f"  {title}"
+    if call.stack:
+        yield f"    at {_where(call.frame)}"
+        outer = call.stack[call.stack.index(call.frame) + 1 :]
+        callers = [frame for frame in outer if frame.is_users and frame.file is not None]
+        yield from (f"    from {_where(frame)}" for frame in callers[:_CALLERS_SHOWN])
+
+
+def _title(access: Access) -> str:
+    argument = f" of {access.argument}" if access.argument else ""
+    stream = "" if access.stream is None else f" on stream {access.stream}"
+    return f"{access.action}{argument} by {access.call.name or 'host code'}{stream}"
+
+
+def describe(finding: Finding) -> Iterator[str]:
+    yield f"{finding.kind}: {finding.message}"
+    for index, access in enumerate(finding.accesses):
+        yield from _call_lines(("earlier " if index else "") + _title(access), access.call)
+    if finding.allocated is not None:
+        made = f"of {counted(finding.size, 'byte')} allocated" if finding.size else "made"
+        title = f"{finding.what} {made} by {finding.allocated.name}"
+        yield from _call_lines(title, finding.allocated)
+    if finding.freed is not None and all(access.action != "free" for access in finding.accesses):
+        yield from _call_lines(f"freed by {finding.freed.name}", finding.freed)
+    yield f"  fix: {finding.fix}"
+
+
+def tally(finding: Finding) -> str:
+    """One line, with the count."""
+    call = finding.calls[0].name if finding.calls else None
+    parts = [counted(finding.count, "time")]
+    if finding.leaked_bytes:
+        parts.append(counted(finding.leaked_bytes, "byte"))
+    if len(finding.pids) > 1:
+        parts.append(f"in {len(finding.pids)} processes")
+    return f"{finding.kind}, {call or 'host code'} at {_where(finding.frame)}: {', '.join(parts)}"
+
+
+def hints(findings: Iterable[Finding]) -> Iterator[str]:
+    frames = (call.frame for finding in findings for call in finding.calls)
+    if any(frame.module and frame.file is None for frame in frames):
+        if shutil.which("addr2line"):
+            yield "for source lines, compile with -g and do not strip the program"
+        else:
+            yield "for source lines, install addr2line (binutils) and compile with -g"
+
+
+def closing_line(collector: Collector, totals: Totals) -> str:
+    if totals.processes == 0 and not totals.is_incomplete:
+        return "nothing was checked: the program never reached pyacl's runtime"
+    found = len(collector.findings)
+    parts = [counted(found, "finding") if found else "no findings"]
+    if collector.suppressed:
+        parts.append(f"{len(collector.suppressed):,} suppressed")
+    if collector.ignored_kinds:
+        parts.append(f"ignoring some of kind {' and '.join(sorted(collector.ignored_kinds))}")
+    line = (
+        f"{', '.join(parts)}; checked {counted(totals.operators, 'operator')}, "
+        f"{counted(totals.copies, 'copy', 'copies')} and {counted(totals.allocations, 'allocation')}"
+        f" in {counted(totals.processes, 'process', 'processes')}"
+    )
+    if totals.still_running:
+        line += f", of which {totals.still_running} had not ended"
+    if totals.is_incomplete:
+        line += "; the records are incomplete (memory or disk ran out, or they were damaged)"
+    return line
