@@ -86,7 +86,8 @@ ascendcl = shared_library(
   link_whole: [core] + kernel_libraries,
   dependencies: system_libraries,
   # Its threads may outlive a dlclose, so it is never unmapped.
-  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic'],
+  # The checker's unwinder is libgcc's, linked in and hidden.
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic', '-static-libgcc'],
   install: true,
   install_dir: toolkit / 'lib64',
 )

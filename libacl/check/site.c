@@ -1,12 +1,81 @@
 #include "check/site.h"
-void sites_start(void) {}
+
+#include "base/json.h"
+#include "base/lock.h"
+#include "check/cpython.h"
+#include "check/modules.h"
+#include "check/native_stack.h"
+#include "check/python_stack.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+/* Compared as bytes, so it has no padding. */
+typedef struct Stacks {
+    NativeStack native;
+    PythonStack python;
+} Stacks;
+
+static Lock lock;
+
+void sites_lock(void) {
+    lock_acquire(&lock);
+}
+
+void sites_unlock(void) {
+    lock_release(&lock);
+}
+
+void sites_start(void) {
+    uintptr_t interpreter = cpython_find();
+    sites_lock();
+    modules_start(interpreter);
+    sites_unlock();
+}
+
 CallSite site_capture(void) {
-    return 0;
+    int error = errno;
+    Stacks stacks = {0};
+    sites_lock();
+    native_stack_capture(&stacks.native);
+    python_stack_capture(&stacks.python);
+    CallSite site =
+        stacks.native.count + stacks.python.count > 0 ? intern(&stacks, sizeof stacks) : 0;
+    sites_unlock();
+    errno = error;
+    return site;
 }
+
+static const Stacks *stacks_of(CallSite site) {
+    static const Stacks unknown;
+    return site != 0 ? interned_bytes(site) : &unknown;
+}
+
 bool site_has_python(CallSite site) {
-    return site != 0;
+    sites_lock();
+    bool has_python = stacks_of(site)->python.count > 0;
+    sites_unlock();
+    return has_python;
 }
+
 void site_write_json(FILE *file, CallSite site) {
-    (void)site;
-    fputs("{\"native\": [], \"python\": []}", file);
+    sites_lock();
+    const Stacks *stacks = stacks_of(site);
+    fputs("{\"native\": [", file);
+    for (uint64_t i = 0; i < stacks->native.count; i++) {
+        fprintf(file, "%s{\"module\": ", i > 0 ? ", " : "");
+        json_write_string(file, interned_bytes(stacks->native.modules[i]));
+        fprintf(file, ", \"offset\": %" PRIu64 "}", stacks->native.offsets[i]);
+    }
+    fputs("], \"python\": [", file);
+    for (uint64_t i = 0; i < stacks->python.count; i++) {
+        const PythonFrame *frame = &stacks->python.frames[i];
+        fprintf(file, "%s{\"file\": ", i > 0 ? ", " : "");
+        json_write_string(file, interned_bytes(frame->file));
+        fprintf(file, ", \"line\": %" PRId32 ", \"function\": ", frame->line);
+        json_write_string(file, interned_bytes(frame->function));
+        fputc('}', file);
+    }
+    fputs("]}", file);
+    sites_unlock();
 }

@@ -45,6 +45,16 @@ bool check_grow(void *array_pointer, size_t *capacity, size_t count, size_t item
     return grown != NULL;
 }
 
+static void before_fork(void) {
+    check_lock();
+    sites_lock();
+}
+
+static void after_fork(void) {
+    sites_unlock();
+    check_unlock();
+}
+
 /* What the parent made is not the child's to release. */
 static void after_fork_in_child(void) {
     if (checking) {
@@ -52,12 +62,12 @@ static void after_fork_in_child(void) {
         handles_forget_leaks();
         regions_forget_leaks();
     }
-    check_unlock();
+    after_fork();
 }
 
 /* Before a fork, the handler registered first runs last, as the innermost lock's must. */
 __attribute__((constructor(101))) static void keep_records_whole_across_fork(void) {
-    pthread_atfork(check_lock, check_unlock, after_fork_in_child);
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 Status check_start(void) {
