@@ -72,10 +72,13 @@ class Context:
         if previous == self.handle:
             yield
             return
+        reason = f"device {self.index} can no longer be used through objects made earlier"
+        if not api.pyaclIsLiveHandle(self.handle):
+            cause = "aclFinalize or aclrtResetDevice has destroyed their context"
+            raise AclError(api.ACL_ERROR_RT_INVALID_HANDLE, f"{reason}: {cause}")
         try:
             api.aclrtSetCurrentContext(self.handle)
         except AclError as error:
-            reason = f"device {self.index} can no longer be used through objects made earlier"
             raise AclError(error.code, f"{reason}: {error.message}") from None
         try:
             yield

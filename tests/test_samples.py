@@ -1,4 +1,4 @@
-"""Runs every sample. Each must exit with 0, and end its output with `test pass`.
+"""Runs every sample. Each must exit with 0 and end its output with `test pass`, under the checker too.
 
 In a folder of samples/, each Python file is a program. So is the CMake project, which builds an
 executable with the folder's name, or without one the C and C++ files together.
@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from toolkit import PREFIX, ROOT, compile_c, run
+from toolkit import PREFIX, PYACL, ROOT, compile_c, run
 
 SAMPLES = ROOT / "samples"
 
@@ -25,6 +25,9 @@ def assert_passes(command, **options):
     result = run(command, **options)
     assert result.stdout.splitlines()[-1:] == ["test pass"]
     assert result.stderr == ""
+    checked = run([*PYACL, "run", "--check", "--report", "findings", *command], **options)
+    assert checked.stdout.splitlines()[-1:] == ["test pass"]
+    assert (options["cwd"] / "findings").read_text() == ""
 
 
 # Those for torch_npu are run by its own tests.

@@ -108,3 +108,10 @@ aclError pyaclGetThreadCount(uint32_t *count) {
     *count = (uint32_t)settings()->threads;
     return ACL_SUCCESS;
 }
+
+bool pyaclIsLiveHandle(const void *handle) {
+    handles_lock();
+    bool is_live = handle_find(handle) != NULL;
+    handles_unlock();
+    return is_live;
+}

@@ -139,14 +139,14 @@ static void do_nothing(void *unused) {
     (void)unused;
 }
 
-/* Compares the device's matrix with what this many rounds make of 0, 1, 2... */
-static int count_wrong(const void *x, int rounds) {
+/* Compares the device's matrix with what the rounds make of 0, 1, 2... */
+static int count_wrong(const void *x) {
     float values[COUNT];
     CHECK(aclrtMemcpy(values, BYTES, x, BYTES, ACL_MEMCPY_DEVICE_TO_HOST));
     int wrong = 0;
     for (int i = 0; i < COUNT; i++) {
-        int expected = rounds % 2 ? i % SIDE * SIDE + i / SIDE : i;
-        for (int round = 0; round < rounds; round++)
+        int expected = ROUNDS % 2 ? i % SIDE * SIDE + i / SIDE : i;
+        for (int round = 0; round < ROUNDS; round++)
             expected = -(expected + round);
         wrong += values[i] != (float)expected;
     }
@@ -182,10 +182,12 @@ int main(void) {
     pthread_join(releaser, NULL);
 
     /* Every argument is gone, and nothing has run. */
-    int wrong = count_wrong(x, 0);
+    aclrtStreamStatus status;
+    CHECK(aclrtStreamQuery(stream, &status));
+    int wrong = status != ACL_STREAM_STATUS_NOT_READY;
     CHECK(aclrtProcessReport(-1));
     CHECK(aclrtSynchronizeStream(stream));
-    wrong += count_wrong(x, ROUNDS);
+    wrong += count_wrong(x);
 
     CHECK(aclrtUnSubscribeReport((uint64_t)pthread_self(), stream));
     CHECK(aclrtFree(x));

@@ -30,6 +30,9 @@ const char *pyaclGetSingleOperatorType(size_t index);
  * allocates its storage and gives it to the executor with aclSetTensorAddr. */
 aclTensor *pyaclCreatePendingTensor(aclDataType dataType);
 
+/* Whether this is a handle, of any kind, that has not been destroyed. Asking is no misuse. */
+bool pyaclIsLiveHandle(const void *handle);
+
 /* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
  * false taken it back. The checker then treats the block as an allocation of its own, and the whole
  * as no leak. Without the checker it only checks the range. */
