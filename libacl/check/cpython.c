@@ -56,8 +56,8 @@ static int (*line_at)(const void *code, int offset);
 static int (*location_at)(const void *code, int offset, int *line, int *, int *, int *);
 
 static bool has_usual_objects(void) {
-    /* Exported only by debug, reference-tracing and free-threaded builds. */
-    static const char *const signs[] = {"_Py_NegativeRefcount", "_Py_ForgetReference",
+    /* Exported only by debug builds, those with a longer object header, and free-threaded ones. */
+    static const char *const signs[] = {"_Py_NegativeRefcount", "PyModule_Create2TraceRefs",
                                         "_Py_DecRefShared"};
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (dlsym(RTLD_DEFAULT, signs[i]) != NULL) {

@@ -100,11 +100,8 @@ void python_stack_capture(PythonStack *stack) {
     while (of_user < PYTHON_FRAMES_OF_A_KIND && cpython_next_call(&call)) {
         Name file = name_of(cpython_file(&call));
         if ((file.is_library ? of_libraries++ : of_user++) < PYTHON_FRAMES_OF_A_KIND) {
-            stack->frames[stack->count++] =
-                (PythonFrame){file.utf8, name_of(cpython_function(&call)).utf8, line_of(&call)};
+            PythonFrame frame = {file.utf8, name_of(cpython_function(&call)).utf8, line_of(&call)};
+            stack->frames[stack->count++] = frame;
         }
-    }
-    if (!cpython_is_running()) {
-        *stack = (PythonStack){0};
     }
 }

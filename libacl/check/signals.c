@@ -1,6 +1,7 @@
 #include "check/signals.h"
 
 #include "check/host_access.h"
+#include "check/site.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -97,6 +98,9 @@ static bool is_relayed(const siginfo_t *info) {
 }
 
 static void on_fault(int number, siginfo_t *info, void *given) {
+    if (info->si_code > 0) {
+        site_escape_fault();
+    }
     int error = errno;
     ucontext_t *context = given;
     Verdict verdict = info->si_code == SEGV_ACCERR

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <setjmp.h>
 
 /* Compared as bytes, so it has no padding. */
 typedef struct Stacks {
@@ -17,6 +18,7 @@ typedef struct Stacks {
 } Stacks;
 
 static Lock lock;
+static _Thread_local sigjmp_buf *volatile escape __attribute__((tls_model("initial-exec")));
 
 void sites_lock(void) {
     lock_acquire(&lock);
@@ -33,12 +35,34 @@ void sites_start(void) {
     sites_unlock();
 }
 
+void site_escape_fault(void) {
+    if (escape != NULL) {
+        siglongjmp(*escape, 1);
+    }
+}
+
+/* A program may have overwritten its own stack, and an exiting Python frees its daemon threads'
+ * frames while they run. Neither may crash here. */
+__attribute__((noinline)) static void read_stacks(Stacks *stacks) {
+    sigjmp_buf resume;
+    escape = &resume;
+    if (sigsetjmp(resume, 0) == 0) {
+        native_stack_capture(&stacks->native);
+    }
+    if (sigsetjmp(resume, 0) == 0) {
+        python_stack_capture(&stacks->python);
+    }
+    escape = NULL;
+    if (!cpython_is_running()) {
+        stacks->python = (PythonStack){0};
+    }
+}
+
 CallSite site_capture(void) {
     int error = errno;
     Stacks stacks = {0};
     sites_lock();
-    native_stack_capture(&stacks.native);
-    python_stack_capture(&stacks.python);
+    read_stacks(&stacks);
     CallSite site =
         stacks.native.count + stacks.python.count > 0 ? intern(&stacks, sizeof stacks) : 0;
     sites_unlock();

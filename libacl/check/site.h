@@ -19,6 +19,10 @@ void sites_unlock(void);
  * be called under any of ours, and in a signal handler for a fault in the program's code. */
 CallSite site_capture(void);
 
+/* For the fault handler to call first. If this thread was reading a stack, it does not return: the
+ * capture goes on without the rest of that stack. */
+void site_escape_fault(void);
+
 bool site_has_python(CallSite site);
 
 /* {"native": [{"module": path, "offset": n}...], "python": [{"file", "line", "function"}...]},
