@@ -22,6 +22,7 @@ python.install_sources(
   '_words.pyi',
   '_written_ops.py',
   'py.typed',
+  'pytest_plugin.py',
   subdir: 'pyacl',
 )
 

@@ -18,7 +18,7 @@ class Checker:
         self._report = report
 
     def variables(self, folder: Path) -> dict[str, str]:
-        self._collector = Collector(folder, self._selection)
+        self._collector = Collector(folder, self._selection, with_subfolders=True)
         return {VARIABLE: str(folder)}
 
     def poll(self) -> None:
@@ -27,10 +27,13 @@ class Checker:
 
     def finish(self, status: int) -> int:
         self.poll()
-        self._collector.recount()
-        findings = self._collector.findings
+        collector = self._collector
+        collector.recount()
+        findings = collector.findings
         is_saved = self._report is None or self._report.write(f.json_line() for f in findings)
-        closing = text.closing_line(self._collector, self._collector.records.totals())
+        closing = text.closing_line(
+            findings, collector.suppressed, collector.ignored_kinds, collector.records.totals()
+        )
         lines = [*map(text.tally, findings), *text.hints(findings), closing]
         tell(text.printable(f"pyacl: {line}" for line in lines))
         if status != 0:

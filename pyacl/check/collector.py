@@ -1,6 +1,7 @@
 """Gathers the findings of every process that records into one folder."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from pathlib import Path
 
 from pyacl.check.findings import Finding, sites_of
@@ -12,15 +13,24 @@ from pyacl.check.selection import Selection
 VARIABLE = "PYACL_CHECK_DIR"
 
 
+@dataclass
+class Source:
+    """A record, as a finding with its own stacks, and its count at the last look."""
+
+    record: Record
+    finding: Finding
+    count: int = 0
+
+
 class Collector:
-    def __init__(self, folder: Path, selection: Selection) -> None:
-        self.records = Records(folder)
+    def __init__(self, folder: Path, selection: Selection, *, with_subfolders: bool) -> None:
+        self.records = Records(folder, with_subfolders=with_subfolders)
         self.suppressed: set[Hashable] = set()
         self.ignored_kinds: set[str] = set()
         self._selection = selection
         self._symbols = Symbols()
         self._findings: dict[Hashable, Finding] = {}
-        self._sources: list[tuple[Record, Finding]] = []
+        self._sources: list[Source] = []
 
     @property
     def findings(self) -> list[Finding]:
@@ -47,15 +57,22 @@ class Collector:
                 continue
             first = self._findings.setdefault(finding.key, finding)
             first.pids.add(record.fields["pid"])
-            self._sources.append((record, first))
+            self._sources.append(Source(record, finding))
             if first is finding:
                 new.append(finding)
         return new
 
-    def recount(self) -> None:
+    def recount(self) -> list[Source]:
+        """Brings the counts up to date, and gives the records that are new or have repeated."""
         for finding in self._findings.values():
             finding.count = finding.leaked_bytes = 0
-        for record, finding in self._sources:
-            count, leaked_bytes = record.tally()
-            finding.count += count
-            finding.leaked_bytes += leaked_bytes
+        changed = []
+        for source in self._sources:
+            count, leaked_bytes = source.record.tally()
+            first = self._findings[source.finding.key]
+            first.count += count
+            first.leaked_bytes += leaked_bytes
+            if count > source.count:
+                source.count = count
+                changed.append(source)
+        return changed

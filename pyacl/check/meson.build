@@ -5,6 +5,7 @@ python.install_sources(
   'findings.py',
   'frames.py',
   'owners.py',
+  'pytest_run.py',
   'records.py',
   'selection.py',
   'text.py',

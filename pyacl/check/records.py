@@ -54,7 +54,8 @@ def _is_running(pid: str) -> bool:
 
 
 class Records:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, with_subfolders: bool) -> None:
+        self._find = folder.rglob if with_subfolders else folder.glob
         self._folder = folder
         self._read_up_to: dict[Path, int] = {}
         self._is_damaged = False
@@ -63,7 +64,7 @@ class Records:
         """The lines that were completed since the last call."""
         records: list[Record] = []
         try:
-            for path in sorted(self._folder.glob("*.findings")):
+            for path in sorted(self._find("*.findings")):
                 records.extend(self._read_on(path))
         except OSError:
             self._is_damaged = True
@@ -88,7 +89,7 @@ class Records:
         """Of all processes. A line that is still unread makes them incomplete."""
         totals = Totals(is_incomplete=self._is_damaged or not self._folder.is_dir())
         try:
-            for path in self._folder.glob("*.totals"):
+            for path in self._find("*.totals"):
                 totals.processes += 1
                 totals.still_running += _is_running(path.name.partition("-")[0])
                 data = path.read_bytes()

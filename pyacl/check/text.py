@@ -2,11 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sized
 from contextlib import suppress
 from pathlib import Path
 
-from pyacl.check.collector import Collector
 from pyacl.check.findings import Access, Call, Finding
 from pyacl.check.frames import Frame
 from pyacl.check.records import Totals
@@ -84,15 +83,17 @@ def hints(findings: Iterable[Finding]) -> Iterator[str]:
             yield "for source lines, install addr2line (binutils) and compile with -g"
 
 
-def closing_line(collector: Collector, totals: Totals) -> str:
+def closing_line(
+    findings: Sized, suppressed: Sized, ignored_kinds: Collection[str], totals: Totals
+) -> str:
     if totals.processes == 0 and not totals.is_incomplete:
-        return "nothing was checked: the program never reached pyacl's runtime"
-    found = len(collector.findings)
+        return "nothing was checked: no process reached pyacl's runtime"
+    found = len(findings)
     parts = [counted(found, "finding") if found else "no findings"]
-    if collector.suppressed:
-        parts.append(f"{len(collector.suppressed):,} suppressed")
-    if collector.ignored_kinds:
-        parts.append(f"ignoring some of kind {' and '.join(sorted(collector.ignored_kinds))}")
+    if suppressed:
+        parts.append(f"{len(suppressed):,} suppressed")
+    if ignored_kinds:
+        parts.append(f"some ignored ({', '.join(sorted(ignored_kinds))})")
     line = (
         f"{', '.join(parts)}; checked {counted(totals.operators, 'operator')}, "
         f"{counted(totals.copies, 'copy', 'copies')} and {counted(totals.allocations, 'allocation')}"
@@ -101,5 +102,5 @@ def closing_line(collector: Collector, totals: Totals) -> str:
     if totals.still_running:
         line += f", of which {totals.still_running} had not ended"
     if totals.is_incomplete:
-        line += "; the records are incomplete (memory or disk ran out, or they were damaged)"
+        line += "; the records are incomplete (memory or disk ran out, or some were lost)"
     return line
