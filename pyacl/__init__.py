@@ -2,6 +2,8 @@
 
 `pyacl.api` is the C interface, call for call. `Device`, `Stream`, `Event`, `Tensor` and `ops` are
 a typed layer over it that owns its handles and memory.
+
+PYTEST_DONT_REWRITE: pytest would warn of a plugin's package that was imported before it.
 """
 
 from importlib import import_module

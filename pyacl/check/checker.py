@@ -1,4 +1,4 @@
-"""The tool behind `pyacl run --check`: shows findings as they appear, and counts them at the end."""
+"""The tool behind `pyacl run --check`: shows findings as they appear, then counts them."""
 
 from pathlib import Path
 

@@ -1,7 +1,9 @@
 """Whose code a path is, and which leaks are therefore none."""
 
+import os
 import re
 from functools import cache
+from pathlib import PurePath
 
 from pyacl.check.records import Json
 
@@ -11,7 +13,6 @@ _SYSTEM = re.compile(
     r"|^/usr/(local/)?include/|/include/c\+\+/|/lib/gcc/|^<frozen "
     r"|/lib(64)?/python3[\d.]*t?/(?!(site|dist)-packages/)|/_cffi_backend\."
 )
-_PYACL = re.compile(r"/pyacl/(toolkit/|(acl/|check/)?\w+\.(py|abi3\.so)$)")
 _INSTALLED = re.compile(r"/(site|dist)-packages/|^(/usr)?/lib(64)?/")
 _POOLS = re.compile(
     r"(^|/)(lib(torch_npu|ggml-cann|onnxruntime\w*|paddle\w*|phi\w*)|onnxruntime_pybind11_state)"
@@ -30,9 +31,18 @@ def is_python(module: str) -> bool:
 
 
 @cache
+def _is_pyacls(path: str) -> bool:
+    """The program may use another installation than this, or lie in a folder of the same name."""
+    return any(
+        folder.name == "pyacl" and os.access(folder / "_toolkit.py", os.F_OK)
+        for folder in PurePath(path).parents
+    )
+
+
+@cache
 def is_plumbing(path: str) -> bool:
     """The C library, the interpreter or pyacl: never the cause."""
-    return is_python(path) or bool(_SYSTEM.search(path) or _PYACL.search(path))
+    return is_python(path) or bool(_SYSTEM.search(path)) or _is_pyacls(path)
 
 
 @cache
@@ -54,4 +64,5 @@ def is_held_on_purpose(made: Json) -> bool:
     if maker and not is_plumbing(maker):
         return False
     files = (frame["file"] or "" for frame in python)
-    return bool(_TYPED_LAYER.search(next((f for f in files if not _BINDINGS.search(f)), "")))
+    caller = next((file for file in files if not _BINDINGS.search(file)), "")
+    return bool(_TYPED_LAYER.search(caller)) and _is_pyacls(caller)

@@ -138,7 +138,8 @@ class CheckedRun:
             terminalreporter.section("pyacl findings outside any test", red=True)
             terminalreporter.line("\n\n".join(unclaimed))
         parts = [outcome["totals"] for outcome in self._outcomes]
-        totals = Totals(**{name: sum(part[name] for part in parts) for name in asdict(Totals())})
+        sums: Json = {name: sum(part[name] for part in parts) for name in asdict(Totals())}
+        totals = Totals(**sums)
         totals.still_running = 0  # pytest itself is
         found, suppressed, ignored = map(self._gathered, ("found", "suppressed", "ignored"))
         terminalreporter.line(f"pyacl: {text.closing_line(found, suppressed, ignored, totals)}")

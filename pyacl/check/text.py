@@ -96,8 +96,9 @@ def closing_line(
         parts.append(f"some ignored ({', '.join(sorted(ignored_kinds))})")
     line = (
         f"{', '.join(parts)}; checked {counted(totals.operators, 'operator')}, "
-        f"{counted(totals.copies, 'copy', 'copies')} and {counted(totals.allocations, 'allocation')}"
-        f" in {counted(totals.processes, 'process', 'processes')}"
+        f"{counted(totals.copies, 'copy', 'copies')} and "
+        f"{counted(totals.allocations, 'allocation')} in "
+        f"{counted(totals.processes, 'process', 'processes')}"
     )
     if totals.still_running:
         line += f", of which {totals.still_running} had not ended"

@@ -19,8 +19,8 @@ from pyacl._toolkit import environment
 from pyacl.cli import check
 from pyacl.cli.tool import Tool, UsageError
 
-# Each has `add_arguments(parser)`, and `tools(arguments)`, which gives the Tools that were asked for
-# or raises UsageError. They finish in this order. With no tool, CMD replaces this process.
+# Each has `add_arguments(parser)`, and `tools(arguments)`, which gives the Tools asked for or
+# raises UsageError. They finish in this order. With no tool, CMD replaces this process.
 _TOOL_MODULES = (check,)
 
 

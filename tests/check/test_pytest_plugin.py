@@ -2,10 +2,11 @@
 
 import re
 import sys
+import tomllib
 
 import pytest
 
-from toolkit import PYACL, run
+from toolkit import PYACL, ROOT, run
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "pyacl.pytest_plugin", "-rA"]
 
@@ -108,6 +109,20 @@ def test_a_leak_is_not_blamed_on_the_test_that_resets(run_pytest):
     assert having("FAILED", result) == {"leaks_and_resets"}
     assert re.search(r"outside any test =+\nleak: .*\n.* 111 bytes", result.stdout)
     assert "in test_leaks_to_the_end" in result.stderr
+
+
+def test_the_entry_point_loads_it(tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    [(name, module)] = project["entry-points"]["pytest11"].items()
+    (metadata := tmp_path / "pyacl-0.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: pyacl\nVersion: 0\n")
+    (metadata / "entry_points.txt").write_text(f"[pytest11]\n{name} = {module}\n")
+    (metadata / "RECORD").write_text("pyacl/__init__.py,,\n")
+    (tmp_path / "pyacl").mkdir()
+    (tmp_path / "pyacl/__init__.py").symlink_to(ROOT / "pyacl/__init__.py")
+    (tmp_path / "pyacl/pytest_plugin.py").symlink_to(ROOT / "pyacl/pytest_plugin.py")
+    script = "import pyacl, pytest; raise SystemExit(pytest.main(['-Werror', '--fixtures']))"
+    assert "pyacl_stream" in run([sys.executable, "-c", script], cwd=tmp_path).stdout
 
 
 def test_says_when_it_comes_too_late(run_pytest, tmp_path):

@@ -150,7 +150,8 @@ def test_only_a_frameworks_pool_is_excused(check, tmp_path, name, leaks):
 
 
 def test_python_lines_under_an_odd_name(check, tmp_path):
-    script = tmp_path / os.fsdecode(b"a\x1b[2J\n\xff\xc3\xa9.py")
+    (tmp_path / "pyacl").mkdir()
+    script = tmp_path / "pyacl" / os.fsdecode(b"a\x1b[2J\n\xff\xc3\xa9.py")
     script.write_text(
         "import acl, ctypes, numpy\n"
         "from pyacl import Event, Stream, Tensor, api\n"
