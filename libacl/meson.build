@@ -7,7 +7,7 @@ sources = []
 kernel_sources = []
 families = []
 
-foreach folder : ['base', 'pool', 'kernels', 'gemm', 'tensor', 'ops', 'check', 'runtime', 'api']
+foreach folder : ['base', 'pool', 'kernels', 'gemm', 'tensor', 'ops', 'check', 'tools', 'runtime', 'api']
   subdir(folder)
 endforeach
 
@@ -15,7 +15,7 @@ endforeach
 
 facades = ['nnopbase', 'opapi', 'cust_opapi', 'acl_op_compiler']
 facades += ['hccl', 'ge_runner', 'graph', 'acl_tdt_channel']
-core_outputs = ['operator_names.c', 'single_types.c', 'facade_tables.c']
+core_outputs = ['operator_names.c', 'single_types.c', 'facade_tables.c', 'api_names.c']
 foreach family : families
   core_outputs += [f'plans_@family@.h', f'entries_@family@.c']
 endforeach

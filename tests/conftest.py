@@ -9,6 +9,8 @@ collect_ignore = ["torch_npu"]
 for name in ("PYACL_DEVICE_COUNT", "PYACL_DEVICE_MEMORY", "PYACL_SOC", "ASCEND_RT_VISIBLE_DEVICES"):
     os.environ.pop(name, None)
 os.environ.pop("PYACL_OPERATOR_LIBRARIES", None)
+for name in ("PYACL_FAIL", "PYACL_DELAY_STREAMS", "PYACL_TRACE"):
+    os.environ.pop(name, None)
 
 # The reference works on small tensors, where its threads would only spin beside other tests.
 os.environ["OMP_NUM_THREADS"] = "1"

@@ -83,6 +83,7 @@ static Status peek(const char *call, const aclTensorDesc *handle, DescObject **d
 
 /* Declares `object`, and keeps it locked until the function returns. */
 #define OPEN(handle)           \
+    ENTER();                   \
     LOCK_HANDLES();            \
     DescObject *object = NULL; \
     TRY(peek(__func__, (handle), &object))
@@ -149,6 +150,7 @@ int64_t aclGetTensorDescDim(const aclTensorDesc *desc, size_t index) {
 }
 
 aclError aclGetTensorDescDimV2(const aclTensorDesc *desc, size_t index, int64_t *dimSize) {
+    ENTER();
     return get_dim(__func__, desc, index, dimSize);
 }
 

@@ -3,21 +3,28 @@
 #include "base/settings.h"
 #include "check/check.h"
 #include "runtime/state.h"
+#include "tools/delay.h"
+#include "tools/failures.h"
+#include "tools/trace.h"
 
 #include <pthread.h>
 
-/* Every call has more to do until the first has succeeded, and for as long as a tool is on. */
+/* Every call has more to do until the first has succeeded, and for as long as a tool watches calls.
+ */
 static atomic_bool is_plain, has_started;
 
 static Status start(void) {
     TRY(settings_load());
+    TRY(failures_start());
+    TRY(delay_start());
+    TRY(trace_start());
     TRY(check_start());
     has_started = true;
-    is_plain = !checking;
+    is_plain = !checking && !injecting_failures;
     return ACL_SUCCESS;
 }
 
-__attribute__((cold)) static Status enter_with_tools(void) {
+__attribute__((cold)) static Status enter_with_tools(const char *name) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (!has_started) {
         pthread_mutex_lock(&lock);
@@ -28,7 +35,7 @@ __attribute__((cold)) static Status enter_with_tools(void) {
     if (checking) {
         check_keep_signals();
     }
-    return ACL_SUCCESS;
+    return injecting_failures ? failures_enter(name) : ACL_SUCCESS;
 }
 
 Status enter_call(const char *name) {
@@ -38,7 +45,7 @@ Status enter_call(const char *name) {
                     "this process was forked after aclInit, and the runtime stayed in its parent; "
                     "fork before aclInit, or start the process with exec (\"spawn\" in Python)");
     }
-    return is_plain ? ACL_SUCCESS : enter_with_tools();
+    return is_plain ? ACL_SUCCESS : enter_with_tools(name);
 }
 
 Status enter_runtime_call(const char *name) {

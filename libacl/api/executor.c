@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "runtime/list.h"
 #include "runtime/task.h"
+#include "tools/trace.h"
 
 /* Enough for the plan of a simple operator, which then takes one allocation in all. */
 enum { ARENA_BASE_BYTES = 176, ARENA_BYTES_A_TENSOR = sizeof(Tensor) + sizeof(Binding) + 8 };
@@ -116,6 +117,20 @@ static void dispose_launch(Task *task) {
     alloc_free(launch);
 }
 
+static void describe_slice(const void *launch) {
+    const Executor *executor = ((const Launch *)launch)->executor;
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        const Tensor *view = executor->bindings[i].view;
+        if (view != NULL && view->state == TENSOR_STORED) {
+            char text[sizeof(DimsText) + 32];
+            snprintf(text, sizeof text, "%s %s", dtype_name(view->dtype), SHAPE_TEXT(&view->shape));
+            trace_detail(view->name, text);
+        }
+    }
+}
+
+static const SliceKind launch_slice = {"operator", describe_slice};
+
 static _Thread_local Object *running_launch;
 
 Object *executor_running_launch(void) {
@@ -194,7 +209,8 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
     launch->task = (Task){.run = run_launch,
                           .dispose = dispose_launch,
                           .call = executor->op->name,
-                          .cost = executor->plan.cost};
+                          .cost = executor->plan.cost,
+                          .slice_kind = &launch_slice};
     if (executor->runs_user_code) {
         object_init(&launch->object, destroy_counted_launch);
         launch->task.run = run_counted_launch;

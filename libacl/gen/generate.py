@@ -7,6 +7,7 @@ from pathlib import Path
 import c_operators
 import c_single
 from c_facades import facades
+from c_names import name_tables
 from reference import reference_page, single_types_section
 from single_spec import load_single_types
 from spec import Operator, load_operators
@@ -31,6 +32,7 @@ def generated_files(operators: list[Operator]) -> dict[str, str]:
     headers = public_headers(operators)
     files = {f"include/{path}": text for path, text in headers.items()} | facades(headers)
     files["operator_names.c"] = c_operators.name_table(operators)
+    files["api_names.c"] = name_tables(headers)
     singles = load_single_types(LIBACL / "spec" / "single", operators)
     plans = sorted({f"plans_{op.family}.h" for op in operators})
     plans += [f"ops/single/{path.name}" for path in sorted(LIBACL.glob("ops/single/*.h"))]

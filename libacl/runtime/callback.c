@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/thread.h"
 #include "base/util.h"
+#include "tools/trace.h"
 
 #include <inttypes.h>
 
@@ -226,6 +227,7 @@ static void release_callback(Task *task) {
 }
 
 Status callback_launch(aclrtCallback function, void *data, bool blocks, aclrtStream handle) {
+    TRACE_CALL();
     LOCK_RUNTIME();
     Stream *stream = NULL;
     Subscription *subscription = NULL;
@@ -307,6 +309,7 @@ static Subscription *next_for_caller(void) {
 }
 
 Status callback_process(Deadline deadline) {
+    TRACE_CALL();
     Deadline subscribe_by = min_i64(deadline, clock_ns() + AWAIT_SUBSCRIPTION_NS);
     LOCK_RUNTIME();
     for (;;) {

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/thread.h"
 #include "runtime/context.h"
+#include "tools/trace.h"
 
 /* Marks and events are retained and released under the runtime's lock. */
 
@@ -124,6 +125,7 @@ static void release_mark(Task *task) {
 }
 
 Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
+    TRACE_CALL();
     LOCK_RUNTIME();
     Event *event = NULL;
     Stream *stream = NULL;
@@ -174,6 +176,9 @@ static Status run_wait(Task *task) {
     EventTask *wait = (EventTask *)task;
     LOCK_RUNTIME();
     queue_wait_as_task(&wait->stream->queue, &wait->mark->stream->queue, wait->mark->ticket);
+    if (tracing && mark_is_complete(wait->mark)) {
+        trace_arrow(&wait->mark->stream->queue.track, wait->mark->time, &wait->stream->queue.track);
+    }
     return ACL_SUCCESS;
 }
 
@@ -188,6 +193,7 @@ static Status run_reset(Task *task) {
 }
 
 static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, bool is_wait) {
+    TRACE_CALL();
     LOCK_RUNTIME();
     Event *event = NULL;
     Stream *stream = NULL;
@@ -199,7 +205,11 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
         check_stream_waits(stream->timeline, event->moment);
     }
     Mark *mark = event->mark;
-    if (mark == NULL || (is_wait && (mark->stream == stream || mark_is_complete(mark)))) {
+    if (mark == NULL || (is_wait && mark->stream == stream)) {
+        return ACL_SUCCESS;
+    }
+    bool may_block = is_wait && !mark_is_complete(mark);
+    if (is_wait && !may_block && !tracing) { /* a trace shows even a wait that is already over */
         return ACL_SUCCESS;
     }
     EventTask *task = alloc_bytes(sizeof *task);
@@ -210,7 +220,7 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
         .task = {.run = is_wait ? run_wait : run_reset,
                  .dispose = dispose_event_task,
                  .call = current_call(),
-                 .may_block = is_wait,
+                 .may_block = may_block,
                  .orders_only = true},
         .event = event,
         .mark = mark,
@@ -218,7 +228,7 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     };
     object_retain(&event->object);
     object_retain(&mark->object);
-    event->queued_waits += is_wait;
+    event->queued_waits += may_block;
     Status status = stream_push(stream, &task->task);
     if (status != ACL_SUCCESS) {
         free_event_task(task);
@@ -237,6 +247,7 @@ Status event_reset(aclrtEvent handle, aclrtStream stream_handle) {
 /* The host's side */
 
 Status event_synchronize(aclrtEvent handle, Deadline deadline) {
+    TRACE_CALL();
     LOCK_RUNTIME();
     Event *event = NULL;
     TRY(find_event(handle, "event", &event));

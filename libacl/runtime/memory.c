@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "runtime/allocation.h"
 #include "runtime/state.h"
+#include "tools/trace.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -43,6 +44,13 @@ static bool takes_device_memory(Maker maker) {
     return maker == MADE_BY_MALLOC || maker == MADE_BY_PHYSICAL;
 }
 
+static void set_in_use(int device, size_t bytes) {
+    in_use[device] = bytes;
+    if (tracing) {
+        trace_memory(device, bytes);
+    }
+}
+
 /* Ranges that overlap are equal, so a range of one byte finds the allocation around it. */
 static int compare(const void *left, const void *right) {
     const Allocation *a = left, *b = right;
@@ -75,7 +83,7 @@ static void withdraw(Allocation *allocation, bool by_program) {
         cache[i] = cache[i] == allocation ? NULL : cache[i];
     }
     if (takes_device_memory(allocation->maker)) {
-        in_use[allocation->device] -= allocation->size;
+        set_in_use(allocation->device, in_use[allocation->device] - allocation->size);
     }
 }
 
@@ -255,7 +263,7 @@ static Status insert(Allocation *made) {
     }
     list_add(&live, &made->link);
     if (takes_device_memory(made->maker)) {
-        in_use[made->device] += made->size;
+        set_in_use(made->device, in_use[made->device] + made->size);
     }
     return ACL_SUCCESS;
 }

@@ -1,6 +1,8 @@
 #include "runtime/queue.h"
 
 #include "base/thread.h"
+#include "tools/delay.h"
+#include "tools/trace.h"
 
 #include <string.h>
 
@@ -35,6 +37,18 @@ static void keep_fault(Queue *queue, Status status) {
     }
 }
 
+__attribute__((cold)) static Status run_with_tools(Queue *queue, Task *task) {
+    if (delaying_streams && !task->orders_only) {
+        delay_work(&queue->track);
+    }
+    Slice slice = {task->call, clock_ns(), task->slice_kind, task};
+    Status status = task->run(task);
+    if (tracing) {
+        trace_slice(&queue->track, &slice);
+    }
+    return status;
+}
+
 /* Runs the task whose ticket is `completed + 1`. */
 static void run(Queue *queue, Task *task) {
     bool skip = !task->orders_only &&
@@ -49,7 +63,7 @@ static void run(Queue *queue, Task *task) {
         const char *outer_call = current_call();
         set_current_call(task->call);
         tasks_running_here++;
-        Status status = task->run(task);
+        Status status = tracing || delaying_streams ? run_with_tools(queue, task) : task->run(task);
         tasks_running_here--;
         set_current_call(outer_call);
         if (status != ACL_SUCCESS) {
@@ -102,7 +116,8 @@ void queue_run_now(Queue *queue, Task *task) {
 }
 
 Status queue_push(Queue *queue, Task *task) {
-    if (queue_is_idle(queue) && task->cost <= INLINE_COST && !task->may_block) {
+    if (queue_is_idle(queue) && task->cost <= INLINE_COST && !task->may_block &&
+        !delaying_streams) {
         queue_run_now(queue, task);
         return ACL_SUCCESS;
     }

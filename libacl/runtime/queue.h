@@ -7,6 +7,7 @@
 
 #include "runtime/state.h"
 #include "runtime/task.h"
+#include "tools/track.h"
 
 #include <pthread.h>
 
@@ -38,6 +39,8 @@ typedef struct Queue {
 
     Ticket fault_ticket; /* the first task that failed since the last report, or 0 */
     Fault fault;
+
+    Track track;
 } Queue;
 
 static inline bool queue_is_idle(const Queue *queue) {

@@ -4,6 +4,8 @@
 #include "base/settings.h"
 #include "runtime/callback.h"
 #include "runtime/context.h"
+#include "tools/delay.h"
+#include "tools/trace.h"
 
 /* A stream stays listed until its last reference goes, so a walk that holds one may wait. */
 static List streams;
@@ -50,6 +52,7 @@ Status stream_open(aclrtContext context, int device, bool is_default, Stream **s
     made->device = device;
     made->id = (int32_t)(streams_ever++ % INT32_MAX);
     made->is_default = is_default;
+    made->queue.track = (Track){.device = device, .stream_id = made->id};
     TRY(handle_publish(&made->object, HANDLE_STREAM, &made->handle));
     created_streams[device] += !is_default;
     made->timeline = checking ? check_stream_opened(made->id) : NULL;
@@ -105,6 +108,7 @@ Status stream_push(Stream *stream, Task *task) {
 }
 
 Status stream_submit(aclrtStream handle, Task *task) {
+    TRACE_CALL();
     TRY(runtime_require_up());
     task->orders_only = false;
     LOCK_RUNTIME();
@@ -121,8 +125,9 @@ Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran) {
     LOCK_RUNTIME();
     Stream *stream = NULL;
     TRY(stream_find_own(handle, &stream));
-    *ran = queue_is_idle(&stream->queue);
+    *ran = queue_is_idle(&stream->queue) && !delaying_streams;
     if (*ran) {
+        TRACE_CALL();
         if (task->accesses != NULL) {
             check_queued(stream->timeline, task->accesses);
         }
@@ -151,6 +156,7 @@ bool stream_query(Stream *stream) {
 }
 
 Status stream_synchronize(aclrtStream handle, Deadline deadline) {
+    TRACE_CALL();
     LOCK_RUNTIME();
     Stream *stream = NULL;
     TRY(stream_find(handle, &stream));
@@ -167,6 +173,7 @@ Status stream_synchronize(aclrtStream handle, Deadline deadline) {
 }
 
 Status stream_synchronize_device(Deadline deadline) {
+    TRACE_CALL();
     LOCK_RUNTIME();
     Context *context = NULL;
     TRY(context_current(&context));
@@ -216,6 +223,7 @@ static void finish_closing(Stream *stream) {
 }
 
 Status stream_destroy(aclrtStream handle, bool force) {
+    TRACE_CALL();
     LOCK_RUNTIME();
     Stream *stream = NULL;
     TRY(stream_find_own(handle, &stream));

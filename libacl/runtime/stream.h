@@ -30,7 +30,8 @@ Status stream_destroy(aclrtStream handle, bool force);
 Status stream_synchronize(aclrtStream handle, Deadline deadline);
 Status stream_synchronize_device(Deadline deadline);
 
-/* As stream_submit, but runs the task here whatever it costs, and only if the stream is idle. */
+/* As stream_submit, but runs the task here whatever it costs, and only if the stream is idle
+ * and not being delayed. */
 Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran);
 
 /* These need the runtime's lock. A stream that they give stays valid while it is held. */

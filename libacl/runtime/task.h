@@ -26,6 +26,9 @@ struct Task {
     /* What it reads and writes, for the checker; or null. It is read only when it is submitted. */
     struct Accesses *accesses;
 
+    /* How a trace describes it, with the task as the subject; or null. */
+    const struct SliceKind *slice_kind;
+
     /* The runtime's own. */
     Task *next;
     bool orders_only; /* an event or a callback, which happens even when work is being skipped */

@@ -5,6 +5,7 @@
 #include "pool/pool.h"
 #include "runtime/context.h"
 #include "runtime/memory.h"
+#include "tools/trace.h"
 
 #include <string.h>
 
@@ -82,16 +83,18 @@ static Status resolve_side(const Transfer *transfer, const void *address, size_t
     return memory_resolve_any(use, kind);
 }
 
+static const struct {
+    const char *name;
+    bool on_device[SIDES];
+} kinds[] = {
+    [ACL_MEMCPY_HOST_TO_HOST] = {"HOST_TO_HOST", {[FROM] = false, [TO] = false}},
+    [ACL_MEMCPY_HOST_TO_DEVICE] = {"HOST_TO_DEVICE", {[FROM] = false, [TO] = true}},
+    [ACL_MEMCPY_DEVICE_TO_HOST] = {"DEVICE_TO_HOST", {[FROM] = true, [TO] = false}},
+    [ACL_MEMCPY_DEVICE_TO_DEVICE] = {"DEVICE_TO_DEVICE", {[FROM] = true, [TO] = true}},
+    [ACL_MEMCPY_DEFAULT] = {.name = "DEFAULT"},
+};
+
 static Status check_side(aclrtMemcpyKind kind, int side, const MemoryUse *use, MemoryKind actual) {
-    static const struct {
-        const char *name;
-        bool on_device[SIDES];
-    } kinds[] = {
-        [ACL_MEMCPY_HOST_TO_HOST] = {"HOST_TO_HOST", {[FROM] = false, [TO] = false}},
-        [ACL_MEMCPY_HOST_TO_DEVICE] = {"HOST_TO_DEVICE", {[FROM] = false, [TO] = true}},
-        [ACL_MEMCPY_DEVICE_TO_HOST] = {"DEVICE_TO_HOST", {[FROM] = true, [TO] = false}},
-        [ACL_MEMCPY_DEVICE_TO_DEVICE] = {"DEVICE_TO_DEVICE", {[FROM] = true, [TO] = true}},
-    };
     static const char *const memories[] = {
         [MEMORY_ORDINARY] = "host memory, or device memory that was freed",
         [MEMORY_PINNED] = "pinned host memory",
@@ -183,12 +186,21 @@ static Accesses *describe(const TransferTask *task, Description *description) {
     return &description->accesses;
 }
 
+static void describe_slice(const void *task) {
+    const Transfer *rows = &((const TransferTask *)task)->rows;
+    trace_detail_number("bytes", rows->width * rows->height);
+    trace_detail("kind", rows->is_fill ? "FILL" : kinds[rows->kind].name);
+}
+
+static const SliceKind transfer_slice = {"copy", describe_slice};
+
 Status transfer_now(const Transfer *transfer) {
     int device = 0;
     TRY(device_current(&device));
     TransferTask task = {.rows = *transfer};
     Status status = prepare(&task);
     if (status == ACL_SUCCESS) {
+        TRACE_CALL_OF(&transfer_slice, &task);
         Description description;
         const Accesses *accesses = describe(&task, &description);
         if (accesses != NULL) {
@@ -248,9 +260,11 @@ Status transfer_queue(const Transfer *transfer, aclrtStream stream) {
     if (task == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
-    *task = (TransferTask){
-        .task = {.run = run_transfer, .dispose = dispose_transfer, .call = current_call()},
-        .rows = *transfer};
+    *task = (TransferTask){.task = {.run = run_transfer,
+                                    .dispose = dispose_transfer,
+                                    .call = current_call(),
+                                    .slice_kind = &transfer_slice},
+                           .rows = *transfer};
     Status status = submit(task, stream);
     if (status != ACL_SUCCESS) {
         dispose_transfer(&task->task);

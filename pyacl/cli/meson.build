@@ -8,5 +8,6 @@ python.install_sources(
   'run.py',
   'supervisor.py',
   'tool.py',
+  'trace.py',
   subdir: 'pyacl/cli',
 )

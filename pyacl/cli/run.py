@@ -16,12 +16,12 @@ import sys
 from typing import NamedTuple
 
 from pyacl._toolkit import environment
-from pyacl.cli import check
+from pyacl.cli import check, trace
 from pyacl.cli.tool import Tool, UsageError
 
 # Each has `add_arguments(parser)`, and `tools(arguments)`, which gives the Tools asked for or
 # raises UsageError. They finish in this order. With no tool, CMD replaces this process.
-_TOOL_MODULES = (check,)
+_TOOL_MODULES = (trace, check)
 
 
 class _Setting(NamedTuple):
@@ -29,6 +29,7 @@ class _Setting(NamedTuple):
     metavar: str
     variable: str
     help: str
+    repeats: bool = False
 
 
 _SETTINGS = (
@@ -37,13 +38,24 @@ _SETTINGS = (
     _Setting("--devices", "N", "PYACL_DEVICE_COUNT", "simulated devices"),
     _Setting("--device-memory", "SIZE", "PYACL_DEVICE_MEMORY", "bytes a device, or 512M, 8G"),
     _Setting("--soc", "NAME", "PYACL_SOC", "the chip that aclrtGetSocName reports"),
+    _Setting("--delay-streams", "SEED", "PYACL_DELAY_STREAMS", "delay queued work at random"),
+    _Setting(
+        "--fail",
+        "FUNCTION:N:STATUS",
+        "PYACL_FAIL",
+        "fail the Nth call, or with N+ all from it on",
+        repeats=True,
+    ),
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "pyacl run [options] [--] CMD [ARG...]"
-    for option, metavar, variable, text in _SETTINGS:
-        parser.add_argument(option, metavar=metavar, dest=variable, help=f"{text} ({variable})")
+    for option, metavar, variable, text, repeats in _SETTINGS:
+        action = "append" if repeats else "store"
+        parser.add_argument(
+            option, action=action, metavar=metavar, dest=variable, help=f"{text} ({variable})"
+        )
     for module in _TOOL_MODULES:
         module.add_arguments(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
@@ -95,7 +107,11 @@ def main(arguments: argparse.Namespace) -> int:
         return 2
 
     options = {setting.variable: getattr(arguments, setting.variable) for setting in _SETTINGS}
-    given = {variable: value for variable, value in options.items() if value is not None}
+    given = {
+        variable: ",".join(value) if isinstance(value, list) else value
+        for variable, value in options.items()
+        if value is not None
+    }
     os.environ.update(environment(os.environ) | given)
     try:
         tools = [tool for module in _TOOL_MODULES for tool in module.tools(arguments)]

@@ -1,0 +1,84 @@
+"""`pyacl run --trace` and `--summary`. The runtime writes the file itself, one event a line."""
+
+import argparse
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+from pyacl.cli.tool import Tool, UsageError, tell
+
+_EMPTY_TRACE = "[\n]"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("tracing").add_argument
+    add("--trace", metavar="FILE", help="write a timeline that Perfetto opens (PYACL_TRACE)")
+    add("--summary", action="store_true", help="print time by operator on standard error")
+
+
+def tools(arguments: argparse.Namespace) -> list[Tool]:
+    if arguments.trace is None and not arguments.summary:
+        return []
+    return [_Tracer(arguments.trace, arguments.summary)]
+
+
+def _start_file(name: str) -> Path:
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
+    try:
+        is_stream = path.parent in (Path("/dev"), Path("/dev/fd"))
+        if name.endswith("/") or is_stream or (path.exists() and not path.is_file()):
+            raise UsageError(f"--trace {name!r} is not a regular file; name one")
+        path.write_text(_EMPTY_TRACE)
+    except OSError as error:
+        raise UsageError(f"--trace {name!r} cannot be written: {error.strerror}") from None
+    return path.absolute()
+
+
+class _Tracer:
+    def __init__(self, name: str | None, summarises: bool) -> None:
+        self._name = name
+        self._summarises = summarises
+
+    def variables(self, folder: Path) -> dict[str, str]:
+        self._path = _start_file(str(folder / "trace.json") if self._name is None else self._name)
+        return {"PYACL_TRACE": str(self._path)}
+
+    def poll(self) -> None:
+        pass
+
+    def finish(self, status: int) -> int:
+        try:
+            if self._summarises:
+                tell(_summary(self._path))
+            elif self._path.stat().st_size == len(_EMPTY_TRACE):
+                tell("pyacl: the trace is empty: the program gave the runtime no work")
+        except OSError as error:
+            tell(f"pyacl run: the trace {str(self._path)!r} cannot be read: {error.strerror}")
+        return status
+
+
+def _summary(trace: Path) -> str:
+    counts: Counter[str] = Counter()
+    nanoseconds: Counter[str] = Counter()
+    with trace.open(encoding="utf-8", errors="replace") as lines:
+        for line in lines:
+            text = line.rstrip(", \n")
+            # A process that outlives the command may be in the middle of the last line.
+            if '"cat":"operator"' in text and text.endswith("}}"):
+                event = json.loads(text)
+                counts[event["name"]] += 1
+                nanoseconds[event["name"]] += round(event["dur"] * 1000)
+    if not counts:
+        return "pyacl: no operator ran"
+    total = nanoseconds.total()
+    rows = [(name, counts[name], time) for name, time in nanoseconds.most_common()]
+    rows.append(("all", counts.total(), total))
+    width = max(map(len, ["operator", *counts]))
+    table = [f"{'operator':<{width}} {'count':>9} {'total ms':>12} {'mean us':>12} {'share':>7}"]
+    table += [
+        f"{name:<{width}} {count:>9} {time / 1e6:>12.3f} {time / count / 1e3:>12.1f} "
+        f"{time / max(total, 1):>7.1%}"
+        for name, count, time in rows
+    ]
+    return "\n".join(["pyacl: time by operator", *table])
