@@ -291,7 +291,11 @@ Status single_capture(const SingleCall *call, Executor *executor, Argument *argu
         TRY(capture_argument(&capture, i, &arguments[i]));
     }
     if (type->narrow != NULL && call->has_buffers) {
-        TRY(type->narrow(arguments));
+        Status status = type->narrow(arguments);
+        if (status != ACL_SUCCESS && checking) {
+            check_bad_view();
+        }
+        TRY(status);
         for (int64_t i = 0; i < executor->binding_count; i++) {
             binding_measure(&executor->bindings[i]);
         }

@@ -33,7 +33,7 @@ __attribute__((cold)) static Status enter_with_tools(const char *name) {
         TRY(status);
     }
     if (checking) {
-        check_keep_signals();
+        check_notice_modules();
     }
     return injecting_failures ? failures_enter(name) : ACL_SUCCESS;
 }

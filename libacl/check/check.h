@@ -12,8 +12,8 @@ extern bool checking;
 /* Sets `checking` if PYACL_CHECK_DIR names a folder, where findings then go. Once a process. */
 Status check_start(void);
 
-/* Takes back the fault signals from a handler that was installed since the last call. */
-void check_keep_signals(void);
+/* Extends the checks to modules that were loaded since the last call. Under no lock. */
+void check_notice_modules(void);
 
 /* A public call, and where the program made it. */
 typedef struct Caller {
@@ -110,8 +110,8 @@ void check_mapped(Region *reservation, size_t offset, size_t size, Region *physi
 void check_unmapped(Region *reservation, size_t offset, size_t size);
 
 /* Bytes [address + first, address + end) are not inside one live allocation. Says nothing about
- * ordinary host memory. */
-void check_stray(const char *argument, uintptr_t address, int64_t first, int64_t end);
+ * ordinary host memory. True if it was reported. */
+bool check_stray(const char *argument, uintptr_t address, int64_t first, int64_t end);
 
 /* Each reports the refusal in this thread's message. */
 void check_bad_free(uintptr_t address);

@@ -65,72 +65,149 @@ void check_unwatch(KernelWatch *watch) {
     }
 }
 
-static Verdict judge_kernel(uintptr_t address, bool writes) {
-    for (KernelWatch *watch = watches; watch != NULL; watch = watch->next) {
-        const Region *region = watch->region;
-        if (address - (uintptr_t)(region->data - page_size) < region->map.size + 2 * page_size) {
-            if (!watch->has_reported) {
-                report_overrun(watch, (const char *)address, writes);
-            }
-            watch->has_reported = true;
-            protect_guards(region, PROT_READ | PROT_WRITE);
-            return GO_ON;
-        }
+static KernelWatch *watch_around(uintptr_t address) {
+    KernelWatch *watch = watches;
+    while (watch != NULL && address - (uintptr_t)(watch->region->data - page_size) >=
+                                watch->region->map.size + 2 * page_size) {
+        watch = watch->next;
     }
-    return NOT_OURS;
+    return watch;
+}
+
+/* An allocation that several arguments share is reported once. */
+static Verdict judge_kernel(uintptr_t address, bool writes) {
+    const KernelWatch *found = watch_around(address);
+    if (found == NULL) {
+        return NOT_OURS;
+    }
+    if (!found->has_reported) {
+        report_overrun(found, (const char *)address, writes);
+    }
+    for (KernelWatch *watch = watches; watch != NULL; watch = watch->next) {
+        watch->has_reported |= watch->region == found->region;
+    }
+    protect_guards(found->region, PROT_READ | PROT_WRITE);
+    return GO_ON;
 }
 
 /* Host code */
+
+static Region *region_of_program(uintptr_t address) {
+    Region *region = region_around(address);
+    return region != NULL && region->kind != REGION_PHYSICAL ? region : NULL;
+}
 
 static Touch host_touch(bool writes) {
     findings_next_occasion();
     return (Touch){writes ? "write" : "read", {NULL, site_capture()}, NULL, ON_HOST};
 }
 
-static Verdict judge_pinned(Region *region, uintptr_t address, bool writes) {
-    Footprint byte = footprint_of_bytes(address, 1);
-    const Pending *pending = order_find_conflict(NULL, &byte, writes);
+/* `region` is null for ordinary memory. */
+static bool report_missing_wait(const Region *region, uintptr_t address, size_t size, bool writes) {
+    Footprint bytes = footprint_of_bytes(address, size);
+    const Pending *pending = order_find_conflict(NULL, &bytes, writes);
     if (pending == NULL) {
-        Footprint page = footprint_of_bytes(page_floor(address), page_size);
-        bool is_shared = order_find_conflict(NULL, &page, true) != NULL;
-        return !protection_lift_page(region, address) ? NOT_OURS : is_shared ? STEP_ONCE : GO_ON;
+        return false;
     }
-    Finding finding = {MISSING_SYNC, host_touch(writes), touch_of(pending), &region->subject,
+    Finding finding = {MISSING_SYNC, host_touch(writes), touch_of(pending),
+                       region != NULL ? &region->subject : NULL,
                        "synchronise the stream, or an event after that work, first"};
-    finding_report(&finding,
-                   "host code %ss byte %" PRIuPTR
-                   " of pinned memory that %s on stream %d %ss, with "
-                   "no wait between them",
-                   finding.now.action, address - region->subject.address, pending->caller.call,
-                   finding.earlier.stream, finding.earlier.action);
-    return protection_lift(region, address) ? GO_ON : NOT_OURS;
+    uintptr_t start = region != NULL ? region->subject.address : pending->bytes.low;
+    finding_report(
+        &finding,
+        "host code %ss byte %" PRId64 " of %s that %s on stream %d %ss, with no wait between them",
+        finding.now.action,
+        max_i64((int64_t)(address - start), (int64_t)(pending->bytes.low - start)),
+        region != NULL ? region->subject.what : "host memory", pending->caller.call,
+        finding.earlier.stream, finding.earlier.action);
+    return true;
+}
+
+static Verdict judge_pinned(Region *region, uintptr_t address, bool writes) {
+    if (report_missing_wait(region, address, 1, writes)) {
+        return protection_lift(region, address) ? GO_ON : NOT_OURS;
+    }
+    Footprint page = footprint_of_bytes(page_floor(address), page_size);
+    bool is_shared = order_find_conflict(NULL, &page, true) != NULL;
+    return !protection_lift_page(region, address) ? NOT_OURS : is_shared ? STEP_ONCE : GO_ON;
+}
+
+/* For bytes that are never the host's to touch. */
+static void report_forbidden(Region *region, uintptr_t address, size_t size, bool writes) {
+    Touch touch = host_touch(writes);
+    if (region_report_stray(region, touch, address, address + size)) {
+        return;
+    }
+    finding_report(&(Finding){HOST_ACCESS, touch, .subject = &region->subject,
+                              "copy between it and host memory with aclrtMemcpy"},
+                   "host code %ss byte %" PRIuPTR " of %s", touch.action,
+                   address - region->subject.address, region->subject.what);
+    if (writes) {
+        /* What else it writes while the pages are open is not seen. */
+        Footprint all = footprint_of_bytes(region->subject.address, region->subject.size);
+        written_set(region, &all, true);
+    }
+}
+
+bool host_access_is_ours(uintptr_t address) {
+    if (check_is_interrupted()) {
+        return false;
+    }
+    LOCK_CHECKER();
+    return region_of_program(address) != NULL || watch_around(address) != NULL;
 }
 
 Verdict host_access_judge(uintptr_t address, bool writes) {
     LOCK_CHECKER();
-    Region *region = region_around(address);
-    if (region == NULL || region->kind == REGION_PHYSICAL) {
+    Region *region = region_of_program(address);
+    if (region == NULL) {
         return judge_kernel(address, writes);
     }
     if (region_is(region, REGION_PINNED) && address - region->subject.address < region->map.size) {
         return judge_pinned(region, address, writes);
     }
-    Touch touch = host_touch(writes);
-    if (!region_report_stray(region, touch, address, address + 1)) {
-        finding_report(&(Finding){HOST_ACCESS, touch, .subject = &region->subject,
-                                  "copy between it and host memory with aclrtMemcpy"},
-                       "host code %ss byte %" PRIuPTR " of %s", touch.action,
-                       address - region->subject.address, region->subject.what);
-        if (writes) {
-            /* What else it writes while the pages are open is not seen. */
-            Footprint all = footprint_of_bytes(region->subject.address, region->subject.size);
-            written_set(region, &all, true);
-        }
-    }
+    report_forbidden(region, address, 1, writes);
     return protection_lift(region, address) ? GO_ON : NOT_OURS;
 }
 
 void host_access_done(void) {
     LOCK_CHECKER();
     protection_restore();
+}
+
+/* System calls */
+
+static bool lies_within(const Region *region, uintptr_t address, size_t size, size_t limit) {
+    return size <= limit && address - region->subject.address <= limit - size;
+}
+
+void *host_access_bypass(void *buffer, size_t size) {
+    if (check_is_interrupted()) {
+        return buffer;
+    }
+    LOCK_CHECKER();
+    uintptr_t address = (uintptr_t)buffer;
+    const Region *region = region_of_program(address);
+    if (region == NULL || (region->kind == REGION_RESERVED && region_is_freed(region))) {
+        return buffer;
+    }
+    size_t limit = region->kind == REGION_RESERVED ? region->subject.size : region->map.size;
+    return lies_within(region, address, size, limit)
+               ? region->data + (address - region->subject.address)
+               : buffer;
+}
+
+void host_access_judge_bytes(const void *buffer, size_t size, bool writes) {
+    if (size == 0 || check_is_interrupted()) {
+        return;
+    }
+    LOCK_CHECKER();
+    uintptr_t address = (uintptr_t)buffer;
+    Region *region = region_of_program(address);
+    if (region == NULL || (region_is(region, REGION_PINNED) &&
+                           lies_within(region, address, size, region->subject.size))) {
+        report_missing_wait(region, address, size, writes);
+    } else {
+        report_forbidden(region, address, size, writes);
+    }
 }

@@ -19,7 +19,7 @@ struct Timeline {
     size_t index; /* used again after it closes, which is safe because time only grows */
     Time time;
     Moment *after;
-    PendingSet pending;
+    PendingSet pending[2]; /* reads, then writes: a read need not look at other reads */
 };
 
 static Timeline **timelines;
@@ -63,16 +63,18 @@ static void destroy(Pending *pending) {
 }
 
 static void drop(Pending *pending) {
-    pending_remove(&pending->timeline->pending, pending);
+    pending_remove(&pending->timeline->pending[pending->writes], pending);
     if (pending->pinned != NULL) {
-        protection_refresh(pending->pinned, pending->bytes.low, pending->bytes.high);
+        protection_remove(pending);
     }
     destroy(pending);
 }
 
 static void forget_until(Timeline *timeline, Time time) {
-    while (timeline->pending.oldest != NULL && timeline->pending.oldest->time <= time) {
-        drop(timeline->pending.oldest);
+    for (const PendingSet *set = timeline->pending; set < timeline->pending + 2; set++) {
+        while (set->oldest != NULL && set->oldest->time <= time) {
+            drop(set->oldest);
+        }
     }
 }
 
@@ -173,14 +175,13 @@ static bool waits_for_this_thread(const Pending *pending) {
 
 typedef struct Search {
     const Footprint *bytes;
-    bool writes, is_host;
+    bool is_host;
     const Pending *found;
 } Search;
 
 static void consider(const Pending *pending, void *context) {
     Search *search = context;
-    if ((search->writes || pending->writes) &&
-        (search->found == NULL || pending->time > search->found->time) &&
+    if ((search->found == NULL || pending->time > search->found->time) &&
         !(search->is_host && waits_for_this_thread(pending)) &&
         footprints_meet(search->bytes, &pending->bytes)) {
         search->found = pending;
@@ -188,10 +189,13 @@ static void consider(const Pending *pending, void *context) {
 }
 
 const Pending *order_find_conflict(const Timeline *timeline, const Footprint *bytes, bool writes) {
-    Search search = {bytes, writes, timeline == NULL, NULL};
+    Search search = {bytes, timeline == NULL, NULL};
     for (size_t i = 0; i < timeline_count; i++) {
-        if (timelines[i] != NULL && timelines[i] != timeline) {
-            pending_visit(&timelines[i]->pending, bytes->low, bytes->high,
+        if (timelines[i] == NULL || timelines[i] == timeline) {
+            continue;
+        }
+        for (int set = 1; set >= !writes; set--) {
+            pending_visit(&timelines[i]->pending[set], bytes->low, bytes->high,
                           timeline != NULL ? time_of(timeline->after, i) : 0, consider, &search);
         }
     }
@@ -217,18 +221,18 @@ void order_add(Timeline *timeline, Caller caller, const char *argument, const Fo
                          .pinned = region_is(region, REGION_PINNED) ? region : NULL,
                          .caller = caller};
     memccpy(pending->argument, argument, '\0', sizeof pending->argument - 1);
-    Pending *replaced = pending_add(&timeline->pending, pending);
+    Pending *replaced = pending_add(&timeline->pending[writes], pending);
     if (replaced != NULL) {
         destroy(replaced);
     } else if (pending->pinned != NULL) {
-        protection_refresh(pending->pinned, bytes->low, bytes->high);
+        protection_add(pending);
     }
 }
 
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context) {
     for (size_t i = 0; i < timeline_count; i++) {
-        if (timelines[i] != NULL) {
-            pending_visit(&timelines[i]->pending, low, high, 0, visit, context);
+        for (int set = 0; timelines[i] != NULL && set < 2; set++) {
+            pending_visit(&timelines[i]->pending[set], low, high, 0, visit, context);
         }
     }
 }
@@ -247,6 +251,7 @@ void order_forget(uintptr_t low, uintptr_t high) {
         list = pending->next_to_drop;
         drop(pending);
     }
+    protection_restore();
 }
 
 int order_stream_id(const Timeline *timeline) {

@@ -51,9 +51,8 @@ static void want_protection(const Pending *pending, void *context) {
     }
 }
 
-void protection_refresh(Region *region, uintptr_t low, uintptr_t high) {
-    PageRange range = pages_of(region, low, high);
-    order_visit(page_floor(low), page_ceiling(high), want_protection, &range);
+static void apply_wanted(PageRange range) {
+    Region *region = range.region;
     for (int64_t first = range.first, end = first; first < range.end; first = end) {
         int both = region->pages[first], wanted = both >> LEVEL_BITS;
         while (end < range.end && region->pages[end] == both) {
@@ -66,12 +65,35 @@ void protection_refresh(Region *region, uintptr_t low, uintptr_t high) {
     }
 }
 
-static void set_ajar(Region *region) {
+static void set_ajar(Region *region, uintptr_t low, uintptr_t high) {
     if (!region->is_ajar) {
         region->is_ajar = true;
         region->next_ajar = first_ajar;
         first_ajar = region;
+        region->ajar_low = region->ajar_high = low;
     }
+    region->ajar_low = low < region->ajar_low ? low : region->ajar_low;
+    region->ajar_high = high > region->ajar_high ? high : region->ajar_high;
+}
+
+void protection_add(const Pending *pending) {
+    PageRange range = pages_of(pending->pinned, pending->bytes.low, pending->bytes.high);
+    for (int64_t i = range.first; i < range.end; i++) {
+        range.region->pages[i] |= range.region->pages[i] << LEVEL_BITS;
+    }
+    want_protection(pending, &range);
+    apply_wanted(range);
+}
+
+void protection_remove(const Pending *pending) {
+    set_ajar(pending->pinned, pending->bytes.low, pending->bytes.high);
+}
+
+static void refresh(Region *region) {
+    PageRange range = pages_of(region, region->ajar_low, region->ajar_high);
+    order_visit(page_floor(region->ajar_low), page_ceiling(region->ajar_high), want_protection,
+                &range);
+    apply_wanted(range);
 }
 
 void protection_close(Region *region) {
@@ -83,17 +105,21 @@ void protection_close(Region *region) {
 }
 
 bool protection_lift_page(Region *region, uintptr_t address) {
-    set_ajar(region);
+    set_ajar(region, address, address + 1);
     region->pages[pages_of(region, address, address).first] = OPEN;
     return mprotect((void *)page_floor(address), page_size, protections[OPEN]) == 0;
 }
 
 bool protection_lift(Region *region, uintptr_t address) {
-    set_ajar(region);
+    uintptr_t start = region->subject.address;
+    set_ajar(region, start, start + region->subject.size);
+    if (region_is(region, REGION_PINNED)) {
+        /* A guard page stays open: it has been reported, and holds nothing. */
+        return address - start < region->map.size
+                   ? open_inside(region)
+                   : mprotect((void *)page_floor(address), page_size, protections[OPEN]) == 0;
+    }
     if (region->kind != REGION_RESERVED) {
-        if (region_is(region, REGION_PINNED)) {
-            memset(region->pages, OPEN, region->map.size / page_size);
-        }
         return protect_all(region, OPEN);
     }
     size_t offset = (address - region->subject.address) / PIECE_BYTES * PIECE_BYTES;
@@ -107,8 +133,7 @@ void protection_restore(void) {
     for (Region *region; (region = first_ajar) != NULL; region->is_ajar = false) {
         first_ajar = region->next_ajar;
         if (region_is(region, REGION_PINNED)) {
-            protection_refresh(region, region->subject.address,
-                               region->subject.address + region->subject.size);
+            refresh(region);
         } else {
             protection_close(region);
         }

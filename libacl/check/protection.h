@@ -2,13 +2,15 @@
  * closed where pending work writes, and read-only where it reads. */
 #pragma once
 
-#include "check/state.h"
+#include "check/pending.h"
 
 /* Opens new pinned memory. False if that fails. */
 bool protection_start(Region *region);
 
-/* Brings the pages of pinned memory that meet [low, high) in line with the pending work. */
-void protection_refresh(Region *region, uintptr_t low, uintptr_t high);
+/* For new pending work in pinned memory, and for work there that is no longer pending. The second
+ * takes effect at protection_restore. */
+void protection_add(const Pending *pending);
+void protection_remove(const Pending *pending);
 
 /* For a region that was just freed. */
 void protection_close(Region *region);

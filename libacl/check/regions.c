@@ -246,19 +246,19 @@ bool region_report_stray(const Region *region, Touch touch, uintptr_t low, uintp
     return subject.ended.call != NULL || !is_inside || hole != NULL;
 }
 
-void check_stray(const char *argument, uintptr_t address, int64_t first, int64_t end) {
+bool check_stray(const char *argument, uintptr_t address, int64_t first, int64_t end) {
     LOCK_CHECKER();
     Region *region = region_around(address);
     if (region == NULL || region->kind == REGION_PHYSICAL) {
-        return;
+        return false;
     }
     findings_next_occasion();
-    region_report_stray(region, (Touch){"use", caller_now(), argument, ON_HOST},
-                        address + (uintptr_t)first, address + (uintptr_t)end);
     /* A copy takes it for ordinary memory, and may go ahead. */
     if (region_is_freed(region)) {
         protection_lift_for_good(region);
     }
+    return region_report_stray(region, (Touch){"use", caller_now(), argument, ON_HOST},
+                               address + (uintptr_t)first, address + (uintptr_t)end);
 }
 
 void check_bad_free(uintptr_t address) {

@@ -1,8 +1,10 @@
 #include "check/state.h"
 
 #include "base/lock.h"
+#include "check/file_io.h"
 #include "check/findings.h"
 #include "check/handles.h"
+#include "check/imports.h"
 #include "check/regions.h"
 #include "check/signals.h"
 
@@ -13,13 +15,20 @@
 bool checking;
 
 static Lock lock;
+static _Thread_local volatile bool is_inside __attribute__((tls_model("initial-exec")));
 
 void check_lock(void) {
+    is_inside = true;
     lock_acquire(&lock);
 }
 
 void check_unlock(void) {
     lock_release(&lock);
+    is_inside = false;
+}
+
+bool check_is_interrupted(void) {
+    return is_inside;
 }
 
 void *check_alloc(size_t size) {
@@ -81,6 +90,13 @@ Status check_start(void) {
     signals_start();
     checking = true;
     return ACL_SUCCESS;
+}
+
+void check_notice_modules(void) {
+    if (imports_have_changed()) {
+        file_io_redirect();
+        signals_redirect();
+    }
 }
 
 /* This runs after the program's own exit handlers and destructors. */

@@ -6,6 +6,9 @@
 void check_lock(void);
 void check_unlock(void);
 
+/* This thread was in the checker when a signal came, so it must not take the lock. */
+bool check_is_interrupted(void);
+
 static inline void check_unlock_at_exit(const char *scope) {
     (void)scope;
     check_unlock();

@@ -3,6 +3,7 @@
 #include "check/pool_blocks.h"
 #include "check/protection.h"
 #include "check/regions.h"
+#include "check/signals.h"
 #include "check/written.h"
 
 #include <inttypes.h>
@@ -101,6 +102,9 @@ static void judge_all(Timeline *timeline, const Accesses *accesses) {
 }
 
 void check_queued(Timeline *timeline, Accesses *accesses) {
+    if (!accesses->is_operator) {
+        signals_keep(); /* a copy may close pages that a correct program goes on using */
+    }
     accesses->stream = order_stream_id(timeline);
     judge_all(timeline, accesses);
 }
