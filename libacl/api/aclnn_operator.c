@@ -85,6 +85,9 @@ Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
     Status status = planned->op == op ? executor_launch(planned, workspace, workspaceSize, stream)
                                       : INVALID("executor came from %s; launch it with %s",
                                                 planned->op->planning_call, planned->op->name);
+    if (status != ACL_SUCCESS && checking) {
+        check_handle_excused(executor);
+    }
     /* The work is queued, so it is no failure if another thread destroyed the handle first. */
     if (status == ACL_SUCCESS && !atomic_load(&planned->is_repeatable) &&
         handle_destroy(executor, HANDLE_EXECUTOR, "executor") == ACL_SUCCESS) {

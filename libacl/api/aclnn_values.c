@@ -101,7 +101,7 @@ static void *create_list(const char *call, const void *value, uint64_t size, Han
         return NULL;
     }
     for (uint64_t i = 0; checking && i < list->count; i++) {
-        check_handle_adopted(((const void *const *)list->items)[i]);
+        check_handle_excused(((const void *const *)list->items)[i]);
     }
     return handle_or_null(&list->object, kind);
 }

@@ -18,9 +18,9 @@ static Status require_room(const char *argument, const void *address, size_t cou
     if (count <= limit) {
         return ACL_SUCCESS;
     }
-    Status status = FAIL(ACL_ERROR_RT_PARAM_INVALID,
-                         "count is %zu, but %s is %zu; it must be at most that", count, limit_name,
-                         limit);
+    Status status =
+        FAIL(ACL_ERROR_RT_PARAM_INVALID, "count is %zu, but %s is %zu; it must be at most that",
+             count, limit_name, limit);
     if (checking && !check_stray(argument, (uintptr_t)address, 0,
                                  count < MAX_TENSOR_BYTES ? (int64_t)count : MAX_TENSOR_BYTES)) {
         check_bad_view();
@@ -28,7 +28,8 @@ static Status require_room(const char *argument, const void *address, size_t cou
     return status;
 }
 
-#define REQUIRE_ROOM(address, count, limit) TRY(require_room(#address, address, count, #limit, limit))
+#define REQUIRE_ROOM(address, count, limit) \
+    TRY(require_room(#address, address, count, #limit, limit))
 
 static Transfer copy(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
                      size_t height, aclrtMemcpyKind kind) {

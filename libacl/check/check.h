@@ -135,5 +135,5 @@ void check_unwatch(KernelWatch *watch);
 
 /* Handles: base/handles.c tells of the rest. */
 
-/* A list now owns it, so it is no leak of its own. */
-void check_handle_adopted(const void *handle);
+/* It is no leak of its own: a list now owns it, or its launch was tried and refused. */
+void check_handle_excused(const void *handle);

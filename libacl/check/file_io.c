@@ -11,11 +11,11 @@
 enum { EMPTIES = false, FILLS = true };
 
 /* `more` are the parameters after the buffer's size, and the rest are their names. */
-#define DESCRIPTOR_CALL(name, fills, more, ...)                                       \
-    static ssize_t checked_##name(int file, void *buffer, size_t size UNPACK more) {  \
+#define DESCRIPTOR_CALL(name, fills, more, ...)                                        \
+    static ssize_t checked_##name(int file, void *buffer, size_t size UNPACK more) {   \
         ssize_t done = name(file, host_access_bypass(buffer, size), size __VA_ARGS__); \
-        host_access_judge_bytes(buffer, done > 0 ? (size_t)done : 0, fills);          \
-        return done;                                                                  \
+        host_access_judge_bytes(buffer, done > 0 ? (size_t)done : 0, fills);           \
+        return done;                                                                   \
     }
 #define UNPACK(...) __VA_ARGS__
 
@@ -26,11 +26,11 @@ DESCRIPTOR_CALL(pwrite, EMPTIES, (, off_t at), , at)
 DESCRIPTOR_CALL(recv, FILLS, (, int flags), , flags)
 DESCRIPTOR_CALL(send, EMPTIES, (, int flags), , flags)
 
-#define STREAM_CALL(name, fills)                                                        \
-    static size_t checked_##name(void *buffer, size_t size, size_t count, FILE *file) { \
+#define STREAM_CALL(name, fills)                                                           \
+    static size_t checked_##name(void *buffer, size_t size, size_t count, FILE *file) {    \
         size_t done = (name)(host_access_bypass(buffer, size * count), size, count, file); \
-        host_access_judge_bytes(buffer, size * done, fills);                            \
-        return done;                                                                    \
+        host_access_judge_bytes(buffer, size * done, fills);                               \
+        return done;                                                                       \
     }
 
 STREAM_CALL(fread, FILLS)

@@ -112,7 +112,7 @@ void handles_start(void) {
     handles_observe(&observer);
 }
 
-void check_handle_adopted(const void *handle) {
+void check_handle_excused(const void *handle) {
     LOCK_CHECKER();
     Record *record = record_of(handle);
     if (record != NULL) {

@@ -113,13 +113,13 @@ static bool report_missing_wait(const Region *region, uintptr_t address, size_t 
                        region != NULL ? &region->subject : NULL,
                        "synchronise the stream, or an event after that work, first"};
     uintptr_t start = region != NULL ? region->subject.address : pending->bytes.low;
-    finding_report(
-        &finding,
-        "host code %ss byte %" PRId64 " of %s that %s on stream %d %ss, with no wait between them",
-        finding.now.action,
-        max_i64((int64_t)(address - start), (int64_t)(pending->bytes.low - start)),
-        region != NULL ? region->subject.what : "host memory", pending->caller.call,
-        finding.earlier.stream, finding.earlier.action);
+    finding_report(&finding,
+                   "host code %ss byte %" PRId64
+                   " of %s that %s on stream %d %ss, with no wait between them",
+                   finding.now.action,
+                   max_i64((int64_t)(address - start), (int64_t)(pending->bytes.low - start)),
+                   region != NULL ? region->subject.what : "host memory", pending->caller.call,
+                   finding.earlier.stream, finding.earlier.action);
     return true;
 }
 

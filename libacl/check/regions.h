@@ -19,10 +19,10 @@ struct Region {
     Subject subject; /* `ended` is set once it is freed */
     RegionKind kind;
     char *data;
-    DoubleMap map;     /* of device and pinned memory */
-    bool is_excused;   /* no leak: a pool's, or the parent process's */
-    bool was_mapped;   /* physical memory, which may then hold values */
-    bool is_ajar;      /* its protection is lifted for now; see protection.h */
+    DoubleMap map;                 /* of device and pinned memory */
+    bool is_excused;               /* no leak: a pool's, or the parent process's */
+    bool was_mapped;               /* physical memory, which may then hold values */
+    bool is_ajar;                  /* its protection is lifted for now; see protection.h */
     uintptr_t ajar_low, ajar_high; /* the part of pinned memory that this concerns */
     uint8_t *pages;    /* a state for each: see written.c, or for pinned memory protection.c */
     uint64_t **bits;   /* see written.c */

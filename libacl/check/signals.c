@@ -65,10 +65,12 @@ static void set_stepping(ucontext_t *context, bool is_stepping) {
 /* Handlers */
 
 static void pass_on(Displaced *displaced, int number, siginfo_t *info, void *context) {
-    /* A handler that took ours for the one before it hands the signal back, by a call or a raise. */
+    /* A handler that took ours for the one before it hands the signal back, by a call or a raise.
+     */
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     bool was_sent = info->si_code <= 0;
-    bool came_back = frame < thread.passing_frame && (was_sent || context == thread.passing_context);
+    bool came_back =
+        frame < thread.passing_frame && (was_sent || context == thread.passing_context);
     struct sigaction next = came_back ? displaced->first : displaced->latest;
     if (next.sa_handler == SIG_IGN && was_sent) {
         return;

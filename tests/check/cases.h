@@ -53,7 +53,8 @@ static inline aclError negate(aclTensor *x, aclTensor *y, void *workspace, aclrt
 
 /* The input overlaps the output, so this needs a workspace of about BYTES. */
 static inline aclError shift(char *data, void *workspace, aclrtStream stream) {
-    return negate(strided(data, COUNT - 1, 1, 0), strided(data, COUNT - 1, 1, 1), workspace, stream);
+    return negate(strided(data, COUNT - 1, 1, 0), strided(data, COUNT - 1, 1, 1), workspace,
+                  stream);
 }
 
 static inline void wait_unless_buggy(aclrtStream stream) {

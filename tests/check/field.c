@@ -57,7 +57,7 @@ CASE(launch_with_a_freed_workspace) {
     Scene s = begin();
     void *workspace = device_memory(PAGE);
     if (BUG) {
-        OK(aclrtFree(workspace));                    /* here */
+        OK(aclrtFree(workspace));               /* here */
         CHECK(shift(s.x, workspace, s.a) != 0); /* here */
     } else {
         OK(shift(s.x, workspace, s.a));

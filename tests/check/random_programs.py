@@ -118,7 +118,9 @@ class Program:
     def copy(self):
         width, height = self.random.randint(1, 24), self.random.choice([1, 1, 2, 5])
         bases = self.random.sample(self.device + self.pinned, 2)
-        sides = [(b + self.random.choice(WINDOW), width + self.random.randint(0, 24)) for b in bases]
+        sides = [
+            (b + self.random.choice(WINDOW), width + self.random.randint(0, 24)) for b in bases
+        ]
         if height == 1:
             arguments = ["aclrtMemcpy", sides[0][0], width, sides[1][0], width]
         else:
@@ -182,7 +184,9 @@ class Program:
         base = buffers.pop(self.random.randrange(len(buffers)))
         call("aclrtFree" if buffers is self.device else "aclrtFreeHost", base)
         is_in_use = self.model.access(None, [], range(base, base + SIZE))
-        buffers.append(self.allocate() if buffers is self.device else create("aclrtMallocHost", SIZE))
+        buffers.append(
+            self.allocate() if buffers is self.device else create("aclrtMallocHost", SIZE)
+        )
         return {"use-after-free"} if is_in_use else set()
 
     def record(self):
@@ -233,7 +237,9 @@ WEIGHTS = {
 def reported():
     counts = collections.Counter()
     for path in Path(os.environ["PYACL_CHECK_DIR"]).glob("*.findings"):
-        for count, kind in re.findall(r'\{"count": +(\d+),[^,]*, "kind": "(.*?)"', path.read_text()):
+        for count, kind in re.findall(
+            r'\{"count": +(\d+),[^,]*, "kind": "(.*?)"', path.read_text()
+        ):
             counts[kind] += int(count)
     return counts
 

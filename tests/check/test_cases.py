@@ -18,7 +18,9 @@ Case = collections.namedtuple("Case", ["source", "name", "expected", "marked_lin
 
 def cases_in(source):
     text = source.read_text(encoding="utf-8")
-    for match in re.finditer(r'^CASE\((\w+)\) \{\s+FINDS\("(.*?)"\).*?^\}', text, re.M | re.S):
+    for match in re.finditer(
+        r'^CASE\((\w+)\) \{\s+FINDS\("(.*?)"\).*?^\}', text, re.MULTILINE | re.DOTALL
+    ):
         lines = enumerate(match[0].splitlines(), text.count("\n", 0, match.start()) + 1)
         expected = [(kind, int(count)) for kind, count in map(str.split, match[2].split(","))]
         marked = {number for number, line in lines if "/* here */" in line}
@@ -32,7 +34,9 @@ VARIANTS = [c for name in ("memory", "order", "processes") for c in cases_in(HER
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("check")
-    return functools.cache(lambda source: toolkit.compile_c([source], folder / source.stem, ["-O0"]))
+    return functools.cache(
+        lambda source: toolkit.compile_c([source], folder / source.stem, ["-O0"])
+    )
 
 
 def findings_in(folder):
@@ -72,7 +76,15 @@ def test_the_corrected_twin_is_clean(program, case, tmp_path):
 @pytest.mark.parametrize("case", FIELD)
 def test_the_report_of_a_field_case_names_its_lines(program, case, tmp_path):
     report = tmp_path / "report.jsonl"
-    command = [*toolkit.PYACL, "run", "--check", "--report", report, program(case.source), case.name]
+    command = [
+        *toolkit.PYACL,
+        "run",
+        "--check",
+        "--report",
+        report,
+        program(case.source),
+        case.name,
+    ]
     assert toolkit.run(command, {"WITH_BUG": 1}, check=False).returncode == 66
     findings = [json.loads(line) for line in report.read_text().splitlines()]
     assert sorted((f["kind"], f["count"]) for f in findings) == case.expected
