@@ -71,7 +71,10 @@ static void on_withdrawn(const void *handle, HandleKind kind) {
     if (is_swept_away) {
         report_leak(record);
     }
-    if (destroyed != NULL || (destroyed = check_alloc(REMEMBERED_HANDLES * sizeof *destroyed))) {
+    if (destroyed == NULL) {
+        destroyed = check_alloc(REMEMBERED_HANDLES * sizeof *destroyed);
+    }
+    if (destroyed != NULL) {
         record->subject.ended = caller;
         destroyed[destroyed_count++ % REMEMBERED_HANDLES] = record->subject;
     }

@@ -72,8 +72,9 @@ static void drop(Pending *pending) {
 
 static void forget_until(Timeline *timeline, Time time) {
     for (const PendingSet *set = timeline->pending; set < timeline->pending + 2; set++) {
-        while (set->oldest != NULL && set->oldest->time <= time) {
-            drop(set->oldest);
+        for (Pending *old = set->oldest, *next; old != NULL && old->time <= time; old = next) {
+            next = old->newer;
+            drop(old);
         }
     }
 }

@@ -1,6 +1,7 @@
 /* Races and missing waits. */
 #include "cases.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/uio.h>
 
@@ -137,6 +138,19 @@ CASE(a_download_to_ordinary_memory_is_passed_on) {
     wait_unless_buggy(s.a);
     IS(8, write(open("/dev/null", O_WRONLY), ordinary, 8));
     OK(aclrtMemcpy(s.y, 8, ordinary, 8, H2D));
+    end(s);
+}
+
+CASE(a_library_that_is_loaded_late_reads_a_file) {
+    FINDS("missing-sync 1");
+    Scene s = begin();
+    /* Its __basic_file<char>::xsgetn is what an ifstream reads with. */
+    void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
+    long (*get)(FILE **, char *, long) = dlsym(library, "_ZNSt12__basic_fileIcE6xsgetnEPcl");
+    FILE *file = fopen("/dev/zero", "r");
+    CHECK(get != NULL);
+    IS(HALF, get(&file, half_to_touch(s, false), HALF));
+    fclose(file);
     end(s);
 }
 

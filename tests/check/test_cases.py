@@ -96,6 +96,14 @@ def test_the_report_of_a_field_case_names_its_lines(program, case, tmp_path):
     assert lines == case.marked_lines
 
 
+@pytest.mark.parametrize("flags", ["-fno-pie -no-pie", "-fno-plt -Wl,-z,relro,-z,now"])
+def test_file_reads_are_seen_however_a_program_is_linked(flags, tmp_path):
+    linked = toolkit.compile_c([HERE / "order.c"], tmp_path / "order", ["-O0", *flags.split()])
+    environment = {"PYACL_CHECK_DIR": tmp_path, "WITH_BUG": 1}
+    toolkit.run([linked, "files_are_read_into_half_a_page"], environment)
+    assert findings_in(tmp_path) == [[("missing-sync", 1)] * 4]
+
+
 FAULTHANDLER = """
 import ctypes, faulthandler, resource, sys
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
