@@ -1,15 +1,23 @@
 """What the benchmarks share: fair timing, and one way to print a row."""
 
+import platform
+import re
 import statistics
 import time
 from collections.abc import Callable
 from itertools import repeat
+from pathlib import Path
 
 # Does the work so many times, and returns the seconds that it took.
 Timer = Callable[[int], float]
 
 ROUNDS = 15
 ROUND_SECONDS = 0.05
+
+
+def cpu_name() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
 
 
 def timer(work: Callable[[], object]) -> Timer:
@@ -54,20 +62,27 @@ def report(title: str, figures: str, value: float, at_most: float) -> None:
     print(f"{title}\n    {figures}; target at most {at_most:g}: {verdict}", flush=True)
 
 
-def compare(title: str, ours: Timer, theirs: Timer, *, rival: str, at_most: float) -> None:
-    """Prints the median and quartiles of our time over theirs. The sides take turns to go first."""
+def take_turns(ours: Timer, theirs: Timer, rounds: int = ROUNDS) -> tuple[list[float], list[float]]:
+    """Each side's seconds a job, round by round. They take turns to go first."""
     counts = {side: _count_for_a_round(side) for side in (ours, theirs)}
     times: dict[Timer, list[float]] = {ours: [], theirs: []}
-    for index in range(ROUNDS):
+    for index in range(rounds):
         for side in (theirs, ours) if index % 2 else (ours, theirs):
             wait_until_idle()
-            side(max(1, counts[side] // 4))  # wakes its threads and fills the caches
+            if counts[side] > 1:
+                side(max(1, counts[side] // 4))  # wakes its threads and fills the caches
             times[side].append(side(counts[side]) / counts[side])
-    ratios = [a / b for a, b in zip(times[ours], times[theirs], strict=True)]
+    return times[ours], times[theirs]
+
+
+def compare(title: str, ours: Timer, theirs: Timer, *, rival: str, at_most: float) -> None:
+    """Prints the median and quartiles of our time over theirs."""
+    our_times, their_times = take_turns(ours, theirs)
+    ratios = [a / b for a, b in zip(our_times, their_times, strict=True)]
     low, ratio, high = statistics.quantiles(ratios)
     figures = (
-        f"pyacl {_duration(statistics.median(times[ours]))}, "
-        f"{rival} {_duration(statistics.median(times[theirs]))}, "
+        f"pyacl {_duration(statistics.median(our_times))}, "
+        f"{rival} {_duration(statistics.median(their_times))}, "
         f"ratio {ratio:.2f} ({low:.2f} to {high:.2f})"
     )
     report(title, figures, ratio, at_most)

@@ -19,7 +19,7 @@ Job = Callable[[], float]
 def build(name: str) -> Any:
     """Each at the width of a real model, with random weights."""
     if name == "gpt2":
-        config = transformers.GPT2Config(n_layer=6, resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
+        config = transformers.GPT2Config(resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
         return transformers.GPT2LMHeadModel(config)
     if name == "llama":
         config = transformers.LlamaConfig(

@@ -2,18 +2,12 @@
 
 import argparse
 import importlib
-import platform
-import re
 from pathlib import Path
 
 import torch
 
+from harness import cpu_name
 from pyacl import api
-
-
-def cpu_name() -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return model[1] if model else platform.machine()
 
 
 def main() -> None:

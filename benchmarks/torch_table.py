@@ -1,0 +1,76 @@
+"""The comparison with PyTorch, as the manual's table and chart."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from html import escape
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    ours: float  # seconds
+    theirs: float
+    low: float  # the speed-up's quartiles
+    speedup: float
+    high: float
+    floor: float
+    share: str  # of the machine's limit
+    counts_in_mean: bool
+
+    def cells(self) -> list[str]:
+        spread = f"{self.speedup:.2f} ({self.low:.2f} to {self.high:.2f})"
+        verdict = f"{self.floor:g}" + (", **missed**" if self.speedup < self.floor else "")
+        return [self.name, _time(self.ours), _time(self.theirs), spread, verdict, self.share]
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds * 1e6:.0f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
+
+
+def mean_speedup(results: list[Result]) -> float:
+    return statistics.geometric_mean(r.speedup for r in results if r.counts_in_mean)
+
+
+def page(isa: str, setting: str, results: list[Result]) -> str:
+    lines = [
+        f"# Against PyTorch, on {isa}",
+        "",
+        "`./dev versus --write` writes this page. [Speed](speed.md) has the method.",
+        "",
+        setting,
+        "",
+        f"The geometric mean of the speed-ups is **{mean_speedup(results):.2f}**.",
+        "",
+        f"![Each row's speed-up](versus-{isa}.svg)",
+        "",
+        "| Row | `npu` | `cpu` | Speed-up (quartiles) | Floor | Share of the limit |",
+        "|---|---|---|---|---|---|",
+        *(f"| {' | '.join(result.cells())} |" for result in results),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def chart(results: list[Result]) -> str:
+    """Bars from 1, on a logarithmic axis from 1/2 to 8."""
+
+    def x(speedup: float) -> int:
+        return round(430 + 100 * math.log2(min(max(speedup, 0.5), 8)))
+
+    height = 18 * len(results) + 30
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}" '
+        'font-family="sans-serif" font-size="12">',
+        '<rect width="100%" height="100%" fill="white"/>',
+    ]
+    for tick in (0.5, 1, 2, 4, 8):
+        parts.append(f'<path d="M{x(tick)} 20V{height}" stroke="#ccc"/>')
+        parts.append(f'<text x="{x(tick)}" y="14" text-anchor="middle">{tick:g}x</text>')
+    for index, result in enumerate(results):
+        y, colour = 32 + 18 * index, "#2a7" if result.speedup >= 1 else "#d54"
+        parts += [
+            f'<text x="320" y="{y + 4}" text-anchor="end">{escape(result.name)}</text>',
+            f'<path d="M{x(1)} {y}H{x(result.speedup)}" stroke="{colour}" stroke-width="12"/>',
+            f'<text x="{x(max(result.speedup, 1)) + 6}" y="{y + 4}">{result.speedup:.2f}</text>',
+        ]
+    return "\n".join([*parts, "</svg>"]) + "\n"
