@@ -8,13 +8,15 @@ typedef struct IndexCheck {
     Place indices;
     const char *name;
     int64_t lowest, length;
+    bool is_own_copy;
 } IndexCheck;
 
 static Status run_check(const void *parameters, const Work *work) {
-    const IndexCheck *check = parameters;
+    const IndexCheck own = *(const IndexCheck *)parameters, *check = &own;
     char *indices = work_data(work, check->indices);
     for (int64_t at = work->begin; at < work->end; at++) {
         int64_t index;
+        __builtin_prefetch((const void *)((uintptr_t)indices + at * sizeof index + 1024));
         memcpy(&index, indices + at * sizeof index, sizeof index);
         if (index < check->lowest || index >= check->length) {
             return KERNEL_FAULT("%s holds %" PRId64 " at position %" PRId64 ", outside an axis of "
@@ -22,12 +24,19 @@ static Status run_check(const void *parameters, const Work *work) {
                                 check->name, index, at, check->length, check->lowest,
                                 check->length);
         }
-        if (index < 0) {
+        if (index < 0 && check->is_own_copy) {
             index += check->length;
             memcpy(indices + at * sizeof index, &index, sizeof index);
         }
     }
     return ACL_SUCCESS;
+}
+
+static Status plan_check(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,
+                         bool is_own_copy) {
+    IndexCheck check = {index->place, index->name, negatives == NEGATIVES_FAULT ? 0 : -length,
+                        length, is_own_copy};
+    return STEP(plan, run_check, check, tensor_count(index), 16);
 }
 
 Status plan_checked_indices(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,
@@ -36,6 +45,10 @@ Status plan_checked_indices(Plan *plan, const Tensor *index, int64_t length, Neg
     TRY(plan_copy(plan, index, &copy));
     copy.name = index->name;
     *checked = copy;
-    IndexCheck check = {copy.place, copy.name, negatives == NEGATIVES_FAULT ? 0 : -length, length};
-    return STEP(plan, run_check, check, tensor_count(&copy), 16);
+    return plan_check(plan, checked, length, negatives, true);
+}
+
+Status plan_check_indices_in_place(Plan *plan, const Tensor *index, int64_t length,
+                                   Negatives negatives) {
+    return plan_check(plan, index, length, negatives, false);
 }

@@ -9,6 +9,7 @@
 #define SIMD_FUSED_FMA 1
 #define SIMD_MASKS_FLOATS
 #define SIMD_MASKS_HALVES
+#define SIMD_PICKS_FROM_32
 
 static inline __mmask16 first_lanes(int64_t count) {
     return (__mmask16)((1U << count) - 1);
@@ -128,6 +129,12 @@ static ALWAYS_INLINE void v_zip_quads(int size, vu32 a, vu32 b, vu32 out[2]) {
         out[0] = (vu32)_mm512_unpacklo_epi64((__m512i)a, (__m512i)b);
         out[1] = (vu32)_mm512_unpackhi_epi64((__m512i)a, (__m512i)b);
     }
+}
+
+/* table[index % 32], in one instruction. */
+static inline vf32 v_pick_from_32(const float *table, vi32 index) {
+    return _mm512_permutex2var_ps(_mm512_loadu_ps(table), (__m512i)index,
+                                  _mm512_loadu_ps(table + LANES));
 }
 
 static inline void v_stream(void *to, vf32 x) {

@@ -20,6 +20,7 @@ typedef struct Walk {
     Iterator iterator;
     Place places[OPERANDS];
     int64_t scale; /* in bytes */
+    int64_t length;
     int size;
     bool is_bool;
     Action action;
@@ -53,13 +54,13 @@ static inline __attribute__((always_inline)) void
 each_element(const Walk *walk, char *const *at, int64_t count, Action action, size_t size) {
     const int64_t *strides = walk->iterator.strides[0];
     int64_t dense_stride = strides[DENSE], table_stride = strides[TABLE];
-    int64_t position_stride = strides[POSITIONS], scale = walk->scale;
+    int64_t position_stride = strides[POSITIONS], scale = walk->scale, length = walk->length;
     char *dense = at[DENSE], *table = at[TABLE];
     const char *positions = at[POSITIONS];
     for (int64_t i = 0; i < count; i++) {
         int64_t position;
         memcpy(&position, positions + i * position_stride, sizeof position);
-        char *element = table + i * table_stride + position * scale;
+        char *element = table + i * table_stride + index_within(position, length) * scale;
         char *value = dense + i * dense_stride;
         if (action == PICK) {
             memcpy(value, element, size);
@@ -102,7 +103,7 @@ static bool visit_slice(const Walk *walk, char *const *at, int64_t count) {
     }
     int64_t position;
     memcpy(&position, at[POSITIONS], sizeof position);
-    char *slice = at[TABLE] + position * walk->scale;
+    char *slice = at[TABLE] + index_within(position, walk->length) * walk->scale;
     if (walk->action == PICK) {
         walk->copy(1, count, at[DENSE], 0, strides[DENSE], slice, 0, strides[TABLE]);
     } else if (walk->action == PUT) {
@@ -180,6 +181,7 @@ static Walk walk_of(const Lookup *lookup, const Tensor *dense, Action action) {
     int size = dtype_size(lookup->base.dtype);
     Walk walk = {.places = {dense->place, lookup->base.place, lookup->positions.place},
                  .scale = lookup->scale * size,
+                 .length = lookup->length > 0 ? lookup->length : INT64_MAX,
                  .size = size,
                  .is_bool = lookup->base.dtype == DT_BOOL,
                  .action = action,
@@ -268,6 +270,11 @@ Status lookup_along(Plan *plan, const Tensor *table, int axis, const Tensor *ind
     *lookup = (Lookup){.base = *table, .scale = table->strides[axis]};
     lookup->base.shape = *shape;
     lookup->base.strides[axis] = 0;
+    lookup->positions = view_unexpand(index);
+    if (index->dtype == DT_I64 && tensor_is_contiguous(&lookup->positions)) {
+        lookup->length = table->dims[axis];
+        return plan_check_indices_in_place(plan, &lookup->positions, lookup->length, negatives);
+    }
     return plan_positions(plan, index, table->dims[axis], negatives, &lookup->positions);
 }
 

@@ -9,6 +9,7 @@ typedef struct Lookup {
     Tensor base;      /* has the lookup's shape, and stride 0 along the axes that are looked up */
     Tensor positions; /* checked int64 values that broadcast to that shape */
     int64_t scale;
+    int64_t length; /* if not 0, the positions are the caller's own: see index_within */
 } Lookup;
 
 /* Along one axis of `table`, which has a rank of at least 1. `index` has that rank too, and

@@ -55,7 +55,7 @@ static Status divide_by_frequency(Plan *plan, const Tensor *positions, int64_t l
     TRY(plan_temporary(plan, &counts, DT_I64, SHAPE(length)));
     TRY(plan_copy(plan, INTEGER(0), &counts));
     counts.rank = 0;
-    Lookup lookup = {view_expand(&counts, SHAPE(rows->dims[0], 1)), *positions, 1};
+    Lookup lookup = {view_expand(&counts, SHAPE(rows->dims[0], 1)), *positions, 1, length};
     TRY(plan_put(plan, &lookup, INTEGER(1), MAP_KERNEL(add)));
     TRY(plan_pick(plan, &lookup, &own));
     TRY(MAP_AS(plan, div, dtype_promote(rows->dtype, DT_F32), &scaled, rows, &own));

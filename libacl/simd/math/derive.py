@@ -1,4 +1,4 @@
-"""Fits the polynomials of the vector math: `./dev python libacl/simd/math/derive.py`.
+"""Fits the polynomials of the vector math: `.venv/bin/python libacl/simd/math/derive.py`.
 
 Rewrites coefficients.h. Run `./dev format` and `./dev accuracy` afterwards.
 """
@@ -90,7 +90,7 @@ def minimax(basis: Array, target: Array) -> Array:
     return np.asarray(solution, np.float64)
 
 
-def declaration(fit: Fit) -> str:
+def solve(fit: Fit) -> tuple[list[str], float]:
     """Rounds one coefficient at a time, and fits the later ones to make up for it."""
     low, high = fit.interval
     points = low + (high - low) * (1 - np.cos(np.pi * (np.arange(POINTS) + 0.5) / POINTS)) / 2
@@ -106,15 +106,40 @@ def declaration(fit: Fit) -> str:
         rounded = np.float32(best) if fit.c_type == "float" else best
         residual -= float(rounded) * basis[:, power]
         literals.append(str(rounded) + ("F" if fit.c_type == "float" else ""))
+    return literals, float(np.abs(residual).max())
+
+
+def declaration(fit: Fit) -> str:
+    literals, error = solve(fit)
     return (
-        f"/* On [{low}, {high}], within {np.abs(residual).max():.1e}. */\n"
+        f"/* On {list(fit.interval)}, within {error:.1e}. */\n"
         f"static const {fit.c_type} {fit.name}_TERMS[] = {{{', '.join(literals)}}};\n"
+    )
+
+
+def normal_tail(x: float) -> float:
+    return math.erfc(x / math.sqrt(2)) / 2
+
+
+def normal_tail_pieces(width: float = 3 / 16, count: int = 32, degree: int = 6) -> str:
+    """Piece i is a polynomial in the distance from i * width."""
+
+    def piece(middle: float) -> tuple[list[str], float]:
+        interval = (max(middle - 0.501 * width, 0), middle + 0.501 * width)
+        return solve(Fit("", degree, interval, normal_tail, one, lambda x: x - middle, normal_tail))
+
+    pieces, errors = zip(*(piece(i * width) for i in range(count)), strict=True)
+    powers = ", ".join(f"{{{', '.join(terms)}}}" for terms in zip(*pieces, strict=True))
+    return (
+        f"/* By power, then by piece; within {max(errors):.1e}. */\n"
+        f"#define NORMAL_TAIL_WIDTH {width}F\n"
+        f"static const float NORMAL_TAIL_PIECES[][{count}] = {{{powers}}};\n"
     )
 
 
 def main() -> None:
     heading = "/* Polynomials fitted by derive.py, lowest power first. */\n#pragma once\n"
-    text = "\n".join([heading, *map(declaration, FITS)])
+    text = "\n".join([heading, *map(declaration, FITS), normal_tail_pieces()])
     Path(__file__).with_name("coefficients.h").write_text(text, encoding="utf-8")
 
 

@@ -45,9 +45,30 @@ static ALWAYS_INLINE vf32 v_erfc(vf32 x) {
 
 /* max(x, 0) - |x| erfc(|x| / sqrt 2) / 2, which does not cancel below zero as 1 + erf does. NaN at
  * -infinity, as in PyTorch. Within 4 ULP. */
-static ALWAYS_INLINE vf32 v_gelu(vf32 x) {
+static ALWAYS_INLINE vf32 v_gelu_by_erfc(vf32 x) {
     const float limit = ERFC_LIMIT * (float)M_SQRT2;
     vf32 a = v_at_most(v_abs(x), limit);
     vf32 tail = v_erfc_raised(a * (float)M_SQRT1_2, a, a * 0.5F) * v_abs(v_at_most(x, limit));
     return v_copysign(v_fma_by(tail, -0x1p-26F, v_at_least(x, 0)), x);
 }
+
+#if defined(SIMD_PICKS_FROM_32)
+/* The same in a third of the operations, with the tail from 32 polynomials held in registers. */
+static ALWAYS_INLINE vf32 v_gelu(vf32 x) {
+    const float limit = 31.5F * NORMAL_TAIL_WIDTH - 0.001F;
+    vf32 a = v_at_most(v_abs(x), limit);
+    vf32 piece = v_fma_by(a, 1 / NORMAL_TAIL_WIDTH, v_splat(ROUNDER));
+    vf32 distance = v_fma_by(piece - ROUNDER, -NORMAL_TAIL_WIDTH, a);
+    const int degree = COUNT_OF(NORMAL_TAIL_PIECES) - 1;
+    vf32 tail = v_pick_from_32(NORMAL_TAIL_PIECES[degree], (vi32)piece);
+    UNROLLED for (int power = degree - 1; power >= 0; power--) {
+        tail = v_fma(tail, distance, v_pick_from_32(NORMAL_TAIL_PIECES[power], (vi32)piece));
+    }
+    vf32 near = v_copysign(v_fma(-a, tail, v_at_least(x, 0)), x);
+    return RARELY(v_any(x < -limit)) ? v_select(x < -limit, v_gelu_by_erfc(x), near) : near;
+}
+#else
+static ALWAYS_INLINE vf32 v_gelu(vf32 x) {
+    return v_gelu_by_erfc(x);
+}
+#endif
