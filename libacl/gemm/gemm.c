@@ -93,6 +93,20 @@ static const float *float_rows(const Matrix *matrix, Rectangle block, float *roo
     return room;
 }
 
+/* A strip of a for the microkernel, which takes it either way round: packing never transposes it.
+ */
+static Floats strip_of(const Matrix *a, Rectangle block, float *room) {
+    if (a->pack == NULL && a->row_stride == 1 && a->column_stride != 1) {
+        Matrix turned = matrix_transposed(*a);
+        pack(&turned, block.column, block.row,
+             &(Panels){room, block.columns, block.rows, STRIP_ROWS});
+        return (Floats){room, 1, STRIP_ROWS};
+    }
+    Floats strip = {.column = 1};
+    strip.data = float_rows(a, block, room, &strip.row);
+    return strip;
+}
+
 /* As few pieces of at most `limit` as will do, all about equal. */
 static int64_t even_piece(int64_t length, int64_t limit, int64_t multiple) {
     return round_up(ceil_div(length, max_i64(ceil_div(length, limit), 1)), multiple);
@@ -109,12 +123,11 @@ static void multiply_packed(const Product *product, Rectangle block, GemmResult 
         pack(&product->b, at, block.column, &b);
         for (int64_t row = 0; row < block.rows; row += strip) {
             Rectangle of_a = {block.row + row, at, min_i64(strip, block.rows - row), b.rows};
-            int64_t a_row = 0;
-            const float *a = float_rows(&product->a, of_a, scratch->a, &a_row);
+            Floats a = strip_of(&product->a, of_a, scratch->a);
             GemmResult own = result;
             own.to += row * own.to_row;
             own.addend = own.addend != NULL ? own.addend + row * own.addend_row : NULL;
-            kernels->multiply(of_a.rows, a, a_row, &b, &own);
+            kernels->multiply(of_a.rows, a, &b, &own);
         }
         result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
     }

@@ -40,8 +40,7 @@ static ALWAYS_INLINE vf32 splat_from(const float *from) {
 }
 
 static ALWAYS_INLINE void multiply_tile(int rows, int vectors, int64_t columns, int64_t depth,
-                                        const float *a, int64_t a_row, const float *b,
-                                        const GemmResult *given) {
+                                        Floats a, const float *b, const GemmResult *given) {
     vf32 sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int64_t row = 0; row < rows; row++) {
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
@@ -50,13 +49,13 @@ static ALWAYS_INLINE void multiply_tile(int rows, int vectors, int64_t columns, 
         }
     }
 #pragma GCC unroll 4
-    for (int64_t at = 0; at < depth; at++, b += PANEL_WIDTH) {
+    for (int64_t at = 0; at < depth; at++, a.data += a.column, b += PANEL_WIDTH) {
         vf32 across[TILE_VECTORS];
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
             across[part] = v_load(b + part * LANES);
         }
         UNROLLED for (int64_t row = 0; row < rows; row++) {
-            vf32 down = splat_from(a + row * a_row + at);
+            vf32 down = splat_from(a.data + row * a.row);
             UNROLLED for (int64_t part = 0; part < vectors; part++) {
                 sums[row][part] = v_fma(down, across[part], sums[row][part]);
             }
@@ -80,13 +79,13 @@ static ALWAYS_INLINE void multiply_tile(int rows, int vectors, int64_t columns, 
     finish(rows, columns, edge, PANEL_WIDTH, given);
 }
 
-typedef void Tile(int64_t columns, int64_t depth, const float *a, int64_t a_row, const float *b,
+typedef void Tile(int64_t columns, int64_t depth, const Floats *a, const float *b,
                   const GemmResult *result);
 
-#define DEFINE_TILE(rows, vectors)                                                                 \
-    static void tile_##rows##_##vectors(int64_t columns, int64_t depth, const float *a,            \
-                                        int64_t a_row, const float *b, const GemmResult *result) { \
-        multiply_tile(rows, vectors, columns, depth, a, a_row, b, result);                         \
+#define DEFINE_TILE(rows, vectors)                                                       \
+    static void tile_##rows##_##vectors(int64_t columns, int64_t depth, const Floats *a, \
+                                        const float *b, const GemmResult *result) {      \
+        multiply_tile(rows, vectors, columns, depth, *a, b, result);                     \
     }
 #define TILE_ENTRY(rows, vectors) [(rows) - 1][(vectors) - 1] = tile_##rows##_##vectors,
 #define EACH_HEIGHT(f, v) f(1, v) f(2, v) f(3, v) f(4, v) f(5, v) f(6, v)
@@ -98,11 +97,10 @@ typedef void Tile(int64_t columns, int64_t depth, const float *a, int64_t a_row,
 
 EACH_TILE(DEFINE_TILE)
 
-static void multiply(int64_t rows, const float *a, int64_t a_row, const Panels *b,
-                     const GemmResult *result) {
+static void multiply(int64_t rows, Floats a, const Panels *b, const GemmResult *result) {
     static Tile *const tiles[TILE_ROWS][TILE_VECTORS] = {EACH_TILE(TILE_ENTRY)};
     GemmResult own = *result;
-    for (int64_t row = 0, height; row < rows; row += height) {
+    for (int64_t row = 0, height; row < rows; row += height, a.data += height * a.row) {
         /* Two tiles of middling height are quicker than a full one and a very low one. */
         int64_t left = rows - row;
         height = left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? (left + 1) / 2 : TILE_ROWS;
@@ -112,8 +110,8 @@ static void multiply(int64_t rows, const float *a, int64_t a_row, const Panels *
             if (result->addend != NULL) {
                 own.addend = result->addend + row * own.addend_row + column;
             }
-            tiles[height - 1][(width - 1) / LANES](width, b->rows, a + row * a_row, a_row,
-                                                   b->data + column * b->rows, &own);
+            tiles[height - 1][(width - 1) / LANES](width, b->rows, &a, b->data + column * b->rows,
+                                                   &own);
         }
     }
 }

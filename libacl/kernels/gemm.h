@@ -18,6 +18,12 @@ static inline float *panels_at(const Panels *panels, int64_t row, int64_t column
     return panels->data + (column - within) * panels->rows + row * panels->width + within;
 }
 
+/* A block of float32 with any strides. */
+typedef struct Floats {
+    const float *data;
+    int64_t row, column;
+} Floats;
+
 /* to = alpha * product + beta * addend. The addend may be `to` itself, or null. */
 typedef struct GemmResult {
     float *to;
@@ -46,8 +52,7 @@ typedef struct GemmKernels {
     int64_t block_bytes; /* of packed b: half of a usual second-level cache */
 
     /* The microkernel, over `rows` rows of a and all of b. Each sum runs in order of depth. */
-    void (*multiply)(int64_t rows, const float *a, int64_t a_row, const Panels *b,
-                     const GemmResult *result);
+    void (*multiply)(int64_t rows, Floats a, const Panels *b, const GemmResult *result);
 
     /* The result of a product that is already summed. `sums` may be where it goes. */
     void (*finish)(int64_t rows, int64_t columns, const float *sums, int64_t sums_row,

@@ -130,7 +130,7 @@ static void multiply(const Site *site, int64_t rows, Matrix a, Factor *factor, R
         GemmResult own = result;
         own.to += at;
         own.addend = result.addend != NULL ? own.to : NULL;
-        GEMM_KERNELS()->multiply(rows, a.data, a.row_stride, &b, &own);
+        GEMM_KERNELS()->multiply(rows, (Floats){a.data, a.row_stride, 1}, &b, &own);
     }
 }
 
