@@ -1,5 +1,6 @@
 #include "ops/indices.h"
 
+#include "kernels/index.h"
 #include "ops/copy.h"
 
 #include <string.h>
@@ -12,11 +13,12 @@ typedef struct IndexCheck {
 } IndexCheck;
 
 static Status run_check(const void *parameters, const Work *work) {
-    const IndexCheck own = *(const IndexCheck *)parameters, *check = &own;
+    const IndexCheck *check = parameters;
     char *indices = work_data(work, check->indices);
-    for (int64_t at = work->begin; at < work->end; at++) {
+    int64_t begin = work->begin;
+    begin += INDEX_KERNELS()->count_below(indices + begin * 8, work->end - begin, check->length);
+    for (int64_t at = begin; at < work->end; at++) {
         int64_t index;
-        __builtin_prefetch((const void *)((uintptr_t)indices + at * sizeof index + 1024));
         memcpy(&index, indices + at * sizeof index, sizeof index);
         if (index < check->lowest || index >= check->length) {
             return KERNEL_FAULT("%s holds %" PRId64 " at position %" PRId64 ", outside an axis of "

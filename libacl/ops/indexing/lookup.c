@@ -1,5 +1,6 @@
 #include "ops/indexing/lookup.h"
 
+#include "kernels/index.h"
 #include "kernels/move.h"
 #include "ops/arguments.h"
 #include "ops/stage.h"
@@ -118,9 +119,18 @@ static bool visit_slice(const Walk *walk, char *const *at, int64_t count) {
 }
 
 static void visit_elements(const Walk *walk, char *const *at, int64_t count) {
+    const int64_t *strides = walk->iterator.strides[0];
     switch (walk->action) {
     case PICK:
-        move_elements(walk, at, count, PICK);
+        if (walk->size == 4 && walk->scale == 4 && strides[DENSE] == 4 && strides[TABLE] == 0 &&
+            strides[POSITIONS] == 8) {
+            int64_t done = INDEX_KERNELS()->pick_words(at[DENSE], at[TABLE], at[POSITIONS], count,
+                                                       walk->length);
+            char *rest[] = {at[DENSE] + 4 * done, at[TABLE], at[POSITIONS] + 8 * done};
+            each_element(walk, rest, count - done, PICK, 4);
+        } else {
+            move_elements(walk, at, count, PICK);
+        }
         break;
     case PUT:
         move_elements(walk, at, count, PUT);
