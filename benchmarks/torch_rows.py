@@ -100,7 +100,9 @@ def products() -> Iterator[Row]:
     cases += [(1024, 1024, 1024, "NT"), (1024, 1024, 1024, "TN")]
     cases += [(777, 1031, 515, "NN"), (32, 768, 3072, "NT")]
     for m, k, n, form in cases:
-        name = f"Matmul, {m} x {k} x {n}" + {"NT": ", B transposed", "TN": ", A transposed"}.get(form, "")
+        name = f"Matmul, {m} x {k} x {n}" + {"NT": ", B transposed", "TN": ", A transposed"}.get(
+            form, ""
+        )
         yield Row(name, 1, product(m, k, n, form), "fma", 2 * m * k * n)
     sizes = (1024, 1024, 1024)
     is_tuned = torch.cpu._is_avx512_bf16_supported()
@@ -113,7 +115,9 @@ def products() -> Iterator[Row]:
         tolerance=1e-2,
         substitute=None if is_tuned else product(*sizes),
     )
-    yield Row("Matrix-vector, 4096 x 4096", 1, on(torch.mv, (4096, 4096), 4096), "read", 4 * 4096**2)
+    yield Row(
+        "Matrix-vector, 4096 x 4096", 1, on(torch.mv, (4096, 4096), 4096), "read", 4 * 4096**2
+    )
     row_vector = on(torch.mm, (1, 4096), (4096, 4096))
     yield Row("Vector-matrix, 4096 x 4096", 1, row_vector, "read", 4 * 4096**2)
 
@@ -132,7 +136,9 @@ def layers() -> Iterator[Row]:
         )
     causal = partial(functional.scaled_dot_product_attention, is_causal=True)
     attention = on(causal, *[(1, 12, 1024, 64)] * 3)
-    yield Row("Causal attention, 1024 tokens, 12 heads of 64", 1, attention, "fma", 2 * 12 * 64 << 20)
+    yield Row(
+        "Causal attention, 1024 tokens, 12 heads of 64", 1, attention, "fma", 2 * 12 * 64 << 20
+    )
 
 
 def models() -> Iterator[Row]:

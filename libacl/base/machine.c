@@ -93,3 +93,7 @@ int64_t machine_memory(void) {
     int64_t ram = saturating_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
     return within_cgroups(ram, "memory", memory_limit);
 }
+
+int64_t machine_cache(void) {
+    return max_i64(sysconf(_SC_LEVEL2_CACHE_SIZE), 0);
+}

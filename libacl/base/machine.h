@@ -8,3 +8,6 @@ int machine_cpus(void);
 
 /* Bytes of RAM, cut down to the memory limit. */
 int64_t machine_memory(void);
+
+/* Bytes of one core's second-level cache, or 0 if that is not known. */
+int64_t machine_cache(void);

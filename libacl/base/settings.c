@@ -206,7 +206,7 @@ static Status filter_devices(Settings *read) {
 }
 
 static Status read_all(void) {
-    Settings read = {.device_count = 1, .soc = "Ascend910B2"};
+    Settings read = {.device_count = 1, .cache_bytes = machine_cache(), .soc = "Ascend910B2"};
     TRY(read_isa(&read.isa));
     TRY(read_count("PYACL_NUM_THREADS", MAX_THREADS, &read.threads));
     if (read.threads == 0) {

@@ -12,6 +12,7 @@ typedef struct Settings {
     int device_count;        /* after ASCEND_RT_VISIBLE_DEVICES */
     char why_no_device[256]; /* the message for when that leaves none */
     size_t device_memory;
+    int64_t cache_bytes; /* of one core's second level */
     char soc[64];
 } Settings;
 

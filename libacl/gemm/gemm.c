@@ -15,6 +15,8 @@ enum {
     THIN_ROWS = 12,
     THIN_DEPTH = 1536,
     WIDEST_PANEL = 64,
+    FEW_ROWS = 96, /* for which b is used so briefly that it is better packed in small blocks */
+    SMALL_BLOCK_BYTES = 128 << 10,
 };
 
 typedef struct Scratch {
@@ -30,10 +32,15 @@ static int64_t block_width(int64_t columns) {
     return round_up(min_i64(columns, MAX_COLUMNS), WIDEST_PANEL);
 }
 
+/* Of packed b. The rest of the cache is for the rows of a and c that pass through. */
+static int64_t block_bytes(void) {
+    return max_i64(settings()->cache_bytes * 6 / 10, 256 << 10);
+}
+
 /* A thin product keeps its sums here. */
 static int64_t b_floats(int64_t columns, int64_t depth) {
     return min_i64(block_width(columns) * max_i64(min_i64(depth, MAX_DEPTH), THIN_ROWS),
-                   GEMM_KERNELS()->block_bytes / (int64_t)sizeof(float));
+                   block_bytes() / (int64_t)sizeof(float));
 }
 
 int64_t gemm_scratch_bytes(int64_t rows, int64_t columns, int64_t depth) {
@@ -143,8 +150,9 @@ static void multiply_thin(const Product *product, Rectangle block, GemmResult re
                         .b_stride = by_rows ? product->b.row_stride : product->b.column_stride,
                         .sums_row = round_up(block.columns, GEMM_ALIGNMENT)};
     memset(thin.sums, 0, (size_t)(thin.rows * thin.sums_row) * sizeof(float));
-    for (int64_t at = 0; at < product->depth; at += THIN_DEPTH) {
-        thin.depth = min_i64(THIN_DEPTH, product->depth - at);
+    int64_t step = THIN_DEPTH * (THIN_ROWS / min_i64(product->rows, THIN_ROWS));
+    for (int64_t at = 0; at < product->depth; at += step) {
+        thin.depth = min_i64(step, product->depth - at);
         Rectangle of_a = {block.row, at, block.rows, thin.depth};
         thin.a = float_rows(&product->a, of_a, scratch->a, &thin.a_row);
         thin.b = element(&product->b, at, block.column);
@@ -203,8 +211,8 @@ void gemm_rectangle(const Product *product, Rectangle part, void *room) {
     } else {
         const GemmKernels *kernels = GEMM_KERNELS();
         int64_t depth = even_piece(product->depth, MAX_DEPTH, GEMM_ALIGNMENT);
-        int64_t panels =
-            kernels->block_bytes / (depth * kernels->panel_width * (int64_t)sizeof(float));
+        int64_t panels = (part.rows <= FEW_ROWS ? SMALL_BLOCK_BYTES : block_bytes()) /
+                         (depth * kernels->panel_width * (int64_t)sizeof(float));
         columns = even_piece(part.columns, min_i64(panels * kernels->panel_width, MAX_COLUMNS),
                              kernels->panel_width);
         bool needs_room = !has_float_rows(&product->c) ||

@@ -120,7 +120,6 @@ extern const GemmTypeKernels PER_ISA(gemm_type_kernels)[DT_COUNT];
 
 const GemmKernels PER_ISA(gemm_kernels) = {
     .panel_width = PANEL_WIDTH,
-    .block_bytes = (LANES == 16 ? 512 : 256) << 10,
     .multiply = multiply,
     .finish = finish,
     .by_dtype = PER_ISA(gemm_type_kernels),

@@ -49,7 +49,6 @@ typedef struct GemmTypeKernels {
 
 typedef struct GemmKernels {
     int64_t panel_width; /* of b */
-    int64_t block_bytes; /* of packed b: half of a usual second-level cache */
 
     /* The microkernel, over `rows` rows of a and all of b. Each sum runs in order of depth. */
     void (*multiply)(int64_t rows, Floats a, const Panels *b, const GemmResult *result);

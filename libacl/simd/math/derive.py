@@ -121,25 +121,26 @@ def normal_tail(x: float) -> float:
     return math.erfc(x / math.sqrt(2)) / 2
 
 
-def normal_tail_pieces(width: float = 3 / 16, count: int = 32, degree: int = 6) -> str:
+def pieces(name: str, function: Function, width: float, count: int = 32, degree: int = 6) -> str:
     """Piece i is a polynomial in the distance from i * width."""
 
     def piece(middle: float) -> tuple[list[str], float]:
         interval = (max(middle - 0.501 * width, 0), middle + 0.501 * width)
-        return solve(Fit("", degree, interval, normal_tail, one, lambda x: x - middle, normal_tail))
+        return solve(Fit(name, degree, interval, function, one, lambda x: x - middle, function))
 
-    pieces, errors = zip(*(piece(i * width) for i in range(count)), strict=True)
-    powers = ", ".join(f"{{{', '.join(terms)}}}" for terms in zip(*pieces, strict=True))
+    fitted, errors = zip(*(piece(i * width) for i in range(count)), strict=True)
+    powers = ", ".join(f"{{{', '.join(terms)}}}" for terms in zip(*fitted, strict=True))
     return (
         f"/* By power, then by piece; within {max(errors):.1e}. */\n"
-        f"#define NORMAL_TAIL_WIDTH {width}F\n"
-        f"static const float NORMAL_TAIL_PIECES[][{count}] = {{{powers}}};\n"
+        f"#define {name}_WIDTH {width}F\n"
+        f"static const float {name}_PIECES[{degree + 1}][{count}] = {{{powers}}};\n"
     )
 
 
 def main() -> None:
     heading = "/* Polynomials fitted by derive.py, lowest power first. */\n#pragma once\n"
-    text = "\n".join([heading, *map(declaration, FITS), normal_tail_pieces()])
+    tables = pieces("NORMAL_TAIL", normal_tail, 3 / 16), pieces("ERFC", math.erfc, 1 / 8)
+    text = "\n".join([heading, *map(declaration, FITS), *tables])
     Path(__file__).with_name("coefficients.h").write_text(text, encoding="utf-8")
 
 

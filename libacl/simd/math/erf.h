@@ -36,7 +36,7 @@ static ALWAYS_INLINE vf32 v_erfc_raised(vf32 a, vf32 left, vf32 right) {
 }
 
 /* See v_erfc_raised; 2 - erfc(-x) below zero. Within 2.5 ULP, subnormal results included. */
-static ALWAYS_INLINE vf32 v_erfc(vf32 x) {
+static ALWAYS_INLINE vf32 v_erfc_by_exp(vf32 x) {
     vf32 a = v_at_most(v_abs(x), ERFC_LIMIT);
     vu32 sign = v_sign_bit(x);
     vf32 two_if_negative = (vf32)(sign >> 1);
@@ -53,22 +53,37 @@ static ALWAYS_INLINE vf32 v_gelu_by_erfc(vf32 x) {
 }
 
 #if defined(SIMD_PICKS_FROM_32)
-/* The same in a third of the operations, with the tail from 32 polynomials held in registers. */
-static ALWAYS_INLINE vf32 v_gelu(vf32 x) {
-    const float limit = 31.5F * NORMAL_TAIL_WIDTH - 0.001F;
-    vf32 a = v_at_most(v_abs(x), limit);
-    vf32 piece = v_fma_by(a, 1 / NORMAL_TAIL_WIDTH, v_splat(ROUNDER));
-    vf32 distance = v_fma_by(piece - ROUNDER, -NORMAL_TAIL_WIDTH, a);
-    const int degree = COUNT_OF(NORMAL_TAIL_PIECES) - 1;
-    vf32 tail = v_pick_from_32(NORMAL_TAIL_PIECES[degree], (vi32)piece);
-    UNROLLED for (int power = degree - 1; power >= 0; power--) {
-        tail = v_fma(tail, distance, v_pick_from_32(NORMAL_TAIL_PIECES[power], (vi32)piece));
+/* Where 32 polynomials can be held in registers, they give the same bounds in a third of the
+ * operations, for all but the far tail. */
+
+#define PIECES_END(name) (31.5F * name##_WIDTH - 0.001F)
+
+static ALWAYS_INLINE vf32 v_piecewise(vf32 a, const float terms[7][32], float width) {
+    vf32 piece = v_fma_by(a, 1 / width, v_splat(ROUNDER));
+    vf32 distance = v_fma_by(piece - ROUNDER, -width, a);
+    vf32 sum = v_pick_from_32(terms[6], (vi32)piece);
+    UNROLLED for (int power = 5; power >= 0; power--) {
+        sum = v_fma(sum, distance, v_pick_from_32(terms[power], (vi32)piece));
     }
+    return sum;
+}
+
+static ALWAYS_INLINE vf32 v_erfc(vf32 x) {
+    vf32 tail = v_piecewise(v_at_most(v_abs(x), PIECES_END(ERFC)), ERFC_PIECES, ERFC_WIDTH);
+    vu32 sign = v_sign_bit(x);
+    vf32 near = v_flip_sign(tail, sign) + (vf32)(sign >> 1);
+    vi32 is_far = x > PIECES_END(ERFC);
+    return RARELY(v_any(is_far)) ? v_select(is_far, v_erfc_by_exp(x), near) : near;
+}
+
+static ALWAYS_INLINE vf32 v_gelu(vf32 x) {
+    vf32 a = v_at_most(v_abs(x), PIECES_END(NORMAL_TAIL));
+    vf32 tail = v_piecewise(a, NORMAL_TAIL_PIECES, NORMAL_TAIL_WIDTH);
     vf32 near = v_copysign(v_fma(-a, tail, v_at_least(x, 0)), x);
-    return RARELY(v_any(x < -limit)) ? v_select(x < -limit, v_gelu_by_erfc(x), near) : near;
+    vi32 is_far = x < -PIECES_END(NORMAL_TAIL);
+    return RARELY(v_any(is_far)) ? v_select(is_far, v_gelu_by_erfc(x), near) : near;
 }
 #else
-static ALWAYS_INLINE vf32 v_gelu(vf32 x) {
-    return v_gelu_by_erfc(x);
-}
+#define v_erfc v_erfc_by_exp
+#define v_gelu v_gelu_by_erfc
 #endif
