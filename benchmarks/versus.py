@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+import growth
 import limits
 import torch_npu
 from harness import Timer, cpu_name, require, take_turns, timer
@@ -55,7 +56,7 @@ def measure(row: Row, machine: dict[str, float], rounds: int) -> Result:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev versus", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only rows whose names match it")
-    parser.add_argument("--rounds", type=int, choices=range(2, 100), default=9, metavar="N")
+    parser.add_argument("--rounds", type=int, choices=range(2, 100), default=7, metavar="N")
     parser.add_argument("--write", action="store_true", help="rewrite the page and chart in docs/")
     arguments = parser.parse_args()
     rows = [row for row in ROWS if re.search(arguments.pattern, row.name, re.IGNORECASE)]
@@ -80,8 +81,10 @@ def main() -> None:
         torch_npu.npu.empty_cache()
     mean = mean_speedup(results) if any(r.counts_in_mean for r in results) else math.nan
     print(f"Geometric mean {mean:.2f}")
+    closing = [] if arguments.pattern else growth.lines(on_device)
     if arguments.write:
-        (DOCS / f"versus-{isa}.md").write_text(page(isa, setting, results), encoding="utf-8")
+        text = "\n".join([page(isa, setting, results), *closing, ""])
+        (DOCS / f"versus-{isa}.md").write_text(text, encoding="utf-8")
         (DOCS / f"versus-{isa}.svg").write_text(chart(results), encoding="utf-8")
 
 
