@@ -13,6 +13,32 @@
         }                                                                             \
     } while (0)
 
+/* Turns a view that counts int4 values into one of bytes, which is all that bounds, overlaps and
+ * the checker need to know. */
+static Status pair_values(Tensor *view) {
+    int paired = view->rank - 1;
+    while (paired >= 0 && (view->strides[paired] != 1 || view->dims[paired] % 2 != 0)) {
+        paired--;
+    }
+    bool is_whole = paired >= 0 && view->place.offset % 2 == 0;
+    for (int axis = 0; axis < view->rank; axis++) {
+        is_whole &= axis == paired || view->dims[axis] <= 1 || view->strides[axis] % 2 == 0;
+    }
+    if (!is_whole) {
+        return INVALID("%s is int4 with the shape %s, strides %s and offset %" PRId64
+                       ", which split bytes; give one axis an even size and the stride 1, and make "
+                       "the other strides and the offset even",
+                       view->name, SHAPE_TEXT(&view->shape), DIMS_TEXT(view->strides, view->rank),
+                       view->place.offset);
+    }
+    for (int axis = 0; axis < view->rank; axis++) {
+        *(axis == paired ? &view->dims[axis] : &view->strides[axis]) /= 2;
+    }
+    view->place.offset /= 2;
+    view->paired_axis = paired;
+    return ACL_SUCCESS;
+}
+
 /* `member` is the tensor's index in a list, or -1. */
 static Status capture_tensor(Executor *executor, const Parameter *parameter, const void *handle,
                              const char *name, int member, Tensor *view) {
@@ -37,6 +63,9 @@ static Status capture_tensor(Executor *executor, const Parameter *parameter, con
     memcpy(view->dims, given->dims, sizeof view->dims);
     memcpy(view->strides, given->strides, sizeof view->strides);
     view->place.offset = given->is_pending ? 0 : given->offset * dtype_size(given->dtype);
+    if (view->dtype == DT_I4) {
+        TRY(pair_values(view));
+    }
     Binding *binding = executor_bind(executor, view, parameter, given->data);
     binding->member = member;
     binding->descriptor = handle;

@@ -20,7 +20,7 @@ static Status check_rank(uint64_t rank, const char *argument) {
 
 static Status new_tensor(aclDataType dataType, uint64_t rank, uint64_t storage_rank,
                          TensorObject **result) {
-    DType dtype = dtype_from_acl(dataType);
+    DType dtype = dataType == ACL_INT4 ? DT_I4 : dtype_from_acl(dataType);
     if (dtype == DT_NONE && dataType != ACL_DT_UNDEFINED) {
         return INVALID("dataType is %d; use a type that tensors can have, such as ACL_FLOAT",
                        dataType);

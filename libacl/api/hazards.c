@@ -42,6 +42,7 @@ static Status snapshot(Plan *plan, Binding *binding) {
     *argument = view_expand(&copy, &original->shape);
     argument->name = original->name;
     argument->format = original->format;
+    argument->paired_axis = original->paired_axis;
     return ACL_SUCCESS;
 }
 

@@ -22,6 +22,7 @@ sources += files(
   'hints.c',
   'init.c',
   'log.c',
+  'matmul_weight.c',
   'memory.c',
   'plan_cache.c',
   'stream.c',

@@ -21,6 +21,8 @@ typedef enum DType {
     DT_C32,
     DT_F8_E5M2,
     DT_F8_E4M3,
+    /* Only for quantised weights. An element is a byte that holds two values: see Tensor. */
+    DT_I4,
     DT_COUNT,
     DT_NONE = DT_COUNT,
 } DType;

@@ -60,8 +60,18 @@ Product product_transposed(const Product *product) {
                      product->beta};
 }
 
+static const Quantized *as_quantized(const Matrix *matrix) {
+    bool is_integer = matrix->dtype == DT_I8 || matrix->dtype == DT_I4;
+    return is_integer && matrix->pack == NULL ? matrix->data : NULL;
+}
+
 bool product_is_thin(const Product *product) {
     const Matrix *b = &product->b;
+    const Quantized *quantized = as_quantized(b);
+    if (quantized != NULL && product->depth > 0) {
+        return product->rows <= THIN_ROWS && product->depth % QUANTIZED_RUN == 0 &&
+               quantized->row_stride == 1 && quantized->offsets.data == NULL;
+    }
     return product->depth == 0 || (product->rows <= THIN_ROWS && b->pack == NULL &&
                                    (b->row_stride == 1 || b->column_stride == 1));
 }
@@ -82,6 +92,8 @@ static bool has_float_rows(const Matrix *matrix) {
 static void pack(const Matrix *matrix, int64_t row, int64_t column, const Panels *to) {
     if (matrix->pack != NULL) {
         matrix->pack(matrix->data, row, column, to);
+    } else if (as_quantized(matrix) != NULL) {
+        QUANTIZED_KERNELS()->pack(matrix->data, row, column, to);
     } else {
         GEMM_KERNELS()->by_dtype[matrix->dtype].pack(to, element(matrix, row, column),
                                                      matrix->row_stride, matrix->column_stride);
@@ -119,10 +131,15 @@ static int64_t even_piece(int64_t length, int64_t limit, int64_t multiple) {
     return round_up(ceil_div(length, max_i64(ceil_div(length, limit), 1)), multiple);
 }
 
+static int64_t block_depth(const Product *product) {
+    return even_piece(product->depth, MAX_DEPTH,
+                      as_quantized(&product->b) != NULL ? QUANTIZED_RUN : GEMM_ALIGNMENT);
+}
+
 static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
                             const Scratch *scratch) {
     const GemmKernels *kernels = GEMM_KERNELS();
-    int64_t step = even_piece(product->depth, MAX_DEPTH, GEMM_ALIGNMENT);
+    int64_t step = block_depth(product);
     int64_t strip = has_float_rows(&product->a) ? block.rows : STRIP_ROWS;
     for (int64_t at = 0; at < product->depth; at += step) {
         Panels b = {scratch->b, min_i64(step, product->depth - at), block.columns,
@@ -155,8 +172,12 @@ static void multiply_thin(const Product *product, Rectangle block, GemmResult re
         thin.depth = min_i64(step, product->depth - at);
         Rectangle of_a = {block.row, at, block.rows, thin.depth};
         thin.a = float_rows(&product->a, of_a, scratch->a, &thin.a_row);
-        thin.b = element(&product->b, at, block.column);
-        (by_rows ? kernels->thin_by_rows : kernels->thin_by_columns)(&thin);
+        if (as_quantized(&product->b) != NULL) {
+            QUANTIZED_KERNELS()->thin(product->b.data, at, block.column, &thin);
+        } else {
+            thin.b = element(&product->b, at, block.column);
+            (by_rows ? kernels->thin_by_rows : kernels->thin_by_columns)(&thin);
+        }
     }
     GEMM_KERNELS()->finish(block.rows, block.columns, thin.sums, thin.sums_row, &result);
 }
@@ -210,7 +231,7 @@ void gemm_rectangle(const Product *product, Rectangle part, void *room) {
         rows = THIN_ROWS;
     } else {
         const GemmKernels *kernels = GEMM_KERNELS();
-        int64_t depth = even_piece(product->depth, MAX_DEPTH, GEMM_ALIGNMENT);
+        int64_t depth = block_depth(product);
         int64_t panels = (part.rows <= FEW_ROWS ? SMALL_BLOCK_BYTES : block_bytes()) /
                          (depth * kernels->panel_width * (int64_t)sizeof(float));
         columns = even_piece(part.columns, min_i64(panels * kernels->panel_width, MAX_COLUMNS),

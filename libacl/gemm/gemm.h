@@ -8,7 +8,8 @@
 typedef void PackFunction(const void *source, int64_t row, int64_t column, const Panels *to);
 
 /* float32, float16 or bfloat16, with any strides, in elements. Or, for an a or b that exists
- * nowhere in memory, such as a convolution's patches, a function that gets `data`. */
+ * nowhere in memory, such as a convolution's patches, a function that gets `data`. Or, for a b of
+ * DT_I8 or DT_I4, `data` is a Quantized. */
 typedef struct Matrix {
     void *data;
     DType dtype;

@@ -43,7 +43,7 @@ DTYPES = {
     "uint32": "U32", "int32": "I32", "uint64": "U64", "int64": "I64",
     "float16": "F16", "bfloat16": "BF16", "float32": "F32", "float64": "F64",
     "complex64": "C64", "complex128": "C128",
-    "complex32": "C32", "float8_e5m2": "F8_E5M2", "float8_e4m3fn": "F8_E4M3",
+    "complex32": "C32", "float8_e5m2": "F8_E5M2", "float8_e4m3fn": "F8_E4M3", "int4": "I4",
 }  # fmt: skip
 
 DTYPE_GROUPS = {
@@ -53,7 +53,7 @@ DTYPE_GROUPS = {
     "complex": "complex64 complex128",
     "real": "bool int float",
     "all": "real complex",
-    "any": " ".join(DTYPES),
+    "any": " ".join(name for name in DTYPES if name != "int4"),
 }
 
 OVERLAP_RULES = ("copy", "elementwise", "first", "uniform")

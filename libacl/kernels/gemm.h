@@ -41,6 +41,34 @@ typedef struct ThinProduct {
     int64_t a_row, b_stride, sums_row;
 } ThinProduct;
 
+/* A number for each group of rows in each column, as float32, float16 or bfloat16. */
+typedef struct GroupValues {
+    const void *data;
+    DType dtype;
+    int64_t group_stride, column_stride;
+} GroupValues;
+
+/* A matrix whose elements are (value + offset) * scale. */
+typedef struct Quantized {
+    const int8_t *values;
+    DType dtype;                       /* DT_I8, or DT_I4 with the even value in the low bits */
+    int64_t row_stride, column_stride; /* in values */
+    int64_t group_rows;                /* a multiple of QUANTIZED_RUN */
+    GroupValues scales, offsets;       /* the offsets' data may be null */
+} Quantized;
+
+enum { QUANTIZED_RUN = 32 };
+
+/* Each takes the block whose first element is (row, column), where `row` starts a run. */
+typedef struct QuantizedKernels {
+    void (*pack)(const Quantized *from, int64_t row, int64_t column, const Panels *to);
+
+    /* For contiguous columns of whole runs, with no offsets. It ignores the product's own b. */
+    void (*thin)(const Quantized *b, int64_t row, int64_t column, const ThinProduct *product);
+} QuantizedKernels;
+
+#define QUANTIZED_KERNELS() KERNELS(QuantizedKernels, quantized_kernels)
+
 typedef struct GemmTypeKernels {
     void (*pack)(const Panels *to, const void *from, int64_t from_row, int64_t from_column);
     void (*thin_by_rows)(const ThinProduct *product);    /* b's rows are contiguous */

@@ -35,6 +35,9 @@ typedef struct ProductLoop {
     int64_t scratch_bytes;
     Cut cut;
     Iterator batches;
+    Quantized quantized; /* if b is */
+    Place scales, offsets;
+    bool is_quantized, has_offsets;
 } ProductLoop;
 
 static Status run_product(const void *parameters, const Work *work) {
@@ -48,6 +51,14 @@ static Status run_product(const void *parameters, const Work *work) {
         cursor_seek(&cursor, &loop->batches, item / (cut->down * cut->across));
         for (int i = 0; i < loop->batches.operands; i++) {
             matrices[i]->data = (char *)work_data(work, loop->places[i]) + cursor.offsets[i];
+        }
+        Quantized quantized;
+        if (loop->is_quantized) {
+            quantized = loop->quantized;
+            quantized.values = product.b.data;
+            quantized.scales.data = work_data(work, loop->scales);
+            quantized.offsets.data = loop->has_offsets ? work_data(work, loop->offsets) : NULL;
+            product.b.data = &quantized;
         }
         Rectangle part = {.row = item / cut->across % cut->down * cut->rows,
                           .column = item % cut->across * cut->columns};
@@ -100,38 +111,84 @@ static bool is_better_transposed(const Product *product) {
     return !product_is_thin(product) && product->c.column_stride != 1 && product->c.row_stride == 1;
 }
 
-static Status plan_float_product(Plan *plan, Tensor *operands, int count, float alpha, float beta) {
-    merge_batch_into_rows(operands, count);
+static Product product_of(const Tensor *operands, int count, float alpha, float beta) {
     int rank = operands[C].rank;
-    Product product = {.rows = operands[C].dims[rank - 2],
-                       .columns = operands[C].dims[rank - 1],
-                       .depth = operands[A].dims[rank - 1],
-                       .a = matrix_of(&operands[A]),
-                       .b = matrix_of(&operands[B]),
-                       .addend = count > ADDEND ? matrix_of(&operands[ADDEND]) : (Matrix){0},
-                       .c = matrix_of(&operands[C]),
-                       .alpha = alpha,
-                       .beta = beta};
-    if (is_better_transposed(&product)) {
-        product = product_transposed(&product);
-        Tensor a = operands[A];
-        operands[A] = operands[B];
-        operands[B] = a;
-    }
-    ProductLoop loop = {.product = product};
+    return (Product){.rows = operands[C].dims[rank - 2],
+                     .columns = operands[C].dims[rank - 1],
+                     .depth = operands[A].dims[rank - 1],
+                     .a = matrix_of(&operands[A]),
+                     .b = matrix_of(&operands[B]),
+                     .addend = count > ADDEND ? matrix_of(&operands[ADDEND]) : (Matrix){0},
+                     .c = matrix_of(&operands[C]),
+                     .alpha = alpha,
+                     .beta = beta};
+}
+
+/* Completes a loop that has its product, and appends it. */
+static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int count) {
+    const Product *product = &loop->product;
     const Tensor *pointers[OPERANDS] = {0};
     for (int i = 0; i < count; i++) {
         operands[i].rank -= 2;
         pointers[i] = &operands[i];
-        loop.places[i] = operands[i].place;
+        loop->places[i] = operands[i].place;
     }
-    iterator_init(&loop.batches, &operands[C].shape, pointers, count, ORDER_ROW_MAJOR);
-    Cut cut = loop.cut = cut_product(loop.batches.count, product.rows, product.columns);
-    loop.scratch_bytes = gemm_scratch_bytes(cut.rows, cut.columns, product.depth);
-    TRY(plan_scratch(plan, &loop.scratch, loop.scratch_bytes * settings()->threads));
-    return STEP(plan, run_product, loop, loop.batches.count * cut.down * cut.across,
-                product_cost(min_i64(cut.rows, product.rows), min_i64(cut.columns, product.columns),
-                             product.depth));
+    iterator_init(&loop->batches, &operands[C].shape, pointers, count, ORDER_ROW_MAJOR);
+    Cut cut = loop->cut = cut_product(loop->batches.count, product->rows, product->columns);
+    int64_t rows = min_i64(cut.rows, product->rows);
+    int64_t columns = min_i64(cut.columns, product->columns);
+    loop->scratch_bytes = gemm_scratch_bytes(rows, columns, product->depth);
+    TRY(plan_scratch(plan, &loop->scratch, loop->scratch_bytes * settings()->threads));
+    return STEP(plan, run_product, *loop, loop->batches.count * cut.down * cut.across,
+                product_cost(rows, columns, product->depth));
+}
+
+static Status plan_float_product(Plan *plan, Tensor *operands, int count, float alpha, float beta) {
+    merge_batch_into_rows(operands, count);
+    ProductLoop loop = {.product = product_of(operands, count, alpha, beta)};
+    if (is_better_transposed(&loop.product)) {
+        loop.product = product_transposed(&loop.product);
+        Tensor a = operands[A];
+        operands[A] = operands[B];
+        operands[B] = a;
+    }
+    return plan_loop(plan, &loop, operands, count);
+}
+
+static GroupValues group_values_of(const Tensor *tensor) {
+    return (GroupValues){NULL, tensor->dtype, tensor->strides[0], tensor->strides[1]};
+}
+
+static int64_t value_stride(const Tensor *values, int axis) {
+    bool counts_pairs = values->dtype == DT_I4 && axis != values->paired_axis;
+    return values->strides[axis] * (counts_pairs ? 2 : 1);
+}
+
+Status plan_quantized_product(Plan *plan, const Tensor *a, const Weights *b, const Tensor *addend,
+                              const Tensor *out) {
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    const Tensor *values = b->values;
+    Tensor operands[OPERANDS] = {*out, *a, *values};
+    if (addend != NULL) {
+        operands[ADDEND] = view_expand(addend, &out->shape);
+    }
+    int count = addend != NULL ? OPERANDS : ADDEND;
+    ProductLoop loop = {.product = product_of(operands, count, 1, 1),
+                        .quantized = {.dtype = values->dtype,
+                                      .row_stride = value_stride(values, 0),
+                                      .column_stride = value_stride(values, 1),
+                                      .group_rows = b->group_rows,
+                                      .scales = group_values_of(b->scales)},
+                        .scales = b->scales->place,
+                        .is_quantized = true,
+                        .has_offsets = b->offsets != NULL};
+    if (b->offsets != NULL) {
+        loop.quantized.offsets = group_values_of(b->offsets);
+        loop.offsets = b->offsets->place;
+    }
+    return plan_loop(plan, &loop, operands, count);
 }
 
 /* With the batch axes of `out`, and its own last two. */

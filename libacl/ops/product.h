@@ -9,6 +9,18 @@
 Status plan_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *addend,
                     const Scalar *alpha, const Scalar *beta, Tensor *out);
 
+/* A matrix whose elements are (value + offset) * scale. */
+typedef struct Weights {
+    const Tensor *values;           /* int8 or int4 */
+    const Tensor *scales, *offsets; /* [groups, columns]; the offsets may be null */
+    int64_t group_rows;             /* a multiple of 32 */
+} Weights;
+
+/* out = a b + addend, for matrices. All but b's values are float32, float16 or bfloat16. The caller
+ * has checked the shapes, and declared `out`. The addend may be null. */
+Status plan_quantized_product(Plan *plan, const Tensor *a, const Weights *b, const Tensor *addend,
+                              const Tensor *out);
+
 /* How to cut each of `batch` results into rectangles, so that every thread has a few. */
 typedef struct Cut {
     int64_t rows, columns; /* of a rectangle, except at the edges */

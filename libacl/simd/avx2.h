@@ -78,6 +78,10 @@ static inline vu32 v_widen(vhalf x) {
     return (vu32)_mm256_cvtepu16_epi32((__m128i)x);
 }
 
+static inline vi32 v_load_i8(const void *from) {
+    return (vi32)_mm256_cvtepi8_epi32(_mm_loadl_epi64(from));
+}
+
 static inline vhalf v_narrow(vu32 x) {
     return (vhalf)_mm_packus_epi32(_mm256_castsi256_si128((__m256i)x),
                                    _mm256_extracti128_si256((__m256i)x, 1));

@@ -80,6 +80,10 @@ static inline vu32 v_widen(vhalf x) {
     return (vu32)_mm512_cvtepu16_epi32((__m256i)x);
 }
 
+static inline vi32 v_load_i8(const void *from) {
+    return (vi32)_mm512_cvtepi8_epi32(_mm_loadu_si128(from));
+}
+
 static inline vhalf v_narrow(vu32 x) {
     return (vhalf)_mm512_cvtepi32_epi16((__m512i)x);
 }

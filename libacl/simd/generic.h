@@ -78,6 +78,11 @@ static inline vu32 v_widen(vhalf x) {
     return __builtin_convertvector(x, vu32);
 }
 
+static inline vi32 v_load_i8(const void *from) {
+    const int8_t *bytes = from;
+    return (vi32){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
+
 static inline vhalf v_narrow(vu32 x) {
     return __builtin_convertvector(x, vhalf);
 }

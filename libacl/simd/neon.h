@@ -72,6 +72,12 @@ static inline vu32 v_widen(vhalf x) {
     return vmovl_u16(x);
 }
 
+static inline vi32 v_load_i8(const void *from) {
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return (vi32)vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(word))));
+}
+
 static inline vhalf v_narrow(vu32 x) {
     return vmovn_u32(x);
 }

@@ -11,6 +11,7 @@
  *   v_to_i32                   truncates; unspecified for NaN and for what does not fit
  *   v_low_to_f64, v_high_to_f64, v_from_f64   between a vf32 and two vf64
  *   v_widen, v_narrow          between vhalf and vu32; lanes must be below 65536
+ *   v_load_i8(from)            LANES int8 values, as a vi32
  *   v_from_f16, v_to_f16       as base/half.h, but for the payloads of NaNs
  *   v_load_quads(from, stride) quad i comes from `from + i * stride`
  *   v_zip_quads(size, a, b, out)   in each quad, alternates a's and b's elements of 1, 2, 4 or 8

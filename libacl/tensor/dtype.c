@@ -21,6 +21,7 @@ const DTypeInfo dtype_infos[DT_COUNT] = {
     [DT_C32] = {"complex32", ACL_COMPLEX32, 4, CATEGORY_COMPLEX},
     [DT_F8_E5M2] = {"float8_e5m2", ACL_FLOAT8_E5M2, 1, CATEGORY_FLOAT},
     [DT_F8_E4M3] = {"float8_e4m3fn", ACL_FLOAT8_E4M3FN, 1, CATEGORY_FLOAT},
+    [DT_I4] = {"int4", ACL_INT4, 1, CATEGORY_INT},
 };
 
 DType dtype_from_acl(aclDataType acl) {
@@ -28,7 +29,7 @@ DType dtype_from_acl(aclDataType acl) {
     while (dtype < DT_COUNT && dtype_infos[dtype].acl != acl) {
         dtype++;
     }
-    return dtype;
+    return dtype == DT_I4 ? DT_NONE : dtype;
 }
 
 static bool is_unsigned(DType dtype) {

@@ -37,7 +37,7 @@ static inline bool dtype_is_half(DType dtype) {
     return dtype == DT_F16 || dtype == DT_BF16;
 }
 
-/* DT_NONE if `acl` is not a type that tensors can have. */
+/* DT_NONE if `acl` is not a type that tensors can have, or is smaller than a byte. */
 DType dtype_from_acl(aclDataType acl);
 
 /* The smallest type that holds both. DT_NONE as an operand stands for "nothing yet". */

@@ -32,6 +32,7 @@ typedef struct Tensor {
     TensorState state;
     DType dtype;
     aclFormat format;
+    int paired_axis; /* of DT_I4: a byte is two neighbours along it, the first in the low bits */
     union {
         Shape shape;
         struct {

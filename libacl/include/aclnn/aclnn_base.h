@@ -18,6 +18,10 @@ extern "C" {
 aclnnStatus aclnnInit(const char *configPath);
 aclnnStatus aclnnFinalize(void);
 
+/* The bytes that a weight of this shape needs for aclnnTransMatmulWeight: here, its plain size. */
+aclnnStatus aclnnCalculateMatmulWeightSizeV2(const aclIntArray *tensorShape, aclDataType dataType,
+                                             uint64_t *weightTensorSize);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

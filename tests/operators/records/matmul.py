@@ -102,3 +102,47 @@ def _():
 def _():
     for addend, rows in [((20, 35), 20), ((35,), 3), ((), 0)]:
         yield addend, (rows,), (35,), 3, 2
+
+
+def quantized_product(x, weight, scale, offset, _quant_scale, _quant_offset, bias, group):
+    def spread(values):
+        return values.repeat_interleave(group, 0)[: len(weight)] if group else values
+
+    weight = weight.double() + (0 if offset is None else spread(offset))
+    return x @ (weight * spread(scale)) + (0 if bias is None else bias)
+
+
+@record(
+    "WeightQuantBatchMatmulV2",
+    quantized_product,
+    dtypes=(torch.float16, torch.bfloat16, torch.float32),
+    in_float64=True,
+    tolerance=SUMS,
+)
+def _(make):
+    def sample(rows, depth, columns, scales, group, offset=False, bias=None):
+        return (
+            make(rows, depth, low=-1, high=1),
+            make(depth, columns, low=-128, high=128, dtype=torch.int8),
+            make(*scales, low=-1 / 128, high=1 / 128),
+            make(*scales) if offset else None,
+            None,
+            None,
+            bias and make(*bias),
+            group,
+        )
+
+    for rows in (1, 7, 20):
+        yield sample(rows, 608, 37, (19, 37), 32)
+        yield sample(rows, 160, 70, (2, 70), 96, bias=(70,))
+        yield sample(rows, 100, 35, (4, 35), 32, offset=True)
+        yield sample(rows, 64, 33, (33,), 0, offset=rows == 7, bias=(1, 33))
+    yield sample(3, 32, 5, (1,), 0)
+    yield sample(13, 45, 1, (1, 1), 0)
+    yield sample(0, 32, 5, (1, 5), 32)
+    yield sample(3, 0, 5, (5,), 0, bias=(5,))
+
+
+@record("TransMatmulWeight", lambda weight: weight, dtypes=FLOATS[:3], exact=True)
+def _(make):
+    yield (make(35, 20),)
