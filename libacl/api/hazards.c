@@ -60,9 +60,12 @@ static Status examine_pair(const Search *search, int64_t i, int64_t j) {
     int64_t distance = (int64_t)(search->uses[j].address - search->uses[i].address) +
                        other->view->place.offset - output->view->place.offset;
     OverlapRule rule = search->executor->op->overlap;
-    bool may_share = rule == OVERLAP_FIRST ? j == 0 : rule != OVERLAP_COPY;
-    bool in_place = other->role == ROLE_IN && may_share && other->member == output->member &&
-                    distance == 0 && same_layout(output->view, other->view);
+    bool may_share = other->role != ROLE_IN ? rule == OVERLAP_SUCCESSIVE
+                     : rule == OVERLAP_FIRST
+                         ? j == 0
+                         : rule == OVERLAP_ELEMENTWISE || rule == OVERLAP_UNIFORM;
+    bool in_place = may_share && other->member == output->member && distance == 0 &&
+                    same_layout(output->view, other->view);
     if (in_place || !views_overlap(output->view, other->view, distance)) {
         return ACL_SUCCESS;
     }

@@ -9,6 +9,11 @@ DEFINE_FORMULA(sigmoid_backward, 2, 0, vector_halves, (1 - b) * a * b);
 DEFINE_FORMULA(silu_backward, 2, 18, vector_halves, Element s = CALL(sigmoid, b);
                (1 + b * (1 - s)) * s * a);
 
+/* The inputs are the gate and what it multiplies. The gradient is the gate's. */
+DEFINE_FORMULA(swiglu, 2, 16, vector_halves, CALL(sigmoid, a) * a * b);
+DEFINE_FORMULA(swiglu_backward, 3, 18, vector, Element s = CALL(sigmoid, b);
+               (1 + b * (1 - s)) * s * a * c);
+
 DEFINE_FORMULA(leaky_relu_backward, 3, 0, vector, WHERE(b > 0, a, (a * c)));
 
 DEFINE_MAP(threshold, 3, 0, (vector, v_select(a <= b, c, a)), (f64, a <= b ? c : a),

@@ -44,6 +44,38 @@ static void unmasked_span(const ScoreTile *tile, int64_t *first, int64_t *end) {
     *end = high;
 }
 
+/* Whether a bias hides all of a vector's columns from `at` on. */
+static ALWAYS_INLINE bool hides_vector(DType dtype, const char *bias, int64_t at, int64_t columns) {
+    int64_t count = min_i64(columns - at, LANES);
+    bias += at * float_size(dtype);
+    vf32 x = count == LANES ? v_load_as(dtype, bias) : v_load_partial_as(dtype, bias, count);
+    return !v_any((x != -INFINITY) & (v_lane_numbers() < (int32_t)count));
+}
+
+/* The span is of whole vectors. */
+static void unhidden_span(const ScoreTile *tile, DType dtype, const void *bias, int64_t bias_row,
+                          int64_t *first, int64_t *end) {
+    const int64_t columns = tile->columns, all = round_up(columns, LANES);
+    int64_t low = all, high = 0;
+    for (int64_t row = bias_row == 0 ? 0 : tile->rows - 1; row >= 0; row--) {
+        const char *own = (const char *)bias + row * bias_row * float_size(dtype);
+        int64_t left = 0, right = all;
+        while (left < low && hides_vector(dtype, own, left, columns)) {
+            left += LANES;
+        }
+        if (left == all) {
+            continue;
+        }
+        while (right > high && hides_vector(dtype, own, right - LANES, columns)) {
+            right -= LANES;
+        }
+        low = left;
+        high = right;
+    }
+    *first = low;
+    *end = high;
+}
+
 /* Gives -infinity to each score that the row does not see, and to the rest of its last vector. */
 static ALWAYS_INLINE void hide(const ScoreTile *tile, int64_t row) {
     const vf32 hidden = v_splat(-INFINITY);
@@ -176,5 +208,5 @@ static void differentiate(const ScoreTile *given, const float *maxima, const flo
     }
 }
 
-const AttentionKernels PER_ISA(attention_kernels) = {unmasked_span, weigh, normalize,
+const AttentionKernels PER_ISA(attention_kernels) = {unmasked_span, unhidden_span, weigh, normalize,
                                                      differentiate};

@@ -1,6 +1,7 @@
 /* What attention does to a tile of scores between its matrix products. */
 #pragma once
 
+#include "base/dtype_id.h"
 #include "kernels/dispatch.h"
 
 enum { TILE_QUERIES = 48, TILE_KEYS = 256 };
@@ -33,6 +34,10 @@ typedef struct FloatRows {
 typedef struct AttentionKernels {
     /* The columns [*first, *end) outside which the mask hides every row. */
     void (*unmasked_span)(const ScoreTile *tile, int64_t *first, int64_t *end);
+
+    /* Likewise for a bias of float32, float16 or bfloat16, which hides with -infinity. */
+    void (*unhidden_span)(const ScoreTile *tile, DType dtype, const void *bias, int64_t bias_row,
+                          int64_t *first, int64_t *end);
 
     /* Turns scores into weights, relative to the maxima so far and after dropout. Brings the
      * maxima, the sums and the weighted `totals` of earlier tiles, if any, up to date. */

@@ -1,5 +1,5 @@
 kernel_sources += files('arithmetic.c', 'convert.c', 'copy.c')
-kernel_sources += files('attention.c')
+kernel_sources += files('attention.c', 'attention_few.c', 'rotary.c')
 kernel_sources += files('activation.c', 'activation_smooth.c', 'loss.c')
 kernel_sources += files('bitwise.c', 'compare.c', 'division.c', 'where.c')
 kernel_sources += files('activation.c', 'activation_smooth.c', 'loss.c', 'pooling.c')

@@ -72,7 +72,8 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
 
     if (options->weighting == WEIGHT_EACH_ELEMENT) {
         EACH(line, prefetch(type, x, at + line.ahead);
-             PUT(out, multiply_add(STANDARD(x), OF_ELEMENT(weight), OF_ELEMENT(bias))))
+             Vector shift = bias != NULL ? OF_ELEMENT(bias) : splat(-0.0);
+             PUT(out, multiply_add(STANDARD(x), OF_ELEMENT(weight), shift)))
         return;
     }
     for (int64_t p = 0; p < piece_count(&line, options); p++) {

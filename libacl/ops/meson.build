@@ -38,6 +38,7 @@ families = [
   'random',
   'sorting',
   'pooling',
+  'rotary',
   'rounding',
   'reduction',
 ]

@@ -49,6 +49,7 @@ typedef enum OverlapRule {
     OVERLAP_ELEMENTWISE, /* an input that is the very same view as an output is not copied */
     OVERLAP_FIRST,       /* the same, for the first argument only */
     OVERLAP_UNIFORM,     /* all elements get one value, so an output may also be broadcast */
+    OVERLAP_SUCCESSIVE,  /* two outputs may be the very same view, which keeps the later result */
 } OverlapRule;
 
 typedef struct Operator {

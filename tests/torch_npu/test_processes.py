@@ -63,8 +63,8 @@ def test_a_missing_single_operator_is_named_at_its_line_and_the_program_goes_on(
 
 
 def test_a_missing_aclnn_operator_is_named_at_its_line():
-    with pytest.raises(RuntimeError, match=r"aclnnSwiGlu\b.* not in libopapi"):
-        torch_npu.npu_swiglu(torch.ones(3, 4).npu())
+    with pytest.raises(RuntimeError, match=r"aclnnMoeGatingTopKSoftmax\b.* not in libopapi"):
+        torch_npu.npu_moe_gating_top_k_softmax(torch.ones(3, 4).npu())
 
 
 def test_a_missing_operator_behind_the_wheels_queue_ends_the_program_with_its_name():

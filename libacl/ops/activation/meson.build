@@ -1,1 +1,1 @@
-sources += files('gelu.c', 'log_sigmoid.c', 'rectifier.c')
+sources += files('gated.c', 'gelu.c', 'log_sigmoid.c', 'rectifier.c')

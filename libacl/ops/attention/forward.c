@@ -1,6 +1,8 @@
 /* An item is a run of one head's queries. It meets the keys a block at a time, and keeps for each
  * query the largest score so far, with the sums of weights and of weighted values relative to it.
  */
+#include "ops/attention/forward.h"
+
 #include "ops/attention/tiles.h"
 #include "ops/product.h"
 
@@ -13,6 +15,7 @@ enum { SHORT_RUN = 2 * TILE_QUERIES, LONG_RUN = 12 * TILE_QUERIES };
 typedef struct Forward {
     Problem problem;
     Heads maxima, sums, out;
+    bool saves_statistics;
     int64_t run, runs;
     Place scratch;
     int64_t scratch_bytes;
@@ -86,8 +89,10 @@ static void attend(const Forward *step, const Site *site, int64_t first, const S
     kernels->normalize(rows, scratch->sums, &totals);
     write_rows(site, query_matrix(site, &step->out, first),
                float_matrix(totals.data, totals.stride), rows, totals.width);
-    write_statistic(site, &step->maxima, first, rows, scratch->maxima);
-    write_statistic(site, &step->sums, first, rows, scratch->sums);
+    if (step->saves_statistics) {
+        write_statistic(site, &step->maxima, first, rows, scratch->maxima);
+        write_statistic(site, &step->sums, first, rows, scratch->sums);
+    }
 }
 
 static Status run_forward(const void *parameters, const Work *work) {
@@ -104,23 +109,19 @@ static Status run_forward(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,
-                      Tensor *unused, Tensor *out) {
-    Forward step = {0};
+Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, const Tensor *sums,
+                    Tensor *out) {
+    Forward step = {.problem = *problem, .saves_statistics = maxima != NULL};
     const Problem *p = &step.problem;
-    TRY(read_problem(plan, call, &step.problem));
-    Shape shape = output_shape(p), statistics = statistics_shape(p);
-    TRY(plan_output(plan, maxima, DT_F32, &statistics));
-    TRY(plan_output(plan, sums, DT_F32, &statistics));
-    TRY(plan_output(plan, out, call->query->dtype, &shape));
-    if (unused != NULL) {
-        TRY(plan_output(plan, unused, call->query->dtype, SHAPE(0)));
-    }
-    if (tensor_count(sums) == 0) {
+    Shape shape = output_shape(p);
+    TRY(plan_output(plan, out, p->query.dtype, &shape));
+    if (shape_product(&p->scores, 0, 3) == 0) {
         return ACL_SUCCESS;
     }
-    step.maxima = query_heads(p, maxima);
-    step.sums = query_heads(p, sums);
+    if (step.saves_statistics) {
+        step.maxima = query_heads(p, maxima);
+        step.sums = query_heads(p, sums);
+    }
     step.out = like_query(p, out);
 
     int64_t heads = p->batch * p->heads, threads = settings()->threads;
@@ -134,4 +135,17 @@ Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Ten
     return STEP(
         plan, run_forward, step, heads * step.runs,
         product_cost(min_i64(step.run, p->queries), p->keys + 1, p->key_size + p->value_size));
+}
+
+Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,
+                      Tensor *unused, Tensor *out) {
+    Problem problem;
+    TRY(read_problem(plan, call, &problem));
+    Shape statistics = statistics_shape(&problem);
+    TRY(plan_output(plan, maxima, DT_F32, &statistics));
+    TRY(plan_output(plan, sums, DT_F32, &statistics));
+    if (unused != NULL) {
+        TRY(plan_output(plan, unused, call->query->dtype, SHAPE(0)));
+    }
+    return plan_forward(plan, &problem, maxima, sums, out);
 }

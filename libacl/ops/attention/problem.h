@@ -28,6 +28,7 @@ typedef struct Problem {
     int64_t key_size, value_size;
     Heads query, key, value, shift, mask;
     float scale;
+    bool shift_is_bias; /* it is added after scaling, and -infinity there hides a key */
 
     /* Query q sees the keys from first + q * slope up to end + q * slope. */
     int64_t first, end, slope;

@@ -1,5 +1,7 @@
 #include "ops/attention/tiles.h"
 
+#include "kernels/attention_few.h"
+
 enum { FEW_QUERIES = 8, WIDEST_PANEL = 64 };
 
 float *take_rows(Room *room, int64_t rows, int64_t width) {
@@ -75,6 +77,23 @@ static bool narrow(Tile *tile, int64_t first, int64_t end) {
     return true;
 }
 
+static Matrix tile_shift(const Site *site, const Tile *tile) {
+    return moved(query_matrix(site, &site->problem->shift, tile->query), 0,
+                 tile->block + tile->key);
+}
+
+static bool narrow_by_bias(const Site *site, Tile *tile) {
+    const Problem *p = site->problem;
+    if (!p->shift_is_bias || p->shift.dtype == DT_NONE || p->shift.column != 1) {
+        return true;
+    }
+    Matrix bias = tile_shift(site, tile);
+    int64_t first, end;
+    ATTENTION_KERNELS()->unhidden_span(&tile->scores, bias.dtype, bias.data, bias.row_stride,
+                                       &first, &end);
+    return narrow(tile, first, end);
+}
+
 bool find_tile(const Site *site, int64_t query, int64_t block, float *scores, Tile *tile) {
     const Problem *p = site->problem;
     int64_t row = (site->batch * p->heads + site->head) * p->queries + query;
@@ -96,7 +115,7 @@ bool find_tile(const Site *site, int64_t query, int64_t block, float *scores, Ti
         own->mask_row = p->mask.row;
     }
     int64_t first = own->first, end = own->end + (own->rows - 1) * own->slope;
-    if (!narrow(tile, first, end)) {
+    if (!narrow(tile, first, end) || !narrow_by_bias(site, tile)) {
         return false;
     }
     if (own->mask == NULL) {
@@ -109,12 +128,19 @@ bool find_tile(const Site *site, int64_t query, int64_t block, float *scores, Ti
 /* result = a @ a part of the factor, which begins with a panel. The addend is `to` or null. */
 static void multiply(const Site *site, int64_t rows, Matrix a, Factor *factor, Rectangle part,
                      GemmResult result) {
-    if (site->problem->queries <= FEW_QUERIES) {
-        Matrix c = float_matrix(result.to, result.to_row);
-        gemm(&(Product){rows, part.columns, part.rows, a,
-                        moved(factor->matrix, part.row, part.column), c, c, result.alpha,
-                        result.addend != NULL ? result.beta : 0},
-             site->gemm_scratch);
+    const Matrix *whole = &factor->matrix;
+    bool by_rows = whole->column_stride == 1;
+    if (site->problem->queries <= FEW_QUERIES && (by_rows || whole->row_stride == 1)) {
+        const FewKernels *kernels = FEW_KERNELS(whole->dtype);
+        FewProduct product = {.rows = rows,
+                              .columns = part.columns,
+                              .depth = part.rows,
+                              .a = a.data,
+                              .b = moved(*whole, part.row, part.column).data,
+                              .a_row = a.row_stride,
+                              .b_stride = by_rows ? whole->row_stride : whole->column_stride,
+                              .result = result};
+        (by_rows ? kernels->by_rows : kernels->by_columns)(&product);
         return;
     }
     const Panels *panels = &factor->panels;
@@ -143,10 +169,10 @@ void multiply_across(const Site *site, const Tile *tile, const FloatRows *a, Fac
 void compute_scores(const Site *site, const Tile *tile, const FloatRows *queries, Factor *keys) {
     const Problem *problem = site->problem;
     const ScoreTile *own = &tile->scores;
-    GemmResult result = {own->scores, NULL, TILE_KEYS, TILE_KEYS, problem->scale, problem->scale};
+    float shift_scale = problem->shift_is_bias ? 1 : problem->scale;
+    GemmResult result = {own->scores, NULL, TILE_KEYS, TILE_KEYS, problem->scale, shift_scale};
     if (problem->shift.dtype != DT_NONE) {
-        pack(moved(query_matrix(site, &problem->shift, tile->query), 0, tile->block + tile->key),
-             &(Panels){own->scores, own->rows, own->columns, TILE_KEYS});
+        pack(tile_shift(site, tile), &(Panels){own->scores, own->rows, own->columns, TILE_KEYS});
         result.addend = own->scores;
     }
     multiply_across(site, tile, queries, keys, result);

@@ -93,7 +93,9 @@ Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Te
                       Tensor *mean, Tensor *rstd) {
     Staging staging;
     TRY(begin(&staging, plan, norm, norm->input->dtype, out));
-    TRY(read_parameter(&staging, NORM_BIAS, norm->bias, -0.0));
+    if (norm->bias != NULL || norm->options.weighting != WEIGHT_EACH_ELEMENT) {
+        TRY(read_parameter(&staging, NORM_BIAS, norm->bias, -0.0));
+    }
     TRY(write_statistic(&staging, NORM_MEAN, mean));
     TRY(write_statistic(&staging, NORM_RSTD, rstd));
     for (int i = 0; running != NULL && i < 2; i++) {

@@ -71,6 +71,13 @@ Status plan_rms_norm(Plan *plan, const Tensor *x, const Tensor *gamma, double ep
     return plan_normalize(plan, &norm, NULL, y, NULL, rstd_out);
 }
 
+Status plan_add_rms_norm(Plan *plan, const Tensor *x1, const Tensor *x2, const Tensor *gamma,
+                         double epsilon, Tensor *y_out, Tensor *rstd_out, Tensor *x_out) {
+    TRY(require_shape(x2, &x1->shape));
+    TRY(MAP(plan, add, x_out, x1, x2));
+    return plan_rms_norm(plan, x_out, gamma, epsilon, y_out, rstd_out);
+}
+
 Status plan_rms_norm_grad(Plan *plan, const Tensor *dy, const Tensor *x, const Tensor *rstd,
                           const Tensor *gamma, Tensor *dx, Tensor *dgamma) {
     Norm norm;

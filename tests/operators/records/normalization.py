@@ -97,6 +97,16 @@ def rms_samples(make):
         yield x, make(*shape), EPS
 
 
+def add_rms_norm(x1, x2, gamma, eps):
+    return *rms_norm(x1 + x2, gamma, eps), x1 + x2
+
+
+@record("AddRmsNorm", add_rms_norm, dtypes=FLOATS)
+def add_rms_samples(make):
+    for x, gamma, eps in rms_samples(make):
+        yield x, make(*x.shape), gamma, eps
+
+
 def rms_norm_grad(grad, x, _rstd, gamma):
     shape = gamma.shape
     return gradients(lambda x: x * inverse_rms(x, gamma), grad, x, gamma, shape, MASKS[0])[:2]

@@ -1,0 +1,47 @@
+/* Gated units: an activation of one half of a tensor, times the other half. */
+#include "ops/arguments.h"
+#include "ops/map.h"
+#include "plans_activation.h"
+#include "tensor/view.h"
+
+static Status read_halves(const Tensor *x, int64_t dim, Tensor halves[2]) {
+    int axis = 0;
+    TRY(require_rank(x, 1, MAX_RANK));
+    TRY(read_axis(x, dim, "dim", &axis));
+    if (x->dims[axis] % 2 != 0) {
+        return INVALID("%s has the shape %s and dim is %" PRId64 "; make that dimension even",
+                       x->name, SHAPE_TEXT(&x->shape), dim);
+    }
+    int64_t half = x->dims[axis] / 2;
+    halves[0] = view_slice(x, axis, 0, half, 1);
+    halves[1] = view_slice(x, axis, half, half, 1);
+    return ACL_SUCCESS;
+}
+
+Status plan_swi_glu(Plan *plan, const Tensor *x, int64_t dim, Tensor *out) {
+    Tensor halves[2];
+    TRY(read_halves(x, dim, halves));
+    return MAP(plan, swiglu, out, &halves[0], &halves[1]);
+}
+
+Status plan_swi_glu_grad(Plan *plan, const Tensor *grad_output, const Tensor *x, int64_t dim,
+                         Tensor *grad_input) {
+    Tensor halves[2], grads[2];
+    TRY(read_halves(x, dim, halves));
+    TRY(require_shape(grad_output, &halves[0].shape));
+    TRY(plan_output(plan, grad_input, x->dtype, &x->shape));
+    TRY(read_halves(grad_input, dim, grads));
+    TRY(MAP(plan, swiglu_backward, &grads[0], grad_output, &halves[0], &halves[1]));
+    return MAP(plan, swiglu, &grads[1], &halves[0], grad_output);
+}
+
+Status plan_ge_glu_v3(Plan *plan, const Tensor *self, int64_t dim, int64_t approximate,
+                      bool activate_left, Tensor *out, Tensor *out_gelu) {
+    if (approximate != 0 && approximate != 1) {
+        return INVALID("approximate is %" PRId64 "; use 0 for tanh or 1 for none", approximate);
+    }
+    Tensor halves[2];
+    TRY(read_halves(self, dim, halves));
+    TRY(plan_gelu_v2(plan, &halves[!activate_left], !approximate, out_gelu));
+    return MAP(plan, mul, out, out_gelu, &halves[activate_left]);
+}

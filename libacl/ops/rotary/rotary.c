@@ -1,0 +1,145 @@
+/* Rotary position embedding and its gradient. Rows are used where they lie. */
+#include "kernels/rotary.h"
+
+#include "ops/arguments.h"
+#include "ops/map.h"
+#include "ops/reduce.h"
+#include "ops/stage.h"
+#include "plans_rotary.h"
+#include "tensor/iterator.h"
+#include "tensor/view.h"
+
+enum { PAIR_HALVES, PAIR_NEIGHBOURS };
+
+typedef struct Rotation {
+    void (*kernel)(const RotaryRows *rows);
+    RotaryRows rows;
+    Iterator iterator; /* one position a row */
+    Place places[ROTARY_OPERANDS];
+} Rotation;
+
+static Status run_rotation(const void *parameters, const Work *work) {
+    const Rotation *step = parameters;
+    RotaryRows rows = step->rows;
+    rows.strides = step->iterator.strides[0];
+    Cursor cursor;
+    cursor_seek(&cursor, &step->iterator, work->begin);
+    for (int64_t at = work->begin; at < work->end; at += rows.count) {
+        rows.count = min_i64(cursor_run(&cursor, &step->iterator), work->end - at);
+        for (int i = 0; i < ROTARY_OPERANDS; i++) {
+            rows.data[i] = (char *)work_data(work, step->places[i]) + cursor.offsets[i];
+        }
+        step->kernel(&rows);
+        cursor_advance(&cursor, &step->iterator, rows.count);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status require_table(const Tensor *table, const Tensor *x) {
+    Shape shape = x->shape;
+    if (table->rank == 0 || table->dims[table->rank - 1] != x->dims[x->rank - 1] ||
+        !shape_broadcast(&shape, &table->shape) || !shape_equal(&shape, &x->shape)) {
+        return INVALID("%s has the shape %s; give it one that broadcasts to %s's, %s, and has the "
+                       "same last dimension",
+                       table->name, SHAPE_TEXT(&table->shape), x->name, SHAPE_TEXT(&x->shape));
+    }
+    return ACL_SUCCESS;
+}
+
+static Status check_rotation(const Tensor *x, const Tensor *cos, const Tensor *sin, int64_t mode) {
+    if (mode != PAIR_HALVES && mode != PAIR_NEIGHBOURS) {
+        return INVALID("mode is %" PRId64 ", which is not supported; use 0 for half or 1 for "
+                       "interleave",
+                       mode);
+    }
+    TRY(require_rank(x, 1, MAX_RANK));
+    if (x->dims[x->rank - 1] % 2 != 0) {
+        return INVALID("%s has the shape %s; make its last dimension even", x->name,
+                       SHAPE_TEXT(&x->shape));
+    }
+    TRY(require_table(cos, x));
+    return require_table(sin, x);
+}
+
+static Status plan_rotation(Plan *plan, const Tensor *x, const Tensor *cos, const Tensor *sin,
+                            int64_t mode, bool is_transposed, Tensor *out) {
+    TRY(check_rotation(x, cos, sin, mode));
+    TRY(plan_output(plan, out, x->dtype, &x->shape));
+    if (tensor_count(x) == 0) {
+        return ACL_SUCCESS;
+    }
+    DType dtype = dtype_promote(x->dtype, dtype_promote(cos->dtype, sin->dtype));
+    int64_t width = x->dims[x->rank - 1];
+    Rotation step = {.kernel = ROTARY_KERNELS()->by_dtype[dtype],
+                     .rows = {.width = width,
+                              .pairs_neighbours = mode == PAIR_NEIGHBOURS,
+                              .is_transposed = is_transposed}};
+    Tensor staged[ROTARY_OPERANDS] = {*out, *x, *cos, *sin}, starts[ROTARY_OPERANDS];
+    for (int i = 0; i < ROTARY_OPERANDS; i++) {
+        Tensor *own = &staged[i];
+        if (own->dtype != dtype || own->strides[own->rank - 1] != 1) {
+            TRY((i == ROTARY_OUT ? stage_output : stage_input)(plan, own, dtype, own));
+        }
+        starts[i] = view_select(own, own->rank - 1, 0);
+        step.places[i] = own->place;
+    }
+    iterator_init(&step.iterator, &starts[ROTARY_OUT].shape,
+                  TENSORS(&starts[0], &starts[1], &starts[2], &starts[3]), ORDER_MEMORY);
+    TRY(STEP(plan, run_rotation, step, step.iterator.count, 3 * width * dtype_size(dtype)));
+    return plan_copy(plan, &staged[ROTARY_OUT], out);
+}
+
+Status plan_rotary_position_embedding(Plan *plan, const Tensor *x, const Tensor *cos,
+                                      const Tensor *sin, int64_t mode, Tensor *out) {
+    return plan_rotation(plan, x, cos, sin, mode, false, out);
+}
+
+/* The first (0) or the second (1) of each pair. */
+static Tensor view_of_pairs(const Tensor *x, int64_t mode, int member) {
+    int64_t pairs = x->dims[x->rank - 1] / 2;
+    return mode == PAIR_NEIGHBOURS ? view_slice(x, x->rank - 1, member, pairs, 2)
+                                   : view_slice(x, x->rank - 1, member * pairs, pairs, 1);
+}
+
+static Status plan_turned(Plan *plan, const Tensor *x, int64_t mode, Tensor *turned) {
+    TRY(plan_temporary(plan, turned, x->dtype, &x->shape));
+    Tensor a = view_of_pairs(x, mode, 0), b = view_of_pairs(x, mode, 1);
+    Tensor to_a = view_of_pairs(turned, mode, 0), to_b = view_of_pairs(turned, mode, 1);
+    TRY(MAP(plan, neg, &to_a, &b));
+    return plan_copy(plan, &a, &to_b);
+}
+
+/* dy * factor, summed over the axes along which the table is broadcast. */
+static Status plan_table_gradient(Plan *plan, const Tensor *dy, const Tensor *factor,
+                                  const Tensor *table, Tensor *gradient) {
+    if (gradient == NULL) {
+        return ACL_SUCCESS;
+    }
+    TRY(plan_output(plan, gradient, table->dtype, &table->shape));
+    if (factor == NULL) {
+        return plan_copy(plan, REAL(0), gradient);
+    }
+    Tensor sums = *gradient, products = TEMPORARY;
+    while (sums.rank < dy->rank) {
+        sums = view_unsqueeze(&sums, 0);
+    }
+    unsigned axes = 0;
+    for (int axis = 0; axis < dy->rank; axis++) {
+        axes |= sums.dims[axis] != dy->dims[axis] ? AXIS(axis) : 0;
+    }
+    TRY(MAP_AS(plan, mul, DT_F32, &products, dy, factor));
+    return plan_sum_axes(plan, &products, axes, true, &sums);
+}
+
+Status plan_rotary_position_embedding_grad(Plan *plan, const Tensor *dy, const Tensor *cos,
+                                           const Tensor *sin, const Tensor *x, int64_t mode,
+                                           Tensor *dx_out, Tensor *dcos_out, Tensor *dsin_out) {
+    TRY(plan_rotation(plan, dy, cos, sin, mode, true, dx_out));
+    Tensor turned;
+    if (x != NULL) {
+        TRY(require_shape(x, &dy->shape));
+        TRY(plan_turned(plan, x, mode, &turned));
+    }
+    TRY(plan_table_gradient(plan, dy, x, cos, dcos_out));
+    return plan_table_gradient(plan, dy, x != NULL ? &turned : NULL, sin, dsin_out);
+}

@@ -1,0 +1,40 @@
+"""Gated units against PyTorch's activations and autograd, in float64."""
+
+import torch
+from torch.nn import functional
+
+from operators.record import FLOATS, record
+
+
+def swiglu(x, dim):
+    gate, other = x.tensor_split(2, dim)
+    return functional.silu(gate) * other
+
+
+@record("SwiGlu", swiglu, dtypes=FLOATS, in_float64=True)
+def samples(make):
+    for shape, dim in [((5, 134), -1), ((2, 6, 7), 1), ((2,), 0), ((0, 4), 1), ((3, 0), 1)]:
+        yield make(*shape), dim
+
+
+def swiglu_gradient(dy, x, dim):
+    return torch.autograd.grad(swiglu(x.requires_grad_(), dim), x, dy)
+
+
+@record("SwiGluGrad", swiglu_gradient, dtypes=FLOATS, in_float64=True)
+def gradient_samples(make):
+    for x, dim in samples(make):
+        yield make(*swiglu(x, dim).shape), x, dim
+
+
+def geglu(x, dim, approximate, activate_left):
+    gate, other = x.tensor_split(2, dim)[:: 1 if activate_left else -1]
+    gelu = functional.gelu(gate, approximate=("tanh", "none")[approximate])
+    return gelu * other, gelu
+
+
+@record("GeGluV3", geglu, dtypes=FLOATS, in_float64=True)
+def geglu_samples(make):
+    for x, dim in samples(make):
+        yield x, dim, 0, True
+        yield x, dim, 1, False
