@@ -74,6 +74,17 @@ def aclrtMemGetAllocationGranularity(deviceId: int, option: int) -> int:
     return int(size[0])
 
 
+def aclmdlRICaptureThreadExchangeMode(mode: int) -> int:
+    """Sets this thread's capture mode, and gives the previous one."""
+    try:
+        swapped = ffi.new("int *", mode)
+    except (TypeError, OverflowError) as error:
+        raise explain(error, ("mode", "int", mode)) from None
+    if status := lib.aclmdlRICaptureThreadExchangeMode(swapped):
+        raise failure(status)
+    return int(swapped[0])
+
+
 # C sees one function that lives for ever, and a number that says which callback is meant.
 _queued: dict[int, tuple[Callable[[Any], object], object]] = {}
 _tokens = itertools.count(1)

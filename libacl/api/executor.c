@@ -13,7 +13,7 @@ enum { ARENA_BASE_BYTES = 176, ARENA_BYTES_A_TENSOR = sizeof(Tensor) + sizeof(Bi
 static void destroy_executor(Object *object) {
     Executor *executor = (Executor *)object;
     if (executor->own_workspace != NULL) {
-        memory_free(MEMORY_DEVICE, executor->own_workspace, "workspace");
+        memory_free_own(executor->own_workspace);
     }
     arena_free(&executor->plan.arena);
     alloc_free(object);
@@ -109,8 +109,9 @@ static Status run_launch(Task *task) {
 
 static void dispose_launch(Task *task) {
     Launch *launch = (Launch *)task;
-    memory_release(launch->uses, (size_t)launch->executor->binding_count + 1);
+    /* In this order, the address of its own workspace cannot have become another allocation's. */
     object_release(&launch->executor->object);
+    memory_release(launch->uses, task->use_count);
     if (launch->check != NULL) {
         alloc_free(launch->check);
     }
@@ -210,7 +211,13 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
                           .dispose = dispose_launch,
                           .call = executor->op->name,
                           .cost = executor->plan.cost,
+                          .uses = launch->uses,
+                          .use_count = count + 1,
                           .slice_kind = &launch_slice};
+    if (executor->op->is_dynamic) {
+        launch->task.why_not_captured = "the data decide the shape of this operator's output, so "
+                                        "the call must wait for it; launch it outside the capture";
+    }
     if (executor->runs_user_code) {
         object_init(&launch->object, destroy_counted_launch);
         launch->task.run = run_counted_launch;

@@ -18,6 +18,7 @@ sources += files(
   'entry.c',
   'event.c',
   'executor.c',
+  'graph.c',
   'hazards.c',
   'hints.c',
   'init.c',

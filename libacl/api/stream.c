@@ -58,6 +58,7 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
     LOCK_RUNTIME();
     Stream *found = NULL;
     TRY(stream_find(stream, &found));
+    TRY(stream_require_not_capturing(found));
     *status = stream_query(found) ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
     return ACL_SUCCESS;
 }

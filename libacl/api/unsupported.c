@@ -18,6 +18,9 @@ static const char BINARIES[] = "device kernel binaries";
 static const char DUMPS[] = "operator dumps";
 static const char SHARING[] = "sharing device memory between processes";
 static const char PROFILING[] = "the device profiler";
+static const char UPDATES[] = "updating the tasks of a graph; capture a new one";
+static const char CONDITIONS[] = "conditional nodes in a graph";
+static const char PRINTING[] = "printing a graph; trace its replay with PYACL_TRACE";
 
 UNSUPPORTED(HcclGetRootInfo, COLLECTIVES)
 UNSUPPORTED(HcclCommInitAll, COLLECTIVES)
@@ -33,6 +36,16 @@ UNSUPPORTED(rtKernelLaunch, BINARIES)
 UNSUPPORTED(aclmdlInitDump, DUMPS)
 UNSUPPORTED(aclmdlSetDump, DUMPS)
 UNSUPPORTED(aclmdlFinalizeDump, DUMPS)
+UNSUPPORTED(aclmdlRICaptureTaskGrpBegin, UPDATES)
+UNSUPPORTED(aclmdlRICaptureTaskGrpEnd, UPDATES)
+UNSUPPORTED(aclmdlRICaptureTaskUpdateBegin, UPDATES)
+UNSUPPORTED(aclmdlRICaptureTaskUpdateEnd, UPDATES)
+UNSUPPORTED(aclmdlRICondHandleCreate, CONDITIONS)
+UNSUPPORTED(aclmdlRICondHandleGetCondPtr, CONDITIONS)
+UNSUPPORTED(aclmdlRIAddCondTask, CONDITIONS)
+UNSUPPORTED(aclmdlRICaptureToModelRIBegin, CONDITIONS)
+UNSUPPORTED(aclmdlRIDebugPrint, PRINTING)
+UNSUPPORTED(aclmdlRIDebugJsonPrint, PRINTING)
 UNSUPPORTED(aclrtDeviceGetBareTgid, SHARING)
 UNSUPPORTED(aclrtMemExportToShareableHandle, SHARING)
 UNSUPPORTED(aclrtMemImportFromShareableHandle, SHARING)

@@ -26,6 +26,7 @@ static const struct {
     [HANDLE_CONTEXT] = {"aclrtContext", ACL_ERROR_INVALID_PARAM},
     [HANDLE_STREAM] = {"aclrtStream", ACL_ERROR_INVALID_PARAM},
     [HANDLE_EVENT] = {"aclrtEvent", ACL_ERROR_INVALID_PARAM},
+    [HANDLE_GRAPH] = {"aclmdlRI", ACL_ERROR_INVALID_PARAM},
     [HANDLE_TENSOR] = {"aclTensor", ACLNN_ERR_PARAM_NULLPTR},
     [HANDLE_SCALAR] = {"aclScalar", ACLNN_ERR_PARAM_NULLPTR},
     [HANDLE_INT_ARRAY] = {"aclIntArray", ACLNN_ERR_PARAM_NULLPTR},

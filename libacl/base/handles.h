@@ -13,6 +13,7 @@ typedef enum HandleKind {
     HANDLE_CONTEXT,
     HANDLE_STREAM,
     HANDLE_EVENT,
+    HANDLE_GRAPH,
     HANDLE_TENSOR,
     HANDLE_SCALAR,
     HANDLE_INT_ARRAY,

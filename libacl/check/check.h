@@ -35,6 +35,10 @@ typedef struct Moment Moment;
 
 Timeline *check_stream_opened(int id);
 
+/* Where the work that a graph captured on the stream `id` goes, when `timeline` replays it. It is
+ * closed with `timeline`. */
+Timeline *check_stream_branch(Timeline *timeline, int id);
+
 /* Its work is over, and the program knows. */
 void check_stream_closed(Timeline *timeline);
 
@@ -81,6 +85,11 @@ typedef struct Accesses {
 
 void check_queued(Timeline *timeline, Accesses *accesses);
 void check_blocking(const Accesses *accesses);
+
+/* For a graph, check_queued in two parts. The capture is judged on what the call itself reads, and
+ * on pools' blocks, which a graph may go on using after they are given back. */
+void check_captured(const Accesses *accesses);
+void check_replayed(Timeline *timeline, Accesses *accesses);
 
 /* Memory */
 

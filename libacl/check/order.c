@@ -20,6 +20,7 @@ struct Timeline {
     Time time;
     Moment *after;
     PendingSet pending[2]; /* reads, then writes: a read need not look at other reads */
+    Timeline *next_branch; /* a stream's branches follow it in a list */
 };
 
 static Timeline **timelines;
@@ -90,8 +91,7 @@ static void settle(const Moment *moment) {
 
 /* What the runtime tells */
 
-Timeline *check_stream_opened(int id) {
-    LOCK_CHECKER();
+static Timeline *open_timeline(int id) {
     size_t index = 0;
     while (index < timeline_count && timelines[index] != NULL) {
         index++;
@@ -107,9 +107,30 @@ Timeline *check_stream_opened(int id) {
     return timeline;
 }
 
+Timeline *check_stream_opened(int id) {
+    LOCK_CHECKER();
+    return open_timeline(id);
+}
+
+Timeline *check_stream_branch(Timeline *timeline, int id) {
+    LOCK_CHECKER();
+    if (timeline == NULL) {
+        return NULL;
+    }
+    Timeline **branch = &timeline->next_branch;
+    while (*branch != NULL && (*branch)->id != id) {
+        branch = &(*branch)->next_branch;
+    }
+    if (*branch == NULL) {
+        *branch = open_timeline(id);
+    }
+    return *branch;
+}
+
 void check_stream_closed(Timeline *timeline) {
     LOCK_CHECKER();
-    if (timeline != NULL) {
+    for (Timeline *next; timeline != NULL; timeline = next) {
+        next = timeline->next_branch;
         forget_until(timeline, now);
         settle(timeline->after);
         release(timeline->after);

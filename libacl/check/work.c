@@ -35,19 +35,25 @@ static void judge_order(const Timeline *timeline, Touch touch, const Access *acc
                    timeline != NULL ? "order" : "wait");
 }
 
-static void judge(const Timeline *timeline, Caller caller, const Access *access) {
+/* When work is judged. Outside a graph, that is both at once. */
+typedef enum When { AT_CALL = 1 << 0, AT_RUN = 1 << 1 } When;
+
+static void judge(const Timeline *timeline, Caller caller, const Access *access, unsigned when) {
     Footprint bytes = footprint_of(access->address, access->view);
     Region *region = region_around(bytes.low);
     timeline = access->uses & USE_IN_CALL ? NULL : timeline;
     Touch touch = {writes(access) ? "write" : "read", caller, access->argument,
                    order_stream_id(timeline)};
-    judge_order(timeline, touch, access, &bytes, region);
-    if (region != NULL) {
+    if (when & (access->uses & USE_IN_CALL ? AT_CALL : AT_RUN)) {
+        judge_order(timeline, touch, access, &bytes, region);
+    }
+    if (when & AT_CALL && region != NULL) {
         pool_blocks_judge(region, touch, &bytes);
     }
-    int64_t unwritten = access->uses & USE_COMPUTE && region_is_device_memory(region)
-                            ? written_find(region, &bytes, false)
-                            : -1;
+    int64_t unwritten =
+        when & AT_RUN && access->uses & USE_COMPUTE && region_is_device_memory(region)
+            ? written_find(region, &bytes, false)
+            : -1;
     if (unwritten >= 0) {
         touch.action = "read";
         finding_report(&(Finding){UNINITIALIZED_READ, touch, .subject = &region->subject,
@@ -78,14 +84,17 @@ static void note_values(const Accesses *accesses, const Access *access) {
 }
 
 /* A null timeline is the host. */
-static void judge_all(Timeline *timeline, const Accesses *accesses) {
+static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned when) {
     LOCK_CHECKER();
     findings_next_occasion();
     protection_restore();
-    *(accesses->is_operator ? &totals->operators : &totals->copies) += 1;
     for (int64_t i = 0; i < accesses->count; i++) {
-        judge(timeline, accesses->caller, &accesses->items[i]);
+        judge(timeline, accesses->caller, &accesses->items[i], when);
     }
+    if (!(when & AT_RUN)) {
+        return;
+    }
+    *(accesses->is_operator ? &totals->operators : &totals->copies) += 1;
     if (timeline != NULL) {
         order_advance(timeline);
     }
@@ -101,14 +110,26 @@ static void judge_all(Timeline *timeline, const Accesses *accesses) {
     }
 }
 
-void check_queued(Timeline *timeline, Accesses *accesses) {
+static void judge_queued(Timeline *timeline, Accesses *accesses, unsigned when) {
     if (!accesses->is_operator) {
         signals_keep(); /* a copy may close pages that a correct program goes on using */
     }
     accesses->stream = order_stream_id(timeline);
-    judge_all(timeline, accesses);
+    judge_all(timeline, accesses, when);
+}
+
+void check_queued(Timeline *timeline, Accesses *accesses) {
+    judge_queued(timeline, accesses, AT_CALL | AT_RUN);
+}
+
+void check_captured(const Accesses *accesses) {
+    judge_all(NULL, accesses, AT_CALL);
+}
+
+void check_replayed(Timeline *timeline, Accesses *accesses) {
+    judge_queued(timeline, accesses, AT_RUN);
 }
 
 void check_blocking(const Accesses *accesses) {
-    judge_all(NULL, accesses);
+    judge_all(NULL, accesses, AT_CALL | AT_RUN);
 }

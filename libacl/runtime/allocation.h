@@ -39,5 +39,8 @@ Status allocation_free(Maker maker, void *address, const char *argument);
 void allocations_lock(void);
 void allocations_unlock(void);
 
+/* Under that lock: some memory can no longer be used. */
+void allocations_note_loss(void);
+
 /* Under that lock: the live allocation around `address`, or null. */
 Allocation *allocation_find(uintptr_t address);

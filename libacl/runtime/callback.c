@@ -232,6 +232,7 @@ Status callback_launch(aclrtCallback function, void *data, bool blocks, aclrtStr
     Stream *stream = NULL;
     Subscription *subscription = NULL;
     TRY(stream_find_own(handle, &stream));
+    TRY(stream_require_not_capturing(stream));
     TRY(find_subscribed(stream, &subscription));
     if (subscription->untaken >= MAX_QUEUED_TASKS) {
         return FAIL(ACL_ERROR_RT_STREAM_TASK_FULL,

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
+#include "runtime/capture.h"
 #include "runtime/context.h"
 #include "tools/trace.h"
 
@@ -22,7 +23,8 @@ typedef struct Event {
     aclrtEvent handle;
     Mark *mark; /* the latest record; null before the first and after a reset */
     int64_t queued_waits;
-    Moment *moment; /* the checker's mark, which a reset clears when it is called */
+    Moment *moment;          /* the checker's mark, which a reset clears when it is called */
+    CapturedRecord captured; /* hides `mark` while its capture lasts */
 } Event;
 
 /* A queued wait or reset. It concerns the mark that the event had at the call. */
@@ -70,6 +72,18 @@ static Status find_event(aclrtEvent handle, const char *argument, Event **event)
     Object *object = NULL;
     TRY(runtime_find(handle, HANDLE_EVENT, argument, &object));
     *event = (Event *)object;
+    return ACL_SUCCESS;
+}
+
+/* For the host's questions, which a record in a capture cannot answer. */
+static Status find_uncaptured(aclrtEvent handle, const char *argument, Event **event) {
+    TRY(find_event(handle, argument, event));
+    if (capture_is_open((*event)->captured)) {
+        return FAIL(ACL_ERROR_RT_STREAM_CAPTURING,
+                    "%s (%p) was recorded in a capture, where it only orders streams; record it "
+                    "outside the capture",
+                    argument, handle);
+    }
     return ACL_SUCCESS;
 }
 
@@ -131,6 +145,10 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
     Stream *stream = NULL;
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
+    if (stream->capture != NULL) {
+        return capture_record(stream, &event->captured);
+    }
+    event->captured = (CapturedRecord){0};
     Mark *mark = alloc_bytes(sizeof *mark);
     if (mark == NULL) {
         return OUT_OF_HOST_MEMORY();
@@ -199,7 +217,14 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     Stream *stream = NULL;
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
+    if (is_wait && capture_is_open(event->captured)) {
+        return capture_wait(stream, event->captured);
+    }
     if (!is_wait) {
+        event->captured = (CapturedRecord){0};
+        if (stream->capture != NULL) {
+            return ACL_SUCCESS;
+        }
         replace_moment(event, NULL);
     } else if (checking) {
         check_stream_waits(stream->timeline, event->moment);
@@ -250,7 +275,7 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline) {
     TRACE_CALL();
     LOCK_RUNTIME();
     Event *event = NULL;
-    TRY(find_event(handle, "event", &event));
+    TRY(find_uncaptured(handle, "event", &event));
     if (event->mark == NULL) {
         return ACL_SUCCESS;
     }
@@ -273,7 +298,7 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline) {
 Status event_query(aclrtEvent handle, EventProgress *progress) {
     LOCK_RUNTIME();
     Event *event = NULL;
-    TRY(find_event(handle, "event", &event));
+    TRY(find_uncaptured(handle, "event", &event));
     progress->record_complete = event->mark != NULL && mark_is_complete(event->mark);
     progress->waits_over = event->queued_waits == 0;
     if (progress->record_complete) {
@@ -284,7 +309,7 @@ Status event_query(aclrtEvent handle, EventProgress *progress) {
 
 static Status recorded_time(aclrtEvent handle, const char *argument, int64_t *time) {
     Event *event = NULL;
-    TRY(find_event(handle, argument, &event));
+    TRY(find_uncaptured(handle, argument, &event));
     if (event->mark == NULL) {
         return FAIL(ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID,
                     "%s (%p) has no record; call aclrtRecordEvent first", argument, handle);

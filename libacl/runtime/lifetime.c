@@ -3,6 +3,7 @@
 #include "pool/pool.h"
 #include "runtime/context.h"
 #include "runtime/event.h"
+#include "runtime/graph.h"
 #include "runtime/memory.h"
 
 Status runtime_start(void) {
@@ -29,6 +30,7 @@ Status runtime_stop(void) {
     runtime_phase = PHASE_STOPPING;
     contexts_close_all();
     events_destroy_all();
+    graphs_discard_all();
     memory_free_all();
     pool_stop();
     runtime_phase = PHASE_FINALIZED;

@@ -21,6 +21,7 @@ static void *tree; /* of live allocations, by address */
 static List live;
 static Allocation *cache[CACHE_SIZE]; /* by a hash of the address that was last looked up */
 static size_t in_use[MAX_DEVICES];
+static _Atomic uint64_t losses;
 
 static void reset_lock(void) {
     lock.state = LOCK_OPEN;
@@ -72,11 +73,20 @@ Allocation *allocation_find(uintptr_t address) {
     return *cached;
 }
 
+void allocations_note_loss(void) {
+    losses++;
+}
+
+uint64_t memory_losses(void) {
+    return losses;
+}
+
 /* The caller gets the table's reference. */
 static void withdraw(Allocation *allocation, bool by_program) {
     if (allocation->region != NULL) {
         check_freed(allocation->region, by_program);
     }
+    allocations_note_loss();
     tdelete(allocation, &tree, compare);
     list_remove(&live, &allocation->link);
     for (int i = 0; i < CACHE_SIZE; i++) {
@@ -198,6 +208,27 @@ Status memory_resolve_any(MemoryUse *use, MemoryKind *kind) {
     }
     if (use->allocation == NULL) {
         note_stray(use);
+    }
+    lock_release(&lock);
+    return status;
+}
+
+Status memory_require_kept(const MemoryUse *uses, size_t count, const char *call) {
+    Status status = ACL_SUCCESS;
+    lock_acquire(&lock);
+    for (const MemoryUse *use = uses; use < uses + count && status == ACL_SUCCESS; use++) {
+        if (use->allocation == NULL) {
+            continue;
+        }
+        bool is_freed = allocation_find(use->address) != use->allocation;
+        if (is_freed || check_bounds(use, use->allocation, ACL_ERROR_FAILURE) != ACL_SUCCESS) {
+            status =
+                FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                     "%s (%p) of the captured %s was %s since; keep a graph's memory until "
+                     "its last replay, or capture it again",
+                     use->argument, (void *)use->address, call, is_freed ? "freed" : "unmapped");
+            note_stray(use);
+        }
     }
     lock_release(&lock);
     return status;
@@ -345,7 +376,7 @@ static Status check_free(const Allocation *allocation, Maker maker, void *addres
     return ACL_SUCCESS;
 }
 
-Status allocation_free(Maker maker, void *address, const char *argument) {
+static Status free_at(Maker maker, void *address, const char *argument) {
     lock_acquire(&lock);
     Allocation *allocation = allocation_find((uintptr_t)address);
     Status status = check_free(allocation, maker, address, argument);
@@ -353,13 +384,22 @@ Status allocation_free(Maker maker, void *address, const char *argument) {
         withdraw(allocation, true);
     }
     lock_release(&lock);
-    if (status != ACL_SUCCESS && checking) {
-        check_bad_free((uintptr_t)address);
-    }
     if (status == ACL_SUCCESS) {
         object_release(&allocation->object);
     }
     return status;
+}
+
+Status allocation_free(Maker maker, void *address, const char *argument) {
+    Status status = free_at(maker, address, argument);
+    if (status != ACL_SUCCESS && checking) {
+        check_bad_free((uintptr_t)address);
+    }
+    return status;
+}
+
+void memory_free_own(void *address) {
+    free_at(MADE_BY_MALLOC, address, "workspace");
 }
 
 Status memory_free(MemoryKind kind, void *address, const char *argument) {

@@ -29,6 +29,12 @@ Status memory_check(const MemoryUse *uses, size_t count, Status refusal);
 
 /* The rest serves the runtime and its own calls. */
 
+/* Counts frees and unmappings: while it stays the same, so does what memory_require_kept says. */
+uint64_t memory_losses(void);
+
+/* Fails if any of the ranges that the captured `call` holds has been freed, or is not mapped. */
+Status memory_require_kept(const MemoryUse *uses, size_t count, const char *call);
+
 typedef enum MemoryKind { MEMORY_ORDINARY, MEMORY_PINNED, MEMORY_DEVICE } MemoryKind;
 
 /* As memory_resolve, for one range that may be of any kind. Ordinary memory has no allocation. */
@@ -39,8 +45,10 @@ Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext ow
                        void **address);
 Status memory_free(MemoryKind kind, void *address, const char *argument);
 
-/* Device memory for the library's own use, which the checker leaves alone. Free it as any other. */
+/* Device memory for the library's own use, which the checker leaves alone. It may go with its
+ * context, and freeing it then does nothing. */
 Status memory_allocate_own(size_t size, int device, aclrtContext owner, void **address);
+void memory_free_own(void *address);
 
 /* The checker's record of what a resolved range lies in, or null. */
 struct Region *memory_region(const MemoryUse *use);

@@ -1,7 +1,9 @@
 sources += files(
   'callback.c',
+  'capture.c',
   'context.c',
   'event.c',
+  'graph.c',
   'lifetime.c',
   'memory.c',
   'queue.c',

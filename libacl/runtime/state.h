@@ -1,7 +1,7 @@
 /* What all of the runtime shares: whether it is up, its lock, and waiting under that lock.
  *
- * One lock guards contexts, streams, events and callbacks. No task and no user's code runs under
- * it. The locks of the handle table and of the allocations may be taken inside it. */
+ * One lock guards contexts, streams, events, graphs and callbacks. No task and no user's code runs
+ * under it. The locks of the handle table and of the allocations may be taken inside it. */
 #pragma once
 
 #include "base/handles.h"
@@ -36,8 +36,8 @@ static inline void runtime_unlock_at_exit(const char *scope) {
     runtime_lock();    \
     __attribute__((cleanup(runtime_unlock_at_exit), unused)) const char locked_scope_ = 0
 
-/* Looks up a context, stream or event. Their handles end only under the lock, so the object is
- * valid without a reference for as long as the caller holds it. */
+/* Looks up a context, stream, event or graph. Their handles end only under the lock, so the object
+ * is valid without a reference for as long as the caller holds it. */
 Status runtime_find(const void *handle, HandleKind kind, const char *argument, Object **object);
 
 /* A time of clock_ns. */

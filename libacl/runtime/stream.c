@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/settings.h"
 #include "runtime/callback.h"
+#include "runtime/capture.h"
 #include "runtime/context.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
@@ -97,6 +98,16 @@ Status stream_find_own(aclrtStream handle, Stream **stream) {
                 handle, (*stream)->context, (*stream)->device, context->handle, context->device);
 }
 
+Status stream_require_not_capturing(const Stream *stream) {
+    if (stream->capture != NULL) {
+        return FAIL(ACL_ERROR_RT_STREAM_CAPTURING,
+                    "stream (%p) is capturing a graph, which this call cannot be part of; make it "
+                    "before the capture, or after aclmdlRICaptureEnd",
+                    stream->handle);
+    }
+    return ACL_SUCCESS;
+}
+
 Status stream_push(Stream *stream, Task *task) {
     TRY(queue_push(&stream->queue, task));
     if (queue_is_long(&stream->queue)) {
@@ -114,6 +125,9 @@ Status stream_submit(aclrtStream handle, Task *task) {
     LOCK_RUNTIME();
     Stream *stream = NULL;
     TRY(stream_find_own(handle, &stream));
+    if (stream->capture != NULL) {
+        return capture_task(stream, task);
+    }
     if (task->accesses != NULL) {
         check_queued(stream->timeline, task->accesses);
     }
@@ -125,7 +139,7 @@ Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran) {
     LOCK_RUNTIME();
     Stream *stream = NULL;
     TRY(stream_find_own(handle, &stream));
-    *ran = queue_is_idle(&stream->queue) && !delaying_streams;
+    *ran = queue_is_idle(&stream->queue) && stream->capture == NULL && !delaying_streams;
     if (*ran) {
         TRACE_CALL();
         if (task->accesses != NULL) {
@@ -160,6 +174,7 @@ Status stream_synchronize(aclrtStream handle, Deadline deadline) {
     LOCK_RUNTIME();
     Stream *stream = NULL;
     TRY(stream_find(handle, &stream));
+    TRY(stream_require_not_capturing(stream));
     if (stream_query(stream)) {
         return queue_take_fault(&stream->queue);
     }
@@ -174,6 +189,7 @@ Status stream_synchronize(aclrtStream handle, Deadline deadline) {
 
 Status stream_synchronize_device(Deadline deadline) {
     TRACE_CALL();
+    TRY(capture_allow_blocking(ACL_ERROR_RT_STREAM_CAPTURING));
     LOCK_RUNTIME();
     Context *context = NULL;
     TRY(context_current(&context));
@@ -204,6 +220,9 @@ static void begin_closing(Stream *stream) {
         handle_withdraw(stream->handle, HANDLE_STREAM, "stream", &object);
         stream->state = STREAM_CLOSING;
         callbacks_begin_closing(stream);
+        if (stream->capture != NULL) {
+            capture_leave(stream);
+        }
     }
 }
 

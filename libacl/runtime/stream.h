@@ -20,7 +20,8 @@ typedef struct Stream {
     bool is_default;
     enum { STREAM_OPEN, STREAM_CLOSING, STREAM_CLOSED } state;
     Queue queue;
-    Timeline *timeline; /* null unless checking */
+    Timeline *timeline;      /* null unless checking */
+    struct Capture *capture; /* the one that it is in, or null */
 } Stream;
 
 /* These take the runtime's lock. */
@@ -31,7 +32,7 @@ Status stream_synchronize(aclrtStream handle, Deadline deadline);
 Status stream_synchronize_device(Deadline deadline);
 
 /* As stream_submit, but runs the task here whatever it costs, and only if the stream is idle
- * and not being delayed. */
+ * and neither capturing nor being delayed. */
 Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran);
 
 /* These need the runtime's lock. A stream that they give stays valid while it is held. */
@@ -43,6 +44,8 @@ Status stream_find(aclrtStream handle, Stream **stream);
 
 /* The same, but the stream must belong to this thread's context. */
 Status stream_find_own(aclrtStream handle, Stream **stream);
+
+Status stream_require_not_capturing(const Stream *stream);
 
 /* Whether the stream is idle, for a program that is then told so. */
 bool stream_query(Stream *stream);

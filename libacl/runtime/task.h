@@ -7,7 +7,7 @@ typedef struct Task Task;
 
 struct Task {
     /* Does the work, on any thread and under no lock. A failure becomes the stream's fault, with
-     * the message that it leaves on that thread. */
+     * the message that it leaves on that thread. A graph calls it once in each replay. */
     Status (*run)(Task *task);
 
     /* Frees the task and what it holds. Called exactly once for each task that was accepted,
@@ -23,8 +23,15 @@ struct Task {
     /* It waits for something or runs the user's code, so only the stream's own thread runs it. */
     bool may_block;
 
-    /* What it reads and writes, for the checker; or null. It is read only when it is submitted. */
+    /* What it reads and writes, for the checker; or null. */
     struct Accesses *accesses;
+
+    /* The memory that it holds, which a replay checks again. */
+    const struct MemoryUse *uses;
+    size_t use_count;
+
+    /* If no graph can have it: the reason and the fix. */
+    const char *why_not_captured;
 
     /* How a trace describes it, with the task as the subject; or null. */
     const struct SliceKind *slice_kind;
@@ -36,5 +43,6 @@ struct Task {
 
 /* Queues `task` on the stream that `handle` names in this thread's context; null is the context's
  * default stream. Small work on an idle stream is run and disposed of before this returns.
+ * A stream that is capturing gives the task to its graph instead.
  * On failure the task still belongs to the caller. */
 Status stream_submit(aclrtStream handle, Task *task);

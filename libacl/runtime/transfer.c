@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/util.h"
 #include "pool/pool.h"
+#include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/memory.h"
 #include "tools/trace.h"
@@ -14,12 +15,20 @@ enum { TO, FROM, SIDES };
 /* Bytes that are worth another thread. */
 enum { GRAIN = 512 << 10 };
 
+/* What the checker is told of a transfer. */
+typedef struct Description {
+    Accesses accesses;
+    Access items[SIDES];
+    Tensor views[SIDES];
+} Description;
+
 typedef struct TransferTask {
     Task task;
     Transfer rows;         /* with the addresses that the library uses */
     MemoryUse uses[SIDES]; /* holding the allocations */
     bool source_is_ordinary;
-    void *staged; /* the task's own copy of such a source */
+    void *staged;              /* the task's own copy of such a source */
+    Description description[]; /* one, if it is queued while checking */
 } TransferTask;
 
 /* Moving the bytes */
@@ -128,6 +137,10 @@ static Status resolve_copy(TransferTask *task) {
     MemoryKind kind = MEMORY_ORDINARY;
     TRY(resolve_side(rows, rows->to, rows->to_pitch, "dst", &task->uses[TO], &kind));
     TRY(check_side(rows->kind, TO, &task->uses[TO], kind));
+    if (kind == MEMORY_ORDINARY) {
+        task->task.why_not_captured = "dst is ordinary host memory, which may be gone by the time "
+                                      "of a replay; pass memory from aclrtMallocHost";
+    }
     TRY(resolve_side(rows, rows->from, rows->from_pitch, "src", &task->uses[FROM], &kind));
     TRY(check_side(rows->kind, FROM, &task->uses[FROM], kind));
     task->source_is_ordinary = kind == MEMORY_ORDINARY;
@@ -155,13 +168,6 @@ static Status prepare(TransferTask *task) {
     task->task.cost = saturating_mul((int64_t)(rows->width * rows->height), rows->is_fill ? 1 : 2);
     return ACL_SUCCESS;
 }
-
-/* What the checker is told of a transfer. */
-typedef struct Description {
-    Accesses accesses;
-    Access items[SIDES];
-    Tensor views[SIDES];
-} Description;
 
 /* Null if there is nothing to check. */
 static Accesses *describe(const TransferTask *task, Description *description) {
@@ -197,6 +203,7 @@ static const SliceKind transfer_slice = {"copy", describe_slice};
 Status transfer_now(const Transfer *transfer) {
     int device = 0;
     TRY(device_current(&device));
+    TRY(capture_allow_blocking(ACL_ERROR_RT_BLOCKING_IN_CAPTURE));
     TransferTask task = {.rows = *transfer};
     Status status = prepare(&task);
     if (status == ACL_SUCCESS) {
@@ -241,9 +248,7 @@ static Status stage_source(TransferTask *task) {
 
 static Status submit(TransferTask *task, aclrtStream stream) {
     TRY(prepare(task));
-    Description description;
-    task->task.accesses =
-        describe(task, &description); // NOLINT(clang-analyzer-core.StackAddressEscape)
+    task->task.accesses = describe(task, task->description);
     if (task->source_is_ordinary) {
         bool ran = false;
         TRY(stream_run_if_idle(stream, &task->task, &ran));
@@ -256,13 +261,15 @@ static Status submit(TransferTask *task, aclrtStream stream) {
 }
 
 Status transfer_queue(const Transfer *transfer, aclrtStream stream) {
-    TransferTask *task = alloc_bytes(sizeof *task);
+    TransferTask *task = alloc_bytes(sizeof *task + (checking ? sizeof(Description) : 0));
     if (task == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
     *task = (TransferTask){.task = {.run = run_transfer,
                                     .dispose = dispose_transfer,
                                     .call = current_call(),
+                                    .uses = task->uses,
+                                    .use_count = SIDES,
                                     .slice_kind = &transfer_slice},
                            .rows = *transfer};
     Status status = submit(task, stream);

@@ -117,6 +117,7 @@ static Status unmap(void *address) {
         count++;
     }
     memset(&reservation->granules[first], GRANULE_UNMAPPED, count);
+    allocations_note_loss();
     if (checking) {
         check_unmapped(reservation->region, first * GRANULE, count * GRANULE);
     }

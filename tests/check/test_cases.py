@@ -28,7 +28,8 @@ def cases_in(source):
 
 
 FIELD = list(cases_in(HERE / "field.c"))
-VARIANTS = [c for name in ("memory", "order", "processes") for c in cases_in(HERE / f"{name}.c")]
+TOPICS = ("graphs", "memory", "order", "processes")
+VARIANTS = [c for name in TOPICS for c in cases_in(HERE / f"{name}.c")]
 
 
 @pytest.fixture(scope="module")
@@ -73,8 +74,8 @@ def test_the_corrected_twin_is_clean(program, case, tmp_path):
     assert findings_in(tmp_path) == []
 
 
-@pytest.mark.parametrize("case", FIELD)
-def test_the_report_of_a_field_case_names_its_lines(program, case, tmp_path):
+@pytest.mark.parametrize("case", FIELD + [c for c in VARIANTS if c.values[0].marked_lines])
+def test_the_report_of_a_case_names_its_lines(program, case, tmp_path):
     report = tmp_path / "report.jsonl"
     command = [
         *toolkit.PYACL,
@@ -90,7 +91,9 @@ def test_the_report_of_a_field_case_names_its_lines(program, case, tmp_path):
     assert sorted((f["kind"], f["count"]) for f in findings) == case.expected
     calls = [call for f in findings for call in f["accesses"] or [f["allocated"]]]
     lines = {
-        next(frame["line"] for frame in call["stack"] if Path(frame["file"]).name == "field.c")
+        next(
+            frame["line"] for frame in call["stack"] if Path(frame["file"]).name == case.source.name
+        )
         for call in calls
     }
     assert lines == case.marked_lines

@@ -3,6 +3,7 @@
 #define PYACL_ACL_H
 
 #include "acl/acl_base.h"
+#include "acl/acl_graph.h"
 #include "acl/acl_hints.h"
 #include "acl/acl_op.h"
 #include "acl/acl_op_compiler.h"
