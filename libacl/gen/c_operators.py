@@ -49,17 +49,19 @@ def _comment(text: str) -> str:
     return "/* " + "\n * ".join(textwrap.wrap(text, 94)) + " */"
 
 
-def public_header(path: str, operators: list[Operator]) -> str:
+def public_header(path: str, operators: list[Operator], others: list[str]) -> str:
     guard = "PYACL_" + re.sub(r"\W", "_", path).upper()
+    includes = "".join(f'#include "{name}"\n' for name in ["aclnn/aclnn_base.h", *others])
     body = "\n".join(
         f"{_comment(op.doc)}\n{_phase_one(op)};\n{_phase_two(op)};\n" for op in operators
     )
+    if not operators and not others:
+        body = _comment("Programs include this header, but its operators are not implemented.")
     return f"""\
 #ifndef {guard}
 #define {guard}
 
-#include "aclnn/aclnn_base.h"
-
+{includes}
 #ifdef __cplusplus
 extern "C" {{
 #endif

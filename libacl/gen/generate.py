@@ -10,7 +10,7 @@ from c_facades import facades
 from c_names import name_tables
 from reference import reference_page, single_types_section
 from single_spec import load_single_types
-from spec import Operator, load_operators
+from spec import Operator, load_header_aliases, load_operators
 
 LIBACL = Path(__file__).resolve().parent.parent
 
@@ -25,7 +25,10 @@ def public_headers(operators: list[Operator]) -> dict[str, str]:
     by_header = defaultdict(list)
     for operator in operators:
         by_header[operator.header].append(operator)
-    return headers | {path: c_operators.public_header(path, ops) for path, ops in by_header.items()}
+    aliases = load_header_aliases(LIBACL / "spec" / "headers" / "aliases.toml", operators)
+    for path in [*by_header, *aliases]:
+        headers[path] = c_operators.public_header(path, by_header[path], aliases.get(path, []))
+    return headers
 
 
 def generated_files(operators: list[Operator]) -> dict[str, str]:
@@ -64,7 +67,7 @@ def main(build_folder: Path) -> None:
 
 def write_depfile(build_folder: Path, target: str) -> None:
     inputs = [*LIBACL.glob("spec/*"), *LIBACL.glob("gen/*.py"), *LIBACL.glob("include/**/*.h*")]
-    inputs += LIBACL.glob("spec/single/*")
+    inputs += LIBACL.glob("spec/*/*")
     # A folder changes when a file is added to it.
     inputs += sorted({path.parent for path in inputs} | {*LIBACL.glob("ops/*/")})
     escaped = (str(path).replace(" ", "\\ ") for path in inputs)

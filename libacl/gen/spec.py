@@ -231,3 +231,15 @@ def load_operators(folder: Path) -> list[Operator]:
             except (KeyError, ValueError) as error:
                 raise SystemExit(f"{path}: [{name}]: {error!r}") from error
     return list(operators.values())
+
+
+def load_header_aliases(path: Path, operators: list[Operator]) -> dict[str, list[str]]:
+    """For each header in the table, the other headers that it must include."""
+    header_of = {operator.name: operator.header for operator in operators}
+    aliases = {}
+    for name, expected in tomllib.loads(path.read_text(encoding="utf-8")).items():
+        if unknown := set(expected) - set(header_of):
+            raise SystemExit(f"{path}: {name} names {sorted(unknown)}, which are not operators")
+        header = f"aclnnop/{name}"
+        aliases[header] = sorted({header_of[operator] for operator in expected} - {header})
+    return aliases

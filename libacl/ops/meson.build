@@ -28,6 +28,7 @@ families = [
   'extrema',
   'indexing',
   'layout',
+  'linear_algebra',
   'loss',
   'logic',
   'math',
@@ -39,6 +40,7 @@ families = [
   'sorting',
   'pooling',
   'rotary',
+  'resampling',
   'rounding',
   'reduction',
 ]

@@ -1,1 +1,1 @@
-sources += files('convolution.c', 'correlate.c', 'depthwise.c', 'patches.c', 'products.c')
+sources += files('convolution.c', 'correlate.c', 'depthwise.c', 'patches.c', 'products.c', 'unfold.c')

@@ -1,1 +1,1 @@
-sources += files('diagonal.c', 'one_hot.c', 'pad.c', 'rearrange.c', 'sequence.c')
+sources += files('diagonal.c', 'edge_pad.c', 'one_hot.c', 'pad.c', 'rearrange.c', 'sequence.c')

@@ -48,6 +48,14 @@ Status plan_index_fill(Plan *plan, const Tensor *self, int64_t dim, const Tensor
     return plan_put(plan, &lookup, value, NULL);
 }
 
+Status plan_index_fill_tensor(Plan *plan, const Tensor *self, int64_t dim, IntArray index,
+                              const Scalar *value, Tensor *out) {
+    Tensor positions;
+    TRY(plan_constant(plan, &positions, DT_I64, SHAPE(index.count), index.values));
+    positions.name = "index";
+    return plan_index_fill(plan, self, dim, &positions, value, out);
+}
+
 /* Divides each of `rows` by how often its position occurs among `length`. */
 static Status divide_by_frequency(Plan *plan, const Tensor *positions, int64_t length,
                                   Tensor *rows) {

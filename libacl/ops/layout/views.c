@@ -114,3 +114,21 @@ Status plan_broadcast_to(Plan *plan, const Tensor *x, IntArray shape, Tensor *ou
     TRY(plan_output(plan, out, x->dtype, &target));
     return plan_copy(plan, x, out);
 }
+
+static int64_t slice_bound(int64_t given, int64_t length) {
+    return given < 0 ? max_i64(given + length, 0) : min_i64(given, length);
+}
+
+Status plan_slice(Plan *plan, const Tensor *self, int64_t dim, int64_t start, int64_t end,
+                  int64_t step, Tensor *out) {
+    int axis = 0;
+    TRY(require_rank(self, 1, MAX_RANK));
+    TRY(read_axis(self, dim, "dim", &axis));
+    if (step < 1) {
+        return INVALID("step is %" PRId64 "; use a positive one, and aclnnFlip to reverse", step);
+    }
+    int64_t first = slice_bound(start, self->dims[axis]);
+    int64_t span = max_i64(slice_bound(end, self->dims[axis]) - first, 0);
+    Tensor slice = view_slice(self, axis, first, ceil_div(span, step), step);
+    return plan_materialize(plan, &slice, out);
+}

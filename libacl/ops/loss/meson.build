@@ -1,1 +1,1 @@
-sources += files('nll.c', 'pointwise.c')
+sources += files('cross_entropy.c', 'nll.c', 'pointwise.c')

@@ -16,6 +16,23 @@ Status plan_max_pool_backward(Plan *plan, int axes, const Tensor *grad_output, c
     return plan_window_max_backward(plan, &windows, grad_output, indices, grad_input);
 }
 
+/* No client shows which side each of four widths is for, nor what another `auto_pad` means. */
+Status plan_plain_max_pool(Plan *plan, const Tensor *self, int64_t auto_pad, Window window,
+                           Tensor *out) {
+    if (auto_pad != 0) {
+        return INVALID("autoPad is %" PRId64 "; use 0, and give the widths in pads", auto_pad);
+    }
+    const int64_t *pads = window.padding.values;
+    if (window.padding.count == 4) {
+        if (pads[1] != pads[0] || pads[2] != pads[0] || pads[3] != pads[0]) {
+            return INVALID("pads is %s; give four equal widths, or one for each axis",
+                           DIMS_TEXT(pads, 4));
+        }
+        window.padding.count = 1;
+    }
+    return plan_max_pool(plan, 2, self, window, out, NULL);
+}
+
 /* A mask's layout is the device's own, and clients size it for a chip. The backward form needs
  * none, so any shape will do. */
 Status plan_masked_max_pool(Plan *plan, const Tensor *self, Window window, Tensor *out,

@@ -12,6 +12,8 @@ Status plan_max_pool(Plan *plan, int axes, const Tensor *self, Window window, Te
                      Tensor *indices);
 Status plan_max_pool_backward(Plan *plan, int axes, const Tensor *grad_output, const Tensor *self,
                               const Tensor *indices, Window window, Tensor *grad_input);
+Status plan_plain_max_pool(Plan *plan, const Tensor *self, int64_t auto_pad, Window window,
+                           Tensor *out);
 Status plan_masked_max_pool(Plan *plan, const Tensor *self, Window window, Tensor *out,
                             Tensor *mask);
 Status plan_avg_pool(Plan *plan, int axes, const Tensor *self, Window window, bool counts_padding,

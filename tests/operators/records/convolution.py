@@ -70,3 +70,13 @@ def _(make):
 def _(make):
     for x, w, y, bias, options in operands(make):
         yield y, x, w, [y.shape[1]] if bias else None, *options, [True, True, bias], 0
+
+
+@record("Im2col", F.unfold, dtypes=(*DTYPES[:2], torch.complex128), exact=True)
+def _(make):
+    # Kernel, dilation, padding, stride.
+    yield make(2, 3, 6, 37), [3, 3], [1, 1], [1, 1], [1, 1]
+    yield make(3, 9, 20), [2, 4], [3, 2], [0, 5], [2, 3]
+    yield make(1, 2, 1, 2), [3, 2], [4, 1], [9, 3], [5, 7]
+    yield make(1, 2, 4, 5), [4, 5], [1, 1], [0, 0], [9, 9]
+    yield make(0, 2, 4, 5), [2, 2], [1, 1], [0, 0], [1, 1]

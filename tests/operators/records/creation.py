@@ -74,6 +74,33 @@ def _(make):
     yield make(0, 3), (0, 0, 1, 1), 0.5
 
 
+EDGE_WIDTHS = {
+    1: [(2, 3), (0, 0), (69, 69), (-68, 9), (4, -68), (-3, -4)],
+    2: [(1, 2, 3, 0), (-1, 5, 2, -2)],
+    3: [(1, 2, 3, 1, 2, 2), (0, -1, -2, 3, 1, 0)],
+}
+
+
+def edge_pad_record(name, mode, axes):
+    def samples(make):
+        shape = (3, 4, 70)[-axes:]
+        for turn, widths in enumerate(EDGE_WIDTHS[axes]):
+            yield make(*(2, 3)[turn % 2 :], *shape), widths
+        yield make(0, 2, *shape), EDGE_WIDTHS[axes][0]
+        if mode == "replicate":
+            yield make(2, *[1] * axes), (5, 9) * axes
+
+    def reference(x, widths):
+        return functional.pad(x, widths, mode)
+
+    record(f"{name}Pad{axes}d", reference, samples, dtypes=SIZES[:3], exact=True)
+
+
+for count in EDGE_WIDTHS:
+    edge_pad_record("Reflection", "reflect", count)
+    edge_pad_record("Replication", "replicate", count)
+
+
 @record("Flip", torch.flip, dtypes=SIZES, exact=True)
 def _(make):
     for dims in [(0,), (-1,), (2, 0, 1), ()]:

@@ -197,3 +197,13 @@ def repeat_grad(grad, repeats, dim):
 def repeat_grad_samples(make):
     yield whole(make, 5, 9), torch.tensor([2, 0, 3]), 0
     yield whole(make, 2, 6), torch.tensor([3]), -1
+
+
+def index_fill_by_list(self, dim, index, value):
+    return self.index_fill(dim, torch.tensor(index, dtype=torch.int64), value)
+
+
+@record("IndexFillTensor", index_fill_by_list, dtypes=SIZES, exact=True)
+def index_fill_by_list_samples(make):
+    for self, dim, index, value in index_fill_samples(make):
+        yield self, dim, index.flatten().tolist(), value

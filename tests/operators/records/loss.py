@@ -101,3 +101,15 @@ pointwise_records("BinaryCrossEntropy", aten.binary_cross_entropy, probabilities
 pointwise_records("BinaryCrossEntropyWithLogits", aten.binary_cross_entropy_with_logits, logits)
 pointwise_records("KlDiv", kl_div, distributions)
 gradient_record("KlDivTargetBackward", kl_div, distributions, of=1)
+
+
+def cross_entropy_with_logits(features, labels):
+    loss = torch.nn.functional.cross_entropy(features, labels, reduction="none")
+    return loss, features.softmax(1) - labels
+
+
+@record("SoftmaxCrossEntropyWithLogits", cross_entropy_with_logits, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for shape in [(5, 67), (3, 1), (0, 4)]:
+        yield make(*shape), make(*shape).softmax(1)
+    yield make(4, 9, low=-100, high=100), make(4, 9, low=0, high=1)

@@ -115,3 +115,14 @@ def _(make):
     for x, *window in max_samples(2)(make):
         out, mask = masked(x, *window)
         yield make(*out.shape), x, mask, *window
+
+
+def plain_max_pool(x, kernel, stride, _auto_pad, pads, dilation, ceil_mode):
+    return aten.max_pool2d_with_indices(x, kernel, stride, pads[:2], dilation, bool(ceil_mode))[0]
+
+
+@record("MaxPool", plain_max_pool, dtypes=FLOATS[:2], exact=True)
+def _(make):
+    for x, kernel, stride, pads, dilation, ceil_mode in max_samples(2)(make):
+        yield x, kernel, stride, 0, pads, dilation, int(ceil_mode)
+    yield make(1, 2, 9, 9), [3, 3], [1, 2], 0, [1, 1, 1, 1], [1, 1], 0

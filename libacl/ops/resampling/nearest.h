@@ -1,0 +1,16 @@
+/* Resizing, in which each element of the result is one of the input. */
+#pragma once
+
+#include "ops/plan.h"
+
+enum { RESIZED_AXES = 3 };
+
+/* Whether a cell of the result is located by its start or by its centre. */
+typedef enum NearestRule { NEAREST_FLOOR, NEAREST_CENTRE } NearestRule;
+
+/* One for each resized axis. One that is left out or not positive follows from the sizes. */
+#define SCALES(...) ((const double[RESIZED_AXES]){__VA_ARGS__})
+
+/* Resizes the last `axes` axes, which follow a batch axis and a channel axis. */
+Status plan_nearest(Plan *plan, NearestRule rule, int axes, const Tensor *self, IntArray sizes,
+                    const double *scales, Tensor *out);
