@@ -86,6 +86,9 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
     if (uses == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
+    if (executor->op->overlap == OVERLAP_STATISTICS) {
+        hazards_drop_statistics(executor);
+    }
     if (count > 0) {
         TRY(check_known_addresses(executor, uses));
         TRY(hazards_resolve(executor, uses));

@@ -122,6 +122,24 @@ static Status examine_all(const Search *search) {
     return status;
 }
 
+void hazards_drop_statistics(Executor *executor) {
+    Binding *pair = &executor->bindings[executor->binding_count - 2];
+    for (int i = 0; i < 2; i++) {
+        if (pair[i].address == 0 || pair[i].view->state != TENSOR_STORED) {
+            return;
+        }
+    }
+    int64_t distance = (int64_t)(pair[1].address - pair[0].address) + pair[1].view->place.offset -
+                       pair[0].view->place.offset;
+    if (views_overlap(pair[0].view, pair[1].view, distance)) {
+        for (int i = 0; i < 2; i++) {
+            pair[i].view->state = TENSOR_ABSENT;
+            pair[i].view = NULL;
+            pair[i].extent = (Extent){0, 0};
+        }
+    }
+}
+
 Status hazards_resolve(Executor *executor, const MemoryUse *uses) {
     for (int64_t i = 0; i < executor->binding_count; i++) {
         Tensor *view = executor->bindings[i].view;

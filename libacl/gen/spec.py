@@ -56,7 +56,7 @@ DTYPE_GROUPS = {
     "any": " ".join(name for name in DTYPES if name != "int4"),
 }
 
-OVERLAP_RULES = ("copy", "elementwise", "first", "uniform", "successive")
+OVERLAP_RULES = ("copy", "elementwise", "first", "uniform", "successive", "statistics")
 
 _DYNAMIC_DOC = (
     " The launch waits for the result, and gives its shape to the descriptor of each output, which"
@@ -234,12 +234,11 @@ def load_operators(folder: Path) -> list[Operator]:
 
 
 def load_header_aliases(path: Path, operators: list[Operator]) -> dict[str, list[str]]:
-    """For each header in the table, the other headers that it must include."""
-    header_of = {operator.name: operator.header for operator in operators}
+    """For each header in the table, the headers beside it that it must include."""
+    header_of = {op.name: op.header.removeprefix("aclnnop/") for op in operators}
     aliases = {}
     for name, expected in tomllib.loads(path.read_text(encoding="utf-8")).items():
         if unknown := set(expected) - set(header_of):
             raise SystemExit(f"{path}: {name} names {sorted(unknown)}, which are not operators")
-        header = f"aclnnop/{name}"
-        aliases[header] = sorted({header_of[operator] for operator in expected} - {header})
+        aliases[f"aclnnop/{name}"] = sorted({header_of[op] for op in expected} - {name})
     return aliases

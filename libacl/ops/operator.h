@@ -50,6 +50,8 @@ typedef enum OverlapRule {
     OVERLAP_FIRST,       /* the same, for the first argument only */
     OVERLAP_UNIFORM,     /* all elements get one value, so an output may also be broadcast */
     OVERLAP_SUCCESSIVE,  /* two outputs may be the very same view, which keeps the later result */
+    OVERLAP_STATISTICS,  /* as OVERLAP_COPY, but if the last two tensors, which are optional
+                          * outputs, overlap each other, the plan gets both as TENSOR_ABSENT */
 } OverlapRule;
 
 typedef struct Operator {

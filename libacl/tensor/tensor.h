@@ -18,7 +18,7 @@ typedef enum TensorState {
     TENSOR_STORED,
     TENSOR_PENDING, /* an output with no shape yet, and no type if `dtype` is DT_NONE */
     TENSOR_SCALAR,  /* a number known when planning; only plan_map and plan_copy read one */
-    TENSOR_ABSENT,  /* a null member of a list */
+    TENSOR_ABSENT,  /* a null member of a list, or an output that is not wanted */
 } TensorState;
 
 /* Every member is set, whichever the type. */

@@ -1,14 +1,15 @@
 """Softmax and the normalisations where accuracy is at risk, and their refusals."""
 
+import contextlib
 import math
 
 import pytest
 import torch
 from torch.testing import assert_close
 
-from operators.device import run
+from operators.device import Buffer, run
 from operators.record import HALVES, Maker
-from pyacl import AclError
+from pyacl import AclError, api
 
 
 @pytest.fixture
@@ -49,6 +50,28 @@ def test_an_empty_batch_leaves_the_running_statistics(make):
     x, running = make(0, 3, 4), [make(3), make(3)]
     results = run("BatchNorm", x, None, None, *running, True, 0.1, 1e-5, x, make(3), make(3))
     assert_close(results[:2], running, rtol=0, atol=0)
+
+
+def test_group_norm_leaves_overlapping_statistics_unwritten(make):
+    """As llama.cpp passes them: the second also runs past the end of the allocation."""
+    x, samples, groups = make(2, 64, 5), 2, 64
+    with contextlib.ExitStack() as cleanup:
+        source = Buffer(cleanup, x.shape, x.dtype, "contiguous", x)
+        out, spare = (Buffer(cleanup, n, x.dtype, "contiguous") for n in (x.shape, [1 << 10]))
+        workspace = Buffer(cleanup, [1 << 12], torch.uint8, "contiguous")
+        shape, end = [samples, groups], spare.address + spare.size
+        view = shape, api.ACL_FLOAT, None, 0, api.ACL_FORMAT_ND, shape
+        tensors = [source.describe(), out.describe()]
+        tensors += [api.aclCreateTensor(*view, end - n * samples * groups) for n in (4, 3)]
+        for tensor in tensors:
+            cleanup.callback(api.aclDestroyTensor, tensor)
+        size, executor = api.aclnnGroupNormGetWorkspaceSize(
+            tensors[0], None, None, *x.shape, groups, 1e-5, *tensors[1:]
+        )
+        api.aclnnGroupNorm(workspace.address, size, executor, None)
+        api.aclrtSynchronizeStream(None)
+        assert_close(out.read("out", written=True), torch.group_norm(x, groups))
+        spare.read("the statistics", written=False)
 
 
 def test_refusals_name_the_argument(make):
