@@ -17,30 +17,30 @@ typedef double __attribute__((aligned(1), may_alias)) Real;
 typedef double _Complex __attribute__((aligned(1), may_alias)) Complex;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): Element is a type
-#define DEFINE_SUBSTITUTION(name, Element) \
-    static Status name(const void *parameters, const Work *work) { \
-        const Substitution *job = parameters; \
-        int64_t order = job->order, columns = job->columns; \
-        for (int64_t item = work->begin; item < work->end; item++) { \
-            int64_t matrix = item / job->strips, first = item % job->strips * STRIP; \
-            int64_t width = min_i64(STRIP, columns - first); \
-            const Element *a = (Element *)work_data(work, job->a) + matrix * order * order; \
+#define DEFINE_SUBSTITUTION(name, Element)                                                      \
+    static Status name(const void *parameters, const Work *work) {                              \
+        const Substitution *job = parameters;                                                   \
+        int64_t order = job->order, columns = job->columns;                                     \
+        for (int64_t item = work->begin; item < work->end; item++) {                            \
+            int64_t matrix = item / job->strips, first = item % job->strips * STRIP;            \
+            int64_t width = min_i64(STRIP, columns - first);                                    \
+            const Element *a = (Element *)work_data(work, job->a) + matrix * order * order;     \
             Element *x = (Element *)work_data(work, job->x) + matrix * order * columns + first; \
-            for (int64_t done = 0; done < order; done++) { \
-                int64_t row = job->is_upper ? order - 1 - done : done; \
-                int64_t solved = job->is_upper ? row + 1 : 0; \
-                for (int64_t known = solved; known < solved + done; known++) { \
-                    Element factor = a[row * order + known]; \
-                    for (int64_t at = 0; at < width; at++) { \
-                        x[row * columns + at] -= factor * x[known * columns + at]; \
-                    } \
-                } \
-                for (int64_t at = 0; !job->has_unit_diagonal && at < width; at++) { \
-                    x[row * columns + at] /= a[row * order + row]; \
-                } \
-            } \
-        } \
-        return ACL_SUCCESS; \
+            for (int64_t done = 0; done < order; done++) {                                      \
+                int64_t row = job->is_upper ? order - 1 - done : done;                          \
+                int64_t solved = job->is_upper ? row + 1 : 0;                                   \
+                for (int64_t known = solved; known < solved + done; known++) {                  \
+                    Element factor = a[row * order + known];                                    \
+                    for (int64_t at = 0; at < width; at++) {                                    \
+                        x[row * columns + at] -= factor * x[known * columns + at];              \
+                    }                                                                           \
+                }                                                                               \
+                for (int64_t at = 0; !job->has_unit_diagonal && at < width; at++) {             \
+                    x[row * columns + at] /= a[row * order + row];                              \
+                }                                                                               \
+            }                                                                                   \
+        }                                                                                       \
+        return ACL_SUCCESS;                                                                     \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -93,8 +93,9 @@ Status plan_triangular_solve(Plan *plan, const Tensor *self, const Tensor *a, bo
                         .strips = ceil_div(x.dims[rank - 1], STRIP),
                         .is_upper = upper != transpose,
                         .has_unit_diagonal = unitriangular};
-    TRY(STEP(plan, wide == DT_F64 ? substitute_reals : substitute_complexes, job,
-             shape_product(&x_shape, 0, rank - 2) * job.strips,
-             saturating_mul(job.order * job.order, min_i64(job.columns, STRIP) * dtype_size(wide))));
+    TRY(STEP(
+        plan, wide == DT_F64 ? substitute_reals : substitute_complexes, job,
+        shape_product(&x_shape, 0, rank - 2) * job.strips,
+        saturating_mul(job.order * job.order, min_i64(job.columns, STRIP) * dtype_size(wide))));
     return plan_copy(plan, &x, x_out);
 }

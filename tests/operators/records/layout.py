@@ -101,6 +101,13 @@ def _(make):
 
 @record("Slice", torch.ops.aten.slice, dtypes=(torch.float32, torch.int8), exact=True)
 def _(make):
-    for bounds in [(2, 60, 1), (-9, -1, 3), (-99, 2**63 - 1, 7), (5, 2, 1), (70, 71, 1), (1, 9, 99)]:
+    for bounds in [
+        (2, 60, 1),
+        (-9, -1, 3),
+        (-99, 2**63 - 1, 7),
+        (5, 2, 1),
+        (70, 71, 1),
+        (1, 9, 99),
+    ]:
         yield make(3, 70), -1, *bounds
     yield make(5, 2, 3), 0, 1, 5, 2
