@@ -43,9 +43,19 @@ static int64_t b_floats(int64_t columns, int64_t depth) {
                    block_bytes() / (int64_t)sizeof(float));
 }
 
+/* `packed_depth` is 0 if b is not packed. */
+static int64_t scratch_bytes(int64_t rows, int64_t columns, int64_t depth, int64_t packed_depth) {
+    int64_t floats = a_floats(depth) + b_floats(columns, packed_depth) +
+                     min_i64(rows, MAX_ROWS) * block_width(columns);
+    return floats * (int64_t)sizeof(float) + 64;
+}
+
 int64_t gemm_scratch_bytes(int64_t rows, int64_t columns, int64_t depth) {
-    int64_t c_floats = min_i64(rows, MAX_ROWS) * block_width(columns);
-    return (a_floats(depth) + b_floats(columns, depth) + c_floats) * (int64_t)sizeof(float) + 64;
+    return scratch_bytes(rows, columns, depth, depth);
+}
+
+int64_t gemm_thin_scratch_bytes(int64_t rows, int64_t columns, int64_t depth) {
+    return scratch_bytes(rows, columns, depth, 0);
 }
 
 Product product_transposed(const Product *product) {
@@ -60,17 +70,16 @@ Product product_transposed(const Product *product) {
                      product->beta};
 }
 
-static const Quantized *as_quantized(const Matrix *matrix) {
-    bool is_integer = matrix->dtype == DT_I8 || matrix->dtype == DT_I4;
-    return is_integer && matrix->pack == NULL ? matrix->data : NULL;
+static bool is_quantized(const Matrix *matrix) {
+    return matrix->pack == NULL && (matrix->dtype == DT_I8 || matrix->dtype == DT_I4);
 }
 
 bool product_is_thin(const Product *product) {
     const Matrix *b = &product->b;
-    const Quantized *quantized = as_quantized(b);
-    if (quantized != NULL && product->depth > 0) {
+    if (is_quantized(b) && product->depth > 0) {
+        const Quantized *quantized = b->data;
         return product->rows <= THIN_ROWS && product->depth % QUANTIZED_RUN == 0 &&
-               quantized->row_stride == 1 && quantized->offsets.data == NULL;
+               quantized->row_stride == 1 && !quantized->has_offsets;
     }
     return product->depth == 0 || (product->rows <= THIN_ROWS && b->pack == NULL &&
                                    (b->row_stride == 1 || b->column_stride == 1));
@@ -92,7 +101,7 @@ static bool has_float_rows(const Matrix *matrix) {
 static void pack(const Matrix *matrix, int64_t row, int64_t column, const Panels *to) {
     if (matrix->pack != NULL) {
         matrix->pack(matrix->data, row, column, to);
-    } else if (as_quantized(matrix) != NULL) {
+    } else if (is_quantized(matrix)) {
         QUANTIZED_KERNELS()->pack(matrix->data, row, column, to);
     } else {
         GEMM_KERNELS()->by_dtype[matrix->dtype].pack(to, element(matrix, row, column),
@@ -133,7 +142,7 @@ static int64_t even_piece(int64_t length, int64_t limit, int64_t multiple) {
 
 static int64_t block_depth(const Product *product) {
     return even_piece(product->depth, MAX_DEPTH,
-                      as_quantized(&product->b) != NULL ? QUANTIZED_RUN : GEMM_ALIGNMENT);
+                      is_quantized(&product->b) ? QUANTIZED_RUN : GEMM_ALIGNMENT);
 }
 
 static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
@@ -172,7 +181,7 @@ static void multiply_thin(const Product *product, Rectangle block, GemmResult re
         thin.depth = min_i64(step, product->depth - at);
         Rectangle of_a = {block.row, at, block.rows, thin.depth};
         thin.a = float_rows(&product->a, of_a, scratch->a, &thin.a_row);
-        if (as_quantized(&product->b) != NULL) {
+        if (is_quantized(&product->b)) {
             QUANTIZED_KERNELS()->thin(product->b.data, at, block.column, &thin);
         } else {
             thin.b = element(&product->b, at, block.column);
@@ -224,10 +233,11 @@ static void multiply_block(const Product *product, Rectangle block, const Scratc
 void gemm_rectangle(const Product *product, Rectangle part, void *room) {
     Scratch scratch = {.a = (float *)(((uintptr_t)room + 63) & ~(uintptr_t)63)};
     scratch.b = scratch.a + a_floats(product->depth);
-    scratch.c = scratch.b + b_floats(part.columns, product->depth);
+    bool is_thin = product_is_thin(product);
+    scratch.c = scratch.b + b_floats(part.columns, is_thin ? 0 : product->depth);
 
     int64_t rows = even_piece(part.rows, MAX_ROWS, STRIP_ROWS), columns = MAX_COLUMNS;
-    if (product_is_thin(product)) {
+    if (is_thin) {
         rows = THIN_ROWS;
     } else {
         const GemmKernels *kernels = GEMM_KERNELS();

@@ -42,6 +42,9 @@ bool product_is_thin(const Product *product);
 /* A multiple of 64. It is enough for any product or rectangle that is no larger. */
 int64_t gemm_scratch_bytes(int64_t rows, int64_t columns, int64_t depth);
 
+/* Less, for a product that is thin. */
+int64_t gemm_thin_scratch_bytes(int64_t rows, int64_t columns, int64_t depth);
+
 /* Computes one rectangle of c. `scratch` is this thread's own. */
 void gemm_rectangle(const Product *product, Rectangle part, void *scratch);
 

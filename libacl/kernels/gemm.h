@@ -54,7 +54,8 @@ typedef struct Quantized {
     DType dtype;                       /* DT_I8, or DT_I4 with the even value in the low bits */
     int64_t row_stride, column_stride; /* in values */
     int64_t group_rows;                /* a multiple of QUANTIZED_RUN */
-    GroupValues scales, offsets;       /* the offsets' data may be null */
+    GroupValues scales, offsets;
+    bool has_offsets;
 } Quantized;
 
 enum { QUANTIZED_RUN = 32 };

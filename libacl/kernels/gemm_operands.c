@@ -2,12 +2,11 @@
  * so few rows that packing would cost more than it saves. */
 #include "base/util.h"
 #include "kernels/gemm.h"
-#include "simd/simd.h"
+#include "kernels/gemm_dots.h"
 
 enum {
     AXPY_DEPTH = 8,
     DOT_ROWS = SIMD_REGISTERS == 32 ? 4 : 3,
-    DOT_COLUMNS = 4,
 };
 
 static ALWAYS_INLINE vf32 load_up_to(DType type, const char *from, int64_t count) {
@@ -121,45 +120,50 @@ static ALWAYS_INLINE void thin_by_rows(DType type, ThinProduct p) {
     }
 }
 
-/* Dot products of `rows` rows from `row` with DOT_COLUMNS columns from `column`. Past the last
- * column, the last one is repeated. */
-static ALWAYS_INLINE void add_dots(DType type, int rows, ThinProduct p, int64_t row,
-                                   int64_t column) {
+/* Dot products of `rows` rows from `row` with DOT_COLUMNS columns from `column`. */
+static ALWAYS_INLINE void add_dots(DType type, int rows, ThinProduct p, int64_t row, int64_t column,
+                                   int64_t ahead) {
+    const int64_t quarter = ceil_div(p.columns, DOT_COLUMNS);
     const int64_t size = float_size(type), step = p.b_stride * size;
     const char *b[DOT_COLUMNS];
     vf32 sums[DOT_ROWS][DOT_COLUMNS] = {0};
     UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-        b[j] = (const char *)p.b + min_i64(column + j, p.columns - 1) * step;
+        b[j] = (const char *)p.b + min_i64(column + j * quarter, p.columns - 1) * step;
     }
     const float *a = p.a + row * p.a_row;
     int64_t at = 0;
     for (; at + LANES <= p.depth; at += LANES) {
         UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-            v_prefetch(b[j], DOT_COLUMNS * step + at * size);
+            v_prefetch(b[j], ahead + at * size);
             vf32 down = v_load_as(type, b[j] + at * size);
             UNROLLED for (int64_t i = 0; i < rows; i++) {
                 sums[i][j] = v_fma(v_load(a + i * p.a_row + at), down, sums[i][j]);
             }
         }
     }
-    UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-        vf32 down = v_load_partial_as(type, b[j] + at * size, p.depth - at);
-        UNROLLED for (int64_t i = 0; i < rows; i++) {
-            vf32 across = v_load_partial(a + i * p.a_row + at, p.depth - at);
-            float sum = v_reduce_sum(v_fma(across, down, sums[i][j]));
-            p.sums[(row + i) * p.sums_row + column + j] += sum;
+    if (at < p.depth) {
+        UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
+            vf32 down = v_load_partial_as(type, b[j] + at * size, p.depth - at);
+            UNROLLED for (int64_t i = 0; i < rows; i++) {
+                vf32 across = v_load_partial(a + i * p.a_row + at, p.depth - at);
+                sums[i][j] = v_fma(across, down, sums[i][j]);
+            }
         }
+    }
+    UNROLLED for (int64_t i = 0; i < rows; i++) {
+        add_dot_sums(p.sums + (row + i) * p.sums_row + column, quarter, sums[i]);
     }
 }
 
 static ALWAYS_INLINE void thin_by_columns(DType type, ThinProduct p) {
-    for (int64_t column = 0; column < p.columns; column += DOT_COLUMNS) {
+    int64_t ahead = dots_ahead(p.b_stride * float_size(type), p.depth * float_size(type));
+    for (int64_t column = 0; column < ceil_div(p.columns, DOT_COLUMNS); column++) {
         int64_t row = 0;
         for (; row + DOT_ROWS <= p.rows; row += DOT_ROWS) {
-            add_dots(type, DOT_ROWS, p, row, column);
+            add_dots(type, DOT_ROWS, p, row, column, ahead);
         }
         ROLLED for (; row < p.rows; row++) {
-            add_dots(type, 1, p, row, column);
+            add_dots(type, 1, p, row, column, ahead);
         }
     }
 }

@@ -2,15 +2,13 @@
  * on the way either to a packed block or straight into dot products. */
 #include "base/util.h"
 #include "kernels/gemm.h"
-#include "simd/simd.h"
+#include "kernels/gemm_dots.h"
 
 enum {
     RUN = QUANTIZED_RUN,
     RUN_VECTORS = RUN / LANES,
     DOT_ROWS = SIMD_REGISTERS == 32 ? 4 : 2,
-    DOT_COLUMNS = 4,
     DOT_RUNS = 128, /* whose scales are held as float32 at once */
-    AHEAD_BYTES = 4096,
 };
 
 static ALWAYS_INLINE int64_t bytes_of(DType type, int64_t values) {
@@ -83,7 +81,7 @@ static ALWAYS_INLINE void pack_as(DType type, Quantized from, int64_t first_row,
             group += first_row + row == (group + 1) * from.group_rows;
             vf32 scale = gather(&from.scales, group, column, from.scales.column_stride, width);
             vf32 shift = {0};
-            if (from.offsets.data != NULL) {
+            if (from.has_offsets) {
                 shift =
                     scale * gather(&from.offsets, group, column, from.offsets.column_stride, width);
             }
@@ -150,18 +148,27 @@ static ALWAYS_INLINE void load_run(DType type, const int8_t *from, vf32 to[RUN_V
 /* Up to DOT_RUNS runs of DOT_COLUMNS columns. */
 typedef struct Strip {
     const int8_t *values[DOT_COLUMNS];
-    int64_t runs, ahead;
+    int64_t runs, ahead, quarter;
     float scales[DOT_COLUMNS][DOT_RUNS]; /* of each run */
 } Strip;
 
 static ALWAYS_INLINE void read_scales(const Quantized *b, int64_t row, int64_t column, int64_t runs,
                                       float *to) {
     const GroupValues *scales = &b->scales;
+    if (b->group_rows == RUN && scales->dtype == DT_F16 && scales->group_stride == 1 &&
+        runs >= LANES) {
+        const char *from =
+            (const char *)scales->data + (column * scales->column_stride + row / RUN) * 2;
+        ROLLED for (int64_t at = 0; at < runs - LANES; at += LANES) {
+            v_prefetch(from, DOT_AHEAD_BYTES / 4 + at * 2);
+            v_store(to + at, v_load_as(DT_F16, from + at * 2));
+        }
+        v_store(to + runs - LANES, v_load_as(DT_F16, from + (runs - LANES) * 2));
+        return;
+    }
     if (b->group_rows == RUN) {
-        /* The last vector overlaps the one before, so that it is whole too. */
-        int64_t count = min_i64(runs, LANES);
-        ROLLED for (int64_t next = 0; next < runs; next += LANES) {
-            int64_t at = min_i64(next, runs - count);
+        ROLLED for (int64_t at = 0; at < runs; at += LANES) {
+            int64_t count = min_i64(runs - at, LANES);
             v_store(to + at, gather(scales, row / RUN + at, column, scales->group_stride, count));
         }
         return;
@@ -179,15 +186,13 @@ static ALWAYS_INLINE void add_dots(DType type, int rows, const Strip *strip, con
     vf32 sums[DOT_ROWS][DOT_COLUMNS] = {0};
     const int64_t run_bytes = bytes_of(type, RUN);
     for (int64_t run = 0; run < strip->runs; run++) {
-        UNROLLED for (int64_t at = 0; at < DOT_COLUMNS * run_bytes; at += CACHE_LINE_BYTES) {
-            v_prefetch(strip->values[0], strip->ahead + run * DOT_COLUMNS * run_bytes + at);
-        }
         vf32 factors[DOT_ROWS][RUN_VECTORS];
         UNROLLED for (int64_t i = 0; i < rows; i++) {
             load_factors(type, a + i * a_row + run * RUN, factors[i]);
         }
         UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
             vf32 values[RUN_VECTORS];
+            v_prefetch(strip->values[j], strip->ahead + run * run_bytes);
             load_run(type, strip->values[j] + run * run_bytes, values);
             UNROLLED for (int64_t i = 0; i < rows; i++) {
                 vf32 sum = values[0] * factors[i][0];
@@ -199,22 +204,20 @@ static ALWAYS_INLINE void add_dots(DType type, int rows, const Strip *strip, con
         }
     }
     UNROLLED for (int64_t i = 0; i < rows; i++) {
-        UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-            to[i * to_row + j] += v_reduce_sum(sums[i][j]);
-        }
+        add_dot_sums(to + i * to_row, strip->quarter, sums[i]);
     }
 }
 
-/* Past the last column, the last one is repeated. */
 static ALWAYS_INLINE void thin_as(DType type, Quantized b, int64_t first_row, int64_t first_column,
                                   ThinProduct p) {
     Strip strip;
-    strip.ahead = max_i64(AHEAD_BYTES, DOT_COLUMNS * bytes_of(type, b.column_stride));
-    for (int64_t column = 0; column < p.columns; column += DOT_COLUMNS) {
+    strip.ahead = dots_ahead(bytes_of(type, b.column_stride), bytes_of(type, p.depth));
+    strip.quarter = ceil_div(p.columns, DOT_COLUMNS);
+    for (int64_t column = 0; column < strip.quarter; column++) {
         for (int64_t at = 0; at < p.depth; at += (int64_t)DOT_RUNS * RUN) {
             strip.runs = min_i64((p.depth - at) / RUN, DOT_RUNS);
             ROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-                int64_t own = first_column + min_i64(column + j, p.columns - 1);
+                int64_t own = first_column + min_i64(column + j * strip.quarter, p.columns - 1);
                 strip.values[j] = b.values + bytes_of(type, own * b.column_stride + first_row + at);
                 read_scales(&b, first_row + at, own, strip.runs, strip.scales[j]);
             }

@@ -8,14 +8,16 @@
 
 enum { C, A, B, ADDEND, OPERANDS };
 
-Cut cut_product(int64_t batch, int64_t rows, int64_t columns) {
-    int64_t threads = settings()->threads, panel = GEMM_KERNELS()->panel_width;
+/* Into rectangles that are multiples of `row_unit` x `column_unit`. */
+static Cut cut_in_units(int64_t batch, int64_t rows, int64_t columns, int64_t row_unit,
+                        int64_t column_unit) {
+    int64_t threads = settings()->threads;
     int64_t wanted = threads == 1 || batch >= 4 * threads ? 1 : 2 * threads;
     Cut best = {0};
     int64_t least = INT64_MAX;
     for (int64_t across = 1; across <= wanted; across++) {
-        Cut cut = {.rows = round_up(ceil_div(rows, wanted / across), 6),
-                   .columns = round_up(ceil_div(columns, across), panel)};
+        Cut cut = {.rows = round_up(ceil_div(rows, wanted / across), row_unit),
+                   .columns = round_up(ceil_div(columns, across), column_unit)};
         cut.down = ceil_div(rows, cut.rows);
         cut.across = ceil_div(columns, cut.columns);
         /* Packing b costs about as much as 24 rows do, and reading a as much as 8 columns. */
@@ -29,6 +31,10 @@ Cut cut_product(int64_t batch, int64_t rows, int64_t columns) {
     return best;
 }
 
+Cut cut_product(int64_t batch, int64_t rows, int64_t columns) {
+    return cut_in_units(batch, rows, columns, 6, GEMM_KERNELS()->panel_width);
+}
+
 typedef struct ProductLoop {
     Product product;
     Place places[OPERANDS], scratch;
@@ -37,7 +43,7 @@ typedef struct ProductLoop {
     Iterator batches;
     Quantized quantized; /* if b is */
     Place scales, offsets;
-    bool is_quantized, has_offsets;
+    bool is_quantized;
 } ProductLoop;
 
 static Status run_product(const void *parameters, const Work *work) {
@@ -57,7 +63,7 @@ static Status run_product(const void *parameters, const Work *work) {
             quantized = loop->quantized;
             quantized.values = product.b.data;
             quantized.scales.data = work_data(work, loop->scales);
-            quantized.offsets.data = loop->has_offsets ? work_data(work, loop->offsets) : NULL;
+            quantized.offsets.data = work_data(work, loop->offsets);
             product.b.data = &quantized;
         }
         Rectangle part = {.row = item / cut->across % cut->down * cut->rows,
@@ -134,12 +140,20 @@ static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int cou
         loop->places[i] = operands[i].place;
     }
     iterator_init(&loop->batches, &operands[C].shape, pointers, count, ORDER_ROW_MAJOR);
-    Cut cut = loop->cut = cut_product(loop->batches.count, product->rows, product->columns);
+    Product planned = *product;
+    planned.b.data = loop->is_quantized ? &loop->quantized : NULL;
+    /* With no panels to fill, even a narrow result is shared evenly. */
+    bool is_thin = product_is_thin(&planned);
+    int64_t batch = loop->batches.count;
+    Cut cut = loop->cut = is_thin ? cut_in_units(batch, product->rows, product->columns,
+                                                 product->rows, GEMM_ALIGNMENT)
+                                  : cut_product(batch, product->rows, product->columns);
     int64_t rows = min_i64(cut.rows, product->rows);
     int64_t columns = min_i64(cut.columns, product->columns);
-    loop->scratch_bytes = gemm_scratch_bytes(rows, columns, product->depth);
+    loop->scratch_bytes =
+        (is_thin ? gemm_thin_scratch_bytes : gemm_scratch_bytes)(rows, columns, product->depth);
     TRY(plan_scratch(plan, &loop->scratch, loop->scratch_bytes * settings()->threads));
-    return STEP(plan, run_product, *loop, loop->batches.count * cut.down * cut.across,
+    return STEP(plan, run_product, *loop, batch * cut.down * cut.across,
                 product_cost(rows, columns, product->depth));
 }
 
@@ -180,10 +194,10 @@ Status plan_quantized_product(Plan *plan, const Tensor *a, const Weights *b, con
                                       .row_stride = value_stride(values, 0),
                                       .column_stride = value_stride(values, 1),
                                       .group_rows = b->group_rows,
-                                      .scales = group_values_of(b->scales)},
+                                      .scales = group_values_of(b->scales),
+                                      .has_offsets = b->offsets != NULL},
                         .scales = b->scales->place,
-                        .is_quantized = true,
-                        .has_offsets = b->offsets != NULL};
+                        .is_quantized = true};
     if (b->offsets != NULL) {
         loop.quantized.offsets = group_values_of(b->offsets);
         loop.offsets = b->offsets->place;

@@ -36,16 +36,15 @@ def launch(cleanup, name, *arguments):
     cleanup.callback(api.aclrtFree, workspace)
     getattr(api, f"aclnn{name}")(workspace, size, executor, None)
     api.aclrtSynchronizeStream(None)
-    return size
 
 
 def multiply(cleanup, x, weight, scales):
-    """With groups of 32, and a weight that is already described. Gives the workspace's size too."""
+    """With groups of 32, and a weight that is already described."""
     y = Buffer(cleanup, (len(x), scales.shape[1]), x.dtype, "contiguous")
     buffers = upload(cleanup, x), upload(cleanup, scales, "transposed"), y
     x, scales, out = (own(cleanup, buffer.describe()) for buffer in buffers)
-    size = launch(cleanup, "WeightQuantBatchMatmulV2", x, weight, scales, *[None] * 4, 32, out)
-    return y.read("y", written=True), size
+    launch(cleanup, "WeightQuantBatchMatmulV2", x, weight, scales, *[None] * 4, 32, out)
+    return y.read("y", written=True)
 
 
 @pytest.mark.parametrize("by_columns", [True, False])
@@ -64,7 +63,7 @@ def test_int4_weights(cleanup, rows, depth, columns, by_columns):
     )
     expected = quantized_product(x.double(), values, scales.double(), *[None] * 4, 32)
     rtol, atol = SUMS[torch.float16]
-    actual, _ = multiply(cleanup, x, weight, scales)
+    actual = multiply(cleanup, x, weight, scales)
     torch.testing.assert_close(actual.double(), expected, rtol=rtol, atol=atol)
 
 
@@ -79,16 +78,16 @@ def test_int4_bounds_count_half_bytes(cleanup):
     address = allocate(cleanup, 64 * 64 // 2)
     x, scales = torch.ones(1, 64), torch.ones(2, 64)
     weight = describe(cleanup, address, (64, 64), api.ACL_INT4, (1, 64))
-    assert torch.equal(multiply(cleanup, x, weight, scales)[0], torch.full((1, 64), 64.0))
+    assert torch.equal(multiply(cleanup, x, weight, scales), torch.full((1, 64), 64.0))
     too_far = describe(cleanup, address, (64, 64), api.ACL_INT4, (1, 64), offset=2)
-    with pytest.raises(AclError, match="weight.*2,?048"):
+    with pytest.raises(AclError, match=r"weight.*2,?048"):
         multiply(cleanup, x, too_far, scales)
 
 
 @pytest.mark.parametrize(("strides", "offset"), [((1, 33), 0), ((2, 64), 0), ((1, 32), 1)])
 def test_int4_views_that_split_bytes_are_refused(cleanup, strides, offset):
     weight = describe(cleanup, allocate(cleanup, 256), (32, 4), api.ACL_INT4, strides, offset)
-    with pytest.raises(AclError, match="weight is int4.*split bytes"):
+    with pytest.raises(AclError, match=r"weight is int4.*split bytes"):
         multiply(cleanup, torch.ones(1, 32), weight, torch.ones(1, 4))
 
 
