@@ -46,7 +46,7 @@ static void unmasked_span(const ScoreTile *tile, int64_t *first, int64_t *end) {
 
 /* Whether a bias hides all of a vector's columns from `at` on. */
 static ALWAYS_INLINE bool hides_vector(DType dtype, const char *bias, int64_t at, int64_t columns) {
-    int64_t count = min_i64(columns - at, LANES);
+    int64_t count = max_i64(min_i64(columns - at, LANES), 0);
     bias += at * float_size(dtype);
     vf32 x = count == LANES ? v_load_as(dtype, bias) : v_load_partial_as(dtype, bias, count);
     return !v_any((x != -INFINITY) & (v_lane_numbers() < (int32_t)count));

@@ -34,7 +34,7 @@ typedef struct InferenceCall {
     /* Each of these is refused. */
     bool wants_lse;
     IntArray lengths[3];
-    const Tensor *unsupported[16];
+    const Tensor *unsupported[19];
 } InferenceCall;
 
 Status plan_inference(Plan *plan, const InferenceCall *call, Tensor *out, Tensor *lse);

@@ -109,6 +109,15 @@ static Status run_forward(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* A few queries take about as long as reading their keys and values. */
+static int64_t run_cost(const Forward *step) {
+    const Problem *p = &step->problem;
+    int64_t depth = p->key_size + p->value_size;
+    return p->queries <= FEW_QUERIES
+               ? saturating_mul(p->keys + 1, (depth + 8) * (p->queries / 4 + 2))
+               : product_cost(min_i64(step->run, p->queries), p->keys + 1, depth);
+}
+
 Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, const Tensor *sums,
                     Tensor *out) {
     Forward step = {.problem = *problem, .saves_statistics = maxima != NULL};
@@ -132,9 +141,7 @@ Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, co
     take_scratch(&room, &step);
     step.scratch_bytes = (int64_t)room.next;
     TRY(plan_scratch(plan, &step.scratch, step.scratch_bytes * threads));
-    return STEP(
-        plan, run_forward, step, heads * step.runs,
-        product_cost(min_i64(step.run, p->queries), p->keys + 1, p->key_size + p->value_size));
+    return STEP(plan, run_forward, step, heads * step.runs, run_cost(&step));
 }
 
 Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,

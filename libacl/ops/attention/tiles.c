@@ -2,7 +2,7 @@
 
 #include "kernels/attention_few.h"
 
-enum { FEW_QUERIES = 8, WIDEST_PANEL = 64 };
+enum { WIDEST_PANEL = 64 };
 
 float *take_rows(Room *room, int64_t rows, int64_t width) {
     float *taken = (float *)room->next;

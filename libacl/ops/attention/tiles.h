@@ -5,6 +5,9 @@
 #include "kernels/attention.h"
 #include "ops/attention/problem.h"
 
+/* Up to so many queries a head, keys and values are not packed. */
+enum { FEW_QUERIES = 8 };
+
 /* Hands out a thread's scratch. From address 0, it measures it. */
 typedef struct Room {
     uintptr_t next;

@@ -50,3 +50,12 @@ def samples(make):
     yield sample(1, 1, 50, 21, shift=window(make, 50, 21, -30, -3))
     yield sample(1, 2, 0, 3)
     yield sample(1, 2, 3, 0)
+
+
+def inference_v3(*values):
+    return inference(*values[:5], *values[8:])
+
+
+@record("FusedInferAttentionScoreV3", inference_v3, dtypes=TYPES[:1], in_float64=True)
+def v3_samples(make):
+    return ((*values[:5], None, None, None, *values[5:]) for values in samples(make))
