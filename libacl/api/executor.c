@@ -215,7 +215,7 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
                           .call = executor->op->name,
                           .cost = executor->plan.cost,
                           .uses = launch->uses,
-                          .use_count = count + 1,
+                          .use_count = (uint32_t)count + 1,
                           .slice_kind = &launch_slice};
     if (executor->op->is_dynamic) {
         launch->task.why_not_captured = "the data decide the shape of this operator's output, so "

@@ -20,15 +20,8 @@ struct Task {
     /* An estimate of the work, in bytes of memory traffic or their equivalent in time. */
     int64_t cost;
 
-    /* It waits for something or runs the user's code, so only the stream's own thread runs it. */
-    bool may_block;
-
     /* What it reads and writes, for the checker; or null. */
     struct Accesses *accesses;
-
-    /* The memory that it holds, which a replay checks again. */
-    const struct MemoryUse *uses;
-    size_t use_count;
 
     /* If no graph can have it: the reason and the fix. */
     const char *why_not_captured;
@@ -36,10 +29,19 @@ struct Task {
     /* How a trace describes it, with the task as the subject; or null. */
     const struct SliceKind *slice_kind;
 
+    /* The memory that it holds, which a replay checks again. */
+    const struct MemoryUse *uses;
+    uint32_t use_count;
+
+    /* It waits for something or runs the user's code, so only the stream's own thread runs it. */
+    bool may_block;
+
     /* The runtime's own. */
-    Task *next;
     bool orders_only; /* an event or a callback, which happens even when work is being skipped */
+    Task *next;
 };
+
+_Static_assert(sizeof(Task) <= 80, "GCC clears a larger one with `rep stos`, which slows a launch");
 
 /* Queues `task` on the stream that `handle` names in this thread's context; null is the context's
  * default stream. Small work on an idle stream is run and disposed of before this returns.

@@ -175,6 +175,24 @@ def test_a_mask_compares_whole_numbers_with_prob(prob):
     assert_frequencies(torch.from_numpy(np.unpackbits(got.numpy())), [prob, 1 - prob])
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("InplaceUniform", (empty(3000), -1.0, 2.0), ()),
+        ("InplaceNormal", (empty(3000), 1.0, 2.0), ()),
+        ("InplaceRandom", (indices(3000), -5, 90), ()),
+        ("Multinomial", (torch.ones(4, 50), 9, False), (indices(4, 9),)),
+        ("DropoutGenMaskV2", ([3000], 0.3), (torch.half, empty(384, dtype=torch.uint8))),
+    ],
+)
+def test_a_seed_on_the_device_gives_the_same_numbers(name, before, after):
+    seed, offset = torch.tensor([SEED]), torch.tensor([OFFSET - 12])
+    got = run(f"{name}Tensor", *before, seed, offset, 12, *after)[0]
+    assert torch.equal(got, run(name, *before, SEED, OFFSET, *after)[0])
+    with pytest.raises(AclError, match="seedTensor"):
+        run(f"{name}Tensor", *before, indices(0), offset, 12, *after)
+
+
 @pytest.mark.parametrize("bad", [-1, math.nan, math.inf, 0])
 def test_invalid_probabilities_are_faults(bad):
     weights = torch.tensor([[1.0, 0], [0, bad]])

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import pytest
 
-from toolkit import PYACL, run
+from toolkit import PYACL, ROOT, compile_c, run
 
 KEYS = {
     "M": {"args"},
@@ -111,6 +111,17 @@ def test_the_timeline_of_a_small_program(program, path, options):
         ("aclrtSynchronizeDevice", None),
     ]
     assert [e["args"]["bytes"] for e in trace.named("device 0 memory")] == [96, 192, 96, 0]
+
+
+def test_a_replay_shows_each_of_its_tasks(path):
+    sample = compile_c([ROOT / "samples/graph/main.c"], path.with_name("sample"))
+    run([sample], {"PYACL_TRACE": path})
+    assert Trace(path).on("device 0 stream 1") == 3 * [
+        ("aclrtMemcpyAsync", {"bytes": 4096, "kind": "HOST_TO_DEVICE"}),
+        ("aclnnAddCustom", dict.fromkeys(["x", "y", "z"], "float32 [1024]")),
+        ("aclrtMemcpyAsync", {"bytes": 4096, "kind": "DEVICE_TO_HOST"}),
+        ("aclmdlRIExecuteAsync", {"graph": 0}),
+    ]
 
 
 def test_processes_share_the_file_and_the_summary(program, path):

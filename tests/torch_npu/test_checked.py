@@ -47,7 +47,7 @@ def checked(folder, *arguments, **variables):
 
 
 def test_the_models_and_the_runtime_are_clean(tmp_path):
-    tests = [HERE / f"test_{name}.py" for name in ("models", "training", "runtime")]
+    tests = [HERE / f"test_{name}.py" for name in ("models", "training", "runtime", "graphs")]
     result, findings = checked(tmp_path, "-m", "pytest", "-q", *tests)
     assert (result.returncode, findings) == (0, []), result.stdout + result.stderr
 

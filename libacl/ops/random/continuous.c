@@ -37,8 +37,8 @@ static Status make_normal(const Draw *draw, const Batch *batch) {
     return ACL_SUCCESS;
 }
 
-static Draw draw_of(Status (*make)(const Draw *, const Batch *), Sequence sequence, Spread spread) {
-    return (Draw){make, sequence, spread.dtype, spread.dtype == DT_F64 ? 2 : 1, .spread = spread};
+static Draw draw_of(Status (*make)(const Draw *, const Batch *), Seeding seeding, Spread spread) {
+    return (Draw){make, seeding, spread.dtype, spread.dtype == DT_F64 ? 2 : 1, .spread = spread};
 }
 
 /* x as a number of the format, by floor, ceil or nearbyint. */
@@ -49,8 +49,7 @@ static double round_to(Format format, double x, double (*rounding)(double)) {
     return rounding(x / step) * step;
 }
 
-Status plan_inplace_uniform(Plan *plan, Tensor *self, double low, double high, int64_t seed,
-                            int64_t offset) {
+Status plan_uniform(Plan *plan, Tensor *self, double low, double high, Seeding seeding) {
     TRY(require_shaped(self));
     Format format = format_of(self->dtype);
     if (!(low <= high && -low <= format.largest && high <= format.largest &&
@@ -67,7 +66,7 @@ Status plan_inplace_uniform(Plan *plan, Tensor *self, double low, double high, i
         spread.lowest = spread.highest =
             spread.lowest < high ? spread.lowest : round_to(format, low, nearbyint);
     }
-    Draw draw = draw_of(make_uniform, (Sequence){seed, offset}, spread);
+    Draw draw = draw_of(make_uniform, seeding, spread);
     return plan_draw(plan, &draw, self);
 }
 
@@ -75,14 +74,13 @@ static Status require_deviation(double std) {
     return std >= 0 ? ACL_SUCCESS : INVALID("std is %g; give 0 or more", std);
 }
 
-static Status plan_normal(Plan *plan, Tensor *self, double mean, double std, Sequence sequence) {
+static Status plan_real_normal(Plan *plan, Tensor *self, double mean, double std, Seeding seeding) {
     Spread spread = {.dtype = self->dtype, .shift = mean, .scale = std};
-    Draw draw = draw_of(make_normal, sequence, spread);
+    Draw draw = draw_of(make_normal, seeding, spread);
     return plan_draw(plan, &draw, self);
 }
 
-Status plan_inplace_normal(Plan *plan, Tensor *self, double mean, double std, int64_t seed,
-                           int64_t offset) {
+Status plan_normal(Plan *plan, Tensor *self, double mean, double std, Seeding seeding) {
     TRY(require_shaped(self));
     TRY(require_deviation(std));
     if (dtype_category(self->dtype) == CATEGORY_COMPLEX) {
@@ -92,10 +90,10 @@ Status plan_inplace_normal(Plan *plan, Tensor *self, double mean, double std, in
         Tensor parts = staged;
         parts.dtype = self->dtype == DT_C64 ? DT_F32 : DT_F64;
         tensor_set_shape(&parts, SHAPE(2 * tensor_count(self)));
-        TRY(plan_normal(plan, &parts, mean, std * M_SQRT1_2, (Sequence){seed, offset}));
+        TRY(plan_real_normal(plan, &parts, mean, std * M_SQRT1_2, seeding));
         return plan_copy(plan, &staged, self);
     }
-    return plan_normal(plan, self, mean, std, (Sequence){seed, offset});
+    return plan_real_normal(plan, self, mean, std, seeding);
 }
 
 Status plan_normal_tensor_tensor(Plan *plan, const Tensor *mean, const Tensor *std, int64_t seed,
@@ -105,7 +103,7 @@ Status plan_normal_tensor_tensor(Plan *plan, const Tensor *mean, const Tensor *s
     TRY(plan_output(plan, out, result_dtype(TENSORS(mean, std)), &shape));
     Tensor noise;
     TRY(plan_temporary(plan, &noise, out->dtype == DT_F64 ? DT_F64 : DT_F32, &shape));
-    TRY(plan_inplace_normal(plan, &noise, 0, 1, seed, offset));
+    TRY(plan_normal(plan, &noise, 0, 1, host_seeding(seed, offset)));
     TRY(MAP(plan, mul, &noise, &noise, std));
     return MAP(plan, add, out, &noise, mean);
 }

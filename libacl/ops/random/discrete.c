@@ -38,8 +38,7 @@ static int64_t lost_bits(DType dtype, int64_t x) {
     return ((int64_t)1 << max_i64(width - format_of(dtype).digits, 0)) - 1;
 }
 
-Status plan_inplace_random(Plan *plan, Tensor *self, int64_t low, int64_t high, int64_t seed,
-                           int64_t offset) {
+Status plan_integers(Plan *plan, Tensor *self, int64_t low, int64_t high, Seeding seeding) {
     TRY(require_shaped(self));
     DType dtype = self->dtype;
     /* The nearest values inside the range that the type holds, so that rounding cannot leave it. */
@@ -52,7 +51,7 @@ Status plan_inplace_random(Plan *plan, Tensor *self, int64_t low, int64_t high, 
                        low, high, dtype_name(dtype));
     }
     uint64_t range = (uint64_t)high - (uint64_t)low;
-    Draw draw = {make_integers, (Sequence){seed, offset}, DT_I64, range > UINT32_MAX ? 4 : 2,
+    Draw draw = {make_integers, seeding, DT_I64, range > UINT32_MAX ? 4 : 2,
                  .integers = {low, lowest, highest, range}};
     return plan_draw(plan, &draw, self);
 }
@@ -70,7 +69,7 @@ Status plan_inplace_bernoulli(Plan *plan, Tensor *self, const Scalar *prob, int6
                               int64_t offset) {
     TRY(require_shaped(self));
     TRY(require_probability(prob->value.real));
-    Draw draw = {make_tosses, (Sequence){seed, offset}, DT_BOOL, 1,
+    Draw draw = {make_tosses, host_seeding(seed, offset), DT_BOOL, 1,
                  .threshold = word_threshold(prob->value.real)};
     return plan_draw(plan, &draw, self);
 }
@@ -100,7 +99,7 @@ Status plan_inplace_bernoulli_tensor(Plan *plan, Tensor *self, const Tensor *pro
     Tensor probabilities = view_expand(prob, &shape), tosses;
     TRY(stage_input(plan, &probabilities, DT_F64, &probabilities));
     TRY(plan_temporary(plan, &tosses, DT_BOOL, &shape)); /* a fault leaves self as it was */
-    Draw draw = {make_weighted_tosses, (Sequence){seed, offset}, DT_BOOL, 1,
+    Draw draw = {make_weighted_tosses, host_seeding(seed, offset), DT_BOOL, 1,
                  .weights = {.place = probabilities.place}};
     TRY(plan_draw(plan, &draw, &tosses));
     return plan_copy(plan, &tosses, self);
@@ -138,7 +137,8 @@ Status plan_randperm(Plan *plan, int64_t n, int64_t seed, int64_t offset, Tensor
     }
     Tensor values;
     TRY(stage_output(plan, out, DT_I64, &values));
-    Draw draw = {.make = make_places, .sequence = {seed, offset}, .dtype = DT_I64, .words = 2};
+    Draw draw = {
+        .make = make_places, .seeding = host_seeding(seed, offset), .dtype = DT_I64, .words = 2};
     TRY(plan_draw(plan, &draw, &values));
     TRY(STEP(plan, run_shuffle, values, 1, saturating_mul(n, 64)));
     return plan_copy(plan, &values, out);

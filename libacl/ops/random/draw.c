@@ -1,14 +1,37 @@
 #include "ops/random/draw.h"
 
+#include "ops/arguments.h"
 #include "ops/stage.h"
 
 enum { BATCH_WORDS = 1024 };
+
+Status read_seeding(Seeding seeding, SequenceSource *source) {
+    *source = (SequenceSource){.sequence = seeding.sequence, .reads_device = seeding.seed != NULL};
+    if (source->reads_device) {
+        Tensor seed, offset;
+        TRY(read_one_element(seeding.seed, &seed));
+        TRY(read_one_element(seeding.offset, &offset));
+        source->seed = seed.place;
+        source->offset = offset.place;
+    }
+    return ACL_SUCCESS;
+}
+
+Sequence work_sequence(const Work *work, const SequenceSource *source) {
+    Sequence sequence = source->sequence;
+    if (source->reads_device) {
+        sequence.seed += *(const StoredInteger *)work_data(work, source->seed);
+        sequence.offset += *(const StoredInteger *)work_data(work, source->offset);
+    }
+    return sequence;
+}
 
 /* An item is a batch. */
 typedef struct DrawLoop {
     Draw draw;
     Place out;
     int64_t count;
+    SequenceSource source;
 } DrawLoop;
 
 static Status run_draw(const void *parameters, const Work *work) {
@@ -16,10 +39,11 @@ static Status run_draw(const void *parameters, const Work *work) {
     const Draw *draw = &loop->draw;
     const int64_t capacity = BATCH_WORDS / draw->words;
     _Alignas(64) uint32_t words[BATCH_WORDS];
+    const Sequence sequence = work_sequence(work, &loop->source);
     char *out = work_data(work, loop->out);
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t first = item * capacity, count = min_i64(loop->count - first, capacity);
-        RANDOM_KERNELS->words(draw->sequence, item * BATCH_WORDS, count * draw->words, words);
+        RANDOM_KERNELS->words(sequence, item * BATCH_WORDS, count * draw->words, words);
         Batch batch = {work, words, first, count, out + first * dtype_size(draw->dtype)};
         TRY(draw->make(draw, &batch));
     }
@@ -29,7 +53,8 @@ static Status run_draw(const void *parameters, const Work *work) {
 Status plan_draw(Plan *plan, const Draw *draw, Tensor *out) {
     Tensor staged;
     TRY(stage_output(plan, out, draw->dtype, &staged));
-    DrawLoop loop = {*draw, staged.place, tensor_count(out)};
+    DrawLoop loop = {.draw = *draw, .out = staged.place, .count = tensor_count(out)};
+    TRY(read_seeding(draw->seeding, &loop.source));
     TRY(STEP(plan, run_draw, loop, ceil_div(loop.count, BATCH_WORDS / draw->words),
              (int64_t)BATCH_WORDS * 32));
     return plan_copy(plan, &staged, out);

@@ -11,6 +11,38 @@
 typedef double __attribute__((aligned(1), may_alias)) StoredReal;
 typedef int64_t __attribute__((aligned(1), may_alias)) StoredInteger;
 
+/* A graph replays its plans unchanged, so it takes the seed and the offset from device memory. */
+typedef struct Seeding {
+    Sequence sequence;
+    const Tensor *seed, *offset; /* both null, or one int64 each to add to `sequence` */
+} Seeding;
+
+static inline Seeding host_seeding(int64_t seed, int64_t offset) {
+    return (Seeding){{seed, offset}, NULL, NULL};
+}
+
+static inline Seeding device_seeding(const Tensor *seed, const Tensor *offset, int64_t further) {
+    return (Seeding){{0, further}, seed, offset};
+}
+
+/* A Seeding, for a step. */
+typedef struct SequenceSource {
+    Sequence sequence;
+    bool reads_device;
+    Place seed, offset;
+} SequenceSource;
+
+Status read_seeding(Seeding seeding, SequenceSource *source);
+Sequence work_sequence(const Work *work, const SequenceSource *source);
+
+/* The operators that have a form for each kind of seeding. */
+Status plan_uniform(Plan *plan, Tensor *self, double low, double high, Seeding seeding);
+Status plan_normal(Plan *plan, Tensor *self, double mean, double std, Seeding seeding);
+Status plan_integers(Plan *plan, Tensor *self, int64_t low, int64_t high, Seeding seeding);
+Status plan_samples(Plan *plan, const Tensor *self, int64_t numsamples, bool replacement,
+                    Seeding seeding, Tensor *out);
+Status plan_dropout_mask(Plan *plan, IntArray shape, double prob, Seeding seeding, Tensor *out);
+
 typedef struct Draw Draw;
 
 /* Consecutive elements, from `first`, with their words in whole groups. */
@@ -23,9 +55,9 @@ typedef struct Batch {
 
 struct Draw {
     Status (*make)(const Draw *draw, const Batch *batch);
-    Sequence sequence;
-    DType dtype; /* of what `make` writes */
-    int words;   /* for each element: 1, 2 or 4 */
+    Seeding seeding; /* read only while planning */
+    DType dtype;     /* of what `make` writes */
+    int words;       /* for each element: 1, 2 or 4 */
     union {
         Spread spread;
         struct {

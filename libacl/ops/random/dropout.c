@@ -19,7 +19,7 @@ static Status require_bits(const Tensor *mask, int64_t elements) {
 
 /* An item is a group of MASK_GROUP_BYTES. */
 typedef struct MaskLoop {
-    Sequence sequence;
+    SequenceSource source;
     uint64_t threshold;
     Place mask;
     int64_t bytes;
@@ -28,17 +28,17 @@ typedef struct MaskLoop {
 static Status run_mask(const void *parameters, const Work *work) {
     const MaskLoop *loop = parameters;
     const RandomKernels *kernels = RANDOM_KERNELS;
+    const Sequence sequence = work_sequence(work, &loop->source);
     char *mask = work_data(work, loop->mask), group[MASK_GROUP_BYTES];
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t first = item * MASK_GROUP_BYTES;
-        kernels->mask_group(loop->sequence, item, loop->threshold, group);
+        kernels->mask_group(sequence, item, loop->threshold, group);
         memcpy(mask + first, group, min_i64(loop->bytes - first, MASK_GROUP_BYTES));
     }
     return ACL_SUCCESS;
 }
 
-Status plan_dropout_gen_mask(Plan *plan, IntArray shape, double prob, int64_t seed, int64_t offset,
-                             Tensor *out) {
+Status plan_dropout_mask(Plan *plan, IntArray shape, double prob, Seeding seeding, Tensor *out) {
     Shape masked;
     TRY(read_shape(shape, DT_U8, "shape", &masked));
     TRY(require_probability(prob));
@@ -49,7 +49,9 @@ Status plan_dropout_gen_mask(Plan *plan, IntArray shape, double prob, int64_t se
     TRY(require_bits(out, elements));
     Tensor mask;
     TRY(stage_output(plan, out, DT_U8, &mask));
-    MaskLoop loop = {{seed, offset}, word_threshold(prob), mask.place, tensor_count(out)};
+    MaskLoop loop = {
+        .threshold = word_threshold(prob), .mask = mask.place, .bytes = tensor_count(out)};
+    TRY(read_seeding(seeding, &loop.source));
     TRY(STEP(plan, run_mask, loop, ceil_div(loop.bytes, MASK_GROUP_BYTES), 4096));
     return plan_copy(plan, &mask, out);
 }

@@ -70,8 +70,8 @@ static Status make_arrivals(const Draw *draw, const Batch *batch) {
     return ACL_SUCCESS;
 }
 
-Status plan_multinomial(Plan *plan, const Tensor *self, int64_t numsamples, bool replacement,
-                        int64_t seed, int64_t offset, Tensor *out) {
+Status plan_samples(Plan *plan, const Tensor *self, int64_t numsamples, bool replacement,
+                    Seeding seeding, Tensor *out) {
     TRY(require_rank(self, 1, 2));
     int axis = self->rank - 1;
     int64_t length = self->dims[axis];
@@ -93,8 +93,7 @@ Status plan_multinomial(Plan *plan, const Tensor *self, int64_t numsamples, bool
     TRY(plan_copy(plan, self, &weights));
     WeightsLoop loop = {weights.place, length, replacement || numsamples == 1};
     TRY(STEP(plan, run_weights, loop, tensor_count(self) / length, saturating_mul(length, 48)));
-    Draw draw = {make_samples, (Sequence){seed, offset}, DT_I64, 2,
-                 .weights = {weights.place, length, numsamples}};
+    Draw draw = {make_samples, seeding, DT_I64, 2, .weights = {weights.place, length, numsamples}};
     if (loop.accumulates) {
         return plan_draw(plan, &draw, out);
     }

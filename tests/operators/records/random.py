@@ -8,6 +8,8 @@ TESTED_ELSEWHERE.update(
     ["InplaceUniform", "InplaceNormal", "InplaceRandom", "Randperm", "Multinomial"],
     ["NormalFloatFloat", "NormalFloatTensor", "NormalTensorFloat", "NormalTensorTensor"],
     ["InplaceBernoulli", "InplaceBernoulliTensor", "DropoutGenMask", "DropoutGenMaskV2"],
+    ["InplaceUniformTensor", "InplaceNormalTensor", "InplaceRandomTensor", "MultinomialTensor"],
+    ["DropoutGenMaskV2Tensor"],
 )
 
 
