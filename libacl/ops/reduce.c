@@ -4,6 +4,7 @@
 
 #include "ops/arguments.h"
 #include "ops/reduce_pass.h"
+#include "ops/unit_axes.h"
 
 #include <stdlib.h>
 
@@ -128,16 +129,17 @@ static Status plan_next_pass(Plan *plan, Job *job) {
 static Status begin_job(Plan *plan, Job *job, const Reduction *reduction, const Tensor *self,
                         Tensor *out) {
     Shape shape = reduced_shape(self, reduction->axes, reduction->keep_axes);
-    TRY(plan_output(plan, out, reduction->result, &shape));
+    Tensor to;
+    TRY(plan_output_past_unit_axes(plan, out, reduction->result, &shape, &to));
     if (self->dtype > DT_C128 || out->dtype > DT_C128 || reduction->result > DT_C128) {
         return INVALID("%s has dtype %s, and a %s result for %s cannot be computed; use float32",
                        self->name, dtype_name(self->dtype), dtype_name(reduction->result),
                        out->name);
     }
-    *job = (Job){*reduction, *self, *out, false};
+    *job = (Job){*reduction, *self, to, false};
     job->to.shape = reduced_shape(self, reduction->axes, true);
     for (int axis = 0, own = 0; axis < self->rank && !reduction->keep_axes; axis++) {
-        job->to.strides[axis] = reduction->axes & AXIS(axis) ? 0 : out->strides[own++];
+        job->to.strides[axis] = reduction->axes & AXIS(axis) ? 0 : to.strides[own++];
     }
     return ACL_SUCCESS;
 }

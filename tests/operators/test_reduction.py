@@ -104,3 +104,17 @@ X, EMPTY, ONE = torch.ones(2, 3), torch.ones(0), torch.ones(())
 def test_refusals(name, arguments, message):
     with pytest.raises(AclError, match=message):
         run(name, *arguments)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_sums_and_sequences_may_have_leading_axes_of_one_element(layout):
+    x = torch.arange(24.0).reshape(2, 3, 4)
+    for expected, name, *arguments in [
+        (x.sum()[None], "ReduceSum", x, [], False, None),
+        (x.sum(1)[None, None], "ReduceSum", x, [1], False, None),
+        (x.sum(1, keepdim=True)[None], "ReduceSum", x, [1], True, None),
+        (x.reshape(1, 1, 1, 24), "Arange", 0, 24, 1),
+    ]:
+        assert torch.equal(run(name, *arguments, expected, layout=layout)[0], expected)
+    with pytest.raises(AclError, match=r"out has the shape \[1, 2, 12\]"):
+        run("Arange", 0, 24, 1, x.reshape(1, 2, 12))

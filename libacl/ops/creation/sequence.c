@@ -1,6 +1,7 @@
 /* Evenly spaced numbers. They are made as int64 or float64, and then cast. */
 #include "base/half.h"
 #include "ops/stage.h"
+#include "ops/unit_axes.h"
 #include "plans_creation.h"
 
 #include <math.h>
@@ -65,12 +66,12 @@ static Status run_between(const void *parameters, const Work *work) {
 }
 
 static Status plan_sequence(Plan *plan, StepFunction *run, Sequence sequence, Tensor *out) {
-    TRY(plan_output(plan, out, sequence.dtype, SHAPE(sequence.count)));
-    Tensor wide;
-    TRY(stage_output(plan, out, run == run_integers ? DT_I64 : DT_F64, &wide));
+    Tensor vector, wide;
+    TRY(plan_output_past_unit_axes(plan, out, sequence.dtype, SHAPE(sequence.count), &vector));
+    TRY(stage_output(plan, &vector, run == run_integers ? DT_I64 : DT_F64, &wide));
     sequence.to = wide.place;
     TRY(STEP(plan, run, sequence, sequence.count, 16));
-    return plan_copy(plan, &wide, out);
+    return plan_copy(plan, &wide, &vector);
 }
 
 /* Exact, where float64 is not. The step is not 0. */
