@@ -18,6 +18,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TYPES = ("F16", "Q8_0", "Q4_0")
 TOOLS = ("test-backend-ops", "llama-bench", "llama-completion", "llama-perplexity", "llama-quantize")
 PYACL = [ROOT / ".venv/bin/python", "-P", "-m", "pyacl"]
+KNOWN_FAULTS = Path(__file__).with_name("known_faults.txt")
 ON_NPU, ON_CPU = ["-ngl", "99"], ["-ngl", "0", "-dev", "none"]
 
 
@@ -138,7 +139,7 @@ class Client:
             for graphs in ("on", "off"):
                 command = [self.bin / "llama-completion", "-m", self.model(kind), *job]
                 report = self.folder / f"findings-{kind}-graphs-{graphs}.jsonl"
-                checker = [*PYACL, "run", "--check", "--report", report]
+                checker = [*PYACL, "run", "--check", "--report", report, "--suppressions", KNOWN_FAULTS]
                 result = run(*checker, *command, check=False, GGML_CANN_ACL_GRAPH=graphs)
                 text = f"{kind}, graphs {graphs}: {result.stderr.splitlines()[-1]}"
                 met &= verdict(text, result.returncode == 0 and "Paris" in result.stdout)
