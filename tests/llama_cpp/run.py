@@ -16,9 +16,16 @@ ROOT = Path(__file__).resolve().parents[2]
 VERSION = "0.3.36"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TYPES = ("F16", "Q8_0", "Q4_0")
-TOOLS = ("test-backend-ops", "llama-bench", "llama-completion", "llama-perplexity", "llama-quantize")
+TOOLS = (
+    "test-backend-ops",
+    "llama-bench",
+    "llama-completion",
+    "llama-perplexity",
+    "llama-quantize",
+)
 PYACL = [ROOT / ".venv/bin/python", "-P", "-m", "pyacl"]
 KNOWN_FAULTS = Path(__file__).with_name("known_faults.txt")
+QUANTIZED_CONCAT = r"type=q\w+,ne_a=.*ne_b_d="  # see docs/llama-cpp.md
 ON_NPU, ON_CPU = ["-ngl", "99"], ["-ngl", "0", "-dev", "none"]
 
 
@@ -73,21 +80,29 @@ class Client:
         if not self.model(TYPES[-1]).exists():
             from huggingface_hub import snapshot_download
 
-            weights = snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+            weights = snapshot_download(
+                MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"]
+            )
             converter = self.source / "convert_hf_to_gguf.py"
             run(sys.executable, converter, weights, "--outtype=f16", "--outfile", self.model("F16"))
             for kind in TYPES[1:]:
                 # Pure, or the embedding would be of a type that the backend leaves to the CPU.
-                run(self.bin / "llama-quantize", "--pure", self.model("F16"), self.model(kind), kind)
+                run(
+                    self.bin / "llama-quantize", "--pure", self.model("F16"), self.model(kind), kind
+                )
         return True
 
     def operators(self):
-        result = run(self.bin / "test-backend-ops", "test", "-b", "CANN0", check=False)
+        suite = self.bin / "test-backend-ops"
+        probed = run(suite, "support", "-b", "CANN0", "-p", QUANTIZED_CONCAT).stdout
+        left_out = len(re.findall(r"CONCAT\(.*(?<!NOT )SUPPORTED", probed))
+        print(f"  {left_out} cases on which the backend aborts are not run, and count as failures")
+        result = run(suite, "test", "-b", "CANN0", "-p", f"^(?!{QUANTIZED_CONCAT})", check=False)
         (self.folder / "test-backend-ops.log").write_text(result.stdout + result.stderr)
         counts = re.search(r"(\d+)/(\d+) tests passed", result.stdout)
         if result.returncode not in (0, 1) or not counts:
             return verdict(f"test-backend-ops ended with {result.returncode}", False)
-        passed, supported = map(int, counts.groups())
+        passed, supported = int(counts[1]), int(counts[2]) + left_out
         print(result.stdout.partition("Failing tests:")[2].partition("Backend ")[0].rstrip())
         enough = supported >= 1000 and passed >= 0.99 * supported
         return verdict(f"{passed} of {supported} supported cases pass; 99% must", enough)
@@ -126,7 +141,9 @@ class Client:
             for index, job in enumerate(("prompt", "decoding")):
                 ours, theirs = ([pair[side][index] for pair in rounds] for side in (0, 1))
                 ratio = statistics.median(a / b for a, b in zip(ours, theirs, strict=True))
-                rates = f"{statistics.median(ours):.0f} tokens/s, CPU {statistics.median(theirs):.0f}"
+                rates = (
+                    f"{statistics.median(ours):.0f} tokens/s, CPU {statistics.median(theirs):.0f}"
+                )
                 floor = 0 if kind == "Q4_0" else 0.7
                 text = f"{kind} {job}: {rates}, ratio {ratio:.2f}; at least {floor}"
                 met &= verdict(text, ratio >= floor)
@@ -139,7 +156,15 @@ class Client:
             for graphs in ("on", "off"):
                 command = [self.bin / "llama-completion", "-m", self.model(kind), *job]
                 report = self.folder / f"findings-{kind}-graphs-{graphs}.jsonl"
-                checker = [*PYACL, "run", "--check", "--report", report, "--suppressions", KNOWN_FAULTS]
+                checker = [
+                    *PYACL,
+                    "run",
+                    "--check",
+                    "--report",
+                    report,
+                    "--suppressions",
+                    KNOWN_FAULTS,
+                ]
                 result = run(*checker, *command, check=False, GGML_CANN_ACL_GRAPH=graphs)
                 text = f"{kind}, graphs {graphs}: {result.stderr.splitlines()[-1]}"
                 met &= verdict(text, result.returncode == 0 and "Paris" in result.stdout)
