@@ -19,7 +19,7 @@ VARIANTS = {
     "int64": (torch.int64, 1e-3, 1e-4),
     "bool": (torch.bool, 1e-3, 1e-4),
 }
-DRAWS = 40
+DRAWS = 100
 
 # Random entries reseed before each call, which would hide that they are random.
 database.wrapper_set_seed = lambda function, *args, **kwargs: function(*args, **kwargs)
@@ -50,6 +50,8 @@ def call(entry, sample, device, variant):
     """The results, or for "gradient" the inputs' gradients, as a flat list."""
     given = (sample.input, *sample.args), sample.kwargs
     args, kwargs = tree_map(lambda value: placed(value, device, variant), given)
+    if entry.name == "tensor_split":  # its positions must stay on the CPU
+        args = (args[0], *sample.args)
     results = entry(*args, **kwargs)
     if variant != "gradient":
         return tree_leaves(results)
@@ -82,9 +84,17 @@ def compare(actual, expected, rtol, atol):
 
 
 def compare_distributions(draw):
-    """Kolmogorov and Smirnov's test, which equal distributions fail once in 100,000 times."""
+    """Kolmogorov and Smirnov's test, which equal distributions fail once in 100,000 times.
+
+    It needs independent values, and a dropout of whole channels has few: so each draw gives some
+    elements from far apart, the same ones on both devices.
+    """
+
+    def some(result):
+        return result.flatten()[:: math.ceil(result.numel() / 4) or 1].double()
+
     first, second = (
-        torch.cat([r.flatten().double() for _ in range(DRAWS) for r in on_host(draw(device))])
+        torch.cat([some(r) for _ in range(DRAWS) for r in on_host(draw(device))])
         for device in ("npu", "cpu")
     )
     first, second = (values.float().round(decimals=2).sort().values for values in (first, second))
