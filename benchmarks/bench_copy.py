@@ -1,14 +1,17 @@
 """Transposing copies, against PyTorch's CPU kernel."""
 
+from typing import Any
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from harness import compare, require, timer
 from pyacl import Stream, Tensor, ops
 
 
 def transpose(side: int, dtype: type, at_most: float) -> None:
-    host = np.random.default_rng(0).integers(0, 100, (side, side)).astype(dtype)
+    host: NDArray[Any] = np.random.default_rng(0).integers(0, 100, (side, side)).astype(dtype)
     x, y = Tensor(host).T, Tensor.empty(host.shape, dtype)
     source = torch.from_numpy(host).clone().T
     target = torch.zeros(host.shape, dtype=source.dtype)

@@ -43,7 +43,8 @@ class Side:
 
     def work(self) -> None:
         assert self.process.stdin and self.process.stdout
-        print(file=self.process.stdin, flush=True)
+        self.process.stdin.write("\n")
+        self.process.stdin.flush()
         seconds, result, peak = map(float, self.process.stdout.readline().split())
         self.seconds.append(seconds)
         self.results.append(result)

@@ -59,7 +59,7 @@ def chart(results: list[Result]) -> str:
 
     height = 18 * len(results) + 30
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}"',
         'font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
     ]

@@ -1,4 +1,4 @@
-"""Runs every sample. Each must exit with 0 and end its output with `test pass`, under the checker too.
+"""Runs every sample. Each must end with `test pass` and status 0, under the checker too.
 
 In a folder of samples/, each Python file is a program. So is the CMake project, which builds an
 executable with the folder's name, or without one the C and C++ files together.

@@ -1,6 +1,6 @@
-"""Builds llama.cpp's CANN backend, unmodified, against this toolkit, and judges it by its CPU backend.
+"""Builds llama.cpp's CANN backend, unmodified, and judges it by its CPU backend.
 
-It runs under `pyacl run` in the environment of the torch_npu tests, whose packages convert the model.
+It runs in the environment of the torch_npu tests, whose packages convert the model.
 """
 
 import argparse
