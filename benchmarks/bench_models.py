@@ -42,7 +42,8 @@ class Side:
         self.peak_mib = 0.0
 
     def work(self) -> None:
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdin
+        assert self.process.stdout
         self.process.stdin.write("\n")
         self.process.stdin.flush()
         seconds, result, peak = map(float, self.process.stdout.readline().split())

@@ -25,7 +25,11 @@ TOOLS = (
 )
 PYACL = [ROOT / ".venv/bin/python", "-P", "-m", "pyacl"]
 KNOWN_FAULTS = Path(__file__).with_name("known_faults.txt")
-QUANTIZED_CONCAT = r"type=q\w+,ne_a=.*ne_b_d="  # see docs/llama-cpp.md
+
+# Cases that abort the suite, for reasons in docs/llama-cpp.md. The ropes pass in a new process.
+QUANTIZED_CONCAT = r"type=q\w+,ne_a=.*ne_b_d="
+WIDE_ROPES = [rf"type=f32,ne_a=\[\d+,8,512,1\],n_dims={dims}," for dims in (256, 128)]
+
 ON_NPU, ON_CPU = ["-ngl", "99"], ["-ngl", "0", "-dev", "none"]
 
 
@@ -92,20 +96,31 @@ class Client:
                 )
         return True
 
-    def operators(self):
+    def _run_cases(self, pattern, log):
+        """How many pass, and how many the backend supports."""
         suite = self.bin / "test-backend-ops"
-        probed = run(suite, "support", "-b", "CANN0", "-p", QUANTIZED_CONCAT).stdout
-        left_out = len(re.findall(r"CONCAT\(.*(?<!NOT )SUPPORTED", probed))
-        print(f"  {left_out} cases on which the backend aborts are not run, and count as failures")
-        result = run(suite, "test", "-b", "CANN0", "-p", f"^(?!{QUANTIZED_CONCAT})", check=False)
-        (self.folder / "test-backend-ops.log").write_text(result.stdout + result.stderr)
+        result = run(suite, "test", "-b", "CANN0", "-p", pattern, check=False)
+        log.write(result.stdout + result.stderr)
         counts = re.search(r"(\d+)/(\d+) tests passed", result.stdout)
         if result.returncode not in (0, 1) or not counts:
-            return verdict(f"test-backend-ops ended with {result.returncode}", False)
-        passed, supported = int(counts[1]), int(counts[2]) + left_out
-        print(result.stdout.partition("Failing tests:")[2].partition("Backend ")[0].rstrip())
-        enough = supported >= 1000 and passed >= 0.99 * supported
-        return verdict(f"{passed} of {supported} supported cases pass; 99% must", enough)
+            sys.exit(f"test-backend-ops ended with {result.returncode}; see {log.name}")
+        print(
+            result.stdout.partition("Failing tests:")[2].partition("Backend ")[0].rstrip(), end=""
+        )
+        return int(counts[1]), int(counts[2])
+
+    def operators(self):
+        probed = run(
+            self.bin / "test-backend-ops", "support", "-b", "CANN0", "-p", QUANTIZED_CONCAT
+        )
+        left_out = len(re.findall(r"CONCAT\(.*(?<!NOT )SUPPORTED", probed.stdout))
+        print(f"  {left_out} cases on which the backend aborts are not run, and count as failures")
+        the_rest = f"^(?!{'|'.join([QUANTIZED_CONCAT, *WIDE_ROPES])})"
+        with (self.folder / "test-backend-ops.log").open("w") as log:
+            counts = [self._run_cases(pattern, log) for pattern in (*WIDE_ROPES, the_rest)]
+        passed, tried = map(sum, zip(*counts, strict=True))
+        enough = tried >= 1000 and passed >= 0.99 * (tried + left_out)
+        return verdict(f"{passed} of {tried + left_out} supported cases pass; 99% must", enough)
 
     def _perplexity(self, kind, *options, **variables):
         text = ["-f", self.source / "CONTRIBUTING.md", "-c", 256, "--chunks", 2, "-t", self.threads]
