@@ -80,6 +80,26 @@ static Status plan_same_type(Plan *plan, const Tensor *from, const Tensor *to) {
                 tiling->tile_rows * tiling->tile_columns * loop.size * 2);
 }
 
+/* The parts of a contiguous complex tensor, as one vector. */
+static Tensor parts_of(const Tensor *tensor, DType dtype) {
+    Tensor parts = *tensor;
+    parts.dtype = dtype;
+    tensor_set_shape(&parts, SHAPE(2 * tensor_count(tensor)));
+    return parts;
+}
+
+/* No kernel takes complex32, so a cast passes through complex64, part by part. */
+static Status plan_complex32_cast(Plan *plan, const Tensor *from, Tensor *to) {
+    bool narrows = to->dtype == DT_C32;
+    Tensor first = TEMPORARY_OF(narrows ? DT_C64 : DT_C32), second;
+    TRY(plan_copy(plan, from, &first));
+    TRY(plan_temporary(plan, &second, narrows ? DT_C32 : DT_C64, &first.shape));
+    Tensor source = parts_of(&first, narrows ? DT_F32 : DT_F16);
+    Tensor target = parts_of(&second, narrows ? DT_F16 : DT_F32);
+    TRY(plan_copy(plan, &source, &target));
+    return plan_copy(plan, &second, to);
+}
+
 Status plan_copy(Plan *plan, const Tensor *from, Tensor *to) {
     if (to->state == TENSOR_PENDING) {
         TRY(plan_output(plan, to, to->dtype != DT_NONE ? to->dtype : from->dtype, &from->shape));
@@ -88,6 +108,10 @@ Status plan_copy(Plan *plan, const Tensor *from, Tensor *to) {
     if (!shape_broadcast(&shape, &from->shape) || !shape_equal(&shape, &to->shape)) {
         return INVALID("%s has the shape %s; it must broadcast to that of %s, %s", from->name,
                        SHAPE_TEXT(&from->shape), to->name, SHAPE_TEXT(&to->shape));
+    }
+    if ((from->dtype == DT_C32 && to->dtype <= DT_C128) ||
+        (to->dtype == DT_C32 && from->dtype <= DT_C128)) {
+        return plan_complex32_cast(plan, from, to);
     }
     if (from->dtype != to->dtype && (from->dtype > DT_C128 || to->dtype > DT_C128)) {
         return INVALID("%s has dtype %s and %s has %s; give both the same, as there is no cast "

@@ -182,7 +182,8 @@ class Client:
                 ]
                 result = run(*checker, *command, check=False, GGML_CANN_ACL_GRAPH=graphs)
                 text = f"{kind}, graphs {graphs}: {result.stderr.splitlines()[-1]}"
-                met &= verdict(text, result.returncode == 0 and "Paris" in result.stdout)
+                is_same = result.stdout == run(*command, GGML_CANN_ACL_GRAPH=graphs).stdout
+                met &= verdict(f"{text}; text as unchecked", result.returncode == 0 and is_same)
         return met
 
 

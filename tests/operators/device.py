@@ -28,6 +28,7 @@ ACL_DTYPES = {
     torch.bfloat16: api.ACL_BF16,
     torch.float32: api.ACL_FLOAT,
     torch.float64: api.ACL_DOUBLE,
+    torch.complex32: api.ACL_COMPLEX32,
     torch.complex64: api.ACL_COMPLEX64,
     torch.complex128: api.ACL_COMPLEX128,
 }

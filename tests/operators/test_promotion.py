@@ -32,3 +32,13 @@ def test_scalars(shape):
     for dtype, scalar in itertools.product(ALL, [True, 2, 2.5, 2j]):
         left = torch.ones(shape, dtype=dtype)
         assert inferred_dtype("Muls", left, scalar) == torch_dtype(left, scalar), (dtype, scalar)
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+@pytest.mark.parametrize("other", [torch.complex64, torch.float32])
+def test_casts_to_and_from_complex32(other):
+    x = torch.randn(3, 7, dtype=other, generator=torch.Generator().manual_seed(0))
+    wanted = x.chalf()
+    (narrowed,) = run("InplaceCopy", wanted, x, layout="spaced")
+    assert torch.equal(torch.view_as_real(narrowed), torch.view_as_real(wanted))
+    assert torch.equal(run("InplaceCopy", x.cfloat(), wanted)[0], wanted.cfloat())
