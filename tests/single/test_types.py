@@ -134,6 +134,28 @@ def _(name, dtype):
     yield *constant_or_attribute(name, x, "shape", [2, 3, 4]), x.expand(2, 3, 4)
 
 
+NORM_ORDERS = {p: p for p in (0.0, 1.0, 2.0, 0.5, -1.5)} | {
+    2.0**31: math.inf,
+    -(2.0**31): -math.inf,
+}
+
+
+@cases("LpNormReduceV2", "LpNormUpdateV2", dtypes=FLOATS)
+def _(name, dtype):
+    x = values(dtype, 2, 3, 4)
+    for (p, order), (axes, keep) in itertools.product(
+        NORM_ORDERS.items(), (([1], True), ([-1, 0], False), ([], False))
+    ):
+        norm = torch.linalg.vector_norm(x.double(), order, axes or None, keep)
+        power = order if 0 < abs(order) < math.inf else 1
+        fold = (norm**power).to(dtype)
+        if name == "LpNormReduceV2":
+            yield [x], {"p": p, "axes": axes or [0, 1, 2], "keepdim": keep}, fold
+        else:
+            root = fold.double() ** (1 / power)
+            yield [fold], {"p": p, "epsilon": 0.5}, root.clamp(min=0.5).to(dtype)
+
+
 @cases("ReduceSum", "ReduceSumD", dtypes=NUMBERS)
 def _(name, dtype):
     x = values(torch.int32, 2, 3, 4).to(dtype)

@@ -1,4 +1,9 @@
 /* Vector norms. */
+#include "ops/reduction/norm.h"
+
+#include "ops/arguments.h"
+#include "ops/logic/where.h"
+#include "ops/map.h"
 #include "ops/reduce.h"
 #include "plans_arithmetic.h"
 #include "plans_reduction.h"
@@ -15,12 +20,20 @@ static const ReduceKernel *norm_kernel(double p) {
                     : REDUCE_KERNEL(sum_powers);
 }
 
-static Status plan_exponent(Plan *plan, double p, const Tensor **exponent) {
+static double norm_root(double p) {
+    return p == 0 || isinf(p) ? 1 : p;
+}
+
+static Status choose_fold(Plan *plan, double p, Reduction *norm) {
+    norm->kernel = norm_kernel(p);
+    if (norm->kernel != REDUCE_KERNEL(sum_powers)) {
+        return ACL_SUCCESS;
+    }
     Tensor *constant = arena_alloc(&plan->arena, 1, sizeof *constant);
     if (constant == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
-    *exponent = constant;
+    norm->parameter = constant;
     return plan_constant(plan, constant, DT_F64, SCALAR_SHAPE, &p);
 }
 
@@ -47,10 +60,8 @@ static Status prepare_norm(Plan *plan, const Tensor *self, const Scalar *order, 
     norm->dtype = norm->result = dtype_promote(reals->dtype, dtype);
 
     p = count == 1 && p != 0 ? 1 : p; /* a lone element's power could overflow */
-    norm->kernel = norm_kernel(p);
-    norm->root = p == 0 || isinf(p) ? 1 : p;
-    return norm->kernel == REDUCE_KERNEL(sum_powers) ? plan_exponent(plan, p, &norm->parameter)
-                                                     : ACL_SUCCESS;
+    norm->root = norm_root(p);
+    return choose_fold(plan, p, norm);
 }
 
 Status plan_linalg_vector_norm(Plan *plan, const Tensor *self, const Scalar *ord, IntArray dims,
@@ -85,4 +96,56 @@ Status plan_foreach_norm(Plan *plan, TensorList self, const Scalar *p, TensorLis
         TRY(prepare_norm(plan, &self.items[i], p, out.items[i].dtype, &norms[i], &reals[i]));
     }
     return plan_reduce_each(plan, norms, reals, out.items, self.count);
+}
+
+static double attribute_order(double p) {
+    return fabs(p) >= 0x1p31 ? copysign(INFINITY, p) : p;
+}
+
+Status plan_norm_fold(Plan *plan, const Tensor *x, double p, IntArray axes, bool keep_axes,
+                      Tensor *y) {
+    Reduction fold = REDUCTION(sum_squares, dtype_promote(x->dtype, y->dtype), 0, keep_axes);
+    TRY(read_reduced_axes(x, axes, "axes", &fold.axes));
+    TRY(choose_fold(plan, attribute_order(p), &fold));
+    Tensor total = *y;
+    if (fold.axes == all_axes(x) && tensor_count(y) == 1) { /* clients give rank 0 as [1] */
+        total.rank = 0;
+        fold.keep_axes = false;
+    }
+    return plan_reduce(plan, &fold, x, &total);
+}
+
+Status plan_norm_root(Plan *plan, const Tensor *x, double p, double epsilon, Tensor *y) {
+    Tensor root = TEMPORARY;
+    TRY(MAP_AS(plan, pow, DT_F64, &root, x, REAL(1 / norm_root(attribute_order(p)))));
+    return MAP(plan, maximum, y, &root, REAL(epsilon));
+}
+
+Status plan_renorm(Plan *plan, const Tensor *self, const Scalar *p, int64_t dim,
+                   const Scalar *max_norm, Tensor *out) {
+    int axis;
+    TRY(require_rank(self, 2, MAX_RANK));
+    TRY(read_axis(self, dim, "dim", &axis));
+    if (!(p->value.real > 0)) {
+        return INVALID("p is %g; give a positive order", p->value.real);
+    }
+    if (!(max_norm->value.real >= 0) || max_norm->value.imaginary != 0) {
+        return INVALID("maxNorm is %g%+gi; give a real number, 0 or more", max_norm->value.real,
+                       max_norm->value.imaginary);
+    }
+    TRY(plan_output(plan, out, self->dtype, &self->shape));
+    if (tensor_count(self) == 0) {
+        return ACL_SUCCESS;
+    }
+    Reduction norm = REDUCTION(sum_squares, DT_NONE, all_axes(self) & ~AXIS(axis), true);
+    Tensor reals, norms = TEMPORARY, is_over = TEMPORARY, padded = TEMPORARY;
+    Tensor ratios = TEMPORARY, factors = TEMPORARY;
+    Scalar limit = scalar_of_real(max_norm->value.real);
+    TRY(prepare_norm(plan, self, p, DT_F32, &norm, &reals));
+    TRY(plan_reduce(plan, &norm, &reals, &norms));
+    TRY(MAP(plan, lt, &is_over, &limit, &norms));
+    TRY(MAP(plan, add, &padded, &norms, REAL(1e-7))); /* as PyTorch does */
+    TRY(MAP(plan, div, &ratios, &limit, &padded));
+    TRY(plan_where(plan, ratios.dtype, &is_over, &ratios, REAL(1), &factors));
+    return MAP(plan, mul, out, self, &factors);
 }

@@ -3,6 +3,7 @@
 
 #include "ops/layout/views.h"
 #include "ops/normalization/layer.h"
+#include "ops/reduction/norm.h"
 #include "ops/softmax/softmax.h"
 
 Status plan_single_div(Plan *plan, const Tensor *x1, const Tensor *x2, Tensor *y);

@@ -231,3 +231,11 @@ def _(make):
     for x, dim, _ in axis_samples(make):
         yield factors(make, x), dim, total_dtype(make.dtype)
     yield make(4, 70), 0, total_dtype(make.dtype)
+
+
+@record("Renorm", torch.renorm, dtypes=(*FLOATS, torch.complex64), in_float64=True)
+def _(make):
+    for p, dim, limit in ((2, 0, 9.0), (1, -1, 20), (0.5, 1, 250.0), (torch.inf, 1, 3.75)):
+        yield make(3, 4, 4), p, dim, limit
+    yield make(5, 67) * 0, 2, 0, 0
+    yield make(0, 3), 2, 1, 1
