@@ -230,6 +230,25 @@ def _(_name, dtype):
     yield [dst, [2, 3], [1, 6], 2, src, [2, 3], [3, 1], 1], {}, expected
 
 
+@cases("Qr", dtypes=FLOATS)
+def _(_name, dtype):
+    x = values(dtype, 2, 5, 3)
+    for mode in ("reduced", "complete"):
+        factors = tuple(factor.to(dtype) for factor in torch.linalg.qr(x.double(), mode))
+        yield [x], {"full_matrices": mode == "complete"}, factors
+
+
+@cases("CdistGrad", dtypes=(torch.float32, torch.float64))
+def _(_name, dtype):
+    for p, batch in itertools.product((1.0, 2.0, math.inf), ((), (2,))):
+        x1, x2, grad = values(dtype, *batch, 3, 5), values(dtype, 2, 4, 5), values(dtype, 2, 3, 4)
+        distances = torch.cdist(x1.requires_grad_(), x2, p)
+        (expected,) = torch.autograd.grad(distances, x1, grad)
+        spread = grad[..., None], x1[..., None, :], x2[:, None], distances[..., None]
+        inputs = [t.detach().contiguous() for t in torch.broadcast_tensors(*spread)]
+        yield inputs, {"p": -1.0 if p == math.inf else p}, expected
+
+
 def whole(dtype, *shape):
     """Small whole numbers, whose products and sums are exact in float32."""
     return values(torch.int32, *shape).to(dtype)

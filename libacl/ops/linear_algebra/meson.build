@@ -1,1 +1,1 @@
-sources += files('triangular.c')
+sources += files('distance.c', 'matrices.c', 'qr.c', 'square.c', 'svd.c', 'triangular.c')

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/layout/views.h"
+#include "ops/linear_algebra/distance.h"
 #include "ops/normalization/layer.h"
 #include "ops/reduction/norm.h"
 #include "ops/softmax/softmax.h"

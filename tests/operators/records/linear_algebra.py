@@ -1,8 +1,11 @@
 import itertools
+import math
 
 import torch
 
-from operators.record import COMPLEXES, record
+from operators.record import COMPLEXES, FLOATS, TESTED_ELSEWHERE, record
+
+TESTED_ELSEWHERE.add("Svd")
 
 
 def triangular_solve(b, a, upper, transpose, unit):
@@ -25,3 +28,79 @@ def _(make):
     yield make(40, 1), matrices(order=40), False, False, False
     yield make(3, 0), matrices(order=3), True, False, False
     yield make(0, 2), matrices(order=0), True, False, False
+
+
+def qr(a, mode):
+    return tuple(torch.linalg.qr(a, ("reduced", "complete", "r")[mode]))
+
+
+@record("LinalgQr", qr, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for shape in ((2, 19, 11), (9, 21), (37, 37), (1, 1), (3, 0), (0, 2, 2)):
+        for mode in range(3):
+            yield make(*shape), mode
+    yield make(5, 4).triu(), 1
+    yield make(3, 3) * 0, 0
+    if make.dtype == torch.float64:
+        yield make(5, 4) * 1e200, 0
+        yield make(5, 4) * 1e-200, 0
+
+
+def cholesky(a, upper):
+    return torch.linalg.cholesky(a, upper=upper)
+
+
+@record("LinalgCholesky", cholesky, dtypes=(*FLOATS, *COMPLEXES), in_float64=True)
+def _(make):
+    for *batch, order in ((2, 5), (41,), (1,), (0,)):
+        for upper in (False, True):
+            yield make(*batch, order, order) + 60 * torch.eye(order, dtype=make.dtype), upper
+
+
+@record("Inverse", torch.linalg.inv, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for shape in ((2, 5, 5), (37, 37), (1, 1), (0, 0)):
+        yield (make(*shape),)
+    yield (torch.eye(4, dtype=make.dtype).roll(1, 0),)
+
+
+ORDERS = (2.0, 0.0, 0.5, 1.0, 3.0, math.inf)
+
+
+def cdist(x1, x2, p, _mode=0):
+    return torch.cdist(x1, x2, p, "donot_use_mm_for_euclid_dist")
+
+
+def point_sets(make):
+    for p in ORDERS:
+        points = make(3, 11)
+        yield torch.cat([make(2, 1, 2, 11), points.expand(2, 1, 3, 11)], 2), points, p
+    yield make(35, 3), make(2, 67, 3), 2.0
+    yield make(3, 0), make(2, 0), 2.0
+    yield make(3, 2), make(0, 2), 1.0
+
+
+@record("Cdist", cdist, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for sample in point_sets(make):
+        yield *sample, 0
+
+
+def cdist_backward(grad, x1, x2, distances, p):
+    x1 = x1.expand(*distances.shape[:-1], -1).clone().requires_grad_()
+    return torch.autograd.grad(cdist(x1, x2, math.inf if p == -1 else p), x1, grad)[0]
+
+
+@record("CdistBackward", cdist_backward, dtypes=DTYPES[:2], in_float64=True)
+def _(make):
+    for x1, x2, p in point_sets(make):
+        distances = cdist(x1.double(), x2.double(), p).to(make.dtype)
+        yield make(*distances.shape, low=0, high=1), x1, x2, distances, -1 if p == math.inf else p
+
+
+@record("Pdist", torch.pdist, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for p in ORDERS:
+        yield make(5, 9), p
+    for shape in ((70, 3), (1, 4), (0, 4), (3, 0)):
+        yield make(*shape), 2.0

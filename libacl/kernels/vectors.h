@@ -1,0 +1,31 @@
+/* The float64 loops inside matrix factorisations and distances. Vectors are contiguous. */
+#pragma once
+
+#include "kernels/dispatch.h"
+
+#include <stdint.h>
+
+typedef double __attribute__((aligned(1), may_alias)) Real;
+
+enum { DISTANCE_STRIP = 32 };
+
+typedef struct VectorKernels {
+    double (*dot)(const Real *x, const Real *y, int64_t length);
+
+    /* y += factor * x. */
+    void (*add_scaled)(Real *y, double factor, const Real *x, int64_t length);
+
+    /* (x, y) = (cosine * x + sine * y, cosine * y - sine * x). */
+    void (*rotate)(Real *x, Real *y, double cosine, double sine, int64_t length);
+
+    /* The p-norm distances from `point` to each column of a matrix of `depth` rows, which are
+     * `stride` apart and DISTANCE_STRIP long. */
+    void (*distances)(const Real *point, const Real *columns, int64_t stride, int64_t depth,
+                      double p, double out[DISTANCE_STRIP]);
+
+    /* Adds to `out` the derivative by x of the p-norm `distance` from x to y, times `grad`. */
+    void (*add_distance_gradient)(Real *out, const Real *x, const Real *y, int64_t length, double p,
+                                  double distance, double grad);
+} VectorKernels;
+
+#define VECTOR_KERNELS() KERNELS(VectorKernels, vector_kernels)

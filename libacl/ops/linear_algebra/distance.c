@@ -1,0 +1,193 @@
+/* Distances between rows, from their differences in float64: near points lose no digits. */
+#include "ops/linear_algebra/distance.h"
+
+#include "ops/arguments.h"
+#include "ops/linear_algebra/matrices.h"
+#include "ops/reduce.h"
+#include "ops/stage.h"
+#include "plans_linear_algebra.h"
+#include "tensor/view.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK_ROWS = 32 };
+
+typedef struct Pairs {
+    Place x1, x2, out, grad, distances;
+    int64_t rows1, rows2, depth;
+    double p;
+    bool is_condensed; /* only the pairs above the diagonal, one after another */
+} Pairs;
+
+/* An item is a block of rows of x1. x2 is transposed, and padded to whole strips. */
+static Status measure(const void *parameters, const Work *work) {
+    const Pairs *job = parameters;
+    const VectorKernels *kernels = VECTOR_KERNELS();
+    int64_t rows1 = job->rows1, rows2 = job->rows2, depth = job->depth;
+    int64_t blocks = ceil_div(rows1, BLOCK_ROWS), stride = round_up(rows2, DISTANCE_STRIP);
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t matrix = item / blocks, top = item % blocks * BLOCK_ROWS;
+        const Real *x1 = matrix_at(work, job->x1, matrix, rows1 * depth);
+        const Real *x2 = matrix_at(work, job->x2, matrix, stride * depth);
+        Real *out = matrix_at(work, job->out, matrix, rows1 * rows2);
+        for (int64_t left = 0; left < rows2; left += DISTANCE_STRIP) {
+            int64_t end = min_i64(left + DISTANCE_STRIP, rows2);
+            for (int64_t row = top; row < min_i64(top + BLOCK_ROWS, rows1); row++) {
+                int64_t first = job->is_condensed ? max_i64(left, row + 1) : left;
+                int64_t skipped = job->is_condensed ? (row + 1) * (row + 2) / 2 : 0;
+                if (first < end) {
+                    double strip[DISTANCE_STRIP];
+                    kernels->distances(x1 + row * depth, x2 + left, stride, depth, job->p, strip);
+                    memcpy(out + (row * rows2 + first - skipped), strip + (first - left),
+                           (size_t)(end - first) * sizeof *strip);
+                }
+            }
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+/* An item is a row of x1. */
+static Status differentiate(const void *parameters, const Work *work) {
+    const Pairs *job = parameters;
+    const VectorKernels *kernels = VECTOR_KERNELS();
+    int64_t rows2 = job->rows2, depth = job->depth;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        const Real *x1 = matrix_at(work, job->x1, item, depth);
+        const Real *x2 = matrix_at(work, job->x2, item / job->rows1, rows2 * depth);
+        const Real *grad = matrix_at(work, job->grad, item, rows2);
+        const Real *distances = matrix_at(work, job->distances, item, rows2);
+        Real *out = matrix_at(work, job->out, item, depth);
+        memset(out, 0, (size_t)depth * sizeof *out);
+        for (int64_t row = 0; row < rows2; row++) {
+            kernels->add_distance_gradient(out, x1, x2 + row * depth, depth, job->p, distances[row],
+                                           grad[row]);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+/* Sets the sizes of `job`, and gives x1 and x2 with their batch axes broadcast. */
+static Status read_pairs(const Tensor *x1, const Tensor *x2, double p, Pairs *job, Tensor *first,
+                         Tensor *second) {
+    TRY(require_rank(x1, 2, MAX_RANK));
+    TRY(require_rank(x2, 2, MAX_RANK));
+    TRY(require_same_dtype(x2, x1));
+    if (!(p >= 0)) {
+        return INVALID("p is %g; give an order of 0 or more", p);
+    }
+    *job = (Pairs){.rows1 = x1->dims[x1->rank - 2],
+                   .rows2 = x2->dims[x2->rank - 2],
+                   .depth = x1->dims[x1->rank - 1],
+                   .p = p};
+    Shape shape = matrices_shape(x1, job->rows2, job->depth);
+    if (x2->dims[x2->rank - 1] != job->depth || !shape_broadcast(&shape, &x2->shape)) {
+        return INVALID("x1 has the shape %s and x2 has %s; give them rows of one length, and batch "
+                       "axes that broadcast",
+                       SHAPE_TEXT(&x1->shape), SHAPE_TEXT(&x2->shape));
+    }
+    TRY(dims_validate(shape.dims, (uint64_t)shape.rank, sizeof(double), "x2, broadcast,"));
+    *second = view_expand(x2, &shape);
+    shape.dims[shape.rank - 2] = job->rows1;
+    TRY(dims_validate(shape.dims, (uint64_t)shape.rank, sizeof(double), "x1, broadcast,"));
+    *first = view_expand(x1, &shape);
+    return ACL_SUCCESS;
+}
+
+static Status stage_reals(Plan *plan, const Tensor *input, Place *place) {
+    Tensor staged;
+    TRY(stage_input(plan, input, DT_F64, &staged));
+    *place = staged.place;
+    return ACL_SUCCESS;
+}
+
+static Status plan_distances(Plan *plan, Pairs job, const Tensor *x1, const Tensor *x2,
+                             const Shape *shape, Tensor *out) {
+    TRY(plan_output(plan, out, x1->dtype, shape));
+    if (tensor_count(out) == 0 || job.depth == 0) {
+        return plan_copy(plan, INTEGER(0), out);
+    }
+    Tensor padded, result;
+    TRY(plan_matrices(plan, x2, round_up(job.rows2, DISTANCE_STRIP), job.depth, &padded));
+    Tensor points = view_slice(&padded, padded.rank - 2, 0, job.rows2, 1);
+    TRY(plan_copy(plan, INTEGER(0), &padded));
+    TRY(plan_copy(plan, x2, &points));
+    TRY(stage_reals(plan, x1, &job.x1));
+    TRY(stage_output(plan, out, DT_F64, &result));
+    job.x2 = padded.place;
+    job.out = result.place;
+    TRY(STEP(plan, measure, job, matrix_count(x1) * ceil_div(job.rows1, BLOCK_ROWS),
+             saturating_mul(job.rows2 * (job.depth + 8), 2 * min_i64(job.rows1, BLOCK_ROWS))));
+    return plan_copy(plan, &result, out);
+}
+
+Status plan_cdist(Plan *plan, const Tensor *x1, const Tensor *x2, double p, int64_t compute_mode,
+                  Tensor *out) {
+    if (compute_mode < 0 || compute_mode > 2) {
+        return INVALID("computeMode is %" PRId64 "; use 0, 1 or 2", compute_mode);
+    }
+    Pairs job;
+    Tensor first, second;
+    TRY(read_pairs(x1, x2, p, &job, &first, &second));
+    Shape shape = matrices_shape(&first, job.rows1, job.rows2);
+    return plan_distances(plan, job, &first, &second, &shape, out);
+}
+
+Status plan_pdist(Plan *plan, const Tensor *self, double p, Tensor *out) {
+    Pairs job;
+    Tensor first, second;
+    TRY(require_rank(self, 2, 2));
+    TRY(read_pairs(self, self, p, &job, &first, &second));
+    job.is_condensed = true;
+    int64_t count = saturating_mul(job.rows1, max_i64(job.rows1 - 1, 0)) / 2;
+    return plan_distances(plan, job, self, self, SHAPE(count), out);
+}
+
+Status plan_cdist_backward(Plan *plan, const Tensor *grad, const Tensor *x1, const Tensor *x2,
+                           const Tensor *cdist, double p, Tensor *out) {
+    Pairs job;
+    Tensor first, second, result;
+    TRY(read_pairs(x1, x2, p == -1 ? INFINITY : p, &job, &first, &second));
+    Shape shape = matrices_shape(&first, job.rows1, job.rows2);
+    TRY(require_shape(grad, &shape));
+    TRY(require_shape(cdist, &shape));
+    TRY(plan_output(plan, out, x1->dtype, &first.shape));
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    TRY(stage_reals(plan, &first, &job.x1));
+    TRY(stage_reals(plan, &second, &job.x2));
+    TRY(stage_reals(plan, grad, &job.grad));
+    TRY(stage_reals(plan, cdist, &job.distances));
+    TRY(stage_output(plan, out, DT_F64, &result));
+    job.out = result.place;
+    TRY(STEP(plan, differentiate, job, matrix_count(&first) * job.rows1,
+             saturating_mul(job.rows2, 4 * job.depth + 64)));
+    return plan_copy(plan, &result, out);
+}
+
+Status plan_cdist_grad(Plan *plan, const Tensor *grad, const Tensor *x1, const Tensor *x2,
+                       const Tensor *cdist, double p, Tensor *y) {
+    TRY(require_rank(x1, 3, MAX_RANK));
+    TRY(require_rank(y, 2, x1->rank - 1));
+    TRY(require_shape(grad, &x1->shape));
+    TRY(require_shape(x2, &x1->shape));
+    TRY(require_shape(cdist, &x1->shape));
+    if (tensor_count(x1) == 0) {
+        return plan_copy(plan, INTEGER(0), y);
+    }
+    int last = x1->rank - 1;
+    Tensor grads = view_select(grad, last, 0), distances = view_select(cdist, last, 0);
+    Tensor first = view_select(x1, last - 1, 0), second = view_select(x2, last - 2, 0);
+    Tensor each = TEMPORARY_OF(DT_F64), total = *y;
+    TRY(plan_cdist_backward(plan, &grads, &first, &second, &distances, p, &each));
+    while (total.rank < each.rank) {
+        total = view_unsqueeze(&total, 0);
+    }
+    unsigned axes = 0;
+    for (int axis = 0; axis < each.rank - 2; axis++) {
+        axes |= total.dims[axis] == 1 ? AXIS(axis) : 0;
+    }
+    return plan_sum_axes(plan, &each, axes, true, &total);
+}

@@ -1,0 +1,54 @@
+/* What the factorisations share. They work in float64, on matrices that are stored column after
+ * column, and give each matrix of a batch to one thread. */
+#pragma once
+
+#include "kernels/vectors.h"
+#include "ops/plan.h"
+
+/* The batch axes of `model`, and then a matrix. */
+Shape matrices_shape(const Tensor *model, int64_t rows, int64_t columns);
+
+static inline int64_t matrix_count(const Tensor *matrices) {
+    return shape_product(&matrices->shape, 0, matrices->rank - 2);
+}
+
+/* The time to factorise one matrix, for plan_step. */
+static inline int64_t factorisation_cost(int64_t rows, int64_t columns) {
+    return saturating_mul(saturating_mul(rows + 16, columns), 4 * min_i64(rows, columns) + 4);
+}
+
+Tensor view_transposed_matrices(const Tensor *matrices);
+
+/* New float64 matrices in the workspace, one for each of `model`. */
+Status plan_matrices(Plan *plan, const Tensor *model, int64_t rows, int64_t columns,
+                     Tensor *matrices);
+
+/* A copy of `input` that a step may overwrite. */
+Status plan_working_copy(Plan *plan, const Tensor *input, Tensor *copy);
+
+/* Declares an output that gets no result: empty if it is pending, and otherwise left alone. */
+Status plan_unused_output(Plan *plan, Tensor *out, DType dtype);
+
+static inline Real *matrix_at(const Work *work, Place place, int64_t index, int64_t size) {
+    return (Real *)work_data(work, place) + index * size;
+}
+
+/* Finds the Householder reflection I - tau v v^T that takes x to a multiple of the first axis, and
+ * returns that multiple. x becomes v, except that its first element, which is 1, holds tau. Signs
+ * are LAPACK's: the multiple is opposite to x[0], unless the rest of x is zero already. */
+double make_reflector(Real *x, int64_t length);
+
+/* Reflects `count` vectors that are `stride` apart. */
+void reflect(const Real *reflector, int64_t length, Real *vectors, int64_t count, int64_t stride);
+
+/* q = the first `columns` columns of the product of `count` reflections. Reflector i is in column i
+ * of `reflectors`, from row i + skip down. Both matrices have `rows` rows. */
+void multiply_reflectors(const Real *reflectors, int64_t count, int64_t skip, int64_t rows, Real *q,
+                         int64_t columns);
+
+double largest_magnitude(const Real *x, int64_t length); /* NaN if any element is */
+
+/* x *= 2^exponent. */
+void scale_exactly(Real *x, int64_t length, int exponent);
+
+void swap_vectors(Real *x, Real *y, int64_t length);

@@ -1,0 +1,64 @@
+/* QR factorisation, by Householder reflections. */
+#include "ops/arguments.h"
+#include "ops/copy.h"
+#include "ops/linear_algebra/matrices.h"
+#include "plans_linear_algebra.h"
+
+enum { MODE_REDUCED, MODE_COMPLETE, MODE_R };
+
+typedef struct Qr {
+    Place a, q, r;
+    int64_t rows, columns, q_columns, r_rows;
+} Qr;
+
+static Status factorise(const void *parameters, const Work *work) {
+    enum { PANEL = 8 }; /* columns that stay in the cache while earlier reflectors pass */
+    const Qr *job = parameters;
+    int64_t rows = job->rows, columns = job->columns, count = min_i64(rows, columns);
+    for (int64_t item = work->begin; item < work->end; item++) {
+        Real *a = matrix_at(work, job->a, item, rows * columns);
+        Real *r = matrix_at(work, job->r, item, job->r_rows * columns);
+        for (int64_t first = 0; first < columns; first += PANEL) {
+            int64_t end = min_i64(first + PANEL, columns);
+            for (int64_t i = 0; i < min_i64(count, end); i++) {
+                Real *reflector = a + i * rows + i;
+                int64_t left = max_i64(first, i + 1);
+                if (i >= first) {
+                    r[i * job->r_rows + i] = make_reflector(reflector, rows - i);
+                }
+                reflect(reflector, rows - i, a + left * rows + i, end - left, rows);
+                for (int64_t column = left; column < end; column++) {
+                    r[column * job->r_rows + i] = a[column * rows + i];
+                }
+            }
+        }
+        multiply_reflectors(a, count, 0, rows, matrix_at(work, job->q, item, rows * job->q_columns),
+                            job->q_columns);
+    }
+    return ACL_SUCCESS;
+}
+
+Status plan_linalg_qr(Plan *plan, const Tensor *self, int64_t mode, Tensor *q_out, Tensor *r_out) {
+    TRY(require_rank(self, 2, MAX_RANK));
+    if (mode < MODE_REDUCED || mode > MODE_R) {
+        return INVALID("mode is %" PRId64 "; use 0 (reduced), 1 (complete) or 2 (R alone)", mode);
+    }
+    int64_t rows = self->dims[self->rank - 2], columns = self->dims[self->rank - 1];
+    int64_t inner = mode == MODE_COMPLETE ? rows : min_i64(rows, columns);
+    int64_t q_columns = mode == MODE_R ? 0 : inner;
+    Tensor a, q, r;
+    TRY(plan_matrices(plan, self, rows, q_columns, &q));
+    TRY(plan_matrices(plan, self, inner, columns, &r));
+    TRY(mode == MODE_R ? plan_unused_output(plan, q_out, self->dtype)
+                       : plan_output(plan, q_out, self->dtype, &q.shape));
+    TRY(plan_output(plan, r_out, self->dtype, &r.shape));
+    if (tensor_count(&q) == 0 && tensor_count(&r) == 0) {
+        return ACL_SUCCESS;
+    }
+    TRY(plan_working_copy(plan, self, &a));
+    TRY(plan_copy(plan, INTEGER(0), &r));
+    Qr job = {a.place, q.place, r.place, rows, columns, q_columns, inner};
+    TRY(STEP(plan, factorise, job, matrix_count(self), factorisation_cost(rows, columns)));
+    TRY(plan_copy(plan, &r, r_out));
+    return mode == MODE_R ? ACL_SUCCESS : plan_copy(plan, &q, q_out);
+}
