@@ -11,6 +11,7 @@ kernel_sources += files('reduce_extreme.c', 'reduce_find.c', 'reduce_norm.c', 'r
 kernel_sources += files('gemm.c', 'gemm_operands.c', 'gemm_quantized.c')
 kernel_sources += files('convolution.c')
 kernel_sources += files('vectors.c')
+kernel_sources += files('resample.c', 'resample_f64.c')
 kernel_sources += files('normalize.c', 'normalize_f64.c', 'softmax.c', 'softmax_f64.c')
 kernel_sources += files('random.c', 'sort_keys.c')
 kernel_sources += files('index.c')

@@ -61,6 +61,20 @@ Status require_fits(const Tensor *value, DType dtype) {
                    value->value.real, dtype_name(dtype));
 }
 
+Status check_output_mask(BoolArray mask, int count, Tensor *const *outputs,
+                         const char *const *names) {
+    if (mask.count != count) {
+        return INVALID("outputMask has %" PRId64 " entries; give %d", mask.count, count);
+    }
+    for (int i = 0; i < count; i++) {
+        if (mask.values[i] && outputs[i] == NULL) {
+            return FAIL(ACLNN_ERR_PARAM_NULLPTR,
+                        "%s is null, but outputMask[%d] is true; pass a tensor", names[i], i);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status require_rank(const Tensor *tensor, int lowest, int highest) {
     if (tensor->rank >= lowest && tensor->rank <= highest) {
         return ACL_SUCCESS;

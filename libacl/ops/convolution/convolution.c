@@ -128,20 +128,6 @@ Status plan_convolve(Plan *plan, Convolution convolution, const Tensor *input, c
                  bias != NULL ? &offsets : NULL, out);
 }
 
-static Status check_mask(BoolArray mask, Tensor *const gradients[3]) {
-    static const char *const names[] = {"gradInput", "gradWeight", "gradBias"};
-    if (mask.count != 3) {
-        return INVALID("outputMask has %" PRId64 " entries; give 3", mask.count);
-    }
-    for (int i = 0; i < 3; i++) {
-        if (mask.values[i] && gradients[i] == NULL) {
-            return FAIL(ACLNN_ERR_PARAM_NULLPTR,
-                        "%s is null, but outputMask[%d] is true; pass a tensor", names[i], i);
-        }
-    }
-    return ACL_SUCCESS;
-}
-
 Status plan_convolve_backward(Plan *plan, Convolution convolution, const Tensor *grad,
                               const Tensor *input, const Tensor *weight, BoolArray mask,
                               Tensor *grad_input, Tensor *grad_weight, Tensor *grad_bias) {
@@ -149,7 +135,8 @@ Status plan_convolve_backward(Plan *plan, Convolution convolution, const Tensor 
     Shape shape;
     TRY(read_geometry(&convolution, input, weight, &window, &shape));
     TRY(require_shape(grad, &shape));
-    TRY(check_mask(mask, (Tensor *const[]){grad_input, grad_weight, grad_bias}));
+    TRY(check_output_mask(mask, 3, (Tensor *const[]){grad_input, grad_weight, grad_bias},
+                          (const char *const[]){"gradInput", "gradWeight", "gradBias"}));
     int64_t groups = convolution.groups;
     bool transposed = convolution.transposed;
     if (mask.values[0]) {

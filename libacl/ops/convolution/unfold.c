@@ -1,6 +1,8 @@
-/* Windows of an image, written out as columns. */
+/* Windows of an image, written out as columns, and columns summed back into an image. */
 #include "kernels/move.h"
+#include "kernels/resample.h"
 #include "ops/arguments.h"
+#include "ops/lines.h"
 #include "ops/stage.h"
 #include "plans_convolution.h"
 
@@ -16,6 +18,7 @@ typedef struct Unfold {
     UnfoldAxis down, across;
     int size;
     CopyTile *copy;
+    const ResampleKernels *sums;
 } Unfold;
 
 /* The `count` windows from `first` whose tap is inside the image, where it starts at `source`. */
@@ -52,6 +55,31 @@ static Status run_unfold(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* Here an item is one channel of the image. */
+static Status run_fold(const void *parameters, const Work *work) {
+    const Unfold *job = parameters;
+    const UnfoldAxis *down = &job->down, *across = &job->across;
+    int64_t size = job->size, from_row = across->out * size, to_row = across->in * size;
+    int64_t taps = down->kernel * across->kernel;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        char *to = (char *)work_data(work, job->to) + item * down->in * to_row;
+        memset(to, 0, (size_t)(down->in * to_row));
+        for (int64_t tap = 0; tap < taps; tap++) {
+            Inside rows = inside(down, tap / across->kernel);
+            Inside columns = inside(across, tap % across->kernel);
+            const char *from =
+                (char *)work_data(work, job->from) + (item * taps + tap) * down->out * from_row;
+            for (int64_t row = 0; columns.count > 0 && row < rows.count; row++) {
+                job->sums->add_spaced(
+                    to + (rows.source + row * down->stride) * to_row + columns.source * size,
+                    across->stride, from + (rows.first + row) * from_row + columns.first * size,
+                    columns.count);
+            }
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 static Status read_pair(IntArray list, const char *name, int64_t least, int64_t *down,
                         int64_t *across) {
     if (list.count != 2 || min_i64(list.values[0], list.values[1]) < least ||
@@ -76,17 +104,23 @@ static Status count_windows(int64_t length, UnfoldAxis *axis) {
     return ACL_SUCCESS;
 }
 
+static Status read_windows(const int64_t *image, IntArray kernel_size, IntArray dilation,
+                           IntArray padding, IntArray stride, Unfold *job) {
+    UnfoldAxis *down = &job->down, *across = &job->across;
+    TRY(read_pair(kernel_size, "kernelSize", 1, &down->kernel, &across->kernel));
+    TRY(read_pair(dilation, "dilation", 1, &down->dilation, &across->dilation));
+    TRY(read_pair(padding, "padding", 0, &down->padding, &across->padding));
+    TRY(read_pair(stride, "stride", 1, &down->stride, &across->stride));
+    TRY(count_windows(image[0], down));
+    return count_windows(image[1], across);
+}
+
 Status plan_im2col(Plan *plan, const Tensor *self, IntArray kernel_size, IntArray dilation,
                    IntArray padding, IntArray stride, Tensor *out) {
     Unfold job = {.size = dtype_size(self->dtype)};
     UnfoldAxis *down = &job.down, *across = &job.across;
     TRY(require_rank(self, 3, 4));
-    TRY(read_pair(kernel_size, "kernelSize", 1, &down->kernel, &across->kernel));
-    TRY(read_pair(dilation, "dilation", 1, &down->dilation, &across->dilation));
-    TRY(read_pair(padding, "padding", 0, &down->padding, &across->padding));
-    TRY(read_pair(stride, "stride", 1, &down->stride, &across->stride));
-    TRY(count_windows(self->dims[self->rank - 2], down));
-    TRY(count_windows(self->dims[self->rank - 1], across));
+    TRY(read_windows(self->dims + self->rank - 2, kernel_size, dilation, padding, stride, &job));
 
     Shape shape = self->shape;
     int last = --shape.rank - 1;
@@ -101,5 +135,40 @@ Status plan_im2col(Plan *plan, const Tensor *self, IntArray kernel_size, IntArra
     job.copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)job.size)];
     TRY(STEP(plan, run_unfold, job, shape_product(&shape, 0, last),
              2 * shape.dims[last] * job.size + 64));
+    return plan_copy(plan, &to, out);
+}
+
+Status plan_im2col_backward(Plan *plan, const Tensor *grad_output, IntArray input_size,
+                            IntArray kernel_size, IntArray dilation, IntArray padding,
+                            IntArray stride, Tensor *out) {
+    DType dtype = line_real_dtype(grad_output->dtype);
+    Unfold job = {.size = dtype_size(dtype), .sums = RESAMPLE_KERNELS(dtype)};
+    int64_t image[2];
+    TRY(require_rank(grad_output, 2, 3));
+    TRY(read_pair(input_size, "inputSize", 0, &image[0], &image[1]));
+    TRY(read_windows(image, kernel_size, dilation, padding, stride, &job));
+    int64_t taps = job.down.kernel * job.across.kernel;
+    int64_t windows = saturating_mul(job.down.out, job.across.out);
+    Shape shape = grad_output->shape;
+    int last = shape.rank++ - 1;
+    if (shape.dims[last - 1] % taps != 0 || shape.dims[last] != windows) {
+        return INVALID("gradOutput has the shape %s; give it a multiple of %" PRId64
+                       " rows, and %" PRId64 " columns",
+                       SHAPE_TEXT(&grad_output->shape), taps, windows);
+    }
+    shape.dims[last - 1] /= taps;
+    shape.dims[last] = image[0];
+    shape.dims[last + 1] = image[1];
+    TRY(plan_output(plan, out, grad_output->dtype, &shape));
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    Tensor from, to;
+    TRY(stage_input(plan, grad_output, dtype, &from));
+    TRY(stage_output(plan, out, dtype, &to));
+    job.from = from.place;
+    job.to = to.place;
+    TRY(STEP(plan, run_fold, job, shape_product(&shape, 0, last),
+             (2 * taps * windows + image[0] * image[1]) * job.size));
     return plan_copy(plan, &to, out);
 }

@@ -2,7 +2,9 @@
 #include "ops/creation/edge_pad.h"
 
 #include "ops/arguments.h"
-#include "ops/copy.h"
+#include "ops/map.h"
+#include "ops/reduce.h"
+#include "ops/stage.h"
 #include "tensor/view.h"
 
 enum { RUNS = 3 };
@@ -54,16 +56,37 @@ static Status read_padding(EdgeMode mode, int axes, const Tensor *self, IntArray
     return ACL_SUCCESS;
 }
 
+/* Pairs a view of the input with the part of the result that is made of it. */
+typedef Status RunsPlan(Plan *plan, Tensor *inner, Tensor *padded);
+
+static Status copy_runs(Plan *plan, Tensor *inner, Tensor *padded) {
+    return plan_copy(plan, inner, padded);
+}
+
+static Status add_runs_back(Plan *plan, Tensor *inner, Tensor *padded) {
+    Tensor sums = view_unexpand(inner), terms = *padded;
+    unsigned repeated = 0;
+    for (int axis = 0; axis < sums.rank; axis++) {
+        repeated |= sums.dims[axis] != padded->dims[axis] ? AXIS(axis) : 0;
+    }
+    if (repeated != 0) {
+        terms = TEMPORARY_OF(sums.dtype);
+        TRY(plan_sum_axes(plan, padded, repeated, true, &terms));
+    }
+    return MAP(plan, add, &sums, &sums, &terms);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): one level an axis
-static Status plan_runs(Plan *plan, const Padding *padding, int axis, Tensor from, Tensor to) {
-    if (axis == from.rank) {
-        return plan_copy(plan, &from, &to);
+static Status plan_runs(Plan *plan, RunsPlan *pair, const Padding *padding, int axis, Tensor inner,
+                        Tensor padded) {
+    if (axis == inner.rank) {
+        return pair(plan, &inner, &padded);
     }
     for (const Run *run = padding->runs[axis]; run < padding->runs[axis] + RUNS; run++) {
         if (run->count > 0) {
-            TRY(plan_runs(plan, padding, axis + 1,
-                          view_slice(&from, axis, run->first, run->count, run->step),
-                          view_slice(&to, axis, run->at, run->count, 1)));
+            TRY(plan_runs(plan, pair, padding, axis + 1,
+                          view_slice(&inner, axis, run->first, run->count, run->step),
+                          view_slice(&padded, axis, run->at, run->count, 1)));
         }
     }
     return ACL_SUCCESS;
@@ -74,5 +97,22 @@ Status plan_edge_pad(Plan *plan, EdgeMode mode, int axes, const Tensor *self, In
     Padding read;
     TRY(read_padding(mode, axes, self, padding, &read));
     TRY(plan_output(plan, out, self->dtype, &read.shape));
-    return plan_runs(plan, &read, read.first_axis, *self, *out);
+    return plan_runs(plan, copy_runs, &read, read.first_axis, *self, *out);
+}
+
+Status plan_edge_pad_backward(Plan *plan, EdgeMode mode, int axes, const Tensor *grad,
+                              const Tensor *self, IntArray padding, Tensor *grad_input) {
+    Padding read;
+    TRY(read_padding(mode, axes, self, padding, &read));
+    TRY(require_shape(grad, &read.shape));
+    TRY(plan_output(plan, grad_input, grad->dtype, &self->shape));
+    plan_ignore(plan, self);
+    if (tensor_count(self) == 0) {
+        return ACL_SUCCESS;
+    }
+    Tensor sums;
+    TRY(stage_output(plan, grad_input, dtype_promote(grad->dtype, DT_F32), &sums));
+    TRY(plan_copy(plan, INTEGER(0), &sums));
+    TRY(plan_runs(plan, add_runs_back, &read, read.first_axis, sums, *grad));
+    return plan_copy(plan, &sums, grad_input);
 }

@@ -1,1 +1,1 @@
-sources += files('nearest.c')
+sources += files('bands.c', 'grid.c', 'interpolate.c', 'nearest.c', 'rearrange.c')

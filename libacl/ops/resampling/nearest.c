@@ -35,7 +35,7 @@ static Status plan_axis(Plan *plan, NearestRule rule, const Tensor *from, int ax
     return plan_gather_v2(plan, from, axis, &table, to);
 }
 
-static Status read_sizes(const Tensor *self, int axes, IntArray sizes, Shape *shape) {
+Status read_resized_shape(const Tensor *self, int axes, IntArray sizes, Shape *shape) {
     TRY(require_rank(self, axes + 2, axes + 2));
     *shape = self->shape;
     for (int i = 0; i < axes; i++) {
@@ -44,35 +44,38 @@ static Status read_sizes(const Tensor *self, int axes, IntArray sizes, Shape *sh
                            DIMS_TEXT(sizes.values, sizes.count), axes);
         }
         if (self->dims[2 + i] == 0) {
-            return INVALID("self has the shape %s; give each resized axis at least one element",
-                           SHAPE_TEXT(&self->shape));
+            return INVALID("%s has the shape %s; give each resized axis at least one element",
+                           self->name, SHAPE_TEXT(&self->shape));
         }
         shape->dims[2 + i] = sizes.values[i];
     }
     return ACL_SUCCESS;
 }
 
-Status plan_nearest(Plan *plan, NearestRule rule, int axes, const Tensor *self, IntArray sizes,
-                    const double *scales, Tensor *out) {
-    Shape shape;
-    TRY(read_sizes(self, axes, sizes, &shape));
-    TRY(plan_output(plan, out, self->dtype, &shape));
-    if (tensor_count(out) == 0) {
-        return ACL_SUCCESS;
-    }
-    /* Axes that shrink go first, and the last axis, which moves single elements, goes where the
-     * tensor is smallest. */
-    int order[RESIZED_AXES] = {0}, count = 0;
+void order_resized_axes(const Shape *from, const Shape *to, int *order) {
+    int axes = from->rank - 2, count = 0;
     for (int i = 0; i < axes; i++) {
-        if (sizes.values[i] < self->dims[2 + i]) {
+        if (to->dims[2 + i] < from->dims[2 + i]) {
             order[count++] = i;
         }
     }
     for (int i = axes - 1; i >= 0; i--) {
-        if (sizes.values[i] >= self->dims[2 + i]) {
+        if (to->dims[2 + i] >= from->dims[2 + i]) {
             order[count++] = i;
         }
     }
+}
+
+Status plan_nearest(Plan *plan, NearestRule rule, int axes, const Tensor *self, IntArray sizes,
+                    const double *scales, Tensor *out) {
+    Shape shape;
+    TRY(read_resized_shape(self, axes, sizes, &shape));
+    TRY(plan_output(plan, out, self->dtype, &shape));
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    int order[RESIZED_AXES] = {0};
+    order_resized_axes(&self->shape, &shape, order);
     Tensor from = *self;
     for (int turn = 0; turn < axes; turn++) {
         int i = order[turn];

@@ -72,8 +72,14 @@ def _(make):
         yield y, x, w, [y.shape[1]] if bias else None, *options, [True, True, bias], 0
 
 
-@record("Im2col", F.unfold, dtypes=(*DTYPES[:2], torch.complex128), exact=True)
+@record("Im2colBackward", F.fold, dtypes=(*DTYPES[:2], torch.float64), in_float64=True)
 def _(make):
+    for x, *window in unfold_samples(make):
+        yield make(*F.unfold(x, *window).shape), list(x.shape[-2:]), *window
+
+
+@record("Im2col", F.unfold, dtypes=(*DTYPES[:2], torch.complex128), exact=True)
+def unfold_samples(make):
     # Kernel, dilation, padding, stride.
     yield make(2, 3, 6, 37), [3, 3], [1, 1], [1, 1], [1, 1]
     yield make(3, 9, 20), [2, 4], [3, 2], [0, 5], [2, 3]

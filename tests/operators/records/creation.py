@@ -93,7 +93,16 @@ def edge_pad_record(name, mode, axes):
     def reference(x, widths):
         return functional.pad(x, widths, mode)
 
+    def gradient(grad, x, widths):
+        return torch.autograd.grad(reference(x.requires_grad_(), widths), x, grad)
+
+    def gradient_samples(make):
+        for x, widths in samples(make):
+            yield make(*reference(x, widths).shape, low=-1, high=1), x, widths
+
     record(f"{name}Pad{axes}d", reference, samples, dtypes=SIZES[:3], exact=True)
+    summed = (torch.float32, torch.bfloat16, torch.complex128)
+    record(f"{name}Pad{axes}dBackward", gradient, gradient_samples, dtypes=summed, in_float64=True)
 
 
 for count in EDGE_WIDTHS:

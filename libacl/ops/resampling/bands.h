@@ -1,0 +1,27 @@
+/* The weights with which a filter resizes one axis. */
+#pragma once
+
+#include "ops/plan.h"
+
+typedef enum Filter {
+    FILTER_NEAREST,
+    FILTER_NEAREST_EXACT,
+    FILTER_LINEAR,
+    FILTER_CUBIC,
+    FILTER_LINEAR_ANTIALIASED,
+    FILTER_CUBIC_ANTIALIASED,
+} Filter;
+
+typedef struct AxisResize {
+    Filter filter;
+    bool aligns_corners;
+    bool is_backward; /* the weights are transposed, and take `out` elements to `in` */
+    DType dtype;      /* of the weights: float32 or float64 */
+    int64_t in, out;
+    double scale; /* stands for out / in if it is positive */
+} AxisResize;
+
+bool resize_is_identity(const AxisResize *resize);
+
+/* Fills a Band (kernels/resample.h) for each result, and their table of weights. */
+Status plan_bands(Plan *plan, const AxisResize *resize, Place *bands, Place *weights);

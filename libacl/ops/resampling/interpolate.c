@@ -1,0 +1,92 @@
+/* One pass for each axis that changes. */
+#include "ops/resampling/interpolate.h"
+
+#include "kernels/resample.h"
+#include "ops/arguments.h"
+#include "ops/lines.h"
+#include "ops/stage.h"
+
+typedef struct PassJob {
+    const ResampleKernels *kernels;
+    BandPass pass;
+    Place bands, weights, from, to;
+} PassJob;
+
+static Status run_pass(const void *parameters, const Work *work) {
+    const PassJob *job = parameters;
+    BandPass pass = job->pass;
+    pass.bands = work_data(work, job->bands);
+    pass.weights = work_data(work, job->weights);
+    pass.from = work_data(work, job->from);
+    pass.to = work_data(work, job->to);
+    job->kernels->bands(&pass, work->begin, work->end);
+    return ACL_SUCCESS;
+}
+
+static Status plan_pass(Plan *plan, const AxisResize *resize, int axis, const Tensor *from,
+                        const Tensor *to) {
+    BandPass pass = {.outer = shape_product(&to->shape, 0, axis),
+                     .in = from->dims[axis],
+                     .out = to->dims[axis],
+                     .inner = shape_product(&to->shape, axis + 1, to->rank)};
+    PassJob job = {RESAMPLE_KERNELS(to->dtype), pass, .from = from->place, .to = to->place};
+    TRY(plan_bands(plan, resize, &job.bands, &job.weights));
+    int64_t items = pass.inner == 1 ? ceil_div(pass.outer, BAND_ROWS) : pass.outer * pass.out;
+    return STEP(
+        plan, run_pass, job, items,
+        saturating_mul((tensor_count(from) + tensor_count(to)) / items, pass.inner == 1 ? 24 : 8));
+}
+
+/* `resize` has what the axes share. */
+static Status plan_passes(Plan *plan, AxisResize resize, const Tensor *self, const Shape *shape,
+                          const double *scales, Tensor *out) {
+    TRY(plan_output(plan, out, self->dtype, shape));
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    resize.dtype = line_real_dtype(self->dtype);
+    int order[RESIZED_AXES], axes[RESIZED_AXES] = {0}, count = 0;
+    AxisResize resizes[RESIZED_AXES];
+    order_resized_axes(&self->shape, shape, order);
+    for (int turn = 0; turn < self->rank - 2; turn++) {
+        int axis = 2 + order[turn];
+        resize.in = resize.is_backward ? shape->dims[axis] : self->dims[axis];
+        resize.out = resize.is_backward ? self->dims[axis] : shape->dims[axis];
+        resize.scale = scales[order[turn]];
+        if (!resize_is_identity(&resize)) {
+            axes[count] = axis;
+            resizes[count++] = resize;
+        }
+    }
+    Tensor from, to;
+    TRY(stage_input(plan, self, resize.dtype, &from));
+    for (int turn = 0; turn < count; turn++) {
+        Shape next = from.shape;
+        next.dims[axes[turn]] = shape->dims[axes[turn]];
+        TRY(turn == count - 1 ? stage_output(plan, out, resize.dtype, &to)
+                              : plan_temporary(plan, &to, resize.dtype, &next));
+        TRY(plan_pass(plan, &resizes[turn], axes[turn], &from, &to));
+        from = to;
+    }
+    return plan_copy(plan, &from, out);
+}
+
+Status plan_interpolate(Plan *plan, Filter filter, int axes, const Tensor *self, IntArray sizes,
+                        bool aligns_corners, const double *scales, Tensor *out) {
+    Shape shape;
+    TRY(read_resized_shape(self, axes, sizes, &shape));
+    AxisResize resize = {.filter = filter, .aligns_corners = aligns_corners};
+    return plan_passes(plan, resize, self, &shape, scales, out);
+}
+
+Status plan_interpolate_backward(Plan *plan, Filter filter, int axes, const Tensor *grad,
+                                 IntArray sizes, IntArray input_size, bool aligns_corners,
+                                 const double *scales, Tensor *grad_input) {
+    Tensor input = {.name = "inputSize"};
+    Shape resized;
+    TRY(read_shape(input_size, grad->dtype, input.name, &input.shape));
+    TRY(read_resized_shape(&input, axes, sizes, &resized));
+    TRY(require_shape(grad, &resized));
+    AxisResize resize = {.filter = filter, .aligns_corners = aligns_corners, .is_backward = true};
+    return plan_passes(plan, resize, grad, &input.shape, scales, grad_input);
+}
