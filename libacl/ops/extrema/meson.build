@@ -1,1 +1,1 @@
-sources += files('clamp.c')
+sources += files('clamp.c', 'running.c')

@@ -1,6 +1,7 @@
 /* An index for each element. */
 #include "ops/arguments.h"
 #include "ops/indexing/lookup.h"
+#include "ops/map.h"
 #include "ops/stage.h"
 #include "plans_indexing.h"
 #include "tensor/view.h"
@@ -32,6 +33,9 @@ static Status lookup_elements(Plan *plan, const Tensor *self, int64_t dim, const
 }
 
 Status plan_gather(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index, Tensor *out) {
+    if (tensor_count(index) > 0) {
+        TRY(dtype_require(index->dtype, DTYPE_BIT(DT_I32) | DTYPE_BIT(DT_I64), index->name));
+    }
     Lookup lookup;
     TRY(lookup_elements(plan, self, dim, index, &lookup));
     return plan_pick(plan, &lookup, out);
@@ -73,12 +77,43 @@ Status plan_inplace_put(Plan *plan, Tensor *self, const Tensor *index, const Ten
     return plan_copy(plan, &flat, self);
 }
 
-Status plan_scatter(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
-                    const Tensor *src, int64_t reduce, Tensor *out) {
-    const MapKernel *combines[] = {NULL, MAP_KERNEL(add), MAP_KERNEL(mul)};
-    if (reduce < 0 || reduce >= (int64_t)COUNT_OF(combines)) {
-        return INVALID("reduce is %" PRId64 "; use 0 to replace, 1 to add or 2 to multiply",
+typedef enum Combining { REPLACE, SUM, PRODUCT, MAXIMUM, MINIMUM, MEAN } Combining;
+
+/* Divides each of the sums in `out` by the number of its terms. */
+static Status divide_by_terms(Plan *plan, int64_t dim, const Tensor *index, bool include_self,
+                              Tensor *out) {
+    Tensor terms;
+    Lookup lookup;
+    TRY(plan_temporary(plan, &terms, DT_I64, &out->shape));
+    TRY(plan_copy(plan, INTEGER(1), &terms));
+    TRY(lookup_elements(plan, &terms, dim, index, &lookup));
+    if (!include_self) {
+        TRY(plan_put(plan, &lookup, INTEGER(0), NULL));
+    }
+    TRY(plan_put(plan, &lookup, INTEGER(1), MAP_KERNEL(add)));
+    if (dtype_category(out->dtype) >= CATEGORY_FLOAT) {
+        return MAP_AS(plan, div, dtype_promote(out->dtype, DT_F32), out, out, &terms);
+    }
+    return MAP(plan, div_floor, out, out, &terms);
+}
+
+Status plan_scatter_reduce(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                           const Tensor *src, int64_t reduce, bool includeSelf, Tensor *out) {
+    const MapKernel *combines[] = {
+        NULL,           MAP_KERNEL(add), MAP_KERNEL(mul), MAP_KERNEL(maximum), MAP_KERNEL(minimum),
+        MAP_KERNEL(add)};
+    if (reduce < REPLACE || reduce > MEAN) {
+        return INVALID("reduce is %" PRId64
+                       "; use 0 to replace, 1 to add, 2 to multiply, 3 for the "
+                       "maximum, 4 for the minimum or 5 for the mean",
                        reduce);
+    }
+    bool compares = reduce == MAXIMUM || reduce == MINIMUM;
+    if ((compares && dtype_category(self->dtype) == CATEGORY_COMPLEX) ||
+        (reduce == MEAN && self->dtype == DT_BOOL)) {
+        return INVALID("self has dtype %s, for which reduce %" PRId64
+                       " has no meaning; cast it first",
+                       dtype_name(self->dtype), reduce);
     }
     Tensor values = *src;
     if (src->state != TENSOR_SCALAR) {
@@ -92,5 +127,19 @@ Status plan_scatter(Plan *plan, const Tensor *self, int64_t dim, const Tensor *i
     Lookup lookup;
     TRY(lookup_elements(plan, &result, dim, index, &lookup));
     TRY(plan_copy(plan, self, out));
-    return plan_put(plan, &lookup, &values, combines[reduce]);
+    if (!includeSelf && reduce != REPLACE) {
+        /* An extreme may start from any of its own candidates. */
+        TRY(plan_put(plan, &lookup, compares ? &values : INTEGER(reduce == PRODUCT), NULL));
+    }
+    TRY(plan_put(plan, &lookup, &values, combines[reduce]));
+    return reduce == MEAN ? divide_by_terms(plan, dim, index, includeSelf, out) : ACL_SUCCESS;
+}
+
+Status plan_scatter(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                    const Tensor *src, int64_t reduce, Tensor *out) {
+    if (reduce < REPLACE || reduce > PRODUCT) {
+        return INVALID("reduce is %" PRId64 "; use 0 to replace, 1 to add or 2 to multiply",
+                       reduce);
+    }
+    return plan_scatter_reduce(plan, self, dim, index, src, reduce, true, out);
 }

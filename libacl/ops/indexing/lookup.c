@@ -23,7 +23,7 @@ typedef struct Walk {
     int64_t scale; /* in bytes */
     int64_t length;
     int size;
-    bool is_bool;
+    bool is_bool, is_signed;
     Action action;
     CopyTile *copy;
     MapFunction *combine;
@@ -45,6 +45,11 @@ static void combine_widened(const Walk *walk, char *element, const char *value) 
     int64_t left = 0, right = 0;
     memcpy(&left, element, (size_t)walk->size);
     memcpy(&right, value, (size_t)walk->size);
+    if (walk->is_signed) {
+        int64_t sign = (int64_t)1 << (8 * walk->size - 1);
+        left = (left ^ sign) - sign;
+        right = (right ^ sign) - sign;
+    }
     walk->combine(1, &left, (const void *const[]){&left, &right});
     left = walk->is_bool ? left != 0 : left;
     memcpy(element, &left, (size_t)walk->size);
@@ -194,6 +199,8 @@ static Walk walk_of(const Lookup *lookup, const Tensor *dense, Action action) {
                  .length = lookup->length > 0 ? lookup->length : INT64_MAX,
                  .size = size,
                  .is_bool = lookup->base.dtype == DT_BOOL,
+                 .is_signed = DTYPE_BIT(lookup->base.dtype) &
+                              (DTYPE_BIT(DT_I8) | DTYPE_BIT(DT_I16) | DTYPE_BIT(DT_I32)),
                  .action = action,
                  .copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)size)],
                  .shared_axis = -1};

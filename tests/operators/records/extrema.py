@@ -48,3 +48,16 @@ def _(make):
     yield make(4, 9), make(4, 1), None
     yield make(0, 9), make(9), make()
     yield make.extremes()[:, None, None], make.extremes()[:, None], make.extremes()
+
+
+def running_samples(make):
+    yield make(3, 150), -1
+    yield make(2, 70, 67), 1
+    yield make(), 0
+    yield make(0, 3), 0
+    extremes = make.extremes()
+    yield extremes[make.indices(len(extremes), 20, 9)], 1
+
+
+record("Cummax", lambda *s: tuple(torch.cummax(*s)), running_samples, dtypes=REALS, exact=True)
+record("Cummin", lambda *s: tuple(torch.cummin(*s)), running_samples, dtypes=REALS, exact=True)

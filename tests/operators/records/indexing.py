@@ -61,6 +61,7 @@ def gather_samples(make):
     for shape, dim, index in element_indices(make):
         yield make(*shape), dim, index
     yield make(), 0, make.indices(1, 3)
+    yield make(5), 0, make.indices(1, 0, dtype=torch.uint8)
 
 
 @record("Take", torch.take, dtypes=SIZES, exact=True)
@@ -207,3 +208,17 @@ def index_fill_by_list(self, dim, index, value):
 def index_fill_by_list_samples(make):
     for self, dim, index, value in index_fill_samples(make):
         yield self, dim, index.flatten().tolist(), value
+
+
+def scatter_reduce(x, dim, index, src, reduce, include_self):
+    name = [None, "sum", "prod", "amax", "amin", "mean"][reduce]
+    return x.scatter_reduce(dim, index, src, name, include_self=include_self)
+
+
+@record("ScatterReduce", scatter_reduce, dtypes=[torch.float32, torch.bfloat16, torch.int8])
+def _(make):
+    for reduce in range(1, 6):
+        for include_self in (True, False):
+            x, src = whole(make, 6, 9) - 1, whole(make, 8, 9) - 1
+            yield x, 0, make.indices(6, 7, 8), src, reduce, include_self
+    yield make(), 0, make.indices(1), make(), 5, False

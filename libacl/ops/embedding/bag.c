@@ -1,0 +1,165 @@
+/* Sums, means and maxima of runs of an embedding table's rows. */
+#include "ops/arguments.h"
+#include "ops/indexing/lookup.h"
+#include "ops/stage.h"
+#include "ops/unaligned.h"
+#include "plans_embedding.h"
+
+typedef enum BagMode { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
+
+/* Everything is contiguous. An item is a bag. */
+typedef struct Bags {
+    Place table, indices, offsets, scales, out, owners, sizes, winners;
+    int64_t count, offset_count, width, padding;
+    BagMode mode;
+    bool has_scales, has_owners;
+    bool is_picked; /* the table has one row for each index */
+} Bags;
+
+static Status run_offset_check(const void *parameters, const Work *work) {
+    const Bags *job = parameters;
+    const LooseI64 *offsets = work_data(work, job->offsets);
+    for (int64_t i = work->begin; i < work->end; i++) {
+        if (i == 0 ? offsets[i] != 0 : offsets[i] < offsets[i - 1] || offsets[i] > job->count) {
+            return KERNEL_FAULT("offsets holds %" PRId64 " at position %" PRId64 "; start at 0, "
+                                "never decrease, and stay within the %" PRId64 " indices",
+                                offsets[i], i, job->count);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+/* `out` and `winners` start as zeros. */
+#define DEFINE_BAGS(name, Real)                                                                \
+    static Status name(const void *parameters, const Work *work) {                             \
+        const Bags job = *(const Bags *)parameters;                                            \
+        const Real *table = work_data(work, job.table), *scales = work_data(work, job.scales); \
+        const LooseI64 *indices = work_data(work, job.indices);                                \
+        const LooseI64 *offsets = work_data(work, job.offsets);                                \
+        LooseI64 *owners = work_data(work, job.owners), *sizes = work_data(work, job.sizes);   \
+        LooseI64 *winners = work_data(work, job.winners);                                      \
+        for (int64_t bag = work->begin; bag < work->end; bag++) {                              \
+            __typeof__(Real) *out = (Real *)work_data(work, job.out) + bag * job.width;        \
+            int64_t end = bag + 1 < job.offset_count ? offsets[bag + 1] : job.count, size = 0; \
+            for (int64_t i = offsets[bag]; i < end; i++) {                                     \
+                if (job.has_owners) {                                                          \
+                    owners[i] = bag;                                                           \
+                }                                                                              \
+                if (indices[i] == job.padding) {                                               \
+                    continue;                                                                  \
+                }                                                                              \
+                const Real *row = table + (job.is_picked ? i : indices[i]) * job.width;        \
+                Real scale = job.has_scales ? scales[i] : 1;                                   \
+                for (int64_t j = 0; job.mode != BAG_MAX && j < job.width; j++) {               \
+                    out[j] += scale * row[j];                                                  \
+                }                                                                              \
+                for (int64_t j = 0; job.mode == BAG_MAX && j < job.width; j++) {               \
+                    if (size == 0 || row[j] > out[j]) {                                        \
+                        out[j] = row[j];                                                       \
+                        winners[bag * job.width + j] = indices[i];                             \
+                    }                                                                          \
+                }                                                                              \
+                size++;                                                                        \
+            }                                                                                  \
+            for (int64_t j = 0; job.mode == BAG_MEAN && size > 1 && j < job.width; j++) {      \
+                out[j] /= (Real)size;                                                          \
+            }                                                                                  \
+            sizes[bag] = size;                                                                 \
+        }                                                                                      \
+        return ACL_SUCCESS;                                                                    \
+    }
+
+DEFINE_BAGS(run_bags_f32, LooseF32)
+DEFINE_BAGS(run_bags_f64, LooseF64)
+
+/* A table that needs converting has only the named rows converted. */
+static Status stage_table(Plan *plan, const Tensor *weight, const Tensor *positions, DType real,
+                          Bags *job) {
+    Tensor table = *weight;
+    job->is_picked = weight->dtype != real || !tensor_is_contiguous(weight);
+    if (job->is_picked) {
+        Lookup lookup;
+        table = TEMPORARY;
+        TRY(lookup_slices(plan, weight, 0, positions, NEGATIVES_FAULT, &lookup));
+        TRY(plan_pick(plan, &lookup, &table));
+        TRY(stage_input(plan, &table, real, &table));
+    }
+    job->table = table.place;
+    return ACL_SUCCESS;
+}
+
+static Status stage_bag_inputs(Plan *plan, const Tensor *weight, const Tensor *indices,
+                               const Tensor *offsets, const Tensor *scales, DType real, Bags *job) {
+    Tensor positions, factors, starts = TEMPORARY_OF(DT_I64);
+    TRY(plan_checked_indices(plan, indices, weight->dims[0], NEGATIVES_FAULT, &positions));
+    TRY(plan_copy(plan, offsets, &starts));
+    job->indices = positions.place;
+    job->offsets = starts.place;
+    TRY(STEP(plan, run_offset_check, *job, job->offset_count, 16));
+    if (scales != NULL) {
+        if (job->mode != BAG_SUM) {
+            return INVALID("perSampleWeights is given with mode %d; use mode 0, or null",
+                           job->mode);
+        }
+        TRY(require_same_dtype(scales, weight));
+        TRY(require_shape(scales, &indices->shape));
+        TRY(stage_input(plan, scales, real, &factors));
+        job->scales = factors.place;
+    }
+    return stage_table(plan, weight, &positions, real, job);
+}
+
+/* Declares `out` with the shape `usual`, unless it has the shape `other`, and stages it as zeros.
+ */
+static Status stage_zeros(Plan *plan, Tensor *out, DType dtype, const Shape *usual,
+                          const Shape *other, Tensor *staged) {
+    bool is_other = out->state != TENSOR_PENDING && shape_equal(&out->shape, other);
+    TRY(plan_output(plan, out, dtype, is_other ? other : usual));
+    bool is_real = dtype_category(dtype) == CATEGORY_FLOAT;
+    TRY(stage_output(plan, out, is_real ? dtype_promote(dtype, DT_F32) : DT_I64, staged));
+    return plan_copy(plan, INTEGER(0), staged);
+}
+
+Status plan_embedding_bag(Plan *plan, const Tensor *weight, const Tensor *indices,
+                          const Tensor *offsets, bool scaleGradByFreq, int64_t mode, bool sparse,
+                          const Tensor *perSampleWeights, bool includeLastOffset,
+                          int64_t paddingIdx, Tensor *output, Tensor *offset2bag, Tensor *bagSize,
+                          Tensor *maxIndices) {
+    (void)scaleGradByFreq, (void)sparse;
+    TRY(require_rank(weight, 2, 2));
+    TRY(require_rank(indices, 1, 1));
+    TRY(require_rank(offsets, 1, 1));
+    if (mode < BAG_SUM || mode > BAG_MAX) {
+        return INVALID("mode is %" PRId64 "; use 0 for sums, 1 for means or 2 for maxima", mode);
+    }
+    int64_t bags = offsets->dims[0] - includeLastOffset;
+    if (bags < 0) {
+        return INVALID("offsets is empty; with includeLastOffset, give at least one");
+    }
+    DType real = dtype_promote(weight->dtype, DT_F32);
+    Bags job = {.count = indices->dims[0],
+                .offset_count = offsets->dims[0],
+                .width = weight->dims[1],
+                .padding = paddingIdx,
+                .mode = (BagMode)mode,
+                .has_scales = perSampleWeights != NULL};
+    TRY(stage_bag_inputs(plan, weight, indices, offsets, perSampleWeights, real, &job));
+    const Shape *shape = SHAPE(bags, job.width);
+    Tensor out, owners, sizes, winners;
+    TRY(stage_zeros(plan, output, weight->dtype, shape, shape, &out));
+    TRY(stage_zeros(plan, offset2bag, DT_I64, &indices->shape, SHAPE(0), &owners));
+    TRY(stage_zeros(plan, bagSize, DT_I64, SHAPE(bags), &offsets->shape, &sizes));
+    TRY(stage_zeros(plan, maxIndices, DT_I64, mode == BAG_MAX ? shape : SHAPE(bags),
+                    mode == BAG_MAX ? shape : SHAPE(0), &winners));
+    job.out = out.place;
+    job.owners = owners.place;
+    job.sizes = sizes.place;
+    job.winners = winners.place;
+    job.has_owners = tensor_count(&owners) > 0;
+    TRY(STEP(plan, real == DT_F32 ? run_bags_f32 : run_bags_f64, job, bags,
+             saturating_mul(job.count / max_i64(bags, 1) + 1, 4 * job.width + 16)));
+    TRY(plan_copy(plan, &out, output));
+    TRY(plan_copy(plan, &owners, offset2bag));
+    TRY(plan_copy(plan, &sizes, bagSize));
+    return plan_copy(plan, &winners, maxIndices);
+}

@@ -1,0 +1,1 @@
+sources += files('bag.c', 'renorm.c')

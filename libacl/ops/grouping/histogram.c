@@ -1,0 +1,103 @@
+/* Counts of the elements that fall in each bin. */
+#include "ops/arguments.h"
+#include "ops/indexing/lookup.h"
+#include "ops/map.h"
+#include "ops/reduce.h"
+#include "ops/stage.h"
+#include "ops/unaligned.h"
+#include "plans_grouping.h"
+#include "tensor/view.h"
+
+#include <math.h>
+
+typedef struct Histogram {
+    Place values, low, high, counts; /* the edges have the type of the values */
+    int64_t count, bins;
+} Histogram;
+
+/* Positions are rounded as PyTorch rounds them, since that decides the bin of a value on an edge.
+ */
+#define DEFINE_HISTOGRAM(name, Real)                                                     \
+    static Status name(const void *parameters, const Work *work) {                       \
+        const Histogram job = *(const Histogram *)parameters;                            \
+        const Real *values = work_data(work, job.values);                                \
+        LooseI64 *counts = work_data(work, job.counts);                                  \
+        Real low = *(const Real *)work_data(work, job.low);                              \
+        Real high = *(const Real *)work_data(work, job.high);                            \
+        if (!isfinite(low) || !isfinite(high)) {                                         \
+            return KERNEL_FAULT("the range is from %g to %g; give a finite min and max", \
+                                (double)low, (double)high);                              \
+        }                                                                                \
+        if (low == high) {                                                               \
+            low -= 1;                                                                    \
+            high += 1;                                                                   \
+        }                                                                                \
+        for (int64_t i = 0; i < job.count; i++) {                                        \
+            if (values[i] >= low && values[i] <= high) {                                 \
+                Real position = (values[i] - low) * (Real)job.bins / (high - low);       \
+                counts[position >= 0 && position < (Real)job.bins ? (int64_t)position    \
+                                                                  : job.bins - 1]++;     \
+            }                                                                            \
+        }                                                                                \
+        return ACL_SUCCESS;                                                              \
+    }
+
+DEFINE_HISTOGRAM(run_histogram_f32, LooseF32)
+DEFINE_HISTOGRAM(run_histogram_f64, LooseF64)
+
+Status plan_histc(Plan *plan, const Tensor *self, int64_t bins, const Scalar *min,
+                  const Scalar *max, Tensor *out) {
+    if (bins < 1) {
+        return INVALID("bins is %" PRId64 "; use 1 or more", bins);
+    }
+    double from = min->value.real, to = max->value.real;
+    if (from != to && !(isfinite(from) && isfinite(to) && from < to)) {
+        return INVALID("min is %g and max is %g; give finite numbers, the smaller first", from, to);
+    }
+    TRY(dims_validate(&bins, 1, sizeof(int64_t), "bins"));
+    TRY(plan_output(plan, out, self->dtype, SHAPE(bins)));
+    if (tensor_count(self) == 0) {
+        return plan_copy(plan, INTEGER(0), out);
+    }
+    DType real = self->dtype == DT_F32 || dtype_is_half(self->dtype) ? DT_F32 : DT_F64;
+    Tensor values, counts, low = TEMPORARY, high = TEMPORARY;
+    TRY(stage_input(plan, self, real, &values));
+    if (from == to) {
+        TRY(plan_reduce(plan, &REDUCTION(min, real, all_axes(self), false), &values, &low));
+        TRY(plan_reduce(plan, &REDUCTION(max, real, all_axes(self), false), &values, &high));
+    } else {
+        DType edge = dtype_is_half(self->dtype) ? self->dtype : real;
+        TRY(stage_input(plan, REAL(from), edge, &low));
+        TRY(stage_input(plan, REAL(to), edge, &high));
+        TRY(stage_input(plan, &low, real, &low));
+        TRY(stage_input(plan, &high, real, &high));
+    }
+    TRY(plan_temporary(plan, &counts, DT_I64, SHAPE(bins)));
+    TRY(plan_copy(plan, INTEGER(0), &counts));
+    Histogram job = {values.place, low.place, high.place, counts.place, tensor_count(self), bins};
+    TRY(STEP(plan, real == DT_F32 ? run_histogram_f32 : run_histogram_f64, job, 1,
+             saturating_mul(job.count, 32)));
+    return plan_copy(plan, &counts, out);
+}
+
+Status plan_bincount(Plan *plan, const Tensor *self, const Tensor *weights, int64_t minlength,
+                     Tensor *out) {
+    TRY(require_rank(self, 1, 1));
+    if (out->state == TENSOR_PENDING) {
+        return INVALID("out has no shape; give a vector longer than the largest value of self");
+    }
+    TRY(require_rank(out, 1, 1));
+    if (minlength < 0 || minlength > out->dims[0]) {
+        return INVALID("minlength is %" PRId64 "; use from 0 to the length of out, %" PRId64,
+                       minlength, out->dims[0]);
+    }
+    bool is_weighted = weights != NULL && tensor_count(self) > 0;
+    if (is_weighted) {
+        TRY(require_shape(weights, &self->shape));
+    }
+    TRY(plan_output(plan, out, is_weighted ? weights->dtype : DT_I64, &out->shape));
+    Lookup lookup;
+    TRY(lookup_slices(plan, out, 0, self, NEGATIVES_FAULT, &lookup));
+    TRY(plan_copy(plan, INTEGER(0), out));
+    return plan_put(plan, &lookup, is_weighted ? weights : INTEGER(1), MAP_KERNEL(add));
+}
