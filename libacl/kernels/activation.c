@@ -45,3 +45,17 @@ DEFINE_FORMULA(hardswish, 1, 2, vector, RAMP(a) * a);
 DEFINE_FORMULA(hardswish_backward, 2, 2, vector,
                WHERE(b <= -3, NUMBER(0), WHERE(b < 3, (b / 3 + 0.5F) * a, a)));
 DEFINE_FORMULA(hardtanh_backward, 4, 0, vector, WHERE((b <= c) | (b >= d), NUMBER(0), a));
+
+/* The inputs are the value and its gate. The gradient is the gate's. */
+DEFINE_FORMULA(glu, 2, 16, vector, CALL(sigmoid, b) * a);
+DEFINE_FORMULA(glu_backward, 3, 18, vector, Element s = CALL(sigmoid, c); (1 - s) * s * b * a);
+
+DEFINE_FORMULA(softshrink, 2, 0, vector, WHERE(a > b, a - b, WHERE(a < -b, a + b, a * 0)));
+DEFINE_FORMULA(shrink_backward, 3, 0, vector, WHERE(ABS(b) <= c, NUMBER(0), a));
+
+DEFINE_FORMULA(slope_backward, 2, 0, vector, WHERE(b > 0, NUMBER(0), (a * b)));
+
+/* What a rectifier multiplies `a` by, if its slope is b. */
+DEFINE_FORMULA(rectifier_factor, 2, 0, vector, WHERE(a <= 0, b, NUMBER(1)));
+
+DEFINE_FORMULA(masked_scale, 3, 0, vector, (a * b * c));

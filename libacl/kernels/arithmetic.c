@@ -18,3 +18,6 @@ DEFINE_MAP(div, 2, 0, (vector_halves, a / b), (f64, a / b), (complexes, complex_
 
 /* Toward zero. The two divisors that would trap give 0, and a negation that wraps. */
 DEFINE_MAP(div_integers, 2, 24, (ints, b == 0 ? 0 : b == -1 ? -a : a / b));
+
+DEFINE_MAP(product_difference, 4, 0, (vector, (a * b - c * d)), (f64, (a * b - c * d)),
+           (ints, (a * b - c * d)), (complexes, complex_mul(a, b) - complex_mul(c, d)));

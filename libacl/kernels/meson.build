@@ -6,6 +6,7 @@ kernel_sources += files('activation.c', 'activation_smooth.c', 'loss.c', 'poolin
 kernel_sources += files('extrema.c', 'optimizer.c', 'rounding.c', 'unary.c')
 kernel_sources += files('reduce_sum.c')
 kernel_sources += files('math_erf.c', 'math_exp.c', 'math_pow.c', 'math_trig.c')
+kernel_sources += files('math_special.c')
 kernel_sources += files('extrema.c', 'rounding.c', 'unary.c')
 kernel_sources += files('reduce_extreme.c', 'reduce_find.c', 'reduce_norm.c', 'reduce_sum.c', 'scan.c')
 kernel_sources += files('gemm.c', 'gemm_operands.c', 'gemm_quantized.c')

@@ -18,6 +18,27 @@ static Status read_halves(const Tensor *x, int64_t dim, Tensor halves[2]) {
     return ACL_SUCCESS;
 }
 
+/* Declares `grad_input`, and splits both it and x. */
+static Status read_gradient_halves(Plan *plan, const Tensor *grad_output, const Tensor *x, int64_t dim, Tensor *grad_input, Tensor halves[2], Tensor grads[2]) {
+    TRY(read_halves(x, dim, halves));
+    TRY(require_shape(grad_output, &halves[0].shape));
+    TRY(plan_output(plan, grad_input, x->dtype, &x->shape));
+    return read_halves(grad_input, dim, grads);
+}
+
+Status plan_glu(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
+    Tensor halves[2];
+    TRY(read_halves(self, dim, halves));
+    return MAP(plan, glu, out, &halves[0], &halves[1]);
+}
+
+Status plan_glu_backward(Plan *plan, const Tensor *grad_output, const Tensor *self, int64_t dim, Tensor *grad_input) {
+    Tensor halves[2], grads[2];
+    TRY(read_gradient_halves(plan, grad_output, self, dim, grad_input, halves, grads));
+    TRY(MAP(plan, glu, &grads[0], grad_output, &halves[1]));
+    return MAP(plan, glu_backward, &grads[1], grad_output, &halves[0], &halves[1]);
+}
+
 Status plan_swi_glu(Plan *plan, const Tensor *x, int64_t dim, Tensor *out) {
     Tensor halves[2];
     TRY(read_halves(x, dim, halves));
@@ -27,10 +48,7 @@ Status plan_swi_glu(Plan *plan, const Tensor *x, int64_t dim, Tensor *out) {
 Status plan_swi_glu_grad(Plan *plan, const Tensor *grad_output, const Tensor *x, int64_t dim,
                          Tensor *grad_input) {
     Tensor halves[2], grads[2];
-    TRY(read_halves(x, dim, halves));
-    TRY(require_shape(grad_output, &halves[0].shape));
-    TRY(plan_output(plan, grad_input, x->dtype, &x->shape));
-    TRY(read_halves(grad_input, dim, grads));
+    TRY(read_gradient_halves(plan, grad_output, x, dim, grad_input, halves, grads));
     TRY(MAP(plan, swiglu_backward, &grads[0], grad_output, &halves[0], &halves[1]));
     return MAP(plan, swiglu, &grads[1], &halves[0], grad_output);
 }

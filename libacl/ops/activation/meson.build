@@ -1,1 +1,1 @@
-sources += files('gated.c', 'gelu.c', 'log_sigmoid.c', 'rectifier.c')
+sources += files('gated.c', 'gelu.c', 'log_sigmoid.c', 'rectifier.c', 'slopes.c')

@@ -1,5 +1,6 @@
 /* Evenly spaced numbers. They are made as int64 or float64, and then cast. */
 #include "base/half.h"
+#include "ops/map.h"
 #include "ops/stage.h"
 #include "ops/unit_axes.h"
 #include "plans_creation.h"
@@ -130,4 +131,17 @@ Status plan_linspace(Plan *plan, const Scalar *start, const Scalar *end, int64_t
         sequence.step.real = rounded_to(dtype, rounded_to(dtype, last - first) / gaps);
     }
     return plan_sequence(plan, run_between, sequence, out);
+}
+
+Status plan_log_space(Plan *plan, const Scalar *start, const Scalar *end, int64_t steps, double base, Tensor *out) {
+    DType dtype = out->dtype != DT_NONE ? out->dtype : DT_F32;
+    double ends[2] = {start->value.real, end->value.real};
+    for (int i = 0; i < 2 && steps > 1; i++) {
+        ends[i] = dtype_category(dtype) == CATEGORY_INT ? trunc(ends[i]) : rounded_to(dtype, ends[i]);
+    }
+    Tensor powers = TEMPORARY_OF(DT_F64);
+    TRY(plan_linspace(plan, REAL(ends[0]), REAL(ends[1]), steps, &powers));
+    TRY(MAP(plan, pow, &powers, REAL(base), &powers));
+    TRY(plan_output(plan, out, dtype, &powers.shape));
+    return plan_copy(plan, &powers, out);
 }

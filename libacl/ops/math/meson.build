@@ -1,1 +1,1 @@
-sources += files('pow.c')
+sources += files('complex.c', 'logit.c', 'pow.c')

@@ -1,5 +1,6 @@
 /* Dropout, through a mask of one bit an element. */
 #include "ops/arguments.h"
+#include "ops/map.h"
 #include "ops/random/draw.h"
 #include "ops/stage.h"
 #include "plans_random.h"
@@ -85,6 +86,11 @@ static Status run_apply(const void *parameters, const Work *work) {
 Status plan_dropout_do_mask(Plan *plan, const Tensor *self, const Tensor *mask, double prob,
                             Tensor *out) {
     TRY(require_probability(prob));
+    double scale = prob < 1 ? 1 / (1 - prob) : 0;
+    if (mask->dtype == DT_BOOL) {
+        TRY(require_shape(mask, &self->shape));
+        return MAP_AS(plan, masked_scale, self->dtype, out, self, mask, REAL(scale));
+    }
     TRY(require_bits(mask, tensor_count(self)));
     TRY(plan_output(plan, out, self->dtype, &self->shape));
     Tensor bits, in = *self, result;
@@ -95,7 +101,7 @@ Status plan_dropout_do_mask(Plan *plan, const Tensor *self, const Tensor *mask, 
         in = result;
     }
     ApplyLoop loop = {self->dtype, result.place,       in.place,
-                      bits.place,  tensor_count(self), prob < 1 ? 1 / (1 - prob) : 0};
+                      bits.place,  tensor_count(self), scale};
     TRY(STEP(plan, run_apply, loop, ceil_div(loop.count, ITEM_ELEMENTS),
              (int64_t)ITEM_ELEMENTS * 2 * dtype_size(self->dtype)));
     return plan_copy(plan, &result, out);

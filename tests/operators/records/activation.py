@@ -92,3 +92,40 @@ backward(
     lambda grad, x, _: aten.log_sigmoid_backward(grad, x, aten.log_sigmoid_forward(x)[1]),
     (None,),
 )
+
+forward("Celu", aten.celu, (1,), (0.5,))
+forward("Hardshrink", one_by_one(aten.hardshrink), (0.5,), (3,))
+backward("HardshrinkBackward", one_by_one(aten.hardshrink_backward), (0.5,), (3,))
+forward("Softshrink", aten.softshrink, (0.5,), (3,))
+backward("SoftshrinkBackward", one_by_one(aten.softshrink_backward), (0.5,), (3,))
+
+
+def glu_samples(make):
+    return [(make(5, 134), -1), (make(4, 3, 5), 0), (make(0, 2), 1)]
+
+
+record("Glu", aten.glu, glu_samples, dtypes=FLOATS, in_float64=True)
+
+
+@record("GluBackward", aten.glu_backward, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for x, dim in glu_samples(make):
+        yield make(*aten.glu(x, dim).shape), x, dim
+
+
+def prelu_samples(make):
+    for shape, weights in [((2, 3, 19), 3), ((5, 67), 67), ((4, 3), 1), ((), 1), ((0, 3), 3)]:
+        yield make(*shape), make(weights)
+
+
+def prelu_backward(grad, *inputs):
+    return torch.autograd.grad(torch.prelu(*(x.requires_grad_() for x in inputs)), inputs, grad)
+
+
+record("Prelu", torch.prelu, prelu_samples, dtypes=FLOATS, in_float64=True)
+
+
+@record("PreluBackward", prelu_backward, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for x, weight in prelu_samples(make):
+        yield make(*x.shape), x, weight

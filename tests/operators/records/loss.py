@@ -66,6 +66,7 @@ def pointwise_records(name, loss, samples):
 
 pointwise_records("MseLoss", aten.mse_loss, pairs)
 pointwise_records("L1Loss", aten.l1_loss, pairs)
+pointwise_records("SoftMarginLoss", aten.soft_margin_loss, pairs)
 pointwise_records(
     "SmoothL1Loss",
     aten.smooth_l1_loss,

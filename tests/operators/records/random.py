@@ -14,8 +14,9 @@ TESTED_ELSEWHERE.update(
 
 
 def do_mask(x, mask, prob):
-    bits = torch.from_numpy(np.unpackbits(mask.numpy(), count=x.numel(), bitorder="little"))
-    return x * bits.view(x.shape) * (1 / (1 - prob) if prob < 1 else 0)
+    if mask.dtype != torch.bool:
+        mask = torch.from_numpy(np.unpackbits(mask.numpy(), count=x.numel(), bitorder="little"))
+    return x * mask.view(x.shape) * (1 / (1 - prob) if prob < 1 else 0)
 
 
 @record("DropoutDoMask", do_mask, dtypes=FLOATS, in_float64=True)
@@ -29,3 +30,4 @@ def _(make):
         (make.extremes(), 0.5, 0),
     ]:
         yield x, make.indices(256, (x.numel() + 7) // 8 + padding, dtype=torch.uint8), prob
+        yield x, make(*x.shape, dtype=torch.bool), prob

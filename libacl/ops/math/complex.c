@@ -1,0 +1,36 @@
+/* Between complex numbers and their coordinates. */
+#include "ops/map.h"
+#include "plans_math.h"
+#include "tensor/view.h"
+
+/* Declares `out`, whose coordinates are a and b, and gives its real and imaginary parts. */
+static Status plan_parts(Plan *plan, const Tensor *a, const Tensor *b, Tensor *out, Tensor parts[2]) {
+    Shape shape;
+    TRY(broadcast_shape(&shape, TENSORS(a, b)));
+    TRY(plan_output(plan, out, dtype_promote(result_dtype(TENSORS(a, b)), DT_C64), &shape));
+    parts[0] = view_complex_part(out, 0);
+    parts[1] = view_complex_part(out, 1);
+    return ACL_SUCCESS;
+}
+
+Status plan_complex(Plan *plan, const Tensor *real, const Tensor *imag, Tensor *out) {
+    Tensor parts[2];
+    TRY(plan_parts(plan, real, imag, out, parts));
+    TRY(plan_copy(plan, real, &parts[0]));
+    return plan_copy(plan, imag, &parts[1]);
+}
+
+Status plan_polar(Plan *plan, const Tensor *magnitude, const Tensor *angle, Tensor *out) {
+    Tensor parts[2];
+    TRY(plan_parts(plan, magnitude, angle, out, parts));
+    TRY(MAP(plan, times_cos, &parts[0], magnitude, angle));
+    return MAP(plan, times_sin, &parts[1], magnitude, angle);
+}
+
+Status plan_angle_v2(Plan *plan, const Tensor *self, Tensor *out) {
+    if (dtype_category(self->dtype) != CATEGORY_COMPLEX) {
+        return MAP(plan, real_angle, out, self);
+    }
+    Tensor real = view_complex_part(self, 0), imag = view_complex_part(self, 1);
+    return MAP(plan, atan2, out, &imag, &real);
+}
