@@ -16,8 +16,8 @@ DEFINE_FORMULA(smooth_l1_loss, 3, 2, vector, Element z = ABS(a - b);
 DEFINE_FORMULA(smooth_l1_loss_backward, 5, 2, vector, Element z = a - b;
                WHERE(z <= -c, NUMBER(-1), WHERE(z >= c, NUMBER(1), z / c)) * d * e);
 
-DEFINE_FORMULA(soft_margin_loss, 2, 36, vector, SOFTPLUS(-a * b));
-DEFINE_FORMULA(soft_margin_loss_backward, 4, 18, vector, -CALL(sigmoid, -a * b) * b * c * d);
+DEFINE_FORMULA(soft_margin_loss, 2, 36, vector, SOFTPLUS(-a *b));
+DEFINE_FORMULA(soft_margin_loss_backward, 4, 18, vector, -CALL(sigmoid, -a *b) * b * c * d);
 
 /* c is the weight. The limits are PyTorch's. */
 DEFINE_FORMULA(

@@ -32,7 +32,7 @@ DEFINE_FORMULA(logit_backward, 5, 2, vector, WHERE((b < c) | (b > d), e, a / ((1
 #define WINITZKI 0.147
 
 DEFINE_FORMULA(
-    erfinv, 1, 90, vector, Element x = ABS(a); Element w = -CALL(log1p, -x * x);
+    erfinv, 1, 90, vector, Element x = ABS(a); Element w = -CALL(log1p, -x *x);
     Element p = NUMBER(M_2_PI / WINITZKI) - 0.5F * w; Element q = w * NUMBER(1 / WINITZKI);
     Element y = CALL(sqrt, q / (CALL(sqrt, (p * p + q)) + p));
     for (int step = 0; step < BY_FORM(1, 3); step++) {

@@ -98,3 +98,13 @@ bool view_reshape(const Tensor *tensor, const Shape *shape, Tensor *view) {
     *view = reshaped;
     return true;
 }
+
+Tensor view_complex_part(const Tensor *tensor, int part) {
+    Tensor view = *tensor;
+    view.dtype = tensor->dtype == DT_C64 ? DT_F32 : DT_F64;
+    for (int axis = 0; axis < view.rank; axis++) {
+        view.strides[axis] *= 2;
+    }
+    view.place.offset += (int64_t)part * dtype_size(view.dtype);
+    return view;
+}

@@ -29,3 +29,6 @@ Tensor view_unsqueeze(const Tensor *tensor, int axis);
 /* The same elements, in row-major order, in a shape of the same count. False, with `view`
  * untouched, if no strides can give that; never for a contiguous tensor. */
 bool view_reshape(const Tensor *tensor, const Shape *shape, Tensor *view);
+
+/* The real (0) or imaginary (1) parts of a stored complex tensor. */
+Tensor view_complex_part(const Tensor *tensor, int part);

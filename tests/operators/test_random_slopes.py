@@ -2,9 +2,7 @@ import pytest
 import torch
 
 from operators.device import run
-from operators.record import TESTED_ELSEWHERE, Maker
-
-TESTED_ELSEWHERE.add("RReluWithNoise")
+from operators.record import Maker
 
 
 def rrelu(x, training, seed=1, inplace=False):

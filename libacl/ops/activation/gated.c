@@ -19,7 +19,9 @@ static Status read_halves(const Tensor *x, int64_t dim, Tensor halves[2]) {
 }
 
 /* Declares `grad_input`, and splits both it and x. */
-static Status read_gradient_halves(Plan *plan, const Tensor *grad_output, const Tensor *x, int64_t dim, Tensor *grad_input, Tensor halves[2], Tensor grads[2]) {
+static Status read_gradient_halves(Plan *plan, const Tensor *grad_output, const Tensor *x,
+                                   int64_t dim, Tensor *grad_input, Tensor halves[2],
+                                   Tensor grads[2]) {
     TRY(read_halves(x, dim, halves));
     TRY(require_shape(grad_output, &halves[0].shape));
     TRY(plan_output(plan, grad_input, x->dtype, &x->shape));
@@ -32,7 +34,8 @@ Status plan_glu(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
     return MAP(plan, glu, out, &halves[0], &halves[1]);
 }
 
-Status plan_glu_backward(Plan *plan, const Tensor *grad_output, const Tensor *self, int64_t dim, Tensor *grad_input) {
+Status plan_glu_backward(Plan *plan, const Tensor *grad_output, const Tensor *self, int64_t dim,
+                         Tensor *grad_input) {
     Tensor halves[2], grads[2];
     TRY(read_gradient_halves(plan, grad_output, self, dim, grad_input, halves, grads));
     TRY(MAP(plan, glu, &grads[0], grad_output, &halves[1]));

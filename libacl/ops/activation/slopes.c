@@ -55,7 +55,8 @@ Status plan_prelu_backward(Plan *plan, const Tensor *grad_output, const Tensor *
     TRY(plan_output(plan, grad_weight, weight->dtype, &weight->shape));
     TRY(read_slopes(self, grad_weight, &sums));
     TRY(MAP(plan, leaky_relu_backward, grad_input, grad_output, self, &slopes));
-    TRY(MAP_AS(plan, slope_backward, dtype_promote(self->dtype, DT_F32), &terms, grad_output, self));
+    TRY(MAP_AS(plan, slope_backward, dtype_promote(self->dtype, DT_F32), &terms, grad_output,
+               self));
     unsigned kept = tensor_count(weight) == 1 ? 0 : AXIS(1);
     return plan_sum_axes(plan, &terms, all_axes(&terms) & ~kept, true, &sums);
 }

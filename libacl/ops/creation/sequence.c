@@ -133,11 +133,13 @@ Status plan_linspace(Plan *plan, const Scalar *start, const Scalar *end, int64_t
     return plan_sequence(plan, run_between, sequence, out);
 }
 
-Status plan_log_space(Plan *plan, const Scalar *start, const Scalar *end, int64_t steps, double base, Tensor *out) {
+Status plan_log_space(Plan *plan, const Scalar *start, const Scalar *end, int64_t steps,
+                      double base, Tensor *out) {
     DType dtype = out->dtype != DT_NONE ? out->dtype : DT_F32;
     double ends[2] = {start->value.real, end->value.real};
     for (int i = 0; i < 2 && steps > 1; i++) {
-        ends[i] = dtype_category(dtype) == CATEGORY_INT ? trunc(ends[i]) : rounded_to(dtype, ends[i]);
+        ends[i] =
+            dtype_category(dtype) == CATEGORY_INT ? trunc(ends[i]) : rounded_to(dtype, ends[i]);
     }
     Tensor powers = TEMPORARY_OF(DT_F64);
     TRY(plan_linspace(plan, REAL(ends[0]), REAL(ends[1]), steps, &powers));

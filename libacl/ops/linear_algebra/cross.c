@@ -7,7 +7,8 @@ static Tensor component(const Tensor *vectors, int axis, int index) {
     return view_slice(vectors, axis, index % 3, 1, 1);
 }
 
-Status plan_linalg_cross(Plan *plan, const Tensor *self, const Tensor *other, int64_t dim, Tensor *out) {
+Status plan_linalg_cross(Plan *plan, const Tensor *self, const Tensor *other, int64_t dim,
+                         Tensor *out) {
     int axis = 0;
     TRY(require_rank(self, 1, MAX_RANK));
     TRY(require_rank(other, self->rank, self->rank));

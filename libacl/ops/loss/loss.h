@@ -12,3 +12,7 @@ static inline Status require_reduction(int64_t reduction) {
                          "; use 0 for none, 1 for the mean or 2 for the sum",
                          reduction);
 }
+
+/* Elements of tensors, which need not be aligned. */
+typedef double __attribute__((aligned(1), may_alias)) Real;
+typedef int64_t __attribute__((aligned(1), may_alias)) Label;

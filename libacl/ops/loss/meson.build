@@ -1,1 +1,1 @@
-sources += files('cross_entropy.c', 'nll.c', 'pointwise.c')
+sources += files('cross_entropy.c', 'ctc.c', 'multilabel.c', 'nll.c', 'pointwise.c')

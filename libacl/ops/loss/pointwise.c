@@ -61,12 +61,15 @@ Status plan_l1_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor
     return GRADIENT(plan, l1_loss_backward, reduction, grad_output, grad_input, self, target);
 }
 
-Status plan_soft_margin_loss(Plan *plan, const Tensor *self, const Tensor *target, int64_t reduction, Tensor *out) {
+Status plan_soft_margin_loss(Plan *plan, const Tensor *self, const Tensor *target,
+                             int64_t reduction, Tensor *out) {
     return LOSS(plan, soft_margin_loss, reduction, out, self, target);
 }
 
-Status plan_soft_margin_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *self, const Tensor *target, int64_t reduction, Tensor *grad_input) {
-    return GRADIENT(plan, soft_margin_loss_backward, reduction, grad_output, grad_input, self, target);
+Status plan_soft_margin_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
+                                      const Tensor *target, int64_t reduction, Tensor *grad_input) {
+    return GRADIENT(plan, soft_margin_loss_backward, reduction, grad_output, grad_input, self,
+                    target);
 }
 
 static Status require_beta(double beta) {

@@ -4,7 +4,8 @@
 #include "tensor/view.h"
 
 /* Declares `out`, whose coordinates are a and b, and gives its real and imaginary parts. */
-static Status plan_parts(Plan *plan, const Tensor *a, const Tensor *b, Tensor *out, Tensor parts[2]) {
+static Status plan_parts(Plan *plan, const Tensor *a, const Tensor *b, Tensor *out,
+                         Tensor parts[2]) {
     Shape shape;
     TRY(broadcast_shape(&shape, TENSORS(a, b)));
     TRY(plan_output(plan, out, dtype_promote(result_dtype(TENSORS(a, b)), DT_C64), &shape));

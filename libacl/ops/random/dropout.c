@@ -100,8 +100,7 @@ Status plan_dropout_do_mask(Plan *plan, const Tensor *self, const Tensor *mask, 
         TRY(plan_copy(plan, self, &result));
         in = result;
     }
-    ApplyLoop loop = {self->dtype, result.place,       in.place,
-                      bits.place,  tensor_count(self), scale};
+    ApplyLoop loop = {self->dtype, result.place, in.place, bits.place, tensor_count(self), scale};
     TRY(STEP(plan, run_apply, loop, ceil_div(loop.count, ITEM_ELEMENTS),
              (int64_t)ITEM_ELEMENTS * 2 * dtype_size(self->dtype)));
     return plan_copy(plan, &result, out);

@@ -1,7 +1,7 @@
 import torch
 from torch.nn import functional
 
-from operators.record import FLOATS, map_tensors, record, unary_samples
+from operators.record import FLOATS, TESTED_ELSEWHERE, map_tensors, record, unary_samples
 
 aten = torch.ops.aten
 
@@ -93,6 +93,7 @@ backward(
     (None,),
 )
 
+TESTED_ELSEWHERE.add("RReluWithNoise")  # in test_random_slopes.py
 forward("Celu", aten.celu, (1,), (0.5,))
 forward("Hardshrink", one_by_one(aten.hardshrink), (0.5,), (3,))
 backward("HardshrinkBackward", one_by_one(aten.hardshrink_backward), (0.5,), (3,))

@@ -114,3 +114,41 @@ def _(make):
     for shape in [(5, 67), (3, 1), (0, 4)]:
         yield make(*shape), make(*shape).softmax(1)
     yield make(4, 9, low=-100, high=100), make(4, 9, low=0, high=1)
+
+
+@record("MultilabelMarginLoss", aten.multilabel_margin_loss_forward, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for reduction in REDUCTIONS:
+        for shape in [(9, 7), (5,), ()]:
+            yield make(*shape), make.indices(shape[-1] + 1 if shape else 2, *shape) - 1, reduction
+
+
+def ctc_samples(make):
+    """The targets of the last two sequences do not fit their inputs."""
+    times, lengths = [12, 9, 5, 0, 2, 0], [4, 3, 0, 0, 3, 1]
+    log_probs, rows = make(12, 6, 4).log_softmax(2), make.indices(3, 6, 5)
+    joined = torch.cat([row[:length] for row, length in zip(rows, lengths, strict=True)])
+    yield log_probs, rows + 1, times, lengths, 0, False
+    yield log_probs, joined.int(), times, lengths, 3, True
+
+
+def ctc_loss(*arguments):
+    """PyTorch leaves alpha unwritten past each sequence's lengths."""
+    loss, alpha = aten._ctc_loss(*arguments)
+    for rows, time, length in zip(alpha, *arguments[2:4], strict=True):
+        rows[time:] = rows[:, 2 * length + 1 :] = -math.inf
+    return loss, alpha
+
+
+record("CtcLoss", ctc_loss, ctc_samples, dtypes=(torch.float32, torch.float64), in_float64=True)
+
+
+@record(
+    "CtcLossBackward",
+    aten._ctc_loss_backward,
+    dtypes=(torch.float32, torch.float64),
+    in_float64=True,
+)
+def _(make):
+    for sample in ctc_samples(make):
+        yield make(6), *sample[:4], *ctc_loss(*sample), *sample[4:]
