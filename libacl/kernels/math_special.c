@@ -28,17 +28,21 @@ DEFINE_FORMULA(logit, 3, 20, vector, Element x = WHERE(a < b, b, WHERE(a > c, c,
                CALL(log, x / (1 - x)));
 DEFINE_FORMULA(logit_backward, 5, 2, vector, WHERE((b < c) | (b > d), e, a / ((1 - b) * b)));
 
-/* Winitzki's closed form is within 0.2%, and each step of Halley's method triples the digits. */
+/* Winitzki's closed form is within 0.2%, but cancels near zero, where the tangent is as good. Each
+ * step of Halley's method, with its division as a series, triples the digits. */
 #define WINITZKI 0.147
+#define INVERSE_SLOPE NUMBER(1 / M_2_SQRTPI)
 
 DEFINE_FORMULA(
-    erfinv, 1, 90, vector, Element x = ABS(a); Element w = -CALL(log1p, -x *x);
-    Element p = NUMBER(M_2_PI / WINITZKI) - 0.5F * w; Element q = w * NUMBER(1 / WINITZKI);
-    Element y = CALL(sqrt, q / (CALL(sqrt, (p * p + q)) + p));
+    erfinv, 1, 60, vector, Element x = ABS(a); Element w = CALL(log, (1 - x) * (1 + x));
+    Element p = NUMBER(M_2_PI / WINITZKI) + 0.5F * w;
+    Element square = CALL(sqrt, (p * p - w * NUMBER(1 / WINITZKI))) - p;
+    Element y = WHERE(x < 0.05F, (x * INVERSE_SLOPE), CALL(sqrt, ABS(square)));
     for (int step = 0; step < BY_FORM(1, 3); step++) {
-        Element excess = WHERE(x < 0.5F, CALL(erf, y) - x, 1 - x - CALL(erfc, y));
-        Element newton = excess * CALL(exp, (y * y)) * NUMBER(1 / M_2_SQRTPI);
-        y -= newton / (1 + y * newton);
+        Element excess = WHERE(x < 0.5F, BY_FORM(v_erf_small, erf)(y) - x, 1 - x - CALL(erfc, y));
+        Element newton = BY_FORM(v_exp_normal, exp)(y * y) * INVERSE_SLOPE * excess;
+        Element bend = y * newton;
+        y -= (1 - bend + bend * bend) * newton;
     };
     CALL(copysign, WHERE(x == 1, NUMBER(INFINITY), y), a));
 

@@ -3,10 +3,15 @@
 
 #include "simd/math/exp.h"
 
+/* For |x| below 1. */
+static ALWAYS_INLINE vf32 v_erf_small(vf32 x) {
+    return v_fma(x, POLYNOMIAL(x * x, ERF_SMALL_TERMS), x);
+}
+
 /* x + x P(x^2) below 1, and 1 - e^Q(|x|) from there. Within 1.5 ULP. */
 static ALWAYS_INLINE vf32 v_erf(vf32 x) {
     vf32 a = v_at_most(v_abs(x), 4);
-    vf32 small = v_fma(a, POLYNOMIAL(a * a, ERF_SMALL_TERMS), a);
+    vf32 small = v_erf_small(a);
     vf32 large = 1.0F - v_exp_normal(POLYNOMIAL(a - 1.0F, ERF_LARGE_TERMS));
     return v_flip_sign(v_select(a < 1.0F, small, large), v_sign_bit(x));
 }
