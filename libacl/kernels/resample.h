@@ -43,6 +43,27 @@ typedef struct GridData {
 typedef enum GridJob { GRID_SAMPLE, GRID_INPUT_GRADIENT, GRID_GRID_GRADIENT, GRID_JOBS } GridJob;
 typedef void GridFunction(const GridSampling *sampling, const GridData *data, int64_t item);
 
+typedef struct PointBlock {
+    int64_t image, first, count;
+} PointBlock;
+
+static inline PointBlock point_block(const GridSampling *sampling, int64_t item) {
+    int64_t blocks = ceil_div(sampling->points, GRID_BLOCK_POINTS);
+    int64_t first = item % blocks * GRID_BLOCK_POINTS;
+    return (PointBlock){item / blocks, first, min_i64(GRID_BLOCK_POINTS, sampling->points - first)};
+}
+
+/* A faster GRID_SAMPLE, for float32 where grid_fits_lanes. */
+typedef struct GridLaneKernels {
+    GridFunction *sample;
+} GridLaneKernels;
+
+/* Up to this area, float32 holds every position. */
+static inline bool grid_fits_lanes(const GridSampling *sampling) {
+    return sampling->axes == 2 && sampling->mode != GRID_CUBIC &&
+           sampling->padding != GRID_REFLECTION && sampling->area <= 1 << 24;
+}
+
 typedef struct ResampleKernels {
     void (*bands)(const BandPass *pass, int64_t begin, int64_t end);
     /* Adds `count` adjacent elements to as many that are `step` apart. */

@@ -99,16 +99,6 @@ static ALWAYS_INLINE void find_taps(const GridSampling *sampling, const GridData
     }
 }
 
-typedef struct PointBlock {
-    int64_t image, first, count;
-} PointBlock;
-
-static PointBlock point_block(const GridSampling *sampling, int64_t item) {
-    int64_t blocks = ceil_div(sampling->points, GRID_BLOCK_POINTS);
-    int64_t first = item % blocks * GRID_BLOCK_POINTS;
-    return (PointBlock){item / blocks, first, min_i64(GRID_BLOCK_POINTS, sampling->points - first)};
-}
-
 static ALWAYS_INLINE void find_block_taps(const GridSampling *sampling, const GridData *data,
                                           PointBlock block, bool wants_slopes, Taps *taps) {
     for (int64_t i = 0; i < block.count; i++) {

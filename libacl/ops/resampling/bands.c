@@ -61,7 +61,6 @@ static Reach reach_of(const BandsJob *job, int64_t result) {
     const AxisResize *resize = &job->resize;
     int64_t last = resize->in - 1;
     double at = (double)result, middle = (at + 0.5) * job->spacing;
-    double support = radius(resize->filter) * job->stretch;
     if (is_nearest(resize->filter)) {
         double position = resize->filter == FILTER_NEAREST ? at : at + 0.5;
         int64_t first =
@@ -69,13 +68,16 @@ static Reach reach_of(const BandsJob *job, int64_t result) {
         return (Reach){first, first + 1, (double)first};
     }
     if (is_antialiased(resize->filter)) {
+        double support = radius(resize->filter) * job->stretch;
         return (Reach){floor_within(middle - support + 0.5, resize->in),
                        floor_within(middle + support + 0.5, resize->in), middle - 0.5};
     }
     double centre = rounded(resize, resize->aligns_corners ? at * job->spacing : middle - 0.5);
-    centre = fmin(resize->filter == FILTER_LINEAR ? fmax(centre, 0) : centre, (double)resize->in);
-    return (Reach){floor_within(floor(centre) - support + 1, last),
-                   floor_within(floor(centre) + support, last) + 1, centre};
+    centre = centre < 0 && resize->filter == FILTER_LINEAR ? 0 : centre;
+    centre = centre < (double)resize->in ? centre : (double)resize->in;
+    int64_t below = centre < 0 ? -1 : (int64_t)centre, taps = radius(resize->filter);
+    return (Reach){min_i64(max_i64(below - taps + 1, 0), last), min_i64(below + taps, last) + 1,
+                   centre};
 }
 
 static double filter_weight(const BandsJob *job, double offset) {

@@ -80,6 +80,9 @@ static Status plan_job(Plan *plan, Sampler sampler, GridJob job, DType dtype, co
     TRY(stage_output(plan, out, sampler.dtype, &to));
     sampler.to = to.place;
     sampler.kernel = RESAMPLE_KERNELS(sampler.dtype)->grid[job];
+    if (job == GRID_SAMPLE && sampler.dtype == DT_F32 && grid_fits_lanes(&sampler.sampling)) {
+        sampler.kernel = KERNELS(GridLaneKernels, grid_lanes)->sample;
+    }
     int64_t channels = sampler.sampling.channels, points = sampler.sampling.points;
     int64_t blocks = job == GRID_INPUT_GRADIENT ? ceil_div(channels, GRID_BLOCK_CHANNELS)
                                                 : ceil_div(points, GRID_BLOCK_POINTS);

@@ -113,7 +113,10 @@ def grid_records(axes, modes):
             grad = make(*x.shape[:2], *grid.shape[1:-1], low=-1, high=1)
             yield grad, x, grid, *options, mask
 
-    name, precision = f"GridSampler{axes}D", {"dtypes": SUMMED[:2], "in_float64": True}
+    name, precision = (
+        f"GridSampler{axes}D",
+        {"dtypes": (*SUMMED, torch.float16), "in_float64": True},
+    )
     record(name, torch.grid_sampler, samples, **precision)
     record(name + "Backward", grid_gradients, gradient_samples, **precision)
 
