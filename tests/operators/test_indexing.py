@@ -178,3 +178,8 @@ def test_a_resized_descriptor_is_planned_afresh():
 def test_repeats_that_do_not_fill_the_output_are_a_fault(repeats, message):
     with pytest.raises(AclError, match=message):
         run("RepeatInterleave", torch.ones(2), torch.tensor(repeats), 3, torch.ones(3))
+
+
+def test_the_gradient_of_a_gather_takes_its_empty_index():
+    x, nothing = torch.arange(3.0), torch.zeros(0, dtype=torch.uint8)
+    assert_matches(run("ScatterAdd", x, 0, nothing, torch.zeros(0), x), [x])

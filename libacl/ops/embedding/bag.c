@@ -12,6 +12,7 @@ typedef struct Bags {
     Place table, indices, offsets, scales, out, owners, sizes, winners;
     int64_t count, offset_count, width, padding;
     BagMode mode;
+    MapFunction *add;
     bool has_scales, has_owners;
     bool is_picked; /* the table has one row for each index */
 } Bags;
@@ -27,6 +28,15 @@ static Status run_offset_check(const void *parameters, const Work *work) {
         }
     }
     return ACL_SUCCESS;
+}
+
+/* Rows lie anywhere, so the start of each is asked for this many indices early. */
+enum { AHEAD = 8, PREFETCH_BYTES = 512, LINE_BYTES = 64 };
+
+static inline void prefetch(const void *row, size_t size) {
+    for (size_t at = 0; at < size && at < PREFETCH_BYTES; at += LINE_BYTES) {
+        __builtin_prefetch((const char *)row + at);
+    }
 }
 
 /* `out` and `winners` start as zeros. */
@@ -49,9 +59,16 @@ static Status run_offset_check(const void *parameters, const Work *work) {
                     continue;                                                                  \
                 }                                                                              \
                 const Real *row = table + (job.is_picked ? i : indices[i]) * job.width;        \
-                Real scale = job.has_scales ? scales[i] : 1;                                   \
-                for (int64_t j = 0; job.mode != BAG_MAX && j < job.width; j++) {               \
-                    out[j] += scale * row[j];                                                  \
+                if (!job.is_picked && i + AHEAD < job.count) {                                 \
+                    prefetch(table + indices[i + AHEAD] * job.width, job.width * sizeof *row); \
+                }                                                                              \
+                if (job.has_scales) {                                                          \
+                    Real scale = scales[i];                                                    \
+                    for (int64_t j = 0; j < job.width; j++) {                                  \
+                        out[j] += scale * row[j];                                              \
+                    }                                                                          \
+                } else if (job.mode != BAG_MAX) {                                              \
+                    job.add(job.width, out, (const void *const[]){out, row});                  \
                 }                                                                              \
                 for (int64_t j = 0; job.mode == BAG_MAX && j < job.width; j++) {               \
                     if (size == 0 || row[j] > out[j]) {                                        \
@@ -142,6 +159,7 @@ Status plan_embedding_bag(Plan *plan, const Tensor *weight, const Tensor *indice
                 .width = weight->dims[1],
                 .padding = paddingIdx,
                 .mode = (BagMode)mode,
+                .add = MAP_KERNEL(add)->by_dtype[real],
                 .has_scales = perSampleWeights != NULL};
     TRY(stage_bag_inputs(plan, weight, indices, offsets, perSampleWeights, real, &job));
     const Shape *shape = SHAPE(bags, job.width);

@@ -1,4 +1,5 @@
 /* Counts of the elements that fall in each bin. */
+#include "base/half.h"
 #include "ops/arguments.h"
 #include "ops/indexing/lookup.h"
 #include "ops/map.h"
@@ -17,33 +18,46 @@ typedef struct Histogram {
 
 /* Positions are rounded as PyTorch rounds them, since that decides the bin of a value on an edge.
  */
-#define DEFINE_HISTOGRAM(name, Real)                                                     \
-    static Status name(const void *parameters, const Work *work) {                       \
-        const Histogram job = *(const Histogram *)parameters;                            \
-        const Real *values = work_data(work, job.values);                                \
-        LooseI64 *counts = work_data(work, job.counts);                                  \
-        Real low = *(const Real *)work_data(work, job.low);                              \
-        Real high = *(const Real *)work_data(work, job.high);                            \
-        if (!isfinite(low) || !isfinite(high)) {                                         \
-            return KERNEL_FAULT("the range is from %g to %g; give a finite min and max", \
-                                (double)low, (double)high);                              \
-        }                                                                                \
-        if (low == high) {                                                               \
-            low -= 1;                                                                    \
-            high += 1;                                                                   \
-        }                                                                                \
-        for (int64_t i = 0; i < job.count; i++) {                                        \
-            if (values[i] >= low && values[i] <= high) {                                 \
-                Real position = (values[i] - low) * (Real)job.bins / (high - low);       \
-                counts[position >= 0 && position < (Real)job.bins ? (int64_t)position    \
-                                                                  : job.bins - 1]++;     \
-            }                                                                            \
-        }                                                                                \
-        return ACL_SUCCESS;                                                              \
+#define DEFINE_HISTOGRAM(name, Real, rounded)                                              \
+    static Status name(const void *parameters, const Work *work) {                         \
+        const Histogram job = *(const Histogram *)parameters;                              \
+        const Real *values = work_data(work, job.values);                                  \
+        LooseI64 *counts = work_data(work, job.counts);                                    \
+        Real low = *(const Real *)work_data(work, job.low);                                \
+        Real high = *(const Real *)work_data(work, job.high);                              \
+        if (!isfinite(low) || !isfinite(high)) {                                           \
+            return KERNEL_FAULT("the range is from %g to %g; give a finite min and max",   \
+                                (double)low, (double)high);                                \
+        }                                                                                  \
+        if (low == high) {                                                                 \
+            low = rounded(low - 1);                                                        \
+            high = rounded(high + 1);                                                      \
+        }                                                                                  \
+        for (int64_t i = 0; i < job.count; i++) {                                          \
+            if (values[i] >= low && values[i] <= high) {                                   \
+                Real scaled = rounded(rounded(values[i] - low) * rounded((Real)job.bins)); \
+                Real position = rounded(scaled / rounded(high - low));                     \
+                counts[position >= 0 && position < (Real)job.bins ? (int64_t)position      \
+                                                                  : job.bins - 1]++;       \
+            }                                                                              \
+        }                                                                                  \
+        return ACL_SUCCESS;                                                                \
     }
 
-DEFINE_HISTOGRAM(run_histogram_f32, LooseF32)
-DEFINE_HISTOGRAM(run_histogram_f64, LooseF64)
+/* Where float16 overflows, the wider value is kept. */
+static inline float rounded_to_f16(float value) {
+    float rounded = f16_to_float(float_to_f16(value));
+    return isinf(rounded) ? value : rounded;
+}
+
+static inline float rounded_to_bf16(float value) {
+    return bf16_to_float(float_to_bf16(value));
+}
+
+DEFINE_HISTOGRAM(run_histogram_f16, LooseF32, rounded_to_f16)
+DEFINE_HISTOGRAM(run_histogram_bf16, LooseF32, rounded_to_bf16)
+DEFINE_HISTOGRAM(run_histogram_f32, LooseF32, (float))
+DEFINE_HISTOGRAM(run_histogram_f64, LooseF64, (double))
 
 Status plan_histc(Plan *plan, const Tensor *self, int64_t bins, const Scalar *min,
                   const Scalar *max, Tensor *out) {
@@ -60,13 +74,13 @@ Status plan_histc(Plan *plan, const Tensor *self, int64_t bins, const Scalar *mi
         return plan_copy(plan, INTEGER(0), out);
     }
     DType real = self->dtype == DT_F32 || dtype_is_half(self->dtype) ? DT_F32 : DT_F64;
+    DType edge = dtype_is_half(self->dtype) ? self->dtype : real;
     Tensor values, counts, low = TEMPORARY, high = TEMPORARY;
     TRY(stage_input(plan, self, real, &values));
     if (from == to) {
         TRY(plan_reduce(plan, &REDUCTION(min, real, all_axes(self), false), &values, &low));
         TRY(plan_reduce(plan, &REDUCTION(max, real, all_axes(self), false), &values, &high));
     } else {
-        DType edge = dtype_is_half(self->dtype) ? self->dtype : real;
         TRY(stage_input(plan, REAL(from), edge, &low));
         TRY(stage_input(plan, REAL(to), edge, &high));
         TRY(stage_input(plan, &low, real, &low));
@@ -75,8 +89,11 @@ Status plan_histc(Plan *plan, const Tensor *self, int64_t bins, const Scalar *mi
     TRY(plan_temporary(plan, &counts, DT_I64, SHAPE(bins)));
     TRY(plan_copy(plan, INTEGER(0), &counts));
     Histogram job = {values.place, low.place, high.place, counts.place, tensor_count(self), bins};
-    TRY(STEP(plan, real == DT_F32 ? run_histogram_f32 : run_histogram_f64, job, 1,
-             saturating_mul(job.count, 32)));
+    StepFunction *runs[] = {[DT_F16] = run_histogram_f16,
+                            [DT_BF16] = run_histogram_bf16,
+                            [DT_F32] = run_histogram_f32,
+                            [DT_F64] = run_histogram_f64};
+    TRY(STEP(plan, runs[edge], job, 1, saturating_mul(job.count, 32)));
     return plan_copy(plan, &counts, out);
 }
 

@@ -101,8 +101,9 @@ static Status run_find_runs(const void *parameters, const Work *work) {
     int64_t total = 0;
     for (int64_t row = 0; row < runs.count; row++) {
         bool is_new = row == 0;
-        for (int64_t i = 0; row > 0 && i < runs.width; i++) {
-            is_new |= differs[(row - 1) * runs.width + i];
+        if (row > 0) {
+            const uint8_t *flags = differs + (row - 1) * runs.width;
+            is_new = runs.width == 1 ? *flags : memchr(flags, true, (size_t)runs.width) != NULL;
         }
         starts[total] = row;
         total += is_new;
@@ -115,6 +116,17 @@ static Status run_find_runs(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* The usual sizes need no call. */
+static inline void move_piece(char *to, const char *from, int64_t size) {
+    if (size == 8) {
+        memcpy(to, from, 8);
+    } else if (size == 4) {
+        memcpy(to, from, 4);
+    } else {
+        memcpy(to, from, (size_t)size);
+    }
+}
+
 /* An item is a run, if there are that many. */
 static Status run_write_runs(const void *parameters, const Work *work) {
     const Runs runs = *(const Runs *)parameters;
@@ -125,8 +137,8 @@ static Status run_write_runs(const void *parameters, const Work *work) {
     int64_t total = *(const LooseI64 *)work_data(work, runs.total);
     for (int64_t run = work->begin; run < min_i64(work->end, total); run++) {
         for (int64_t i = 0; i < runs.outer; i++) {
-            memcpy(values + (i * total + run) * runs.piece,
-                   rows + (starts[run] * runs.outer + i) * runs.piece, (size_t)runs.piece);
+            move_piece(values + (i * total + run) * runs.piece,
+                       rows + (starts[run] * runs.outer + i) * runs.piece, runs.piece);
         }
         if (runs.has_counts) {
             counts[run] = starts[run + 1] - starts[run];

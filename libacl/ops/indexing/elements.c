@@ -25,6 +25,9 @@ static Status require_index_within(const Tensor *index, const Tensor *tensor, in
 /* The lookup has the shape of `index`. */
 static Status lookup_elements(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
                               Lookup *lookup) {
+    if (tensor_count(index) > 0) {
+        TRY(dtype_require(index->dtype, DTYPE_BIT(DT_I32) | DTYPE_BIT(DT_I64), index->name));
+    }
     int axis = 0;
     TRY(read_axis(self, dim, "dim", &axis));
     TRY(require_index_within(index, self, axis));
@@ -33,9 +36,6 @@ static Status lookup_elements(Plan *plan, const Tensor *self, int64_t dim, const
 }
 
 Status plan_gather(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index, Tensor *out) {
-    if (tensor_count(index) > 0) {
-        TRY(dtype_require(index->dtype, DTYPE_BIT(DT_I32) | DTYPE_BIT(DT_I64), index->name));
-    }
     Lookup lookup;
     TRY(lookup_elements(plan, self, dim, index, &lookup));
     return plan_pick(plan, &lookup, out);

@@ -1,11 +1,11 @@
 import torch
 
-from operators.record import TESTED_ELSEWHERE, record
+from operators.record import FLOATS, TESTED_ELSEWHERE, record
 
 TESTED_ELSEWHERE.update({"Unique", "Unique2", "UniqueDim", "UniqueConsecutive"})
 
 
-@record("Histc", torch.histc, dtypes=[torch.float32, torch.float64], exact=True)
+@record("Histc", torch.histc, dtypes=FLOATS, exact=True)
 def _(make):
     yield make(5, 67), 10, -3, 2.5
     yield make(300), 7, 0, 0
