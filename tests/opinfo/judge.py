@@ -105,6 +105,17 @@ def compare_distributions(draw):
         raise WrongError(f"the distributions are {distance:.2f} apart")
 
 
+def compare_half(actual, expected, entry, sample, variant):
+    """Some of PyTorch's half kernels round at every step, so its float32 result also counts."""
+    dtype, rtol, atol = VARIANTS[variant]
+    try:
+        compare(actual, expected, rtol, atol)
+    except WrongError:
+        wider = sample.transform(lambda t: t.float() if getattr(t, "dtype", None) == dtype else t)
+        results = on_host(call(entry, wider, "cpu", variant))
+        compare(actual, [r.to(e.dtype) for r, e in zip(results, expected, strict=True)], rtol, atol)
+
+
 def try_sample(entry, sample, variant):
     """False if the CPU itself refuses it."""
 
@@ -120,7 +131,10 @@ def try_sample(entry, sample, variant):
         return False
     actual = on_host(draw("npu"))
     if not is_random and "empty" not in entry.name:
-        compare(actual, expected, *VARIANTS[variant][1:])
+        if variant.endswith("float16"):
+            compare_half(actual, expected, entry, sample, variant)
+        else:
+            compare(actual, expected, *VARIANTS[variant][1:])
         return True
     compare(*(tree_map(torch.zeros_like, results) for results in (actual, expected)), 0, 0)
     if is_random and sum(result.numel() for result in expected) > 0:
@@ -132,7 +146,7 @@ def explain(error):
     text = " ".join(str(error).split())
     if isinstance(error, WrongError):
         return "wrong", text
-    if lacking := re.search(r"(aclnn\w+) or \w+ not in lib|no operator of the type \"(\w+)", text):
+    if lacking := re.search(r"(acl\w+) or \w+ not in lib|no operator of the type \"(\w+)", text):
         return "lacks", lacking[1] or f"aclop {lacking[2]}"
     if ours := re.search(r"\b(aclnn\w+GetWorkspaceSize|aclop\w+|aclrt\w+): .*", text):
         return "refused", ours[0]

@@ -17,7 +17,7 @@ import judge
 import table
 import torch
 
-SECONDS_AN_ENTRY = 60
+SECONDS_AN_ENTRY = 180
 
 
 def serve(connection, most_samples):

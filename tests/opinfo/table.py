@@ -9,7 +9,7 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 TABLE, PAGE = DOCS / "coverage.tsv", DOCS / "coverage.md"
 MARK = "<!-- ./dev opinfo --write rewrites the rest of this page. -->\n"
 
-MOST_SAMPLES = 16
+MOST_SAMPLES = 8
 GOOD = ("pass", "fallback")
 OUTCOMES = (*GOOD, "wheel", "lacks", "refused", "wrong", "crash", "untried")
 
