@@ -104,9 +104,8 @@ class Client:
         counts = re.search(r"(\d+)/(\d+) tests passed", result.stdout)
         if result.returncode not in (0, 1) or not counts:
             sys.exit(f"test-backend-ops ended with {result.returncode}; see {log.name}")
-        print(
-            result.stdout.partition("Failing tests:")[2].partition("Backend ")[0].rstrip(), end=""
-        )
+        failing = result.stdout.partition("Failing tests:\n")[2].partition("  Backend ")[0]
+        print(failing, end="")
         return int(counts[1]), int(counts[2])
 
     def operators(self):

@@ -1,4 +1,4 @@
-/* Unpooling and the shuffle of channels, as scatters, gathers and copies. */
+/* Unpooling and the shuffle of channels, as scatters and copies. */
 #include "ops/resampling/rearrange.h"
 
 #include "ops/arguments.h"
@@ -31,21 +31,17 @@ static Status stage_planes(Plan *plan, int axes, const Tensor *tensor, Tensor *p
                           planes);
 }
 
-static Status move_in_planes(Plan *plan, int axes, bool scatters, const Tensor *from,
-                             const Tensor *indices, Tensor *out) {
+static Status scatter_in_planes(Plan *plan, int axes, const Tensor *from, const Tensor *indices,
+                                Tensor *out) {
     Tensor staged, source, positions, target;
     TRY(stage_output(plan, out, from->dtype, &staged));
     TRY(stage_planes(plan, axes, from, &source));
     TRY(stage_planes(plan, axes, indices, &positions));
     TRY(stage_planes(plan, axes, &staged, &target));
-    if (scatters) {
-        Tensor zero = TEMPORARY_OF(from->dtype);
-        TRY(plan_copy(plan, INTEGER(0), &zero));
-        zero = view_expand(&zero, &target.shape);
-        TRY(plan_scatter(plan, &zero, 1, &positions, &source, 0, &target));
-    } else {
-        TRY(plan_gather(plan, &source, 1, &positions, &target));
-    }
+    Tensor zero = TEMPORARY_OF(from->dtype);
+    TRY(plan_copy(plan, INTEGER(0), &zero));
+    zero = view_expand(&zero, &target.shape);
+    TRY(plan_scatter(plan, &zero, 1, &positions, &source, 0, &target));
     return plan_copy(plan, &staged, out);
 }
 
@@ -54,17 +50,7 @@ Status plan_unpool(Plan *plan, int axes, const Tensor *self, const Tensor *indic
     Shape shape;
     TRY(read_unpooled_shape(axes, self, indices, sizes, &shape));
     TRY(plan_output(plan, out, self->dtype, &shape));
-    return move_in_planes(plan, axes, true, self, indices, out);
-}
-
-Status plan_unpool_backward(Plan *plan, int axes, const Tensor *grad, const Tensor *self,
-                            const Tensor *indices, IntArray sizes, Tensor *out) {
-    Shape shape;
-    TRY(read_unpooled_shape(axes, self, indices, sizes, &shape));
-    TRY(require_shape(grad, &shape));
-    TRY(plan_output(plan, out, grad->dtype, &self->shape));
-    plan_ignore(plan, self);
-    return move_in_planes(plan, axes, false, grad, indices, out);
+    return scatter_in_planes(plan, axes, self, indices, out);
 }
 
 Status plan_channel_shuffle(Plan *plan, const Tensor *self, int64_t groups, Tensor *out) {

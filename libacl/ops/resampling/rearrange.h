@@ -6,6 +6,3 @@
 /* A plane is the last `axes` axes, and `sizes` are theirs in the result. */
 Status plan_unpool(Plan *plan, int axes, const Tensor *self, const Tensor *indices, IntArray sizes,
                    Tensor *out);
-
-Status plan_unpool_backward(Plan *plan, int axes, const Tensor *grad, const Tensor *self,
-                            const Tensor *indices, IntArray sizes, Tensor *out);

@@ -133,15 +133,7 @@ def unpool_records(axes, function, *window):
             indices = order[..., : math.prod(pooled)].reshape(*planes, *pooled)
             yield make(*planes, *pooled), indices, sizes, *window
 
-    def gradient(grad, x, *rest):
-        return torch.autograd.grad(function(x.requires_grad_(), *rest), x, grad)
-
-    def gradient_samples(make):
-        for sample in samples(make):
-            yield make(*function(*sample).shape), *sample
-
     record(f"MaxUnpool{axes}d", function, samples, dtypes=SUMMED, exact=True)
-    record(f"MaxUnpool{axes}dBackward", gradient, gradient_samples, dtypes=SUMMED, exact=True)
 
 
 unpool_records(2, aten.max_unpool2d)
