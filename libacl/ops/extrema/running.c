@@ -14,6 +14,9 @@ typedef struct Running {
     int64_t length, inner, blocks;
 } Running;
 
+/* A branch, which lets the loop run ahead of each comparison. */
+#define RARELY(condition) __builtin_expect_with_probability((condition), 1, 0.001)
+
 #define NEVER_NAN(value) false
 
 #define DEFINE_RUNNING(name, Element, is_nan, reaches)                           \
@@ -33,7 +36,7 @@ typedef struct Running {
                     Element best = begin ? values[at - job.inner] : from[at];    \
                     int64_t index = begin ? indices[at - job.inner] : 0;         \
                     for (int64_t i = begin; i < end; i++, at += job.inner) {     \
-                        if (is_nan(from[at]) || from[at] reaches best) {         \
+                        if (RARELY(is_nan(from[at]) || from[at] reaches best)) { \
                             best = from[at];                                     \
                             index = i;                                           \
                         }                                                        \

@@ -100,6 +100,15 @@ static Status run_find_runs(const void *parameters, const Work *work) {
     LooseI64 *starts = work_data(work, runs.starts), *inverse = work_data(work, runs.inverse);
     int64_t total = 0;
     for (int64_t row = 0; row < runs.count; row++) {
+        if (row > 0 && runs.width == 1 && !runs.has_inverse) {
+            /* Eight flags at a time, visiting only those that are set. */
+            for (uint64_t flags; row + 8 < runs.count; row += 8) {
+                memcpy(&flags, differs + row - 1, sizeof flags);
+                for (; flags != 0; flags &= flags - 1) {
+                    starts[total++] = row + __builtin_ctzll(flags) / 8;
+                }
+            }
+        }
         bool is_new = row == 0;
         if (row > 0) {
             const uint8_t *flags = differs + (row - 1) * runs.width;
