@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from toolkit import ROOT
+from toolkit import BUILD, ROOT
 
 
 def accuracy(*arguments):
-    command = [ROOT / "build" / "tests" / "accuracy" / "accuracy", *arguments]
+    command = [BUILD / "tests" / "accuracy" / "accuracy", *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(__file__).parents[1] / "build" / "tests" / "kernels"
+from toolkit import BUILD
+
 AVX2 = {"avx2", "fma", "f16c"}
 NEEDS = {
     "x86_64": {"avx2": AVX2, "avx512": AVX2 | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}},
@@ -18,5 +19,7 @@ NEEDS = {
 def test_kernels(isa):
     if not NEEDS[isa] <= set(Path("/proc/cpuinfo").read_text().split()):
         pytest.skip(f"this CPU lacks {isa}")
-    result = subprocess.run([BUILD / f"test_{isa}"], capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        [BUILD / "tests" / "kernels" / f"test_{isa}"], capture_output=True, text=True, check=False
+    )
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr

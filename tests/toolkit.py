@@ -12,6 +12,7 @@ from pyacl._toolkit import PREFIX, environment
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = PREFIX / "include"
 LIB = PREFIX / "lib64"
+BUILD = PREFIX.parents[2]
 PYACL = [sys.executable, "-P", "-m", "pyacl"]
 
 CC = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11"]
