@@ -2,6 +2,7 @@
  * 0 to most[i]. The search takes the largest steps first, which leaves few choices for each. */
 #include "tensor/overlap.h"
 
+#include "base/divisor.h"
 #include "base/util.h"
 
 #include <stdlib.h>
@@ -32,15 +33,6 @@ static void add_axes(Sum *sum, const Tensor *tensor, int64_t scale) {
             add_term(sum, llabs(tensor->strides[axis]) * scale, tensor->dims[axis] - 1);
         }
     }
-}
-
-static int64_t gcd(int64_t a, int64_t b) {
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
 }
 
 /* A term, with what it and all smaller ones can add up to. */

@@ -1,6 +1,5 @@
 python.install_sources(
   '__init__.py',
-  'checker.py',
   'collector.py',
   'findings.py',
   'frames.py',

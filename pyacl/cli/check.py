@@ -19,8 +19,8 @@ def tools(arguments: argparse.Namespace) -> list[Tool]:
     choices = (arguments.kinds, arguments.ignore_kinds, arguments.suppressions)
     if not arguments.check and arguments.report is None and not any(choices):
         return []
-    from pyacl.check.checker import Checker
     from pyacl.check.selection import Selection, SelectionError
+    from pyacl.cli.checker import Checker
 
     try:
         selection = Selection(*choices)

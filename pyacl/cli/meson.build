@@ -1,6 +1,7 @@
 python.install_sources(
   '__init__.py',
   'check.py',
+  'checker.py',
   'demo.py',
   'env.py',
   'info.py',

@@ -2,6 +2,7 @@
 #include "ops/copy.h"
 #include "tensor/view.h"
 
+#include "base/divisor.h"
 static const Method *method_for(const Tensor *filter) {
     bool is_depthwise = filter->dims[GROUP_AXIS] > 1 && shape_product(&filter->shape, 1, 3) == 1;
     return is_depthwise ? &by_channels : &by_products;
@@ -34,15 +35,6 @@ Status plan_filter_gradient(Plan *plan, const Window *window, const Tensor *x, c
     return method->filter_gradient(plan, window, &staged, y, filter);
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* The elements of x that are a whole number of steps apart, a phase, are reached by the same taps,
  * which are a period apart. So each phase is a correlation of y with those taps, run backwards, and
  * no product is spent on the gaps. */
@@ -54,7 +46,7 @@ Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tens
     int64_t periods[SPATIAL_AXES], phases[SPATIAL_AXES], count = 1;
     bool has_gaps = false;
     for (int i = 0; i < SPATIAL_AXES; i++) {
-        periods[i] = window->step[i] / common_divisor(window->step[i], window->dilation[i]);
+        periods[i] = window->step[i] / gcd(window->step[i], window->dilation[i]);
         phases[i] = min_i64(periods[i], filter->dims[FIRST_SPATIAL_AXIS + i]);
         has_gaps |= phases[i] < window->step[i];
         count *= phases[i];
