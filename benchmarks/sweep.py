@@ -1,0 +1,164 @@
+"""Times each call of sweep_calls.txt and its gradient on `npu` and on `cpu`, on one thread.
+
+Prints those that take over 3 times as long, and the operators that no call reached.
+"""
+
+import argparse
+import os
+import re
+import sys
+import time
+import tomllib
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import IO, Any
+
+import torch
+
+import torch_npu
+
+HERE = Path(__file__).resolve().parent
+LINES = [
+    line
+    for line in (HERE / "sweep_calls.txt").read_text().splitlines()
+    if line and not line.startswith("#")
+]
+DEFINITION = re.compile(r"(\w+) = (.*)")
+OPERANDS = dict(match.groups() for match in map(DEFINITION.match, LINES) if match)
+CALLS = [line for line in LINES if not DEFINITION.match(line)]
+MODULES = {
+    "T": torch,
+    "F": torch.nn.functional,
+    "L": torch.linalg,
+    "A": torch.ops.aten,
+    "N": torch_npu,
+}
+LIMIT = 3
+ROUNDS = 5
+
+Call = Callable[[], Any]
+
+
+@cache
+def operand(name: str) -> Any:
+    torch.manual_seed(list(OPERANDS).index(name))
+    return eval(OPERANDS[name], dict(MODULES))
+
+
+def tensors_of(result: Any) -> list[Any]:
+    members = result if isinstance(result, list | tuple) else [result]
+    return [member for member in members if isinstance(member, torch.Tensor)]
+
+
+def forms(text: str, device: str, dtype: Any) -> Iterator[Call]:
+    """The call, and then its gradient if it has one."""
+    code = compile(text, "sweep_calls.txt", "eval")
+    given = {name: operand(name) for name in code.co_names if name in OPERANDS}
+    given = {
+        name: x.to(dtype if x.dtype == torch.float32 else x.dtype).to(device, copy=True)
+        for name, x in given.items()
+    }
+    call = partial(eval, code, MODULES | given | {"device": device})
+    yield call
+    inputs = [x.requires_grad_() for n, x in given.items() if x.is_floating_point() and n.islower()]
+    results = [x for x in tensors_of(call()) if x.requires_grad][:1]
+    if results:
+        grad = torch.randn(results[0].shape, generator=torch.Generator().manual_seed(0))
+        grad = grad.to(results[0].dtype).to(device)
+        yield partial(
+            torch.autograd.grad, results, inputs, grad, retain_graph=True, allow_unused=True
+        )
+
+
+def agree(ours: Any, theirs: Any) -> bool:
+    """Of the first result, to a hundredth of its norm."""
+    for got, wanted in zip(tensors_of(ours)[:1], tensors_of(theirs), strict=False):
+        got, wanted = (x.detach().cpu().to(torch.cdouble).nan_to_num() for x in (got, wanted))
+        return got.shape == wanted.shape and bool((got - wanted).norm() <= wanted.norm() / 100)
+    return bool(ours == theirs)
+
+
+def least_times(ours: Call, theirs: Call) -> tuple[float, float]:
+    """The process's CPU time, which other programs hardly change."""
+
+    def seconds(call: Call) -> float:
+        start = time.process_time()
+        call()
+        torch_npu.npu.synchronize()
+        return time.process_time() - start
+
+    rounds = [[min(seconds(side), seconds(side)) for side in (ours, theirs)]]
+    while len(rounds) < ROUNDS and rounds[-1][0] > 2 * rounds[-1][1]:
+        rounds.append([min(seconds(side), seconds(side)) for side in (ours, theirs)])
+    return min(times[0] for times in rounds), min(times[1] for times in rounds)
+
+
+def launched(trace: IO[str]) -> set[str]:
+    """The operators in the trace since the last look."""
+    torch_npu.npu.synchronize()
+    return set(re.findall(r'"name": ?"aclnn(\w+)"', trace.read()))
+
+
+def unreached(reached: set[str]) -> list[str]:
+    """An in-place, scalar or foreach form counts for its base."""
+    specs = {}
+    for path in (HERE.parent / "libacl" / "spec").glob("*.toml"):
+        specs |= tomllib.loads(path.read_text())
+    bases = reached | {name.removeprefix("Inplace") for name in reached}
+    return sorted(name for name, spec in specs.items() if not bases & {name, spec.get("scalar")})
+
+
+def sweep(calls: list[str], dtype: Any, shown: float, trace: IO[str]) -> tuple[set[str], int]:
+    """Gives the operators that were reached, and the number of slow or wrong calls."""
+    reached, faults = set[str](), 0
+    for line in calls:
+        text, _, their_text = line.removeprefix("~").partition(" against ")
+        sides = forms(text, "npu", dtype), forms(their_text or text, "cpu", dtype)
+        for form in (text, f"gradient of {text}"):
+            try:
+                ours, theirs = next(sides[0]), next(sides[1])
+                launched(trace)
+                got = ours()
+                names = launched(trace)
+                is_right = agree(got, theirs()) or line.startswith("~")
+            except StopIteration:
+                break
+            except RuntimeError as error:
+                print(f"not run: {form}: {str(error).strip().splitlines()[0][:160]}", flush=True)
+                break
+            our_time, their_time = least_times(ours, theirs)
+            reached |= names
+            ratio = our_time / their_time
+            faults += ratio > LIMIT or not is_right
+            if ratio > shown or not is_right:
+                times = f"{ratio:5.1f} {our_time * 1e3:7.2f} {their_time * 1e3:7.2f}"
+                verdict = "" if is_right else " DIFFERS"
+                print(f"{times}  {form}{verdict}  [{' '.join(sorted(names))}]", flush=True)
+    return reached, faults
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev sweep", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="only calls that match it")
+    parser.add_argument("--over", type=float, default=LIMIT, help="print ratios above this")
+    parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
+    arguments = parser.parse_args()
+    calls = [line for line in CALLS if re.search(arguments.pattern, line)]
+    if not calls:
+        parser.error("the pattern must match a call")
+
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    print("ratio  npu ms  cpu ms  call  [operators]")
+    with open(os.environ["PYACL_TRACE"]) as trace:
+        reached, faults = sweep(calls, getattr(torch, arguments.dtype), arguments.over, trace)
+    print(f"{len(calls)} calls reached {len(reached)} operators; {faults} were slow or differed.")
+    if not arguments.pattern:
+        print("Not reached:", *unreached(reached))
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
