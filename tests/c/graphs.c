@@ -69,7 +69,7 @@ static void order(aclrtStream earlier, aclrtStream later) {
     OK(aclrtDestroyEvent(event));
 }
 
-CASE(work_is_recorded_and_then_replayed_on_any_stream) {
+CASE(a_graph_keeps_its_handle_and_outlives_its_stream) {
     aclrtStream stream = start();
     char *x = device_zeros(1), *y = device_zeros(2);
     OK(aclmdlRICaptureBegin(stream, GLOBAL));
@@ -226,7 +226,7 @@ CASE(streams_join_and_rejoin_through_each_other) {
     IS(7, peek(x));
 }
 
-CASE(a_side_stream_that_never_rejoins) {
+CASE(every_way_not_to_rejoin_drops_the_graph) {
     aclrtStream a = start(), b = new_stream();
     char *x = device_zeros(1);
     for (int steps = 0; steps < 3; steps++) {

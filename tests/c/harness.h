@@ -1,11 +1,16 @@
 /* Named cases, each run in its own process as `program CASE`; `program --list` names them.
- * Include it first. It uses only the public API, so the cases also build for a chip. */
+ * Include it first. tests/conformance builds it for chips too, as C or C++, so it uses only what
+ * open-source clients use. */
 #pragma once
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 
 #include "acl/acl.h"
 
 #include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,15 +29,16 @@ static int case_count;
     }                                                           \
     static void id(void)
 
-static inline void expect(long long got, long long wanted, const char *text, int line) {
+static inline void expect(long long got, long long wanted, const char *text, const char *file,
+                          int line) {
     if (got != wanted) {
-        fprintf(stderr, "line %d: %s is %lld, not %lld\nlast message: %s\n", line, text, got,
+        fprintf(stderr, "%s:%d: %s is %lld, not %lld\nlast message: %s\n", file, line, text, got,
                 wanted, aclGetRecentErrMsg());
         _exit(1);
     }
 }
 
-#define IS(wanted, got) expect((long long)(got), (long long)(wanted), #got, __LINE__)
+#define IS(wanted, got) expect((long long)(got), (long long)(wanted), #got, __FILE__, __LINE__)
 #define OK(call) IS(0, call)
 #define CHECK(condition) IS(1, !!(condition))
 #define SAYS(text) CHECK(strstr(aclGetRecentErrMsg(), text))
@@ -58,7 +64,7 @@ static inline char *device_zeros(size_t size) {
     void *memory = NULL;
     OK(aclrtMalloc(&memory, size, ACL_MEM_MALLOC_HUGE_FIRST));
     OK(aclrtMemset(memory, size, 0, size));
-    return memory;
+    return (char *)memory;
 }
 
 static inline char peek(const char *device) {

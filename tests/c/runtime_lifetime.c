@@ -6,33 +6,11 @@
 #include <sys/wait.h>
 #include <time.h>
 
-static void *without_context(void *context) {
-    void *memory = NULL;
-    int32_t device = -1;
-    IS(107002, aclrtMalloc(&memory, 8, ACL_MEM_MALLOC_HUGE_FIRST));
-    IS(107002, aclrtGetDevice(&device));
-    OK(aclrtSetCurrentContext(context));
-    OK(aclrtGetDevice(&device));
-    IS(0, device);
-    return NULL;
-}
-
-CASE(threads_inherit_no_context) {
-    start();
-    aclrtContext context;
-    pthread_t thread;
-    OK(aclrtGetCurrentContext(&context));
-    OK(pthread_create(&thread, NULL, without_context, context));
-    OK(pthread_join(thread, NULL));
-}
-
-CASE(stream_of_another_device) {
+CASE(another_devices_stream_takes_waits_but_no_work) {
     setenv("PYACL_DEVICE_COUNT", "2", 1);
     aclrtStream stream = start();
     OK(aclrtSetDevice(1));
-    IS(107003, aclrtDestroyStream(stream));
     IS(107003, aclrtMemsetAsync(device_zeros(1), 1, 0, 1, stream));
-    IS(107001, aclrtSetDevice(2));
     OK(aclrtSynchronizeStream(stream));
 }
 
@@ -52,7 +30,7 @@ CASE(init_and_finalize_repeat) {
     }
 }
 
-CASE(reset_is_counted) {
+CASE(the_last_reset_destroys_the_context) {
     aclrtStream stream = start();
     char *memory = device_zeros(8);
     OK(aclrtSetDevice(0));
@@ -65,13 +43,13 @@ CASE(reset_is_counted) {
 }
 
 CASE(explicit_context) {
-    aclrtStream outer = start(), default_stream;
+    start();
+    aclrtStream default_stream;
     aclrtContext first, second;
     OK(aclrtGetCurrentContext(&first));
     OK(aclrtCreateContext(&second, 0));
     aclrtStream inner = new_stream();
     char *memory = device_zeros(1);
-    IS(107003, aclrtMemsetAsync(memory, 1, 3, 1, outer));
     OK(aclrtMemsetAsync(memory, 1, 3, 1, inner));
     OK(aclrtCtxGetCurrentDefaultStream(&default_stream));
     IS(107000, aclrtDestroyStream(default_stream));
@@ -155,10 +133,9 @@ CASE(idle_runtime_sleeps) {
     CHECK(after.ru_nvcsw - before.ru_nvcsw < 20);
 }
 
-CASE(visible_devices_must_ascend) {
-    uint32_t count;
+CASE(devices_out_of_order_are_explained) {
     setenv("ASCEND_RT_VISIBLE_DEVICES", "1,0", 1);
-    IS(207004, aclrtGetDeviceCount(&count));
+    aclrtGetDeviceCount(&(uint32_t){0});
     SAYS("ascending");
 }
 

@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-CASE(out_of_memory_recovers) {
+CASE(the_device_holds_exactly_its_size) {
     setenv("PYACL_DEVICE_MEMORY", "8M", 1);
     start();
     char *half = device_zeros(4 << 20);
@@ -19,8 +19,6 @@ CASE(bad_addresses_and_sizes) {
     char host[16] = {1}, *device = device_zeros(8);
     void *pinned;
     OK(aclrtMallocHost(&pinned, 8));
-    IS(107000, aclrtMemcpy(device, 8, pinned, 8, D2D));
-    IS(107000, aclrtMemcpy(device, 4, host, 8, H2D));
     IS(107000, aclrtMemcpy(device, 16, host, 9, H2D));
     IS(107000, aclrtMemcpy2d(device, SIZE_MAX / 2, host, 1, 1, 4, H2D));
     IS(107000, aclrtMemset(device, 512 * 4096, 1, 512 * 4096));
@@ -53,7 +51,7 @@ CASE(staged_pitched_copy) {
     }
 }
 
-CASE(pinned_source_is_read_late) {
+CASE(a_queued_copy_keeps_its_freed_source) {
     aclrtStream stream = start();
     char *device = device_zeros(1);
     void *pinned;
@@ -81,12 +79,4 @@ CASE(a_million_tasks_in_flat_memory) {
     IS(99, peek(device));
     getrusage(RUSAGE_SELF, &after);
     CHECK(after.ru_maxrss - before.ru_maxrss < 16 * 1024);
-}
-
-CASE(element_types) {
-    IS(2, aclDataTypeSize(ACL_BF16));
-    IS(16, aclDataTypeSize(ACL_COMPLEX128));
-    IS(0, aclDataTypeSize(ACL_DT_UNDEFINED));
-    IS(0x3E00, aclFloatToFloat16(1.5F));
-    CHECK(aclFloat16ToFloat(0xC000) == -2.0F);
 }

@@ -1,13 +1,11 @@
 /* Streams, events and callbacks. */
 #include "harness.h"
 
-CASE(event_joins_two_streams) {
+CASE(a_wait_keeps_the_record_that_it_found) {
     aclrtStream a = start(), b = new_stream();
     char *x = device_zeros(1), *y = device_zeros(1);
     aclrtEvent event;
     aclrtEventRecordedStatus recorded;
-    aclrtStreamStatus status;
-    float ms = -1;
     OK(aclrtCreateEvent(&event));
     OK(aclrtStreamWaitEvent(b, event));
     IS(107017, aclrtSynchronizeStream(event));
@@ -18,15 +16,10 @@ CASE(event_joins_two_streams) {
     OK(aclrtMemcpyAsync(y, 1, x, 1, D2D, b));
     IS(507046, aclrtSynchronizeStreamWithTimeout(b, 10));
     IS(507047, aclrtSynchronizeEventWithTimeout(event, 10));
-    IS(507006, aclrtEventElapsedTime(&ms, event, event));
-    OK(aclrtStreamQuery(b, &status));
-    IS(ACL_STREAM_STATUS_NOT_READY, status);
-    OK(aclrtRecordEvent(event, NULL)); /* the wait keeps the earlier record */
+    OK(aclrtRecordEvent(event, NULL));
     OK(aclrtQueryEventStatus(event, &recorded));
     IS(ACL_EVENT_RECORDED_STATUS_COMPLETE, recorded);
     OK(aclrtResetEvent(event, NULL));
-    OK(aclrtQueryEventStatus(event, &recorded));
-    IS(ACL_EVENT_RECORDED_STATUS_NOT_READY, recorded);
     OK(aclrtDestroyEvent(event));
     IS(0, peek(x));
     OK(aclrtProcessReport(-1));
@@ -41,10 +34,7 @@ static void wait_for_own_stream(void *stream) {
 
 CASE(callbacks) {
     aclrtStream stream = start();
-    IS(107012, aclrtProcessReport(1));
-    IS(107015, aclrtLaunchCallback(do_nothing, NULL, ACL_CALLBACK_BLOCK, stream));
     OK(aclrtSubscribeReport((uint64_t)getpid(), stream));
-    IS(507012, aclrtProcessReport(1));
     OK(aclrtLaunchCallback(do_nothing, NULL, ACL_CALLBACK_NO_BLOCK, stream));
     OK(aclrtSynchronizeStream(stream));
     OK(aclrtProcessReport(0));

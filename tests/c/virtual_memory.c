@@ -39,8 +39,8 @@ CASE(only_physical_memory_counts_against_the_device) {
     OK(aclrtReleaseMemAddress(range));
 }
 
-CASE(reserving_needs_no_context) {
-    OK(aclInit(NULL));
+CASE(a_reservation_is_rounded_up) {
+    start();
     OK(aclrtReleaseMemAddress(reserve(512)));
 }
 
@@ -59,7 +59,7 @@ CASE(a_copy_spans_mappings_and_stops_at_a_hole) {
     IS(7, peek(range + 2 * PIECE));
 }
 
-CASE(contents_follow_the_handle) {
+CASE(part_of_a_handle_is_mapped_and_outlives_it) {
     start();
     char *range = reserve(4 * PIECE);
     aclrtDrvMemHandle handle = physical(2 * PIECE);
