@@ -12,10 +12,10 @@ SCALAR_FOLD(sum_abs, F64, F64, 0, fabs(x), a + b)
 DEFINE_REDUCE(sum_abs, sum, VECTOR_FORMS(sum_abs), FORM(sum_abs, F64));
 
 VECTOR_FOLD(max_abs, 0, v_abs(x), v_maximum(a, b))
-SCALAR_FOLD(max_abs, F64, F64, 0, fabs(x), (a > b) | (isnan(a) != 0) ? a : b)
+SCALAR_FOLD(max_abs, F64, F64, 0, fabs(x), ((a > b) | (isnan(a) != 0)) ? a : b)
 DEFINE_REDUCE(max_abs, max, VECTOR_FORMS(max_abs), FORM(max_abs, F64));
 
-SCALAR_FOLD(min_abs, F64, F64, INFINITY, fabs(x), (a < b) | (isnan(a) != 0) ? a : b)
+SCALAR_FOLD(min_abs, F64, F64, INFINITY, fabs(x), ((a < b) | (isnan(a) != 0)) ? a : b)
 DEFINE_REDUCE(min_abs, min, FORM(min_abs, F64));
 
 SCALAR_FOLD(count_nonzero, F64, F64, 0, x != 0 ? 1.0 : 0.0, a + b)
