@@ -3,6 +3,7 @@
 #include "acl/acl_rt.h"
 #include "api/entry.h"
 #include "runtime/callback.h"
+#include "runtime/subscription.h"
 
 aclError aclrtCreateStream(aclrtStream *stream) {
     ENTER_RUNTIME();
@@ -89,12 +90,12 @@ aclError aclrtStreamGetId(aclrtStream stream, int32_t *streamId) {
 
 aclError aclrtSubscribeReport(uint64_t threadId, aclrtStream stream) {
     ENTER_RUNTIME();
-    return callback_subscribe(threadId, stream);
+    return subscription_begin(threadId, stream);
 }
 
 aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream) {
     ENTER_RUNTIME();
-    return callback_unsubscribe(threadId, stream);
+    return subscription_end(threadId, stream);
 }
 
 aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBlockType blockType,

@@ -1,4 +1,5 @@
 sources += files(
+  'allocation.c',
   'callback.c',
   'capture.c',
   'context.c',
@@ -7,8 +8,10 @@ sources += files(
   'lifetime.c',
   'memory.c',
   'queue.c',
+  'resolve.c',
   'state.c',
   'stream.c',
+  'subscription.c',
   'transfer.c',
+  'virtual_memory.c',
 )
-sources += files('virtual_memory.c')

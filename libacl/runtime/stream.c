@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/settings.h"
-#include "runtime/callback.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/subscription.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
 
@@ -219,7 +219,7 @@ static void begin_closing(Stream *stream) {
         Object *object = NULL;
         handle_withdraw(stream->handle, HANDLE_STREAM, "stream", &object);
         stream->state = STREAM_CLOSING;
-        callbacks_begin_closing(stream);
+        subscriptions_begin_closing(stream);
         if (stream->capture != NULL) {
             capture_leave(stream);
         }
@@ -229,7 +229,7 @@ static void begin_closing(Stream *stream) {
 /* The caller holds a reference. Another thread may be doing the same. */
 static void finish_closing(Stream *stream) {
     queue_close(&stream->queue);
-    callbacks_finish_closing(stream);
+    subscriptions_finish_closing(stream);
     if (stream->state == STREAM_CLOSING) {
         stream->state = STREAM_CLOSED;
         if (checking) {

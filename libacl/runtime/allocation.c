@@ -1,0 +1,226 @@
+#include "runtime/allocation.h"
+
+#include "base/alloc.h"
+#include "base/lock.h"
+#include "base/settings.h"
+#include "tools/trace.h"
+
+#include <pthread.h>
+#include <search.h>
+
+enum { CACHE_BITS = 8, CACHE_SIZE = 1 << CACHE_BITS };
+
+static Lock lock;
+static void *tree; /* of live allocations, by address */
+static List live;
+static Allocation *cache[CACHE_SIZE]; /* by a hash of the address that was last looked up */
+static size_t in_use[MAX_DEVICES];
+static _Atomic uint64_t losses;
+
+static void reset_lock(void) {
+    lock.state = LOCK_OPEN;
+}
+
+__attribute__((constructor)) static void reset_lock_after_fork(void) {
+    pthread_atfork(NULL, NULL, reset_lock);
+}
+
+void allocations_lock(void) {
+    lock_acquire(&lock);
+}
+
+void allocations_unlock(void) {
+    lock_release(&lock);
+}
+
+static bool takes_device_memory(Maker maker) {
+    return maker == MADE_BY_MALLOC || maker == MADE_BY_PHYSICAL;
+}
+
+static void set_in_use(int device, size_t bytes) {
+    in_use[device] = bytes;
+    if (tracing) {
+        trace_memory(device, bytes);
+    }
+}
+
+/* Ranges that overlap are equal, so a range of one byte finds the allocation around it. */
+static int compare(const void *left, const void *right) {
+    const Allocation *a = left, *b = right;
+    if (a->address < b->address) {
+        return b->address - a->address < a->size ? 0 : -1;
+    }
+    return a->address - b->address < b->size ? 0 : 1;
+}
+
+Allocation *allocation_find(uintptr_t address) {
+    Allocation **cached = &cache[address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - CACHE_BITS)];
+    if (*cached == NULL || address - (*cached)->address >= (*cached)->size) {
+        Allocation **node = tfind(&(Allocation){.address = address, .size = 1}, &tree, compare);
+        if (node == NULL) {
+            return NULL;
+        }
+        *cached = *node;
+    }
+    return *cached;
+}
+
+void allocations_note_loss(void) {
+    losses++;
+}
+
+uint64_t memory_losses(void) {
+    return losses;
+}
+
+/* The caller gets the table's reference. */
+static void withdraw(Allocation *allocation, bool by_program) {
+    if (allocation->region != NULL) {
+        check_freed(allocation->region, by_program);
+    }
+    allocations_note_loss();
+    tdelete(allocation, &tree, compare);
+    list_remove(&live, &allocation->link);
+    for (int i = 0; i < CACHE_SIZE; i++) {
+        cache[i] = cache[i] == allocation ? NULL : cache[i];
+    }
+    if (takes_device_memory(allocation->maker)) {
+        set_in_use(allocation->device, in_use[allocation->device] - allocation->size);
+    }
+}
+
+/* Entering */
+
+size_t memory_available(int device) {
+    lock_acquire(&lock);
+    size_t available = settings()->device_memory - in_use[device];
+    lock_release(&lock);
+    return available;
+}
+
+static Status require_room(Maker maker, size_t size, int device, size_t available) {
+    if (takes_device_memory(maker) && size > available) {
+        return FAIL(ACL_ERROR_RT_MEMORY_ALLOCATION,
+                    "out of memory: size is %zu bytes, but device %d has %zu of %zu free; free "
+                    "some, or raise PYACL_DEVICE_MEMORY",
+                    size, device, available, settings()->device_memory);
+    }
+    return ACL_SUCCESS;
+}
+
+Status allocation_require_room(Maker maker, size_t size, int device) {
+    return require_room(maker, size, device, memory_available(device));
+}
+
+Status allocation_refuse_for_host(size_t size) {
+    return FAIL(ACL_ERROR_RT_MEMORY_ALLOCATION,
+                "out of memory: size is %zu bytes, which the host cannot supply; free some", size);
+}
+
+/* The room is checked again, since the bytes were got outside the lock. */
+static Status insert(Allocation *made) {
+    TRY(require_room(made->maker, made->size, made->device,
+                     settings()->device_memory - in_use[made->device]));
+    if (alloc_should_fail() || tsearch(made, &tree, compare) == NULL) {
+        return allocation_refuse_for_host(made->size);
+    }
+    list_add(&live, &made->link);
+    if (takes_device_memory(made->maker)) {
+        set_in_use(made->device, in_use[made->device] + made->size);
+    }
+    return ACL_SUCCESS;
+}
+
+Status allocation_publish(Allocation *made) {
+    lock_acquire(&lock);
+    Status status = insert(made);
+    lock_release(&lock);
+    if (status != ACL_SUCCESS) {
+        object_release(&made->object);
+    }
+    return status;
+}
+
+/* Leaving */
+
+static Status check_free(const Allocation *allocation, Maker maker, void *address,
+                         const char *argument) {
+    static const struct {
+        const char *what, *making, *freeing;
+    } calls[] = {
+        [MADE_BY_MALLOC] = {"device memory", "aclrtMalloc", "aclrtFree"},
+        [MADE_BY_MALLOC_HOST] = {"pinned host memory", "aclrtMallocHost", "aclrtFreeHost"},
+        [MADE_BY_RESERVE] = {"a reserved address", "aclrtReserveMemAddress",
+                             "aclrtReleaseMemAddress"},
+        [MADE_BY_PHYSICAL] = {"physical memory", "aclrtMallocPhysical", "aclrtFreePhysical"},
+    };
+    if (allocation == NULL) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "%s (%p) was already freed, or is not from %s; free each allocation once",
+                    argument, address, calls[maker].making);
+    }
+    if (allocation->maker != maker) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID, "%s (%p) is %s; call %s", argument, address,
+                    calls[allocation->maker].what, calls[allocation->maker].freeing);
+    }
+    if (allocation->address != (uintptr_t)address) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "%s (%p) is inside an allocation; pass its start, %p", argument, address,
+                    (void *)allocation->address);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status free_at(Maker maker, void *address, const char *argument) {
+    lock_acquire(&lock);
+    Allocation *allocation = allocation_find((uintptr_t)address);
+    Status status = check_free(allocation, maker, address, argument);
+    if (status == ACL_SUCCESS) {
+        withdraw(allocation, true);
+    }
+    lock_release(&lock);
+    if (status == ACL_SUCCESS) {
+        object_release(&allocation->object);
+    }
+    return status;
+}
+
+Status allocation_free(Maker maker, void *address, const char *argument) {
+    Status status = free_at(maker, address, argument);
+    if (status != ACL_SUCCESS && checking) {
+        check_bad_free((uintptr_t)address);
+    }
+    return status;
+}
+
+void memory_free_own(void *address) {
+    free_at(MADE_BY_MALLOC, address, "workspace");
+}
+
+/* Frees the device memory that has this device or this owner, and with `all` everything. */
+static void free_matching(int device, aclrtContext owner, bool all) {
+    lock_acquire(&lock);
+    for (Link *link = live.first; link != NULL;) {
+        Allocation *allocation = CONTAINER_OF(link, Allocation, link);
+        link = link->next;
+        if (all ||
+            (allocation->maker != MADE_BY_MALLOC_HOST &&
+             (allocation->device == device || (owner != NULL && allocation->owner == owner)))) {
+            withdraw(allocation, false);
+            object_release(&allocation->object);
+        }
+    }
+    lock_release(&lock);
+}
+
+void memory_free_owned_by(aclrtContext owner) {
+    free_matching(-1, owner, false);
+}
+
+void memory_free_on_device(int device) {
+    free_matching(device, NULL, false);
+}
+
+void memory_free_all(void) {
+    free_matching(-1, NULL, true);
+}

@@ -1,0 +1,155 @@
+/* From the program's addresses to the allocations that hold them. */
+#include "base/util.h"
+#include "runtime/allocation.h"
+#include "runtime/state.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static Status require_mapped(const MemoryUse *use, const Allocation *allocation, Status refusal) {
+    if (allocation->maker == MADE_BY_PHYSICAL) {
+        return FAIL(refusal, "%s (%p) is a handle of physical memory; pass where it is mapped",
+                    use->argument, (void *)use->address);
+    }
+    int64_t offset = (int64_t)(use->address - allocation->address);
+    int64_t first = (offset + use->first) / GRANULE, end = ceil_div(offset + use->end, GRANULE);
+    const uint8_t *hole = memchr(&allocation->granules[first], GRANULE_UNMAPPED, end - first);
+    if (hole != NULL) {
+        return FAIL(refusal,
+                    "%s (%p) reaches the reserved address %#" PRIxPTR ", where nothing is "
+                    "mapped; call aclrtMapMem first",
+                    use->argument, (void *)use->address,
+                    allocation->address + (uintptr_t)(hole - allocation->granules) * GRANULE);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status check_bounds(const MemoryUse *use, const Allocation *allocation, Status refusal) {
+    int64_t offset = (int64_t)(use->address - allocation->address);
+    if (use->first < -offset || use->end > (int64_t)allocation->size - offset) {
+        return FAIL(refusal,
+                    "%s covers bytes %" PRId64 " to %" PRId64 " from %p, which is %" PRId64
+                    " bytes into an allocation of %zu bytes; allocate more or describe less",
+                    use->argument, use->first, use->end, (void *)use->address, offset,
+                    allocation->size);
+    }
+    return allocation->maker >= MADE_BY_RESERVE ? require_mapped(use, allocation, refusal)
+                                                : ACL_SUCCESS;
+}
+
+static void note_stray(const MemoryUse *use) {
+    if (checking) {
+        check_stray(use->argument, use->address, use->first, use->end);
+    }
+}
+
+/* Gives null for an empty range. */
+static Status locate(const MemoryUse *use, Status refusal, Allocation **allocation) {
+    *allocation = NULL;
+    if (use->first >= use->end) {
+        return ACL_SUCCESS;
+    }
+    *allocation = allocation_find(use->address);
+    if (*allocation == NULL || (*allocation)->maker == MADE_BY_MALLOC_HOST) {
+        TRY(runtime_require_up());
+        return FAIL(refusal, "%s (%p) is %s; pass device memory from aclrtMalloc", use->argument,
+                    (void *)use->address,
+                    *allocation != NULL ? "pinned host memory"
+                                        : "host memory, or device memory that was freed");
+    }
+    return check_bounds(use, *allocation, refusal);
+}
+
+static void hold(MemoryUse *use, Allocation *allocation) {
+    use->allocation = allocation;
+    use->data = NULL;
+    if (allocation != NULL) {
+        object_retain(&allocation->object);
+        use->data = allocation->data + (use->address - allocation->address);
+    }
+}
+
+Status memory_check(const MemoryUse *uses, size_t count, Status refusal) {
+    Status status = ACL_SUCCESS;
+    allocations_lock();
+    for (size_t i = 0; i < count && status == ACL_SUCCESS; i++) {
+        Allocation *allocation = NULL;
+        status = locate(&uses[i], refusal, &allocation);
+        if (status != ACL_SUCCESS) {
+            note_stray(&uses[i]);
+        }
+    }
+    allocations_unlock();
+    return status;
+}
+
+Status memory_resolve(MemoryUse *uses, size_t count, Status refusal) {
+    Status status = ACL_SUCCESS;
+    allocations_lock();
+    for (size_t i = 0; i < count && status == ACL_SUCCESS; i++) {
+        Allocation *allocation = NULL;
+        status = locate(&uses[i], refusal, &allocation);
+        if (status == ACL_SUCCESS) {
+            hold(&uses[i], allocation);
+        } else {
+            note_stray(&uses[i]);
+            memory_release(uses, i);
+        }
+    }
+    allocations_unlock();
+    return status;
+}
+
+Status memory_resolve_any(MemoryUse *use, MemoryKind *kind) {
+    Status status = ACL_SUCCESS;
+    allocations_lock();
+    Allocation *allocation = allocation_find(use->address);
+    if (allocation == NULL) {
+        *kind = MEMORY_ORDINARY;
+        use->allocation = NULL;
+        use->data = (char *)use->address;
+    } else {
+        *kind = allocation->maker == MADE_BY_MALLOC_HOST ? MEMORY_PINNED : MEMORY_DEVICE;
+        status = check_bounds(use, allocation, ACL_ERROR_RT_PARAM_INVALID);
+        hold(use, status == ACL_SUCCESS ? allocation : NULL);
+    }
+    if (use->allocation == NULL) {
+        note_stray(use);
+    }
+    allocations_unlock();
+    return status;
+}
+
+Status memory_require_kept(const MemoryUse *uses, size_t count, const char *call) {
+    Status status = ACL_SUCCESS;
+    allocations_lock();
+    for (const MemoryUse *use = uses; use < uses + count && status == ACL_SUCCESS; use++) {
+        if (use->allocation == NULL) {
+            continue;
+        }
+        bool is_freed = allocation_find(use->address) != use->allocation;
+        if (is_freed || check_bounds(use, use->allocation, ACL_ERROR_FAILURE) != ACL_SUCCESS) {
+            status =
+                FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                     "%s (%p) of the captured %s was %s since; keep a graph's memory until "
+                     "its last replay, or capture it again",
+                     use->argument, (void *)use->address, call, is_freed ? "freed" : "unmapped");
+            note_stray(use);
+        }
+    }
+    allocations_unlock();
+    return status;
+}
+
+void memory_release(MemoryUse *uses, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (uses[i].allocation != NULL) {
+            object_release(&uses[i].allocation->object);
+            uses[i].allocation = NULL;
+        }
+    }
+}
+
+Region *memory_region(const MemoryUse *use) {
+    return use->allocation != NULL ? use->allocation->region : NULL;
+}

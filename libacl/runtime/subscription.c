@@ -1,0 +1,177 @@
+#include "runtime/subscription.h"
+
+#include "base/alloc.h"
+#include "base/thread.h"
+
+#include <inttypes.h>
+
+/* How long a thread has to take a callback once its subscription has ended. */
+enum { GRACE_NS = 2000 * 1000 * 1000 };
+
+Signal reports;
+
+static List subscriptions;
+static uint64_t turns;
+
+static Subscription *subscription_at(Link *link) {
+    return CONTAINER_OF(link, Subscription, link);
+}
+
+static void free_subscription(Object *object) {
+    list_remove(&subscriptions, &((Subscription *)object)->link);
+    alloc_free(object);
+}
+
+static Subscription *find_subscription(const Stream *stream, bool active_only) {
+    for (Link *link = subscriptions.first; link != NULL; link = link->next) {
+        Subscription *subscription = subscription_at(link);
+        if (subscription->stream == stream && (!active_only || subscription->state == ACTIVE)) {
+            return subscription;
+        }
+    }
+    return NULL;
+}
+
+Subscription *subscription_next_for_caller(void) {
+    Subscription *best = NULL;
+    for (Link *link = subscriptions.first; link != NULL; link = link->next) {
+        Subscription *other = subscription_at(link);
+        bool live = other->state == ACTIVE || (other->state == ENDED && other->untaken > 0);
+        if (live && thread_is_caller(other->thread) &&
+            (best == NULL || best->first == NULL ||
+             (other->first != NULL && other->first->turn < best->first->turn))) {
+            best = other;
+        }
+    }
+    return best;
+}
+
+/* Callbacks that are due */
+
+void subscription_renew_grace(Subscription *subscription) {
+    subscription->abandon_at = clock_ns() + GRACE_NS;
+    signal_notify(&subscription->changed);
+}
+
+void subscription_add_due(Subscription *subscription, Callback *callback) {
+    if (subscription->first == NULL) {
+        subscription->first = callback;
+        subscription_renew_grace(subscription);
+    } else {
+        subscription->last->next = callback;
+    }
+    subscription->last = callback;
+    callback->turn = turns++;
+    object_retain(&callback->object);
+    signal_notify(&reports);
+}
+
+Callback *subscription_take_due(Subscription *subscription) {
+    Callback *callback = subscription->first;
+    subscription->first = callback->next;
+    subscription->untaken--;
+    return callback;
+}
+
+/* Cancels the callbacks that are due, and those to come. The caller holds a reference. */
+static void abandon(Subscription *subscription) {
+    subscription->state = ABANDONED;
+    while (subscription->first != NULL) {
+        Callback *callback = subscription_take_due(subscription);
+        callback->over = true;
+        object_release(&callback->object);
+    }
+    signal_notify(&subscription->changed);
+    signal_notify(&reports);
+}
+
+void subscription_await_thread(Subscription *subscription) {
+    bool timed = subscription->state == ENDED && subscription->first != NULL;
+    if (!signal_wait(&subscription->changed, timed ? subscription->abandon_at : NEVER,
+                     SPIN_FIRST)) {
+        abandon(subscription);
+    }
+}
+
+/* Subscribing */
+
+Status subscription_begin(uint64_t thread, aclrtStream handle) {
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find(handle, &stream));
+    Subscription *subscription = find_subscription(stream, true);
+    if (subscription != NULL) {
+        return FAIL(ACL_ERROR_RT_STREAM_SUBSCRIBE,
+                    "stream (%p) already has thread %" PRIu64 "; call aclrtUnSubscribeReport first",
+                    handle, subscription->thread);
+    }
+    subscription = alloc_zeroed(1, sizeof *subscription);
+    if (subscription == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    object_init(&subscription->object, free_subscription); /* held while it is ACTIVE */
+    subscription->thread = thread;
+    subscription->stream = stream;
+    list_add(&subscriptions, &subscription->link);
+    signal_notify(&reports);
+    return ACL_SUCCESS;
+}
+
+static void end(Subscription *subscription) {
+    subscription->state = ENDED;
+    subscription_renew_grace(subscription);
+    signal_notify(&reports);
+    object_release(&subscription->object);
+}
+
+Status subscription_find(const Stream *stream, Subscription **subscription) {
+    *subscription = find_subscription(stream, true);
+    if (*subscription == NULL) {
+        return FAIL(ACL_ERROR_RT_STREAM_NO_CB_REG,
+                    "stream (%p) has no subscribed thread; call aclrtSubscribeReport first",
+                    stream->handle);
+    }
+    return ACL_SUCCESS;
+}
+
+Status subscription_end(uint64_t thread, aclrtStream handle) {
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    Subscription *subscription = NULL;
+    TRY(stream_find(handle, &stream));
+    TRY(subscription_find(stream, &subscription));
+    if (subscription->thread != thread) {
+        return FAIL(ACL_ERROR_RT_THREAD_SUBSCRIBE,
+                    "threadId is %" PRIu64 "; pass %" PRIu64 ", which is subscribed to the stream",
+                    thread, subscription->thread);
+    }
+    end(subscription);
+    return ACL_SUCCESS;
+}
+
+void subscriptions_begin_closing(Stream *stream) {
+    Subscription *active = find_subscription(stream, true);
+    if (active != NULL) {
+        end(active);
+    }
+    for (Link *link = subscriptions.first; link != NULL && stream->queue.dropping;) {
+        Subscription *subscription = subscription_at(link);
+        object_retain(&subscription->object);
+        if (subscription->stream == stream) {
+            abandon(subscription);
+        }
+        link = link->next;
+        object_release(&subscription->object);
+    }
+}
+
+void subscriptions_finish_closing(Stream *stream) {
+    for (Subscription *subscription; (subscription = find_subscription(stream, false)) != NULL;) {
+        object_retain(&subscription->object);
+        while (subscription->first != NULL) {
+            subscription_await_thread(subscription);
+        }
+        subscription->stream = NULL;
+        object_release(&subscription->object);
+    }
+}
