@@ -59,7 +59,7 @@ def test_differences_are_reported_and_stop_nothing_else(tmp_path):
     line = 1 + lines.index("    IS(107012, aclrtProcessReport(1));")
     for expected in (
         r"NOT BUILT virtual_memory\n(        .*\n)*        .*no_such_call",
-        r"DIFFERS callbacks/a_thread_with_no_stream_gets_no_reports\n"
+        r"DIFFERS callbacks/a_thread_with_no_stream_gets_no_reports\n",
         rf" +callbacks.c:{line}: aclrtProcessReport\(1\) is 12345, not 107012\n",
         r"DIFFERS callbacks/a_wait_for_a_report_times_out: ended with status 137\n",
         r"pass callbacks/a_stream_with_no_thread_takes_no_callbacks\n",
