@@ -8,7 +8,7 @@ from typing import Any
 
 from spec import OVERLAP_RULES, Argument, Operator, mark_moved, parse_arguments
 
-MAX_PARAMETERS = 32  # as in ops/single_type.h
+MAX_PARAMETERS = 40  # as in ops/single_type.h
 
 _TYPES = {
     "inputs": "Tensor TensorList IntArray int64_t",
@@ -60,13 +60,14 @@ def _described(name: str, entry: dict[str, Any]) -> SingleType:
     dtypes = entry.pop("dtypes")
     pairs = [pair for key in _TYPES for pair in _section(key, entry.pop(key), dtypes)]
     arguments, sources = zip(*pairs, strict=True)
+    check = f"{entry.pop('check')} ?: " if "check" in entry else ""
     single = SingleType(
         name=name,
         doc=entry.pop("doc"),
         arguments=mark_moved(arguments, entry.pop("moves", "")),
         sources=sources,
         overlap=entry.pop("overlap", "copy"),
-        call=entry.pop("plan"),
+        call=check + entry.pop("plan"),
         narrow=tuple(entry.pop("narrow", ())),
     )
     if single.overlap not in OVERLAP_RULES:
@@ -82,11 +83,13 @@ def load_single_types(folder: Path, operators: list[Operator]) -> list[SingleTyp
     """Every type, sorted by name."""
     types = {op.single: _derived(op, op.single) for op in operators if op.single}
     for path in sorted(folder.glob("*.toml")):
-        for name, entry in tomllib.loads(path.read_text(encoding="utf-8")).items():
+        entries = tomllib.loads(path.read_text(encoding="utf-8"))
+        for name, entry in entries.items():
             try:
                 if name in types:
                     raise ValueError(f"{name} is defined twice")
-                types[name] = _described(name, entry)
+                model = entries[entry.pop("like")] if "like" in entry else {}
+                types[name] = _described(name, model | entry)
             except (KeyError, ValueError) as error:
                 raise SystemExit(f"{path}: [{name}]: {error!r}") from error
     return [types[name] for name in sorted(types)]

@@ -1,18 +1,46 @@
-kernel_sources += files('arithmetic.c', 'convert.c', 'copy.c')
-kernel_sources += files('attention.c', 'attention_few.c', 'rotary.c')
-kernel_sources += files('activation.c', 'activation_smooth.c', 'loss.c')
-kernel_sources += files('bitwise.c', 'compare.c', 'division.c', 'where.c')
-kernel_sources += files('activation.c', 'activation_smooth.c', 'loss.c', 'pooling.c')
-kernel_sources += files('extrema.c', 'optimizer.c', 'rounding.c', 'unary.c')
-kernel_sources += files('reduce_sum.c')
-kernel_sources += files('math_erf.c', 'math_exp.c', 'math_pow.c', 'math_trig.c')
-kernel_sources += files('math_special.c')
-kernel_sources += files('extrema.c', 'rounding.c', 'unary.c')
-kernel_sources += files('reduce_extreme.c', 'reduce_find.c', 'reduce_norm.c', 'reduce_sum.c', 'scan.c')
-kernel_sources += files('gemm.c', 'gemm_operands.c', 'gemm_quantized.c')
-kernel_sources += files('convolution.c')
-kernel_sources += files('vectors.c')
-kernel_sources += files('grid_lanes.c', 'resample.c', 'resample_f64.c')
-kernel_sources += files('normalize.c', 'normalize_f64.c', 'softmax.c', 'softmax_f64.c')
-kernel_sources += files('random.c', 'sort_keys.c')
-kernel_sources += files('index.c')
+kernel_sources += files(
+  'activation.c',
+  'activation_smooth.c',
+  'arithmetic.c',
+  'attention.c',
+  'attention_few.c',
+  'bitwise.c',
+  'compare.c',
+  'convert.c',
+  'convolution.c',
+  'copy.c',
+  'division.c',
+  'extrema.c',
+  'gemm.c',
+  'gemm_operands.c',
+  'gemm_quantized.c',
+  'grid_lanes.c',
+  'index.c',
+  'loss.c',
+  'math_erf.c',
+  'math_exp.c',
+  'math_pow.c',
+  'math_special.c',
+  'math_trig.c',
+  'normalize.c',
+  'normalize_f64.c',
+  'optimizer.c',
+  'pooling.c',
+  'random.c',
+  'recurrent.c',
+  'reduce_extreme.c',
+  'reduce_find.c',
+  'reduce_norm.c',
+  'reduce_sum.c',
+  'resample.c',
+  'resample_f64.c',
+  'rotary.c',
+  'rounding.c',
+  'scan.c',
+  'softmax.c',
+  'softmax_f64.c',
+  'sort_keys.c',
+  'unary.c',
+  'vectors.c',
+  'where.c',
+)

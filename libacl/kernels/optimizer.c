@@ -8,6 +8,14 @@ DEFINE_MAP(addcmul, 4, 0, (vector_halves, v_fma((d * b), c, a)), (f64, fma_f64((
 DEFINE_MAP(addcdiv, 4, 0, (vector_halves, a + (d * b / c)), (f64, a + (d * b / c)),
            (complexes, a + complex_div(complex_mul(d, b), c)));
 
+DEFINE_MAP(weighted_sum, 4, 0, (vector, v_fma(a, b, (c * d))), (f64, fma_f64(a, b, (c * d))));
+
+/* Adam's mean square from the gradient c, and its parameter from both moments. */
+DEFINE_MAP(adam_square, 4, 0, (vector, v_fma(a, b, (d * c * c))),
+           (f64, fma_f64(a, b, (d * c * c))));
+DEFINE_MAP(adam_update, 6, 2, (vector, (a * b) - (e * c / (v_sqrt(d) + f))),
+           (f64, (a * b) - (e * c / (__builtin_sqrt(d) + f))));
+
 /* Each starts from the nearer end, so that the weights 0 and 1 give the ends exactly. */
 
 static inline vf32 v_lerp(vf32 start, vf32 end, vf32 weight) {

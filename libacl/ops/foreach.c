@@ -71,7 +71,7 @@ Status plan_foreach(Plan *plan, const Parameter *parameters, const Argument *arg
         TRY(pick_members(parameters, arguments, count, index, members));
         Tensor numbers[FOREACH_MAX_ARGUMENTS];
         for (int i = 0; i < count; i++) {
-            if (parameters[i].kind == PARAMETER_TENSOR) {
+            if (parameters[i].kind == PARAMETER_TENSOR && arguments[i].tensor != NULL) {
                 TRY(pick_number(arguments[i].tensor, index, length, &numbers[i]));
                 members[i].tensor = &numbers[i];
             }

@@ -3,7 +3,7 @@
 
 #include "ops/operator.h"
 
-enum { FOREACH_MAX_ARGUMENTS = 8 };
+enum { FOREACH_MAX_ARGUMENTS = 12 };
 
 /* Calls `plan_member` for each index of the lists, with that member in each list's place. The lists
  * must agree in length and shapes. Members that take one step each share one parallel loop, so the

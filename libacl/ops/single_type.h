@@ -28,7 +28,7 @@ typedef struct SingleType {
     Status (*narrow)(const Argument *arguments);
 } SingleType;
 
-enum { SINGLE_MAX_PARAMETERS = 32 };
+enum { SINGLE_MAX_PARAMETERS = 40 };
 
 typedef enum AttributeKind {
     ATTRIBUTE_BOOL,      /* bool */

@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 
 from operators.compare import assert_matches
-from pyacl import api
+from pyacl import AclError, api
 from single.call import PLACEMENTS
+from single.recurrent import recurrent_cases
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 NUMBERS = (*FLOATS, torch.int8, torch.int32, torch.int64)
@@ -272,6 +273,28 @@ def _(_name, dtype):
     yield [x, w, bias], {"strides": [1, 1, 2, 1], "dilations": [1, 1, 1, 2], **shared}, y
     last = {"strides": [1, 2, 1, 1], "dilations": [1, 1, 2, 1], "data_format": "NHWC"}
     yield [x.movedim(1, 3), w, bias], last | shared, y.movedim(1, 3)
+
+
+# Rounding the saved gates would change the gradients, so tests/torch_npu has their half types.
+cases("DynamicRNN", "DynamicRNNV2", "DynamicGRUV2", dtypes=FLOATS[:3])(recurrent_cases)
+cases("DynamicRNNGrad", "DynamicRNNV2Grad", "DynamicGRUV2Grad", dtypes=FLOATS[:1])(recurrent_cases)
+
+
+@pytest.mark.parametrize(
+    "attribute",
+    [
+        {"gate_order": "ijfo"}, {"direction": "BIDIRECTIONAL"}, {"activation": "clip"},
+        {"cell_depth": 2}, {"num_proj": 4}, {"keep_prob": 0.5}, {"cell_clip": 1.0},
+        {"forget_bias": 1.0}, {"use_peephole": True}, {"time_major": False}, {"reset_after": False},
+    ],
+    ids=str,
+)  # fmt: skip
+def test_other_recurrent_cells_are_refused(call, attribute):
+    given, attributes, expected = next(recurrent_cases("DynamicRNN", torch.float32))
+    inputs, outputs = list(map(call.input, given)), list(map(call.output, expected))
+    with pytest.raises(AclError, match=f"{next(iter(attribute))} is ") as refusal:
+        call.launch("DynamicRNN", inputs, outputs, **attributes | attribute)
+    assert refusal.value.code == api.ACL_ERROR_OP_ATTR_NOT_MATCH
 
 
 def test_every_type_has_cases():

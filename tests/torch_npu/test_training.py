@@ -47,6 +47,20 @@ def test_the_loss_follows_the_cpu(build, make_optimizer):
     torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "make_optimizer",
+    [
+        lambda parameters: torch.optim.AdamW(parameters, 1e-3, fused=True),
+        lambda parameters: torch.optim.SGD(parameters, 0.05, momentum=0.9, fused=True),
+    ],
+    ids=["adamw", "sgd"],
+)
+def test_fused_optimizers_follow_the_cpu(make_optimizer):
+    expected, actual = (loss_curve(model, gpt2, make_optimizer) for model in on_both(gpt2))
+    assert expected[-1] < expected[1]
+    torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-4)
+
+
 def test_dropout_converges_and_repeats_under_one_seed():
     def run(seed):
         _, model = on_both(gpt2, dropout=0.1)

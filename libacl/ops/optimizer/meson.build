@@ -1,1 +1,1 @@
-sources += files('loss_scale.c', 'update.c')
+sources += files('fused.c', 'loss_scale.c', 'update.c')

@@ -1,2 +1,1 @@
-sources += files('plans.c')
-sources += files('products.c')
+sources += files('plans.c', 'products.c', 'recurrence.c', 'recurrent.c')

@@ -92,3 +92,47 @@ def _(make):
     for scale, steps, found in [(7.0, 0, 0.0), (7.0, 2, 0.0), (7.0, 2, 2.0), (3e38, 2, 0.0)]:
         tracker = torch.tensor([steps], dtype=torch.int32)
         yield torch.tensor(scale), tracker, torch.tensor([found]), 2.1, 0.3, 3
+
+
+def adamw(var, m, v, largest, grad, step, lr, beta1, beta2, decay, eps, amsgrad, maximize):
+    torch._fused_adamw_(
+        [var], [grad], [m], [v], [largest] if amsgrad else [], [step.float().sum() + 1],
+        lr=lr, beta1=beta1, beta2=beta2, weight_decay=decay, eps=eps, amsgrad=amsgrad,
+        maximize=maximize,
+    )  # fmt: skip
+    return var, m, v, largest
+
+
+# The numbers are exact in float32, the type in which they are passed.
+@record("ApplyAdamWV2", adamw, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for shape, step, amsgrad, maximize in [
+        ((5, 67), torch.tensor(3.0), True, False),
+        ((), torch.tensor([0]), False, True),
+        ((0, 3), torch.tensor(1.0), False, False),
+        ((2, 3, 4), torch.tensor(5000.0), False, False),
+    ]:
+        squares = [make(*shape, low=0.5) for _ in range(2)]
+        state = (make(*shape), make(*shape), *squares, make(*shape), step)
+        yield *state, 0.125, 0.875, 1 - 2**-10, 0.25, 2**-6, amsgrad, maximize
+
+
+def sgd(params, grads, buffers, scale, decay, momentum, lr, dampening, nesterov, maximize, first):
+    torch._fused_sgd_(
+        params, grads, buffers, weight_decay=decay, momentum=momentum, lr=lr, dampening=dampening,
+        nesterov=nesterov, maximize=maximize, is_first_step=first,
+        grad_scale=None if scale is None else scale.float(),
+    )  # fmt: skip
+    return params, grads, buffers
+
+
+@record("FusedSgd", sgd, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for scale, decay, *flags in [
+        (torch.tensor(3.0), 0.25, True, True, False),
+        (None, 0, False, False, True),
+        (None, 0, True, False, False),
+        (None, 0.5, False, False, False),
+    ]:
+        lists = [[make(3, 67), make(0), make()] for _ in range(3)]
+        yield *lists, scale, decay, 0.875, 0.125, 0.25, *flags
