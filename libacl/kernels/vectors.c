@@ -1,5 +1,6 @@
 #include "kernels/vectors.h"
 
+#include "base/util.h"
 #include "simd/simd.h"
 
 #include <math.h>
@@ -51,6 +52,87 @@ static void add_scaled(Real *y, double factor, const Real *x, int64_t length) {
                 store(y + at, v_fma_f64(factors, load(x + at, count), load(y + at, count)), count));
 }
 
+static void divide(Real *x, double divisor, int64_t length) {
+    EACH_VECTOR(0, length, store(x + at, load(x + at, count) / divisor, count));
+}
+
+/* A tile's sums stay in registers. */
+enum { TILE_ROWS = 4, TILE_COLUMNS = SIMD_REGISTERS / 8 };
+
+/* At an edge, the last row or column is repeated and then dropped. */
+static void dot_tile(Rows out, Rows a, Rows b, int64_t rows, int64_t columns, int64_t depth) {
+    vf64 sums[TILE_ROWS][TILE_COLUMNS] = {0};
+    EACH_VECTOR(0, depth, {
+        UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) {
+            vf64 y = load(b.first + min_i64(j, columns - 1) * b.stride + at, count);
+            UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+                vf64 x = load(a.first + min_i64(i, rows - 1) * a.stride + at, count);
+                sums[i][j] = v_fma_f64(x, y, sums[i][j]);
+            }
+        }
+    });
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) {
+            if (i < rows && j < columns) {
+                out.first[i * out.stride + j] = v_reduce_sum_f64(sums[i][j]);
+            }
+        }
+    }
+}
+
+static void dots(Rows out, Rows a, Rows b, int64_t rows, int64_t columns, int64_t depth) {
+    for (int64_t i = 0; i < rows; i += TILE_ROWS) {
+        for (int64_t j = 0; j < columns; j += TILE_COLUMNS) {
+            dot_tile(rows_from(out, i, j), rows_from(a, i, 0), rows_from(b, j, 0), rows - i,
+                     columns - j, depth);
+        }
+    }
+}
+
+/* The tile is `vectors` wide, and each of those has `count` elements. */
+static ALWAYS_INLINE void subtract_tile(Rows out, Rows a, Rows b, int rows, int vectors,
+                                        int64_t count, int64_t depth) {
+    vf64 sums[TILE_ROWS][TILE_COLUMNS] = {0};
+    ROLLED for (int64_t k = 0; k < depth; k++) {
+        UNROLLED for (int64_t j = 0; j < vectors; j++) {
+            vf64 y = load(b.first + k * b.stride + j * WIDTH, count);
+            UNROLLED for (int i = 0; i < rows; i++) {
+                sums[i][j] = v_fma_f64(v_splat_f64(a.first[i * a.stride + k]), y, sums[i][j]);
+            }
+        }
+    }
+    UNROLLED for (int i = 0; i < rows; i++) {
+        UNROLLED for (int64_t j = 0; j < vectors; j++) {
+            Real *to = out.first + i * out.stride + j * WIDTH;
+            store(to, load(to, count) - sums[i][j], count);
+        }
+    }
+}
+
+static ALWAYS_INLINE void subtract_rows(Rows out, Rows a, Rows b, int rows, int64_t columns,
+                                        int64_t depth) {
+    const int64_t tile = (int64_t)TILE_COLUMNS * WIDTH;
+    int64_t done = 0;
+    for (; done + tile <= columns; done += tile) {
+        subtract_tile(rows_from(out, 0, done), a, rows_from(b, 0, done), rows, TILE_COLUMNS, WIDTH,
+                      depth);
+    }
+    EACH_VECTOR(
+        done, columns,
+        subtract_tile(rows_from(out, 0, at), a, rows_from(b, 0, at), rows, 1, count, depth));
+}
+
+static void subtract_product(Rows out, Rows a, Rows b, int64_t rows, int64_t columns,
+                             int64_t depth) {
+    int64_t row = 0;
+    for (; row + TILE_ROWS <= rows; row += TILE_ROWS) {
+        subtract_rows(rows_from(out, row, 0), rows_from(a, row, 0), b, TILE_ROWS, columns, depth);
+    }
+    for (; row < rows; row++) {
+        subtract_rows(rows_from(out, row, 0), rows_from(a, row, 0), b, 1, columns, depth);
+    }
+}
+
 static void rotate(Real *x, Real *y, double cosine, double sine, int64_t length) {
     vf64 cosines = v_splat_f64(cosine);
     EACH_VECTOR(0, length, {
@@ -62,6 +144,20 @@ static void rotate(Real *x, Real *y, double cosine, double sine, int64_t length)
 
 static ALWAYS_INLINE vf64 magnitudes(vf64 x) {
     return (vf64)((vi64)x & INT64_MAX);
+}
+
+/* Up to here, a whole power is a few products. */
+static ALWAYS_INLINE bool is_small_power(double p) {
+    return p >= 1 && p <= 64 && p == (int)p;
+}
+
+static ALWAYS_INLINE vf64 small_power(vf64 x, int p) {
+    vf64 power = p & 1 ? x : v_splat_f64(1);
+    while ((p >>= 1) != 0) {
+        x *= x;
+        power = p & 1 ? power * x : power;
+    }
+    return power;
 }
 
 /* For a constant p of 1, 2 or infinity. */
@@ -93,6 +189,17 @@ static void distances(const Real *point, const Real *columns, int64_t stride, in
         fold_strip(point, columns, stride, depth, 1, out);
     } else if (isinf(p)) {
         fold_strip(point, columns, stride, depth, INFINITY, out);
+    } else if (is_small_power(p)) {
+        for (int i = 0; i < DISTANCE_STRIP; i += WIDTH) {
+            vf64 sums = {0};
+            for (int64_t row = 0; row < depth; row++) {
+                sums += small_power(magnitudes(point[row] - v_load_f64(columns + row * stride + i)),
+                                    (int)p);
+            }
+            for (int lane = 0; lane < WIDTH; lane++) {
+                out[i + lane] = pow(sums[lane], 1 / p);
+            }
+        }
     } else {
         for (int i = 0; i < DISTANCE_STRIP; i++) {
             double sum = 0;
@@ -123,6 +230,15 @@ static void add_distance_gradient(Real *out, const Real *x, const Real *y, int64
         });
         return;
     }
+    if (is_small_power(p)) {
+        EACH_VECTOR(0, length, {
+            vf64 gap = load(x + at, count) - load(y + at, count);
+            vf64 slope = small_power(magnitudes(gap) / distance, (int)p - 1) * signs(gap);
+            vf64 term = (vf64)((vi64)(grad * slope) & (gap != 0));
+            store(out + at, load(out + at, count) + term, count);
+        });
+        return;
+    }
     if (isinf(p)) { /* the given distance is rounded, and may equal no gap */
         distance = 0;
         for (int64_t i = 0; i < length; i++) {
@@ -139,5 +255,5 @@ static void add_distance_gradient(Real *out, const Real *x, const Real *y, int64
     }
 }
 
-const VectorKernels PER_ISA(vector_kernels) = {dot, add_scaled, rotate, distances,
-                                               add_distance_gradient};
+const VectorKernels PER_ISA(vector_kernels) = {
+    dot, add_scaled, divide, dots, subtract_product, rotate, distances, add_distance_gradient};

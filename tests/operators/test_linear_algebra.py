@@ -13,6 +13,7 @@ from pyacl import AclError
 def matrices(make):
     for shape in [(1, 1), (2, 2), (1, 6), (2, 3, 5, 9), (45, 19), (40, 40), (3, 0), (0, 2, 3)]:
         yield make(*shape)
+    yield from (make(2, 75, 9), make(17, 70), make(60, 2) @ make(2, 21), torch.eye(50, 11))
     yield make(20, 3) @ make(3, 17)
     yield from (torch.zeros(4, 3), torch.ones(33, 33), -torch.eye(5), torch.ones(5).diag(1))
     yield make(12, 12) * torch.logspace(0, -30, 12)

@@ -18,19 +18,37 @@ typedef struct Pairs {
     int64_t rows1, rows2, depth;
     double p;
     bool is_condensed; /* only the pairs above the diagonal, one after another */
+    bool is_narrow;    /* `out` is float32 */
 } Pairs;
 
-/* An item is a block of rows of x1. x2 is transposed, and padded to whole strips. */
+/* Whole strips and a cache line more, so that the rows do not all share a set of the cache. */
+static int64_t padded_length(int64_t length) {
+    return round_up(length, DISTANCE_STRIP) + 8;
+}
+
+static void store_distances(const Pairs *job, char *out, int64_t at, const double *strip,
+                            int64_t count) {
+    if (!job->is_narrow) {
+        memcpy(out + at * sizeof *strip, strip, (size_t)count * sizeof *strip);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        float narrow = (float)strip[i];
+        memcpy(out + (at + i) * sizeof narrow, &narrow, sizeof narrow);
+    }
+}
+
+/* An item is a block of rows of x1. x2 is transposed, and padded. */
 static Status measure(const void *parameters, const Work *work) {
     const Pairs *job = parameters;
     const VectorKernels *kernels = VECTOR_KERNELS();
     int64_t rows1 = job->rows1, rows2 = job->rows2, depth = job->depth;
-    int64_t blocks = ceil_div(rows1, BLOCK_ROWS), stride = round_up(rows2, DISTANCE_STRIP);
+    int64_t blocks = ceil_div(rows1, BLOCK_ROWS), stride = padded_length(rows2);
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t matrix = item / blocks, top = item % blocks * BLOCK_ROWS;
         const Real *x1 = matrix_at(work, job->x1, matrix, rows1 * depth);
         const Real *x2 = matrix_at(work, job->x2, matrix, stride * depth);
-        Real *out = matrix_at(work, job->out, matrix, rows1 * rows2);
+        char *out = work_data(work, job->out);
         for (int64_t left = 0; left < rows2; left += DISTANCE_STRIP) {
             int64_t end = min_i64(left + DISTANCE_STRIP, rows2);
             for (int64_t row = top; row < min_i64(top + BLOCK_ROWS, rows1); row++) {
@@ -39,8 +57,8 @@ static Status measure(const void *parameters, const Work *work) {
                 if (first < end) {
                     double strip[DISTANCE_STRIP];
                     kernels->distances(x1 + row * depth, x2 + left, stride, depth, job->p, strip);
-                    memcpy(out + (row * rows2 + first - skipped), strip + (first - left),
-                           (size_t)(end - first) * sizeof *strip);
+                    store_distances(job, out, (matrix * rows1 + row) * rows2 + first - skipped,
+                                    strip + (first - left), end - first);
                 }
             }
         }
@@ -109,12 +127,13 @@ static Status plan_distances(Plan *plan, Pairs job, const Tensor *x1, const Tens
         return plan_copy(plan, INTEGER(0), out);
     }
     Tensor padded, result;
-    TRY(plan_matrices(plan, x2, round_up(job.rows2, DISTANCE_STRIP), job.depth, &padded));
+    TRY(plan_matrices(plan, x2, padded_length(job.rows2), job.depth, &padded));
     Tensor points = view_slice(&padded, padded.rank - 2, 0, job.rows2, 1);
     TRY(plan_copy(plan, INTEGER(0), &padded));
     TRY(plan_copy(plan, x2, &points));
     TRY(stage_reals(plan, x1, &job.x1));
-    TRY(stage_output(plan, out, DT_F64, &result));
+    job.is_narrow = out->dtype == DT_F32;
+    TRY(stage_output(plan, out, job.is_narrow ? DT_F32 : DT_F64, &result));
     job.x2 = padded.place;
     job.out = result.place;
     TRY(STEP(plan, measure, job, matrix_count(x1) * ceil_div(job.rows1, BLOCK_ROWS),

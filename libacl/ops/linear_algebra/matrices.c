@@ -37,11 +37,15 @@ Status plan_unused_output(Plan *plan, Tensor *out, DType dtype) {
     return out->state == TENSOR_PENDING ? plan_output(plan, out, dtype, SHAPE(0)) : ACL_SUCCESS;
 }
 
+/* Magnitudes order as their bits do, with NaN last. */
 double largest_magnitude(const Real *x, int64_t length) {
-    double largest = 0;
+    int64_t most = 0, bits;
     for (int64_t i = 0; i < length; i++) {
-        largest = fabs(x[i]) > largest || isnan(x[i]) ? fabs(x[i]) : largest;
+        memcpy(&bits, x + i, sizeof bits);
+        most = max_i64(most, bits & INT64_MAX);
     }
+    double largest;
+    memcpy(&largest, &most, sizeof largest);
     return largest;
 }
 
@@ -53,6 +57,13 @@ void scale_exactly(Real *x, int64_t length, int exponent) {
     }
 }
 
+void set_identity(Real *x, int64_t count, int64_t length) {
+    for (int64_t i = 0; i < count; i++) {
+        memset(x + i * length, 0, (size_t)length * sizeof *x);
+        x[i * length + i] = 1;
+    }
+}
+
 void swap_vectors(Real *x, Real *y, int64_t length) {
     for (int64_t i = 0; i < length; i++) {
         double kept = x[i];
@@ -61,56 +72,36 @@ void swap_vectors(Real *x, Real *y, int64_t length) {
     }
 }
 
-double make_reflector(Real *x, int64_t length) {
+/* A block of rows takes in all that is known at once, and then solves its own corner. */
+static void solve_strip(Triangle triangle, Rows x, int64_t columns) {
+    enum { BLOCK = 4 };
     const VectorKernels *kernels = VECTOR_KERNELS();
-    double squares = kernels->dot(x, x, length);
-    int exponent = 0;
-    int64_t nonzero = 1;
-    while (nonzero < length && x[nonzero] == 0) {
-        nonzero++;
-    }
-    if (nonzero == length) {
-        double first = x[0];
-        x[0] = 0;
-        return first;
-    }
-    if (squares < 0x1p-900 || squares > 0x1p900) {
-        frexp(largest_magnitude(x, length), &exponent);
-        scale_exactly(x, length, -exponent);
-        squares = kernels->dot(x, x, length);
-    }
-    double multiple = -copysign(sqrt(squares), x[0]), scale = 1 / (x[0] - multiple);
-    x[0] = (multiple - x[0]) / multiple;
-    for (int64_t i = 1; i < length; i++) {
-        x[i] *= scale;
-    }
-    return ldexp(multiple, exponent);
-}
-
-void reflect(const Real *reflector, int64_t length, Real *vectors, int64_t count, int64_t stride) {
-    const VectorKernels *kernels = VECTOR_KERNELS();
-    double tau = reflector[0];
-    for (int64_t i = 0; tau != 0 && i < count; i++) {
-        Real *x = vectors + i * stride;
-        double factor = -tau * (x[0] + kernels->dot(reflector + 1, x + 1, length - 1));
-        x[0] += factor;
-        kernels->add_scaled(x + 1, factor, reflector + 1, length - 1);
+    int64_t order = triangle.order;
+    for (int64_t done = 0; done < order; done += BLOCK) {
+        int64_t count = min_i64(BLOCK, order - done);
+        int64_t top = triangle.is_upper ? order - done - count : done;
+        int64_t known = triangle.is_upper ? top + count : 0;
+        if (done > 0) {
+            kernels->subtract_product(rows_from(x, top, 0), rows_from(triangle.a, top, known),
+                                      rows_from(x, known, 0), count, columns, done);
+        }
+        for (int64_t i = 0; i < count; i++) {
+            int64_t row = triangle.is_upper ? top + count - 1 - i : top + i;
+            Rows unknown = rows_from(x, row, 0);
+            known = triangle.is_upper ? row + 1 : top;
+            if (i > 0) {
+                kernels->subtract_product(unknown, rows_from(triangle.a, row, known),
+                                          rows_from(x, known, 0), 1, columns, i);
+            }
+            if (!triangle.has_unit_diagonal) {
+                kernels->divide(unknown.first, *rows_from(triangle.a, row, row).first, columns);
+            }
+        }
     }
 }
 
-void multiply_reflectors(const Real *reflectors, int64_t count, int64_t skip, int64_t rows, Real *q,
-                         int64_t columns) {
-    enum { PANEL = 8 }; /* columns that stay in the cache while the reflectors pass */
-    for (int64_t first = 0; first < columns; first += PANEL) {
-        int64_t end = min_i64(first + PANEL, columns);
-        memset(q + first * rows, 0, (size_t)((end - first) * rows) * sizeof *q);
-        for (int64_t column = first; column < end; column++) {
-            q[column * rows + column] = 1;
-        }
-        for (int64_t i = min_i64(count, end - skip) - 1; i >= 0; i--) {
-            int64_t top = i + skip, left = max_i64(first, top);
-            reflect(reflectors + i * rows + top, rows - top, q + left * rows + top, end - left,
-                    rows);
-        }
+void solve_triangle(Triangle triangle, Rows x, int64_t columns) {
+    for (int64_t left = 0; left < columns; left += SOLVED_STRIP) {
+        solve_strip(triangle, rows_from(x, 0, left), min_i64(SOLVED_STRIP, columns - left));
     }
 }

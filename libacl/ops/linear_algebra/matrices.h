@@ -33,22 +33,24 @@ static inline Real *matrix_at(const Work *work, Place place, int64_t index, int6
     return (Real *)work_data(work, place) + index * size;
 }
 
-/* Finds the Householder reflection I - tau v v^T that takes x to a multiple of the first axis, and
- * returns that multiple. x becomes v, except that its first element, which is 1, holds tau. Signs
- * are LAPACK's: the multiple is opposite to x[0], unless the rest of x is zero already. */
-double make_reflector(Real *x, int64_t length);
+enum { SOLVED_STRIP = 32 }; /* columns that are solved together, and stay in the cache */
 
-/* Reflects `count` vectors that are `stride` apart. */
-void reflect(const Real *reflector, int64_t length, Real *vectors, int64_t count, int64_t stride);
+/* The other triangle of `a` is not read. */
+typedef struct Triangle {
+    Rows a;
+    int64_t order;
+    bool is_upper, has_unit_diagonal;
+} Triangle;
 
-/* q = the first `columns` columns of the product of `count` reflections. Reflector i is in column i
- * of `reflectors`, from row i + skip down. Both matrices have `rows` rows. */
-void multiply_reflectors(const Real *reflectors, int64_t count, int64_t skip, int64_t rows, Real *q,
-                         int64_t columns);
+/* x becomes the solution of a x = x. Both are stored row after row. */
+void solve_triangle(Triangle triangle, Rows x, int64_t columns);
 
 double largest_magnitude(const Real *x, int64_t length); /* NaN if any element is */
 
 /* x *= 2^exponent. */
 void scale_exactly(Real *x, int64_t length, int exponent);
+
+/* `count` vectors of at least that length become the first axes. */
+void set_identity(Real *x, int64_t count, int64_t length);
 
 void swap_vectors(Real *x, Real *y, int64_t length);

@@ -1,7 +1,7 @@
 /* QR factorisation, by Householder reflections. */
 #include "ops/arguments.h"
 #include "ops/copy.h"
-#include "ops/linear_algebra/matrices.h"
+#include "ops/linear_algebra/reflectors.h"
 #include "plans_linear_algebra.h"
 
 enum { MODE_REDUCED, MODE_COMPLETE, MODE_R };
@@ -12,28 +12,13 @@ typedef struct Qr {
 } Qr;
 
 static Status factorise(const void *parameters, const Work *work) {
-    enum { PANEL = 8 }; /* columns that stay in the cache while earlier reflectors pass */
     const Qr *job = parameters;
-    int64_t rows = job->rows, columns = job->columns, count = min_i64(rows, columns);
+    int64_t rows = job->rows, columns = job->columns;
     for (int64_t item = work->begin; item < work->end; item++) {
         Real *a = matrix_at(work, job->a, item, rows * columns);
         Real *r = matrix_at(work, job->r, item, job->r_rows * columns);
-        for (int64_t first = 0; first < columns; first += PANEL) {
-            int64_t end = min_i64(first + PANEL, columns);
-            for (int64_t i = 0; i < min_i64(count, end); i++) {
-                Real *reflector = a + i * rows + i;
-                int64_t left = max_i64(first, i + 1);
-                if (i >= first) {
-                    r[i * job->r_rows + i] = make_reflector(reflector, rows - i);
-                }
-                reflect(reflector, rows - i, a + left * rows + i, end - left, rows);
-                for (int64_t column = left; column < end; column++) {
-                    r[column * job->r_rows + i] = a[column * rows + i];
-                }
-            }
-        }
-        multiply_reflectors(a, count, 0, rows, matrix_at(work, job->q, item, rows * job->q_columns),
-                            job->q_columns);
+        multiply_reflectors(factorise_qr(a, rows, columns, r, job->r_rows),
+                            matrix_at(work, job->q, item, rows * job->q_columns), job->q_columns);
     }
     return ACL_SUCCESS;
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 typedef struct Squares {
-    Place a, pivots;
+    Place a, factors; /* the second is only for an inverse */
     int64_t order;
     int64_t parts; /* of an element: 2 if it is complex */
 } Squares;
@@ -50,46 +50,72 @@ static Status factorise_lower(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-/* Gauss-Jordan elimination in place, with partial pivoting. */
+/* Eliminates below the diagonal, in the columns from `first` to below `end`. False at a zero pivot.
+ */
+static bool eliminate_panel(Rows a, Real *companion, int64_t order, int64_t first, int64_t end) {
+    const VectorKernels *kernels = VECTOR_KERNELS();
+    for (int64_t i = first; i < end; i++) {
+        Real *column = a.first + i;
+        int64_t best = i;
+        double pivot = column[i * order];
+        for (int64_t row = i + 1; row < order; row++) {
+            if (fabs(column[row * order]) > fabs(pivot)) {
+                pivot = column[row * order];
+                best = row;
+            }
+        }
+        if (pivot == 0) {
+            return false;
+        }
+        if (best != i) {
+            swap_vectors(a.first + i * order, a.first + best * order, order);
+            swap_vectors(companion + i * order, companion + best * order, order);
+        }
+        for (int64_t row = i + 1; row < order; row++) {
+            column[row * order] /= pivot;
+        }
+        if (i + 1 < end) {
+            kernels->subtract_product(rows_from(a, i + 1, i + 1), rows_from(a, i + 1, i),
+                                      rows_from(a, i, i + 1), order - i - 1, end - i - 1, 1);
+        }
+    }
+    return true;
+}
+
+/* `a` becomes its LU factors, with partial pivoting: the rows of `companion` are swapped with its
+ * own. False if it is singular. */
+static bool factorise_lu(Rows a, Real *companion, int64_t order) {
+    enum { PANEL = 16 };
+    for (int64_t first = 0; first < order; first += PANEL) {
+        int64_t end = min_i64(first + PANEL, order), rest = order - end;
+        if (!eliminate_panel(a, companion, order, first, end)) {
+            return false;
+        }
+        if (rest > 0) {
+            Rows beside = rows_from(a, first, end);
+            solve_triangle((Triangle){rows_from(a, first, first), PANEL, false, true}, beside,
+                           rest);
+            VECTOR_KERNELS()->subtract_product(rows_from(a, end, end), rows_from(a, end, first),
+                                               beside, rest, rest, PANEL);
+        }
+    }
+    return true;
+}
+
 static Status invert(const void *parameters, const Work *work) {
     const Squares *job = parameters;
-    const VectorKernels *kernels = VECTOR_KERNELS();
-    int64_t order = job->order;
+    int64_t order = job->order, size = order * order;
     for (int64_t item = work->begin; item < work->end; item++) {
-        Real *a = matrix_at(work, job->a, item, order * order);
-        int64_t *pivots = (int64_t *)work_data(work, job->pivots) + item * order;
-        for (int64_t i = 0; i < order; i++) {
-            int64_t best = i;
-            for (int64_t row = i + 1; row < order; row++) {
-                best = fabs(a[row * order + i]) > fabs(a[best * order + i]) ? row : best;
-            }
-            Real *top = a + i * order;
-            memcpy(pivots + i, &best, sizeof best);
-            swap_vectors(top, a + best * order, order);
-            double pivot = top[i];
-            if (pivot == 0) {
-                return KERNEL_FAULT(
-                    "matrix %" PRId64 " of self is singular; give matrices of full rank", item);
-            }
-            top[i] = 1;
-            for (int64_t column = 0; column < order; column++) {
-                top[column] /= pivot;
-            }
-            for (Real *row = a; row < a + order * order; row += order) {
-                if (row != top) {
-                    double factor = -row[i];
-                    kernels->add_scaled(row, factor, top, order);
-                    row[i] = factor * top[i];
-                }
-            }
+        Rows x = {matrix_at(work, job->a, item, size), order};
+        Rows factors = {matrix_at(work, job->factors, item, size), order};
+        memcpy(factors.first, x.first, (size_t)size * sizeof(Real));
+        set_identity(x.first, order, order);
+        if (!factorise_lu(factors, x.first, order)) {
+            return KERNEL_FAULT(
+                "matrix %" PRId64 " of self is singular; give matrices of full rank", item);
         }
-        for (Real *row = a; row < a + order * order; row += order) {
-            for (int64_t i = order - 1; i >= 0; i--) {
-                int64_t best;
-                memcpy(&best, pivots + i, sizeof best);
-                swap_vectors(row + i, row + best, 1);
-            }
-        }
+        solve_triangle((Triangle){factors, order, false, true}, x, order);
+        solve_triangle((Triangle){factors, order, true, false}, x, order);
     }
     return ACL_SUCCESS;
 }
@@ -106,12 +132,12 @@ static Status plan_squares(Plan *plan, StepFunction *run, const Tensor *self, bo
     if (tensor_count(self) == 0) {
         return ACL_SUCCESS;
     }
-    Tensor a, pivots;
+    Tensor a, factors;
     TRY(plan_temporary(plan, &a, dtype_promote(self->dtype, DT_F64), &self->shape));
-    TRY(plan_temporary(plan, &pivots, DT_I64, SHAPE(matrix_count(self), order)));
+    TRY(plan_temporary(plan, &factors, DT_F64, SHAPE(run == invert ? tensor_count(self) : 0)));
     a = transposes ? view_transposed_matrices(&a) : a;
     TRY(plan_copy(plan, self, &a));
-    Squares job = {a.place, pivots.place, order, a.dtype == DT_F64 ? 1 : 2};
+    Squares job = {a.place, factors.place, order, a.dtype == DT_F64 ? 1 : 2};
     TRY(STEP(plan, run, job, matrix_count(self), factorisation_cost(order, order)));
     return plan_copy(plan, &a, out);
 }

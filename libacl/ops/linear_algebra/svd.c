@@ -1,8 +1,9 @@
 /* Singular values by Golub and Kahan's method: reflections make the matrix bidiagonal, and shifted
- * QR sweeps make that diagonal. A wide matrix is taken as its transpose. */
+ * QR sweeps make that diagonal. A wide matrix is taken as its transpose, and a tall one as the R of
+ * its QR factorisation. */
 #include "ops/arguments.h"
 #include "ops/copy.h"
-#include "ops/linear_algebra/matrices.h"
+#include "ops/linear_algebra/reflectors.h"
 #include "plans_linear_algebra.h"
 #include "tensor/view.h"
 
@@ -169,8 +170,49 @@ static void arrange(const Bidiagonal *b) {
     }
 }
 
+static bool is_tall(int64_t rows, int64_t order) {
+    return order > 0 && rows / 2 >= order;
+}
+
 static int64_t scratch_size(int64_t rows, int64_t order) {
-    return order * order + order + rows;
+    return (is_tall(rows, order) ? 3 : 1) * order * order + order + rows;
+}
+
+/* Overwrites `a`. False if the sweeps do not converge. */
+static bool decompose_matrix(Bidiagonal b, Real *a, int64_t u_columns, Real *scratch) {
+    b.above = scratch + b.order * b.order;
+    bidiagonalise(&b, a, scratch, b.above + b.order);
+    if (b.u != NULL) {
+        multiply_reflectors((Reflectors){a, b.rows, b.order, 0}, b.u, u_columns);
+        multiply_reflectors((Reflectors){scratch, b.order, max_i64(b.order - 1, 0), 1}, b.v,
+                            b.order);
+    }
+    if (b.order > 0 && !diagonalise(&b)) {
+        return false;
+    }
+    arrange(&b);
+    return true;
+}
+
+static bool decompose_tall(Bidiagonal b, Real *a, int64_t u_columns, Real *scratch) {
+    int64_t order = b.order;
+    Real *r = scratch;
+    Bidiagonal square = b;
+    square.rows = order;
+    square.u = b.u != NULL ? r + order * order : NULL;
+    memset(r, 0, (size_t)(order * order) * sizeof *r);
+    Reflectors q = factorise_qr(a, b.rows, order, r, order);
+    if (!decompose_matrix(square, r, order, r + 2 * order * order)) {
+        return false;
+    }
+    if (b.u != NULL) {
+        set_identity(b.u, u_columns, b.rows);
+        for (int64_t i = 0; i < order; i++) {
+            memcpy(b.u + i * b.rows, square.u + i * order, (size_t)order * sizeof *r);
+        }
+        apply_reflectors(q, b.u, u_columns);
+    }
+    return true;
 }
 
 static Status decompose(const void *parameters, const Work *work) {
@@ -178,12 +220,15 @@ static Status decompose(const void *parameters, const Work *work) {
     int64_t rows = job->rows, order = job->columns;
     for (int64_t item = work->begin; item < work->end; item++) {
         Real *a = matrix_at(work, job->a, item, rows * order);
-        Real *right = matrix_at(work, job->scratch, item, scratch_size(rows, order));
+        Real *scratch = matrix_at(work, job->scratch, item, scratch_size(rows, order));
         Bidiagonal b = {.kernels = VECTOR_KERNELS(),
                         .diagonal = matrix_at(work, job->values, item, order),
-                        .above = right + order * order,
                         .rows = rows,
                         .order = order};
+        if (job->u_columns > 0) {
+            b.u = matrix_at(work, job->u, item, rows * job->u_columns);
+            b.v = matrix_at(work, job->v, item, order * order);
+        }
         double largest = largest_magnitude(a, rows * order);
         if (!isfinite(largest)) {
             return KERNEL_FAULT("matrix %" PRId64 " of self holds %g; give finite numbers", item,
@@ -192,17 +237,10 @@ static Status decompose(const void *parameters, const Work *work) {
         int exponent;
         frexp(largest, &exponent);
         scale_exactly(a, rows * order, -exponent);
-        bidiagonalise(&b, a, right, b.above + order);
-        if (job->u_columns > 0) {
-            b.u = matrix_at(work, job->u, item, rows * job->u_columns);
-            b.v = matrix_at(work, job->v, item, order * order);
-            multiply_reflectors(a, order, 0, rows, b.u, job->u_columns);
-            multiply_reflectors(right, order - 1, 1, order, b.v, order);
-        }
-        if (order > 0 && !diagonalise(&b)) {
+        if (!(is_tall(rows, order) ? decompose_tall : decompose_matrix)(b, a, job->u_columns,
+                                                                        scratch)) {
             return KERNEL_FAULT("the singular values of matrix %" PRId64 " did not converge", item);
         }
-        arrange(&b);
         scale_exactly(b.diagonal, order, exponent);
     }
     return ACL_SUCCESS;

@@ -1,51 +1,53 @@
-/* Triangular systems, by substitution in float64 or complex128: right, but not tuned. */
+/* Triangular systems, by substitution in float64 or complex128. */
 #include "ops/arguments.h"
+#include "ops/linear_algebra/matrices.h"
 #include "ops/stage.h"
 #include "plans_linear_algebra.h"
 #include "tensor/view.h"
-
-enum { STRIP = 16 };
 
 /* An item is a strip of the columns of one right-hand side, which becomes the solution. */
 typedef struct Substitution {
     Place a, x;
     int64_t order, columns, strips;
-    bool is_upper, has_unit_diagonal;
+    bool is_upper, has_unit_diagonal, is_complex;
 } Substitution;
 
-typedef double __attribute__((aligned(1), may_alias)) Real;
 typedef double _Complex __attribute__((aligned(1), may_alias)) Complex;
 
-// NOLINTBEGIN(bugprone-macro-parentheses): Element is a type
-#define DEFINE_SUBSTITUTION(name, Element)                                                      \
-    static Status name(const void *parameters, const Work *work) {                              \
-        const Substitution *job = parameters;                                                   \
-        int64_t order = job->order, columns = job->columns;                                     \
-        for (int64_t item = work->begin; item < work->end; item++) {                            \
-            int64_t matrix = item / job->strips, first = item % job->strips * STRIP;            \
-            int64_t width = min_i64(STRIP, columns - first);                                    \
-            const Element *a = (Element *)work_data(work, job->a) + matrix * order * order;     \
-            Element *x = (Element *)work_data(work, job->x) + matrix * order * columns + first; \
-            for (int64_t done = 0; done < order; done++) {                                      \
-                int64_t row = job->is_upper ? order - 1 - done : done;                          \
-                int64_t solved = job->is_upper ? row + 1 : 0;                                   \
-                for (int64_t known = solved; known < solved + done; known++) {                  \
-                    Element factor = a[row * order + known];                                    \
-                    for (int64_t at = 0; at < width; at++) {                                    \
-                        x[row * columns + at] -= factor * x[known * columns + at];              \
-                    }                                                                           \
-                }                                                                               \
-                for (int64_t at = 0; !job->has_unit_diagonal && at < width; at++) {             \
-                    x[row * columns + at] /= a[row * order + row];                              \
-                }                                                                               \
-            }                                                                                   \
-        }                                                                                       \
-        return ACL_SUCCESS;                                                                     \
+static void solve_complex(const Substitution *job, const Complex *a, Complex *x, int64_t width) {
+    int64_t order = job->order, columns = job->columns;
+    for (int64_t done = 0; done < order; done++) {
+        int64_t row = job->is_upper ? order - 1 - done : done;
+        int64_t solved = job->is_upper ? row + 1 : 0;
+        for (int64_t known = solved; known < solved + done; known++) {
+            Complex factor = a[row * order + known];
+            for (int64_t at = 0; at < width; at++) {
+                x[row * columns + at] -= factor * x[known * columns + at];
+            }
+        }
+        for (int64_t at = 0; !job->has_unit_diagonal && at < width; at++) {
+            x[row * columns + at] /= a[row * order + row];
+        }
     }
-// NOLINTEND(bugprone-macro-parentheses)
+}
 
-DEFINE_SUBSTITUTION(substitute_reals, Real)
-DEFINE_SUBSTITUTION(substitute_complexes, Complex)
+static Status substitute(const void *parameters, const Work *work) {
+    const Substitution *job = parameters;
+    int64_t order = job->order, columns = job->columns, parts = job->is_complex ? 2 : 1;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t matrix = item / job->strips, first = item % job->strips * SOLVED_STRIP;
+        int64_t width = min_i64(SOLVED_STRIP, columns - first);
+        Real *a = matrix_at(work, job->a, matrix, order * order * parts);
+        Real *x = matrix_at(work, job->x, matrix, order * columns * parts) + first * parts;
+        if (job->is_complex) {
+            solve_complex(job, (Complex *)a, (Complex *)x, width);
+        } else {
+            solve_triangle((Triangle){{a, order}, order, job->is_upper, job->has_unit_diagonal},
+                           (Rows){x, columns}, width);
+        }
+    }
+    return ACL_SUCCESS;
+}
 
 /* The shapes of `a` and `b` once their batch axes are broadcast. */
 static Status read_system(const Tensor *a, const Tensor *b, Shape *a_shape, Shape *b_shape) {
@@ -90,12 +92,12 @@ Status plan_triangular_solve(Plan *plan, const Tensor *self, const Tensor *a, bo
                         .x = x.place,
                         .order = x.dims[rank - 2],
                         .columns = x.dims[rank - 1],
-                        .strips = ceil_div(x.dims[rank - 1], STRIP),
+                        .strips = ceil_div(x.dims[rank - 1], SOLVED_STRIP),
                         .is_upper = upper != transpose,
-                        .has_unit_diagonal = unitriangular};
-    TRY(STEP(
-        plan, wide == DT_F64 ? substitute_reals : substitute_complexes, job,
-        shape_product(&x_shape, 0, rank - 2) * job.strips,
-        saturating_mul(job.order * job.order, min_i64(job.columns, STRIP) * dtype_size(wide))));
+                        .has_unit_diagonal = unitriangular,
+                        .is_complex = wide != DT_F64};
+    TRY(STEP(plan, substitute, job, shape_product(&x_shape, 0, rank - 2) * job.strips,
+             saturating_mul(job.order * job.order,
+                            min_i64(job.columns, SOLVED_STRIP) * dtype_size(wide))));
     return plan_copy(plan, &x, x_out);
 }

@@ -25,6 +25,8 @@ def _(make):
     for options in itertools.product((False, True), repeat=3):
         yield make(2, 9, 19), matrices(2, order=9), *options
     yield make(3, 1, 5, 2), matrices(4, order=5), True, False, False
+    for upper in (False, True):
+        yield make(23, 75), matrices(order=23), upper, False, False
     yield make(40, 1), matrices(order=40), False, False, False
     yield make(3, 0), matrices(order=3), True, False, False
     yield make(0, 2), matrices(order=0), True, False, False
@@ -36,10 +38,11 @@ def qr(a, mode):
 
 @record("LinalgQr", qr, dtypes=FLOATS, in_float64=True)
 def _(make):
-    for shape in ((2, 19, 11), (9, 21), (37, 37), (1, 1), (3, 0), (0, 2, 2)):
+    for shape in ((2, 19, 11), (9, 21), (37, 37), (70, 21), (29, 43), (1, 1), (3, 0), (0, 2, 2)):
         for mode in range(3):
             yield make(*shape), mode
     yield make(5, 4).triu(), 1
+    yield make(40, 30).triu(), 1
     yield make(3, 3) * 0, 0
     if make.dtype == torch.float64:
         yield make(5, 4) * 1e200, 0
@@ -59,12 +62,12 @@ def _(make):
 
 @record("Inverse", torch.linalg.inv, dtypes=FLOATS, in_float64=True)
 def _(make):
-    for shape in ((2, 5, 5), (37, 37), (1, 1), (0, 0)):
+    for shape in ((2, 5, 5), (37, 37), (2, 16, 16), (70, 70), (1, 1), (0, 0)):
         yield (make(*shape),)
     yield (torch.eye(4, dtype=make.dtype).roll(1, 0),)
 
 
-ORDERS = (2.0, 0.0, 0.5, 1.0, 3.0, math.inf)
+ORDERS = (2.0, 0.0, 0.5, 1.0, 3.0, 6.0, math.inf)
 
 
 def cdist(x1, x2, p, _mode=0):
