@@ -6,7 +6,10 @@
 
 #include <string.h>
 
-enum { KEYS_AT_ONCE = 256, INSERTION_LIMIT = 48, DIGITS = 256 };
+enum { KEYS_AT_ONCE = 256, INSERTION_LIMIT = 48, DIGITS = 256, SELECTION_LIMIT = 16 };
+
+/* Up to this many results, candidates are cut down while an insertion sort is still quick. */
+enum { FEW_RESULTS = 16 };
 
 typedef struct Entry {
     uint64_t key;
@@ -35,6 +38,14 @@ static void insertion_sort(Entry *entries, int64_t count) {
     }
 }
 
+static uint64_t varying_bits(const Entry *entries, int64_t count) {
+    uint64_t varying = 0;
+    for (int64_t i = 1; i < count; i++) {
+        varying |= entries[i].key ^ entries[0].key;
+    }
+    return varying;
+}
+
 /* A stable radix sort, which skips the bytes that all keys share. It may swap the two buffers. */
 static void sort_entries(Entry **entries, Entry **spare, int64_t count) {
     Entry *from = *entries, *to = *spare;
@@ -42,10 +53,7 @@ static void sort_entries(Entry **entries, Entry **spare, int64_t count) {
         insertion_sort(from, count);
         return;
     }
-    uint64_t varying = 0;
-    for (int64_t i = 1; i < count; i++) {
-        varying |= from[i].key ^ from[0].key;
-    }
+    uint64_t varying = varying_bits(from, count);
     for (int shift = 0; shift < 64; shift += 8) {
         if ((varying >> shift) % DIGITS == 0) {
             continue;
@@ -70,47 +78,78 @@ static void sort_entries(Entry **entries, Entry **spare, int64_t count) {
     *spare = to;
 }
 
-/* The row's first ranking.count entries, in order. Candidates are collected until the buffer is
- * full and then cut down to the best, the worst of which bars most of the rest of the row. */
+/* The entry that a stable sort would put at `place`. Each round keeps only those whose first 8
+ * differing bits are the same as its own. */
+static const Entry *select_entry(Entry *entries, int64_t count, int64_t place) {
+    uint64_t varying;
+    while (count > SELECTION_LIMIT && (varying = varying_bits(entries, count)) != 0) {
+        int shift = (int)max_i64(56 - __builtin_clzll(varying), 0);
+        int64_t members[DIGITS] = {0}, kept = 0;
+        for (int64_t i = 0; i < count; i++) {
+            members[(entries[i].key >> shift) % DIGITS]++;
+        }
+        uint64_t digit = 0;
+        for (; place >= members[digit]; digit++) {
+            place -= members[digit];
+        }
+        for (int64_t i = 0; i < count; i++) {
+            Entry entry = entries[i];
+            entries[kept] = entry;
+            kept += (entry.key >> shift) % DIGITS == digit;
+        }
+        count = kept;
+    }
+    insertion_sort(entries, count);
+    return entries + place;
+}
+
+/* Where a selection's result comes among the `held` entries. */
+static int64_t picked_place(const RankLoop *loop, const Entry *entries, int64_t held) {
+    Pick pick = loop->ranking.pick;
+    if (pick == PICK_LAST) {
+        return loop->ranking.count - 1;
+    }
+    uint64_t nan_key = UINT64_MAX >> (64 - 8 * loop->size);
+    int64_t numbers = held;
+    for (int64_t i = 0; loop->may_be_nan && i < held; i++) {
+        numbers -= entries[i].key == nan_key;
+    }
+    if (pick == PICK_MEDIAN && numbers < held) {
+        return numbers;
+    }
+    return ((numbers > 0 ? numbers : held) - 1) / 2;
+}
+
+/* The row's results, in order. Candidates are collected until the buffer is full and then cut down
+ * to the best, the worst of which bars most of the rest of the row. */
 static const Entry *rank_row(const RankLoop *loop, const char *row, Entry *entries) {
     Entry *spare = entries + loop->capacity;
     uint64_t keys[KEYS_AT_ONCE], bar = 0;
     bool is_barred = false;
-    int64_t held = 0;
+    int64_t held = 0, wanted = loop->ranking.count;
+    int64_t limit = wanted <= FEW_RESULTS ? 2 * wanted + 4 : loop->capacity;
     for (int64_t first = 0; first < loop->length; first += KEYS_AT_ONCE) {
         int64_t count = min_i64(loop->length - first, KEYS_AT_ONCE);
-        if (held + count > loop->capacity) {
-            sort_entries(&entries, &spare, held);
-            held = loop->ranking.count;
-            bar = entries[held - 1].key;
-            is_barred = true;
-        }
         loop->make_keys(count, keys, row + first * loop->size,
                         loop->ranking.descending ? UINT64_MAX : 0);
         for (int64_t i = 0; i < count; i++) {
-            if (keys[i] < bar || !is_barred) {
-                entries[held++] = (Entry){keys[i], first + i};
+            if (keys[i] >= bar && is_barred) {
+                continue;
             }
+            if (held == limit) {
+                sort_entries(&entries, &spare, held);
+                held = wanted;
+                bar = entries[held - 1].key;
+                is_barred = true;
+            }
+            entries[held++] = (Entry){keys[i], first + i};
         }
+    }
+    if (loop->ranking.pick != PICK_ALL) {
+        return select_entry(entries, held, picked_place(loop, entries, held));
     }
     sort_entries(&entries, &spare, held);
     return entries;
-}
-
-static int64_t first_picked(const RankLoop *loop, const Entry *ranked) {
-    Pick pick = loop->ranking.pick;
-    if (pick == PICK_ALL || pick == PICK_LAST) {
-        return loop->ranking.count - loop->results;
-    }
-    uint64_t nan_key = UINT64_MAX >> (64 - 8 * loop->size);
-    int64_t numbers = loop->length;
-    while (loop->may_be_nan && numbers > 0 && ranked[numbers - 1].key == nan_key) {
-        numbers--;
-    }
-    if (pick == PICK_MEDIAN && numbers < loop->length) {
-        return numbers;
-    }
-    return ((numbers > 0 ? numbers : loop->length) - 1) / 2;
 }
 
 /* Values come from the row, since keys have lost the signs of zeros. */
@@ -134,7 +173,6 @@ static Status run_ranking(const void *parameters, const Work *work) {
     for (int64_t item = work->begin; item < work->end; item++) {
         const char *row = (char *)work_data(work, loop->from) + item * loop->length * loop->size;
         const Entry *picked = rank_row(loop, row, scratch);
-        picked += first_picked(loop, picked);
         int64_t first = item * loop->results;
         if (loop->has_values) {
             gather_values((char *)work_data(work, loop->values) + first * loop->size, row, picked,
