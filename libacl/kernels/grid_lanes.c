@@ -58,16 +58,21 @@ static ALWAYS_INLINE void find_corners(const GridSampling *sampling, const char 
     }
 }
 
-static ALWAYS_INLINE void sample_block(const GridSampling *sampling, const GridData *data,
-                                       int64_t item, int corners) {
-    PointBlock block = point_block(sampling, item);
+static ALWAYS_INLINE void find_block_taps(const GridSampling *sampling, const GridData *data,
+                                          PointBlock block, int corners, LaneTap taps[][CORNERS]) {
     const char *grid = (const char *)data->grid +
                        (block.image * sampling->points + block.first) * 2 * sizeof(float);
-    LaneTap taps[BLOCK_VECTORS][CORNERS];
     for (int64_t i = 0; i < block.count; i += LANES) {
         find_corners(sampling, grid + i * 2 * sizeof(float), min_i64(LANES, block.count - i),
                      corners, taps[i / LANES]);
     }
+}
+
+static ALWAYS_INLINE void sample_block(const GridSampling *sampling, const GridData *data,
+                                       int64_t item, int corners) {
+    PointBlock block = point_block(sampling, item);
+    LaneTap taps[BLOCK_VECTORS][CORNERS];
+    find_block_taps(sampling, data, block, corners, taps);
     for (int64_t channel = 0; channel < sampling->channels; channel++) {
         int64_t plane = block.image * sampling->channels + channel;
         const char *from = (const char *)data->input + plane * sampling->area * sizeof(float);
@@ -90,4 +95,49 @@ static void sample(const GridSampling *sampling, const GridData *data, int64_t i
     }
 }
 
-const GridLaneKernels PER_ISA(grid_lanes) = {sample};
+/* Points may share an element, so they add to it one by one. */
+static ALWAYS_INLINE void spread_block(LaneTap taps[][CORNERS], int corners, int64_t count,
+                                       const char *grad, char *plane) {
+    for (int64_t i = 0; i < count; i++) {
+        float share = element_at(grad, i);
+        UNROLLED for (int corner = 0; corner < corners; corner++) {
+            const LaneTap *tap = &taps[(uint64_t)i / LANES][corner];
+            uint64_t lane = (uint64_t)i % LANES;
+            if (tap->inside[lane]) {
+                int64_t offset = tap->offsets[lane];
+                float sum = element_at(plane, offset) + tap->weights[lane] * share;
+                memcpy(plane + offset * sizeof sum, &sum, sizeof sum);
+            }
+        }
+    }
+}
+
+static ALWAYS_INLINE void spread(const GridSampling *sampling, const GridData *data, int64_t item,
+                                 int corners) {
+    PlaneBlock planes = plane_block(sampling, item);
+    int64_t blocks = ceil_div(sampling->points, GRID_BLOCK_POINTS);
+    size_t plane_bytes = (size_t)sampling->area * sizeof(float);
+    memset((char *)data->to + planes.first * plane_bytes, 0,
+           (planes.end - planes.first) * plane_bytes);
+    for (int64_t turn = 0; turn < blocks; turn++) {
+        PointBlock block = point_block(sampling, planes.image * blocks + turn);
+        LaneTap taps[BLOCK_VECTORS][CORNERS];
+        find_block_taps(sampling, data, block, corners, taps);
+        for (int64_t plane = planes.first; plane < planes.end; plane++) {
+            int64_t point = plane * sampling->points + block.first;
+            spread_block(taps, corners, block.count,
+                         (const char *)data->grad + point * sizeof(float),
+                         (char *)data->to + plane * plane_bytes);
+        }
+    }
+}
+
+static void input_gradient(const GridSampling *sampling, const GridData *data, int64_t item) {
+    if (sampling->mode == GRID_NEAREST) {
+        spread(sampling, data, item, 1);
+    } else {
+        spread(sampling, data, item, CORNERS);
+    }
+}
+
+const GridLaneKernels PER_ISA(grid_lanes) = {{sample, input_gradient}};

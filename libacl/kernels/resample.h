@@ -53,9 +53,20 @@ static inline PointBlock point_block(const GridSampling *sampling, int64_t item)
     return (PointBlock){item / blocks, first, min_i64(GRID_BLOCK_POINTS, sampling->points - first)};
 }
 
-/* A faster GRID_SAMPLE, for float32 where grid_fits_lanes. */
+typedef struct PlaneBlock {
+    int64_t image, first, end;
+} PlaneBlock;
+
+static inline PlaneBlock plane_block(const GridSampling *sampling, int64_t item) {
+    int64_t groups = ceil_div(sampling->channels, GRID_BLOCK_CHANNELS), image = item / groups;
+    int64_t first = image * sampling->channels + item % groups * GRID_BLOCK_CHANNELS;
+    return (PlaneBlock){image, first,
+                        min_i64(first + GRID_BLOCK_CHANNELS, (image + 1) * sampling->channels)};
+}
+
+/* Faster forms of the first two jobs, for float32 where grid_fits_lanes. */
 typedef struct GridLaneKernels {
-    GridFunction *sample;
+    GridFunction *grid[GRID_GRID_GRADIENT];
 } GridLaneKernels;
 
 /* Up to this area, float32 holds every position. */

@@ -135,9 +135,8 @@ static void grid_sample(const GridSampling *sampling, const GridData *data, int6
 }
 
 static void grid_input_gradient(const GridSampling *sampling, const GridData *data, int64_t item) {
-    int64_t groups = ceil_div(sampling->channels, GRID_BLOCK_CHANNELS), image = item / groups;
-    int64_t first = image * sampling->channels + item % groups * GRID_BLOCK_CHANNELS;
-    int64_t end = min_i64(first + GRID_BLOCK_CHANNELS, (image + 1) * sampling->channels);
+    PlaneBlock planes = plane_block(sampling, item);
+    int64_t image = planes.image, first = planes.first, end = planes.end;
     int64_t blocks = ceil_div(sampling->points, GRID_BLOCK_POINTS), area = sampling->area;
     memset((Element *)data->to + first * area, 0, (size_t)((end - first) * area) * sizeof(Real));
     for (int64_t turn = 0; turn < blocks; turn++) {
@@ -163,7 +162,7 @@ static void grid_grid_gradient(const GridSampling *sampling, const GridData *dat
     Real sums[GRID_BLOCK_POINTS * GRID_AXES] = {0};
     int axes = sampling->axes;
     find_block_taps(sampling, data, block, true, taps);
-    int64_t channels = sampling->mode == GRID_NEAREST ? 0 : sampling->channels;
+    int64_t channels = sampling->channels;
     for (int64_t plane = block.image * channels; plane < (block.image + 1) * channels; plane++) {
         const Element *from = (const Element *)data->input + plane * sampling->area;
         const Element *grad = (const Element *)data->grad + plane * sampling->points + block.first;

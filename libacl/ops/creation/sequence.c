@@ -53,14 +53,16 @@ static double rounded_to(DType dtype, double value) {
  * the number of steps and their length. */
 static Status run_between(const void *parameters, const Work *work) {
     const Sequence sequence = *(const Sequence *)parameters;
-    DType partial = dtype_is_half(sequence.dtype) ? sequence.dtype : DT_F64;
+    DType dtype = sequence.dtype;
+    bool is_half = dtype_is_half(dtype);
     char *to = work_data(work, sequence.to);
     for (int64_t at = work->begin; at < work->end; at++) {
         bool from_start = at < sequence.count / 2;
         double steps = (double)(from_start ? at : at - (sequence.count - 1));
         double origin = from_start ? sequence.start.real : sequence.end.real;
         double value =
-            origin + rounded_to(partial, rounded_to(partial, steps) * sequence.step.real);
+            origin + (is_half ? rounded_to(dtype, rounded_to(dtype, steps) * sequence.step.real)
+                              : steps * sequence.step.real);
         memcpy(to + at * sizeof value, &value, sizeof value);
     }
     return ACL_SUCCESS;

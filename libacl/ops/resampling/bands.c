@@ -82,7 +82,7 @@ static Reach reach_of(const BandsJob *job, int64_t result) {
 
 static double filter_weight(const BandsJob *job, double offset) {
     Filter filter = job->resize.filter;
-    double distance = fabs(offset) / job->stretch;
+    double distance = is_antialiased(filter) ? fabs(offset) / job->stretch : fabs(offset);
     if (radius(filter) == 1) {
         return distance < 1 ? 1 - distance : 0;
     }
@@ -103,48 +103,74 @@ static double weight_of(const BandsJob *job, const Reach *reach, int64_t input) 
     return weight;
 }
 
-static void lay_out_bands(const BandsJob *job, Band *bands) {
-    const AxisResize *resize = &job->resize;
-    int64_t count = resize->is_backward ? resize->in : resize->out;
-    memset(bands, 0, (size_t)count * sizeof *bands);
-    for (int64_t result = 0; result < resize->out; result++) {
-        Reach reach = reach_of(job, result);
-        if (!resize->is_backward) {
-            bands[result] = (Band){reach.first, reach.end - reach.first, 0};
-            continue;
-        }
-        for (int64_t input = reach.first; input < reach.end; input++) {
-            bands[input].first = result - bands[input].count++;
-        }
-    }
-    for (int64_t i = 1; i < count; i++) {
-        bands[i].weights = bands[i - 1].weights + bands[i - 1].count;
+static void store_weight(const BandsJob *job, char *weights, int64_t at, double wide) {
+    float narrow = (float)wide;
+    if (job->resize.dtype == DT_F64) {
+        memcpy(weights + at * sizeof wide, &wide, sizeof wide);
+    } else {
+        memcpy(weights + at * sizeof narrow, &narrow, sizeof narrow);
     }
 }
 
-static Status run_bands(const void *parameters, const Work *work) {
+/* Leaves each band's weights at the table's start, and gives the longest one's length. */
+static int64_t lay_out_transposed(const BandsJob *job, Band *bands) {
+    int64_t longest = 0;
+    memset(bands, 0, (size_t)job->resize.in * sizeof *bands);
+    for (int64_t result = 0; result < job->resize.out; result++) {
+        Reach reach = reach_of(job, result);
+        for (int64_t input = reach.first; input < reach.end; input++) {
+            bands[input].first = result - bands[input].count++;
+            longest = max_i64(longest, bands[input].count);
+        }
+    }
+    return longest;
+}
+
+static void fill_bands(BandsJob job, Filter filter, Band *bands, char *weights) {
+    const AxisResize *resize = &job.resize;
+    job.resize.filter = filter;
+    if (resize->is_backward) {
+        int64_t longest = lay_out_transposed(&job, bands);
+        if (is_nearest(filter)) { /* the bands share a row of ones */
+            for (int64_t i = 0; i < longest; i++) {
+                store_weight(&job, weights, i, 1);
+            }
+            return;
+        }
+        for (int64_t i = 1; i < resize->in; i++) {
+            bands[i].weights = bands[i - 1].weights + bands[i - 1].count;
+        }
+    }
+    for (int64_t result = 0, used = 0; result < resize->out; result++) {
+        Reach reach = reach_of(&job, result);
+        if (!resize->is_backward) {
+            bands[result] = (Band){reach.first, reach.end - reach.first, used};
+        }
+        double total = 0;
+        for (int64_t i = reach.first; is_antialiased(filter) && i < reach.end; i++) {
+            total += weight_of(&job, &reach, i);
+        }
+        for (int64_t input = reach.first; input < reach.end; input++, used++) {
+            int64_t at =
+                resize->is_backward ? bands[input].weights + result - bands[input].first : used;
+            store_weight(&job, weights, at,
+                         weight_of(&job, &reach, input) / (total != 0 ? total : 1));
+        }
+    }
+}
+
+/* The filters that resize signals get code of their own: there, the table is as long as the data.
+ */
+static __attribute__((flatten)) Status run_bands(const void *parameters, const Work *work) {
     const BandsJob *job = parameters;
-    const AxisResize *resize = &job->resize;
     Band *bands = work_data(work, job->bands);
     char *weights = work_data(work, job->weights);
-    lay_out_bands(job, bands);
-    for (int64_t result = 0; result < resize->out; result++) {
-        Reach reach = reach_of(job, result);
-        double total = 0;
-        for (int64_t i = reach.first; is_antialiased(resize->filter) && i < reach.end; i++) {
-            total += weight_of(job, &reach, i);
-        }
-        for (int64_t input = reach.first; input < reach.end; input++) {
-            Band band = bands[resize->is_backward ? input : result];
-            int64_t at = band.weights + (resize->is_backward ? result : input) - band.first;
-            double wide = weight_of(job, &reach, input) / (total != 0 ? total : 1);
-            float narrow = (float)wide;
-            if (resize->dtype == DT_F64) {
-                memcpy(weights + at * sizeof wide, &wide, sizeof wide);
-            } else {
-                memcpy(weights + at * sizeof narrow, &narrow, sizeof narrow);
-            }
-        }
+    if (job->resize.filter == FILTER_NEAREST) {
+        fill_bands(*job, FILTER_NEAREST, bands, weights);
+    } else if (job->resize.filter == FILTER_LINEAR) {
+        fill_bands(*job, FILTER_LINEAR, bands, weights);
+    } else {
+        fill_bands(*job, job->resize.filter, bands, weights);
     }
     return ACL_SUCCESS;
 }

@@ -76,12 +76,16 @@ static Status plan_job(Plan *plan, Sampler sampler, GridJob job, DType dtype, co
     if (tensor_count(out) == 0) {
         return ACL_SUCCESS;
     }
+    if (job == GRID_GRID_GRADIENT && sampler.sampling.mode == GRID_NEAREST) {
+        return plan_copy(plan, INTEGER(0), out);
+    }
     Tensor to;
     TRY(stage_output(plan, out, sampler.dtype, &to));
     sampler.to = to.place;
     sampler.kernel = RESAMPLE_KERNELS(sampler.dtype)->grid[job];
-    if (job == GRID_SAMPLE && sampler.dtype == DT_F32 && grid_fits_lanes(&sampler.sampling)) {
-        sampler.kernel = KERNELS(GridLaneKernels, grid_lanes)->sample;
+    if (job != GRID_GRID_GRADIENT && sampler.dtype == DT_F32 &&
+        grid_fits_lanes(&sampler.sampling)) {
+        sampler.kernel = KERNELS(GridLaneKernels, grid_lanes)->grid[job];
     }
     int64_t channels = sampler.sampling.channels, points = sampler.sampling.points;
     int64_t blocks = job == GRID_INPUT_GRADIENT ? ceil_div(channels, GRID_BLOCK_CHANNELS)
