@@ -75,6 +75,19 @@ def test_fusion_attention():
     compare(fused, causal_attention, (2, 4, 21, 16), (2, 2, 21, 16), (2, 2, 21, 16))
 
 
+def test_fusion_attention_on_sequences_end_to_end():
+    def fused(*qkv):
+        ends = {"actual_seq_qlen": (21, 42), "actual_seq_kvlen": (21, 42)}
+        mask = {"atten_mask": torch.ones(2048, 2048).triu(1).bool().npu(), "sparse_mode": 3}
+        return torch_npu.npu_fusion_attention(*qkv, 4, "TND", scale=0.3, **ends, **mask)[0]
+
+    def plain(*qkv):
+        out = causal_attention(*(x.unflatten(0, (2, 21)).transpose(1, 2) for x in qkv))
+        return out.transpose(1, 2).flatten(0, 1)
+
+    compare(fused, plain, (42, 4, 16), (42, 2, 16), (42, 2, 16))
+
+
 def test_fused_infer_attention_score():
     qkv = randoms((2, 4, 21, 16), (2, 2, 21, 16), (2, 2, 21, 16))
     out, _ = torch_npu.npu_fused_infer_attention_score(

@@ -3,6 +3,13 @@
 
 #include "ops/plan.h"
 
+/* What one of several sequences takes over from those before it. */
+typedef struct Predecessors {
+    int64_t scores; /* how many: the bits of the drop mask that they used */
+    Place scratch;
+    int64_t scratch_bytes;
+} Predecessors;
+
 /* The arguments that the operator and its gradient share. */
 typedef struct AttentionCall {
     const Tensor *query, *key, *value;
@@ -12,6 +19,7 @@ typedef struct AttentionCall {
     int64_t pre_tokens, next_tokens, heads;
     const char *layout;
     int64_t sparse_mode;
+    Predecessors *predecessors; /* may be null */
 } AttentionCall;
 
 Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,
@@ -20,6 +28,20 @@ Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Ten
 Status plan_attention_gradients(Plan *plan, const AttentionCall *call, const Tensor *dy,
                                 const Tensor *maxima, const Tensor *sums, const Tensor *out,
                                 Tensor *dq, Tensor *dk, Tensor *dv, Tensor *dshift);
+
+/* The same for the layout TND: sequences of several lengths, end to end. Each has the running
+ * totals of the lengths. */
+typedef struct Sequences {
+    IntArray query_ends, key_ends;
+} Sequences;
+
+Status plan_sequences(Plan *plan, const AttentionCall *call, Sequences sequences, Tensor *maxima,
+                      Tensor *sums, Tensor *unused, Tensor *out);
+
+Status plan_sequence_gradients(Plan *plan, const AttentionCall *call, Sequences sequences,
+                               const Tensor *dy, const Tensor *maxima, const Tensor *sums,
+                               const Tensor *out, Tensor *dq, Tensor *dk, Tensor *dv,
+                               Tensor *dshift);
 
 typedef struct InferenceCall {
     const Tensor *query;

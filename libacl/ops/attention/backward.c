@@ -204,7 +204,7 @@ static Status plan_items(Plan *plan, Backward *step, Tensor *dq) {
     Room room = {0};
     take_scratch(&room, p);
     step->scratch_bytes = (int64_t)room.next;
-    TRY(plan_scratch(plan, &step->scratch, step->scratch_bytes * settings()->threads));
+    TRY(plan_thread_scratch(plan, p, step->scratch_bytes, &step->scratch));
     TRY(STEP(plan, run_backward, *step, heads * step->parts,
              product_cost(p->queries * (p->heads / p->key_heads), p->keys / step->parts + 1,
                           3 * p->key_size + 2 * p->value_size)));

@@ -140,7 +140,7 @@ Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, co
     Room room = {0};
     take_scratch(&room, &step);
     step.scratch_bytes = (int64_t)room.next;
-    TRY(plan_scratch(plan, &step.scratch, step.scratch_bytes * threads));
+    TRY(plan_thread_scratch(plan, p, step.scratch_bytes, &step.scratch));
     return STEP(plan, run_forward, step, heads * step.runs, run_cost(&step));
 }
 

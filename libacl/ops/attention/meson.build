@@ -1,1 +1,1 @@
-sources += files('backward.c', 'forward.c', 'inference.c', 'problem.c', 'tiles.c')
+sources += files('backward.c', 'forward.c', 'inference.c', 'problem.c', 'sequences.c', 'tiles.c')

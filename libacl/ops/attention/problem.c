@@ -1,12 +1,12 @@
 #include "ops/attention/problem.h"
 
+#include "base/settings.h"
 #include "ops/arguments.h"
 #include "ops/stage.h"
 #include "tensor/view.h"
 
 #include <strings.h>
 
-enum { MASK_AND_TOKENS, MASK_ONLY, CAUSAL_FROM_START, CAUSAL_FROM_END, BAND_FROM_END };
 enum { COMPRESSED_MASK_SIZE = 2048, MAX_HEAD_SIZE = 1 << 16 };
 
 static const Layout layouts[] = {
@@ -193,7 +193,8 @@ static Status read_dropout(Plan *plan, const AttentionCall *call, Problem *probl
     if ((float)keep == 1) {
         return ACL_SUCCESS;
     }
-    int64_t bytes = ceil_div(shape_count(&problem->scores), 8);
+    problem->first_bit = call->predecessors != NULL ? call->predecessors->scores : 0;
+    int64_t bytes = ceil_div(saturating_add(problem->first_bit, shape_count(&problem->scores)), 8);
     int64_t given = call->drop_mask != NULL ? tensor_count(call->drop_mask) : 0;
     if (given < bytes) {
         return INVALID("keepProb is %g and dropMask has %" PRId64 " bytes; give it %" PRId64
@@ -211,8 +212,10 @@ static Status read_dropout(Plan *plan, const AttentionCall *call, Problem *probl
 }
 
 Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem) {
-    *problem =
-        (Problem){.shift.dtype = DT_NONE, .mask.dtype = DT_NONE, .scale = (float)call->scale};
+    *problem = (Problem){.shift.dtype = DT_NONE,
+                         .mask.dtype = DT_NONE,
+                         .scale = (float)call->scale,
+                         .predecessors = call->predecessors};
     if (call->padding_mask != NULL) {
         return INVALID("paddingMask is not supported; pass null, and hide padding with attenMask");
     }
@@ -232,4 +235,15 @@ Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem) {
     }
     TRY(read_visibility(plan, call, problem));
     return read_dropout(plan, call, problem);
+}
+
+Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place) {
+    Predecessors none = {0};
+    Predecessors *shared = problem->predecessors != NULL ? problem->predecessors : &none;
+    if (bytes > shared->scratch_bytes) {
+        TRY(plan_scratch(plan, &shared->scratch, bytes * settings()->threads));
+        shared->scratch_bytes = bytes;
+    }
+    *place = shared->scratch;
+    return ACL_SUCCESS;
 }

@@ -3,6 +3,9 @@
 
 #include "ops/attention/attention.h"
 
+/* sparseMode */
+enum { MASK_AND_TOKENS, MASK_ONLY, CAUSAL_FROM_START, CAUSAL_FROM_END, BAND_FROM_END };
+
 /* softmaxMax and softmaxSum repeat each value this often. */
 enum { STATISTIC_COPIES = 8 };
 
@@ -35,10 +38,16 @@ typedef struct Problem {
 
     Place keep;
     int64_t keep_bytes; /* 0 without dropout */
+    int64_t first_bit;
     float keep_scale;
+
+    Predecessors *predecessors; /* only while planning */
 } Problem;
 
 Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem);
+
+/* Room for each thread, which a later sequence uses again. */
+Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place);
 
 /* In the call's layout. */
 Shape output_shape(const Problem *problem);

@@ -107,7 +107,7 @@ bool find_tile(const Site *site, int64_t query, int64_t block, float *scores, Ti
                        .slope = p->slope,
                        .keep = p->keep_bytes > 0 ? work_data(site->work, p->keep) : NULL,
                        .keep_bytes = p->keep_bytes,
-                       .bit = row * p->keys + block,
+                       .bit = p->first_bit + row * p->keys + block,
                        .bit_row = p->keys,
                        .keep_scale = p->keep_scale};
     if (p->mask.dtype != DT_NONE) {

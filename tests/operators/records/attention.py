@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from operators.record import HALVES, record
@@ -120,9 +121,9 @@ def samples(make):
         yield make_call(make, batch, 2, queries, keys)
 
 
-def gradient_call(make, call):
+def gradient_call(make, call, forward=attention):
     wide = (x.double() if torch.is_tensor(x) and x.is_floating_point() else x for x in call)
-    maxima, sums, _, out = attention(*wide)
+    maxima, sums, _, out = forward(*wide)
     dy = make(*out.shape, low=-1, high=1)
     return *call[:3], dy, *call[3:7], maxima, sums, None, out.to(make.dtype), *call[7:]
 
@@ -144,3 +145,54 @@ record(
     in_float64=True,
     tolerance=ROUNDED_OUTPUT,
 )
+
+
+def each_sequence(query_ends, key_ends):
+    query_rows, key_rows = (map(slice, [0, *ends], ends) for ends in (query_ends, key_ends))
+    return zip(query_rows, key_rows, strict=True)
+
+
+def sequences(*arguments):
+    call, results, used = Call(*arguments[:8], *arguments[10:]), [], 0
+    for queries, keys in each_sequence(*arguments[8:10]):
+        query, key, value = call.query[None, queries], call.key[None, keys], call.value[None, keys]
+        one = call._replace(query=query, key=key, value=value, layout="BSND")
+        if call.mode < 2 and call.mask is not None:
+            one = one._replace(mask=call.mask[: query.shape[1], : key.shape[1]])
+        if call.keep < 1:
+            bits = np.unpackbits(call.drop_mask.numpy(), bitorder="little")[used:]
+            one = one._replace(drop_mask=torch.from_numpy(np.packbits(bits, bitorder="little")))
+            used += call.heads * query.shape[1] * key.shape[1]
+        maxima, sums, _, out = attention(*one)
+        results.append((maxima[0].transpose(0, 1), sums[0].transpose(0, 1), out[0]))
+    maxima, sums, out = map(torch.cat, zip(*results, strict=True))
+    return maxima, sums, out.new_empty(0), out
+
+
+@record("FlashAttentionVarLenScore", sequences, dtypes=TYPES, in_float64=True)
+def sequence_samples(make):
+    for query_ends, key_ends, options in [
+        ([3, 8], [5, 7], {}),
+        ([1, 1, 61, 70], [9, 12, 280, 280], {"key_heads": 1, "value_size": 5, "keep": 0.7}),
+        ([4, 13], [6, 9], {"mask": make(9, 7, dtype=torch.bool), "mode": 1}),
+    ]:
+        call = make_call(make, 1, 2, query_ends[-1], key_ends[-1], layout="BSND", **options)
+        call = call._replace(layout="TND")
+        yield *(x[0] for x in call[:3]), *call[3:8], query_ends, key_ends, *call[8:]
+
+
+def sequence_gradients(query, key, value, dy, shift, drop, padding, mask, *rest):
+    inputs = [x.requires_grad_() for x in (query, key, value)]
+    out = sequences(*inputs, shift, drop, padding, mask, *rest[4:])[-1]
+    return *torch.autograd.grad(out, inputs, dy), query.new_empty(0)
+
+
+@record(
+    "FlashAttentionUnpaddingScoreGrad",
+    sequence_gradients,
+    dtypes=TYPES,
+    in_float64=True,
+    tolerance=ROUNDED_OUTPUT,
+)
+def _(make):
+    return (gradient_call(make, call, sequences) for call in sequence_samples(make))
