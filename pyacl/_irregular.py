@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from operator import index
 from typing import TYPE_CHECKING, Any
 
 from pyacl._library import failure, ffi, lib
@@ -27,7 +28,7 @@ def aclCreateScalar(value: Number, dataType: int) -> int:
 
 def _set_attribute(call: Any, attr: int | None, name: Text, *values: object) -> None:
     try:
-        status = call(0 if attr is None else attr, string("attrName", name), *values)
+        status = call(0 if attr is None else index(attr), string("attrName", name), *values)
     except (TypeError, OverflowError) as error:
         raise explain(error, ("attr", "uintptr_t", attr)) from None
     if status:
@@ -60,7 +61,8 @@ def _on_device(deviceId: int) -> Any:
 def aclrtMallocPhysical(size: int, deviceId: int, flags: int) -> int:
     """Takes memory of a device, which stands for C's `prop`, to be mapped with aclrtMapMem."""
     prop, handle = _on_device(deviceId), ffi.new("uintptr_t *")
-    if status := lib.aclrtMallocPhysical(handle, size, int(ffi.cast("uintptr_t", prop)), flags):
+    address = int(ffi.cast("uintptr_t", prop))
+    if status := lib.aclrtMallocPhysical(handle, index(size), address, index(flags)):
         raise failure(status)
     return int(handle[0])
 
@@ -69,7 +71,7 @@ def aclrtMemGetAllocationGranularity(deviceId: int, option: int) -> int:
     """The unit in which a device, which stands for C's `prop`, maps memory."""
     prop, size = _on_device(deviceId), ffi.new("size_t *")
     address = int(ffi.cast("uintptr_t", prop))
-    if status := lib.aclrtMemGetAllocationGranularity(address, option, size):
+    if status := lib.aclrtMemGetAllocationGranularity(address, index(option), size):
         raise failure(status)
     return int(size[0])
 
@@ -77,7 +79,7 @@ def aclrtMemGetAllocationGranularity(deviceId: int, option: int) -> int:
 def aclmdlRICaptureThreadExchangeMode(mode: int) -> int:
     """Sets this thread's capture mode, and gives the previous one."""
     try:
-        swapped = ffi.new("int *", mode)
+        swapped = ffi.new("int *", index(mode))
     except (TypeError, OverflowError) as error:
         raise explain(error, ("mode", "int", mode)) from None
     if status := lib.aclmdlRICaptureThreadExchangeMode(swapped):
@@ -113,7 +115,7 @@ def aclrtLaunchCallback(
     _queued[token] = (fn, userData)
     try:
         status = lib.aclrtLaunchCallback(
-            _TRAMPOLINE_ADDRESS, token, blockType, 0 if stream is None else stream
+            _TRAMPOLINE_ADDRESS, token, index(blockType), 0 if stream is None else index(stream)
         )
     except (TypeError, OverflowError) as error:
         del _queued[token]
@@ -126,7 +128,7 @@ def aclrtLaunchCallback(
 
 def aclGetCompileopt(opt: int) -> str:
     """An option that was never set is "", except that ACL_OP_JIT_COMPILE is "disable"."""
-    value = ffi.new("char[]", lib.aclGetCompileoptSize(opt))
+    value = ffi.new("char[]", lib.aclGetCompileoptSize(index(opt)))
     if status := lib.aclGetCompileopt(opt, value, len(value)):
         raise failure(status)
     return read_text(value) or ""
@@ -135,6 +137,6 @@ def aclGetCompileopt(opt: int) -> str:
 def aclsysGetCANNVersion(name: int) -> str:
     """The toolkit release whose behaviour clients should expect, for any `name`."""
     version = ffi.new("char[128]")
-    if status := lib.aclsysGetCANNVersion(name, int(ffi.cast("uintptr_t", version))):
+    if status := lib.aclsysGetCANNVersion(index(name), int(ffi.cast("uintptr_t", version))):
         raise failure(status)
     return read_text(version) or ""

@@ -19,13 +19,18 @@ HostAddress: TypeAlias = "int | Buffer | ndarray[Any, Any] | None"
 Text: TypeAlias = "str | bytes | os.PathLike[str] | None"
 
 
+def _exact(c_type: str, value: Any) -> Any:
+    """cffi alone would truncate anything with __int__, such as a NumPy float or array."""
+    return value if c_type in ("bool", "float", "double") else operator.index(value)
+
+
 def explain(error: Exception, *numbers: tuple[str, str, object]) -> Exception:
     """A conversion's `error`, reworded to name the (name, C type, value) that caused it."""
     for name, c_type, value in numbers:
         if c_type == "uintptr_t" and value is None:
             continue
         try:
-            ffi.new(f"{c_type}[]", [value])
+            ffi.new(f"{c_type}[]", [_exact(c_type, value)])
         except TypeError:
             wanted = "an int or None" if c_type == "uintptr_t" else f"a C {c_type}"
             return TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
@@ -53,8 +58,9 @@ def array(name: str, c_type: str, items: Iterable[object] | None) -> Any:
         raise TypeError(f"{name} must be a sequence, not {type(items).__name__}")
     values = [0 if item is None and c_type == "uintptr_t" else item for item in items]
     try:
+        exact = [_exact(c_type, value) for value in values]
         # C is told len(items), whatever iterating gave.
-        return ffi.new(f"{c_type}[]", values + [0] * (len(items) - len(values)))
+        return ffi.new(f"{c_type}[]", exact + [0] * (len(items) - len(values)))
     except (TypeError, OverflowError) as error:
         entries = ((f"{name}[{i}]", c_type, value) for i, value in enumerate(values))
         raise explain(error, *entries) from None

@@ -1,7 +1,7 @@
 /* Calls the C functions that take only 64-bit words: handles, addresses and sizes.
  *
  * Those include every launch and synchronise, where cffi would cost more than a small operator
- * does. docs/python.md has the figures. */
+ * does. docs/architecture.md has the figures. */
 #include <Python.h>
 
 #include <stdint.h>

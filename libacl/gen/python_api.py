@@ -49,6 +49,7 @@ and a failing status raises AclError. Handles and addresses are ints, and null i
 from __future__ import annotations
 
 from collections.abc import Sequence as _Sequence
+from operator import index as _index
 
 from pyacl import _marshal as _c
 from pyacl._error import AclError as AclError
@@ -152,7 +153,9 @@ class _Wrapper:
             self.arguments.append(f"_c.string({name!r}, {name})")
         else:
             self.signature.append(f"{name}: {value.python}{' | None' if value.is_handle else ''}")
-            self.arguments.append(f"0 if {name} is None else {name}" if value.is_handle else name)
+            # cffi alone would truncate anything with __int__, such as a NumPy float or array.
+            given = f"_index({name})" if value.python == "int" else name
+            self.arguments.append(f"0 if {name} is None else {given}" if value.is_handle else given)
             self.numbers[name] = value.lowered
             self.word_count += value.lowered in _WORDS and not self.outputs
 
