@@ -63,6 +63,14 @@ def test_add_rms_norm():
     torch.testing.assert_close(y.cpu(), functional.rms_norm(a + b, [70], gamma, 1e-5))
 
 
+def test_geglu():
+    def plain(x):
+        other, gate = x.chunk(2, -1)
+        return other * functional.gelu(gate)
+
+    compare(lambda x: torch_npu.npu_geglu(x)[0], plain, (3, 5, 38))
+
+
 def causal_attention(*qkv):
     return functional.scaled_dot_product_attention(*qkv, ~FUTURE, scale=0.3, enable_gqa=True)
 

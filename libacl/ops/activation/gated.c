@@ -56,13 +56,32 @@ Status plan_swi_glu_grad(Plan *plan, const Tensor *grad_output, const Tensor *x,
     return MAP(plan, swiglu, &grads[1], &halves[0], grad_output);
 }
 
-Status plan_ge_glu_v3(Plan *plan, const Tensor *self, int64_t dim, int64_t approximate,
-                      bool activate_left, Tensor *out, Tensor *out_gelu) {
+static Status check_approximate(int64_t approximate) {
     if (approximate != 0 && approximate != 1) {
         return INVALID("approximate is %" PRId64 "; use 0 for tanh or 1 for none", approximate);
     }
+    return ACL_SUCCESS;
+}
+
+Status plan_ge_glu_v3(Plan *plan, const Tensor *self, int64_t dim, int64_t approximate,
+                      bool activate_left, Tensor *out, Tensor *out_gelu) {
+    TRY(check_approximate(approximate));
     Tensor halves[2];
     TRY(read_halves(self, dim, halves));
     TRY(plan_gelu_v2(plan, &halves[!activate_left], !approximate, out_gelu));
     return MAP(plan, mul, out, out_gelu, &halves[activate_left]);
+}
+
+Status plan_ge_glu_v3_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
+                               const Tensor *gelu, int64_t dim, int64_t approximate,
+                               bool activate_left, Tensor *grad_input) {
+    TRY(check_approximate(approximate));
+    Tensor halves[2], grads[2], by_gelu = TEMPORARY;
+    TRY(read_gradient_halves(plan, grad_output, self, dim, grad_input, halves, grads));
+    TRY(require_shape(gelu, &grad_output->shape));
+    TRY(MAP(plan, mul, &grads[activate_left], grad_output, gelu));
+    TRY(MAP_AS(plan, mul, dtype_promote(self->dtype, DT_F32), &by_gelu, grad_output,
+               &halves[activate_left]));
+    return plan_gelu_backward_v2(plan, &by_gelu, &halves[!activate_left],
+                                 approximate ? "none" : "tanh", &grads[!activate_left]);
 }

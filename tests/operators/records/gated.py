@@ -38,3 +38,18 @@ def geglu_samples(make):
     for x, dim in samples(make):
         yield x, dim, 0, True
         yield x, dim, 1, False
+
+
+def geglu_gradient(dy, x, gelu, *options):
+    """With the rounded GELU that was saved, and the exact one's slope."""
+    dim, _, activate_left = options
+    exact = geglu(x.requires_grad_(), *options)[1]
+    other = x.tensor_split(2, dim)[int(activate_left)]
+    return torch.autograd.grad(exact * other.detach() + gelu * other, x, dy)
+
+
+@record("GeGluV3Backward", geglu_gradient, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for x, *options in geglu_samples(make):
+        gelu = geglu(x, *options)[1]
+        yield make(*gelu.shape), x, gelu, *options
