@@ -1,6 +1,8 @@
-"""Makes the tests independent of the settings in the shell that started them."""
+"""Makes the tests independent of the settings in the shell that started them, and of the build."""
 
 import os
+
+import pytest
 
 # `./dev test-torch-npu` runs these, in an environment of their own.
 collect_ignore = ["torch_npu"]
@@ -14,3 +16,10 @@ for name in ("PYACL_FAIL", "PYACL_DELAY_STREAMS", "PYACL_TRACE"):
 
 # The reference works on small tensors, where its threads would only spin beside other tests.
 os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_runtest_setup(item):
+    sanitizer = os.environ.get("TEST_SANITIZER")
+    for mark in item.iter_markers("unsanitized"):
+        if sanitizer and mark.kwargs.get("only", sanitizer) == sanitizer:
+            pytest.skip(f"not under the {sanitizer} sanitizer: {mark.args[0]}")

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from pyacl._toolkit import PREFIX, environment
@@ -19,6 +20,9 @@ CC = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11"]
 CXX = [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++17"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 
+# "address", "thread" or None. Such a build has put its flags in CC and CXX.
+SANITIZER = os.environ.get("TEST_SANITIZER")
+
 # Exported so that clients load, but declared nowhere.
 UNSUPPORTED = set(
     re.findall(
@@ -27,14 +31,25 @@ UNSUPPORTED = set(
 )
 
 
+def _sanitizer_variables(program):
+    """Only Python needs the runtime preloaded, and only our own programs are searched for leaks."""
+    if SANITIZER and program in (CC[0], CXX[0], "cmake", "make"):
+        return {"LD_PRELOAD": None}
+    is_ours = Path(program).is_relative_to(tempfile.gettempdir()) and "python" not in program
+    if SANITIZER == "address" and (is_ours or Path(program).is_relative_to(BUILD)):
+        return {"ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":detect_leaks=1"}
+    return {}
+
+
 def run(command, env=None, *, check=True, timeout=120, activate=True, **options):
     """Runs `command` and returns the finished process, with its output as text.
 
     `env` goes over this process's environment, and a value of None removes a variable. `activate`
     adds what `pyacl run` sets. With `check`, a non-zero status fails the test and shows the output.
     """
-    merged = os.environ | (environment(os.environ) if activate else {}) | (env or {})
     command = [str(word) for word in command]
+    merged = os.environ | (environment(os.environ) if activate else {})
+    merged |= _sanitizer_variables(command[0]) | (env or {})
     result = subprocess.run(
         command,
         env={name: str(value) for name, value in merged.items() if value is not None},

@@ -29,6 +29,10 @@ Status executor_create(const Operator *op, int64_t tensors, Executor **result) {
     object_init(&executor->object, destroy_executor);
     arena_init(&executor->plan.arena, executor->first_arena_block, arena_size);
     executor->bindings = arena_alloc(&executor->plan.arena, (size_t)tensors, sizeof(Binding));
+    if (executor->bindings == NULL) {
+        destroy_executor(&executor->object);
+        return OUT_OF_HOST_MEMORY();
+    }
     *result = executor;
     return ACL_SUCCESS;
 }

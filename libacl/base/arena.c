@@ -14,7 +14,7 @@ void arena_init(Arena *arena, void *buffer, size_t size) {
 }
 
 bool arena_grow(Arena *arena, size_t bytes) {
-    size_t size = bytes > arena->next_block_size ? bytes : arena->next_block_size;
+    size_t size = RED_ZONE > 0 || bytes > arena->next_block_size ? bytes : arena->next_block_size;
     ArenaBlock *block = alloc_bytes(sizeof *block + size);
     if (block == NULL) {
         return false;

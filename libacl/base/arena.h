@@ -1,6 +1,8 @@
 /* Many small allocations that are freed together. */
 #pragma once
 
+#include "base/poison.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,6 +27,10 @@ static inline void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) {
         return NULL;
+    }
+    if (RED_ZONE > 0) {
+        /* A block for each piece, so that the sanitizer knows where the piece ends. */
+        return arena_grow(arena, bytes) ? arena->next : NULL;
     }
     bytes = (bytes + ARENA_ALIGNMENT - 1) / ARENA_ALIGNMENT * ARENA_ALIGNMENT;
     if (bytes > arena->room && !arena_grow(arena, bytes)) {

@@ -1,6 +1,7 @@
 #include "base/pages.h"
 
 #include "base/alloc.h"
+#include "base/poison.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
@@ -10,7 +11,7 @@ enum { ALIGNMENT = 512, HUGE_PAGE = 2 << 20 };
 
 static size_t mapped_size(size_t size) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    return (size + page - 1) / page * page;
+    return (size + RED_ZONE + page - 1) / page * page;
 }
 
 /* Maps a huge page too much, and trims to the aligned part. */
@@ -38,6 +39,7 @@ void *pages_acquire(size_t size) {
     void *memory = map_aligned(size, PROT_READ | PROT_WRITE);
     if (memory != NULL) {
         madvise(memory, mapped_size(size), MADV_HUGEPAGE);
+        POISON((char *)memory + size, mapped_size(size) - size);
     }
     return memory;
 }
@@ -50,12 +52,14 @@ void pages_release(void *memory, size_t size) {
     if (size < HUGE_PAGE) {
         alloc_free(memory);
     } else {
+        UNPOISON((char *)memory + size, mapped_size(size) - size);
         munmap(memory, mapped_size(size));
     }
 }
 
 void *pages_shared(size_t size) {
     int flags = MAP_SHARED | MAP_ANONYMOUS;
+    size = mapped_size(size);
     void *memory =
         alloc_should_fail() ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     return memory != MAP_FAILED ? memory : NULL;

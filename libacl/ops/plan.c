@@ -36,13 +36,28 @@ void siblings_join(Plan *plan, Siblings *siblings) {
     }
 }
 
+/* Adds bytes that no step may touch to the workspace's end. */
+static Status add_gap(Plan *plan, int64_t size) {
+    if (RED_ZONE > 0 && size > 0) {
+        Gap *gap = arena_alloc(&plan->arena, 1, sizeof *gap);
+        if (gap == NULL) {
+            return OUT_OF_HOST_MEMORY();
+        }
+        *gap = (Gap){plan->gaps, plan->workspace_size, size};
+        plan->gaps = gap;
+    }
+    plan->workspace_size += size;
+    return ACL_SUCCESS;
+}
+
 Status plan_scratch(Plan *plan, Place *place, int64_t bytes) {
     if (bytes < 0 || bytes > MAX_TENSOR_BYTES - plan->workspace_size) {
         return INVALID("the workspace's size overflows; use smaller tensors");
     }
+    TRY(add_gap(plan, plan->workspace_size > 0 ? RED_ZONE : 0));
     *place = (Place){SLOT_WORKSPACE, plan->workspace_size};
-    plan->workspace_size += round_up(bytes, CACHE_LINE);
-    return ACL_SUCCESS;
+    plan->workspace_size += bytes;
+    return add_gap(plan, round_up(bytes, CACHE_LINE) - bytes);
 }
 
 static Status settle_pending(Plan *plan, Tensor *out, DType dtype, const Shape *shape) {

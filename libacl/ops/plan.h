@@ -56,6 +56,12 @@ typedef struct Step {
     _Alignas(16) char parameters[];
 } Step;
 
+/* Workspace bytes after a temporary, which no step may touch. Kept for the address sanitizer. */
+typedef struct Gap {
+    const struct Gap *next;
+    int64_t offset, size;
+} Gap;
+
 typedef struct Plan {
     Arena arena;
     Step *first, *last;
@@ -63,6 +69,7 @@ typedef struct Plan {
     int64_t cost;
     struct DynamicOutput *dynamic_outputs; /* see dynamic.h */
     uint64_t ignored_slots;
+    const Gap *gaps;
 } Plan;
 
 /* Tells the checker that this input, one of the first 62 tensors, is not read this time. */

@@ -52,7 +52,7 @@ static Status run_in_parallel(const Step *first, char *const *bases, int64_t ite
     return group.fault.status != ACL_SUCCESS ? fault_raise(&group.fault) : ACL_SUCCESS;
 }
 
-Status plan_run(const Plan *plan, char *const *bases) {
+static Status run_steps(const Plan *plan, char *const *bases) {
     for (const Step *step = plan->first; step != NULL;) {
         const Step *first = step;
         int64_t items = 0, cost = 0;
@@ -65,4 +65,15 @@ Status plan_run(const Plan *plan, char *const *bases) {
                                                : run_items(first, (Work){0, items, 0, bases}));
     }
     return ACL_SUCCESS;
+}
+
+Status plan_run(const Plan *plan, char *const *bases) {
+    for (const Gap *gap = plan->gaps; gap != NULL; gap = gap->next) {
+        POISON(bases[SLOT_WORKSPACE] + gap->offset, gap->size);
+    }
+    Status status = run_steps(plan, bases);
+    for (const Gap *gap = plan->gaps; gap != NULL; gap = gap->next) {
+        UNPOISON(bases[SLOT_WORKSPACE] + gap->offset, gap->size);
+    }
+    return status;
 }

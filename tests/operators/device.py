@@ -4,13 +4,14 @@ The spec only says how to pass each argument. What to expect never comes from it
 """
 
 import contextlib
+import ctypes
 from dataclasses import dataclass
 
 import torch
 
 from pyacl import AclError, api
 from spec import load_operators
-from toolkit import ROOT
+from toolkit import ROOT, SANITIZER
 
 OPERATORS = {op.name: op for op in load_operators(ROOT / "libacl" / "spec")}
 
@@ -41,6 +42,7 @@ SCALAR_DTYPES = {
 LAYOUTS = ("contiguous", "transposed", "spaced")
 GUARD_BYTES = 128
 FILLER = 0xFF  # NaN in every floating type, so that reading what was never written shows
+PROCESS = ctypes.CDLL(None)
 
 
 def start():
@@ -77,7 +79,16 @@ class Buffer:
             self.view(self.uploaded).copy_(value.detach())
         self.address = api.aclrtMalloc(self.size, api.ACL_MEM_MALLOC_HUGE_FIRST)
         cleanup.callback(api.aclrtFree, self.address)
+        cleanup.callback(self._mark_guards, "unpoison")
         self._copy(self.address, self.uploaded.data_ptr(), api.ACL_MEMCPY_HOST_TO_DEVICE)
+        self._mark_guards("poison")
+
+    def _mark_guards(self, verb):
+        """Under the address sanitizer, a guard byte may not even be read."""
+        if SANITIZER == "address":
+            mark = getattr(PROCESS, f"__asan_{verb}_memory_region")
+            for offset in 0, self.size - GUARD_BYTES:
+                mark(ctypes.c_void_p(self.address + offset), ctypes.c_size_t(GUARD_BYTES))
 
     def _copy(self, to, source, kind):
         api.aclrtMemcpy(to, self.size, source, self.size, kind)
@@ -92,6 +103,7 @@ class Buffer:
 
     def read(self, name, written):
         """The view's values, having checked that no other byte changed."""
+        self._mark_guards("unpoison")
         image = torch.empty_like(self.uploaded)
         self._copy(image.data_ptr(), self.address, api.ACL_MEMCPY_DEVICE_TO_HOST)
         allowed = self.uploaded.clone()
