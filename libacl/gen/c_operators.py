@@ -30,17 +30,16 @@ def _planned(argument: Argument) -> str:
     return _declare(TYPES[argument.type].planned, argument)
 
 
-def _phase_one(operator: Operator) -> str:
+def _phase_one(operator: Operator, symbol: str) -> str:
     parameters = [*map(_public, operator.arguments), "uint64_t *workspaceSize"]
     return (
-        f"aclnnStatus aclnn{operator.name}GetWorkspaceSize"
-        f"({', '.join(parameters)}, aclOpExecutor **executor)"
+        f"aclnnStatus {symbol}GetWorkspaceSize({', '.join(parameters)}, aclOpExecutor **executor)"
     )
 
 
-def _phase_two(operator: Operator) -> str:
+def _phase_two(symbol: str) -> str:
     return (
-        f"aclnnStatus aclnn{operator.name}(void *workspace, uint64_t workspaceSize, "
+        f"aclnnStatus {symbol}(void *workspace, uint64_t workspaceSize, "
         "aclOpExecutor *executor, aclrtStream stream)"
     )
 
@@ -53,7 +52,9 @@ def public_header(path: str, operators: list[Operator], others: list[str]) -> st
     guard = "PYACL_" + re.sub(r"\W", "_", path).upper()
     includes = "".join(f'#include "{name}"\n' for name in ["aclnn/aclnn_base.h", *others])
     body = "\n".join(
-        f"{_comment(op.doc)}\n{_phase_one(op)};\n{_phase_two(op)};\n" for op in operators
+        f"{_comment(op.doc)}\n{_phase_one(op, symbol)};\n{_phase_two(symbol)};\n"
+        for op in operators
+        for symbol in op.symbols
     )
     if not operators and not others:
         body = _comment("Programs include this header, but its operators are not implemented.")
@@ -129,30 +130,34 @@ static Status plan{head}    _Static_assert({count} <= FOREACH_MAX_ARGUMENTS, "to
 """
 
 
-def _definition(op: Operator) -> str:
+def _entries(op: Operator, symbol: str) -> str:
     simple = not op.dynamic and all(
         TYPES[a.type].member in ("tensor", "dtype", "integer", "real") for a in op.arguments
     )
     cache = "&(PlanCache){0}" if simple and len(op.arguments) <= MAX_CACHED_ARGUMENTS else "NULL"
     return f"""
-static const Parameter parameters_of_{op.name}[] = {{
-    {", ".join(map(parameter_entry, op.arguments))}}};
-
-{_plan_function(op)}
-static const Operator operator_{op.name} = {{
-    "aclnn{op.name}", "aclnn{op.name}GetWorkspaceSize", parameters_of_{op.name},
+static const Operator operator_{symbol} = {{
+    "{symbol}", "{symbol}GetWorkspaceSize", parameters_of_{op.name},
     {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, {cache},
     {str(op.dynamic).lower()}}};
 
-{_phase_one(op)} {{
+{_phase_one(op, symbol)} {{
     Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};
-    return aclnn_plan(&operator_{op.name}, arguments, workspaceSize, executor);
+    return aclnn_plan(&operator_{symbol}, arguments, workspaceSize, executor);
 }}
 
-{_phase_two(op)} {{
-    return aclnn_launch(&operator_{op.name}, workspace, workspaceSize, executor, stream);
+{_phase_two(symbol)} {{
+    return aclnn_launch(&operator_{symbol}, workspace, workspaceSize, executor, stream);
 }}
 """
+
+
+def _definition(op: Operator) -> str:
+    return f"""
+static const Parameter parameters_of_{op.name}[] = {{
+    {", ".join(map(parameter_entry, op.arguments))}}};
+
+{_plan_function(op)}{"".join(_entries(op, symbol) for symbol in op.symbols)}"""
 
 
 def entry_points(family: str, operators: list[Operator], includes: list[str]) -> str:

@@ -23,7 +23,15 @@ def reference_page(operators: list[Operator]) -> str:
     for family, members in groupby(operators, lambda op: op.family):
         lines += ["", f"## {family.replace('_', ' ').capitalize()}"]
         for op in members:
-            lines += ["", f"### aclnn{op.name}", "", op.doc, "", f"Header: `{op.header}`", ""]
+            lines += [
+                "",
+                f"### {', '.join(op.symbols)}",
+                "",
+                op.doc,
+                "",
+                f"Header: `{op.header}`",
+                "",
+            ]
             lines += ["| Argument | Type | Notes | Element types |", "|---|---|---|---|"]
             lines += map(_row, op.arguments)
     return "\n".join(lines) + "\n"

@@ -93,6 +93,11 @@ class Operator:
     per_member: bool = False  # `call` plans one member of the lists
     single: str | None = None  # its type as a single operator, which takes only its tensors
     dynamic: bool = False  # the data decide its outputs' shapes
+    alias: str | None = None  # a second name for its functions, in full
+
+    @property
+    def symbols(self) -> list[str]:
+        return ["aclnn" + self.name, *([self.alias] if self.alias else [])]
 
     @property
     def snake_name(self) -> str:
@@ -139,7 +144,7 @@ def _rename(text: str, old: str, new: str) -> str:
 
 
 def _derived(base: Operator, **changes: Any) -> Operator:
-    return replace(base, base=base.name, declares_plan=False, single=None, **changes)
+    return replace(base, base=base.name, declares_plan=False, single=None, alias=None, **changes)
 
 
 def _scalar_form(base: Operator, name: str) -> Operator:
@@ -203,6 +208,7 @@ def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
         overlap=entry.pop("overlap", "elementwise" if kernel else "copy"),
         declares_plan=call is None,
         per_member=entry.pop("per_member", False),
+        alias=entry.pop("alias", None),
         single=name if single is True else single,
     )
     if base.overlap not in OVERLAP_RULES:

@@ -11,6 +11,7 @@ kernel_sources += files(
   'copy.c',
   'division.c',
   'extrema.c',
+  'fourier.c',
   'gemm.c',
   'gemm_operands.c',
   'gemm_quantized.c',

@@ -27,6 +27,7 @@ families = [
   'convolution',
   'embedding',
   'extrema',
+  'fourier',
   'grouping',
   'indexing',
   'layout',
