@@ -188,6 +188,45 @@ static ALWAYS_INLINE void mean_backward(int size, const Pooling *pooling, const 
     }
 }
 
+static ALWAYS_INLINE void integer_row(PoolJob job, const Pooling *pooling, const PoolData *data,
+                                      int64_t item) {
+    const Row row = row_at(pooling, item);
+    const PoolAxis width = row.axes[2];
+    for (int64_t column = 0; column < width.out; column++) {
+        Span span = pool_span(&width, column);
+        int64_t fold = 0, index = -1, value;
+        EACH_LINE(row) {
+            for (int64_t at = line + span.first; at < line + span.end; at += width.dilation) {
+                memcpy(&value, data->from + (row.plane + at) * sizeof value, sizeof value);
+                if (job == POOL_MEAN) {
+                    fold += value;
+                } else if (value > fold || index < 0) {
+                    fold = value;
+                    index = at;
+                }
+            }
+        }
+        if (job == POOL_MEAN) {
+            double size = divisor_of(pooling, &row, span);
+            int64_t divisor = pooling->divisor != 0 ? pooling->divisor
+                              : size < 0x1p63       ? (int64_t)size
+                                                    : INT64_MAX;
+            fold = divisor == -1 ? -fold : divisor == 0 ? 0 : fold / divisor;
+        } else if (data->indices != NULL) {
+            memcpy(data->indices + (row.first + column) * sizeof index, &index, sizeof index);
+        }
+        memcpy(data->to + (row.first + column) * sizeof fold, &fold, sizeof fold);
+    }
+}
+
+static void max_integers(const Pooling *pooling, const PoolData *data, int64_t item) {
+    integer_row(POOL_MAX, pooling, data, item);
+}
+
+static void mean_integers(const Pooling *pooling, const PoolData *data, int64_t item) {
+    integer_row(POOL_MEAN, pooling, data, item);
+}
+
 #define DEFINE_FORM(name, type)                                                             \
     static void name##_##type(const Pooling *pooling, const PoolData *data, int64_t item) { \
         name(sizeof(type), pooling, data, item);                                            \
@@ -202,4 +241,5 @@ DEFINE_FORMS(mean_backward)
 const PoolKernels PER_ISA(pooling) = {
     {max_forward_float, mean_forward_float, max_backward_float, mean_backward_float},
     {max_forward_double, mean_forward_double, max_backward_double, mean_backward_double},
+    {max_integers, mean_integers},
 };

@@ -65,4 +65,5 @@ typedef enum PoolJob {
 
 typedef struct PoolKernels {
     PoolFunction *f32[POOL_JOBS], *f64[POOL_JOBS];
+    PoolFunction *i64[POOL_JOBS]; /* forward only */
 } PoolKernels;

@@ -112,11 +112,22 @@ static Status apply(Plan *plan, const Window *window, int64_t groups, bool sprea
     return (spreads ? plan_spread : plan_correlate)(plan, window, &source, &filter, bias, &target);
 }
 
+/* Floating types mix with each other, but not with int64. Any of `others` may be null. */
+static Status check_integers(const Tensor *input, const Tensor *const *others, int count) {
+    for (int i = 0; i < count; i++) {
+        if (others[i] != NULL && (input->dtype == DT_I64 || others[i]->dtype == DT_I64)) {
+            TRY(require_same_dtype(others[i], input));
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_convolve(Plan *plan, Convolution convolution, const Tensor *input, const Tensor *weight,
                      const Tensor *bias, Tensor *out) {
     Window window;
     Shape shape;
     TRY(read_geometry(&convolution, input, weight, &window, &shape));
+    TRY(check_integers(input, (const Tensor *const[]){weight, bias, out}, 3));
     Tensor offsets;
     if (bias != NULL) {
         TRY(require_shape(bias, SHAPE(shape.dims[1])));

@@ -4,6 +4,9 @@
 
 #include "base/divisor.h"
 static const Method *method_for(const Tensor *filter) {
+    if (filter->dtype == DT_I64) {
+        return &by_integers;
+    }
     bool is_depthwise = filter->dims[GROUP_AXIS] > 1 && shape_product(&filter->shape, 1, 3) == 1;
     return is_depthwise ? &by_channels : &by_products;
 }

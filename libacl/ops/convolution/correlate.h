@@ -1,4 +1,5 @@
-/* The engine under every convolution. Its tensors are views of rank 6, in float32 or a half type:
+/* The engine under every convolution. Its tensors are views of rank 6, in float32 or a half type,
+ * or all in int64 but for a filter's gradient:
  *
  *     images     [group, image, channel, depth, height, width]
  *     a filter   [group, channel read, channel written, depth, height, width]

@@ -1,1 +1,2 @@
-sources += files('convolution.c', 'correlate.c', 'depthwise.c', 'patches.c', 'products.c', 'unfold.c')
+sources += files('convolution.c', 'correlate.c', 'depthwise.c', 'products.c', 'unfold.c')
+sources += files('integers.c', 'patches.c')

@@ -1,4 +1,4 @@
-/* The two ways in which correlate.c does its work. No tensor here is empty. */
+/* The ways in which correlate.c does its work. No tensor here is empty. */
 #pragma once
 
 #include "ops/convolution/correlate.h"
@@ -42,6 +42,7 @@ typedef struct Method {
 
 extern const Method by_products;
 extern const Method by_channels; /* for groups of one channel */
+extern const Method by_integers; /* for operands that are all int64; it has no gradient */
 
 /* The indices [first, end), below `count`, for which origin + index * step is in [0, size). */
 typedef struct Inside {

@@ -1,4 +1,4 @@
-/* Runs the pooling kernels on contiguous float32 or float64. */
+/* Runs the pooling kernels on contiguous float32, float64 or int64. */
 #include "ops/pooling/windows.h"
 
 #include "ops/arguments.h"
@@ -42,14 +42,18 @@ static Status plan_job(Plan *plan, const Windows *windows, PoolJob job, const Te
     if (tensor_count(to) == 0) {
         return ACL_SUCCESS;
     }
-    DType form = dtype_promote(self->dtype, DT_F32);
+    DType form =
+        dtype_promote(self->dtype, dtype_category(self->dtype) == CATEGORY_INT ? DT_I64 : DT_F32);
     Tensor source, result;
     TRY(stage_input(plan, from, form, &source));
     TRY(stage_output(plan, to, form, &result));
 
     const PoolKernels *kernels = KERNELS(PoolKernels, pooling);
-    PoolStep step = {(form == DT_F32 ? kernels->f32 : kernels->f64)[job], *pooling, source.place,
-                     result.place, indices != NULL ? indices->place : (Place){SLOT_CONSTANT, 0}};
+    PoolFunction *const *functions = form == DT_F32   ? kernels->f32
+                                     : form == DT_F64 ? kernels->f64
+                                                      : kernels->i64;
+    PoolStep step = {functions[job], *pooling, source.place, result.place,
+                     indices != NULL ? indices->place : (Place){SLOT_CONSTANT, 0}};
     int64_t plane_items = forward ? pooling->axes[0].out * pooling->axes[1].out : 1;
     int64_t cost = saturating_mul(plane_taps(pooling) / plane_items + 8, 8);
     TRY(STEP(plan, run_pool, step, pooling->planes * plane_items, cost));

@@ -66,6 +66,20 @@ def _(make):
         yield x, w, make(y.shape[1]) if bias else None, *options, 0
 
 
+def convolve_integers(x, w, bias, *options):
+    """Exact in float64. PyTorch has no dilated convolution of integers."""
+    return convolve(
+        x.double(), w.double(), bias if bias is None else bias.double(), *options
+    ).long()
+
+
+@record("Convolution", convolve_integers, dtypes=[torch.int64], exact=True)
+def _(make):
+    for x, w, y, bias, options in operands(make):
+        x, w = make(*x.shape, low=-1e5, high=1e5), make(*w.shape, low=-1e5, high=1e5)
+        yield x, w, make(y.shape[1]) if bias else None, *options, 0
+
+
 @record("ConvolutionBackward", gradients, dtypes=DTYPES, in_float64=True, tolerance=SUMS)
 def _(make):
     for x, w, y, bias, options in operands(make):

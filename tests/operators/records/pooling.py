@@ -2,7 +2,7 @@ import math
 
 import torch
 
-from operators.record import FLOATS, record
+from operators.record import FLOATS, INTS, record
 
 aten = torch.ops.aten
 
@@ -28,7 +28,9 @@ SIZES = {
 
 
 def awkward(make, shape):
-    """With ties, NaNs, and windows that hold only -infinity."""
+    """With ties, NaNs, and windows that hold only -infinity; or the largest integers."""
+    if not make.dtype.is_floating_point:
+        return make(*shape) + (torch.iinfo(make.dtype).max - 4)
     x = make(*shape).round()
     x[make(*shape, low=0, high=1) < 0.03] = math.nan
     x[..., :3, :3] = -math.inf
@@ -80,6 +82,7 @@ def mean_records(axes):
         return torch.autograd.grad(forward(x.requires_grad_(), *settings), x, grad)[0]
 
     both_records(f"AvgPool{axes}d", forward, backward, samples)
+    record(f"AvgPool{axes}d", forward, samples, dtypes=[torch.int64], exact=True)
 
 
 def adaptive_records(axes):
@@ -104,6 +107,7 @@ for axes, name in [(2, "MaxPool2dWithIndices"), (3, "MaxPool3dWithArgmax")]:
     max_forward = getattr(aten, f"max_pool{axes}d_with_indices")
     max_backward = indices_last(getattr(aten, f"max_pool{axes}d_with_indices_backward"))
     both_records(name, max_forward, max_backward, max_samples(axes), indexed=True)
+    record(name, max_forward, max_samples(axes), dtypes=INTS[::4], exact=True)
     mean_records(axes)
     adaptive_records(axes)
 
