@@ -1,4 +1,5 @@
 /* Sums, means and maxima of runs of an embedding table's rows. */
+#include "kernels/move.h"
 #include "ops/arguments.h"
 #include "ops/indexing/lookup.h"
 #include "ops/stage.h"
@@ -10,6 +11,9 @@ typedef enum BagMode { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
 /* Everything is contiguous. An item is a bag. */
 typedef struct Bags {
     Place table, indices, offsets, scales, out, owners, sizes, winners;
+    Place rows;         /* one for each thread, where the table is of a half type */
+    MapFunction *widen; /* null where it is not */
+    int64_t row_bytes;  /* in the table */
     int64_t count, offset_count, width, padding;
     BagMode mode;
     MapFunction *add;
@@ -39,11 +43,30 @@ static inline void prefetch(const void *row, size_t size) {
     }
 }
 
+/* The row for index `i`, in the type of the sums. */
+static inline const void *row_at(const Bags *job, const Work *work, int64_t i) {
+    const char *table = work_data(work, job->table);
+    const LooseI64 *indices = work_data(work, job->indices);
+    if (job->is_picked) {
+        return table + i * job->row_bytes;
+    }
+    if (i + AHEAD < job->count) {
+        prefetch(table + indices[i + AHEAD] * job->row_bytes, (size_t)job->row_bytes);
+    }
+    const void *row = table + indices[i] * job->row_bytes;
+    if (job->widen == NULL) {
+        return row;
+    }
+    LooseF32 *wide = (LooseF32 *)work_data(work, job->rows) + work->worker * job->width;
+    job->widen(job->width, wide, &row);
+    return wide;
+}
+
 /* `out` and `winners` start as zeros. */
 #define DEFINE_BAGS(name, Real)                                                                \
     static Status name(const void *parameters, const Work *work) {                             \
         const Bags job = *(const Bags *)parameters;                                            \
-        const Real *table = work_data(work, job.table), *scales = work_data(work, job.scales); \
+        const Real *scales = work_data(work, job.scales);                                      \
         const LooseI64 *indices = work_data(work, job.indices);                                \
         const LooseI64 *offsets = work_data(work, job.offsets);                                \
         LooseI64 *owners = work_data(work, job.owners), *sizes = work_data(work, job.sizes);   \
@@ -58,10 +81,7 @@ static inline void prefetch(const void *row, size_t size) {
                 if (indices[i] == job.padding) {                                               \
                     continue;                                                                  \
                 }                                                                              \
-                const Real *row = table + (job.is_picked ? i : indices[i]) * job.width;        \
-                if (!job.is_picked && i + AHEAD < job.count) {                                 \
-                    prefetch(table + indices[i + AHEAD] * job.width, job.width * sizeof *row); \
-                }                                                                              \
+                const Real *row = row_at(&job, work, i);                                       \
                 if (job.has_scales) {                                                          \
                     Real scale = scales[i];                                                    \
                     for (int64_t j = 0; j < job.width; j++) {                                  \
@@ -89,18 +109,23 @@ static inline void prefetch(const void *row, size_t size) {
 DEFINE_BAGS(run_bags_f32, LooseF32)
 DEFINE_BAGS(run_bags_f64, LooseF64)
 
-/* A table that needs converting has only the named rows converted. */
+/* Only the named rows are copied or converted. */
 static Status stage_table(Plan *plan, const Tensor *weight, const Tensor *positions, DType real,
                           Bags *job) {
     Tensor table = *weight;
-    job->is_picked = weight->dtype != real || !tensor_is_contiguous(weight);
+    job->is_picked = !tensor_is_contiguous(weight);
     if (job->is_picked) {
         Lookup lookup;
         table = TEMPORARY;
         TRY(lookup_slices(plan, weight, 0, positions, NEGATIVES_FAULT, &lookup));
         TRY(plan_pick(plan, &lookup, &table));
         TRY(stage_input(plan, &table, real, &table));
+    } else if (weight->dtype != real) {
+        job->widen = CONVERT_KERNELS()->convert[weight->dtype][real];
+        TRY(plan_scratch(plan, &job->rows,
+                         saturating_mul(job->width, (int64_t)settings()->threads * 4)));
     }
+    job->row_bytes = job->width * dtype_size(table.dtype);
     job->table = table.place;
     return ACL_SUCCESS;
 }

@@ -1,5 +1,6 @@
 #include "ops/indexing/lookup.h"
 
+#include "base/half.h"
 #include "kernels/index.h"
 #include "kernels/move.h"
 #include "ops/arguments.h"
@@ -15,7 +16,16 @@ enum { DENSE, TABLE, POSITIONS, OPERANDS };
 /* Shorter runs are not worth a kernel's call, and threads share out no less of a table. */
 enum { KERNEL_RUN = 8, SHARE_BYTES = 1024 };
 
-typedef enum Action { PICK, PUT, ADD_F32, ADD_F64, ADD_I64, COMBINE, COMBINE_WIDENED } Action;
+typedef enum Action {
+    PICK,
+    PUT,
+    ADD_BF16,
+    ADD_F32,
+    ADD_F64,
+    ADD_I64,
+    COMBINE,
+    COMBINE_WIDENED
+} Action;
 
 typedef struct Walk {
     Iterator iterator;
@@ -39,6 +49,14 @@ typedef struct Walk {
         sum += term;                     \
         memcpy(to, &sum, sizeof sum);    \
     } while (0)
+
+static inline void add_bf16(char *to, const char *from) {
+    uint16_t sum, term;
+    memcpy(&sum, to, sizeof sum);
+    memcpy(&term, from, sizeof term);
+    sum = float_to_bf16(bf16_to_float(sum) + bf16_to_float(term));
+    memcpy(to, &sum, sizeof sum);
+}
 
 /* For integers that have no kernel of their own: the low bytes of the int64 result are theirs. */
 static void combine_widened(const Walk *walk, char *element, const char *value) {
@@ -72,6 +90,8 @@ each_element(const Walk *walk, char *const *at, int64_t count, Action action, si
             memcpy(value, element, size);
         } else if (action == PUT) {
             memcpy(element, value, size);
+        } else if (action == ADD_BF16) {
+            add_bf16(element, value);
         } else if (action == ADD_F32) {
             ADD_AS(float, element, value);
         } else if (action == ADD_F64) {
@@ -139,6 +159,9 @@ static void visit_elements(const Walk *walk, char *const *at, int64_t count) {
         break;
     case PUT:
         move_elements(walk, at, count, PUT);
+        break;
+    case ADD_BF16:
+        each_element(walk, at, count, ADD_BF16, 0);
         break;
     case ADD_F32:
         each_element(walk, at, count, ADD_F32, 0);
@@ -231,10 +254,11 @@ static Action action_of(const MapKernel *combine, DType dtype) {
     if (combine != MAP_KERNEL(add)) {
         return combine == NULL ? PUT : COMBINE;
     }
-    return dtype == DT_F32   ? ADD_F32
-           : dtype == DT_F64 ? ADD_F64
-           : dtype == DT_I64 ? ADD_I64
-                             : COMBINE;
+    return dtype == DT_F32    ? ADD_F32
+           : dtype == DT_BF16 ? ADD_BF16
+           : dtype == DT_F64  ? ADD_F64
+           : dtype == DT_I64  ? ADD_I64
+                              : COMBINE;
 }
 
 /* Picks the axis that gives the most shares, and returns how many. */

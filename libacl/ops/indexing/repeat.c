@@ -65,11 +65,39 @@ Status plan_repeat_interleave_tensor(Plan *plan, const Tensor *repeats, int64_t 
     return plan_copy(plan, &positions, out);
 }
 
+/* A count that is known now needs no positions: a few strided copies do, or one broadcast. */
+static Status plan_even_repeats(Plan *plan, const Tensor *table, int axis, int64_t count,
+                                Tensor *out) {
+    enum { FEW = 4 };
+    Shape shape = table->shape;
+    shape.dims[axis] *= count;
+    TRY(require_same_dtype(out, table));
+    TRY(plan_output(plan, out, table->dtype, &shape));
+    Tensor from = view_unsqueeze(table, axis + 1), to = view_unsqueeze(out, axis + 1);
+    to.dims[axis] = table->dims[axis];
+    to.dims[axis + 1] = count;
+    to.strides[axis + 1] = out->strides[axis];
+    to.strides[axis] = out->strides[axis] * count;
+    if (count > FEW || axis < table->rank - 1) {
+        return plan_copy(plan, &from, &to);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        Tensor part = view_slice(&to, axis + 1, i, 1, 1);
+        TRY(plan_copy(plan, &from, &part));
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_repeat_interleave_with_dim(Plan *plan, const Tensor *self, const Tensor *repeats,
                                        int64_t dim, int64_t outputSize, Tensor *out) {
     int axis = 0;
     TRY(read_axis(self, dim, "dim", &axis));
     Tensor table = view_at_least_1d(self), positions;
+    int64_t length = table.dims[axis];
+    if (repeats->state == TENSOR_SCALAR && table.rank < MAX_RANK && length > 0 && outputSize > 0 &&
+        outputSize % length == 0 && outputSize / length == repeats->value.integer) {
+        return plan_even_repeats(plan, &table, axis, repeats->value.integer, out);
+    }
     Lookup lookup;
     TRY(plan_runs(plan, repeats, table.dims[axis], outputSize, &positions));
     TRY(lookup_slices(plan, &table, axis, &positions, NEGATIVES_FAULT, &lookup));

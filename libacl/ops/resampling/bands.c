@@ -1,6 +1,7 @@
 #include "ops/resampling/bands.h"
 
 #include "kernels/resample.h"
+#include "ops/unaligned.h"
 
 #include <float.h>
 #include <math.h>
@@ -11,6 +12,7 @@ typedef struct BandsJob {
     double spacing; /* of the results, in elements of the input */
     double stretch; /* of the filter */
     Place bands, weights;
+    Place grad, to; /* for a single row */
 } BandsJob;
 
 /* The inputs [first, end) of one result. Neither bound falls from one result to the next. */
@@ -190,4 +192,39 @@ Status plan_bands(Plan *plan, const AxisResize *resize, Place *bands, Place *wei
     *bands = job.bands = band_table.place;
     *weights = job.weights = weight_table.place;
     return STEP(plan, run_bands, job, 1, saturating_mul(reaching * taps, 64));
+}
+
+static void spread_row(BandsJob job, Filter filter, const LooseF32 *grad, LooseF32 *to) {
+    job.resize.filter = filter;
+    job.resize.dtype = DT_F32;
+    memset(to, 0, (size_t)job.resize.in * sizeof *to);
+    for (int64_t result = 0; result < job.resize.out; result++) {
+        Reach reach = reach_of(&job, result);
+        for (int64_t input = reach.first; input < reach.end; input++) {
+            float weight = is_nearest(filter) ? 1 : (float)weight_of(&job, &reach, input);
+            to[input] += weight * grad[result];
+        }
+    }
+}
+
+static __attribute__((flatten)) Status run_row(const void *parameters, const Work *work) {
+    const BandsJob *job = parameters;
+    const LooseF32 *grad = work_data(work, job->grad);
+    LooseF32 *to = work_data(work, job->to);
+    if (job->resize.filter == FILTER_NEAREST) {
+        spread_row(*job, FILTER_NEAREST, grad, to);
+    } else {
+        spread_row(*job, FILTER_LINEAR, grad, to);
+    }
+    return ACL_SUCCESS;
+}
+
+bool resize_spreads_directly(const AxisResize *resize) {
+    return resize->is_backward && resize->dtype == DT_F32 &&
+           (resize->filter == FILTER_NEAREST || resize->filter == FILTER_LINEAR);
+}
+
+Status plan_direct_spread(Plan *plan, const AxisResize *resize, Place grad, Place to) {
+    BandsJob job = {*resize, spacing_of(resize), 1, .grad = grad, .to = to};
+    return STEP(plan, run_row, job, 1, saturating_mul(resize->in + resize->out, 32));
 }

@@ -25,3 +25,7 @@ bool resize_is_identity(const AxisResize *resize);
 
 /* Fills a Band (kernels/resample.h) for each result, and their table of weights. */
 Status plan_bands(Plan *plan, const AxisResize *resize, Place *bands, Place *weights);
+
+/* The gradient of a single row, with no table: making one would take longer than using it. */
+bool resize_spreads_directly(const AxisResize *resize);
+Status plan_direct_spread(Plan *plan, const AxisResize *resize, Place grad, Place to);

@@ -166,6 +166,9 @@ def repeat_samples(make):
 @record("RepeatInterleaveIntWithDim", repeat, dtypes=SIZES, exact=True)
 def repeat_int_samples(make):
     yield make(2, 3, 9), 4, 1, 12
+    yield make(2, 3, 9), 3, 2, 27
+    yield make(2, 3, 9), 7, -1, 63
+    yield make(2, 3), 0, 1, 0
     yield make(0, 2), 3, 0, 0
 
 
