@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
+import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pyacl import api
 from pyacl._error import AclError
@@ -14,21 +16,16 @@ from pyacl._error import AclError
 if TYPE_CHECKING:
     from pyacl._queue import Queue
 
-# Python runs signal handlers only between C calls, so waits are cut into pieces this long.
-WAIT_SLICE_MS = 50
-_TIMEOUTS = (api.ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, api.ACL_ERROR_RT_EVENT_SYNC_TIMEOUT)
+_EXIT_WAIT_MS = 1000
+
+Finalizer: TypeAlias = "weakref.finalize[Any, Any]"
 
 
-def wait(synchronize: Callable[[int], None]) -> None:
-    """Repeats a call that takes a time-out until it finishes. Ctrl-C interrupts it."""
-    while True:
-        try:
-            synchronize(WAIT_SLICE_MS)
-        except AclError as error:
-            if error.code not in _TIMEOUTS:
-                raise
-        else:
-            return
+def when_collected(owner: object, release: Callable[..., object], *arguments: object) -> Finalizer:
+    """Not at exit, when handlers, destructors and daemon threads may still be using `owner`."""
+    finalizer = weakref.finalize(owner, release, *arguments)
+    finalizer.atexit = False
+    return finalizer
 
 
 def _current_handle() -> int | None:
@@ -64,7 +61,6 @@ class Context:
         self.handle = api.aclrtGetCurrentContext()
         self.queues: set[Queue] = set()
         _restore(previous)
-        weakref.finalize(self, Context._leave, self)
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -95,20 +91,25 @@ class Context:
         with suppress(AclError), self.current():
             destroy(handle)
 
-    def _leave(self) -> None:
-        # Finalizers run newest first at exit, so only what queued work still uses is left. That
-        # work may be held up for ever: it gets a second, and is then left to the operating system.
-        with suppress(AclError), self.current():
-            if self.queues:
-                api.aclrtSynchronizeDeviceWithTimeout(1000)
-            for queue in list(self.queues):
-                queue.poll()
-            # Not aclFinalize: a library that found the runtime started may still be using it.
-            api.aclrtResetDevice(self.index)
-
 
 _contexts: dict[int, Context] = {}
 _lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
+@atexit.register
+def _let_work_finish() -> None:
+    """It may be held up for ever, so it gets a second."""
+    for context in list(_contexts.values()):
+        with suppress(AclError), context.current():
+            api.aclrtSynchronizeDeviceWithTimeout(_EXIT_WAIT_MS)
 
 
 def context_of(index: int) -> Context:

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Self
 
 from pyacl import api
-from pyacl._context import context_of, wait
+from pyacl._context import context_of
 
 if TYPE_CHECKING:
     from pyacl._stream import Stream
@@ -51,7 +51,7 @@ class Device:
         """Waits for the work on all the device's streams, and raises a fault in it."""
         context = context_of(self._index)
         with context.current():
-            wait(api.aclrtSynchronizeDeviceWithTimeout)
+            api.aclrtSynchronizeDevice()
         for queue in list(context.queues):
             queue.poll()
 

@@ -8,7 +8,7 @@ from operator import index
 from typing import TYPE_CHECKING, Any
 
 from pyacl._library import failure, ffi, lib
-from pyacl._marshal import Text, array, explain, string
+from pyacl._marshal import Text, array, explain, interruption, string
 from pyacl._marshal import text as read_text
 
 if TYPE_CHECKING:
@@ -94,7 +94,10 @@ _tokens = itertools.count(1)
 
 def _run_callback(token: int) -> None:
     function, user_data = _queued.pop(token)
-    function(user_data)
+    try:
+        function(user_data)
+    except KeyboardInterrupt as error:
+        interruption.caught = error
 
 
 _TRAMPOLINE = ffi.callback("void(uintptr_t)", _run_callback)
@@ -107,7 +110,7 @@ def aclrtLaunchCallback(
     """Queues `fn(userData)` for the subscribed thread, and keeps both until it has run.
 
     With ACL_CALLBACK_BLOCK the stream's later work waits until it has returned. An exception in it
-    goes to sys.unraisablehook.
+    goes to sys.unraisablehook, except that aclrtProcessReport raises a KeyboardInterrupt.
     """
     if not callable(fn):
         raise TypeError(f"fn must be callable, not {type(fn).__name__}")

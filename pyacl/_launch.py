@@ -148,14 +148,17 @@ class _Call:
         workspace = None
         if size:
             workspace = self._use("workspace", Storage(self.queue.context, size), "out")
-        execute(workspace, size, executor, self.queue.handle)
-        del self.owned[executor]  # a launch that is accepted frees it
-        self.queue.note_launch(self.reads, self.writes)
+        try:
+            execute(workspace, size, executor, self.queue.handle)
+        finally:  # Ctrl-C may come when the work is queued
+            self.queue.note_launch(self.reads, self.writes)
 
     def close(self) -> None:
         for handle, destroy in self.owned.items():
-            with suppress(AclError):
-                destroy(handle)
+            # A launch that is accepted frees its executor.
+            if destroy is not api.aclDestroyAclOpExecutor or api.pyaclIsLiveHandle(handle):
+                with suppress(AclError):
+                    destroy(handle)
         self.storages.clear()
 
 

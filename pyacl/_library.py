@@ -5,6 +5,7 @@ from typing import Any
 from pyacl._declarations import ffi
 from pyacl._error import AclError
 from pyacl._toolkit import PREFIX
+from pyacl._words import allow_interrupts
 
 __all__ = ["addresses", "failure", "ffi", "lib"]
 
@@ -20,6 +21,7 @@ class _Addresses(dict[str, int]):
 
 
 addresses = _Addresses()
+allow_interrupts(addresses["pyaclSetInterruptCheck"])
 
 
 def failure(code: int) -> AclError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import operator
 import os
+import threading
 from collections.abc import Iterable, Sized
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -37,6 +38,25 @@ def explain(error: Exception, *numbers: tuple[str, str, object]) -> Exception:
         except OverflowError:
             return OverflowError(f"{name} is {value}, which does not fit a C {c_type}")
     return error
+
+
+def word(c_type: str, value: int) -> int:
+    """A narrower integer, as the 64 bits that pass it."""
+    return int(ffi.cast("uint64_t", ffi.new(f"{c_type}[]", [operator.index(value)])[0]))
+
+
+class _Interruption(threading.local):
+    """A Ctrl-C in a callback, which cannot be raised through C."""
+
+    caught: KeyboardInterrupt | None = None
+
+    def raise_if_any(self) -> None:
+        caught, self.caught = self.caught, None
+        if caught:
+            raise caught
+
+
+interruption = _Interruption()
 
 
 def length(items: Sized | None) -> int:

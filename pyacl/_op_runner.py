@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn, Self, TypeAlias
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 import pyacl
 from pyacl import _dtypes, api
 from pyacl._attributes import set_attribute
+from pyacl._context import when_collected
 from pyacl._error import AclError
 from pyacl._launch import require_context, stream_for
 from pyacl._stream import Stream
@@ -68,9 +68,9 @@ class _Operand:
 
     def _describe(self, dtype: int, shape: Sequence[int], address: int | None, size: int) -> None:
         self.desc = api.aclCreateTensorDesc(dtype, shape, api.ACL_FORMAT_ND)
-        weakref.finalize(self, _destroy, api.aclDestroyTensorDesc, self.desc)
+        when_collected(self, _destroy, api.aclDestroyTensorDesc, self.desc)
         self.buffer = api.aclCreateDataBuffer(address, size)
-        weakref.finalize(self, _destroy, api.aclDestroyDataBuffer, self.buffer)
+        when_collected(self, _destroy, api.aclDestroyDataBuffer, self.buffer)
 
     def gather(self, stream: Stream) -> None:
         if self.dense is not None and self.tensor is not None and self.dense is not self.tensor:
@@ -106,7 +106,7 @@ class OpRunner:
         self._inputs: list[_Operand] = []
         self._outputs: list[_Operand] = []
         self._attr = api.aclopCreateAttr()
-        self._finalizer = weakref.finalize(self, _destroy, api.aclopDestroyAttr, self._attr)
+        self._finalizer = when_collected(self, _destroy, api.aclopDestroyAttr, self._attr)
         self.add_inputs(inputs).add_outputs(outputs).add_attrs({} if attrs is None else attrs)
 
     def _require_open(self) -> None:
@@ -210,8 +210,10 @@ class OpRunner:
         )
         with queue.context.current():
             queue.prepare(reads, writes)
-            api.aclopExecuteV2(self.op_type, *handles, self._attr, queue.handle)
-            queue.note_launch(reads, writes)
+            try:
+                api.aclopExecuteV2(self.op_type, *handles, self._attr, queue.handle)
+            finally:  # Ctrl-C may come when the work is queued
+                queue.note_launch(reads, writes)
         for operand in outputs:
             operand.scatter(stream)
         return self

@@ -69,7 +69,6 @@ class _Memory:
             "data": (int(ffi.cast("uintptr_t", argument.data)), not writes),
         }
 
-    # Not weakref.finalize, which would run at exit under views that are still in use.
     def __del__(self, release: Callable[[int], int] = lib.pyaclReleaseMemory) -> None:
         release(self._hold)
 
@@ -197,7 +196,7 @@ def _stop_before_the_interpreter() -> None:
     if not _registered:
         return
     # A program on pyacl.api alone has only the context that this thread is in.
-    scopes: list[Any] = [context.current() for context in _context._contexts.values()]
+    scopes: list[Any] = [context.current() for context in list(_context._contexts.values())]
     for scope in scopes or [nullcontext()]:
         with suppress(AclError), scope:
             api.aclrtSynchronizeDeviceWithTimeout(_EXIT_WAIT_MS)

@@ -7,10 +7,9 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 
 from pyacl import api
-from pyacl._context import Context, wait
+from pyacl._context import Context
 from pyacl._error import AclError
 
 # A launch waits for its stream while it is this far behind, which bounds the memory in flight.
@@ -43,7 +42,7 @@ class Queue:
         self._abandoned = False
         self._destroyed = False
         self._destroying = threading.Lock()
-        self._numbering = threading.Lock()
+        self._numbering = threading.RLock()  # a destructor or a signal handler may launch too
         context.queues.add(self)
 
     def prepare(self, reads: Iterable[Allocation], writes: Iterable[Allocation]) -> None:
@@ -89,7 +88,7 @@ class Queue:
         try:
             if not self._destroyed:
                 with self.context.current():
-                    wait(partial(api.aclrtSynchronizeStreamWithTimeout, self.handle))
+                    api.aclrtSynchronizeStream(self.handle)
         except AclError as error:
             if not (self._destroyed and error.code == api.ACL_ERROR_RT_INVALID_HANDLE):
                 raise
@@ -120,10 +119,12 @@ class Queue:
             for _ in range(len(self._retired)):
                 self._retired.popleft().release()
 
-    def retire(self, allocation: Allocation) -> None:
-        """Takes over memory that only this stream's queued work still needs."""
+    def retire(self, allocation: Allocation, launch: int) -> None:
+        """Takes over memory that only this stream's work up to `launch` still needs."""
         self._retired.append(allocation)
         self._retired_bytes += allocation.size
+        if launch <= self.finished:  # another thread has just seen it end
+            self._finish(launch)
 
     def abandon(self) -> None:
         """Destroys the stream as soon as it is seen to be idle."""
@@ -176,6 +177,6 @@ class Allocation:
         """Frees the memory now, or when the work that uses it is done. Never waits."""
         for queue, launch in list(self.users.items()):
             if launch > queue.finished:
-                queue.retire(self)
+                queue.retire(self, launch)
                 return
         self.context.release(api.aclrtFree, self.address)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import weakref
-from functools import partial
 from typing import NoReturn, Self
 
 from pyacl import api
-from pyacl._context import Context, context_of, wait
+from pyacl._context import Context, context_of, when_collected
 from pyacl._device import Device, resolve, scopes
 from pyacl._queue import Queue
 
@@ -51,7 +49,7 @@ class Stream(_Owner):
         super().__init__(device)
         self._queue = Queue(self._context)
         self._handle = self._queue.handle
-        self._finalizer = weakref.finalize(self, self._queue.abandon)
+        self._finalizer = when_collected(self, self._queue.abandon)
 
     @staticmethod
     def current(device: Device | int | None = None) -> Stream:
@@ -127,7 +125,7 @@ class Event(_Owner):
         flags = api.ACL_EVENT_SYNC | api.ACL_EVENT_TIME_LINE
         with self._context.current():
             self._handle = api.aclrtCreateEventExWithFlag(flags)
-        self._finalizer = weakref.finalize(
+        self._finalizer = when_collected(
             self, self._context.release, api.aclrtDestroyEvent, self._handle
         )
 
@@ -141,7 +139,7 @@ class Event(_Owner):
     def synchronize(self) -> None:
         """Waits for the recorded work, and raises a fault in it."""
         with self._context.current():
-            wait(partial(api.aclrtSynchronizeEventWithTimeout, self.handle))
+            api.aclrtSynchronizeEvent(self.handle)
 
     def query(self) -> bool:
         """Whether the event has been recorded, and that work is done."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import pyacl
 from pyacl import _dlpack, _dtypes, api
-from pyacl._context import Context, context_of
+from pyacl._context import Context, context_of, when_collected
 from pyacl._device import Device, resolve
 from pyacl._dtypes import DType, Number
 from pyacl._layout import Index, Layout, Shape, integers
@@ -26,7 +25,7 @@ class Storage:
 
     def __init__(self, context: Context, size: int) -> None:
         self.allocation = Allocation(context, size)
-        self.finalizer = weakref.finalize(self, self.allocation.release)
+        when_collected(self, self.allocation.release)
 
 
 def _arithmetic(
@@ -77,7 +76,7 @@ class Tensor:
 
     def _open(self) -> Storage:
         storage = self._storage
-        if storage is None or not storage.finalizer.alive:
+        if storage is None:
             raise ValueError("the Tensor is closed")
         return storage
 

@@ -1,9 +1,11 @@
 /* Calls the C functions that take only 64-bit words: handles, addresses and sizes.
  *
  * Those include every launch and synchronise, where cffi would cost more than a small operator
- * does. docs/architecture.md has the figures. */
+ * does; docs/architecture.md has the figures. They also include every wait, so that a signal can
+ * end one. */
 #include <Python.h>
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_WORDS = 12, MAX_OUTPUTS = 2 };
@@ -41,6 +43,24 @@ static PyObject *raise_status(int status) {
     return NULL;
 }
 
+/* pyaclSetInterruptCheck, in a library that is loaded later than this one is linked. */
+typedef void SetInterruptCheck(bool (*check)(void *), void *data);
+static SetInterruptCheck *set_interrupt_check;
+
+static PyObject *allow_interrupts(PyObject *module, PyObject *address) {
+    (void)module;
+    set_interrupt_check = (SetInterruptCheck *)PyLong_AsVoidPtr(address);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+/* Runs Python's signal handlers, and leaves an exception of theirs set. */
+static bool handler_has_raised(void *thread) {
+    PyEval_RestoreThread(thread);
+    bool has_raised = PyErr_CheckSignals() < 0;
+    PyEval_SaveThread();
+    return has_raised;
+}
+
 static PyObject *pair(Word first, Word second) {
     PyObject *left = PyLong_FromSize_t(first);
     PyObject *right = left ? PyLong_FromSize_t(second) : NULL;
@@ -75,10 +95,15 @@ static PyObject *call(PyObject *module, PyObject *const *arguments, Py_ssize_t c
 
     WordFunction *function = (WordFunction *)address; /* NOLINT(performance-no-int-to-ptr) */
     PyThreadState *thread = PyEval_SaveThread();
+    set_interrupt_check(handler_has_raised, thread);
     int status = function(words[0], words[1], words[2], words[3], words[4], words[5], words[6],
                           words[7], words[8], words[9], words[10], words[11]);
+    set_interrupt_check(NULL, NULL);
     PyEval_RestoreThread(thread);
 
+    if (PyErr_Occurred()) {
+        return NULL;
+    }
     if (status != 0) {
         return raise_status(status);
     }
@@ -93,6 +118,9 @@ static PyMethodDef methods[] = {
      "call(address, outputs, /, *words)\n--\n\n"
      "Calls the function at `address` with `words`, then `outputs` pointers to words, and returns\n"
      "what it wrote to those. A status other than 0 raises AclError."},
+    {"allow_interrupts", allow_interrupts, METH_O,
+     "allow_interrupts(address, /)\n--\n\nGives the address of pyaclSetInterruptCheck, before any "
+     "call."},
     {0},
 };
 

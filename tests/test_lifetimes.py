@@ -13,12 +13,8 @@ from pyacl import Device, Event, Stream, Tensor, api, ops
 from toolkit import run
 
 PRELUDE = """
-import os, signal, threading, numpy as np, pytest
+import threading, numpy as np, pytest
 from pyacl import AclError, Device, Event, Stream, Tensor, api, ops
-
-def hold_for_ever(stream):
-    api.aclrtSubscribeReport(threading.get_ident(), stream.handle)
-    api.aclrtLaunchCallback(id, None, api.ACL_CALLBACK_BLOCK, stream.handle)
 """
 
 
@@ -141,14 +137,12 @@ assert caught.value.code == 207001
     in_new_process(script, PYACL_DEVICE_COUNT=2, PYACL_DEVICE_MEMORY="16M")
 
 
-def test_ctrl_c_interrupts_waits_and_exit_leaves_work_queued():
+def test_exit_leaves_work_queued():
     in_new_process("""
-signal.signal(signal.SIGINT, signal.default_int_handler)
 stream = Stream()
-hold_for_ever(stream)
+api.aclrtSubscribeReport(threading.get_ident(), stream.handle)
+api.aclrtLaunchCallback(id, None, api.ACL_CALLBACK_BLOCK, stream.handle)
 x = ops.add(Tensor([1]), 1, stream=stream)
-for wait in (stream.synchronize, stream.record().synchronize, Device().synchronize, x.numpy):
-    with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT)).start()
-        wait()
+with pytest.raises(AclError, match="waiting for this very thread"):
+    x.numpy()
 """)

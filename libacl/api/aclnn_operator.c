@@ -4,6 +4,7 @@
 #include "api/aclnn_capture.h"
 #include "api/descriptors.h"
 #include "api/entry.h"
+#include "base/float_mode.h"
 #include "check/check.h"
 #include "ops/dynamic.h"
 #include "pyacl/pyacl.h"
@@ -33,6 +34,7 @@ static Status build_executor(const Operator *op, Argument *arguments, Executor *
     if (is_cached && (*executor = plan_cache_find(op, &key)) != NULL) {
         return executor_check_memory(*executor);
     }
+    IN_DEFAULT_FLOAT_MODE();
     TRY(capture_arguments(op, arguments, executor));
     TRY(executor_plan(*executor, arguments));
     TRY(settle_pending_outputs(*executor));

@@ -1,5 +1,8 @@
 #include "api/entry.h"
 
+#include "base/fork_order.h"
+#include "base/lock.h"
+#include "base/output.h"
 #include "base/settings.h"
 #include "check/check.h"
 #include "runtime/state.h"
@@ -13,23 +16,46 @@
  */
 static atomic_bool is_plain, has_started;
 
+static Lock starting;
+
+static void before_fork(void) {
+    lock_acquire(&starting);
+}
+
+static void after_fork(void) {
+    lock_release(&starting);
+}
+
+/* Its first call reads the settings again. */
+static void after_fork_in_child(void) {
+    is_plain = has_started = false;
+    after_fork();
+}
+
+__attribute__((constructor(FORK_FIRST_CALL))) static void watch_for_fork(void) {
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
 static Status start(void) {
+    static bool has_tools;
+    SHIELD_HOST();
     TRY(settings_load());
-    TRY(failures_start());
-    TRY(delay_start());
-    TRY(trace_start());
-    TRY(check_start());
-    has_started = true;
+    if (!has_tools) {
+        TRY(failures_start());
+        TRY(delay_start());
+        TRY(trace_start());
+        TRY(check_start());
+    }
+    has_started = has_tools = true;
     is_plain = !checking && !injecting_failures;
     return ACL_SUCCESS;
 }
 
 __attribute__((cold)) static Status enter_with_tools(const char *name) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (!has_started) {
-        pthread_mutex_lock(&lock);
+        lock_acquire(&starting);
         Status status = has_started ? ACL_SUCCESS : start();
-        pthread_mutex_unlock(&lock);
+        lock_release(&starting);
         TRY(status);
     }
     if (checking) {

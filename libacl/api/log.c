@@ -1,5 +1,6 @@
 /* The log that clients write to. pyacl itself reports through statuses and messages. */
 #include "acl/acl_base.h"
+#include "base/output.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@ void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_
     if ((unsigned)logLevel > ACL_ERROR || fmt == NULL || !is_wanted(logLevel)) {
         return;
     }
+    SHIELD_HOST();
     va_list arguments;
     va_start(arguments, fmt);
     flockfile(stderr);

@@ -3,6 +3,7 @@
 #include "acl/acl_rt.h"
 #include "api/entry.h"
 #include "runtime/callback.h"
+#include "runtime/interrupt.h"
 #include "runtime/subscription.h"
 
 aclError aclrtCreateStream(aclrtStream *stream) {
@@ -51,6 +52,10 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) 
     Deadline deadline = NEVER;
     TRY(deadline_after(timeout, &deadline));
     return stream_synchronize(stream, deadline);
+}
+
+void pyaclSetInterruptCheck(pyaclInterruptCheck check, void *data) {
+    interrupter_set(check, data);
 }
 
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {

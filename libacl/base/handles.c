@@ -1,6 +1,7 @@
 #include "base/handles.h"
 
 #include "base/alloc.h"
+#include "base/fork_order.h"
 #include "base/lock.h"
 
 #include <pthread.h>
@@ -57,7 +58,7 @@ void handles_unlock(void) {
     lock_release(&lock);
 }
 
-__attribute__((constructor)) static void keep_table_whole_across_fork(void) {
+__attribute__((constructor(FORK_HANDLES))) static void keep_table_whole_across_fork(void) {
     pthread_atfork(handles_lock, handles_unlock, handles_unlock);
 }
 

@@ -14,7 +14,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool loaded;
 static Settings current;
 
-/* A child may have changed its environment, or its affinity, before its first call. */
+/* A child may have changed its environment before its first call. */
 static void forget(void) {
     pthread_mutex_init(&lock, NULL);
     loaded = false;
@@ -216,6 +216,10 @@ static Status read_all(void) {
     TRY(read_device_memory(read.device_count, &read.device_memory));
     TRY(read_soc(&read));
     TRY(filter_devices(&read));
+    if (current.threads != 0) { /* the plans that a child inherits depend on these */
+        read.isa = current.isa;
+        read.threads = current.threads;
+    }
     current = read;
     loaded = true;
     return ACL_SUCCESS;

@@ -78,6 +78,11 @@ bool double_map_create(DoubleMap *map, size_t size) {
     return chunk != NULL;
 }
 
+void double_maps_start_anew(void) {
+    release(current);
+    current = NULL;
+}
+
 void double_map_empty(const DoubleMap *map) {
     madvise(map->library - page_size, map->size + 2 * page_size, MADV_REMOVE);
 }

@@ -22,6 +22,9 @@ static inline uintptr_t page_ceiling(uintptr_t address) {
 
 bool double_map_create(DoubleMap *map, size_t size);
 
+/* In a forked child, whose earlier maps are still shared with its parent. */
+void double_maps_start_anew(void);
+
 /* Frees the pages and keeps the addresses. */
 void double_map_empty(const DoubleMap *map);
 

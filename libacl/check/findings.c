@@ -1,6 +1,7 @@
 #include "check/findings.h"
 
 #include "base/json.h"
+#include "base/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,34 +36,65 @@ static off_t length;
 static void *tallies;
 static uint64_t occasion;
 
-static bool create_files(void) {
+/* Gives 0, or an error's number. */
+static int map_totals(int file) {
+    int error = file < 0 ? errno : output_write_at(file, 0, &(Totals){0}, sizeof *totals);
+    if (error != 0) {
+        return error;
+    }
+    void *mapping = mmap(NULL, sizeof *totals, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (mapping == MAP_FAILED) {
+        return errno;
+    }
+    totals = mapping;
+    return 0;
+}
+
+static int create_files(void) {
+    SHIELD_HOST();
+    totals = &unsaved_totals;
     int stem = snprintf(path, sizeof path, "%s/%d-XXXXXX", folder, getpid());
     strcpy(path + stem, ".totals");
-    int file = mkostemps(path, sizeof ".totals" - 1, O_CLOEXEC);
-    void *mapping = file >= 0 && write(file, &(Totals){0}, sizeof *totals) == sizeof *totals
-                        ? mmap(NULL, sizeof *totals, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                        : MAP_FAILED;
+    int file = output_adopt(mkostemps(path, sizeof ".totals" - 1, O_CLOEXEC));
+    int error = map_totals(file);
     if (file >= 0) {
         close(file);
     }
     strcpy(path + stem, ".findings");
-    totals = mapping != MAP_FAILED ? mapping : &unsaved_totals;
-    return mapping != MAP_FAILED;
+    return error;
+}
+
+static void go_on_unchecked(int error) {
+    totals->is_incomplete = true;
+    output_tell("pyacl: %s is not checked: its records cannot be written to %s (%s)\n",
+                program_invocation_short_name, folder, strerror(error));
+}
+
+static bool means_full(int error) {
+    return error == ENOSPC || error == EDQUOT || error == EFBIG;
 }
 
 Status findings_start(const char *given) {
     snprintf(folder, sizeof folder, "%s", given);
-    return create_files() ? ACL_SUCCESS
-                          : FAIL(ACL_ERROR_INVALID_FILE,
-                                 "PYACL_CHECK_DIR is \"%.600s\", where no file can be made (%s); "
-                                 "leave that variable to `pyacl run --check`",
-                                 given, strerror(errno));
+    int error = create_files();
+    if (means_full(error)) {
+        go_on_unchecked(error);
+    } else if (error != 0) {
+        return FAIL(ACL_ERROR_INVALID_FILE,
+                    "PYACL_CHECK_DIR is \"%.600s\", where no file can be made (%s); leave that "
+                    "variable to `pyacl run --check`",
+                    given, strerror(error));
+    }
+    return ACL_SUCCESS;
 }
 
 void findings_start_anew(void) {
     tallies = NULL;
     length = 0;
-    create_files();
+    int error = create_files();
+    if (means_full(error)) {
+        go_on_unchecked(error);
+    }
 }
 
 void findings_next_occasion(void) {
@@ -70,8 +102,9 @@ void findings_next_occasion(void) {
 }
 
 static void write_at(off_t position, const char *text, size_t size) {
-    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    totals->is_incomplete |= file < 0 || pwrite(file, text, size, position) != (ssize_t)size;
+    SHIELD_HOST();
+    int file = output_adopt(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    totals->is_incomplete |= file < 0 || output_write_at(file, position, text, size) != 0;
     if (file >= 0) {
         close(file);
     }

@@ -18,14 +18,21 @@ typedef struct Stacks {
 } Stacks;
 
 static Lock lock;
+static _Thread_local volatile bool is_locked_here __attribute__((tls_model("initial-exec")));
 static _Thread_local sigjmp_buf *volatile escape __attribute__((tls_model("initial-exec")));
 
 void sites_lock(void) {
+    is_locked_here = true;
     lock_acquire(&lock);
 }
 
 void sites_unlock(void) {
     lock_release(&lock);
+    is_locked_here = false;
+}
+
+bool sites_are_locked_here(void) {
+    return is_locked_here;
 }
 
 void sites_start(void) {

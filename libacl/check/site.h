@@ -14,6 +14,7 @@ void sites_start(void);
 /* To be held across a fork. No other lock of ours is taken under it. */
 void sites_lock(void);
 void sites_unlock(void);
+bool sites_are_locked_here(void);
 
 /* The calling thread's stacks, less this library's own frames. Never takes Python's lock, so it may
  * be called under any of ours, and in a signal handler for a fault in the program's code. */

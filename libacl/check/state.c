@@ -1,6 +1,9 @@
 #include "check/state.h"
 
+#include "base/fork_order.h"
 #include "base/lock.h"
+#include "base/output.h"
+#include "check/double_map.h"
 #include "check/file_io.h"
 #include "check/findings.h"
 #include "check/handles.h"
@@ -70,12 +73,12 @@ static void after_fork_in_child(void) {
         findings_start_anew();
         handles_forget_leaks();
         regions_forget_leaks();
+        double_maps_start_anew();
     }
     after_fork();
 }
 
-/* Before a fork, the handler registered first runs last, as the innermost lock's must. */
-__attribute__((constructor(101))) static void keep_records_whole_across_fork(void) {
+__attribute__((constructor(FORK_CHECKER))) static void keep_records_whole_across_fork(void) {
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
@@ -93,15 +96,19 @@ Status check_start(void) {
 }
 
 void check_notice_modules(void) {
+    /* A fork must wait for this, or the child would find the loader's list of modules locked. */
+    sites_lock();
     if (imports_have_changed()) {
+        SHIELD_HOST();
         file_io_redirect();
         signals_redirect();
     }
+    sites_unlock();
 }
 
-/* This runs after the program's own exit handlers and destructors. */
+/* This runs after the program's own exit handlers and destructors. It may exit from a signal. */
 __attribute__((destructor)) static void report_leaks(void) {
-    if (checking) {
+    if (checking && !check_is_interrupted() && !sites_are_locked_here()) {
         LOCK_CHECKER();
         handles_report_leaks();
         regions_report_leaks();

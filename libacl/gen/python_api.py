@@ -35,6 +35,8 @@ HOST_ADDRESSES = {
 # As in pyacl/_words.c.
 MAX_WORDS, MAX_WORD_OUTPUTS = 12, 2
 _WORDS = ("uintptr_t", "uint64_t")
+# Only that file lets a signal end a wait, so these calls' 32-bit inputs are made into words.
+_WAITS = re.compile(r"aclrt(Synchronize\w+|ProcessReport|ResetDevice)")
 
 _LENGTH_AFTER = re.compile(r"size|\w+Num")
 _LENGTH_BEFORE = re.compile(r"num[A-Z]\w*")
@@ -157,7 +159,8 @@ class _Wrapper:
             given = f"_index({name})" if value.python == "int" else name
             self.arguments.append(f"0 if {name} is None else {given}" if value.is_handle else given)
             self.numbers[name] = value.lowered
-            self.word_count += value.lowered in _WORDS and not self.outputs
+            is_word = value.lowered in _WORDS or bool(_WAITS.fullmatch(call))
+            self.word_count += is_word and not self.outputs
 
     def _result(self) -> list[str]:
         """Adds what the C function returns to the outputs, and gives the lines that check it."""
@@ -193,7 +196,8 @@ class _Wrapper:
         kinds = [annotation for _, annotation in self.outputs]
         returns = f"tuple[{', '.join(kinds)}]" if len(kinds) > 1 else next(iter(kinds), "None")
         if self._takes_only_words():
-            operands = ", ".join([f"_addresses[{name!r}]", str(len(kinds)), *self.numbers])
+            words = (n if t in _WORDS else f"_c.word({t!r}, {n})" for n, t in self.numbers.items())
+            operands = ", ".join([f"_addresses[{name!r}]", str(len(kinds)), *words])
             setup, check, result = [], [], "result_"
             call = f"_call_words({operands})"
         else:
@@ -201,6 +205,8 @@ class _Wrapper:
             call = f"_lib.{name}({', '.join(self.arguments)})"
         if "Synchronize" in name:
             self.afterwards += ["if _c.kept:", "    _c.release_kept()"]
+        if name == "aclrtProcessReport":
+            self.afterwards.append("_c.interruption.raise_if_any()")
         numbers = "".join(f", ({n!r}, {t!r}, {n})" for n, t in self.numbers.items())
         body = [
             *setup,

@@ -1,5 +1,6 @@
 #include "pool/pool.h"
 
+#include "base/float_mode.h"
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/thread.h"
@@ -26,6 +27,18 @@ static struct {
     atomic_int sleepers;
 } pool = {.owner = PTHREAD_MUTEX_INITIALIZER};
 
+/* The threads stayed in the parent. */
+static void start_afresh(void) {
+    pthread_mutex_init(&pool.owner, NULL);
+    pool.started = pool.sleepers = 0;
+    pool.attendance = 0;
+    pool.stopping = pool.owner_asleep = false;
+}
+
+__attribute__((constructor)) static void start_afresh_after_fork(void) {
+    pthread_atfork(NULL, NULL, start_afresh);
+}
+
 /* Pieces shrink as the range runs out, so a thread that arrives late still evens out the end. */
 static void take_pieces(int worker) {
     int64_t shares = 2 * (int64_t)settings()->threads;
@@ -47,6 +60,7 @@ static void join_loop(int worker) {
             return;
         }
     } while (!atomic_compare_exchange_weak(&pool.attendance, &attendance, attendance + 1));
+    IN_DEFAULT_FLOAT_MODE();
     take_pieces(worker);
     if (atomic_fetch_sub(&pool.attendance, 1) == 1 && atomic_load(&pool.owner_asleep)) {
         futex_wake(&pool.attendance, 1);
@@ -128,7 +142,7 @@ void pool_stop(void) {
     atomic_fetch_add(&pool.loops_posted, 1);
     futex_wake(&pool.loops_posted, MAX_THREADS);
     for (; pool.started > 0; pool.started--) {
-        pthread_join(pool.threads[pool.started - 1], NULL);
+        thread_join(pool.threads[pool.started - 1]);
     }
     atomic_store(&pool.stopping, false);
     pthread_mutex_unlock(&pool.owner);

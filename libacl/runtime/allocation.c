@@ -1,6 +1,7 @@
 #include "runtime/allocation.h"
 
 #include "base/alloc.h"
+#include "base/fork_order.h"
 #include "base/lock.h"
 #include "base/settings.h"
 #include "tools/trace.h"
@@ -17,12 +18,8 @@ static Allocation *cache[CACHE_SIZE]; /* by a hash of the address that was last 
 static size_t in_use[MAX_DEVICES];
 static _Atomic uint64_t losses;
 
-static void reset_lock(void) {
-    lock.state = LOCK_OPEN;
-}
-
-__attribute__((constructor)) static void reset_lock_after_fork(void) {
-    pthread_atfork(NULL, NULL, reset_lock);
+__attribute__((constructor(FORK_ALLOCATIONS))) static void keep_table_whole_across_fork(void) {
+    pthread_atfork(allocations_lock, allocations_unlock, allocations_unlock);
 }
 
 void allocations_lock(void) {
@@ -117,8 +114,20 @@ Status allocation_refuse_for_host(size_t size) {
                 "out of memory: size is %zu bytes, which the host cannot supply; free some", size);
 }
 
-/* The room is checked again, since the bytes were got outside the lock. */
+/* A context's handle ends before its memory is freed, so nothing can slip in after that. */
+static Status require_owner(const Allocation *made) {
+    handles_lock();
+    bool is_live = handle_find(made->owner) != NULL;
+    handles_unlock();
+    return is_live ? ACL_SUCCESS
+                   : FAIL(ACL_ERROR_RT_CONTEXT_NULL,
+                          "this thread's context was destroyed during the call; call "
+                          "aclrtSetDevice or aclrtSetCurrentContext on it");
+}
+
+/* Checks again, since the bytes were got outside the lock. */
 static Status insert(Allocation *made) {
+    TRY(require_owner(made));
     TRY(require_room(made->maker, made->size, made->device,
                      settings()->device_memory - in_use[made->device]));
     if (alloc_should_fail() || tsearch(made, &tree, compare) == NULL) {

@@ -3,8 +3,11 @@
 #include "base/alloc.h"
 #include "base/thread.h"
 #include "base/util.h"
+#include "runtime/interrupt.h"
 #include "runtime/subscription.h"
 #include "tools/trace.h"
+
+#include <inttypes.h>
 
 /* Programs start their thread before they subscribe it, and it loops on the refusal. */
 enum { AWAIT_SUBSCRIPTION_NS = 100 * 1000 * 1000 };
@@ -23,18 +26,21 @@ static Status make_due(Task *task) {
     Callback *callback = CONTAINER_OF(task, Callback, task);
     Subscription *subscription = callback->subscription;
     LOCK_RUNTIME();
-    if (subscription->state == ABANDONED) {
-        subscription->untaken--;
+    subscription_add_due(subscription, callback);
+    if (!task->may_block) {
         return ACL_SUCCESS;
     }
-    subscription_add_due(subscription, callback);
-    if (task->may_block) {
-        Queue *queue = &subscription->stream->queue;
-        queue_set_hold(queue, HOLD_DUE, subscription->thread);
-        while (!callback->over && !queue->dropping) {
-            subscription_await_thread(subscription);
-        }
-        queue_set_hold(queue, HOLD_NONE, 0);
+    Queue *queue = &subscription->stream->queue;
+    queue_set_hold(queue, HOLD_DUE, subscription->thread);
+    while (callback->outcome == CALLBACK_UNFINISHED && !queue->dropping) {
+        subscription_await_thread(subscription);
+    }
+    queue_set_hold(queue, HOLD_NONE, 0);
+    if (callback->outcome == CALLBACK_CANCELLED && subscription->state == ACTIVE) {
+        return FAIL(ACL_ERROR_RT_THREAD_SUBSCRIBE,
+                    "the callback never ran, since its thread (%" PRIu64 ") has ended; keep that "
+                    "thread until its callbacks are done, or subscribe another",
+                    subscription->thread);
     }
     return ACL_SUCCESS;
 }
@@ -85,34 +91,19 @@ Status callback_launch(aclrtCallback function, void *data, bool blocks, aclrtStr
 
 /* The subscribed thread's side */
 
-static void set_hold(const Callback *callback, Hold hold) {
-    const Subscription *subscription = callback->subscription;
-    if (callback->task.may_block && subscription->state != ABANDONED) {
-        queue_set_hold(&subscription->stream->queue, hold, subscription->thread);
-    }
-}
-
-static void run_due(Subscription *subscription) {
-    Callback *callback = subscription_take_due(subscription);
-    set_hold(callback, HOLD_RUNNING);
-    subscription_renew_grace(subscription);
-    runtime_unlock();
+static void run(const Callback *callback) {
     if (checking) {
         check_callback_begins(callback->launched, callback->task.may_block);
     }
+    Interrupter interrupter = interrupter_suspend();
     callback->function(callback->data);
+    interrupter_resume(&interrupter);
     if (checking) {
         check_callback_ends();
     }
-    runtime_lock();
-    set_hold(callback, HOLD_NONE);
-    callback->over = true;
-    subscription_renew_grace(subscription);
-    object_release(&callback->object);
 }
 
-Status callback_process(Deadline deadline) {
-    TRACE_CALL();
+static Status await_due(Deadline deadline, Callback **callback) {
     Deadline subscribe_by = min_i64(deadline, clock_ns() + AWAIT_SUBSCRIPTION_NS);
     LOCK_RUNTIME();
     for (;;) {
@@ -124,10 +115,22 @@ Status callback_process(Deadline deadline) {
                             "aclrtSubscribeReport");
             }
         } else if (subscription->first != NULL) {
-            run_due(subscription);
+            *callback = subscription_start_callback(subscription);
             return ACL_SUCCESS;
-        } else if (!signal_wait(&reports, deadline, SLEEP_AT_ONCE)) {
-            return FAIL(ACL_ERROR_RT_REPORT_TIMEOUT, "no callback came in time; call again");
+        } else if (!signal_wait_interruptibly(&reports, deadline, SLEEP_AT_ONCE)) {
+            return interrupter_has_fired()
+                       ? INTERRUPTED(ACL_ERROR_RT_REPORT_TIMEOUT)
+                       : FAIL(ACL_ERROR_RT_REPORT_TIMEOUT, "no callback came in time; call again");
         }
     }
+}
+
+Status callback_process(Deadline deadline) {
+    TRACE_CALL();
+    Callback *callback = NULL;
+    TRY(await_due(deadline, &callback));
+    run(callback);
+    LOCK_RUNTIME();
+    subscription_finish_callback(callback);
+    return ACL_SUCCESS;
 }

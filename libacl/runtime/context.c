@@ -38,6 +38,10 @@ aclrtContext context_chosen(void) {
     return chosen;
 }
 
+void context_restore(aclrtContext handle) {
+    chosen = handle;
+}
+
 static Status no_context(void) {
     return FAIL(ACL_ERROR_RT_CONTEXT_NULL,
                 "%s; call aclrtSetDevice or aclrtSetCurrentContext on it",

@@ -21,6 +21,9 @@ Status device_require(int32_t device, const char *argument);
 /* The handle that this thread chose last. It may be null or stale. */
 aclrtContext context_chosen(void);
 
+/* Goes back to such a handle. */
+void context_restore(aclrtContext handle);
+
 /* These take the runtime's lock. */
 
 bool device_has_default_context(int32_t device);

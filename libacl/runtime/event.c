@@ -41,19 +41,14 @@ static bool mark_is_complete(const Mark *mark) {
     return mark->stream->queue.completed >= mark->ticket;
 }
 
-/* Takes over the caller's reference to `mark`, which may be null. */
-static void replace_mark(Event *event, Mark *mark) {
-    if (event->mark != NULL) {
-        object_release(&event->mark->object);
+/* Either may be null. */
+static void release_record(Mark *mark, Moment *moment) {
+    if (mark != NULL) {
+        object_release(&mark->object);
     }
-    event->mark = mark;
-}
-
-static void replace_moment(Event *event, Moment *moment) {
-    if (event->moment != NULL) {
-        check_release(event->moment);
+    if (moment != NULL) {
+        check_release(moment);
     }
-    event->moment = moment;
 }
 
 static void note_complete(const Event *event) {
@@ -63,8 +58,7 @@ static void note_complete(const Event *event) {
 }
 
 static void free_event(Object *object) {
-    replace_moment((Event *)object, NULL);
-    replace_mark((Event *)object, NULL);
+    release_record(((Event *)object)->mark, ((Event *)object)->moment);
     alloc_free(object);
 }
 
@@ -164,15 +158,20 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
     object_init(&mark->object, free_mark); /* the task's reference */
     object_retain(&mark->object);          /* the event's */
     object_retain(&stream->object);
-    object_retain(&event->object);
-    replace_moment(event, checking ? check_mark(stream->timeline) : NULL);
+    /* The push may give up the lock, and a record that is made meanwhile is the later one. */
+    Mark *earlier_mark = event->mark;
+    Moment *earlier_moment = event->moment;
+    event->mark = mark;
+    event->moment = checking ? check_mark(stream->timeline) : NULL;
     Status status = stream_push(stream, &mark->task);
     if (status == ACL_SUCCESS) {
-        replace_mark(event, mark);
+        release_record(earlier_mark, earlier_moment);
     } else {
-        free_mark(&mark->object);
+        release_record(mark, event->moment);
+        object_release(&mark->object);
+        event->mark = earlier_mark;
+        event->moment = earlier_moment;
     }
-    object_release(&event->object);
     return status;
 }
 
@@ -205,7 +204,8 @@ static Status run_reset(Task *task) {
     EventTask *reset = (EventTask *)task;
     LOCK_RUNTIME();
     if (reset->event->mark == reset->mark) {
-        replace_mark(reset->event, NULL);
+        release_record(reset->mark, NULL);
+        reset->event->mark = NULL;
     }
     return ACL_SUCCESS;
 }
@@ -225,7 +225,8 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
         if (stream->capture != NULL) {
             return ACL_SUCCESS;
         }
-        replace_moment(event, NULL);
+        release_record(NULL, event->moment);
+        event->moment = NULL;
     } else if (checking) {
         check_stream_waits(stream->timeline, event->moment);
     }

@@ -27,12 +27,19 @@ Status runtime_stop(void) {
     }
     TRY(runtime_require_running());
     TRY(streams_require_outside_callback(NULL));
+    if (task_scope_is_open()) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "a loop's body cannot wait for the threads that run it; make this call outside "
+                    "pyaclParallelFor");
+    }
     runtime_phase = PHASE_STOPPING;
     contexts_close_all();
     events_destroy_all();
     graphs_discard_all();
     memory_free_all();
+    runtime_unlock(); /* the pool may be in another thread's loop */
     pool_stop();
+    runtime_lock();
     runtime_phase = PHASE_FINALIZED;
     return ACL_SUCCESS;
 }

@@ -5,13 +5,16 @@ sources += files(
   'context.c',
   'event.c',
   'graph.c',
+  'interrupt.c',
   'lifetime.c',
   'memory.c',
   'queue.c',
   'resolve.c',
+  'stack.c',
   'state.c',
   'stream.c',
   'subscription.c',
   'transfer.c',
   'virtual_memory.c',
 )
+sources += files('../base/output.c')

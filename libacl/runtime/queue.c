@@ -1,6 +1,9 @@
 #include "runtime/queue.h"
 
+#include "base/float_mode.h"
 #include "base/thread.h"
+#include "runtime/interrupt.h"
+#include "runtime/stack.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
 
@@ -12,8 +15,19 @@ enum {
     LONG_QUEUE = 1024,
 };
 
-/* Above 0, the caller is a user's kernel: any unfinished work may be waiting for it. */
-static _Thread_local int tasks_running_here;
+static _Thread_local int open_scopes;
+
+void task_scope_enter(void) {
+    open_scopes++;
+}
+
+void task_scope_leave(void) {
+    open_scopes--;
+}
+
+bool task_scope_is_open(void) {
+    return open_scopes > 0;
+}
 
 static void announce_progress(Queue *queue) {
     if (queue->wanted != 0) {
@@ -22,11 +36,20 @@ static void announce_progress(Queue *queue) {
     }
 }
 
-static bool await_progress(Queue *queue, Ticket ticket, Deadline deadline) {
+static void want(Queue *queue, Ticket ticket) {
     if (queue->wanted == 0 || ticket < queue->wanted) {
         queue->wanted = ticket;
     }
-    return signal_wait(&queue->progress, deadline, SPIN_FIRST);
+}
+
+static void await_progress(Queue *queue, Ticket ticket) {
+    want(queue, ticket);
+    signal_wait(&queue->progress, NEVER, SPIN_FIRST);
+}
+
+static bool await_progress_interruptibly(Queue *queue, Ticket ticket, Deadline deadline) {
+    want(queue, ticket);
+    return signal_wait_interruptibly(&queue->progress, deadline, SPIN_FIRST);
 }
 
 static void keep_fault(Queue *queue, Status status) {
@@ -53,6 +76,9 @@ __attribute__((cold)) static Status run_with_tools(Queue *queue, Task *task) {
 static void run(Queue *queue, Task *task) {
     bool skip = !task->orders_only &&
                 (queue->dropping || (queue->stop_on_failure && queue->fault_ticket != 0));
+    if (skip && queue->dropping && queue->first_dropped == 0) {
+        queue->first_dropped = queue->completed + 1;
+    }
     queue->running = true;
     queue->running_may_block = task->may_block;
     if (task->may_block) {
@@ -62,9 +88,10 @@ static void run(Queue *queue, Task *task) {
     if (!skip) {
         const char *outer_call = current_call();
         set_current_call(task->call);
-        tasks_running_here++;
+        IN_DEFAULT_FLOAT_MODE();
+        task_scope_enter();
         Status status = tracing || delaying_streams ? run_with_tools(queue, task) : task->run(task);
-        tasks_running_here--;
+        task_scope_leave();
         set_current_call(outer_call);
         if (status != ACL_SUCCESS) {
             keep_fault(queue, status);
@@ -115,8 +142,12 @@ void queue_run_now(Queue *queue, Task *task) {
     hand_to_thread(queue);
 }
 
+static bool suits_this_thread(const Task *task) {
+    return !task->may_block && (task->orders_only || stack_has_room_for_kernels());
+}
+
 Status queue_push(Queue *queue, Task *task) {
-    if (queue_is_idle(queue) && task->cost <= INLINE_COST && !task->may_block &&
+    if (queue_is_idle(queue) && task->cost <= INLINE_COST && suits_this_thread(task) &&
         !delaying_streams) {
         queue_run_now(queue, task);
         return ACL_SUCCESS;
@@ -147,18 +178,18 @@ static bool head_may_block(const Queue *queue) {
 
 bool queue_is_long(const Queue *queue) {
     return queue->submitted - queue->completed > LONG_QUEUE && !head_may_block(queue) &&
-           tasks_running_here == 0;
+           !task_scope_is_open();
 }
 
 void queue_throttle(Queue *queue) {
     Ticket ticket = queue->submitted - LONG_QUEUE / 2;
-    while (queue->completed < ticket && !head_may_block(queue)) {
-        await_progress(queue, ticket, NEVER);
+    while (queue->completed < ticket && !head_may_block(queue) &&
+           await_progress_interruptibly(queue, ticket, NEVER)) {
     }
 }
 
 Status queue_require_outside_task(const Queue *queue) {
-    if (!queue_is_idle(queue) && tasks_running_here > 0) {
+    if (!queue_is_idle(queue) && task_scope_is_open()) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID,
                     "an operator's kernel cannot wait for queued work, which may be waiting for "
                     "it; make this call outside the operator");
@@ -166,11 +197,25 @@ Status queue_require_outside_task(const Queue *queue) {
     return ACL_SUCCESS;
 }
 
+/* Follows waits for events to the queue that must move first. */
+static const Queue *first_to_move(const Queue *queue) {
+    while (queue->awaited != NULL && queue->awaited->completed < queue->awaited_ticket &&
+           !queue->dropping) {
+        queue = queue->awaited;
+    }
+    return queue;
+}
+
+static bool is_held_by_caller(const Queue *queue, Hold hold) {
+    queue = first_to_move(queue);
+    return queue->hold == hold && thread_is_caller(queue->holder);
+}
+
 Status queue_require_outside_callback(const Queue *queue) {
     TRY(queue_require_outside_task(queue));
-    if (queue->hold == HOLD_RUNNING && thread_is_caller(queue->holder)) {
+    if (is_held_by_caller(queue, HOLD_RUNNING)) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID,
-                    "a blocking callback cannot wait for its own stream, which is waiting for it; "
+                    "a blocking callback cannot wait for a stream that is waiting for it; "
                     "make this call outside the callback");
     }
     return ACL_SUCCESS;
@@ -179,22 +224,25 @@ Status queue_require_outside_callback(const Queue *queue) {
 Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout_status) {
     while (queue->completed < ticket) {
         TRY(queue_require_outside_task(queue));
-        if (deadline == NEVER && next_is_ready(queue) && !queue->first->may_block) {
+        if (deadline == NEVER && next_is_ready(queue) && suits_this_thread(queue->first) &&
+            interrupter_has_time_for(queue->first->cost)) {
             run_next(queue);
             continue;
         }
         hand_to_thread(queue);
         TRY(queue_require_outside_callback(queue));
-        if (deadline == NEVER && queue->hold == HOLD_DUE && thread_is_caller(queue->holder)) {
+        if (deadline == NEVER && is_held_by_caller(queue, HOLD_DUE)) {
             return FAIL(ACL_ERROR_RT_PARAM_INVALID,
                         "the stream is waiting for this very thread to run a blocking callback; "
                         "call aclrtProcessReport first, or subscribe another thread");
         }
-        if (!await_progress(queue, ticket, deadline)) {
-            return FAIL(timeout_status,
-                        "timed out with %llu of the awaited tasks unfinished; wait again, or pass "
-                        "a longer timeout",
-                        (unsigned long long)(ticket - queue->completed));
+        if (!await_progress_interruptibly(queue, ticket, deadline)) {
+            return interrupter_has_fired() ? INTERRUPTED(timeout_status)
+                                           : FAIL(timeout_status,
+                                                  "timed out with %llu of the awaited tasks "
+                                                  "unfinished; wait again, or pass "
+                                                  "a longer timeout",
+                                                  (unsigned long long)(ticket - queue->completed));
         }
     }
     hand_to_thread(queue);
@@ -203,17 +251,26 @@ Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout
 
 void queue_wait_as_task(Queue *waiter, Queue *queue, Ticket ticket) {
     waiter->awaited = queue;
+    waiter->awaited_ticket = ticket;
     while (queue->completed < ticket && !waiter->dropping) {
-        await_progress(queue, ticket, NEVER);
+        if (first_to_move(queue)->hold != HOLD_NONE) {
+            announce_progress(waiter); /* the holder may be among its waiters */
+        }
+        await_progress(queue, ticket);
     }
     waiter->awaited = NULL;
 }
 
 Status queue_fault(const Queue *queue, Ticket ticket) {
-    if (queue->fault_ticket == 0 || queue->fault_ticket > ticket) {
-        return ACL_SUCCESS;
+    if (queue->fault_ticket != 0 && queue->fault_ticket <= ticket) {
+        return FAIL(queue->fault.status, "queued work failed: %s", queue->fault.message);
     }
-    return FAIL(queue->fault.status, "queued work failed: %s", queue->fault.message);
+    if (queue->first_dropped != 0 && queue->first_dropped <= ticket) {
+        return FAIL(ACL_ERROR_RT_INVALID_HANDLE,
+                    "the awaited work never ran, since its stream was destroyed by force; use "
+                    "aclrtDestroyStream to let it finish");
+    }
+    return ACL_SUCCESS;
 }
 
 Status queue_take_fault(Queue *queue) {
@@ -237,15 +294,21 @@ void queue_drop_work(Queue *queue) {
     }
 }
 
+bool queue_drain(Queue *queue) {
+    while (!queue_is_idle(queue) && await_progress_interruptibly(queue, queue->submitted, NEVER)) {
+    }
+    return queue_is_idle(queue);
+}
+
 void queue_close(Queue *queue) {
     while (!queue_is_idle(queue)) {
-        await_progress(queue, queue->submitted, NEVER);
+        await_progress(queue, queue->submitted);
     }
     if (queue->has_thread && !queue->thread_should_exit) {
         queue->thread_should_exit = true;
         signal_notify(&queue->work);
         runtime_unlock();
-        pthread_join(queue->thread, NULL);
+        thread_join(queue->thread);
         runtime_lock();
         queue->has_thread = false;
         signal_notify(&queue->progress);

@@ -24,7 +24,8 @@ typedef struct Queue {
     Ticket submitted, completed;
     bool running, running_may_block;
     bool stop_on_failure;
-    bool dropping; /* work that has not started never will */
+    bool dropping;        /* work that has not started never will */
+    Ticket first_dropped; /* or 0 */
 
     bool has_thread, thread_should_exit;
     pthread_t thread;
@@ -33,6 +34,7 @@ typedef struct Queue {
     Signal progress;
     Ticket wanted;         /* the first ticket that anyone waits for, or 0 */
     struct Queue *awaited; /* the queue that the running task waits for */
+    Ticket awaited_ticket;
 
     Hold hold;
     uint64_t holder; /* the thread that the callback is for */
@@ -47,6 +49,12 @@ static inline bool queue_is_idle(const Queue *queue) {
     return queue->completed == queue->submitted;
 }
 
+/* Inside a scope, this thread is doing a part of some task, which any unfinished work may be
+ * waiting for. These three need no lock. */
+void task_scope_enter(void);
+void task_scope_leave(void);
+bool task_scope_is_open(void);
+
 /* Gives `task` the ticket `submitted + 1`, and runs it now if it is small and the queue is idle. */
 Status queue_push(Queue *queue, Task *task);
 
@@ -57,14 +65,14 @@ void queue_run_now(Queue *queue, Task *task);
 bool queue_is_long(const Queue *queue);
 void queue_throttle(Queue *queue);
 
-/* Waits for `ticket` on behalf of the program. Fails with `timeout_status`, or if only the caller
- * itself could end the wait. */
+/* Waits for `ticket` on behalf of the program. Fails with `timeout_status`, also if it is
+ * interrupted, or if only the caller itself could end the wait. */
 Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout_status);
 
 /* For the running task of `waiter`: waits for a ticket of `queue`, or until `waiter` is dropped. */
 void queue_wait_as_task(Queue *waiter, Queue *queue, Ticket ticket);
 
-/* Fails with the kept fault, if a task up to `ticket` met it. */
+/* Fails with the kept fault, if a task up to `ticket` met it, or if one was dropped. */
 Status queue_fault(const Queue *queue, Ticket ticket);
 
 /* The same for any task, and forgets the fault. */
@@ -75,10 +83,13 @@ void queue_set_hold(Queue *queue, Hold hold, uint64_t holder);
 /* Fails if the queue has work, and this thread is running a task of any queue. */
 Status queue_require_outside_task(const Queue *queue);
 
-/* The same, and fails if this thread is inside a blocking callback of the queue. */
+/* The same, and fails if this thread is inside a blocking callback that holds the queue. */
 Status queue_require_outside_callback(const Queue *queue);
 
 void queue_drop_work(Queue *queue);
+
+/* Waits for every task. False if it was interrupted first. */
+bool queue_drain(Queue *queue);
 
 /* Waits for every task and ends the thread. Nothing may be pushed after it. Several threads may
  * call it at once. */

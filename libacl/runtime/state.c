@@ -1,5 +1,6 @@
 #include "runtime/state.h"
 
+#include "base/fork_order.h"
 #include "base/lock.h"
 #include "base/thread.h"
 
@@ -16,12 +17,12 @@ static void after_fork_in_child(void) {
     if (runtime_phase >= PHASE_RUNNING) {
         runtime_phase = PHASE_FORKED;
     }
-    lock.state = LOCK_OPEN;
     kernel_thread_id = 0;
+    runtime_unlock();
 }
 
-__attribute__((constructor)) static void watch_for_fork(void) {
-    pthread_atfork(NULL, NULL, after_fork_in_child);
+__attribute__((constructor(FORK_RUNTIME))) static void watch_for_fork(void) {
+    pthread_atfork(runtime_lock, runtime_unlock, after_fork_in_child);
 }
 
 static Status refuse_phase(Phase phase) {

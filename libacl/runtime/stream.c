@@ -228,6 +228,10 @@ static void begin_closing(Stream *stream) {
 
 /* The caller holds a reference. Another thread may be doing the same. */
 static void finish_closing(Stream *stream) {
+    if (!queue_drain(&stream->queue)) {
+        queue_drop_work(&stream->queue);
+        subscriptions_begin_closing(stream);
+    }
     queue_close(&stream->queue);
     subscriptions_finish_closing(stream);
     if (stream->state == STREAM_CLOSING) {

@@ -22,6 +22,8 @@ static void free_subscription(Object *object) {
     alloc_free(object);
 }
 
+static void watch_for_callers_end(void);
+
 static Subscription *find_subscription(const Stream *stream, bool active_only) {
     for (Link *link = subscriptions.first; link != NULL; link = link->next) {
         Subscription *subscription = subscription_at(link);
@@ -33,13 +35,17 @@ static Subscription *find_subscription(const Stream *stream, bool active_only) {
 }
 
 Subscription *subscription_next_for_caller(void) {
+    watch_for_callers_end();
     Subscription *best = NULL;
     for (Link *link = subscriptions.first; link != NULL; link = link->next) {
         Subscription *other = subscription_at(link);
         bool live = other->state == ACTIVE || (other->state == ENDED && other->untaken > 0);
-        if (live && thread_is_caller(other->thread) &&
-            (best == NULL || best->first == NULL ||
-             (other->first != NULL && other->first->turn < best->first->turn))) {
+        if (!live || !thread_is_caller(other->thread)) {
+            continue;
+        }
+        other->thread_has_ended = false; /* a new thread may have an old one's id */
+        if (best == NULL || best->first == NULL ||
+            (other->first != NULL && other->first->turn < best->first->turn)) {
             best = other;
         }
     }
@@ -48,15 +54,20 @@ Subscription *subscription_next_for_caller(void) {
 
 /* Callbacks that are due */
 
-void subscription_renew_grace(Subscription *subscription) {
+static void renew_grace(Subscription *subscription) {
     subscription->abandon_at = clock_ns() + GRACE_NS;
     signal_notify(&subscription->changed);
 }
 
 void subscription_add_due(Subscription *subscription, Callback *callback) {
+    if (subscription->state == ABANDONED || subscription->thread_has_ended) {
+        subscription->untaken--;
+        callback->outcome = CALLBACK_CANCELLED;
+        return;
+    }
     if (subscription->first == NULL) {
         subscription->first = callback;
-        subscription_renew_grace(subscription);
+        renew_grace(subscription);
     } else {
         subscription->last->next = callback;
     }
@@ -66,23 +77,50 @@ void subscription_add_due(Subscription *subscription, Callback *callback) {
     signal_notify(&reports);
 }
 
-Callback *subscription_take_due(Subscription *subscription) {
+static Callback *take_due(Subscription *subscription) {
     Callback *callback = subscription->first;
     subscription->first = callback->next;
     subscription->untaken--;
     return callback;
 }
 
-/* Cancels the callbacks that are due, and those to come. The caller holds a reference. */
-static void abandon(Subscription *subscription) {
-    subscription->state = ABANDONED;
+static void set_hold(const Callback *callback, Hold hold) {
+    const Subscription *subscription = callback->subscription;
+    if (callback->task.may_block && subscription->state != ABANDONED) {
+        queue_set_hold(&subscription->stream->queue, hold, subscription->thread);
+    }
+}
+
+Callback *subscription_start_callback(Subscription *subscription) {
+    Callback *callback = take_due(subscription);
+    list_add(&subscription->running, &callback->link);
+    set_hold(callback, HOLD_RUNNING);
+    renew_grace(subscription);
+    return callback;
+}
+
+void subscription_finish_callback(Callback *callback) {
+    list_remove(&callback->subscription->running, &callback->link);
+    set_hold(callback, HOLD_NONE);
+    callback->outcome = CALLBACK_DONE;
+    renew_grace(callback->subscription);
+    object_release(&callback->object);
+}
+
+/* The caller holds a reference. */
+static void cancel_due(Subscription *subscription) {
     while (subscription->first != NULL) {
-        Callback *callback = subscription_take_due(subscription);
-        callback->over = true;
+        Callback *callback = take_due(subscription);
+        callback->outcome = CALLBACK_CANCELLED;
         object_release(&callback->object);
     }
     signal_notify(&subscription->changed);
     signal_notify(&reports);
+}
+
+static void abandon(Subscription *subscription) {
+    subscription->state = ABANDONED;
+    cancel_due(subscription);
 }
 
 void subscription_await_thread(Subscription *subscription) {
@@ -90,6 +128,37 @@ void subscription_await_thread(Subscription *subscription) {
     if (!signal_wait(&subscription->changed, timed ? subscription->abandon_at : NEVER,
                      SPIN_FIRST)) {
         abandon(subscription);
+    }
+}
+
+/* Threads that end. Their subscriptions stay, since programs unsubscribe a thread after joining it.
+ */
+
+static void note_callers_end(void *unused) {
+    (void)unused;
+    LOCK_RUNTIME();
+    for (Link *link = subscriptions.first; link != NULL;) {
+        Subscription *subscription = subscription_at(link);
+        object_retain(&subscription->object);
+        if (thread_is_caller(subscription->thread)) {
+            subscription->thread_has_ended = true;
+            cancel_due(subscription);
+            while (subscription->running.first != NULL) { /* it ended inside them */
+                subscription_finish_callback(
+                    CONTAINER_OF(subscription->running.first, Callback, link));
+            }
+        }
+        link = link->next;
+        object_release(&subscription->object);
+    }
+}
+
+static void watch_for_callers_end(void) {
+    static pthread_key_t key;
+    static bool has_key;
+    has_key = has_key || pthread_key_create(&key, note_callers_end) == 0;
+    if (has_key) {
+        pthread_setspecific(key, &key);
     }
 }
 
@@ -113,13 +182,16 @@ Status subscription_begin(uint64_t thread, aclrtStream handle) {
     subscription->thread = thread;
     subscription->stream = stream;
     list_add(&subscriptions, &subscription->link);
+    if (thread_is_caller(thread)) {
+        watch_for_callers_end();
+    }
     signal_notify(&reports);
     return ACL_SUCCESS;
 }
 
 static void end(Subscription *subscription) {
     subscription->state = ENDED;
-    subscription_renew_grace(subscription);
+    renew_grace(subscription);
     signal_notify(&reports);
     object_release(&subscription->object);
 }

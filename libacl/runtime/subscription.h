@@ -13,11 +13,13 @@ typedef struct Subscription {
     Object object;
     Link link;
     uint64_t thread;
+    bool thread_has_ended;
     Stream *stream; /* null once that is closed */
     enum { ACTIVE, ENDED, ABANDONED } state;
     Deadline abandon_at;    /* counts only while it is ENDED and a callback is due */
     int untaken;            /* callbacks launched, and neither taken nor cancelled */
     Callback *first, *last; /* those that are due */
+    List running;
     Signal changed;
 } Subscription;
 
@@ -28,9 +30,10 @@ struct Callback {
     aclrtCallback function;
     void *data;
     uint64_t turn; /* orders the due callbacks of a thread's several streams */
-    bool over;
+    enum { CALLBACK_UNFINISHED, CALLBACK_DONE, CALLBACK_CANCELLED } outcome;
     Moment *launched; /* for the checker */
-    Callback *next;
+    Callback *next;   /* while it is due */
+    Link link;        /* while it runs */
 };
 
 /* Wakes the threads that wait for a callback to run. */
@@ -50,12 +53,12 @@ Status subscription_find(const Stream *stream, Subscription **subscription);
  * one. */
 Subscription *subscription_next_for_caller(void);
 
-/* The list takes a reference, which subscription_take_due gives. */
+/* Takes a reference until the callback is over. If no thread will come for it, it is cancelled. */
 void subscription_add_due(Subscription *subscription, Callback *callback);
-Callback *subscription_take_due(Subscription *subscription);
 
-/* The thread has shown that it is still serving. */
-void subscription_renew_grace(Subscription *subscription);
+/* Around the running of the first that is due. */
+Callback *subscription_start_callback(Subscription *subscription);
+void subscription_finish_callback(Callback *callback);
 
 /* Waits for a change, and cancels the callbacks if the grace has run out. */
 void subscription_await_thread(Subscription *subscription);

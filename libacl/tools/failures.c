@@ -1,6 +1,7 @@
 #include "tools/failures.h"
 
 #include "base/alloc.h"
+#include "base/output.h"
 #include "tools/names.h"
 
 #include <ctype.h>
@@ -174,9 +175,9 @@ __attribute__((destructor)) static void mention_idle_rules(void) {
         const Rule *rule = &rules[i];
         long long calls = rule->calls;
         if (calls < rule->nth) {
-            fprintf(stderr, "pyacl: the rule %s:%lld%s:%d never fired: %s made %lld such call%s\n",
-                    rule->function, rule->nth, rule->is_lasting ? "+" : "", rule->status,
-                    program_invocation_short_name, calls, calls == 1 ? "" : "s");
+            output_tell("pyacl: the rule %s:%lld%s:%d never fired: %s made %lld such call%s\n",
+                        rule->function, rule->nth, rule->is_lasting ? "+" : "", rule->status,
+                        program_invocation_short_name, calls, calls == 1 ? "" : "s");
         }
     }
 }

@@ -30,10 +30,20 @@ static int details, details_left_out;
 static int pid; /* 0 until the process has its name in the trace */
 static uint32_t arrows;
 static _Thread_local int own_tid;
+static atomic_bool has_ended;
 
 static void become_new_process(void) {
     lock.state = LOCK_OPEN;
     pid = own_tid = 0;
+}
+
+__attribute__((constructor)) static void watch_for_fork(void) {
+    pthread_atfork(NULL, NULL, become_new_process);
+}
+
+/* Streams may still be working when exit goes on to flush `event`, which it does under no lock. */
+__attribute__((destructor)) static void end_at_exit(void) {
+    has_ended = true;
 }
 
 Status trace_start(void) {
@@ -45,7 +55,6 @@ Status trace_start(void) {
         return OUT_OF_HOST_MEMORY();
     }
     TRY(trace_file_open(path));
-    pthread_atfork(NULL, NULL, become_new_process);
     tracing = true;
     return ACL_SUCCESS;
 }
@@ -76,7 +85,10 @@ static void begin_event(char phase, int tid, const char *name) {
 static void end_event(void) {
     fputc('}', event);
     fflush(event);
-    trace_file_add(text, (size_t)ftell(event));
+    size_t length = (size_t)ftell(event);
+    if (!has_ended) {
+        trace_file_add(text, length);
+    }
 }
 
 static bool begin_detail(const char *key) {

@@ -1,5 +1,7 @@
 #include "tools/trace_file.h"
 
+#include "base/output.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -23,12 +25,6 @@ static bool set_lock(short type) {
     return result == 0;
 }
 
-/* Gives 0, or an error's number. */
-static int write_at(off_t offset, const char *text, size_t length) {
-    ssize_t written = pwrite(file, text, length, offset);
-    return written < 0 ? errno : (size_t)written < length ? ENOSPC : 0;
-}
-
 /* This and the later ones give null, or what is wrong. */
 static const char *adopt(void) {
     if (!set_lock(F_WRLCK) || fstat(file, &identity) != 0) {
@@ -38,7 +34,10 @@ static const char *adopt(void) {
         return "it is not a regular file";
     }
     if (identity.st_size == 0) {
-        int error = write_at(0, EMPTY, EMPTY_SIZE);
+        int error = output_write_at(file, 0, EMPTY, EMPTY_SIZE);
+        if (error != 0 && ftruncate(file, 0) != 0) {
+            error = errno;
+        }
         return error != 0 ? strerror(error) : NULL;
     }
     char start[sizeof OPENING] = "";
@@ -50,7 +49,8 @@ static const char *adopt(void) {
 }
 
 Status trace_file_open(const char *path) {
-    file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+    SHIELD_HOST();
+    file = output_adopt(open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666));
     const char *problem = file < 0 ? strerror(errno) : adopt();
     if (problem == NULL) {
         set_lock(F_UNLCK);
@@ -75,9 +75,9 @@ static const char *append(off_t size, const char *event, size_t length) {
     size_t padding = strlen(separator) + length + CLOSING_SIZE > room ? room : 0;
     memset(text, ' ', padding);
     char *end = stpcpy(mempcpy(stpcpy(text + padding, separator), event, length), CLOSING);
-    int error = write_at(offset, text, (size_t)(end - text));
+    int error = output_write_at(file, offset, text, (size_t)(end - text));
     if (error != 0 && ftruncate(file, size) == 0) {
-        write_at(offset, CLOSING, CLOSING_SIZE);
+        output_write_at(file, offset, CLOSING, CLOSING_SIZE);
     }
     return error != 0 ? strerror(error) : NULL;
 }
@@ -94,11 +94,12 @@ void trace_file_add(const char *event, size_t length) {
     if (file < 0) {
         return;
     }
+    SHIELD_HOST();
     const char *problem = set_lock(F_WRLCK) ? add_under_lock(event, length) : strerror(errno);
     set_lock(F_UNLCK);
     if (problem != NULL) {
-        fprintf(stderr, "pyacl: the trace of %s ends early: %s\n", program_invocation_short_name,
-                problem);
+        output_tell("pyacl: the trace of %s ends early: %s\n", program_invocation_short_name,
+                    problem);
         file = -1; /* not closed: the number may be the program's by now */
     }
 }

@@ -31,11 +31,10 @@ class Checker:
         collector.recount()
         findings = collector.findings
         is_saved = self._report is None or self._report.write(f.json_line() for f in findings)
-        closing = text.closing_line(
-            findings, collector.suppressed, collector.ignored_kinds, collector.records.totals()
-        )
+        totals = collector.records.totals()
+        closing = text.closing_line(findings, collector.suppressed, collector.ignored_kinds, totals)
         lines = [*map(text.tally, findings), *text.hints(findings), closing]
         tell(text.printable(f"pyacl: {line}" for line in lines))
         if status != 0:
             return status
-        return FOUND_STATUS if findings else int(not is_saved)
+        return FOUND_STATUS if findings else int(totals.is_incomplete or not is_saved)

@@ -12,12 +12,11 @@ examples:
 import argparse
 import errno
 import os
-import sys
 from typing import NamedTuple
 
 from pyacl._toolkit import environment
 from pyacl.cli import check, trace
-from pyacl.cli.tool import Tool, UsageError
+from pyacl.cli.tool import Tool, UsageError, tell
 
 # Each has `add_arguments(parser)`, and `tools(arguments)`, which gives the Tools asked for or
 # raises UsageError. They finish in this order. With no tool, CMD replaces this process.
@@ -73,7 +72,7 @@ def _not_started(program: str, error: OSError) -> int:
     reason = error.strerror
     if missing and "/" not in program:
         reason = f"not found on PATH; for a program in this folder, write ./{program}"
-    print(f"pyacl run: {program}: {reason}", file=sys.stderr)
+    tell(f"pyacl run: {program}: {reason}")
     return 127 if missing else 126
 
 
@@ -103,7 +102,7 @@ def main(arguments: argparse.Namespace) -> int:
     if command[:1] == ["--"]:
         command = command[1:]
     if not command or not command[0]:
-        print("pyacl run: name a program to run, as in `pyacl run ./app`", file=sys.stderr)
+        tell("pyacl run: name a program to run, as in `pyacl run ./app`")
         return 2
 
     options = {setting.variable: getattr(arguments, setting.variable) for setting in _SETTINGS}
@@ -118,6 +117,6 @@ def main(arguments: argparse.Namespace) -> int:
         if tools:
             return _supervise(command, bool(given), tools)
     except UsageError as error:
-        print(f"pyacl run: {error}", file=sys.stderr)
+        tell(f"pyacl run: {error}")
         return 2
     return _replace_process(command, bool(given))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pyacl.cli.tool import Tool, UsageError
 
+_NO_FOLDER = "no temporary folder can be made ({}); set TMPDIR"
 _POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 _SI_KERNEL = 0x80
@@ -28,8 +29,6 @@ _PASSED_ON = {
     signal.SIGWINCH,
 }
 _AWAITED = _PASSED_ON | {signal.SIGCHLD}
-# With these two held, a write that fails is an error and not the end.
-_HELD = _AWAITED | {signal.SIGPIPE, signal.SIGXFSZ}
 
 
 class StartError(OSError):
@@ -39,7 +38,7 @@ class StartError(OSError):
 @contextmanager
 def signals_held() -> Iterator[None]:
     """Threads started inside never take a signal that the supervisor waits for."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HELD)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     try:
         yield
     finally:
@@ -47,7 +46,7 @@ def signals_held() -> Iterator[None]:
 
 
 def _start(command: Sequence[str], variables: dict[str, str]) -> subprocess.Popen[bytes]:
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HELD)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, the status is lost
     prctl = ctypes.CDLL(None).prctl
 
@@ -95,16 +94,26 @@ def _die_of(number: int) -> None:
     signal.raise_signal(number)
 
 
+def _make_folder(parent: str) -> Path:
+    try:
+        return Path(tempfile.mkdtemp(dir=parent)).absolute()
+    except OSError as error:
+        raise UsageError(_NO_FOLDER.format(error)) from None
+
+
 def supervise(command: Sequence[str], tools: Sequence[Tool]) -> int:
     """The status to exit with. If a signal ended the program, it ends this process too."""
+    # A write that fails is an error and not the end. Popen undoes this for the program.
+    signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     try:
         scratch = tempfile.TemporaryDirectory(prefix="pyacl-", ignore_cleanup_errors=True)
     except OSError as error:
-        raise UsageError(f"no temporary folder can be made ({error}); set TMPDIR") from None
+        raise UsageError(_NO_FOLDER.format(error)) from None
     with scratch as root:
         variables: dict[str, str] = {}
         for tool in tools:
-            variables |= tool.variables(Path(tempfile.mkdtemp(dir=root)).absolute())
+            variables |= tool.variables(_make_folder(root))
         status = _wait(_start(command, variables), tools)
         for tool in tools:
             status = tool.finish(status)

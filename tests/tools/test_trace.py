@@ -155,10 +155,9 @@ def test_a_killed_program_leaves_all_that_it_did(program, path):
 def test_a_full_disk_ends_the_trace_and_not_the_program(program, path):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 
     result = run([program, "launch", 100], {"PYACL_TRACE": path}, preexec_fn=limit_files)
-    assert result.stderr == "pyacl: the trace of program ends early: No space left on device\n"
+    assert result.stderr == "pyacl: the trace of program ends early: File too large\n"
     assert 10 < len(Trace(path).operators()) < 100
 
 

@@ -33,6 +33,15 @@ aclTensor *pyaclCreatePendingTensor(aclDataType dataType);
 /* Whether this is a handle, of any kind, that has not been destroyed. Asking is no misuse. */
 bool pyaclIsLiveHandle(const void *handle);
 
+/* Says whether to stop waiting. It runs on the waiting thread, under no lock, and may make calls.
+ */
+typedef bool (*pyaclInterruptCheck)(void *data);
+
+/* For language bindings: until the next of these calls, this thread's waits ask `check`, which may
+ * be null, every 50 ms. Once it has said true, a synchronise or aclrtProcessReport gives its
+ * time-out status, and a call that destroys streams drops the work that has not started. */
+void pyaclSetInterruptCheck(pyaclInterruptCheck check, void *data);
+
 /* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
  * false taken it back. The checker then treats the block as an allocation of its own, and the whole
  * as no leak. Without the checker it only checks the range. */

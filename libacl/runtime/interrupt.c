@@ -1,0 +1,68 @@
+#include "runtime/interrupt.h"
+
+#include "base/thread.h"
+#include "base/util.h"
+
+enum {
+    ASK_EVERY_NS = 50 * 1000 * 1000,
+    /* Work that takes about as long. */
+    BRIEF_COST = 256 << 20,
+};
+
+static _Thread_local Interrupter own;
+
+void interrupter_set(pyaclInterruptCheck check, void *data) {
+    own = (Interrupter){.check = check, .data = data};
+}
+
+Interrupter interrupter_suspend(void) {
+    Interrupter suspended = own;
+    own = (Interrupter){0};
+    return suspended;
+}
+
+void interrupter_resume(const Interrupter *suspended) {
+    own = *suspended;
+}
+
+bool interrupter_has_fired(void) {
+    return own.has_fired;
+}
+
+static bool is_time_to_ask(void) {
+    int64_t now = clock_ns();
+    if (own.ask_at == 0) {
+        own.ask_at = now + ASK_EVERY_NS;
+    }
+    return now >= own.ask_at;
+}
+
+bool interrupter_has_time_for(int64_t cost) {
+    return own.check == NULL || (cost <= BRIEF_COST && !own.has_fired && !is_time_to_ask());
+}
+
+static void ask(void) {
+    const char *call = current_call();
+    Interrupter asked = interrupter_suspend();
+    runtime_unlock();
+    asked.has_fired = asked.check(asked.data);
+    runtime_lock();
+    asked.ask_at = 0;
+    interrupter_resume(&asked);
+    set_current_call(call);
+}
+
+bool signal_wait_interruptibly(Signal *signal, Deadline deadline, Patience patience) {
+    if (own.check == NULL) {
+        return signal_wait(signal, deadline, patience);
+    }
+    if (own.has_fired || clock_ns() >= deadline) {
+        return false;
+    }
+    if (is_time_to_ask()) {
+        ask();
+    } else {
+        signal_wait(signal, min_i64(deadline, own.ask_at), patience);
+    }
+    return true;
+}
