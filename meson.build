@@ -35,4 +35,5 @@ endif
 if get_option('tests')
   subdir('tests/accuracy')
   subdir('tests/kernels')
+  subdir('tests/starvation')
 endif

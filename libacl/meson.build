@@ -81,13 +81,14 @@ core = static_library(
   gnu_symbol_visibility: 'hidden',
 )
 
+# Its threads may outlive a dlclose, so it is never unmapped.
+# The checker's unwinder is libgcc's, linked in and hidden.
+runtime_link_args = ['-Wl,-z,nodelete', '-Wl,-Bsymbolic', '-static-libgcc']
 ascendcl = shared_library(
   'ascendcl',
   link_whole: [core] + kernel_libraries,
   dependencies: system_libraries,
-  # Its threads may outlive a dlclose, so it is never unmapped.
-  # The checker's unwinder is libgcc's, linked in and hidden.
-  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic', '-static-libgcc'],
+  link_args: runtime_link_args,
   install: true,
   install_dir: toolkit / 'lib64',
 )
