@@ -1,5 +1,6 @@
 #include "api/descriptors.h"
 #include "api/entry.h"
+#include "api/enums.h"
 #include "base/alloc.h"
 #include "base/util.h"
 #include "pyacl/pyacl.h"
@@ -78,7 +79,7 @@ aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDat
                            const int64_t *storageDims, uint64_t storageDimsNum, void *tensorData) {
     TensorObject *tensor = NULL;
     uint64_t storage_rank = storageDims != NULL ? storageDimsNum : 0;
-    if (enter_call(__func__) != ACL_SUCCESS ||
+    if (enter_call(__func__) != ACL_SUCCESS || require_format(format) != ACL_SUCCESS ||
         check_rank(viewDimsNum, "viewDimsNum") != ACL_SUCCESS ||
         check_rank(storage_rank, "storageDimsNum") != ACL_SUCCESS ||
         new_tensor(dataType, viewDimsNum, storage_rank, &tensor) != ACL_SUCCESS) {

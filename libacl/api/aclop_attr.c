@@ -1,6 +1,7 @@
 /* Attributes: setting them, and reading them as a type's arguments. */
 #include "api/aclop_objects.h"
 #include "api/entry.h"
+#include "api/enums.h"
 #include "base/alloc.h"
 
 #include <string.h>
@@ -59,8 +60,8 @@ static Status begin(AttributeKind kind, const char *attrName, int count, const v
     TRY(enter_call(setters[kind]));
     REQUIRE(attrName);
     if (count < 0) {
-        return FAIL(ACL_ERROR_INVALID_PARAM, "%.100s is given %d values; pass 0 or more", attrName,
-                    count);
+        return FAIL(ACL_ERROR_INVALID_PARAM, "%s is %d; pass 0 or more",
+                    kind == ATTRIBUTE_LIST_LIST_INT ? "numLists" : "numValues", count);
     }
     if (count > 0) {
         REQUIRE(values);
@@ -102,6 +103,11 @@ static Status store(const aclopAttr *attr, Attribute *made) {
 static Status set(const aclopAttr *attr, const char *name, AttributeKind kind, int count,
                   const void *values, size_t item_size) {
     TRY(begin(kind, name, count, values));
+    for (int i = 0; i < count && (kind == ATTRIBUTE_DATA_TYPE || kind == ATTRIBUTE_LIST_DATA_TYPE);
+         i++) {
+        TRY(require_data_type(((const aclDataType *)values)[i],
+                              kind == ATTRIBUTE_DATA_TYPE ? "attrValue" : "a member of values"));
+    }
     Attribute *made = NULL;
     TRY(make(kind, name, count, (size_t)count * item_size, &made));
     if (count > 0) {
@@ -182,7 +188,14 @@ aclError aclopSetAttrListListInt(aclopAttr *attr, const char *attrName, int numL
     int64_t words = numLists;
     for (int i = 0; i < numLists; i++) {
         REQUIRE(numValues);
-        TRY(begin(ATTRIBUTE_LIST_LIST_INT, attrName, numValues[i], values[i]));
+        if (numValues[i] < 0) {
+            return FAIL(ACL_ERROR_INVALID_PARAM, "numValues[%d] is %d; pass 0 or more", i,
+                        numValues[i]);
+        }
+        if (numValues[i] > 0 && values[i] == NULL) {
+            return FAIL(ACL_ERROR_INVALID_PARAM, "values[%d] is null; pass an array of %d", i,
+                        numValues[i]);
+        }
         words += numValues[i];
     }
     Attribute *made = NULL;
@@ -214,14 +227,15 @@ Status attributes_clone(Arena *arena, const Attribute *first, const Attribute **
     return ACL_SUCCESS;
 }
 
-Status attributes_copy(Arena *arena, const aclopAttr *handle, const Attribute **first) {
+Status attributes_copy(Arena *arena, const aclopAttr *handle, const char *argument,
+                       const Attribute **first) {
     *first = NULL;
     if (handle == NULL) {
         return ACL_SUCCESS;
     }
     LOCK_HANDLES();
     Object *object = NULL;
-    TRY(handle_peek(handle, HANDLE_OP_ATTR, "attr", &object));
+    TRY(handle_peek(handle, HANDLE_OP_ATTR, argument, &object));
     return attributes_clone(arena, ((AttrObject *)object)->first, first);
 }
 

@@ -1,5 +1,6 @@
 #include "api/aclop_capture.h"
 
+#include "base/host_range.h"
 #include "check/check.h"
 #include "runtime/stream.h"
 
@@ -49,6 +50,12 @@ static Status check_count(const SingleType *type, bool of_outputs, int given, in
     return FAIL(MISMATCH(of_outputs), "%s is %d; pass %s%d",
                 of_outputs ? "numOutputs" : "numInputs", given,
                 least == most && list == NULL ? "" : bound, given > least ? most : least);
+}
+
+Status single_check_counts(const SingleCall *call) {
+    int listed = 0;
+    TRY(check_count(call->type, false, call->inputs.count, &listed));
+    return check_count(call->type, true, call->outputs.count, &listed);
 }
 
 #define LEFT_OUT(operand)                                                                  \
@@ -164,6 +171,9 @@ static Status read_now(const Capture *capture, const Operand *operand, Tensor *t
     MemoryKind kind = MEMORY_ORDINARY;
     if (use.end > 0 && is_on_host(operand)) {
         TRY(memory_resolve_any(&use, &kind));
+        if (kind == MEMORY_ORDINARY && operand->description->constant == NULL) {
+            TRY(host_range_require(operand->name, use.data, (size_t)use.end));
+        }
     } else if (use.end > 0) {
         TRY(memory_resolve(&use, 1, ACL_ERROR_OP_INPUT_NOT_MATCH));
         kind = MEMORY_DEVICE;

@@ -23,5 +23,8 @@ static inline Source single_source(const SingleType *type, int parameter) {
     return type->origins != NULL ? type->origins[parameter].source : FROM_OPERAND;
 }
 
+/* Whether the type takes this many inputs and outputs. It needs no more of `call` than that. */
+Status single_check_counts(const SingleCall *call);
+
 /* Fills `arguments`, one a parameter, and binds the device tensors to `executor`. */
 Status single_capture(const SingleCall *call, Executor *executor, Argument *arguments);

@@ -27,6 +27,7 @@ typedef struct Signature {
     int numOutputs;
     const aclTensorDesc *const *outputDesc;
     const aclopAttr *attr;
+    const char *attr_name;
 } Signature;
 
 static Arena *open_storage(Storage *storage) {
@@ -42,28 +43,6 @@ static Status require_array(const void *array, int count, const char *name, cons
         return FAIL(ACL_ERROR_INVALID_PARAM, "%s is null; pass an array of %d", name, count);
     }
     return ACL_SUCCESS;
-}
-
-static Status copy_signature(Arena *arena, const Signature *given, SingleCall *call) {
-    const char *opType = given->opType;
-    REQUIRE(opType);
-    *call = (SingleCall){.type = single_type_find(opType),
-                         .inputs.count = given->numInputs,
-                         .outputs.count = given->numOutputs};
-    if (call->type == NULL) {
-        return FAIL(ACL_ERROR_OP_NOT_FOUND,
-                    "there is no operator of the type \"%.200s\"; `pyacl info --json` lists the "
-                    "types, whose letter case matters",
-                    opType);
-    }
-    TRY(require_array((const void *)given->inputDesc, given->numInputs, "inputDesc", "numInputs"));
-    TRY(require_array((const void *)given->outputDesc, given->numOutputs, "outputDesc",
-                      "numOutputs"));
-    TRY(descriptions_copy(arena, given->inputDesc, given->numInputs, "inputDesc",
-                          &call->inputs.descriptions));
-    TRY(descriptions_copy(arena, given->outputDesc, given->numOutputs, "outputDesc",
-                          &call->outputs.descriptions));
-    return attributes_copy(arena, given->attr, &call->attributes);
 }
 
 /* A plan's message starts with the argument that it refuses. */
@@ -98,6 +77,30 @@ static Status reword(const SingleType *type, Status status) {
     text = call != NULL ? call + strlen(current_call()) + strlen(": ") : text;
     status = is_from_plan ? status_for(type, text) : status;
     return FAIL(status, "%s: %s", type->op.name, text);
+}
+
+static Status copy_signature(Arena *arena, const Signature *given, SingleCall *call) {
+    const char *opType = given->opType;
+    REQUIRE(opType);
+    *call = (SingleCall){.type = single_type_find(opType),
+                         .inputs.count = given->numInputs,
+                         .outputs.count = given->numOutputs};
+    if (call->type == NULL) {
+        return FAIL(ACL_ERROR_OP_NOT_FOUND,
+                    "there is no operator of the type \"%.200s\"; take opType from `pyacl info "
+                    "--json`, with its letter case",
+                    opType);
+    }
+    TRY(require_array((const void *)given->inputDesc, given->numInputs, "inputDesc", "numInputs"));
+    TRY(require_array((const void *)given->outputDesc, given->numOutputs, "outputDesc",
+                      "numOutputs"));
+    /* Before a count that is too high leads past the end of an array. */
+    TRY(reword(call->type, single_check_counts(call)));
+    TRY(descriptions_copy(arena, given->inputDesc, given->numInputs, "inputDesc",
+                          &call->inputs.descriptions));
+    TRY(descriptions_copy(arena, given->outputDesc, given->numOutputs, "outputDesc",
+                          &call->outputs.descriptions));
+    return attributes_copy(arena, given->attr, given->attr_name, &call->attributes);
 }
 
 /* The executor frees it. Queued operators hold theirs, so waiting for them may make room. */
@@ -167,7 +170,7 @@ static Status execute(const char *name, const Signature *signature,
 /* For the calls that name their parameters as Signature does. */
 #define SIGNATURE(attributes)                                                             \
     (&(Signature){opType, numInputs, (const aclTensorDesc *const *)inputDesc, numOutputs, \
-                  (const aclTensorDesc *const *)outputDesc, (attributes)})
+                  (const aclTensorDesc *const *)outputDesc, (attributes), #attributes})
 
 aclError aclopExecuteV2(const char *opType, int numInputs, aclTensorDesc *const *inputDesc,
                         aclDataBuffer *const *inputs, int numOutputs,
@@ -206,11 +209,30 @@ aclError aclopCompileAndExecuteV2(const char *opType, int numInputs,
                    stream);
 }
 
+/* The calls for Cast have their own names for what the others take in arrays. */
+static Status require_handle(const char *call, const void *handle, HandleKind kind,
+                             const char *argument) {
+    set_current_call(call);
+    LOCK_HANDLES();
+    Object *object = NULL;
+    return handle_peek(handle, kind, argument, &object);
+}
+
+#define REQUIRE_HANDLE(handle, kind) TRY(require_handle(__func__, handle, kind, #handle))
+
 aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
                    const aclTensorDesc *dstDesc, aclDataBuffer *dstBuffer, uint8_t truncate,
                    aclrtStream stream) {
     (void)truncate;
-    return execute(__func__, &(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL}, &srcBuffer,
+    REQUIRE_HANDLE(srcDesc, HANDLE_TENSOR_DESC);
+    REQUIRE_HANDLE(dstDesc, HANDLE_TENSOR_DESC);
+    if (srcBuffer != NULL) {
+        REQUIRE_HANDLE(srcBuffer, HANDLE_DATA_BUFFER);
+    }
+    if (dstBuffer != NULL) {
+        REQUIRE_HANDLE(dstBuffer, HANDLE_DATA_BUFFER);
+    }
+    return execute(__func__, &(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, &srcBuffer,
                    &dstBuffer, stream);
 }
 
@@ -273,7 +295,10 @@ aclError aclopCreateHandle(const char *opType, int numInputs, const aclTensorDes
 aclError aclopCreateHandleForCast(const aclTensorDesc *srcDesc, const aclTensorDesc *dstDesc,
                                   uint8_t truncate, aclopHandle **handle) {
     (void)truncate;
-    return create_handle(__func__, &(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL}, handle);
+    REQUIRE_HANDLE(srcDesc, HANDLE_TENSOR_DESC);
+    REQUIRE_HANDLE(dstDesc, HANDLE_TENSOR_DESC);
+    return create_handle(__func__, &(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL},
+                         handle);
 }
 
 void aclopDestroyHandle(aclopHandle *handle) {

@@ -27,7 +27,7 @@ typedef struct DataBuffer {
     size_t size;
 } DataBuffer;
 
-/* These take handles_lock, and give copies that live in `arena`. `argument` names the array. */
+/* These take handles_lock, and give copies that live in `arena`. `argument` is for messages. */
 
 Status descriptions_copy(Arena *arena, const aclTensorDesc *const *handles, int count,
                          const char *argument, Description **copies);
@@ -37,7 +37,8 @@ Status data_buffers_copy(Arena *arena, const aclDataBuffer *const *handles, int 
                          const char *argument, DataBuffer **copies);
 
 /* A null handle has no attributes. */
-Status attributes_copy(Arena *arena, const aclopAttr *handle, const Attribute **first);
+Status attributes_copy(Arena *arena, const aclopAttr *handle, const char *argument,
+                       const Attribute **first);
 
 /* Copies a list that is already the caller's own. */
 Status attributes_clone(Arena *arena, const Attribute *first, const Attribute **copy);

@@ -1,7 +1,9 @@
 /* Tensor descriptors. */
 #include "api/aclop_objects.h"
 #include "api/entry.h"
+#include "api/enums.h"
 #include "base/alloc.h"
+#include "base/host_range.h"
 
 #include <string.h>
 
@@ -48,6 +50,8 @@ static Status set_dims(Layout *layout, int numDims, const int64_t *dims) {
 
 static Status create_desc(aclDataType type, int rank, const int64_t *dims, aclFormat format,
                           void **handle) {
+    TRY(require_data_type(type, "dataType"));
+    TRY(require_format(format));
     Layout layout = {.format = format};
     TRY(set_dims(&layout, rank, dims));
     DescObject *desc = alloc_bytes(sizeof *desc);
@@ -109,7 +113,9 @@ aclFormat aclGetTensorDescFormat(const aclTensorDesc *desc) {
 size_t aclGetTensorDescSize(const aclTensorDesc *desc) {
     LOCK_HANDLES();
     const Description *description = &look_at(__func__, desc)->description;
-    return (size_t)max_i64(description->storage.count, 0) * aclDataTypeSize(description->type);
+    DType dtype = dtype_from_acl(description->type);
+    return dtype == DT_NONE ? 0
+                            : (size_t)(max_i64(description->storage.count, 0) * dtype_size(dtype));
 }
 
 size_t aclGetTensorDescElementCount(const aclTensorDesc *desc) {
@@ -156,7 +162,7 @@ aclError aclGetTensorDescDimV2(const aclTensorDesc *desc, size_t index, int64_t 
 
 /* Makes `*owned` a copy of the bytes, and leaves it on failure. */
 static Status replace_bytes(void **owned, const void *bytes, size_t size) {
-    void *copy = size <= PTRDIFF_MAX ? alloc_bytes(size > 0 ? size : 1) : NULL;
+    void *copy = alloc_bytes(size > 0 ? size : 1);
     if (copy == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
@@ -181,12 +187,14 @@ void aclSetTensorDescName(aclTensorDesc *desc, const char *name) {
 
 aclError aclSetTensorFormat(aclTensorDesc *desc, aclFormat format) {
     OPEN(desc);
+    TRY(require_format(format));
     object->description.storage.format = format;
     return ACL_SUCCESS;
 }
 
 aclError aclSetTensorOriginFormat(aclTensorDesc *desc, aclFormat format) {
     OPEN(desc);
+    TRY(require_format(format));
     object->description.origin.format = format;
     return ACL_SUCCESS;
 }
@@ -224,6 +232,11 @@ aclError aclSetTensorConst(aclTensorDesc *desc, const void *dataBuffer, size_t l
     if (length > 0) {
         REQUIRE(dataBuffer);
     }
+    if (length > MAX_TENSOR_BYTES) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "length is %zu; pass the size of the values in bytes",
+                    length);
+    }
+    TRY(host_range_require("dataBuffer", dataBuffer, length));
     TRY(replace_bytes(&object->description.constant, dataBuffer, length));
     object->description.constant_size = length;
     return ACL_SUCCESS;

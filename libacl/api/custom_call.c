@@ -86,10 +86,11 @@ static Status enter_with(const char *name, pyaclCall *handle, Call **call) {
 }
 
 static Status find_argument(const Call *call, const char *name, int *index) {
+    REQUIRE(name);
     *index = signature_find(&call->binder->custom->signature, name);
-    return *index >= 0 ? ACL_SUCCESS
-                       : INVALID("no argument is named \"%.200s\"; use a name that is declared",
-                                 name != NULL ? name : "(null)");
+    return *index >= 0
+               ? ACL_SUCCESS
+               : INVALID("no argument is named \"%.200s\"; use a name that is declared", name);
 }
 
 static Status require_phase(const Call *call, bool is_check) {
@@ -118,18 +119,26 @@ void *pyaclGetUserData(pyaclCall *call) {
     return enter_with(__func__, call, &own) == ACL_SUCCESS ? own->binder->custom->user_data : NULL;
 }
 
-static Status set_output(Call *call, const char *name, aclDataType given, IntArray dims) {
+static Status set_output(Call *call, const char *name, aclDataType given, const int64_t *dims,
+                         uint64_t dimsNum) {
     int index = 0;
     TRY(require_phase(call, true));
     TRY(find_argument(call, name, &index));
     const Parameter *parameter = &call->binder->custom->signature.parameters[index];
     Tensor *out = call->binder->arguments[index].tensor;
     DType dtype = dtype_from_acl(given);
-    if (parameter->role == ROLE_IN || dtype == DT_NONE || dims.count < 0 ||
-        (dims.values == NULL && dims.count > 0)) {
-        return INVALID("pyaclSetOutput got %s, dataType %d and dims %p; pass an output, a type "
-                       "such as ACL_FLOAT and its dimensions",
-                       name, given, (const void *)dims.values);
+    if (parameter->role == ROLE_IN) {
+        return INVALID("pyaclSetOutput's name is \"%s\", which is only read; name an output", name);
+    }
+    if (dtype == DT_NONE) {
+        return INVALID("dataType is %d for %s; use a type such as ACL_FLOAT", given, name);
+    }
+    if (dimsNum > MAX_RANK) {
+        return INVALID("dimsNum is %" PRIu64 " for %s; use at most %d dimensions", dimsNum, name,
+                       MAX_RANK);
+    }
+    if (dimsNum > 0) {
+        REQUIRE(dims);
     }
     if (out == NULL) {
         return ACL_SUCCESS;
@@ -137,7 +146,7 @@ static Status set_output(Call *call, const char *name, aclDataType given, IntArr
     Shape shape;
     TRY(dtype_require(dtype, parameter->dtypes, name));
     TRY(out->dtype != DT_NONE ? dtype_require(out->dtype, DTYPE_BIT(dtype), name) : ACL_SUCCESS);
-    TRY(read_shape(dims, dtype, name, &shape));
+    TRY(read_shape((IntArray){dims, (int64_t)dimsNum}, dtype, name, &shape));
     TRY(plan_output(call->plan, out, dtype, &shape));
     call->arguments[index] = show_tensor(out);
     return ACL_SUCCESS;
@@ -147,7 +156,7 @@ aclError pyaclSetOutput(pyaclCall *call, const char *name, aclDataType dataType,
                         const int64_t *dims, uint64_t dimsNum) {
     Call *own = NULL;
     TRY(enter_with(__func__, call, &own));
-    return pass_on(own, set_output(own, name, dataType, (IntArray){dims, (int64_t)dimsNum}));
+    return pass_on(own, set_output(own, name, dataType, dims, dimsNum));
 }
 
 aclError pyaclSetWorkspaceSize(pyaclCall *call, uint64_t bytes) {

@@ -168,9 +168,13 @@ aclnnStatus pyaclPlanOperator(const pyaclOperator *op, const void *const *argume
     TRY(operator_of(op, &custom));
     set_current_call(custom->planning_call);
     const Signature *signature = &custom->signature;
-    if (argumentsNum != (uint64_t)signature->count || (argumentsNum > 0 && arguments == NULL)) {
-        return INVALID("arguments is %p and argumentsNum is %" PRIu64 "; pass %d addresses",
-                       (const void *)arguments, argumentsNum, signature->count);
+    if (argumentsNum != (uint64_t)signature->count) {
+        return INVALID("argumentsNum is %" PRIu64 "; pass %d addresses", argumentsNum,
+                       signature->count);
+    }
+    if (argumentsNum > 0 && arguments == NULL) {
+        return FAIL(ACLNN_ERR_PARAM_NULLPTR, "arguments is null; pass %d addresses",
+                    signature->count);
     }
     Argument given[CUSTOM_MAX_ARGUMENTS + 1] = {{0}};
     for (int i = 0; i < signature->count; i++) {

@@ -22,7 +22,6 @@ aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
 aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI) {
     ENTER_RUNTIME();
     REQUIRE(modelRI);
-    *modelRI = NULL;
     return capture_end(stream, modelRI);
 }
 

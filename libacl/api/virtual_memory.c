@@ -82,11 +82,14 @@ aclError aclrtMapMem(void *virPtr, size_t size, size_t offset, aclrtDrvMemHandle
                      uint64_t flags) {
     ENTER_RUNTIME();
     (void)flags;
+    REQUIRE(virPtr);
+    REQUIRE(handle);
     TRY(require_bytes(size));
     return virtual_map(virPtr, size, offset, handle);
 }
 
 aclError aclrtUnmapMem(void *virPtr) {
     ENTER_RUNTIME();
+    REQUIRE(virPtr);
     return virtual_unmap(virPtr);
 }

@@ -1,6 +1,7 @@
 #include "runtime/transfer.h"
 
 #include "base/alloc.h"
+#include "base/host_range.h"
 #include "base/util.h"
 #include "pool/pool.h"
 #include "runtime/capture.h"
@@ -84,10 +85,14 @@ static Status resolve_side(const Transfer *transfer, const void *address, size_t
     if (__builtin_mul_overflow(transfer->height - 1, pitch, &use->end) ||
         __builtin_add_overflow(use->end, transfer->width, &use->end) ||
         __builtin_add_overflow(use->address, use->end, &past_end)) {
-        return FAIL(
-            ACL_ERROR_RT_PARAM_INVALID,
-            "%zu row(s) of %zu bytes at %s (%p) overflow the address space; check the sizes",
-            transfer->height, transfer->width, argument, address);
+        return transfer->height == 1
+                   ? FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                          "%zu bytes at %s (%p) overflow the address space; check the size",
+                          transfer->width, argument, address)
+                   : FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                          "height %zu, width %zu and %cpitch %zu overflow the address space at %s "
+                          "(%p); check the sizes",
+                          transfer->height, transfer->width, argument[0], pitch, argument, address);
     }
     return memory_resolve_any(use, kind);
 }
@@ -115,7 +120,9 @@ static Status check_side(aclrtMemcpyKind kind, int side, const MemoryUse *use, M
             "kind is ACL_MEMCPY_%s, but %s (%p) is %s; pass the kind that fits the addresses",
             kinds[kind].name, use->argument, (void *)use->address, memories[actual]);
     }
-    return ACL_SUCCESS;
+    return actual == MEMORY_ORDINARY
+               ? host_range_require(use->argument, use->data, (size_t)use->end)
+               : ACL_SUCCESS;
 }
 
 /* An unknown address could as well be freed device memory, so it is not written to. */

@@ -74,9 +74,13 @@ Status plan_view_copy(Plan *plan, Tensor *dst, const Tensor *src) {
 }
 
 Status plan_permute(Plan *plan, const Tensor *self, IntArray dims, Tensor *out) {
+    return plan_permuted(plan, self, dims, "dims", out);
+}
+
+Status plan_permuted(Plan *plan, const Tensor *self, IntArray dims, const char *name, Tensor *out) {
     unsigned distinct = 0;
-    TRY(require_one_each(self, dims, "the permutation"));
-    TRY(read_axes(self, dims, "the permutation", &distinct));
+    TRY(require_one_each(self, dims, name));
+    TRY(read_axes(self, dims, name, &distinct));
     int order[MAX_RANK] = {0};
     for (int axis = 0; axis < self->rank; axis++) {
         order[axis] = (int)(dims.values[axis] + self->rank) % self->rank;

@@ -18,3 +18,6 @@ Status plan_slice_by_size(Plan *plan, const Tensor *x, IntArray offsets, IntArra
 
 /* A dimension of -1 is that of `x`. */
 Status plan_broadcast_to(Plan *plan, const Tensor *x, IntArray shape, Tensor *out);
+
+/* aclnnPermute, where `name` is what the caller knows `dims` as. */
+Status plan_permuted(Plan *plan, const Tensor *self, IntArray dims, const char *name, Tensor *out);

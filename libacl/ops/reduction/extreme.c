@@ -37,6 +37,13 @@ Status plan_aminmax(Plan *plan, const Tensor *self, IntArray dims, bool keep_dim
     return plan_amax(plan, self, dims, keep_dims, max_out);
 }
 
+Status plan_aminmax_dim(Plan *plan, const Tensor *self, int64_t dim, bool keep_dim, Tensor *min_out,
+                        Tensor *max_out) {
+    int axis = 0;
+    TRY(read_axis(self, dim, "dim", &axis));
+    return plan_aminmax(plan, self, (IntArray){&dim, 1}, keep_dim, min_out, max_out);
+}
+
 /* Two vector passes, for the values and then for where they are, beat one that tracks both. */
 static Status plan_extreme_at(Plan *plan, bool largest, const Tensor *self, int64_t dim,
                               bool keep_dim, Tensor *out, Tensor *indices) {
