@@ -1,5 +1,5 @@
 """What each record buys: values in every type and layout, inferred outputs, the in-place form, and
-refusals of bad arguments."""
+refusals of misshapen outputs. tests/exports/ makes each other argument wrong."""
 
 import pytest
 import torch
@@ -80,28 +80,22 @@ def test_matches_the_reference(record):
                 raise
 
 
-@each_record
-def test_refuses_bad_arguments(record):
+@pytest.mark.parametrize(
+    "record",
+    [record for record in RECORDS if record.infers_outputs],
+    ids=lambda record: record.name,
+)
+def test_refuses_outputs_of_another_shape(record):
     dtype = record.dtypes[0]
     sample = tuple(next(iter(record.samples(Maker(dtype, record.name)))))
     values = all_arguments(record.name, sample, expected_results(record, sample, dtype))
     operator = OPERATORS[record.name]
-
-    def assert_refused(index, value, code, message):
-        with pytest.raises(AclError, match=message) as refusal:
-            run(record.name, *values[:index], value, *values[index + 1 :])
-        assert refusal.value.code == code
-
-    for index, argument in enumerate(operator.arguments):
-        if argument.type.endswith(("Tensor", "Scalar", "List", "Array")) and not argument.optional:
-            assert_refused(index, None, api.ACLNN_ERR_PARAM_NULLPTR, f"{argument.name} is null")
-        if argument.type != "Tensor" or values[index] is None:
-            continue
-        too_deep = torch.zeros([1] * 9, dtype=values[index].dtype)
-        assert_refused(index, too_deep, api.ACLNN_ERR_PARAM_INVALID, "9 dimensions")
-        if is_allocated(operator, index) and record.infers_outputs:
-            misshapen = torch.zeros(values[index].numel() + 2, dtype=values[index].dtype)
-            assert_refused(index, misshapen, api.ACLNN_ERR_PARAM_INVALID, "EZ1001.*shape")
+    for index, value in enumerate(values):
+        if is_allocated(operator, index) and isinstance(value, torch.Tensor):
+            misshapen = torch.zeros(value.numel() + 2, dtype=value.dtype)
+            with pytest.raises(AclError, match=r"EZ1001.*shape") as refusal:
+                run(record.name, *values[:index], misshapen, *values[index + 1 :])
+            assert refusal.value.code == api.ACLNN_ERR_PARAM_INVALID
 
 
 def test_every_operator_is_tested():
