@@ -117,7 +117,7 @@ Status allocation_refuse_for_host(size_t size) {
 /* A context's handle ends before its memory is freed, so nothing can slip in after that. */
 static Status require_owner(const Allocation *made) {
     handles_lock();
-    bool is_live = handle_find(made->owner) != NULL;
+    bool is_live = made->owner == NULL || handle_find(made->owner) != NULL;
     handles_unlock();
     return is_live ? ACL_SUCCESS
                    : FAIL(ACL_ERROR_RT_CONTEXT_NULL,

@@ -46,7 +46,7 @@ VALID = {
     "*.hostPtr": World.pinned,
     "aclrtUnmapMem.virPtr": World.mapped,
     "*.virPtr": World.reserved,
-    "aclrtPhysicalMemProp": lambda _: properties(),
+    "aclrtPhysicalMemProp": lambda _: properties(device=1),  # not the current one
     "aclrtMapMem.size": GRANULE,
     "aclCreate*Array.size aclCreate*List.size": 2,
     "*.size *.count *.destMax *.maxCount *.length *.bytes": BYTES,
@@ -75,7 +75,7 @@ VALID = {
     "*.workspace *.workspaceSize": 0,
     "pyaclRegisterOperator.name": "Another",
     "pyaclRegisterOperator.signature": "x: input, y: output",
-    "pyaclOperatorFunction": c_function(lambda _: 0),
+    "pyaclOperatorFunction pyaclInterruptCheck": c_function(lambda _: 0),
     "pyaclPlanOperator.arguments": World.operator_arguments,
     "pyaclPlanOperator.argumentsNum": 2,
     "pyaclLaunchOperator.executor": World.own_executor,
