@@ -66,11 +66,16 @@ def strides_for(shape, layout):
 
 
 class Buffer:
-    """Device memory that holds one view between guard bytes."""
+    """Device memory that holds one view between guard bytes.
+
+    In the layout "reversed", the device has the host's image back to front, so all strides are
+    negative.
+    """
 
     def __init__(self, cleanup, shape, dtype, layout, value=None):
         self.shape, self.dtype = tuple(shape), dtype
         self.strides = strides_for(shape, layout)
+        self.is_reversed = layout == "reversed"
         self.offset = GUARD_BYTES // dtype.itemsize + (layout != "contiguous")
         span = sum(max(n - 1, 0) * s for n, s in zip(shape, self.strides, strict=True)) + 1
         self.size = (self.offset + span) * dtype.itemsize + GUARD_BYTES
@@ -80,7 +85,8 @@ class Buffer:
         self.address = api.aclrtMalloc(self.size, api.ACL_MEM_MALLOC_HUGE_FIRST)
         cleanup.callback(api.aclrtFree, self.address)
         cleanup.callback(self._mark_guards, "unpoison")
-        self._copy(self.address, self.uploaded.data_ptr(), api.ACL_MEMCPY_HOST_TO_DEVICE)
+        image = self._mirrored(self.uploaded)
+        self._copy(self.address, image.data_ptr(), api.ACL_MEMCPY_HOST_TO_DEVICE)
         self._mark_guards("poison")
 
     def _mark_guards(self, verb):
@@ -93,12 +99,18 @@ class Buffer:
     def _copy(self, to, source, kind):
         api.aclrtMemcpy(to, self.size, source, self.size, kind)
 
+    def _mirrored(self, image):
+        return image.view(-1, self.dtype.itemsize).flip(0).flatten() if self.is_reversed else image
+
     def view(self, image):
         return image.view(self.dtype).as_strided(self.shape, self.strides, self.offset)
 
     def describe(self):
         storage = [self.size // self.dtype.itemsize]
-        view = self.shape, ACL_DTYPES[self.dtype], self.strides, self.offset
+        strides, offset = self.strides, self.offset
+        if self.is_reversed:
+            strides, offset = [-stride for stride in strides], storage[0] - 1 - offset
+        view = self.shape, ACL_DTYPES[self.dtype], strides, offset
         return api.aclCreateTensor(*view, api.ACL_FORMAT_ND, storage, self.address)
 
     def read(self, name, written):
@@ -106,6 +118,7 @@ class Buffer:
         self._mark_guards("unpoison")
         image = torch.empty_like(self.uploaded)
         self._copy(image.data_ptr(), self.address, api.ACL_MEMCPY_DEVICE_TO_HOST)
+        image = self._mirrored(image)
         allowed = self.uploaded.clone()
         if written:
             size = self.dtype.itemsize

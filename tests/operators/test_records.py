@@ -71,7 +71,8 @@ def test_matches_the_reference(record):
         assert samples
         for index, sample in enumerate(samples):
             # The first type meets every layout, and the others take turns.
-            layouts = LAYOUTS if turn == 0 else [LAYOUTS[(turn + index) % len(LAYOUTS)]]
+            in_turn = LAYOUTS[(turn + index) % len(LAYOUTS)]
+            layouts = ("reversed", *LAYOUTS) if turn == 0 else [in_turn]
             try:
                 check_sample(record, tuple(sample), dtype, layouts)
             except Exception as error:

@@ -116,13 +116,16 @@ static Status choose_arrangement(const Tensor *self, TensorList indices, Suits *
                    SHAPE_TEXT(&common), MAX_RANK);
 }
 
-/* Several indices are folded into one offset. */
+/* Several indices are folded into one offset, which must not be negative, so reversed axes count
+ * from their other end. */
 static Status plan_offsets(Plan *plan, const Tensor *self, TensorList indices, unsigned axes,
                            Lookup *lookup) {
+    int64_t lowest = 0;
     for (int axis = 0; axis < indices.count; axis++) {
         if (!(axes & AXIS(axis))) {
             continue;
         }
+        lowest += min_i64(max_i64(self->dims[axis] - 1, 0) * self->strides[axis], 0);
         Tensor own, scaled = TEMPORARY, sum = TEMPORARY;
         TRY(plan_positions(plan, &indices.items[axis], self->dims[axis], NEGATIVES_COUNT_FROM_END,
                            &own));
@@ -135,6 +138,11 @@ static Status plan_offsets(Plan *plan, const Tensor *self, TensorList indices, u
         TRY(MAP(plan, add_scaled, &sum, &scaled, &lookup->positions, INTEGER(lookup->scale)));
         lookup->positions = sum;
         lookup->scale = 1;
+    }
+    if (lowest < 0 && __builtin_popcount(axes) > 1) {
+        Tensor *offsets = &lookup->positions;
+        lookup->base.place.offset += lowest * dtype_size(self->dtype);
+        return MAP(plan, add, offsets, offsets, INTEGER(-lowest));
     }
     return ACL_SUCCESS;
 }
