@@ -14,6 +14,46 @@ _TOTALS = struct.Struct("=5Q")
 _TALLY = re.compile(rb'\{"count": +(\d+), "bytes": +(\d+),')
 _TALLY_BYTES = 64
 
+# The form of a line. A tuple lists choices, and a key that ends in ? may be left out.
+_TEXT = (str, None)
+_SITE = {
+    "native": [{"module": _TEXT, "offset": int}],
+    "python": [{"file": _TEXT, "line": int, "function": _TEXT}],
+}
+_CALLER = {"call": str, "site": _SITE}
+_LINE = {
+    "count": int, "bytes": int, "kind": str, "pid": int, "message": str, "fix": str,
+    "accesses": [{"action": str, "argument": _TEXT, "stream": (int, None), "call": _TEXT, "site": _SITE}],
+    "subject": ({"what": str, "size": int, "made?": _CALLER, "ended?": _CALLER}, None),
+}  # fmt: skip
+_NOT_FROM_C = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+
+
+def _has_form(value: Any, form: Any) -> bool:
+    if isinstance(form, tuple):
+        return any(_has_form(value, choice) for choice in form)
+    if isinstance(form, list):
+        return isinstance(value, list) and all(_has_form(item, form[0]) for item in value)
+    if isinstance(form, dict):
+        return isinstance(value, dict) and all(
+            _has_form(value[name], part) if (name := key.rstrip("?")) in value else name != key
+            for key, part in form.items()
+        )
+    if isinstance(value, str) and _NOT_FROM_C.search(value):
+        return False
+    return value is None if form is None else type(value) is form
+
+
+def _fields_of(line: bytes) -> Json | None:
+    """None if the line is damaged, or comes from a runtime that writes another form."""
+    try:
+        fields: Json = json.loads(line.decode(errors="surrogateescape"))
+    except (ValueError, RecursionError):
+        return None
+    if not _has_form(fields, _LINE):
+        return None
+    return fields if fields["kind"] != "leak" or "made" in (fields["subject"] or {}) else None
+
 
 @dataclass
 class Record:
@@ -79,9 +119,9 @@ class Records:
             for line in file:
                 if not line.endswith(b"\n"):
                     return
-                try:
-                    yield Record(path, position, json.loads(line.decode(errors="surrogateescape")))
-                except ValueError:
+                if fields := _fields_of(line):
+                    yield Record(path, position, fields)
+                else:
                     self._is_damaged = True
                 position = self._read_up_to[path] = position + len(line)
 

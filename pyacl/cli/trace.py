@@ -58,18 +58,31 @@ class _Tracer:
         return status
 
 
+def _operator_time(text: str) -> tuple[str, int] | None:
+    """An event's name and nanoseconds, or None if it is damaged."""
+    try:
+        event = json.loads(text)
+        name, nanoseconds = event["name"], round(float(event["dur"]) * 1000)
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+        return None
+    return (name, nanoseconds) if isinstance(name, str) and 0 <= nanoseconds < 2**63 else None
+
+
 def _summary(trace: Path) -> str:
     counts: Counter[str] = Counter()
     nanoseconds: Counter[str] = Counter()
+    damaged = 0
     with trace.open(encoding="utf-8", errors="replace") as lines:
         for line in lines:
             text = line.rstrip(", \n")
             # A process that outlives the command may be in the middle of the last line.
             if '"cat":"operator"' in text and text.endswith("}}"):
-                event = json.loads(text)
-                counts[event["name"]] += 1
-                nanoseconds[event["name"]] += round(event["dur"] * 1000)
-    if not counts:
+                if event := _operator_time(text):
+                    counts[event[0]] += 1
+                    nanoseconds[event[0]] += event[1]
+                else:
+                    damaged += 1
+    if not counts and not damaged:
         return "pyacl: no operator ran"
     total = nanoseconds.total()
     rows = [(name, counts[name], time) for name, time in nanoseconds.most_common()]
@@ -77,8 +90,10 @@ def _summary(trace: Path) -> str:
     width = max(map(len, ["operator", *counts]))
     table = [f"{'operator':<{width}} {'count':>9} {'total ms':>12} {'mean us':>12} {'share':>7}"]
     table += [
-        f"{name:<{width}} {count:>9} {time / 1e6:>12.3f} {time / count / 1e3:>12.1f} "
+        f"{name:<{width}} {count:>9} {time / 1e6:>12.3f} {time / max(count, 1) / 1e3:>12.1f} "
         f"{time / max(total, 1):>7.1%}"
         for name, count, time in rows
     ]
+    if damaged:
+        table.append(f"pyacl: damaged lines of the trace, which are not counted: {damaged}")
     return "\n".join(["pyacl: time by operator", *table])

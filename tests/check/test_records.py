@@ -55,7 +55,20 @@ def test_half_a_line_waits_and_counts_are_read_again(tmp_path):
     assert (access["operator"], access["file"], access["line"]) == ("Add", "/my work/train.py", 9)
 
 
-@pytest.mark.parametrize(("lines", "flag"), [("\0\0\n" + line(), 0), (line(), 1)])
+DAMAGED = [
+    "\0\0\n",
+    "7\n",
+    "[" * 5000 + "\n",
+    line().replace('"function"', '"name"'),
+    line().replace('"offset": 16', '"offset": "16"'),
+    line().replace("utils.py", "\\u0000"),
+    line(kind="leak").replace('"made"', '"ended"'),
+]
+
+
+@pytest.mark.parametrize(
+    ("lines", "flag"), [*((bad + line(), 0) for bad in DAMAGED), (line(), 1)], ids=lambda _: ""
+)
 def test_incomplete_records_are_admitted(tmp_path, lines, flag):
     (tmp_path / "0-a.totals").write_bytes(struct.pack("=5Q", 1200, 1, 2, 0, flag))
     collector = collect(tmp_path, lines)

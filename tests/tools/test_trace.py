@@ -146,6 +146,15 @@ def test_a_summary_alone_leaves_no_file_and_keeps_the_status(program, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("damage", ['"dur":1,"args":{}}{"ph":{}}', '"dur":1e999,"args":{}}'])
+def test_a_summary_admits_a_damaged_line(program, damage):
+    line = '{"name":"aclnnAdd","cat":"operator",' + damage
+    script = '"$0" launch 3; printf "\\n%s\\n" "$1" >>"$PYACL_TRACE"'
+    lines = run([*PYACL, "run", "--summary", "sh", "-c", script, program, line]).stderr.splitlines()
+    assert lines[2].split()[:2] == ["aclnnAddCustom", "3"]
+    assert lines[-1] == "pyacl: damaged lines of the trace, which are not counted: 1"
+
+
 def test_a_killed_program_leaves_all_that_it_did(program, path):
     result = run([program, "launch", 100, "and die"], {"PYACL_TRACE": path}, check=False)
     assert result.returncode == -signal.SIGKILL
