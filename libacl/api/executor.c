@@ -3,6 +3,7 @@
 #include "api/hazards.h"
 #include "api/launch_check.h"
 #include "base/alloc.h"
+#include "ops/idle.h"
 #include "runtime/list.h"
 #include "runtime/task.h"
 #include "tools/trace.h"
@@ -56,7 +57,13 @@ Binding *executor_bind(Executor *executor, Tensor *view, const Parameter *parame
 }
 
 void binding_measure(Binding *binding) {
-    const Tensor *view = binding->view;
+    Tensor *view = binding->view;
+    /* An axis that is never stepped along may have any stride, which plans would still multiply. */
+    for (int axis = 0; axis < view->rank; axis++) {
+        if (view->dims[axis] <= 1 && (uint64_t)view->strides[axis] > UINT32_MAX) {
+            view->strides[axis] = 1;
+        }
+    }
     Extent extent = tensor_extent(view);
     binding->extent = (Extent){view->place.offset + extent.first, view->place.offset + extent.end};
 }
@@ -82,6 +89,16 @@ Status executor_check_memory(const Executor *executor) {
     return executor->binding_count > 0 ? check_known_addresses(executor, uses) : ACL_SUCCESS;
 }
 
+static bool is_idle(const Executor *executor) {
+    for (int64_t i = executor->binding_count - 1; i >= 0; i--) {
+        const Binding *binding = &executor->bindings[i];
+        if (binding->role != ROLE_IN && binding->view != NULL && tensor_count(binding->view) > 0) {
+            return false;
+        }
+    }
+    return !executor->op->is_dynamic && !executor->runs_user_code;
+}
+
 Status executor_plan(Executor *executor, const Argument *arguments) {
     size_t count = (size_t)executor->binding_count;
     MemoryUse few[FEW_BINDINGS];
@@ -97,7 +114,11 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
         TRY(check_known_addresses(executor, uses));
         TRY(hazards_resolve(executor, uses));
     }
-    return executor->op->plan(&executor->plan, arguments);
+    TRY(executor->op->plan(&executor->plan, arguments));
+    if (is_idle(executor)) {
+        plan_drop_idle_steps(&executor->plan);
+    }
+    return ACL_SUCCESS;
 }
 
 typedef struct Launch {

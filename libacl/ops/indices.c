@@ -2,6 +2,7 @@
 
 #include "kernels/index.h"
 #include "ops/copy.h"
+#include "ops/idle.h"
 
 #include <string.h>
 
@@ -38,7 +39,8 @@ static Status plan_check(Plan *plan, const Tensor *index, int64_t length, Negati
                          bool is_own_copy) {
     IndexCheck check = {index->place, index->name, negatives == NEGATIVES_FAULT ? 0 : -length,
                         length, is_own_copy};
-    return STEP(plan, run_check, check, tensor_count(index), 16);
+    TRY(STEP(plan, run_check, check, tensor_count(index), 16));
+    return tensor_count(index) > 0 ? plan_keep_checks(plan) : ACL_SUCCESS;
 }
 
 Status plan_checked_indices(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,

@@ -3,6 +3,7 @@ sources += files(
   'copy.c',
   'dynamic.c',
   'foreach.c',
+  'idle.c',
   'indices.c',
   'lines.c',
   'map.c',

@@ -97,7 +97,7 @@ each_element(const Walk *walk, char *const *at, int64_t count, Action action, si
         } else if (action == ADD_F64) {
             ADD_AS(double, element, value);
         } else if (action == ADD_I64) {
-            ADD_AS(int64_t, element, value);
+            ADD_AS(uint64_t, element, value);
         } else if (action == COMBINE_WIDENED) {
             combine_widened(walk, element, value);
         } else {

@@ -1,11 +1,11 @@
 /* Each slice of an axis, several times in a row: a lookup whose indices come from the counts. */
 #include "ops/arguments.h"
+#include "ops/idle.h"
 #include "ops/indexing/lookup.h"
 #include "ops/stage.h"
+#include "ops/unaligned.h"
 #include "plans_indexing.h"
 #include "tensor/view.h"
-
-#include <string.h>
 
 typedef struct Runs {
     Place repeats, positions;
@@ -13,24 +13,22 @@ typedef struct Runs {
     bool is_shared; /* one count serves every slice */
 } Runs;
 
-static Status run_runs(const void *parameters, const Work *work) {
+static int64_t count_at(const Runs *runs, const Work *work, int64_t slice) {
+    const LooseI64 *repeats = work_data(work, runs->repeats);
+    return repeats[runs->is_shared ? 0 : slice];
+}
+
+static Status run_check(const void *parameters, const Work *work) {
     const Runs *runs = parameters;
-    const char *repeats = work_data(work, runs->repeats);
-    char *positions = work_data(work, runs->positions);
-    int64_t sum = 0;
-    for (int64_t slice = 0; slice < runs->length; slice++) {
-        int64_t count;
-        memcpy(&count, repeats + (runs->is_shared ? 0 : slice) * sizeof count, sizeof count);
+    int64_t sum = 0, counts = runs->is_shared ? min_i64(runs->length, 1) : runs->length;
+    for (int64_t slice = 0; slice < counts; slice++) {
+        int64_t count = count_at(runs, work, slice);
         if (count < 0) {
             return KERNEL_FAULT("repeats holds %" PRId64 " at position %" PRId64
                                 "; use counts of 0 or more",
                                 count, slice);
         }
-        int64_t end = saturating_add(sum, count);
-        for (int64_t at = sum; at < min_i64(end, runs->total); at++) {
-            memcpy(positions + at * sizeof slice, &slice, sizeof slice);
-        }
-        sum = end;
+        sum = runs->is_shared ? saturating_mul(count, runs->length) : saturating_add(sum, count);
     }
     return sum == runs->total
                ? ACL_SUCCESS
@@ -39,9 +37,22 @@ static Status run_runs(const void *parameters, const Work *work) {
                               sum, runs->total);
 }
 
-/* For each of `total` results, which of `length` slices it repeats. `repeats` may be a scalar. */
+static Status run_runs(const void *parameters, const Work *work) {
+    const Runs runs = *(const Runs *)parameters;
+    LooseI64 *positions = work_data(work, runs.positions);
+    for (int64_t slice = 0, at = 0; slice < runs.length && at < runs.total; slice++) {
+        int64_t end = min_i64(saturating_add(at, count_at(&runs, work, slice)), runs.total);
+        while (at < end) {
+            positions[at++] = slice;
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+/* For each of `total` results, which of `length` slices it repeats. `repeats` may be a scalar.
+ * Where the slices are empty, any position will do. */
 static Status plan_runs(Plan *plan, const Tensor *repeats, int64_t length, int64_t total,
-                        Tensor *positions) {
+                        bool are_empty, Tensor *positions) {
     TRY(require_rank(repeats, 0, 1));
     bool is_shared = tensor_count(repeats) == 1;
     if (!is_shared) {
@@ -52,15 +63,25 @@ static Status plan_runs(Plan *plan, const Tensor *repeats, int64_t length, int64
     }
     Tensor counts;
     TRY(stage_input(plan, repeats, DT_I64, &counts));
+    TRY(dims_validate(&total, 1, sizeof(int64_t), "outputSize"));
+    Runs runs = {counts.place, {0}, length, total, is_shared};
+    TRY(STEP(plan, run_check, runs, 1, tensor_count(repeats)));
+    TRY(plan_keep_checks(plan));
+    if (are_empty) {
+        TRY(plan_constant(plan, positions, DT_I64, SHAPE(1), &(int64_t){0}));
+        positions->dims[0] = total;
+        positions->strides[0] = 0;
+        return ACL_SUCCESS;
+    }
     TRY(plan_temporary(plan, positions, DT_I64, SHAPE(total)));
-    Runs runs = {counts.place, positions->place, length, total, is_shared};
+    runs.positions = positions->place;
     return STEP(plan, run_runs, runs, 1, saturating_mul(length + total, 8));
 }
 
 Status plan_repeat_interleave_tensor(Plan *plan, const Tensor *repeats, int64_t outputSize,
                                      Tensor *out) {
     Tensor positions;
-    TRY(plan_runs(plan, repeats, tensor_count(repeats), outputSize, &positions));
+    TRY(plan_runs(plan, repeats, tensor_count(repeats), outputSize, false, &positions));
     TRY(plan_output(plan, out, repeats->dtype, &positions.shape));
     return plan_copy(plan, &positions, out);
 }
@@ -99,7 +120,8 @@ Status plan_repeat_interleave_with_dim(Plan *plan, const Tensor *self, const Ten
         return plan_even_repeats(plan, &table, axis, repeats->value.integer, out);
     }
     Lookup lookup;
-    TRY(plan_runs(plan, repeats, table.dims[axis], outputSize, &positions));
+    TRY(plan_runs(plan, repeats, table.dims[axis], outputSize, tensor_count(self) == 0,
+                  &positions));
     TRY(lookup_slices(plan, &table, axis, &positions, NEGATIVES_FAULT, &lookup));
     return plan_pick(plan, &lookup, out);
 }
@@ -130,7 +152,8 @@ Status plan_repeat_interleave_grad(Plan *plan, const Tensor *grad, const Tensor 
     TRY(plan_output(plan, out, grad->dtype, &shape));
     Tensor positions;
     Lookup lookup;
-    TRY(plan_runs(plan, repeats, shape.dims[axis], grad->dims[axis], &positions));
+    TRY(plan_runs(plan, repeats, shape.dims[axis], grad->dims[axis], tensor_count(out) == 0,
+                  &positions));
     TRY(lookup_slices(plan, out, axis, &positions, NEGATIVES_FAULT, &lookup));
     TRY(plan_copy(plan, INTEGER(0), out));
     return plan_put(plan, &lookup, grad, MAP_KERNEL(add));

@@ -1,6 +1,7 @@
 /* Negative log likelihood. Only the scores that targets name are read, where they lie, and the
  * arithmetic on those few is in float64. */
 #include "ops/arguments.h"
+#include "ops/idle.h"
 #include "ops/loss/loss.h"
 #include "ops/map.h"
 #include "ops/reduce.h"
@@ -14,6 +15,7 @@ typedef struct Targets {
     Tensor classes; /* contiguous int64 */
     int64_t class_count, ignored;
     Place class_weights; /* float64 */
+    int64_t weight_step; /* in bytes; 0 if all classes weigh the same */
     Tensor weights;      /* each target's, in float64 */
 } Targets;
 
@@ -44,7 +46,7 @@ static Status run_weigh(const void *parameters, const Work *work) {
                                     "in [0, %" PRId64 "), or ignoreIndex, which is %" PRId64,
                                     target, at, targets->class_count, targets->ignored);
             }
-            memcpy(&weight, class_weights + target * sizeof weight, sizeof weight);
+            memcpy(&weight, class_weights + target * targets->weight_step, sizeof weight);
         }
         memcpy(weights + at * sizeof weight, &weight, sizeof weight);
     }
@@ -91,11 +93,12 @@ static Status plan_targets(Plan *plan, const Tensor *self, const Tensor *target,
     if (weight != NULL) {
         TRY(require_shape(weight, SHAPE(targets->class_count)));
     }
-    TRY(plan_temporary(plan, &class_weights, DT_F64, SHAPE(targets->class_count)));
-    TRY(plan_copy(plan, weight != NULL ? weight : REAL(1), &class_weights));
+    TRY(stage_input(plan, weight != NULL ? weight : REAL(1), DT_F64, &class_weights));
     targets->class_weights = class_weights.place;
+    targets->weight_step = weight != NULL ? sizeof(double) : 0;
     TRY(plan_temporary(plan, &targets->weights, DT_F64, &shape));
-    return STEP(plan, run_weigh, *targets, shape_count(&shape), 32);
+    TRY(STEP(plan, run_weigh, *targets, shape_count(&shape), 32));
+    return plan_keep_checks(plan);
 }
 
 static Status plan_pick(Plan *plan, const Targets *targets, const Tensor *scores,

@@ -42,6 +42,9 @@ static Status plan_job(Plan *plan, const Windows *windows, PoolJob job, const Te
     if (tensor_count(to) == 0) {
         return ACL_SUCCESS;
     }
+    if (tensor_count(from) == 0) {
+        return plan_copy(plan, INTEGER(0), to);
+    }
     DType form =
         dtype_promote(self->dtype, dtype_category(self->dtype) == CATEGORY_INT ? DT_I64 : DT_F32);
     Tensor source, result;
@@ -55,7 +58,7 @@ static Status plan_job(Plan *plan, const Windows *windows, PoolJob job, const Te
     PoolStep step = {functions[job], *pooling, source.place, result.place,
                      indices != NULL ? indices->place : (Place){SLOT_CONSTANT, 0}};
     int64_t plane_items = forward ? pooling->axes[0].out * pooling->axes[1].out : 1;
-    int64_t cost = saturating_mul(plane_taps(pooling) / plane_items + 8, 8);
+    int64_t cost = saturating_mul(saturating_add(plane_taps(pooling) / plane_items, 8), 8);
     TRY(STEP(plan, run_pool, step, pooling->planes * plane_items, cost));
     return plan_copy(plan, &result, to);
 }

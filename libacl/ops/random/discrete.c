@@ -42,9 +42,10 @@ Status plan_integers(Plan *plan, Tensor *self, int64_t low, int64_t high, Seedin
     TRY(require_shaped(self));
     DType dtype = self->dtype;
     /* The nearest values inside the range that the type holds, so that rounding cannot leave it. */
-    int64_t lowest = (low + lost_bits(dtype, low)) & ~lost_bits(dtype, low);
-    int64_t highest = (high - 1) & ~lost_bits(dtype, high - 1);
-    if (low >= high || !in_range_of(dtype, low) || !in_range_of(dtype, high - 1) || lowest < low ||
+    int64_t last = max_i64(high, INT64_MIN + 1) - 1;
+    int64_t lowest = saturating_add(low, lost_bits(dtype, low)) & ~lost_bits(dtype, low);
+    int64_t highest = last & ~lost_bits(dtype, last);
+    if (low >= high || !in_range_of(dtype, low) || !in_range_of(dtype, last) || lowest < low ||
         lowest > highest) {
         return INVALID("low is %" PRId64 " and high is %" PRId64
                        "; give low < high, with integers between them that %s can hold",
