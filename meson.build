@@ -36,4 +36,5 @@ if get_option('tests')
   subdir('tests/accuracy')
   subdir('tests/kernels')
   subdir('tests/starvation')
+  subdir('tests/fuzz')
 endif
