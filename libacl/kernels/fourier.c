@@ -14,6 +14,14 @@ typedef struct __attribute__((may_alias)) Point {
     vf64 real, imaginary;
 } Point;
 
+static ALWAYS_INLINE Point plus(Point a, Point b) {
+    return (Point){a.real + b.real, a.imaginary + b.imaginary};
+}
+
+static ALWAYS_INLINE Point minus(Point a, Point b) {
+    return (Point){a.real - b.real, a.imaginary - b.imaginary};
+}
+
 static ALWAYS_INLINE Point add_turned(Point sum, Point x, const Real *root) {
     vf64 cosine = v_splat_f64(root[0]), sine = v_splat_f64(root[1]);
     return (Point){v_fma_f64(x.real, cosine, v_fma_f64(-x.imaginary, sine, sum.real)),
@@ -26,8 +34,8 @@ static ALWAYS_INLINE Point turned(Point x, const Real *root) {
 
 /* `from` has the transforms, of length `done`, of `radix * left` interleaved sequences, as [done,
  * radix, left]. `to` gets those of `left` sequences. There are `spacing` roots for each point. */
-static ALWAYS_INLINE void combine(const Point *from, Point *to, int64_t done, int64_t radix,
-                                  int64_t left, const Real *roots, int64_t spacing) {
+static void combine(const Point *from, Point *to, int64_t done, int64_t radix, int64_t left,
+                    const Real *roots, int64_t spacing) {
     int64_t root_count = done * radix * left * spacing;
     for (int64_t round = 0; round < radix; round++) {
         for (int64_t bin = 0; bin < done; bin++) {
@@ -44,6 +52,26 @@ static ALWAYS_INLINE void combine(const Point *from, Point *to, int64_t done, in
     }
 }
 
+/* The same for a radix of 4, whose four results share their products. */
+static void combine_fours(const Point *from, Point *to, int64_t done, int64_t left,
+                          const Real *roots, int64_t spacing) {
+    int64_t quarter = done * left;
+    for (int64_t bin = 0; bin < done; bin++) {
+        int64_t step = 2 * bin * left * spacing;
+        for (const Point *x = from + bin * 4 * left, *end = x + left; x < end; x++, to++) {
+            Point a = x[0], b = turned(x[left], roots + step);
+            Point c = turned(x[2 * left], roots + 2 * step),
+                  d = turned(x[3 * left], roots + 3 * step);
+            Point even = plus(a, c), odd = plus(b, d), gap = minus(a, c);
+            Point turned_gap = {b.imaginary - d.imaginary, d.real - b.real};
+            to[0] = plus(even, odd);
+            to[quarter] = plus(gap, turned_gap);
+            to[2 * quarter] = minus(even, odd);
+            to[3 * quarter] = minus(gap, turned_gap);
+        }
+    }
+}
+
 /* Gives whichever buffer has the result. */
 static Point *transform_points(Point *from, Point *to, int64_t count, const Real *roots,
                                int64_t spacing) {
@@ -54,7 +82,7 @@ static Point *transform_points(Point *from, Point *to, int64_t count, const Real
             radix++;
         }
         if (radix == 4) {
-            combine(from, to, done, 4, rest / 4, roots, spacing);
+            combine_fours(from, to, done, rest / 4, roots, spacing);
         } else {
             combine(from, to, done, radix, rest / radix, roots, spacing);
         }

@@ -83,33 +83,53 @@ static ALWAYS_INLINE vf32 load_spaced(const char *from, int64_t count, int64_t f
     return v_load(lanes);
 }
 
-/* A lane for each window. */
-static void max_row_vector(const Pooling *pooling, const PoolData *data, int64_t item) {
+/* As int64. None is negative. */
+static ALWAYS_INLINE void store_indices(char *to, vi32 x, int64_t count) {
+    vi32 zeros = {0};
+    v_store_partial(to, (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, 0)),
+                    min_i64(2 * count, LANES));
+    if (2 * count > LANES) {
+        v_store_partial(to + VECTOR_BYTES,
+                        (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, LANES / 2)),
+                        2 * count - LANES);
+    }
+}
+
+/* A lane for each window. False, with the row unfinished, at one that has a NaN or only -infinity.
+ */
+static bool max_row_vector(const Pooling *pooling, const PoolData *data, int64_t item) {
     const Row row = row_at(pooling, item);
     const PoolAxis width = row.axes[2];
     const int64_t count = pooling->planes * pool_in_size(pooling);
     for (int64_t column = 0; column < width.out; column += LANES) {
         const int64_t start = column * width.stride - width.padding;
         const vi32 starts = v_lane_numbers() * (int32_t)width.stride + (int32_t)start;
-        vf32 best = {0};
-        vi32 index = v_splat_i32(-1);
+        /* `bar` is `best` but for the sign of a zero, and is known sooner. */
+        vf32 best = {0}, bar = v_splat(-INFINITY);
+        vi32 index = v_splat_i32(-1), has_nan = {0};
         EACH_LINE(row) {
             for (int64_t tap = 0; tap < width.kernel * width.dilation; tap += width.dilation) {
                 vi32 x = starts + (int32_t)tap, inside = (x >= 0) & (x < (int32_t)width.in);
                 vf32 value = load_spaced(data->from, count, row.plane + line + start + tap,
                                          width.stride, inside);
-                vi32 wins = inside & ((value > best) | v_is_nan(value) | (index < 0));
+                value = v_select(inside, value, v_splat(-INFINITY));
+                vi32 wins = value > bar;
+                bar = v_max(value, bar);
+                has_nan |= v_is_nan(value);
                 best = v_select(wins, value, best);
                 index = v_select_i32(wins, x + (int32_t)line, index);
             }
         }
         const int64_t at = row.first + column, rest = min_i64(width.out - column, LANES);
+        if (v_any((has_nan | (index < 0)) & (v_lane_numbers() < (int32_t)rest))) {
+            return false;
+        }
         v_store_partial(data->to + at * sizeof(float), best, rest);
-        for (int lane = 0; data->indices != NULL && lane < rest; lane++) {
-            int64_t wide = index[lane];
-            memcpy(data->indices + (at + lane) * sizeof wide, &wide, sizeof wide);
+        if (data->indices != NULL) {
+            store_indices(data->indices + at * sizeof(int64_t), index, rest);
         }
     }
+    return true;
 }
 
 /* Whether a row has enough windows, and its lanes' positions fit in 32 bits. */
@@ -121,9 +141,7 @@ static inline bool suits_vectors(const Pooling *pooling) {
 
 static ALWAYS_INLINE void max_forward(int size, const Pooling *pooling, const PoolData *data,
                                       int64_t item) {
-    if (size == sizeof(float) && suits_vectors(pooling)) {
-        max_row_vector(pooling, data, item);
-    } else {
+    if (size != sizeof(float) || !suits_vectors(pooling) || !max_row_vector(pooling, data, item)) {
         max_row(size, pooling, data, item);
     }
 }

@@ -52,6 +52,16 @@ static void add_scaled(Real *y, double factor, const Real *x, int64_t length) {
                 store(y + at, v_fma_f64(factors, load(x + at, count), load(y + at, count)), count));
 }
 
+static void add_scaled_integers(void *y, int64_t factor, const void *x, int64_t length) {
+    typedef uint64_t Words __attribute__((vector_size(VECTOR_BYTES)));
+    Real *to = y;
+    const Real *from = x;
+    EACH_VECTOR(0, length, {
+        Words sum = (Words)load(to + at, count) + (uint64_t)factor * (Words)load(from + at, count);
+        store(to + at, (vf64)sum, count);
+    });
+}
+
 static void divide(Real *x, double divisor, int64_t length) {
     EACH_VECTOR(0, length, store(x + at, load(x + at, count) / divisor, count));
 }
@@ -255,5 +265,6 @@ static void add_distance_gradient(Real *out, const Real *x, const Real *y, int64
     }
 }
 
-const VectorKernels PER_ISA(vector_kernels) = {
-    dot, add_scaled, divide, dots, subtract_product, rotate, distances, add_distance_gradient};
+const VectorKernels PER_ISA(vector_kernels) = {dot,    add_scaled, add_scaled_integers,
+                                               divide, dots,       subtract_product,
+                                               rotate, distances,  add_distance_gradient};

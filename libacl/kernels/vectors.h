@@ -1,4 +1,4 @@
-/* The float64 loops inside matrix factorisations and distances. Vectors are contiguous. */
+/* The 64-bit loops inside matrix factorisations, products and distances. Vectors are contiguous. */
 #pragma once
 
 #include "kernels/dispatch.h"
@@ -24,6 +24,9 @@ typedef struct VectorKernels {
 
     /* y += factor * x. */
     void (*add_scaled)(Real *y, double factor, const Real *x, int64_t length);
+
+    /* The same for int64, which wraps. */
+    void (*add_scaled_integers)(void *y, int64_t factor, const void *x, int64_t length);
 
     void (*divide)(Real *x, double divisor, int64_t length);
 

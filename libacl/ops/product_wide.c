@@ -1,6 +1,9 @@
 /* Matrix products of the types that a chip's matrix unit does not take: right, but not tuned. */
 #include "ops/product.h"
 
+#include "kernels/vectors.h"
+#include "ops/unaligned.h"
+
 #include <string.h>
 
 /* to += factor * row. */
@@ -14,21 +17,12 @@ typedef struct WideLoop {
     bool shares_a, shares_b;
 } WideLoop;
 
-typedef double __attribute__((aligned(1), may_alias)) Real;
-typedef uint64_t __attribute__((aligned(1), may_alias)) Word;
-
 static void add_reals(int64_t count, void *to, const void *factor, const void *row) {
-    double scale = *(const Real *)factor;
-    for (int64_t at = 0; at < count; at++) {
-        ((Real *)to)[at] += scale * ((const Real *)row)[at];
-    }
+    VECTOR_KERNELS()->add_scaled(to, *(const Real *)factor, row, count);
 }
 
 static void add_integers(int64_t count, void *to, const void *factor, const void *row) {
-    uint64_t scale = *(const Word *)factor;
-    for (int64_t at = 0; at < count; at++) {
-        ((Word *)to)[at] += scale * ((const Word *)row)[at];
-    }
+    VECTOR_KERNELS()->add_scaled_integers(to, *(const LooseI64 *)factor, row, count);
 }
 
 static void add_complexes(int64_t count, void *to, const void *factor, const void *row) {

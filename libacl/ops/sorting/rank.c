@@ -9,7 +9,7 @@
 enum { KEYS_AT_ONCE = 256, INSERTION_LIMIT = 48, DIGITS = 256, SELECTION_LIMIT = 16 };
 
 /* Up to this many results, candidates are cut down while an insertion sort is still quick. */
-enum { FEW_RESULTS = 16 };
+enum { FEW_RESULTS = 8 };
 
 typedef struct Entry {
     uint64_t key;

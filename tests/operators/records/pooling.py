@@ -49,7 +49,12 @@ def both_records(name, forward, backward, samples, *, indexed=False, keeps_setti
 
 
 def max_samples(axes):
-    return lambda make: ((awkward(make, shape), *window) for shape, *window in WINDOWS[axes])
+    def samples(make):
+        for shape, *window in WINDOWS[axes]:
+            yield awkward(make, shape), *window
+            yield make(*shape).round().clamp(max=0), *window  # with ties, also of 0.0 and -0.0
+
+    return samples
 
 
 def indices_last(backward):
