@@ -30,7 +30,8 @@ static struct {
 /* The threads stayed in the parent. */
 static void start_afresh(void) {
     pthread_mutex_init(&pool.owner, NULL);
-    pool.started = pool.sleepers = 0;
+    pool.started = 0;
+    pool.sleepers = 0;
     pool.attendance = 0;
     pool.stopping = pool.owner_asleep = false;
 }
