@@ -8,7 +8,7 @@ from operator import index
 from typing import TYPE_CHECKING, Any
 
 from pyacl._library import failure, ffi, lib
-from pyacl._marshal import Text, array, explain, interruption, string
+from pyacl._marshal import Text, array, explain, integer, interruption, length, string
 from pyacl._marshal import text as read_text
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ def aclCreateScalar(value: Number, dataType: int) -> int:
     """Holds a Python or NumPy number as one element of `dataType`."""
     from pyacl import _dtypes, api
 
+    dataType = integer("dataType", "int", dataType)
     element = ffi.from_buffer(_dtypes.element_bytes(value, _dtypes.from_acl(dataType)))
     scalar: int = lib.aclCreateScalar(int(ffi.cast("uintptr_t", element)), dataType)
     if not scalar:
@@ -35,11 +36,15 @@ def _set_attribute(call: Any, attr: int | None, name: Text, *values: object) -> 
         raise failure(status)
 
 
+def _members(values: Sequence[Any]) -> Sequence[Any]:
+    return values if length("values", values) else ()
+
+
 def aclopSetAttrListString(attr: int | None, attrName: Text, values: Sequence[Text]) -> None:
     """Sets an attribute to a list of strings."""
     if isinstance(values, str | bytes):
         raise TypeError("values must be a sequence of strings, not one string")
-    texts = [string(f"values[{i}]", value) for i, value in enumerate(values)]
+    texts = [string(f"values[{i}]", value) for i, value in enumerate(_members(values))]
     kept = [text if text is ffi.NULL else ffi.new("char[]", text) for text in texts]
     _set_attribute(lib.aclopSetAttrListString, attr, attrName, len(kept), kept)
 
@@ -48,21 +53,22 @@ def aclopSetAttrListListInt(
     attr: int | None, attrName: Text, values: Sequence[Sequence[int]]
 ) -> None:
     """Sets an attribute to a list of lists of integers."""
-    rows = [array(f"values[{i}]", "int64_t", row) for i, row in enumerate(values)]
+    rows = [array(f"values[{i}]", "int64_t", row) for i, row in enumerate(_members(values))]
     lengths = [0 if row is ffi.NULL else len(row) for row in rows]
     _set_attribute(lib.aclopSetAttrListListInt, attr, attrName, len(rows), lengths, rows)
 
 
 def _on_device(deviceId: int) -> Any:
     """The words of an aclrtPhysicalMemProp, whose only choice is the device."""
-    return array("deviceId", "uint32_t", [0, 0, 0, deviceId, 1, 0, 0, 0])
+    return ffi.new("uint32_t[]", [0, 0, 0, integer("deviceId", "uint32_t", deviceId), 1, 0, 0, 0])
 
 
 def aclrtMallocPhysical(size: int, deviceId: int, flags: int) -> int:
     """Takes memory of a device, which stands for C's `prop`, to be mapped with aclrtMapMem."""
     prop, handle = _on_device(deviceId), ffi.new("uintptr_t *")
     address = int(ffi.cast("uintptr_t", prop))
-    if status := lib.aclrtMallocPhysical(handle, index(size), address, index(flags)):
+    size, flags = integer("size", "size_t", size), integer("flags", "uint64_t", flags)
+    if status := lib.aclrtMallocPhysical(handle, size, address, flags):
         raise failure(status)
     return int(handle[0])
 
@@ -71,17 +77,16 @@ def aclrtMemGetAllocationGranularity(deviceId: int, option: int) -> int:
     """The unit in which a device, which stands for C's `prop`, maps memory."""
     prop, size = _on_device(deviceId), ffi.new("size_t *")
     address = int(ffi.cast("uintptr_t", prop))
-    if status := lib.aclrtMemGetAllocationGranularity(address, index(option), size):
+    if status := lib.aclrtMemGetAllocationGranularity(
+        address, integer("option", "int", option), size
+    ):
         raise failure(status)
     return int(size[0])
 
 
 def aclmdlRICaptureThreadExchangeMode(mode: int) -> int:
     """Sets this thread's capture mode, and gives the previous one."""
-    try:
-        swapped = ffi.new("int *", index(mode))
-    except (TypeError, OverflowError) as error:
-        raise explain(error, ("mode", "int", mode)) from None
+    swapped = ffi.new("int *", integer("mode", "int", mode))
     if status := lib.aclmdlRICaptureThreadExchangeMode(swapped):
         raise failure(status)
     return int(swapped[0])
@@ -131,7 +136,8 @@ def aclrtLaunchCallback(
 
 def aclGetCompileopt(opt: int) -> str:
     """An option that was never set is "", except that ACL_OP_JIT_COMPILE is "disable"."""
-    value = ffi.new("char[]", lib.aclGetCompileoptSize(index(opt)))
+    opt = integer("opt", "int", opt)
+    value = ffi.new("char[]", lib.aclGetCompileoptSize(opt))
     if status := lib.aclGetCompileopt(opt, value, len(value)):
         raise failure(status)
     return read_text(value) or ""
@@ -139,7 +145,7 @@ def aclGetCompileopt(opt: int) -> str:
 
 def aclsysGetCANNVersion(name: int) -> str:
     """The toolkit release whose behaviour clients should expect, for any `name`."""
-    version = ffi.new("char[128]")
-    if status := lib.aclsysGetCANNVersion(index(name), int(ffi.cast("uintptr_t", version))):
+    name, version = integer("name", "int", name), ffi.new("char[128]")
+    if status := lib.aclsysGetCANNVersion(name, int(ffi.cast("uintptr_t", version))):
         raise failure(status)
     return read_text(version) or ""

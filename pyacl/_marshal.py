@@ -40,6 +40,14 @@ def explain(error: Exception, *numbers: tuple[str, str, object]) -> Exception:
     return error
 
 
+def integer(name: str, c_type: str, value: Any) -> int:
+    """`value`, if it fits the C type."""
+    try:
+        return int(ffi.new(f"{c_type}[]", [operator.index(value)])[0])
+    except (TypeError, OverflowError) as error:
+        raise explain(error, (name, c_type, value)) from None
+
+
 def word(c_type: str, value: int) -> int:
     """A narrower integer, as the 64 bits that pass it."""
     return int(ffi.cast("uint64_t", ffi.new(f"{c_type}[]", [operator.index(value)])[0]))
@@ -59,15 +67,18 @@ class _Interruption(threading.local):
 interruption = _Interruption()
 
 
-def length(items: Sized | None) -> int:
-    return 0 if items is None else len(items)
+def length(name: str, items: Any) -> int:
+    try:
+        return 0 if items is None else len(items)
+    except TypeError:
+        raise TypeError(f"{name} must be a sequence, not {type(items).__name__}") from None
 
 
 def same_length(name: str, items: Sized | None, other_name: str, other: Sized | None) -> None:
-    if items is not None and len(items) != length(other):
+    own, wanted = length(name, items), length(other_name, other)
+    if items is not None and own != wanted:
         raise ValueError(
-            f"{name} has {len(items)} entries, but {other_name} has {length(other)}; "
-            "give as many, or None"
+            f"{name} has {own} entries, but {other_name} has {wanted}; give as many, or None"
         )
 
 
@@ -98,7 +109,10 @@ def string(name: str, value: Text) -> Any:
         return ffi.NULL
     if not isinstance(value, str | bytes | os.PathLike):
         raise TypeError(f"{name} must be a string, a path or None, not {type(value).__name__}")
-    encoded = os.fsencode(value)
+    try:
+        encoded = os.fsencode(value)
+    except UnicodeEncodeError as error:
+        raise ValueError(f"{name} is {value!r}, which has no bytes: {error.reason}") from None
     if b"\0" in encoded:
         raise ValueError(f"{name} is {value!r}; a C string cannot hold a null character")
     return encoded
@@ -110,7 +124,10 @@ def text(pointer: Any) -> str | None:
 
 def span(pitch: int, width: int, height: int) -> int:
     """Bytes from the start of a 2-D copy's first row to the end of its last."""
-    pitch, width, height = map(operator.index, (pitch, width, height))
+    try:
+        pitch, width, height = map(operator.index, (pitch, width, height))
+    except TypeError:
+        return 0  # the call itself names what is not an integer
     return pitch * (height - 1) + width if width and height else 0
 
 
@@ -139,6 +156,13 @@ def _outlive_the_interpreter() -> None:
         _keep_for_ever(list(kept.values()))
 
 
+def _holds_objects(value: Any) -> bool:
+    """Bytes written over references would crash the interpreter."""
+    if hasattr(value, "dtype"):  # memoryview does not take every NumPy type
+        return bool(getattr(value.dtype, "hasobject", False))
+    return "O" in "".join(memoryview(value).format.split(":")[::2])  # less the names of fields
+
+
 class HostMemory:
     """An address, or a buffer that has been checked to hold `size` bytes and cannot move."""
 
@@ -147,6 +171,8 @@ class HostMemory:
         # NumPy's integers are buffers too, but they stand for addresses.
         if value is None or (hasattr(value, "__index__") and not hasattr(value, "__len__")):
             self.address = 0 if value is None else operator.index(value)
+            if not 0 <= self.address < 2**64:
+                raise OverflowError(f"{name} is {self.address}, which is not an address")
             return
         try:
             self._buffer = ffi.from_buffer(value, require_writable=writes)
@@ -156,10 +182,10 @@ class HostMemory:
         except (BufferError, ValueError) as error:
             wanted = "writable and C-contiguous" if writes else "C-contiguous"
             raise ValueError(f"{name} must be {wanted}: {error}") from None
-        if getattr(getattr(value, "dtype", None), "hasobject", False):
+        if _holds_objects(value):
             raise TypeError(f"{name} holds Python objects; give an array of numbers")
         with suppress(TypeError):  # the call itself names a size that is not an integer
-            if size > len(self._buffer):
+            if operator.index(size) > len(self._buffer):
                 raise ValueError(
                     f"{name} holds {len(self._buffer)} bytes, but the call would touch {size}"
                 )

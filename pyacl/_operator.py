@@ -117,6 +117,8 @@ class Operator:
     ) -> None:
         if not callable(function):
             raise TypeError(f"operator got {function!r}; give a function, and a name as name=")
+        if infer is not None and not callable(infer):
+            raise TypeError(f"infer is {infer!r}; give a function, or None")
         functools.update_wrapper(self, function, updated=())
         self.name: str = getattr(function, "__name__", "") if name is None else name
         self._function, self._infer = function, infer

@@ -10,6 +10,11 @@ from pyacl._device import Device, resolve, scopes
 from pyacl._queue import Queue
 
 
+def _require(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a pyacl.{kind.__name__}, not {type(value).__name__}")
+
+
 class _Owner:
     """Owns one handle on a device."""
 
@@ -76,6 +81,7 @@ class Stream(_Owner):
 
     def wait(self, event: Event) -> None:
         """Holds this stream's later work, but not the caller, until `event` is complete."""
+        _require("event", event, Event)
         with self._context.current():
             api.aclrtStreamWaitEvent(self.handle, event.handle)
 
@@ -132,7 +138,8 @@ class Event(_Owner):
     def record(self, stream: Stream | None = None) -> Self:
         """Makes the event stand for the work queued so far on `stream`, or on the current one."""
         with self._context.current():
-            stream = stream or current_stream(self._context)
+            stream = current_stream(self._context) if stream is None else stream
+            _require("stream", stream, Stream)
             api.aclrtRecordEvent(self.handle, stream.handle)
         return self
 
@@ -148,6 +155,7 @@ class Event(_Owner):
 
     def elapsed_time(self, end: Event) -> float:
         """Milliseconds from this event to `end`. Waits for both."""
+        _require("end", end, Event)
         self.synchronize()
         end.synchronize()
         with self._context.current():

@@ -87,6 +87,26 @@ def test_memset_takes_every_kind_of_memory(stream):
         assert "was freed" in acl.get_recent_err_msg()
 
 
+def test_memset_and_reads_stay_inside_what_they_are_given(stream, tmp_path):
+    array = np.zeros(8, np.uint8)
+    tail = acl.util.numpy_to_ptr(array[6:])
+    (tmp_path / "file").write_bytes(bytes(8))
+    read_only = np.memmap(tmp_path / "file", mode="r").view(np.ndarray)
+    for address, count, text in (
+        (tail, 3, "has 2 bytes from there, not 3"),
+        (4096, 8, "not all memory of this process"),
+        (array.ctypes.data, 2**45, "not all memory of this process"),
+        (acl.util.numpy_to_ptr(read_only), 8, "not all writable"),
+    ):
+        assert acl.rt.memset(address, count, 1, count) == 100000
+        assert text in acl.get_recent_err_msg()
+        assert acl.rt.memset_async(address, count, 1, count, stream) == 100000
+    assert acl.util.ptr_to_bytes(tail, 3) is None
+    assert acl.util.ptr_to_numpy(4096, (2,), 2) is None
+    ok(acl.rt.memset(tail, 2, 1, 2))
+    assert array.tolist() == [0] * 6 + [1, 1]
+
+
 def test_addresses_and_arrays():
     array = np.arange(12, dtype=np.int32).reshape(3, 4)
     assert acl.util.numpy_to_ptr(array) == array.ctypes.data

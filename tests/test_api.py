@@ -123,12 +123,19 @@ def test_any_buffer_is_a_host_address(memory, source):
         (bytes(16), ValueError, "dst must be writable"),
         (np.zeros(32)[::2], ValueError, "C-contiguous"),
         (np.array([None, None]), TypeError, "Python objects"),
+        (memoryview(np.array([None, None])), TypeError, "Python objects"),
         ([0] * 16, TypeError, "dst must be an address"),
     ],
 )
 def test_buffers_are_checked(memory, target, error, message):
     with pytest.raises(error, match=message):
         api.aclrtMemcpy(target, 64, memory, 16, TO_HOST)
+
+
+def test_a_size_that_only_has_an_index_is_checked_too(memory):
+    size = type("Size", (), {"__index__": lambda _: 16})()
+    with pytest.raises(ValueError, match="would touch"):
+        api.aclrtMemcpy(bytearray(15), 64, memory, size, TO_HOST)
 
 
 def test_two_dimensional_copies_count_their_gaps(memory):

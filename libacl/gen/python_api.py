@@ -91,7 +91,7 @@ class _Wrapper:
             value, stars = self.types.resolve(parameter.type)
             before, after = parameters[:index][-1:], parameters[index + 1 :][:1]
             if sequence := self._sequence_counted_by(parameter, before, after):
-                self.arguments.append(f"_c.length({sequence})")
+                self.arguments.append(f"_c.length({sequence!r}, {sequence})")
             elif self._is_sequence(parameter):
                 has_length = any(_LENGTH_AFTER.fullmatch(p.name) for p in after) or any(
                     _LENGTH_BEFORE.fullmatch(p.name) for p in before

@@ -30,6 +30,11 @@ def get_recent_err_msg() -> str:
     return _latest.message if now == _latest.runtime_message else now
 
 
+def restore_message(message: str) -> None:
+    """Puts back what get_recent_err_msg gave before a refusal that this package has dealt with."""
+    _latest.message, _latest.runtime_message = message, api.aclGetRecentErrMsg() or ""
+
+
 def _attempt(function: Callable[[], T], name: str, failed: U) -> tuple[T | U, int]:
     try:
         return function(), api.ACL_SUCCESS

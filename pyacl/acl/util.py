@@ -1,6 +1,6 @@
 """Addresses of Python objects, objects at addresses, and threads.
 
-An address does not keep its object alive, and one that is given is trusted, as in C.
+An address does not keep its object alive, and one that the process has mapped is trusted, as in C.
 """
 
 import operator
@@ -21,7 +21,7 @@ def _address_of(data: HostAddress) -> int:
     """The address of a C-contiguous object's own bytes, which a copy may write."""
     if data is None or isinstance(data, int | np.generic):
         raise TypeError(f"data must be bytes or an array, not {type(data).__name__}")
-    return _host.note_host_object(HostMemory("data", data, 0, writes=False).address)
+    return _host.note_host_object(HostMemory("data", data, 0, writes=False).address, data)
 
 
 def _contiguous_address_of(data: ArrayLike) -> tuple[int, NDArray[Any] | None]:
@@ -34,6 +34,7 @@ def _memory_at(address: int, size: int) -> Any:
     address, size = operator.index(address), operator.index(size)
     if size < 0 or not (0 if size == 0 else 1) <= address < 2**63 - size:
         raise ValueError(f"cannot read {size} bytes at {address:#x}; pass a valid address and size")
+    _host.require_mapped(address, size)
     return ffi.buffer(ffi.cast("char *", address), size)
 
 
@@ -44,7 +45,7 @@ def _bytes_at(address: int, size: int) -> bytes:
 
 def _array_at(address: int, shape: Shape, type_number: int) -> NDArray[Any]:
     """A view of the memory, valid until that is freed. `type_number` is a `numpy.dtype.num`."""
-    if type_number not in _NUMBER_TYPES:
+    if operator.index(type_number) not in _NUMBER_TYPES:
         raise ValueError(f"type_number is {type_number!r}; pass the `num` of a numeric dtype")
     dtype, layout = _NUMBER_TYPES[type_number], Layout.contiguous(integers(shape))
     memory = _memory_at(address, layout.size * dtype.itemsize)

@@ -5,3 +5,7 @@ from exports.apart import assert_no_complaints
 
 def test_c_refuses_each_bad_argument_and_state(with_library):
     assert_no_complaints("c_calls", env=with_library)
+
+
+def test_api_and_acl_survive_each_wrong_python_value(with_library):
+    assert_no_complaints("python_calls", env=with_library)
