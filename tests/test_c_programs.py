@@ -8,8 +8,14 @@ import pytest
 import toolkit
 
 SOURCES = sorted((toolkit.ROOT / "tests" / "c").glob("*.c"))
+MARKS = {
+    "small_stacks_for_every_thread": pytest.mark.unsanitized("they need larger stacks"),
+    "fork_before_init_while_another_thread_is_inside_calls": pytest.mark.unsanitized(
+        "the child of a process with threads may start none", only="thread"
+    ),
+}
 CASES = [
-    pytest.param(source, case, id=f"{source.stem}-{case}")
+    pytest.param(source, case, id=f"{source.stem}-{case}", marks=MARKS.get(case, ()))
     for source in SOURCES
     for case in re.findall(r"^CASE\((\w+)\)", source.read_text(encoding="utf-8"), re.MULTILINE)
 ]

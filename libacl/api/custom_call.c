@@ -2,9 +2,11 @@
 #include "api/custom_call.h"
 
 #include "api/entry.h"
+#include "base/float_mode.h"
 #include "base/lock.h"
 #include "ops/arguments.h"
 #include "pool/pool.h"
+#include "runtime/context.h"
 #include "runtime/state.h"
 
 #include <limits.h>
@@ -50,6 +52,7 @@ static Status pass_on(Call *call, Status status) {
 Status call_invoke(Call *call, pyaclOperatorFunction function) {
     CustomOperator *custom = call->binder->custom;
     const char *outer_call = current_call();
+    aclrtContext outer_context = context_chosen();
     void *handle = NULL;
     object_init(&call->object, NULL);
     object_retain(&call->object); /* so that the table's release never frees it */
@@ -65,6 +68,7 @@ Status call_invoke(Call *call, pyaclOperatorFunction function) {
     }
 
     set_current_call(outer_call);
+    context_restore(outer_context);
     handle_destroy(handle, HANDLE_CALL, "call");
     if (call->has_failed) {
         return FAIL(fail_call(call, ""), "%s", call->failure);
@@ -172,13 +176,27 @@ void *pyaclGetWorkspace(pyaclCall *call) {
     return enter_with(__func__, call, &own) == ACL_SUCCESS ? own->workspace : NULL;
 }
 
+typedef struct Loop {
+    pyaclLoopBody body;
+    void *context;
+} Loop;
+
+/* On whichever thread, a piece is part of the task that waits for it. */
+static void run_piece(void *context, int64_t begin, int64_t end, int worker) {
+    const Loop *loop = context;
+    IN_DEFAULT_FLOAT_MODE();
+    task_scope_enter();
+    loop->body(loop->context, begin, end, worker);
+    task_scope_leave();
+}
+
 aclError pyaclParallelFor(int64_t count, int64_t grain, pyaclLoopBody body, void *context) {
     ENTER();
     REQUIRE(body);
     if (count < 0) {
         return FAIL(ACL_ERROR_INVALID_PARAM, "count is %" PRId64 "; pass 0 or more", count);
     }
-    parallel_for(count, grain, body, context);
+    parallel_for(count, grain, run_piece, &(Loop){body, context});
     return ACL_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 #include "acl/acl_base.h"
 #include "api/enums.h"
+#include "base/float_mode.h"
 #include "base/half.h"
 #include "tensor/dtype.h"
 
@@ -18,5 +19,9 @@ float aclFloat16ToFloat(aclFloat16 value) {
 }
 
 aclFloat16 aclFloatToFloat16(float value) {
-    return float_to_f16(value);
+    IN_DEFAULT_FLOAT_MODE();
+    /* Volatile, so that the rounding happens here. */
+    volatile float given = value;
+    volatile aclFloat16 half = float_to_f16(given);
+    return half;
 }

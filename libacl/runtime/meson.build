@@ -17,4 +17,3 @@ sources += files(
   'transfer.c',
   'virtual_memory.c',
 )
-sources += files('../base/output.c')

@@ -106,6 +106,31 @@ static void queue_visit(void (*body)(void)) {
     OK(aclnnVisit(NULL, size, executor, first));
 }
 
+/* Often enough that both the stream's thread and the waiting one get to run it. */
+static void visit(void (*body)(void)) {
+    for (int i = 0; i < 50; i++) {
+        queue_visit(body);
+        OK(aclrtSynchronizeStream(first));
+    }
+    IS(50, steps);
+}
+
+static void use_own_context(void) {
+    aclrtContext context = NULL;
+    OK(aclrtCreateContext(&context, 0));
+    Floats y = new_floats(8, 1);
+    OK(add(y, y, y, NULL));
+    CHECK(all_are(y, 2));
+    free_floats(y);
+    OK(aclrtDestroyContext(context));
+}
+
+CASE(a_kernel_leaves_the_waiting_threads_context_alone) {
+    set_up();
+    visit(use_own_context);
+    OK(aclrtSynchronizeDevice());
+}
+
 static void hold_and_record(void) {
     await_count(&steps, 1);
     usleep(20000);
@@ -124,6 +149,34 @@ CASE(a_record_that_returns_late_does_not_replace_a_later_one) {
     OK(aclrtRecordEvent(event, first)); /* waits, since the stream is full */
     await_count(&steps, 2);
     IS(ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, aclrtSynchronizeEventWithTimeout(event, 20));
+}
+
+static void try_to_wait(void *unused, int64_t begin, int64_t end, int worker) {
+    (void)unused, (void)begin, (void)end, (void)worker;
+    IS(WOULD_HANG, aclrtSynchronizeStream(first));
+    IS(WOULD_HANG, aclrtResetDevice(0));
+    IS(WOULD_HANG, aclFinalize());
+    usleep(100);
+}
+
+static void try_to_wait_in_a_loop(void) {
+    OK(pyaclParallelFor(8, 1, try_to_wait, NULL));
+}
+
+CASE(no_thread_of_a_kernel_can_wait_for_it) {
+    set_up();
+    visit(try_to_wait_in_a_loop);
+}
+
+static void try_to_finalize(void *unused, int64_t begin, int64_t end, int worker) {
+    (void)unused, (void)begin, (void)end, (void)worker;
+    IS(WOULD_HANG, aclFinalize());
+}
+
+CASE(a_loop_cannot_stop_its_own_threads) {
+    set_up();
+    OK(pyaclParallelFor(8, 1, try_to_finalize, NULL));
+    OK(aclFinalize());
 }
 
 /* Threads that end */

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from toolkit import LIB, ROOT, compile_c, run
+from toolkit import LIB, ROOT, SANITIZER, compile_c, run
 
 SOURCES = ROOT / "tests" / "c"
 WATCHED = [
@@ -25,6 +25,7 @@ RACES = [
     f"{name} {case}"
     for name in ("many_threads", "destroy_in_use", "process_life")
     for case in re.findall(r"^CASE\((\w+)\)", (SOURCES / f"{name}.c").read_text(), re.MULTILINE)
+    if SANITIZER != "thread" or not case.startswith("fork_before_init")
 ]
 
 
@@ -35,6 +36,7 @@ def command(tmp_path_factory):
     return lambda case: [program(case.split()[0]), case.split()[1]]
 
 
+@pytest.mark.unsanitized("the child of a process with threads may start none", only="thread")
 @pytest.mark.parametrize("case", WATCHED)
 def test_under_the_checker_and_the_trace(command, case, tmp_path):
     trace = tmp_path / "trace.json"
