@@ -4,6 +4,7 @@
 #include "api/aclop_types.h"
 #include "api/entry.h"
 #include "base/alloc.h"
+#include "base/float_mode.h"
 #include "runtime/context.h"
 
 #include <string.h>
@@ -104,7 +105,7 @@ static Status copy_signature(Arena *arena, const Signature *given, SingleCall *c
 }
 
 /* The executor frees it. Queued operators hold theirs, so waiting for them may make room. */
-static Status allocate_workspace(Executor *executor, aclrtStream stream) {
+static Status allocate_workspace(Executor *executor, aclrtStream stream, void **address) {
     size_t size = (size_t)executor->plan.workspace_size;
     if (size == 0) {
         return ACL_SUCCESS;
@@ -114,7 +115,7 @@ static Status allocate_workspace(Executor *executor, aclrtStream stream) {
     if (size > memory_available(device)) {
         TRY(stream_synchronize(stream, NEVER));
     }
-    return memory_allocate_own(size, device, context_chosen(), &executor->own_workspace);
+    return memory_allocate_own(size, device, context_chosen(), &executor->own_workspace, address);
 }
 
 static Status plan_and_launch(const SingleCall *call, Executor *executor) {
@@ -124,13 +125,15 @@ static Status plan_and_launch(const SingleCall *call, Executor *executor) {
         return ACL_SUCCESS;
     }
     TRY(executor_plan(executor, arguments));
-    TRY(allocate_workspace(executor, call->stream));
-    return executor_launch(executor, executor->own_workspace,
-                           (uint64_t)executor->plan.workspace_size, call->stream);
+    void *workspace = NULL;
+    TRY(allocate_workspace(executor, call->stream, &workspace));
+    return executor_launch(executor, workspace, (uint64_t)executor->plan.workspace_size,
+                           call->stream);
 }
 
 /* Checks the call, and queues it if it has buffers. */
 static Status perform(const SingleCall *call) {
+    IN_DEFAULT_FLOAT_MODE();
     Executor *executor = NULL;
     TRY(executor_create(&call->type->op, (int64_t)call->inputs.count + call->outputs.count,
                         &executor));

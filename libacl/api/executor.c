@@ -137,7 +137,6 @@ static Status run_launch(Task *task) {
 
 static void dispose_launch(Task *task) {
     Launch *launch = (Launch *)task;
-    /* In this order, the address of its own workspace cannot have become another allocation's. */
     object_release(&launch->executor->object);
     memory_release(launch->uses, task->use_count);
     if (launch->check != NULL) {

@@ -28,7 +28,7 @@ typedef struct Executor {
     Plan plan;
     Binding *bindings;
     int64_t binding_count;
-    void *own_workspace;         /* device memory that is freed with the executor, or null */
+    Allocation *own_workspace;   /* device memory that is freed with the executor, or null */
     _Atomic CallSite planned_at; /* for the checker */
     bool runs_user_code, may_block;
     atomic_bool is_repeatable;

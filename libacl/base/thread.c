@@ -10,6 +10,8 @@
 
 enum { SPIN_NS = 200 * 1000, POLLS_PER_YIELD = 32 };
 
+enum { OWN_STACK_BYTES = 8 << 20 };
+
 Status thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument) {
     sigset_t blocked, previous;
     sigfillset(&blocked);
@@ -19,9 +21,14 @@ Status thread_start(pthread_t *thread, const char *name, void *(*body)(void *), 
     sigdelset(&blocked, SIGFPE);
     sigdelset(&blocked, SIGILL);
     sigdelset(&blocked, SIGTRAP);
+    /* The default follows `ulimit -s`, or whatever the host has set. */
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, OWN_STACK_BYTES);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    int error = alloc_should_fail() ? EAGAIN : pthread_create(thread, NULL, body, argument);
+    int error = alloc_should_fail() ? EAGAIN : pthread_create(thread, &attributes, body, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
     if (error != 0) {
         return FAIL(ACL_ERROR_BAD_ALLOC, "cannot start a thread (%s); raise the process's limits",
                     strerror(error));

@@ -202,8 +202,14 @@ Status allocation_free(Maker maker, void *address, const char *argument) {
     return status;
 }
 
-void memory_free_own(void *address) {
-    free_at(MADE_BY_MALLOC, address, "workspace");
+void memory_free_own(Allocation *allocation) {
+    lock_acquire(&lock);
+    if (allocation_find(allocation->address) == allocation) {
+        withdraw(allocation, true);
+        object_release(&allocation->object);
+    }
+    lock_release(&lock);
+    object_release(&allocation->object);
 }
 
 /* Frees the device memory that has this device or this owner, and with `all` everything. */

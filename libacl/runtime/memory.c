@@ -18,8 +18,8 @@ static Maker maker_of(MemoryKind kind) {
     return kind == MEMORY_DEVICE ? MADE_BY_MALLOC : MADE_BY_MALLOC_HOST;
 }
 
-static Status allocate(MemoryKind kind, bool is_checked, size_t size, int device,
-                       aclrtContext owner, void **address) {
+static Status create(MemoryKind kind, bool is_checked, size_t size, int device, aclrtContext owner,
+                     Allocation **result) {
     TRY(allocation_require_room(maker_of(kind), size, device));
     Allocation *made = alloc_bytes(sizeof *made);
     if (made == NULL) {
@@ -39,18 +39,26 @@ static Status allocate(MemoryKind kind, bool is_checked, size_t size, int device
     }
     made->address = (uintptr_t)seen;
     object_init(&made->object, free_allocation);
-    TRY(allocation_publish(made));
-    *address = seen;
+    *result = made;
     return ACL_SUCCESS;
 }
 
 Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext owner,
                        void **address) {
-    return allocate(kind, checking, size, device, owner, address);
+    Allocation *made = NULL;
+    TRY(create(kind, checking, size, device, owner, &made));
+    void *seen = (void *)made->address; /* once published, it is any thread's to free */
+    TRY(allocation_publish(made));
+    *address = seen;
+    return ACL_SUCCESS;
 }
 
-Status memory_allocate_own(size_t size, int device, aclrtContext owner, void **address) {
-    return allocate(MEMORY_DEVICE, false, size, device, owner, address);
+Status memory_allocate_own(size_t size, int device, aclrtContext owner, Allocation **allocation,
+                           void **address) {
+    TRY(create(MEMORY_DEVICE, false, size, device, owner, allocation));
+    object_retain(&(*allocation)->object);
+    *address = (*allocation)->data;
+    return allocation_publish(*allocation);
 }
 
 Status memory_free(MemoryKind kind, void *address, const char *argument) {

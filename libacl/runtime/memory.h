@@ -46,9 +46,10 @@ Status memory_allocate(MemoryKind kind, size_t size, int device, aclrtContext ow
 Status memory_free(MemoryKind kind, void *address, const char *argument);
 
 /* Device memory for the library's own use, which the checker leaves alone. It may go with its
- * context, and freeing it then does nothing. */
-Status memory_allocate_own(size_t size, int device, aclrtContext owner, void **address);
-void memory_free_own(void *address);
+ * context, so the caller gets a reference, even with some failures, for memory_free_own. */
+Status memory_allocate_own(size_t size, int device, aclrtContext owner, Allocation **allocation,
+                           void **address);
+void memory_free_own(Allocation *allocation);
 
 /* The checker's record of what a resolved range lies in, or null. */
 struct Region *memory_region(const MemoryUse *use);

@@ -48,6 +48,7 @@ static void sum_is(float a, float b, float sum) {
 CASE(the_hosts_rounding_mode_changes_no_result) {
     OK(fesetround(FE_UPWARD));
     sum_is(1, 0x1p-30F, 1);
+    IS(1, aclFloatToFloat16(0x1.1p-24F));
 
     /* A scalar is rounded when the operator is planned. */
     Floats x = new_floats(8, 1);
@@ -69,6 +70,37 @@ CASE(the_hosts_flushing_changes_no_result) {
 CASE(the_hosts_traps_do_not_fire) {
     feenableexcept(FE_OVERFLOW | FE_INVALID | FE_DIVBYZERO); /* most Arm cores have none */
     sum_is(0x1p127F, 0x1p127F, INFINITY);
+}
+
+/* Stacks */
+
+static void *sum_columns(void *unused) {
+    enum { ROWS = 64, COLUMNS = 48 };
+    aclrtStream stream = start_with_pool();
+    Floats x = new_floats(ROWS * COLUMNS, 1), sums = new_floats(COLUMNS, 0);
+    aclTensor *matrix = describe(x.data, 2, (int64_t[]){ROWS, COLUMNS});
+    aclIntArray *axes = aclCreateIntArray((int64_t[]){0}, 1);
+    for (int i = 0; i < 20; i++) {
+        uint64_t size = 0;
+        aclOpExecutor *executor = NULL;
+        OK(aclnnReduceSumGetWorkspaceSize(matrix, axes, false, ACL_FLOAT, sums.tensor, &size,
+                                          &executor));
+        OK(aclnnReduceSum(device_zeros(size + 1), size, executor, stream));
+        OK(aclrtSynchronizeStream(stream));
+    }
+    CHECK(all_are(sums, ROWS));
+    OK(aclFinalize());
+    return unused;
+}
+
+CASE(small_stacks_for_every_thread) {
+    enum { SMALL = 48 << 10 };
+    pthread_attr_t attributes;
+    OK(pthread_attr_init(&attributes));
+    OK(pthread_attr_setstacksize(&attributes,
+                                 SMALL > PTHREAD_STACK_MIN ? SMALL : (size_t)PTHREAD_STACK_MIN));
+    OK(pthread_setattr_default_np(&attributes));
+    join_threads(start_threads(1, sum_columns));
 }
 
 /* Signals */
