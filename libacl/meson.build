@@ -51,7 +51,8 @@ if host_machine.cpu_family() == 'x86_64'
     'avx512': avx2_flags + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl'],
   }
 elif host_machine.cpu_family() == 'aarch64'
-  isa_flags += {'neon': []}
+  # GCC's early scheduling pass lengthens registers' lives, and so spills the microkernel's sums.
+  isa_flags += {'neon': meson.get_compiler('c').get_supported_arguments('-fno-schedule-insns')}
 endif
 
 isa_args = {}

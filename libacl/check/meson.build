@@ -12,6 +12,7 @@ sources += files(
   'order.c',
   'pending.c',
   'pool_blocks.c',
+  'processor.c',
   'protection.c',
   'python_stack.c',
   'regions.c',

@@ -2,13 +2,13 @@
 
 #include "check/host_access.h"
 #include "check/imports.h"
+#include "check/processor.h"
 #include "check/site.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <ucontext.h>
 
 typedef void Handler(int signal, siginfo_t *info, void *context);
 
@@ -26,41 +26,10 @@ typedef struct PageFault {
 } PageFault;
 
 static _Thread_local struct {
-    bool is_stepping;
     PageFault deferred;
     uintptr_t passing_frame; /* of the pass_on that last called a handler, unless that returned */
     void *passing_context;
 } thread __attribute__((tls_model("initial-exec")));
-
-/* What differs between processors */
-
-#if defined(__x86_64__)
-enum { TRAP_FLAG = 0x100, WRITE_FAULT = 2 };
-
-static bool fault_is_write(const ucontext_t *context) {
-    return (context->uc_mcontext.gregs[REG_ERR] & WRITE_FAULT) != 0;
-}
-
-static void set_stepping(ucontext_t *context, bool is_stepping) {
-    greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
-    *flags = is_stepping ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
-    thread.is_stepping = is_stepping;
-}
-#else
-/* arm64 lists records after the registers, and one has the fault's syndrome. */
-static bool fault_is_write(const ucontext_t *context) {
-    const struct _aarch64_ctx *record = (const void *)context->uc_mcontext.__reserved;
-    while (record->magic != 0 && record->magic != ESR_MAGIC) {
-        record = (const void *)((const char *)record + record->size);
-    }
-    return record->magic == ESR_MAGIC && (((const struct esr_context *)record)->esr >> 6 & 1) != 0;
-}
-
-/* A program cannot step itself here, so the page stays open until its next call. */
-static void set_stepping(ucontext_t *context, bool is_stepping) {
-    (void)context, (void)is_stepping;
-}
-#endif
 
 /* Handlers */
 
@@ -105,7 +74,7 @@ static bool can_trap(const ucontext_t *context) {
 static bool resolve(PageFault fault, ucontext_t *context) {
     Verdict verdict = host_access_judge(fault.address, fault.writes);
     if (verdict == STEP_ONCE && can_trap(context)) {
-        set_stepping(context, true);
+        step_begin(context);
     }
     return verdict != NOT_OURS;
 }
@@ -131,6 +100,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
         site_escape_fault();
     }
     int error = errno;
+    step_interrupt(context);
     PageFault fault = {(uintptr_t)info->si_addr, fault_is_write(context)};
     bool is_ours = info->si_code == SEGV_ACCERR && host_access_is_ours(fault.address);
     if (is_ours && can_trap(context) && is_on_alternate_stack()) {
@@ -149,8 +119,7 @@ static void on_trap(int number, siginfo_t *info, void *context) {
         if (!resolve(fault, context)) {
             raise(SIGSEGV);
         }
-    } else if (thread.is_stepping) {
-        set_stepping(context, false);
+    } else if (step_end(context)) {
         host_access_done();
     } else {
         pass_on(&for_traps, number, info, context);

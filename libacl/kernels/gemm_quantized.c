@@ -7,7 +7,7 @@
 enum {
     RUN = QUANTIZED_RUN,
     RUN_VECTORS = RUN / LANES,
-    DOT_ROWS = SIMD_REGISTERS == 32 ? 4 : 2,
+    DOT_ROWS = SIMD_REGISTERS >= 8 * RUN_VECTORS ? 4 : 2, /* a run of each stays in registers */
     DOT_RUNS = 128, /* whose scales are held as float32 at once */
 };
 

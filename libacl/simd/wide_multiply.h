@@ -18,6 +18,8 @@ static inline vu64 v_multiply_wide(vu64 x, uint32_t factor) {
     return (vu64)_mm256_mul_epu32((__m256i)x, (__m256i)factors);
 #elif defined(__SSE2__)
     return (vu64)_mm_mul_epu32((__m128i)x, (__m128i)factors);
+#elif defined(SIMD_NEON)
+    return vmull_u32(vmovn_u64(x), vmovn_u64(factors));
 #else
     return (x & UINT32_MAX) * factors;
 #endif

@@ -84,6 +84,33 @@ CASE(stores_reach_the_half_in_flight) {
     end(s);
 }
 
+CASE(one_store_spans_two_busy_pages) {
+    FINDS("missing-sync 1");
+    Scene s = begin();
+    size_t page = (size_t)getpagesize();
+    char *both = pinned_zeros(2 * page);
+    OK(aclrtMemcpyAsync(both, 8, s.x, 8, D2H, s.a));
+    OK(aclrtMemcpyAsync(both + 2 * page - 8, 8, s.x, 8, D2H, s.a));
+    typedef volatile int64_t __attribute__((aligned(1))) Word;
+    *(Word *)(both + page - 4) = 0x0102030405060708;
+    IS(0x0102030405060708, *(Word *)(both + page - 4));
+    load(both + 2 * page - (BUG ? 8 : 9));
+    OK(aclrtSynchronizeStream(s.a));
+    OK(aclrtFreeHost(both));
+    end(s);
+}
+
+CASE(an_atomic_counter_shares_a_busy_page) {
+    FINDS("missing-sync 1");
+    Scene s = begin();
+    for (int i = 0; i < 3; i++) {
+        half_to_touch(s, true);
+        IS(i, __atomic_fetch_add((int *)s.host, 1, __ATOMIC_SEQ_CST));
+    }
+    load(half_to_touch(s, true));
+    end(s);
+}
+
 CASE(memset_and_memcpy_on_half_a_page) {
     FINDS("missing-sync 3");
     Scene s = begin();
