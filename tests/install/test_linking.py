@@ -2,6 +2,7 @@ import ctypes
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
 
@@ -92,6 +93,16 @@ def moved(tmp_path_factory):
 
 
 @pytest.mark.skipif(not shutil.which("pkg-config"), reason="needs pkg-config")
+def test_it_loads_after_a_library_that_is_greedy_for_thread_local_room(tmp_path):
+    (tmp_path / "greedy.c").write_text(
+        "_Thread_local char room[1300];\nchar *address(void) { return room; }\n"
+    )
+    flags = ["-shared", "-fPIC", "-ftls-model=initial-exec"]
+    greedy = compile_c([tmp_path / "greedy.c"], tmp_path / "greedy.so", flags, [])
+    script = "import ctypes, sys; list(map(ctypes.CDLL, sys.argv[1:]))"
+    run([sys.executable, "-S", "-c", script, greedy, LIB / "libascendcl.so"])
+
+
 def test_pkg_config_follows_a_moved_toolkit(moved, tmp_path):
     env = {"PKG_CONFIG_PATH": moved / "lib64/pkgconfig"}
     flags = shlex.split(run(["pkg-config", "--cflags", "--libs", "pyacl"], env).stdout)
