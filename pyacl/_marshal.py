@@ -97,10 +97,14 @@ def array(name: str, c_type: str, items: Iterable[object] | None) -> Any:
         raise explain(error, *entries) from None
 
 
+# The runtime's `malloc` may be a preloaded one. Looked up through `lib`, `free` would be libc's.
+_process: Any = ffi.dlopen(None)
+
+
 def take_array(pointer: Any, count: int) -> tuple[Any, ...]:
     """Copies and frees an array that the runtime has allocated."""
     values = tuple(ffi.unpack(pointer, count)) if count else ()
-    lib.free(pointer)
+    _process.free(pointer)
     return values
 
 

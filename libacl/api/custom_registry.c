@@ -9,7 +9,9 @@
 
 #include <ctype.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,14 +22,20 @@ static _Thread_local Fault *load_fault;
 
 /* Keeps the library that holds `function` mapped whatever is given to dlclose, since launches may
  * be queued and the name stays registered. Gives null for the program itself. */
-static const void *pin_library(pyaclOperatorFunction function) {
+static Status pin_library(pyaclOperatorFunction function, const void **library) {
     Dl_info info;
-    if (function == NULL || dladdr((const void *)function, &info) == 0) {
-        return NULL;
+    struct link_map *module = NULL;
+    *library = NULL;
+    if (function == NULL ||
+        dladdr1((const void *)function, &info, (void **)&module, RTLD_DL_LINKMAP) == 0 ||
+        module->l_name[0] == '\0') {
+        return ACL_SUCCESS;
     }
-    const void *library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    errno = 0;
+    *library = dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    bool was_starved = *library == NULL && errno == ENOMEM;
     (void)dlerror();
-    return library;
+    return was_starved ? OUT_OF_HOST_MEMORY() : ACL_SUCCESS;
 }
 
 static Status describe(CustomOperator *custom, const char *name) {
@@ -69,6 +77,9 @@ static Status register_operator(const char *name, const char *signature,
                     "flags is %#" PRIx64 "; this version knows only PYACL_OPERATOR_MAY_BLOCK",
                     flags);
     }
+    const void *library = NULL;
+    TRY(pin_library(check, &library));
+    TRY(pin_library(kernel, &library));
     size_t text_size = strlen(signature) + 1;
     CustomOperator *custom = alloc_zeroed(1, sizeof *custom + text_size);
     if (custom == NULL) {
@@ -77,6 +88,7 @@ static Status register_operator(const char *name, const char *signature,
     memcpy(custom->text, signature, text_size);
     custom->check = check;
     custom->kernel = kernel;
+    custom->library = library;
     custom->user_data = user_data;
     custom->may_block = flags != 0;
     Status status = describe(custom, name);
@@ -84,8 +96,6 @@ static Status register_operator(const char *name, const char *signature,
         alloc_free(custom);
         return FAIL(status, "%s: %s", name, strstr(recent_message(), "signature: "));
     }
-    pin_library(check);
-    custom->library = pin_library(kernel);
     object_init(&custom->object, object_free);
     void *handle = NULL;
     TRY(handle_publish(&custom->object, HANDLE_OPERATOR, &handle));

@@ -1,7 +1,6 @@
 /* The library's own host memory. Each call returns null on failure. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 void *alloc_bytes(size_t size) __attribute__((malloc));
@@ -12,9 +11,3 @@ void *alloc_aligned(size_t alignment, size_t size) __attribute__((malloc));
 void *alloc_resize(void *memory, size_t count, size_t size);
 
 void alloc_free(void *memory);
-
-/* The fault hook: makes the `nth` allocation from now fail, once. Zero turns it off. */
-void alloc_fail_at(long nth);
-
-/* Counts one allocation that is not made here (a mapping, a thread) and says whether it fails. */
-bool alloc_should_fail(void);

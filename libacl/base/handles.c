@@ -11,6 +11,9 @@
 enum { SLOT_BITS = 28, GENERATION_BITS = 28, KIND_SHIFT = SLOT_BITS + GENERATION_BITS };
 enum { MARK = 0x40, MAX_SLOTS = 1 << SLOT_BITS, GENERATIONS = 1 << GENERATION_BITS };
 
+/* Kept for users' kernels, which get their handle when it is too late to refuse the launch. */
+enum { SPARE_SLOTS = 128 };
+
 typedef struct Slot {
     Object *object; /* null while the slot is free */
     uint32_t generation;
@@ -47,7 +50,7 @@ static const struct {
 
 static Lock lock;
 static Slot *slots;
-static uint32_t slot_count, slot_capacity, first_free;
+static uint32_t slot_count, slot_capacity, live_count, first_free;
 static const HandleObserver *observer;
 
 void handles_lock(void) {
@@ -66,20 +69,25 @@ void object_free(Object *object) {
     alloc_free(object);
 }
 
-static Slot *take_slot(void) {
+static bool grow(void) {
+    uint32_t capacity = slot_capacity > 0 ? slot_capacity * 2 : 256;
+    Slot *grown = capacity <= MAX_SLOTS ? alloc_resize(slots, capacity, sizeof *slots) : NULL;
+    if (grown != NULL) {
+        slots = grown;
+        slot_capacity = capacity;
+    }
+    return grown != NULL;
+}
+
+static Slot *take_slot(HandleKind kind) {
+    if (live_count + (kind == HANDLE_CALL ? 0 : SPARE_SLOTS) >= slot_capacity && !grow()) {
+        return NULL;
+    }
+    live_count++;
     if (first_free != 0) {
         Slot *slot = &slots[first_free - 1];
         first_free = slot->next_free;
         return slot;
-    }
-    if (slot_count == slot_capacity) {
-        uint32_t capacity = slot_capacity > 0 ? slot_capacity * 2 : 256;
-        Slot *grown = capacity <= MAX_SLOTS ? alloc_resize(slots, capacity, sizeof *slots) : NULL;
-        if (grown == NULL) {
-            return NULL;
-        }
-        slots = grown;
-        slot_capacity = capacity;
     }
     slots[slot_count].generation = 0;
     return &slots[slot_count++];
@@ -87,7 +95,7 @@ static Slot *take_slot(void) {
 
 Status handle_publish(Object *object, HandleKind kind, void **handle) {
     handles_lock();
-    Slot *slot = take_slot();
+    Slot *slot = take_slot(kind);
     if (slot != NULL) {
         slot->object = object;
         slot->kind = kind;
@@ -191,6 +199,7 @@ Status handle_withdraw(const void *handle, HandleKind kind, const char *argument
         slot->generation = (slot->generation + 1) % GENERATIONS;
         slot->next_free = first_free;
         first_free = slot_index(handle) + 1;
+        live_count--;
         if (observer != NULL) {
             observer->withdrawn(handle, kind);
         }

@@ -16,7 +16,7 @@ static size_t mapped_size(size_t size) {
 
 /* Maps a huge page too much, and trims to the aligned part. */
 static void *map_aligned(size_t size, int protection) {
-    if (size > PTRDIFF_MAX || alloc_should_fail()) {
+    if (size > PTRDIFF_MAX) {
         return NULL;
     }
     size = mapped_size(size);
@@ -60,8 +60,7 @@ void pages_release(void *memory, size_t size) {
 void *pages_shared(size_t size) {
     int flags = MAP_SHARED | MAP_ANONYMOUS;
     size = mapped_size(size);
-    void *memory =
-        alloc_should_fail() ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     return memory != MAP_FAILED ? memory : NULL;
 }
 

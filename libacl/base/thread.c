@@ -1,8 +1,5 @@
 #include "base/thread.h"
 
-#include "base/alloc.h"
-
-#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -26,7 +23,7 @@ Status thread_start(pthread_t *thread, const char *name, void *(*body)(void *), 
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, OWN_STACK_BYTES);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    int error = alloc_should_fail() ? EAGAIN : pthread_create(thread, &attributes, body, argument);
+    int error = pthread_create(thread, &attributes, body, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
     if (error != 0) {

@@ -79,6 +79,8 @@ Status findings_start(const char *given) {
     int error = create_files();
     if (means_full(error)) {
         go_on_unchecked(error);
+    } else if (error == ENOMEM) {
+        return OUT_OF_HOST_MEMORY();
     } else if (error != 0) {
         return FAIL(ACL_ERROR_INVALID_FILE,
                     "PYACL_CHECK_DIR is \"%.600s\", where no file can be made (%s); leave that "

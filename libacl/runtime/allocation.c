@@ -130,7 +130,7 @@ static Status insert(Allocation *made) {
     TRY(require_owner(made));
     TRY(require_room(made->maker, made->size, made->device,
                      settings()->device_memory - in_use[made->device]));
-    if (alloc_should_fail() || tsearch(made, &tree, compare) == NULL) {
+    if (tsearch(made, &tree, compare) == NULL) {
         return allocation_refuse_for_host(made->size);
     }
     list_add(&live, &made->link);
