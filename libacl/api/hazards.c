@@ -1,11 +1,9 @@
 #include "api/hazards.h"
 
-#include "base/alloc.h"
+#include "api/neighbours.h"
 #include "ops/copy.h"
 #include "tensor/overlap.h"
 #include "tensor/view.h"
-
-#include <stdlib.h>
 
 typedef struct Search {
     const Executor *executor;
@@ -46,7 +44,8 @@ static Status snapshot(Plan *plan, Binding *binding) {
     return ACL_SUCCESS;
 }
 
-static Status examine_pair(const Search *search, int64_t i, int64_t j) {
+static Status examine_pair(const void *context, int64_t i, int64_t j) {
+    const Search *search = context;
     if (search->executor->bindings[i].role == ROLE_IN) {
         int64_t input = i;
         i = j;
@@ -80,46 +79,18 @@ static Status examine_pair(const Search *search, int64_t i, int64_t j) {
     return snapshot(search->plan, other);
 }
 
-static int by_lowest(const void *a, const void *b) {
-    uintptr_t left = lowest(*(const MemoryUse *const *)a);
-    uintptr_t right = lowest(*(const MemoryUse *const *)b);
-    return (left > right) - (left < right);
-}
-
-static Status sweep(const Search *search, const MemoryUse **sorted, int64_t count) {
-    qsort((void *)sorted, (size_t)count, sizeof *sorted, by_lowest);
-    for (int64_t i = 0; i < count; i++) {
-        for (int64_t j = i + 1; j < count && lowest(sorted[j]) < past_highest(sorted[i]); j++) {
-            TRY(examine_pair(search, sorted[i] - search->uses, sorted[j] - search->uses));
-        }
-    }
-    return ACL_SUCCESS;
-}
-
 static Status examine_all(const Search *search) {
     const MemoryUse *uses = search->uses;
     int64_t count = search->executor->binding_count;
-    if (count <= FEW_BINDINGS) {
-        for (int64_t i = 0; i < count; i++) {
-            for (int64_t j = i + 1; j < count; j++) {
-                TRY(ranges_meet(&uses[i], &uses[j]) ? examine_pair(search, i, j) : ACL_SUCCESS);
-            }
-        }
-        return ACL_SUCCESS;
+    if (count > FEW_BINDINGS) {
+        return neighbours_visit(search->executor, uses, examine_pair, search);
     }
-    const MemoryUse **sorted = (const MemoryUse **)alloc_bytes((size_t)count * sizeof *sorted);
-    if (sorted == NULL) {
-        return OUT_OF_HOST_MEMORY();
-    }
-    int64_t used = 0;
     for (int64_t i = 0; i < count; i++) {
-        if (uses[i].first < uses[i].end) {
-            sorted[used++] = &uses[i];
+        for (int64_t j = i + 1; j < count; j++) {
+            TRY(ranges_meet(&uses[i], &uses[j]) ? examine_pair(search, i, j) : ACL_SUCCESS);
         }
     }
-    Status status = sweep(search, sorted, used);
-    alloc_free((void *)sorted);
-    return status;
+    return ACL_SUCCESS;
 }
 
 void hazards_drop_statistics(Executor *executor) {

@@ -25,6 +25,7 @@ sources += files(
   'log.c',
   'matmul_weight.c',
   'memory.c',
+  'neighbours.c',
   'plan_cache.c',
   'stream.c',
   'transfer.c',

@@ -8,7 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+/* The usual stack is 8 MiB, and the pool's may take a quarter of the addresses. */
+enum { ADDRESSES_A_THREAD = 32 << 20 };
 
 /* The `field`th number of a cgroup's file, or 0 if there is no file or no limit. */
 static int64_t read_number(const char *folder, const char *name, int field) {
@@ -82,6 +86,13 @@ static int64_t within_cgroups(int64_t amount, const char *controller,
     return amount;
 }
 
+/* `ulimit -v` */
+static int64_t address_limit(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < INT64_MAX ? (int64_t)limit.rlim_cur
+                                                                           : INT64_MAX;
+}
+
 int machine_cpus(void) {
     cpu_set_t mask;
     int64_t cpus = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
@@ -89,9 +100,13 @@ int machine_cpus(void) {
     return (int)max_i64(within_cgroups(cpus, "cpu", cpu_limit), 1);
 }
 
+int machine_most_threads(void) {
+    return (int)max_i64(min_i64(address_limit() / ADDRESSES_A_THREAD, INT_MAX), 1);
+}
+
 int64_t machine_memory(void) {
     int64_t ram = saturating_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
-    return within_cgroups(ram, "memory", memory_limit);
+    return within_cgroups(min_i64(ram, address_limit()), "memory", memory_limit);
 }
 
 int64_t machine_cache(void) {

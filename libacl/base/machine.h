@@ -6,7 +6,10 @@
 /* The affinity mask, cut down to the CPU quota. At least 1. */
 int machine_cpus(void);
 
-/* Bytes of RAM, cut down to the memory limit. */
+/* How many compute threads leave the program room under its address-space limit. At least 1. */
+int machine_most_threads(void);
+
+/* Bytes of RAM, cut down to the memory limit and the address-space limit. */
 int64_t machine_memory(void);
 
 /* Bytes of one core's second-level cache, or 0 if that is not known. */

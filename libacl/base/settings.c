@@ -212,6 +212,7 @@ static Status read_all(void) {
     if (read.threads == 0) {
         read.threads = (int)min_i64(machine_cpus(), MAX_THREADS);
     }
+    read.threads = (int)min_i64(read.threads, machine_most_threads());
     TRY(read_count("PYACL_DEVICE_COUNT", MAX_DEVICES, &read.device_count));
     TRY(read_device_memory(read.device_count, &read.device_memory));
     TRY(read_soc(&read));

@@ -30,12 +30,18 @@
         }                                                                                         \
     }
 
+/* Integers wrap, so both signs share a function. */
 #define DEFINE_SCAN(name, identity, real, complex)                        \
+    SCAN_FUNCTION(name##_i8, uint8_t, uint32_t, identity, real)           \
+    SCAN_FUNCTION(name##_i32, uint32_t, uint32_t, identity, real)         \
     SCAN_FUNCTION(name##_i64, uint64_t, uint64_t, identity, real)         \
     SCAN_FUNCTION(name##_f32, float, double, identity, real)              \
     SCAN_FUNCTION(name##_f64, double, double, identity, real)             \
     SCAN_FUNCTION(name##_c128, Complex128, Complex128, identity, complex) \
-    const ScanKernel PER_ISA(scan_##name) = {{[DT_I64] = name##_i64,      \
+    const ScanKernel PER_ISA(scan_##name) = {{[DT_U8] = name##_i8,        \
+                                              [DT_I8] = name##_i8,        \
+                                              [DT_I32] = name##_i32,      \
+                                              [DT_I64] = name##_i64,      \
                                               [DT_F32] = name##_f32,      \
                                               [DT_F64] = name##_f64,      \
                                               [DT_C128] = name##_c128}}

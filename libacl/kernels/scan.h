@@ -1,4 +1,4 @@
-/* Running sums and products, accumulated in 64 bits. */
+/* Running sums and products. Floats are accumulated in 64 bits. */
 #pragma once
 
 #include "base/dtype_id.h"
@@ -12,7 +12,7 @@ typedef void ScanFunction(int64_t rows, int64_t columns, int64_t stride, void *t
                           const void *from);
 
 typedef struct ScanKernel {
-    ScanFunction *by_dtype[DT_COUNT]; /* for int64, float32, float64 and complex128 */
+    ScanFunction *by_dtype[DT_COUNT]; /* for bytes, int32, int64, float32, float64 and complex128 */
 } ScanKernel;
 
 #define SCAN_KERNEL(name) KERNELS(ScanKernel, scan_##name)

@@ -13,6 +13,7 @@ enum {
     /* Work up to this cost is over sooner than another thread would wake. */
     INLINE_COST = 1 << 20,
     LONG_QUEUE = 1024,
+    MOST_STAGED_COST = 2 * (256 << 20),
 };
 
 static _Thread_local int open_scopes;
@@ -79,6 +80,7 @@ static void run(Queue *queue, Task *task) {
     if (skip && queue->dropping && queue->first_dropped == 0) {
         queue->first_dropped = queue->completed + 1;
     }
+    int64_t staged_cost = task->is_staged ? task->cost : 0;
     queue->running = true;
     queue->running_may_block = task->may_block;
     if (task->may_block) {
@@ -100,6 +102,7 @@ static void run(Queue *queue, Task *task) {
     task->dispose(task);
     runtime_lock();
     queue->running = queue->running_may_block = false;
+    queue->staged_cost -= staged_cost;
     if (++queue->completed >= queue->wanted) {
         announce_progress(queue);
     }
@@ -136,8 +139,13 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-void queue_run_now(Queue *queue, Task *task) {
+static void count_in(Queue *queue, const Task *task) {
     queue->submitted++;
+    queue->staged_cost += task->is_staged ? task->cost : 0;
+}
+
+void queue_run_now(Queue *queue, Task *task) {
+    count_in(queue, task);
     run(queue, task);
     hand_to_thread(queue);
 }
@@ -165,7 +173,7 @@ Status queue_push(Queue *queue, Task *task) {
     task->next = NULL;
     *(queue->first != NULL ? &queue->last->next : &queue->first) = task;
     queue->last = task;
-    queue->submitted++;
+    count_in(queue, task);
     hand_to_thread(queue);
     return ACL_SUCCESS;
 }
@@ -177,12 +185,13 @@ static bool head_may_block(const Queue *queue) {
 }
 
 bool queue_is_long(const Queue *queue) {
-    return queue->submitted - queue->completed > LONG_QUEUE && !head_may_block(queue) &&
-           !task_scope_is_open();
+    return (queue->submitted - queue->completed > LONG_QUEUE ||
+            queue->staged_cost > MOST_STAGED_COST) &&
+           !head_may_block(queue) && !task_scope_is_open();
 }
 
 void queue_throttle(Queue *queue) {
-    Ticket ticket = queue->submitted - LONG_QUEUE / 2;
+    Ticket ticket = queue->submitted - (queue->staged_cost > MOST_STAGED_COST ? 0 : LONG_QUEUE / 2);
     while (queue->completed < ticket && !head_may_block(queue) &&
            await_progress_interruptibly(queue, ticket, NEVER)) {
     }

@@ -22,6 +22,7 @@ typedef enum Hold { HOLD_NONE, HOLD_DUE, HOLD_RUNNING } Hold;
 typedef struct Queue {
     Task *first, *last; /* not started yet */
     Ticket submitted, completed;
+    int64_t staged_cost; /* of the unfinished tasks that are staged */
     bool running, running_may_block;
     bool stop_on_failure;
     bool dropping;        /* work that has not started never will */

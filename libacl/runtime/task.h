@@ -37,6 +37,7 @@ struct Task {
     bool may_block;
 
     /* The runtime's own. */
+    bool is_staged;   /* it holds a copy of its source, which is as large as half its cost */
     bool orders_only; /* an event or a callback, which happens even when work is being skipped */
     Task *next;
 };

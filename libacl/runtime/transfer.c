@@ -248,6 +248,7 @@ static Status stage_source(TransferTask *task) {
     }
     staging.to_pitch = staging.width;
     move_rows(&staging);
+    task->task.is_staged = true;
     task->rows.from = staging.to;
     task->rows.from_pitch = staging.width;
     return ACL_SUCCESS;

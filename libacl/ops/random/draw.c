@@ -1,5 +1,6 @@
 #include "ops/random/draw.h"
 
+#include "kernels/move.h"
 #include "ops/arguments.h"
 #include "ops/stage.h"
 
@@ -30,7 +31,8 @@ Sequence work_sequence(const Work *work, const SequenceSource *source) {
 typedef struct DrawLoop {
     Draw draw;
     Place out;
-    int64_t count;
+    int64_t count, out_size;
+    MapFunction *convert; /* null if `out` has the draw's type */
     SequenceSource source;
 } DrawLoop;
 
@@ -39,21 +41,31 @@ static Status run_draw(const void *parameters, const Work *work) {
     const Draw *draw = &loop->draw;
     const int64_t capacity = BATCH_WORDS / draw->words;
     _Alignas(64) uint32_t words[BATCH_WORDS];
+    _Alignas(64) char made[BATCH_WORDS * sizeof(double)];
     const Sequence sequence = work_sequence(work, &loop->source);
     char *out = work_data(work, loop->out);
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t first = item * capacity, count = min_i64(loop->count - first, capacity);
         RANDOM_KERNELS->words(sequence, item * BATCH_WORDS, count * draw->words, words);
-        Batch batch = {work, words, first, count, out + first * dtype_size(draw->dtype)};
-        TRY(draw->make(draw, &batch));
+        char *to = out + first * loop->out_size;
+        TRY(draw->make(draw, &(Batch){work, words, first, count, loop->convert ? made : to}));
+        if (loop->convert != NULL) {
+            loop->convert(count, to, &(const void *){made});
+        }
     }
     return ACL_SUCCESS;
 }
 
 Status plan_draw(Plan *plan, const Draw *draw, Tensor *out) {
     Tensor staged;
-    TRY(stage_output(plan, out, draw->dtype, &staged));
-    DrawLoop loop = {.draw = *draw, .out = staged.place, .count = tensor_count(out)};
+    MapFunction *convert =
+        out->dtype != draw->dtype ? CONVERT_KERNELS()->convert[draw->dtype][out->dtype] : NULL;
+    TRY(stage_output(plan, out, convert != NULL ? out->dtype : draw->dtype, &staged));
+    DrawLoop loop = {.draw = *draw,
+                     .out = staged.place,
+                     .count = tensor_count(out),
+                     .out_size = dtype_size(staged.dtype),
+                     .convert = convert};
     TRY(read_seeding(draw->seeding, &loop.source));
     TRY(STEP(plan, run_draw, loop, ceil_div(loop.count, BATCH_WORDS / draw->words),
              (int64_t)BATCH_WORDS * 32));

@@ -32,7 +32,7 @@ static DType scan_form(DType dtype) {
     case CATEGORY_FLOAT:
         return dtype == DT_F64 ? DT_F64 : DT_F32;
     default:
-        return DT_I64;
+        return dtype == DT_U8 || dtype == DT_I8 || dtype == DT_I32 ? dtype : DT_I64;
     }
 }
 
