@@ -78,6 +78,17 @@ bool double_map_create(DoubleMap *map, size_t size) {
     return chunk != NULL;
 }
 
+bool double_map_protect(const DoubleMap *map, void *start, size_t size, int protection) {
+    if (mprotect(start, size, protection) == 0) {
+        return true;
+    }
+    const Chunk *chunk = map->chunk;
+    bool is_programs = (uintptr_t)start - (uintptr_t)chunk->program < chunk->size;
+    char *view = is_programs ? chunk->program : chunk->library;
+    /* A whole view needs no new mapping. */
+    return protection != PROT_NONE && mprotect(view, chunk->size, PROT_READ | PROT_WRITE) == 0;
+}
+
 void double_maps_start_anew(void) {
     release(current);
     current = NULL;

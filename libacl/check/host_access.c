@@ -17,8 +17,8 @@ static KernelWatch *watches;
 /* Users' kernels, which work at the library's addresses */
 
 static void protect_guards(const Region *region, int protection) {
-    mprotect(region->data - page_size, page_size, protection);
-    mprotect(region->data + region->map.size, page_size, protection);
+    double_map_protect(&region->map, region->data - page_size, page_size, protection);
+    double_map_protect(&region->map, region->data + region->map.size, page_size, protection);
 }
 
 static void report_overrun(const KernelWatch *watch, const char *address, bool writes) {

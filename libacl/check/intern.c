@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_CAPACITY = 256 };
+enum { FIRST_CAPACITY = 256, BLOCK_BYTES = 64 << 10, ALIGNMENT = 16 };
 
 typedef struct Entry {
     const void *bytes;
@@ -53,6 +53,24 @@ static bool grow(void) {
     return true;
 }
 
+/* Nothing is ever freed, so copies are packed into blocks. */
+static void *take_zeroed(size_t size) {
+    static char *block;
+    static size_t left;
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size > left) {
+        size_t wanted = size > BLOCK_BYTES ? size : BLOCK_BYTES;
+        char *fresh = calloc(1, wanted);
+        if (fresh == NULL) {
+            return NULL;
+        }
+        block = fresh;
+        left = wanted;
+    }
+    left -= size;
+    return block + left;
+}
+
 Interned intern(const void *bytes, size_t size) {
     if (size == 0 || (count >= capacity && !grow())) {
         return 0;
@@ -63,7 +81,7 @@ Interned intern(const void *bytes, size_t size) {
             return id;
         }
     }
-    void *copy = calloc(1, size + 1);
+    void *copy = take_zeroed(size + 1);
     if (copy == NULL) {
         return 0;
     }

@@ -12,5 +12,6 @@ void step_begin(ucontext_t *context);
 /* At a trap: whether it is such a one. If so, the program will go on from the next instruction. */
 bool step_end(ucontext_t *context);
 
-/* At a fault, before anything else reads `context`: a stepped instruction may have faulted again. */
+/* At a fault, before anything else reads `context`: a stepped instruction may have faulted again.
+ */
 void step_interrupt(ucontext_t *context);

@@ -15,19 +15,29 @@ static const int protections[] = {PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
 
 static Region *first_ajar;
 
+static bool protect(const Region *region, void *start, size_t size, int level) {
+    return double_map_protect(&region->map, start, size, protections[level]);
+}
+
 static bool protect_all(const Region *region, int level) {
-    return mprotect(region->map.program - page_size, region->map.size + 2 * page_size,
-                    protections[level]) == 0;
+    return protect(region, region->map.program - page_size, region->map.size + 2 * page_size,
+                   level);
+}
+
+static bool open_page(const Region *region, uintptr_t address) {
+    return protect(region, (void *)page_floor(address), page_size, OPEN);
 }
 
 static bool open_inside(Region *region) {
     memset(region->pages, OPEN, region->map.size / page_size);
-    return mprotect(region->map.program, region->map.size, protections[OPEN]) == 0;
+    return protect(region, region->map.program, region->map.size, OPEN);
 }
 
+/* With no mappings left, it is better to refuse new memory than to stop watching the old. */
 bool protection_start(Region *region) {
-    region->pages = malloc(region->map.size / page_size);
-    return region->pages != NULL && open_inside(region);
+    region->pages = calloc(region->map.size / page_size, 1);
+    return region->pages != NULL &&
+           mprotect(region->map.program, region->map.size, protections[OPEN]) == 0;
 }
 
 typedef struct PageRange {
@@ -59,8 +69,8 @@ static void apply_wanted(PageRange range) {
             region->pages[end++] = (uint8_t)wanted;
         }
         if (wanted != (both & LEVEL_MASK)) {
-            mprotect(region->map.program + first * page_size, (end - first) * page_size,
-                     protections[wanted]);
+            protect(region, region->map.program + first * page_size, (end - first) * page_size,
+                    wanted);
         }
     }
 }
@@ -107,7 +117,7 @@ void protection_close(Region *region) {
 bool protection_lift_page(Region *region, uintptr_t address) {
     set_ajar(region, address, address + 1);
     region->pages[pages_of(region, address, address).first] = OPEN;
-    return mprotect((void *)page_floor(address), page_size, protections[OPEN]) == 0;
+    return open_page(region, address);
 }
 
 bool protection_lift(Region *region, uintptr_t address) {
@@ -115,9 +125,8 @@ bool protection_lift(Region *region, uintptr_t address) {
     set_ajar(region, start, start + region->subject.size);
     if (region_is(region, REGION_PINNED)) {
         /* A guard page stays open: it has been reported, and holds nothing. */
-        return address - start < region->map.size
-                   ? open_inside(region)
-                   : mprotect((void *)page_floor(address), page_size, protections[OPEN]) == 0;
+        return address - start < region->map.size ? open_inside(region)
+                                                  : open_page(region, address);
     }
     if (region->kind != REGION_RESERVED) {
         return protect_all(region, OPEN);

@@ -5,6 +5,7 @@
 #include "aclnnop/aclnn_sort.h"
 #include "pyacl/pyacl.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 enum { MIB = 1 << 20, CAP = 256 * MIB, MAX_QUEUED_TASKS = 1052672 };
@@ -194,4 +195,27 @@ CASE(a_hundred_thousand_allocations) {
     size_t available = 0, total = 0;
     OK(aclrtGetMemInfo(ACL_HBM_MEM, &available, &total));
     IS(total, available);
+}
+
+/* Splits a reservation until the system refuses. */
+static void use_up_mappings(void) {
+    size_t page = (size_t)getpagesize(), pages = 1 << 22;
+    char *area = mmap(NULL, pages * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(area != MAP_FAILED);
+    for (size_t i = 1; i < pages && mprotect(area + i * page, page, PROT_READ) == 0; i += 2) {
+    }
+}
+
+CASE(checked_pinned_memory_opens_with_no_mappings_left) {
+    OK(setenv("PYACL_CHECK_DIR", ".", 1));
+    aclrtStream stream = start();
+    char *device = device_zeros(MIB), *pinned = NULL;
+    OK(aclrtMallocHost((void **)&pinned, MIB));
+    pinned[0] = 1;
+    OK(aclrtMemcpyAsync(pinned, MIB, device, MIB, D2H, stream));
+    OK(aclrtSynchronizeStream(stream));
+    OK(aclrtMemcpyAsync(pinned, MIB, device, MIB, D2H, stream));
+    use_up_mappings();
+    OK(aclrtSynchronizeStream(stream));
+    IS(0, pinned[0]);
 }

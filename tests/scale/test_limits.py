@@ -18,5 +18,5 @@ def program(tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", re.findall(r"^CASE\((\w+)\)", SOURCE.read_text(), re.MULTILINE))
-def test_case(program, case):
-    run([program, case])
+def test_case(program, case, tmp_path):
+    run([program, case], cwd=tmp_path)

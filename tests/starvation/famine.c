@@ -171,8 +171,11 @@ void *mremap(void *from, size_t old_size, size_t size, int flags, ...) {
     return IS_WATCHED() && refuses() ? MAP_FAILED : NEXT(mremap)(from, old_size, size, flags, to);
 }
 
+/* Opening a whole mapping splits none. The runtime's are the only ranges of whole huge pages. */
 int mprotect(void *at, size_t size, int protection) {
-    return IS_WATCHED() && refuses() ? -1 : NEXT(mprotect)(at, size, protection);
+    bool opens_all =
+        protection == (PROT_READ | PROT_WRITE) && ((uintptr_t)at | size) % (2 << 20) == 0;
+    return !opens_all && IS_WATCHED() && refuses() ? -1 : NEXT(mprotect)(at, size, protection);
 }
 
 int munmap(void *at, size_t size) {
