@@ -156,10 +156,8 @@ static Status run(Arena *arena, SingleCall call, const aclDataBuffer *const *inp
     return perform(&call);
 }
 
-static Status execute(const char *name, const Signature *signature,
-                      const aclDataBuffer *const *inputs, aclDataBuffer *const *outputs,
-                      aclrtStream stream) {
-    TRY(enter_runtime_call(name));
+static Status execute(const Signature *signature, const aclDataBuffer *const *inputs,
+                      aclDataBuffer *const *outputs, aclrtStream stream) {
     Storage storage;
     SingleCall call;
     Status status = copy_signature(open_storage(&storage), signature, &call);
@@ -179,15 +177,16 @@ aclError aclopExecuteV2(const char *opType, int numInputs, aclTensorDesc *const 
                         aclDataBuffer *const *inputs, int numOutputs,
                         aclTensorDesc *const *outputDesc, aclDataBuffer *const *outputs,
                         const aclopAttr *attr, aclrtStream stream) {
-    return execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs,
-                   stream);
+    ENTER_RUNTIME();
+    return execute(SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs, stream);
 }
 
 aclError aclopExecute(const char *opType, int numInputs, const aclTensorDesc *const *inputDesc,
                       const aclDataBuffer *const *inputs, int numOutputs,
                       const aclTensorDesc *const *outputDesc, aclDataBuffer *const *outputs,
                       const aclopAttr *attr, aclrtStream stream) {
-    return execute(__func__, SIGNATURE(attr), inputs, outputs, stream);
+    ENTER_RUNTIME();
+    return execute(SIGNATURE(attr), inputs, outputs, stream);
 }
 
 aclError aclopCompileAndExecute(const char *opType, int numInputs,
@@ -198,7 +197,8 @@ aclError aclopCompileAndExecute(const char *opType, int numInputs,
                                 aclopEngineType engineType, aclopCompileType compileFlag,
                                 const char *opPath, aclrtStream stream) {
     (void)engineType, (void)compileFlag, (void)opPath;
-    return execute(__func__, SIGNATURE(attr), inputs, outputs, stream);
+    ENTER_RUNTIME();
+    return execute(SIGNATURE(attr), inputs, outputs, stream);
 }
 
 aclError aclopCompileAndExecuteV2(const char *opType, int numInputs,
@@ -208,25 +208,24 @@ aclError aclopCompileAndExecuteV2(const char *opType, int numInputs,
                                   aclopEngineType engineType, aclopCompileType compileFlag,
                                   const char *opPath, aclrtStream stream) {
     (void)engineType, (void)compileFlag, (void)opPath;
-    return execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs,
-                   stream);
+    ENTER_RUNTIME();
+    return execute(SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs, stream);
 }
 
 /* The calls for Cast have their own names for what the others take in arrays. */
-static Status require_handle(const char *call, const void *handle, HandleKind kind,
-                             const char *argument) {
-    set_current_call(call);
+static Status require_handle(const void *handle, HandleKind kind, const char *argument) {
     LOCK_HANDLES();
     Object *object = NULL;
     return handle_peek(handle, kind, argument, &object);
 }
 
-#define REQUIRE_HANDLE(handle, kind) TRY(require_handle(__func__, handle, kind, #handle))
+#define REQUIRE_HANDLE(handle, kind) TRY(require_handle(handle, kind, #handle))
 
 aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
                    const aclTensorDesc *dstDesc, aclDataBuffer *dstBuffer, uint8_t truncate,
                    aclrtStream stream) {
     (void)truncate;
+    ENTER_RUNTIME();
     REQUIRE_HANDLE(srcDesc, HANDLE_TENSOR_DESC);
     REQUIRE_HANDLE(dstDesc, HANDLE_TENSOR_DESC);
     if (srcBuffer != NULL) {
@@ -235,7 +234,7 @@ aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
     if (dstBuffer != NULL) {
         REQUIRE_HANDLE(dstBuffer, HANDLE_DATA_BUFFER);
     }
-    return execute(__func__, &(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, &srcBuffer,
+    return execute(&(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, &srcBuffer,
                    &dstBuffer, stream);
 }
 
@@ -270,8 +269,7 @@ static void destroy_handle(Object *object) {
     alloc_free(object);
 }
 
-static Status create_handle(const char *name, const Signature *signature, aclopHandle **handle) {
-    TRY(enter_call(name));
+static Status create_handle(const Signature *signature, aclopHandle **handle) {
     REQUIRE(handle);
     OpHandle *made = alloc_bytes(sizeof *made);
     if (made == NULL) {
@@ -292,16 +290,17 @@ static Status create_handle(const char *name, const Signature *signature, aclopH
 aclError aclopCreateHandle(const char *opType, int numInputs, const aclTensorDesc *const *inputDesc,
                            int numOutputs, const aclTensorDesc *const *outputDesc,
                            const aclopAttr *opAttr, aclopHandle **handle) {
-    return create_handle(__func__, SIGNATURE(opAttr), handle);
+    ENTER();
+    return create_handle(SIGNATURE(opAttr), handle);
 }
 
 aclError aclopCreateHandleForCast(const aclTensorDesc *srcDesc, const aclTensorDesc *dstDesc,
                                   uint8_t truncate, aclopHandle **handle) {
     (void)truncate;
+    ENTER();
     REQUIRE_HANDLE(srcDesc, HANDLE_TENSOR_DESC);
     REQUIRE_HANDLE(dstDesc, HANDLE_TENSOR_DESC);
-    return create_handle(__func__, &(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL},
-                         handle);
+    return create_handle(&(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, handle);
 }
 
 void aclopDestroyHandle(aclopHandle *handle) {
