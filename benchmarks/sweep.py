@@ -26,7 +26,7 @@ LINES = [
     if line and not line.startswith("#")
 ]
 DEFINITION = re.compile(r"(\w+) = (.*)")
-OPERANDS = dict(match.groups() for match in map(DEFINITION.match, LINES) if match)
+OPERANDS = {match[1]: match[2] for match in map(DEFINITION.match, LINES) if match}
 CALLS = [line for line in LINES if not DEFINITION.match(line)]
 MODULES = {
     "T": torch,
@@ -75,8 +75,8 @@ def forms(text: str, device: str, dtype: Any) -> Iterator[Call]:
 
 def agree(ours: Any, theirs: Any) -> bool:
     """Of the first result, to a hundredth of its norm."""
-    for got, wanted in zip(tensors_of(ours)[:1], tensors_of(theirs), strict=False):
-        got, wanted = (x.detach().cpu().to(torch.cdouble).nan_to_num() for x in (got, wanted))
+    for pair in zip(tensors_of(ours)[:1], tensors_of(theirs), strict=False):
+        got, wanted = (x.detach().cpu().to(torch.cdouble).nan_to_num() for x in pair)
         return got.shape == wanted.shape and bool((got - wanted).norm() <= wanted.norm() / 100)
     return bool(ours == theirs)
 
@@ -104,7 +104,7 @@ def launched(trace: IO[str]) -> set[str]:
 
 def unreached(reached: set[str]) -> list[str]:
     """An in-place, scalar or foreach form counts for its base."""
-    specs = {}
+    specs: dict[str, Any] = {}
     for path in (HERE.parent / "libacl" / "spec").glob("*.toml"):
         specs |= tomllib.loads(path.read_text())
     bases = reached | {name.removeprefix("Inplace") for name in reached}
@@ -155,7 +155,7 @@ def main() -> int:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     print("ratio  npu ms  cpu ms  call  [operators]")
-    with open(os.environ["PYACL_TRACE"]) as trace:
+    with Path(os.environ["PYACL_TRACE"]).open() as trace:
         reached, faults = sweep(calls, getattr(torch, arguments.dtype), arguments.over, trace)
     print(f"{len(calls)} calls reached {len(reached)} operators; {faults} were slow or differed.")
     if not arguments.pattern:

@@ -97,7 +97,7 @@ _lock = threading.RLock()
 
 
 def _renew_lock() -> None:
-    global _lock
+    global _lock  # noqa: PLW0603  (a thread that the child lacks may hold the old one)
     _lock = threading.RLock()
 
 

@@ -11,8 +11,8 @@ static _Thread_local const char *call_name = "pyacl";
 static _Thread_local const char *message = "";
 
 /* The library's thread-local data must stay small: with dlopen it comes from a reserve of about
- * 1,600 bytes, which OpenMP and others also need. So a thread takes its buffer at its first failure.
- * The first are static, because that failure may be a lack of memory. */
+ * 1,600 bytes, which OpenMP and others also need. So a thread takes its buffer at its first
+ * failure. The first are static, because that failure may be a lack of memory. */
 enum { STATIC_BUFFERS = 256 };
 
 static char buffers[STATIC_BUFFERS][MESSAGE_CAPACITY];

@@ -109,11 +109,6 @@ Status allocation_require_room(Maker maker, size_t size, int device) {
     return require_room(maker, size, device, memory_available(device));
 }
 
-Status allocation_refuse_for_host(size_t size) {
-    return FAIL(ACL_ERROR_RT_MEMORY_ALLOCATION,
-                "out of memory: size is %zu bytes, which the host cannot supply; free some", size);
-}
-
 /* A context's handle ends before its memory is freed, so nothing can slip in after that. */
 static Status require_owner(const Allocation *made) {
     handles_lock();

@@ -28,7 +28,10 @@ struct Allocation {
 /* Refuses a size that the device has no room for. */
 Status allocation_require_room(Maker maker, size_t size, int device);
 
-Status allocation_refuse_for_host(size_t size);
+static inline Status allocation_refuse_for_host(size_t size) {
+    return FAIL(ACL_ERROR_RT_MEMORY_ALLOCATION,
+                "out of memory: size is %zu bytes, which the host cannot supply; free some", size);
+}
 
 /* Gives the caller's reference to the table, or on failure drops it. */
 Status allocation_publish(Allocation *made);

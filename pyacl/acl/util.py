@@ -14,7 +14,9 @@ from pyacl._library import ffi
 from pyacl._marshal import HostAddress, HostMemory
 from pyacl.acl import _host, _status, _threads
 
-_NUMBER_TYPES = {np.dtype(code).num: np.dtype(code) for code in "?bBhHiIlLqQefdgFDG"}
+_NUMBER_TYPES: dict[int, np.dtype[Any]] = {
+    np.dtype(code).num: np.dtype(code) for code in "?bBhHiIlLqQefdgFDG"
+}
 
 
 def _address_of(data: HostAddress) -> int:

@@ -21,9 +21,10 @@ _SITE = {
     "python": [{"file": _TEXT, "line": int, "function": _TEXT}],
 }
 _CALLER = {"call": str, "site": _SITE}
+_ACCESS = {"action": str, "argument": _TEXT, "stream": (int, None), "call": _TEXT, "site": _SITE}
 _LINE = {
     "count": int, "bytes": int, "kind": str, "pid": int, "message": str, "fix": str,
-    "accesses": [{"action": str, "argument": _TEXT, "stream": (int, None), "call": _TEXT, "site": _SITE}],
+    "accesses": [_ACCESS],
     "subject": ({"what": str, "size": int, "made?": _CALLER, "ended?": _CALLER}, None),
 }  # fmt: skip
 _NOT_FROM_C = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")

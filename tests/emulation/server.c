@@ -2,7 +2,8 @@
  * standard input and output. Every number on the way is a 64-bit word.
  *
  * A request is a Header, the function's name, and for each argument an Argument followed by the
- * bytes that it sends. The answer is the result, and then the bytes that each argument gets back. */
+ * bytes that it sends. The answer is the result, and then the bytes that each argument gets back.
+ */
 #define _GNU_SOURCE
 
 #include <dlfcn.h>

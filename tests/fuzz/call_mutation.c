@@ -48,7 +48,7 @@ static Number new_number(Number old, bool is_real, Random *random) {
 }
 
 #define EACH(value, call) \
-    for (Value *value = (call)->values; (value) < (call)->values + (call)->count; (value)++)
+    for (Value * (value) = (call)->values; (value) < (call)->values + (call)->count; (value)++)
 
 static Value *some_tensor(Call *call, Random *random) {
     Value *chosen = NULL;

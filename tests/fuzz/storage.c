@@ -59,7 +59,7 @@ void fill(char *data, int64_t count, const Value *value) {
 static void choose_strides(View *view, const Value *value) {
     Random random = {(uint64_t)value->layout};
     bool is_odd = value->layout > 1, is_shuffled = is_odd && one_in(&random, 2);
-    int order[MAX_NUMBERS];
+    int order[MAX_NUMBERS] = {0};
     for (int i = 0; i < view->rank; i++) {
         int other = is_shuffled ? below(&random, i + 1) : i;
         order[i] = i;

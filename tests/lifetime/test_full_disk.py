@@ -45,7 +45,7 @@ def test_the_program_runs_out_of_room_for_records(program, tmp_path, limit, says
     assert INCOMPLETE in result.stderr
     assert "the trace of careless ends early" in result.stderr
     assert isinstance(json.loads((tmp_path / "trace.json").read_text()), list)
-    assert sorted(os.listdir(tmp_path)) == ["report.jsonl", "trace.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["report.jsonl", "trace.json"]
 
 
 def test_a_report_that_does_not_fit_leaves_the_earlier_one(program, tmp_path):

@@ -33,7 +33,7 @@ def assert_equal(tensor, expected, of=lambda piece: piece):
 
 @pytest.fixture(scope="module")
 def x():
-    """Values from 1 to 101, whose period divides no power of two, and a peak and a pit past 2^31."""
+    """Values 1 to 101, whose period divides no power of two, and a peak and a pit past 2^31."""
     with Tensor.empty(COUNT, np.uint8) as tensor:
         values, piece = host(tensor), np.tile(np.arange(1, 102, dtype=np.uint8), 1 << 14)
         for at in range(0, COUNT, len(piece)):

@@ -1,6 +1,6 @@
 """A pytest plugin that runs each test fed, starved, and fed again. While it is starved, every call
-through `pyacl.api` fails at each of its requests in turn before it goes through. The test checks the
-results. What is held is compared after the fed runs, when the plan caches are alike."""
+through `pyacl.api` fails at each of its requests in turn before it goes through. The test checks
+the results. What is held is compared after the fed runs, when the plan caches are alike."""
 
 import ctypes
 import itertools
@@ -47,9 +47,9 @@ def swept(name, function):
             try:
                 return function(*arguments, **keywords)
             except AclError as error:
-                if ledger.refusals == before:
+                says_why = re.search(f"{name}: .*(memory|thread)", str(error))
+                if ledger.refusals == before or not says_why:
                     raise
-                assert re.search(f"{name}: .*(memory|thread)", str(error))
             finally:
                 famine.famine_begin(0, False)
         return function(*arguments, **keywords)

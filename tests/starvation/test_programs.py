@@ -1,5 +1,5 @@
-"""Whole C programs, unchanged, under sweep.c. They check their own results. Each call that they make
-goes through a wrapper, which makes it again if it was starved."""
+"""Whole C programs, unchanged, under sweep.c. They check their own results. Each call that they
+make goes through a wrapper, which makes it again if it was starved."""
 
 import functools
 import json
@@ -145,8 +145,9 @@ def test_a_leak_is_noticed(sweep, what):
 
 def test_the_library_has_no_other_way_to_allocate():
     """All else in libc allocates through malloc, and so through libfamine.so."""
-    ways = """malloc calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc pvalloc
-        brk sbrk mmap mmap64 mremap mprotect shmat pthread_create thrd_create clone timer_create"""
+    ways = """malloc calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc
+        pvalloc brk sbrk mmap mmap64 mremap mprotect shmat pthread_create thrd_create clone
+        timer_create"""
 
     def symbols(library, which):
         names = run(["nm", "-D", "-j", f"--{which}-only", library]).stdout.split()

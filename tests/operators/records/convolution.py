@@ -76,8 +76,8 @@ def convolve_integers(x, w, bias, *options):
 @record("Convolution", convolve_integers, dtypes=[torch.int64], exact=True)
 def _(make):
     for x, w, y, bias, options in operands(make):
-        x, w = make(*x.shape, low=-1e5, high=1e5), make(*w.shape, low=-1e5, high=1e5)
-        yield x, w, make(y.shape[1]) if bias else None, *options, 0
+        wide = (make(*operand.shape, low=-1e5, high=1e5) for operand in (x, w))
+        yield *wide, make(y.shape[1]) if bias else None, *options, 0
 
 
 @record("ConvolutionBackward", gradients, dtypes=DTYPES, in_float64=True, tolerance=SUMS)
