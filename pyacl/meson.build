@@ -1,5 +1,6 @@
 python.install_sources(
   '__init__.py',
+  '__main__.py',
   '_attributes.py',
   '_context.py',
   '_declarations.pyi',

@@ -22,6 +22,7 @@ sources += files(
   'hazards.c',
   'hints.c',
   'init.c',
+  'launch_check.c',
   'log.c',
   'matmul_weight.c',
   'memory.c',
@@ -30,6 +31,5 @@ sources += files(
   'stream.c',
   'transfer.c',
   'unsupported.c',
+  'virtual_memory.c',
 )
-sources += files('virtual_memory.c')
-sources += files('launch_check.c')

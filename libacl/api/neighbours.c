@@ -3,7 +3,6 @@
 #include "api/neighbours.h"
 
 #include "base/alloc.h"
-#include "base/divisor.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,6 @@
  * 0 to most[i]. The search takes the largest steps first, which leaves few choices for each. */
 #include "tensor/overlap.h"
 
-#include "base/divisor.h"
 #include "base/util.h"
 
 #include <stdlib.h>

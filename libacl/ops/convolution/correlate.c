@@ -2,7 +2,6 @@
 #include "ops/copy.h"
 #include "tensor/view.h"
 
-#include "base/divisor.h"
 static const Method *method_for(const Tensor *filter) {
     if (filter->dtype == DT_I64) {
         return &by_integers;

@@ -1,2 +1,9 @@
-sources += files('convolution.c', 'correlate.c', 'depthwise.c', 'products.c', 'unfold.c')
-sources += files('integers.c', 'patches.c')
+sources += files(
+  'convolution.c',
+  'correlate.c',
+  'depthwise.c',
+  'integers.c',
+  'patches.c',
+  'products.c',
+  'unfold.c',
+)

@@ -1,2 +1,11 @@
-sources += files('distance.c', 'matrices.c', 'qr.c', 'square.c', 'svd.c', 'triangular.c')
-sources += files('cross.c', 'reflectors.c', 'trace.c')
+sources += files(
+  'cross.c',
+  'distance.c',
+  'matrices.c',
+  'qr.c',
+  'reflectors.c',
+  'square.c',
+  'svd.c',
+  'trace.c',
+  'triangular.c',
+)
