@@ -6,6 +6,7 @@ any, and `main` returns its exit status. Modules import the runtime and NumPy in
 """
 
 import argparse
+import re
 import signal
 import sys
 
@@ -56,6 +57,8 @@ def main() -> int:
     try:
         status: int = _COMMANDS[arguments.name].main(arguments)
     except pyacl.AclError as error:
-        print(f"pyacl {arguments.name}: {error}", file=sys.stderr)
+        # A bad variable is reported by whichever call came first, which means nothing to the user.
+        reason = re.sub(r"^\w+: (?=(PYACL|ASCEND)_)", "", str(error))
+        print(f"pyacl {arguments.name}: {reason}", file=sys.stderr)
         return 1
     return status

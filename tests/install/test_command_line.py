@@ -44,7 +44,7 @@ def test_info_follows_the_settings():
 def test_a_bad_setting_is_named(arguments, env, variable):
     result = pyacl(*arguments, env=env, check=False)
     assert (result.returncode, result.stdout) == (1, "")
-    assert variable in result.stderr
+    assert f"{arguments[0]}: {variable}" in result.stderr
     assert "Traceback" not in result.stderr
 
 
