@@ -1,3 +1,5 @@
+#undef _FILE_OFFSET_BITS /* pread and pread64 differ where a sanitizer stands in for them */
+
 #include "check/file_io.h"
 
 #include "check/host_access.h"

@@ -91,6 +91,7 @@ Status findings_start(const char *given) {
 }
 
 void findings_start_anew(void) {
+    tdestroy(tallies, free);
     tallies = NULL;
     length = 0;
     int error = create_files();

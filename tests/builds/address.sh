@@ -9,6 +9,7 @@ quick+=" --param=asan-instrumentation-with-call-threshold=40"
 
 # Some tests crash on purpose, and expect the signal. ASAN_OPTIONS=handle_segv=1 gives a crash's stack.
 settings=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=12:handle_segv=0
+settings+=:use_sigaltstack=0 # it would report its own use of a cancelled thread's stack
 
 options+=(-Db_lundef=false -Doptimization=1 "-Dc_args=$checks $quick" "-Dc_link_args=$checks")
 runtime+=(TEST_SANITIZER=address PYTEST_ADDOPTS=--capture=sys

@@ -1,6 +1,7 @@
 /* Starting again and again, forking, and exiting. */
 #include "floats.h"
 
+#include "forking.h"
 #include "pyacl/custom_op.h"
 
 #include <dirent.h>
@@ -98,7 +99,7 @@ CASE(a_thousand_lives_leave_nothing) {
 /* Forking */
 
 static pid_t start_child(void (*body)(void)) {
-    pid_t child = fork();
+    pid_t child = fork_among_threads();
     if (child == 0) {
         alarm(60);
         body();

@@ -28,6 +28,7 @@ from exports.python_values import (
 from exports.valid import valid_arguments
 from exports.world import BYTES
 from pyacl import AclError, acl, api
+from toolkit import SANITIZER
 
 _HOST = np.zeros(BYTES, np.uint8)
 
@@ -78,7 +79,8 @@ def wrong_values(place):
             is_number or isinstance(value, (bytes, bytearray, memoryview))
         ):
             continue
-        if not (is_among(place, WHOLE_RANGES) and value is TWO_BILLION):
+        # As an address, 2^31 lies in a sanitizer's own mappings.
+        if value is not TWO_BILLION or not (SANITIZER or is_among(place, WHOLE_RANGES)):
             yield value
 
 

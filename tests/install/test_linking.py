@@ -70,10 +70,11 @@ def test_the_libraries_share_one_state():
 def test_the_exports_are_exactly_the_declared_functions():
     exported = set().union(*map(exports, LIBRARIES))
     # The other libraries jump into libascendcl.so through these tables.
-    tables = {name for name in exported if name.startswith("pyacl_private_")}
+    tables = {name for name in exported if "pyacl_private_" in name}
     assert exported - tables - UNSUPPORTED == declared()
 
 
+@pytest.mark.unsanitized("it needs the sanitizer's library too")
 @pytest.mark.parametrize("library", LIBRARIES, ids=lambda path: path.name)
 def test_a_library_needs_only_libc(library):
     dynamic = run(["readelf", "--dynamic", library], {"LC_ALL": "C"}).stdout
@@ -92,7 +93,6 @@ def moved(tmp_path_factory):
     return shutil.copytree(PREFIX, tmp_path_factory.mktemp("moved") / "tool kit")
 
 
-@pytest.mark.skipif(not shutil.which("pkg-config"), reason="needs pkg-config")
 def test_it_loads_after_a_library_that_is_greedy_for_thread_local_room(tmp_path):
     (tmp_path / "greedy.c").write_text(
         "_Thread_local char room[1300];\nchar *address(void) { return room; }\n"
@@ -103,6 +103,7 @@ def test_it_loads_after_a_library_that_is_greedy_for_thread_local_room(tmp_path)
     run([sys.executable, "-S", "-c", script, greedy, LIB / "libascendcl.so"])
 
 
+@pytest.mark.skipif(not shutil.which("pkg-config"), reason="needs pkg-config")
 def test_pkg_config_follows_a_moved_toolkit(moved, tmp_path):
     env = {"PKG_CONFIG_PATH": moved / "lib64/pkgconfig"}
     flags = shlex.split(run(["pkg-config", "--cflags", "--libs", "pyacl"], env).stdout)

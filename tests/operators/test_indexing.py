@@ -113,9 +113,9 @@ def run_dynamic(name, inputs, out, layout="contiguous"):
         for handle in handles:
             cleanup.callback(api.aclDestroyTensor, handle)
         size, executor = getattr(api, f"aclnn{name}GetWorkspaceSize")(*handles)
-        workspace = Buffer(cleanup, [size], torch.uint8, "contiguous").address
+        workspace = Buffer(cleanup, [size], torch.uint8, "contiguous")
         try:
-            getattr(api, f"aclnn{name}")(workspace, size, executor, None)
+            getattr(api, f"aclnn{name}")(workspace.address + workspace.offset, size, executor, None)
         except AclError:
             buffers[-1].read("out", written=False)
             raise

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 Ledger *famine_ledger;
-_Thread_local int famine_depth;
+_Thread_local int famine_depth __attribute__((tls_model("initial-exec")));
 
 static uintptr_t library_start, library_size;
 static atomic_long first_refused, last_refused;
@@ -99,7 +99,13 @@ static bool unlist(void *block) {
     return was_listed;
 }
 
+/* A lookup frees the message of an earlier one, so `free` must be known before there is any. */
+static __typeof__(free) *next_free(void) {
+    return NEXT(free);
+}
+
 void *malloc(size_t size) {
+    next_free();
     return !IS_WATCHED() ? NEXT(malloc)(size) : refuses() ? NULL : listed(NEXT(malloc)(size));
 }
 
@@ -141,7 +147,7 @@ void free(void *block) {
     if (unlist(block)) {
         memset(block, 0xDD, malloc_usable_size(block));
     }
-    NEXT(free)(block);
+    next_free()(block);
 }
 
 /* Mappings. Changing one can fail too, when it takes a process past its number of them. */

@@ -28,4 +28,4 @@ def test_one_sample_of_each():
 @pytest.mark.long
 @pytest.mark.parametrize("folder", ["operators", "single"])
 def test_all_their_tests(folder):
-    run_starved(f"tests/{folder}", "--ignore=tests/operators/test_wild_arguments.py")
+    run_starved(f"tests/{folder}")

@@ -120,6 +120,7 @@ def test_delays_follow_the_seed_and_grow_rare(program, tmp_path):
 
     def sleeps(seed):
         env = {"PYACL_DELAY_STREAMS": seed, "LD_PRELOAD": spy}
+        env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
         return [int(ns) for ns in run([program, "launch", 50_000], env).stdout.split()]
 
     first = sleeps(1)

@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include "aclnn/acl_meta.h"
+#include "forking.h"
 
 #include <dlfcn.h>
 #include <sys/wait.h>
@@ -83,7 +84,7 @@ CASE(forks) {
     pthread_t thread;
     OK(pthread_create(&thread, NULL, capture_until_over, NULL));
     for (int i = 0, status; i < 20; i++) {
-        if (fork() == 0) {
+        if (fork_among_threads() == 0) {
             alarm(30);
             exit(aclCreateIntArray((int64_t[]){1}, 1) == NULL); /* @child */
         }
