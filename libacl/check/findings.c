@@ -2,12 +2,12 @@
 
 #include "base/json.h"
 #include "base/output.h"
+#include "check/lasting.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <search.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #define TALLY_FORMAT "{\"count\": %20" PRIu64 ", \"bytes\": %20" PRIu64
+
+enum { BUCKETS = 4096, RECORD_BYTES = 1 << 20 };
 
 /* Findings with one key are repeats. */
 typedef struct Key {
@@ -25,6 +27,7 @@ typedef struct Tally {
     Key key;
     uint64_t count, bytes, occasion;
     off_t position;
+    struct Tally *next; /* in its bucket */
 } Tally;
 
 static Totals unsaved_totals;
@@ -33,8 +36,20 @@ Totals *totals = &unsaved_totals;
 static char folder[PATH_MAX - 64];
 static char path[PATH_MAX]; /* opened for each write, since a program may close any descriptor */
 static off_t length;
-static void *tallies;
+static Lasting memory;
+static Tally *tallies[BUCKETS];
 static uint64_t occasion;
+
+/* Where a finding is put together. It is opened beforehand, since opening calls malloc. */
+static FILE *record;
+static char *record_text;
+
+static bool open_record(void) {
+    static char buffer[BUFSIZ];
+    record_text = record_text != NULL ? record_text : lasting_take(&memory, RECORD_BYTES);
+    record = record_text != NULL ? fmemopen(record_text, RECORD_BYTES, "w") : NULL;
+    return record != NULL && setvbuf(record, buffer, _IOFBF, sizeof buffer) == 0;
+}
 
 /* Gives 0, or an error's number. */
 static int map_totals(int file) {
@@ -76,7 +91,7 @@ static bool means_full(int error) {
 
 Status findings_start(const char *given) {
     snprintf(folder, sizeof folder, "%s", given);
-    int error = create_files();
+    int error = record != NULL || open_record() ? create_files() : ENOMEM;
     if (means_full(error)) {
         go_on_unchecked(error);
     } else if (error == ENOMEM) {
@@ -91,8 +106,7 @@ Status findings_start(const char *given) {
 }
 
 void findings_start_anew(void) {
-    tdestroy(tallies, free);
-    tallies = NULL;
+    memset((void *)tallies, 0, sizeof tallies);
     length = 0;
     int error = create_files();
     if (means_full(error)) {
@@ -172,24 +186,16 @@ static void write_finding(FILE *file, const Finding *finding, const char *messag
 }
 
 static void append(const Tally *tally, const Finding *finding, const char *message) {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *file = open_memstream(&text, &size);
-    if (file != NULL) {
-        fprintf(file, TALLY_FORMAT, tally->count, tally->bytes);
-        write_finding(file, finding, message);
-    }
-    if (file != NULL && fclose(file) == 0) {
-        write_at(length, text, size);
-        length += (off_t)size;
+    rewind(record); // NOLINT: it also clears the error, and cannot fail in memory
+    fprintf(record, TALLY_FORMAT, tally->count, tally->bytes);
+    write_finding(record, finding, message);
+    long size = fflush(record) == 0 && !ferror(record) ? ftell(record) : -1;
+    if (size >= 0) {
+        write_at(length, record_text, (size_t)size);
+        length += size;
     } else {
         totals->is_incomplete = true;
     }
-    free(text);
-}
-
-static int compare_keys(const void *a, const void *b) {
-    return memcmp(a, b, sizeof(Key));
 }
 
 static Tally *tally_of(const Finding *finding) {
@@ -200,14 +206,17 @@ static Tally *tally_of(const Finding *finding) {
                {(uintptr_t)first.call, (uintptr_t)second.call},
                {first.site, second.site},
                is_leak ? (uintptr_t)finding->subject->what : 0};
-    Tally **found = tfind(&key, &tallies, compare_keys);
-    if (found != NULL) {
-        return *found;
+    Tally **bucket = &tallies[(key.sites[0] * 61 + key.sites[1]) % BUCKETS];
+    for (Tally *tally = *bucket; tally != NULL; tally = tally->next) {
+        if (memcmp(&tally->key, &key, sizeof key) == 0) {
+            return tally;
+        }
     }
-    Tally *tally = check_alloc(sizeof *tally);
+    Tally *tally = lasting_take(&memory, sizeof *tally);
+    totals->is_incomplete |= tally == NULL;
     if (tally != NULL) {
-        *tally = (Tally){.key = key, .position = length};
-        totals->is_incomplete |= tsearch(tally, &tallies, compare_keys) == NULL;
+        *tally = (Tally){.key = key, .position = length, .next = *bucket};
+        *bucket = tally;
     }
     return tally;
 }

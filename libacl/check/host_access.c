@@ -144,8 +144,7 @@ static void report_forbidden(Region *region, uintptr_t address, size_t size, boo
                    address - region->subject.address, region->subject.what);
     if (writes) {
         /* What else it writes while the pages are open is not seen. */
-        Footprint all = footprint_of_bytes(region->subject.address, region->subject.size);
-        written_set(region, &all, true);
+        written_set_all(region);
     }
 }
 

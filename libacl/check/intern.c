@@ -1,9 +1,10 @@
 #include "check/intern.h"
 
-#include <stdlib.h>
+#include "check/lasting.h"
+
 #include <string.h>
 
-enum { FIRST_CAPACITY = 256, BLOCK_BYTES = 64 << 10, ALIGNMENT = 16 };
+enum { FIRST_CAPACITY = 256 };
 
 typedef struct Entry {
     const void *bytes;
@@ -11,6 +12,8 @@ typedef struct Entry {
     uint32_t hash;
     Interned next; /* in its bucket */
 } Entry;
+
+static Lasting memory;
 
 /* Both have `capacity` items, a power of two. Entry 0 is not used. */
 static Entry *entries;
@@ -37,38 +40,18 @@ static void link_entry(Interned id) {
 
 static bool grow(void) {
     uint32_t wanted = capacity == 0 ? FIRST_CAPACITY : 2 * capacity;
-    Interned *new_buckets = wanted > capacity ? calloc(wanted, sizeof *buckets) : NULL;
-    Entry *new_entries = new_buckets != NULL ? realloc(entries, wanted * sizeof *entries) : NULL;
-    if (new_entries == NULL) {
-        free(new_buckets);
+    size_t size = wanted * (sizeof *entries + sizeof *buckets);
+    Entry *grown = wanted > capacity ? lasting_take(&memory, size) : NULL;
+    if (grown == NULL) {
         return false;
     }
-    free(buckets);
-    buckets = new_buckets;
-    entries = new_entries;
+    entries = capacity > 0 ? memcpy(grown, entries, capacity * sizeof *entries) : grown;
+    buckets = (Interned *)(entries + wanted);
     capacity = wanted;
     for (Interned id = 1; id < count; id++) {
         link_entry(id);
     }
     return true;
-}
-
-/* Nothing is ever freed, so copies are packed into blocks. */
-static void *take_zeroed(size_t size) {
-    static char *block;
-    static size_t left;
-    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (size > left) {
-        size_t wanted = size > BLOCK_BYTES ? size : BLOCK_BYTES;
-        char *fresh = calloc(1, wanted);
-        if (fresh == NULL) {
-            return NULL;
-        }
-        block = fresh;
-        left = wanted;
-    }
-    left -= size;
-    return block + left;
 }
 
 Interned intern(const void *bytes, size_t size) {
@@ -81,7 +64,7 @@ Interned intern(const void *bytes, size_t size) {
             return id;
         }
     }
-    void *copy = take_zeroed(size + 1);
+    void *copy = lasting_take(&memory, size + 1);
     if (copy == NULL) {
         return 0;
     }

@@ -4,11 +4,12 @@
 
 #include "base/util.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <link.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Only modules that were met in a stack are here. */
 static Module known[64];
@@ -22,27 +23,36 @@ static bool holds(const Module *module, uintptr_t address) {
     return address - module->start < module->size;
 }
 
+/* Finds the line of `maps` whose range ends past `address`. Without stdio, which calls malloc. */
+static const char *mapping_up_to(int maps, uintptr_t address) {
+    static char text[2 * PATH_MAX];
+    size_t kept = 0;
+    for (ssize_t got; (got = read(maps, text + kept, sizeof text - kept)) > 0;) {
+        char *line = text, *end = text + kept + got;
+        for (char *last; (last = memchr(line, '\n', (size_t)(end - line))) != NULL;
+             line = last + 1) {
+            *last = '\0';
+            if (address < strtoumax(strchrnul(line, '-') + 1, NULL, 16)) {
+                return line;
+            }
+        }
+        kept = (size_t)(end - line);
+        memmove(text, line, kept);
+    }
+    return NULL;
+}
+
 /* The loader has no name for the program, and its others may be relative to a former folder. */
 static Interned mapped_path(uintptr_t address) {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (maps == NULL) {
+    int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    if (maps < 0) {
         return 0;
     }
-    Interned path = 0;
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, maps) > 0) {
-        char *rest;
-        uintptr_t start = strtoumax(line, &rest, 16), end = strtoumax(rest + 1, NULL, 16);
-        if (address < end) {
-            const char *name = address >= start ? strchr(rest, '/') : NULL;
-            path = name != NULL ? intern(name, strcspn(name, "\n")) : 0;
-            break;
-        }
-    }
-    free(line);
-    fclose(maps);
-    return path;
+    const char *line = mapping_up_to(maps, address);
+    close(maps);
+    const char *name =
+        line != NULL && address >= strtoumax(line, NULL, 16) ? strchr(line, '/') : NULL;
+    return name != NULL ? intern(name, strlen(name)) : 0;
 }
 
 static bool starts_with_any(const char *name, const char *const *prefixes, size_t count) {

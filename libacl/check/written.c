@@ -140,6 +140,16 @@ void written_set(Region *region, const Footprint *bytes, bool is_written) {
     }
 }
 
+void written_set_all(Region *region) {
+    for (size_t block = 0; block * BLOCK < region->subject.size; block++) {
+        if (region->pages[block] == MIXED) {
+            memset(region->bits[block], 0xFF, BLOCK / 8);
+        } else {
+            region->pages[block] = ALL;
+        }
+    }
+}
+
 int64_t written_find(const Region *region, const Footprint *bytes, bool is_written) {
     if (extent_lacks(region, bytes, is_written)) {
         return -1;

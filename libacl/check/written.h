@@ -9,6 +9,9 @@ void written_end(Region *region);
 
 void written_set(Region *region, const Footprint *bytes, bool is_written);
 
+/* It neither allocates nor frees, so a fault's handler may call it. */
+void written_set_all(Region *region);
+
 /* The offset in the region of one of the bytes that is in this state, or -1. */
 int64_t written_find(const Region *region, const Footprint *bytes, bool is_written);
 

@@ -71,7 +71,7 @@ def test_a_faults_stack_starts_at_the_faulting_instruction(program, tmp_path):
     store, copy = (finding["accesses"][0]["site"]["native"] for finding in findings)
     assert mark(store[0]) == "store"
     assert Path(copy[0]["module"]).name.startswith("libc")
-    assert mark(copy[1]) == "memcpy"
+    assert mark(next(f for f in copy[1:] if "libtsan" not in f["module"])) == "memcpy"
 
 
 def test_an_unloaded_library_keeps_its_full_path(program, tmp_path):

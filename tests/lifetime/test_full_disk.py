@@ -10,6 +10,8 @@ from toolkit import PYACL, ROOT, compile_c, run
 
 INCOMPLETE = "the records are incomplete"
 
+no_bytes = pytest.mark.unsanitized("it writes a file of its own as it starts", only="thread")
+
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
@@ -36,7 +38,10 @@ def test_a_trace_that_is_already_past_the_limit(program, tmp_path):
     assert env["PYACL_TRACE"].read_bytes() == before
 
 
-@pytest.mark.parametrize(("limit", "says"), [(0, "careless is not checked"), (300, INCOMPLETE)])
+@pytest.mark.parametrize(
+    ("limit", "says"),
+    [pytest.param(0, "careless is not checked", marks=no_bytes), (300, INCOMPLETE)],
+)
 def test_the_program_runs_out_of_room_for_records(program, tmp_path, limit, says):
     options = ["--report", "report.jsonl", "--trace", "trace.json", "--summary"]
     result = watch(options, ["prlimit", f"--fsize={limit}", program], tmp_path)
@@ -65,6 +70,7 @@ def test_a_report_to_a_full_device(program, tmp_path):
     assert "was not written: No space left on device" in result.stderr
 
 
+@no_bytes
 def test_no_room_at_the_start_is_said_before_the_program_runs(program, tmp_path):
     result = watch(["--check"], [program], tmp_path, preexec_fn=files_up_to(0))
     assert (result.returncode, result.stdout) == (2, "")

@@ -1,0 +1,14 @@
+/* Memory that is never freed. A fault's handler may have interrupted malloc, so all that it needs
+ * for a finding comes from here. */
+#pragma once
+
+#include <stddef.h>
+
+/* Starts zeroed, and has no lock of its own. */
+typedef struct Lasting {
+    char *block;
+    size_t left;
+} Lasting;
+
+/* Zeroed, and aligned for any integer; or null. */
+void *lasting_take(Lasting *pool, size_t size);
