@@ -186,10 +186,10 @@ static void write_finding(FILE *file, const Finding *finding, const char *messag
 }
 
 static void append(const Tally *tally, const Finding *finding, const char *message) {
-    rewind(record); // NOLINT: it also clears the error, and cannot fail in memory
+    bool is_rewound = fseek(record, 0, SEEK_SET) == 0;
     fprintf(record, TALLY_FORMAT, tally->count, tally->bytes);
     write_finding(record, finding, message);
-    long size = fflush(record) == 0 && !ferror(record) ? ftell(record) : -1;
+    long size = is_rewound && fflush(record) == 0 && !ferror(record) ? ftell(record) : -1;
     if (size >= 0) {
         write_at(length, record_text, (size_t)size);
         length += size;

@@ -7,7 +7,10 @@
 /* Returns whether outer frames are wanted. */
 static bool add_frame(NativeStack *stack, uintptr_t address) {
     const Module *module = module_around(address);
-    if (module == NULL || module->role == MODULE_OF_PYTHON) {
+    if (module == NULL) {
+        return stack->count == 0; /* an emulator's signal trampoline is in no module */
+    }
+    if (module->role == MODULE_OF_PYTHON) {
         return false;
     }
     if (module->role == MODULE_OF_PROGRAM) {

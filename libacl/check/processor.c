@@ -47,14 +47,28 @@ static const uint32_t BREAKPOINT = 0xD4200000;
 /* Each instruction keeps its own, so threads and nested handlers need no lock. */
 static Detour *_Atomic detours;
 
-/* Records follow the registers, and one has the fault's syndrome. */
+static bool is_store(uint32_t instruction) {
+    bool zeroes_line = (instruction & 0xFFFFFFE0) == 0xD50B7420;
+    bool is_atomic =
+        (instruction & 0x3F200C00) == 0x38200000 || (instruction & 0x3FA00000) == 0x08A00000;
+    if (zeroes_line || is_atomic || (instruction & 0x0A000000) != 0x08000000) {
+        return zeroes_line || is_atomic || instruction >> 25 == 0x72; /* the last are SVE's */
+    }
+    bool loads_signed = (instruction & 0x34800000) == 0x30800000;
+    return !loads_signed && (instruction >> 22 & 1) == 0;
+}
+
+/* Records follow the registers, and one has the fault's syndrome. qemu-user gives none. */
 bool fault_is_write(const ucontext_t *context) {
     const struct _aarch64_ctx *record = (const void *)context->uc_mcontext.__reserved;
     while (record->magic != 0 && record->magic != ESR_MAGIC) {
         record = (const void *)((const char *)record + record->size);
     }
-    return record->magic == ESR_MAGIC &&
-           (((const struct esr_context *)record)->esr & SYNDROME_WRITES) != 0;
+    if (record->magic == ESR_MAGIC) {
+        return (((const struct esr_context *)record)->esr & SYNDROME_WRITES) != 0;
+    }
+    uintptr_t pc = context->uc_mcontext.pc;
+    return pc != context->uc_mcontext.fault_address && is_store(*(const uint32_t *)pc);
 }
 
 /* A trap makes an exclusive store fail for ever, and the three parts of a memory copy or set

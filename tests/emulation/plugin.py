@@ -29,8 +29,11 @@ TESTS = [
     "tests/operators",
 ]
 
-# These start a Python of their own, or CMake.
 NOT_EMULATED = [
+    # qemu-user cannot follow an exec, or start a thread in the child of a process with threads.
+    "*a_child_is_checked_after_exec*",
+    "*fork_before_init_while_another_thread_is_inside_calls*",
+    # These start a Python of their own, or CMake.
     "*::test_python_sample*",
     "*::test_cmake_sample*",
     "*::test_faulthandler_*",
