@@ -4,6 +4,13 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
+/* qemu-user before version 9 gives a handler a stack that is not aligned. */
+#if defined(__x86_64__)
+#define SIGNAL_HANDLER __attribute__((force_align_arg_pointer))
+#else
+#define SIGNAL_HANDLER
+#endif
+
 bool fault_is_write(const ucontext_t *context);
 
 /* Asks for a SIGTRAP once the faulting instruction has run. On arm64 a few cannot have one. */

@@ -95,7 +95,7 @@ static void defer(PageFault fault) {
     raise(SIGTRAP);
 }
 
-static void on_fault(int number, siginfo_t *info, void *context) {
+SIGNAL_HANDLER static void on_fault(int number, siginfo_t *info, void *context) {
     if (info->si_code > 0) {
         site_escape_fault();
     }
@@ -111,7 +111,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
     errno = error;
 }
 
-static void on_trap(int number, siginfo_t *info, void *context) {
+SIGNAL_HANDLER static void on_trap(int number, siginfo_t *info, void *context) {
     int error = errno;
     PageFault fault = thread.deferred;
     if (fault.address != 0) {

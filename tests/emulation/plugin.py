@@ -33,6 +33,8 @@ NOT_EMULATED = [
     # qemu-user cannot follow an exec, or start a thread in the child of a process with threads.
     "*a_child_is_checked_after_exec*",
     "*fork_before_init_while_another_thread_is_inside_calls*",
+    # Other tests run each of these cases once.
+    "*::test_a_field_case_is_found_in_every_run*",
     # These start a Python of their own, or CMake.
     "*::test_python_sample*",
     "*::test_cmake_sample*",
