@@ -13,6 +13,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -42,10 +43,13 @@ class Target:
     variables: dict = field(default_factory=dict)
 
 
+# A sequence may race for a workspace, whose gaps are poisoned while an operator uses it.
+RACY = {"ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":allow_user_poisoning=0"}
+
 TARGETS = {
     "operators": Target("operators", 60, 0.7),
-    "sequences": Target("sequences", 10, 0.1),
-    "checked": Target("sequences", 5, 0.1, {"PYACL_CHECK_DIR": "."}),
+    "sequences": Target("sequences", 10, 0.1, RACY),
+    "checked": Target("sequences", 5, 0.1, RACY | {"PYACL_CHECK_DIR": "."}),
     "parsers": Target("parsers", 500, 0.05),
     "python": Target("python", 200, 0.05),
 }
@@ -134,14 +138,21 @@ def search(target, seeds, options, name, seconds):
     for data in map(unquote_to_bytes, seeds):
         (corpus / hashlib.sha1(data).hexdigest()).write_bytes(data)
     result = Result()
+    flags = ["-max_len=4096", "-timeout=600", "-reload=0", "-detect_leaks=0", "-len_control=0"]
+    flags += ["-entropic_scale_per_exec_time=1", "-report_slow_units=600"]
+    end = time.monotonic() + seconds
     with tempfile.NamedTemporaryFile() as culprit:
-        flags = [f"-max_total_time={seconds}", f"-exact_artifact_path={culprit.name}"]
-        flags += ["-max_len=4096", "-timeout=600", "-reload=0", "-detect_leaks=0", "-len_control=0"]
-        flags += ["-entropic_scale_per_exec_time=1", "-report_slow_units=600"]
-        done = execute(target, "fuzz", [*flags, corpus], options)
-        result.read(done.stdout)
-        if done.returncode != 0:
-            result.add_finding(Path(culprit.name).read_bytes(), done.stderr)
+        flags.append(f"-exact_artifact_path={culprit.name}")
+        while True:
+            limit = f"-max_total_time={max(round(end - time.monotonic()), 1)}"
+            done = execute(target, "fuzz", [*flags, limit, corpus], options)
+            result.read(done.stdout)
+            if done.returncode == 0:
+                break
+            data = Path(culprit.name).read_bytes()
+            if data in result.findings:  # one of the corpus, which no run gets past
+                break
+            result.add_finding(data, done.stderr)
     for edges in re.findall(r"cov: (\d+)", done.stderr)[-1:]:
         result.counts["edges"] = int(edges)
     return result

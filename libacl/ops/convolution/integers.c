@@ -14,10 +14,11 @@ static void add_row(const Sums *job, const LooseI64 *from, const LooseI64 *taps,
     int64_t step = job->window.step[LAST];
     for (int64_t tap = 0; tap < job->filter.dims[WIDTH]; tap++) {
         int64_t origin = tap * job->window.dilation[LAST] - job->window.before[LAST];
-        int64_t weight = taps[tap * job->filter.strides[WIDTH]];
+        uint64_t weight = (uint64_t)taps[tap * job->filter.strides[WIDTH]];
         Inside inside = indices_inside(origin, step, job->y.dims[WIDTH], job->x.dims[WIDTH]);
         for (int64_t at = inside.first; at < inside.end; at++) {
-            to[at * job->y.strides[WIDTH]] += weight * from[origin + at * step];
+            LooseI64 *sum = &to[at * job->y.strides[WIDTH]];
+            *sum = (int64_t)((uint64_t)*sum + weight * (uint64_t)from[origin + at * step]);
         }
     }
 }

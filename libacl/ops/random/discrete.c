@@ -17,7 +17,7 @@ static Status make_integers(const Draw *draw, const Batch *batch) {
         if (draw->words == 4) {
             scaled += (Product)double_word(batch->words, at + 1) * range >> 64;
         }
-        int64_t value = draw->integers.low + (int64_t)(scaled >> 64);
+        int64_t value = (int64_t)((uint64_t)draw->integers.low + (uint64_t)(scaled >> 64));
         out[i] = min_i64(max_i64(value, draw->integers.lowest), draw->integers.highest);
     }
     return ACL_SUCCESS;
