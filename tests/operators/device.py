@@ -89,6 +89,11 @@ class Buffer:
         self._copy(self.address, image.data_ptr(), api.ACL_MEMCPY_HOST_TO_DEVICE)
         self._mark_guards("poison")
 
+    @property
+    def start(self):
+        """The first address past the guard bytes."""
+        return self.address + self.offset * self.dtype.itemsize
+
     def _mark_guards(self, verb):
         """Under the address sanitizer, a guard byte may not even be read."""
         if SANITIZER == "address":
@@ -181,7 +186,7 @@ def _launch(name, size, executor, cleanup):
     workspace = None
     if size > 0:
         workspace = Buffer(cleanup, [size], torch.uint8, "contiguous")
-    address = workspace and workspace.address + workspace.offset
+    address = workspace and workspace.start
     getattr(api, f"aclnn{name}")(address, size, executor, None)
     api.aclrtSynchronizeStream(None)
     if workspace:

@@ -115,7 +115,7 @@ def run_dynamic(name, inputs, out, layout="contiguous"):
         size, executor = getattr(api, f"aclnn{name}GetWorkspaceSize")(*handles)
         workspace = Buffer(cleanup, [size], torch.uint8, "contiguous")
         try:
-            getattr(api, f"aclnn{name}")(workspace.address + workspace.offset, size, executor, None)
+            getattr(api, f"aclnn{name}")(workspace.start, size, executor, None)
         except AclError:
             buffers[-1].read("out", written=False)
             raise
@@ -164,7 +164,7 @@ def test_a_resized_descriptor_is_planned_afresh():
         )
         for handle in (x, found, copy):
             cleanup.callback(api.aclDestroyTensor, handle)
-        workspace = Buffer(cleanup, [4096], torch.uint8, "contiguous").address
+        workspace = Buffer(cleanup, [4096], torch.uint8, "contiguous").start
         api.aclnnMul(workspace, *api.aclnnMulGetWorkspaceSize(found, x, copy), None)
         api.aclnnNonzero(workspace, *api.aclnnNonzeroGetWorkspaceSize(x, found), None)
         with pytest.raises(AclError, match=r"\[2, 4\]"):

@@ -68,7 +68,7 @@ def test_group_norm_leaves_overlapping_statistics_unwritten(make):
         size, executor = api.aclnnGroupNormGetWorkspaceSize(
             tensors[0], None, None, *x.shape, groups, 1e-5, *tensors[1:]
         )
-        api.aclnnGroupNorm(workspace.address, size, executor, None)
+        api.aclnnGroupNorm(workspace.start, size, executor, None)
         api.aclrtSynchronizeStream(None)
         assert_close(out.read("out", written=True), torch.group_norm(x, groups))
         spare.read("the statistics", written=False)

@@ -19,10 +19,13 @@ static uintptr_t library_start, library_size;
 static atomic_long first_refused, last_refused;
 
 /* The function that this library hides. */
-#define NEXT(name)                                                                  \
-    ({                                                                              \
-        static __typeof__(name) *_Atomic next;                                      \
-        next != NULL ? next : (next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name)); \
+#define NEXT(name)                                              \
+    ({                                                          \
+        static __typeof__(name) *_Atomic next;                  \
+        if (next == NULL) {                                     \
+            next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name); \
+        }                                                       \
+        (__typeof__(name) *)next;                               \
     })
 
 #define IS_WATCHED() \
