@@ -3,7 +3,9 @@
 Handles and device addresses are only numbers here. Host memory is copied there and back.
 """
 
+import contextlib
 import functools
+import gc
 import os
 import struct
 import subprocess
@@ -66,6 +68,18 @@ def encoded(c_type, value):
     return int(value)
 
 
+@contextlib.contextmanager
+def no_collection():
+    """A finaliser's call would land in the middle of another."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Server:
     """Stands in for the library that cffi has opened."""
 
@@ -95,7 +109,7 @@ class Server:
                     request.append(argument.view)
                 if argument.kind & GETS:
                     wanted.append(argument.view)
-        with self._lock:
+        with self._lock, no_collection():
             self._process.stdin.write(b"".join(request))
             self._process.stdin.flush()
             result = self._process.stdout.read(8)
