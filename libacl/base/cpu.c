@@ -45,3 +45,11 @@ bool cpu_gains_from_streaming(void) {
     return true;
 #endif
 }
+
+bool cpu_gains_from_pairs(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16");
+#else
+    return false;
+#endif
+}

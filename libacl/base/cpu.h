@@ -12,3 +12,7 @@ bool isa_usable(Isa isa);
 /* Whether a core writes faster past the caches. A large sum then takes 0.7 times as long on Ice
  * Lake, but 1.3 times on Skylake servers, where such stores hold the buffers that loads need. */
 bool cpu_gains_from_streaming(void);
+
+/* Whether it has AVX512_BF16's dot product, at the rate of a multiply-add. Only AMD's are known to.
+ */
+bool cpu_gains_from_pairs(void);

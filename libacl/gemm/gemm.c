@@ -135,6 +135,40 @@ static Floats strip_of(const Matrix *a, Rectangle block, float *room) {
     return strip;
 }
 
+static bool multiplies_pairs(const Product *product) {
+    return product->a.dtype == DT_BF16 && product->b.dtype == DT_BF16 &&
+           GEMM_KERNELS()->multiply_pairs != NULL && cpu_gains_from_pairs();
+}
+
+/* As pack, but `to` ends up with a row for each pair. */
+static void pack_pairs(const Matrix *matrix, int64_t row, int64_t column, Panels *to) {
+    if (matrix->pack == NULL && (matrix->row_stride == 1 || matrix->column_stride == 1)) {
+        int64_t depth = to->rows;
+        to->rows = ceil_div(depth, 2);
+        PAIR_KERNELS()->pack(to, depth, element(matrix, row, column), matrix->row_stride,
+                             matrix->column_stride);
+    } else {
+        pack(matrix, row, column, to);
+        PAIR_KERNELS()->join_rows(to);
+    }
+}
+
+static Floats strip_of_pairs(const Matrix *a, Rectangle block, float *room) {
+    if (a->pack == NULL && a->column_stride == 1 && (a->row_stride | block.columns) % 2 == 0) {
+        return (Floats){element(a, block.row, block.column), a->row_stride / 2, 1};
+    }
+    if (a->pack == NULL && a->row_stride == 1) {
+        Matrix turned = matrix_transposed(*a);
+        pack_pairs(&turned, block.column, block.row,
+                   &(Panels){room, block.columns, block.rows, STRIP_ROWS});
+        return (Floats){room, 1, STRIP_ROWS};
+    }
+    Panels strip = {room, block.rows, block.columns, round_up(block.columns, GEMM_ALIGNMENT)};
+    pack(a, block.row, block.column, &strip);
+    PAIR_KERNELS()->join_columns(&strip);
+    return (Floats){room, strip.width, 1};
+}
+
 /* As few pieces of at most `limit` as will do, all about equal. */
 static int64_t even_piece(int64_t length, int64_t limit, int64_t multiple) {
     return round_up(ceil_div(length, max_i64(ceil_div(length, limit), 1)), multiple);
@@ -150,17 +184,22 @@ static void multiply_packed(const Product *product, Rectangle block, GemmResult 
     const GemmKernels *kernels = GEMM_KERNELS();
     int64_t step = block_depth(product);
     int64_t strip = has_float_rows(&product->a) ? block.rows : STRIP_ROWS;
+    bool in_pairs = multiplies_pairs(product);
     for (int64_t at = 0; at < product->depth; at += step) {
-        Panels b = {scratch->b, min_i64(step, product->depth - at), block.columns,
-                    kernels->panel_width};
-        pack(&product->b, at, block.column, &b);
+        int64_t depth = min_i64(step, product->depth - at);
+        Panels b = {scratch->b, depth, block.columns, kernels->panel_width};
+        if (in_pairs) {
+            pack_pairs(&product->b, at, block.column, &b);
+        } else {
+            pack(&product->b, at, block.column, &b);
+        }
         for (int64_t row = 0; row < block.rows; row += strip) {
-            Rectangle of_a = {block.row + row, at, min_i64(strip, block.rows - row), b.rows};
-            Floats a = strip_of(&product->a, of_a, scratch->a);
+            Rectangle of_a = {block.row + row, at, min_i64(strip, block.rows - row), depth};
+            Floats a = (in_pairs ? strip_of_pairs : strip_of)(&product->a, of_a, scratch->a);
             GemmResult own = result;
             own.to += row * own.to_row;
             own.addend = own.addend != NULL ? own.addend + row * own.addend_row : NULL;
-            kernels->multiply(of_a.rows, a, &b, &own);
+            (in_pairs ? kernels->multiply_pairs : kernels->multiply)(of_a.rows, a, &b, &own);
         }
         result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
     }

@@ -39,8 +39,9 @@ static ALWAYS_INLINE vf32 splat_from(const float *from) {
     return v_splat(value);
 }
 
-static ALWAYS_INLINE void multiply_tile(int rows, int vectors, int64_t columns, int64_t depth,
-                                        Floats a, const float *b, const GemmResult *given) {
+static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int rows, int vectors,
+                                        int64_t columns, int64_t depth, Floats a, const float *b,
+                                        const GemmResult *given) {
     vf32 sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int64_t row = 0; row < rows; row++) {
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
@@ -57,7 +58,7 @@ static ALWAYS_INLINE void multiply_tile(int rows, int vectors, int64_t columns, 
         UNROLLED for (int64_t row = 0; row < rows; row++) {
             vf32 down = splat_from(a.data + row * a.row);
             UNROLLED for (int64_t part = 0; part < vectors; part++) {
-                sums[row][part] = v_fma(down, across[part], sums[row][part]);
+                sums[row][part] = add_product(down, across[part], sums[row][part]);
             }
         }
     }
@@ -82,23 +83,23 @@ static ALWAYS_INLINE void multiply_tile(int rows, int vectors, int64_t columns, 
 typedef void Tile(int64_t columns, int64_t depth, const Floats *a, const float *b,
                   const GemmResult *result);
 
-#define DEFINE_TILE(rows, vectors)                                                       \
-    static void tile_##rows##_##vectors(int64_t columns, int64_t depth, const Floats *a, \
-                                        const float *b, const GemmResult *result) {      \
-        multiply_tile(rows, vectors, columns, depth, *a, b, result);                     \
+#define DEFINE_TILE(step, rows, vectors)                                                          \
+    static void tile_##step##_##rows##_##vectors(int64_t columns, int64_t depth, const Floats *a, \
+                                                 const float *b, const GemmResult *result) {      \
+        multiply_tile(step, rows, vectors, columns, depth, *a, b, result);                        \
     }
-#define TILE_ENTRY(rows, vectors) [(rows) - 1][(vectors) - 1] = tile_##rows##_##vectors,
-#define EACH_HEIGHT(f, v) f(1, v) f(2, v) f(3, v) f(4, v) f(5, v) f(6, v)
+#define TILE_ENTRY(step, rows, vectors) \
+    [(rows) - 1][(vectors) - 1] = tile_##step##_##rows##_##vectors,
+#define EACH_HEIGHT(f, s, v) f(s, 1, v) f(s, 2, v) f(s, 3, v) f(s, 4, v) f(s, 5, v) f(s, 6, v)
 #if SIMD_REGISTERS == 32
-#define EACH_TILE(f) EACH_HEIGHT(f, 1) EACH_HEIGHT(f, 2) EACH_HEIGHT(f, 3) EACH_HEIGHT(f, 4)
+#define EACH_TILE(f, s) \
+    EACH_HEIGHT(f, s, 1) EACH_HEIGHT(f, s, 2) EACH_HEIGHT(f, s, 3) EACH_HEIGHT(f, s, 4)
 #else
-#define EACH_TILE(f) EACH_HEIGHT(f, 1) EACH_HEIGHT(f, 2)
+#define EACH_TILE(f, s) EACH_HEIGHT(f, s, 1) EACH_HEIGHT(f, s, 2)
 #endif
 
-EACH_TILE(DEFINE_TILE)
-
-static void multiply(int64_t rows, Floats a, const Panels *b, const GemmResult *result) {
-    static Tile *const tiles[TILE_ROWS][TILE_VECTORS] = {EACH_TILE(TILE_ENTRY)};
+static void multiply_tiles(Tile *const tiles[TILE_ROWS][TILE_VECTORS], int64_t rows, Floats a,
+                           const Panels *b, const GemmResult *result) {
     GemmResult own = *result;
     for (int64_t row = 0, height; row < rows; row += height, a.data += height * a.row) {
         /* Two tiles of middling height are quicker than a full one and a very low one. */
@@ -116,11 +117,26 @@ static void multiply(int64_t rows, Floats a, const Panels *b, const GemmResult *
     }
 }
 
+#define DEFINE_MICROKERNEL(name, step)                                                     \
+    EACH_TILE(DEFINE_TILE, step)                                                           \
+    static void name(int64_t rows, Floats a, const Panels *b, const GemmResult *result) {  \
+        static Tile *const tiles[TILE_ROWS][TILE_VECTORS] = {EACH_TILE(TILE_ENTRY, step)}; \
+        multiply_tiles(tiles, rows, a, b, result);                                         \
+    }
+
+DEFINE_MICROKERNEL(multiply, v_fma)
+#if defined(SIMD_DOTS_PAIRS)
+DEFINE_MICROKERNEL(multiply_pairs, v_dot_pairs)
+#endif
+
 extern const GemmTypeKernels PER_ISA(gemm_type_kernels)[DT_COUNT];
 
 const GemmKernels PER_ISA(gemm_kernels) = {
     .panel_width = PANEL_WIDTH,
     .multiply = multiply,
+#if defined(SIMD_DOTS_PAIRS)
+    .multiply_pairs = multiply_pairs,
+#endif
     .finish = finish,
     .by_dtype = PER_ISA(gemm_type_kernels),
 };

@@ -76,11 +76,27 @@ typedef struct GemmTypeKernels {
     void (*thin_by_columns)(const ThinProduct *product); /* b's columns are */
 } GemmTypeKernels;
 
+/* The microkernel, over `rows` rows of a and all of b. Each sum runs in order of depth. */
+typedef void Microkernel(int64_t rows, Floats a, const Panels *b, const GemmResult *result);
+
+/* A pair is two bfloat16 that are neighbours in depth, in the place of one float. An odd depth ends
+ * with a zero. */
+typedef struct PairKernels {
+    /* From bfloat16 whose rows or columns are contiguous. `to` counts its rows in pairs. */
+    void (*pack)(const Panels *to, int64_t depth, const void *from, int64_t from_row,
+                 int64_t from_column);
+
+    /* These work in place on floats that were bfloat16. The second takes one panel. */
+    void (*join_rows)(Panels *panels);
+    void (*join_columns)(const Panels *panel);
+} PairKernels;
+
+#define PAIR_KERNELS() KERNELS(PairKernels, pair_kernels)
+
 typedef struct GemmKernels {
     int64_t panel_width; /* of b */
-
-    /* The microkernel, over `rows` rows of a and all of b. Each sum runs in order of depth. */
-    void (*multiply)(int64_t rows, Floats a, const Panels *b, const GemmResult *result);
+    Microkernel *multiply;
+    Microkernel *multiply_pairs; /* null, or for where cpu_gains_from_pairs */
 
     /* The result of a product that is already summed. `sums` may be where it goes. */
     void (*finish)(int64_t rows, int64_t columns, const float *sums, int64_t sums_row,

@@ -14,6 +14,7 @@ kernel_sources += files(
   'fourier.c',
   'gemm.c',
   'gemm_operands.c',
+  'gemm_pairs.c',
   'gemm_quantized.c',
   'grid_lanes.c',
   'index.c',

@@ -10,6 +10,7 @@
 #define SIMD_MASKS_FLOATS
 #define SIMD_MASKS_HALVES
 #define SIMD_PICKS_FROM_32
+#define SIMD_DOTS_PAIRS
 
 static inline __mmask16 first_lanes(int64_t count) {
     return (__mmask16)((1U << count) - 1);
@@ -17,6 +18,13 @@ static inline __mmask16 first_lanes(int64_t count) {
 
 static inline vf32 v_fma(vf32 a, vf32 b, vf32 c) {
     return _mm512_fmadd_ps(a, b, c);
+}
+
+/* c plus both products of the two bfloat16 in each lane, with subnormals as zero. Only for CPUs
+ * with AVX512_BF16, which is why the compiler is not told of the instruction. */
+static inline vf32 v_dot_pairs(vf32 a, vf32 b, vf32 c) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    return c;
 }
 
 static inline vf64 v_fma_f64(vf64 a, vf64 b, vf64 c) {
