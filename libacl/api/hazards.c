@@ -36,11 +36,21 @@ static Status snapshot(Plan *plan, Binding *binding) {
     binding->is_snapshot = true;
 
     Tensor distinct = view_unexpand(original), copy = TEMPORARY;
-    TRY(plan_copy(plan, &distinct, &copy));
-    *argument = view_expand(&copy, &original->shape);
+    if (original->dtype == DT_I4) {
+        /* The axis along which values share bytes must stay contiguous. */
+        int paired = original->paired_axis, last = original->rank - 1;
+        distinct = view_transpose(&distinct, paired, last);
+        TRY(plan_copy(plan, &distinct, &copy));
+        copy = view_transpose(&copy, paired, last);
+        *argument = view_expand(&copy, &original->shape);
+        argument->paired_axis = paired;
+        argument->strides[paired] = 1;
+    } else {
+        TRY(plan_copy(plan, &distinct, &copy));
+        *argument = view_expand(&copy, &original->shape);
+    }
     argument->name = original->name;
     argument->format = original->format;
-    argument->paired_axis = original->paired_axis;
     return ACL_SUCCESS;
 }
 

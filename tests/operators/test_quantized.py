@@ -74,6 +74,27 @@ def allocate(cleanup, size):
     return address
 
 
+@pytest.mark.parametrize("by_columns", [True, False])
+@pytest.mark.parametrize(("depth", "columns"), [(64, 18), (2, 18), (64, 2)])
+def test_int4_weights_that_the_output_overwrites(cleanup, depth, columns, by_columns):
+    make = Maker(torch.float32, "int4")
+    x, values = make(17, depth).round(), make(depth, columns, low=-8, high=8, dtype=torch.int8)
+    flat = (values.T if by_columns else values).flatten()
+    packed, y = flat[::2] & 15 | flat[1::2] << 4, torch.empty(17, columns)
+    address = allocate(cleanup, y.nbytes)
+    api.aclrtMemcpy(address, y.nbytes, packed.numpy(), len(packed), api.ACL_MEMCPY_HOST_TO_DEVICE)
+    strides = (1, depth) if by_columns else (columns, 1)
+    weight = describe(cleanup, address, values.shape, api.ACL_INT4, strides)
+    out = describe(cleanup, address, y.shape, api.ACL_FLOAT, y.stride())
+    left, scales = (
+        own(cleanup, upload(cleanup, each).describe())
+        for each in (x, torch.ones(-(-depth // 32), columns))
+    )
+    launch(cleanup, "WeightQuantBatchMatmulV2", left, weight, scales, *[None] * 4, 32, out)
+    api.aclrtMemcpy(y.numpy(), y.nbytes, address, y.nbytes, api.ACL_MEMCPY_DEVICE_TO_HOST)
+    assert torch.equal(y, x @ values.float())
+
+
 def test_int4_bounds_count_half_bytes(cleanup):
     address = allocate(cleanup, 64 * 64 // 2)
     x, scales = torch.ones(1, 64), torch.ones(2, 64)

@@ -19,7 +19,8 @@ static Status run_integers(const void *parameters, const Work *work) {
     const Sequence sequence = *(const Sequence *)parameters;
     char *to = work_data(work, sequence.to);
     for (int64_t at = work->begin; at < work->end; at++) {
-        int64_t value = sequence.start.integer + at * sequence.step.integer;
+        uint64_t value =
+            (uint64_t)sequence.start.integer + (uint64_t)at * (uint64_t)sequence.step.integer;
         memcpy(to + at * sizeof value, &value, sizeof value);
     }
     return ACL_SUCCESS;
