@@ -13,6 +13,8 @@
 
 enum { MOST_ELEMENTS = 60000, FEW_ELEMENTS = 4000, QUICK_SECONDS = 2, SLOW_SECONDS = 60 };
 
+enum { MOST_TERMS = 1 << 22 };
+
 static bool is_verbose;
 static bool *was_launched;
 static uint64_t plans, launches;
@@ -32,9 +34,31 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     return 0;
 }
 
+/* The size to which the inputs broadcast, or 0 if they do not. A loss may sum that many terms. */
+static int64_t broadcast_count(const Storage *storage) {
+    int64_t count = 1;
+    for (int from_end = 1; from_end <= MAX_NUMBERS; from_end++) {
+        int64_t length = 1;
+        for (int i = 0; i < storage->call->count; i++) {
+            const View *view = &storage->views[i];
+            if (view->data == NULL || storage->call->values[i].parameter->role != IN ||
+                view->rank < from_end || view->dims[view->rank - from_end] == 1) {
+                continue;
+            }
+            if (length != 1 && length != view->dims[view->rank - from_end]) {
+                return 0;
+            }
+            length = view->dims[view->rank - from_end];
+        }
+        count = saturating_mul(count, length);
+    }
+    return count;
+}
+
 bool admit(const Storage *storage) {
     allow_seconds(storage->elements <= FEW_ELEMENTS ? QUICK_SECONDS : SLOW_SECONDS);
-    return storage->is_complete && storage->elements <= MOST_ELEMENTS;
+    return storage->is_complete && storage->elements <= MOST_ELEMENTS &&
+           broadcast_count(storage) <= MOST_TERMS;
 }
 
 Outcome conclude(aclError status) {

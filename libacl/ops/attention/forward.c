@@ -128,6 +128,11 @@ Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, co
         return ACL_SUCCESS;
     }
     if (step.saves_statistics) {
+        /* Empty keys take no memory, so nothing would bound the work. */
+        if (p->key_size == 0 && p->value_size == 0) {
+            return INVALID(
+                "key and value both have heads of size 0; give either a size of 1 or more");
+        }
         step.maxima = query_heads(p, maxima);
         step.sums = query_heads(p, sums);
     }

@@ -1,5 +1,6 @@
 /* Shortens the rows of an embedding table that are about to be used. */
 #include "ops/arguments.h"
+#include "ops/copy.h"
 #include "ops/indexing/lookup.h"
 #include "ops/map.h"
 #include "ops/stage.h"
@@ -22,23 +23,45 @@ static Status run_factors(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-/* A row that is named twice is written twice, with the same values. */
+static Status plan_factors(Plan *plan, const Tensor *rows, double largest, double order,
+                           Tensor *factors) {
+    TRY(plan_linalg_vector_norm(plan, rows, REAL(order), (IntArray){(const int64_t[]){1}, 1}, true,
+                                DT_NONE, factors));
+    TRY(stage_input(plan, factors, DT_F64, factors));
+    Limit limit = {factors->place, largest};
+    return STEP(plan, run_factors, limit, rows->dims[0], 16);
+}
+
+/* The rows that `indices` do not name get the factor 1. */
+static Status keep_named_factors(Plan *plan, const Tensor *indices, Tensor *factors) {
+    Tensor named = TEMPORARY;
+    Lookup lookup;
+    TRY(lookup_slices(plan, factors, 0, indices, NEGATIVES_COUNT_FROM_END, &lookup));
+    TRY(plan_pick(plan, &lookup, &named));
+    TRY(plan_copy(plan, REAL(1), factors));
+    return plan_put(plan, &lookup, &named, NULL);
+}
+
+/* Works on the whole table or on the named rows, whichever are fewer. A row that is named twice is
+ * written twice, with the same values. */
 Status plan_embedding_renorm(Plan *plan, Tensor *self, const Tensor *indices, double maxNorm,
                              double normType) {
     TRY(require_rank(self, 2, 2));
-    Tensor flat, rows = TEMPORARY, norms = TEMPORARY;
-    Lookup lookup;
+    DType wide = dtype_promote(self->dtype, DT_F32);
+    Tensor flat, rows = TEMPORARY, factors = TEMPORARY;
     TRY(stage_reshaped(plan, indices, SHAPE(tensor_count(indices)), &flat));
+    if (flat.dims[0] > self->dims[0] && tensor_count(self) > 0) {
+        TRY(plan_factors(plan, self, maxNorm, normType, &factors));
+        TRY(keep_named_factors(plan, &flat, &factors));
+        return MAP_AS(plan, mul, wide, self, self, &factors);
+    }
+    Lookup lookup;
     TRY(lookup_slices(plan, self, 0, &flat, NEGATIVES_COUNT_FROM_END, &lookup));
     TRY(plan_pick(plan, &lookup, &rows));
     if (tensor_count(&rows) == 0) {
         return ACL_SUCCESS;
     }
-    TRY(plan_linalg_vector_norm(plan, &rows, REAL(normType), (IntArray){(const int64_t[]){1}, 1},
-                                true, DT_NONE, &norms));
-    TRY(stage_input(plan, &norms, DT_F64, &norms));
-    Limit limit = {norms.place, maxNorm};
-    TRY(STEP(plan, run_factors, limit, flat.dims[0], 16));
-    TRY(MAP_AS(plan, mul, dtype_promote(self->dtype, DT_F32), &rows, &rows, &norms));
+    TRY(plan_factors(plan, &rows, maxNorm, normType, &factors));
+    TRY(MAP_AS(plan, mul, wide, &rows, &rows, &factors));
     return plan_put(plan, &lookup, &rows, NULL);
 }

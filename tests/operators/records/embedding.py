@@ -9,6 +9,7 @@ from operators.record import FLOATS, record
 def _(make):
     for limit, order in [(7.0, 2.0), (1.0, 1.0), (3.5, math.inf), (5.0, 3.0)]:
         yield make(12, 9), make.indices(12, 2, 5), limit, order
+        yield make(12, 9), make.indices(7, 4, 5), limit, order
     yield make(3, 2), make.indices(3, 0, dtype=torch.int32), 1.0, 2.0
 
 
