@@ -133,3 +133,23 @@ def test_refusals_leak_nothing():
     with pytest.raises(TypeError):
         np.zeros(2) + x
     assert x.device.memory_info()[0] >= before[0]
+
+
+def test_each_foreach_function_takes_its_own_kind_of_operand():
+    xs = [Tensor([1.0, 2.0]), Tensor([3.0])]
+    for found, expected in [
+        (ops.foreach_mul_list(xs, xs), [[1, 4], [9]]),
+        (ops.foreach_mul_scalar_list(xs, [2, 3]), [[2, 4], [9]]),
+        (ops.foreach_add_scalar(xs, Tensor([5.0])), [[6, 7], [8]]),
+        (ops.foreach_add_scalar(xs, 5), [[6, 7], [8]]),
+        (ops.foreach_pow_scalar_v2(xs, 2), [[1, 4], [9]]),
+    ]:
+        assert [each.numpy().tolist() for each in found] == expected
+
+
+def test_a_gradient_that_is_not_asked_for_is_empty():
+    image, grid = Tensor(np.ones((1, 1, 2, 2), np.float32)), Tensor.zeros((1, 1, 1, 2))
+    grad = Tensor(np.ones((1, 1, 1, 1), np.float32))
+    of_image, of_grid = ops.grid_sampler2d_backward(grad, image, grid, 0, 0, False, [True, False])
+    assert_same(of_image, np.full((1, 1, 2, 2), 0.25, np.float32))
+    assert of_grid.size == 0

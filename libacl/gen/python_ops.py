@@ -116,7 +116,10 @@ def _function(operator: Operator, forms: list[Operator]) -> str:
 
 def _meaning(operator: Operator) -> tuple[object, ...]:
     """Equal for an operator and the scalar form that the spec derives from it."""
-    return (operator.doc, operator.call, *((a.name, a.role) for a in operator.arguments))
+    arguments = (
+        (a.name, a.role, "Tensor" if a.type == "Scalar" else a.type) for a in operator.arguments
+    )
+    return (operator.doc, operator.call, *arguments)
 
 
 def ops_module(operators: list[Operator]) -> str:

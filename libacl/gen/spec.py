@@ -105,6 +105,7 @@ class Operator:
 
 
 def snake_case(name: str) -> str:
+    name = re.sub(r"(?<=\d)D(?![a-z])", "d", name)
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 
 
