@@ -61,7 +61,7 @@ Status require_fits(const Tensor *value, DType dtype) {
                    value->value.real, dtype_name(dtype));
 }
 
-Status check_output_mask(BoolArray mask, int count, Tensor *const *outputs,
+Status check_output_mask(Plan *plan, BoolArray mask, int count, Tensor *const *outputs,
                          const char *const *names) {
     if (mask.count != count) {
         return INVALID("outputMask has %" PRId64 " entries; give %d", mask.count, count);
@@ -70,6 +70,9 @@ Status check_output_mask(BoolArray mask, int count, Tensor *const *outputs,
         if (mask.values[i] && outputs[i] == NULL) {
             return FAIL(ACLNN_ERR_PARAM_NULLPTR,
                         "%s is null, but outputMask[%d] is true; pass a tensor", names[i], i);
+        }
+        if (!mask.values[i] && outputs[i] != NULL && outputs[i]->state == TENSOR_PENDING) {
+            TRY(plan_output(plan, outputs[i], DT_F32, SHAPE(0)));
         }
     }
     return ACL_SUCCESS;

@@ -18,8 +18,9 @@ Status read_one_element(const Tensor *value, Tensor *element);
 /* Refuses a scalar that is outside an integer type's range, as it would wrap. */
 Status require_fits(const Tensor *value, DType dtype);
 
-/* `mask` has an entry for each output, and none that it asks for is null. */
-Status check_output_mask(BoolArray mask, int count, Tensor *const *outputs,
+/* `mask` has an entry for each output, and none that it asks for is null. A pending output that it
+ * does not ask for becomes empty. */
+Status check_output_mask(Plan *plan, BoolArray mask, int count, Tensor *const *outputs,
                          const char *const *names);
 
 Status require_rank(const Tensor *tensor, int lowest, int highest);

@@ -146,7 +146,7 @@ Status plan_convolve_backward(Plan *plan, Convolution convolution, const Tensor 
     Shape shape;
     TRY(read_geometry(&convolution, input, weight, &window, &shape));
     TRY(require_shape(grad, &shape));
-    TRY(check_output_mask(mask, 3, (Tensor *const[]){grad_input, grad_weight, grad_bias},
+    TRY(check_output_mask(plan, mask, 3, (Tensor *const[]){grad_input, grad_weight, grad_bias},
                           (const char *const[]){"gradInput", "gradWeight", "gradBias"}));
     int64_t groups = convolution.groups;
     bool transposed = convolution.transposed;

@@ -113,19 +113,12 @@ Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Te
     return copy_back(&staging, NORM_OUT, out);
 }
 
-/* `wanted` is null where the mask is false. A pending output there becomes empty. */
+/* `wanted` is null where the mask is false. */
 static Status read_mask(Plan *plan, BoolArray mask, Tensor *const grads[3], Tensor *wanted[3]) {
-    if (mask.count != 3) {
-        return INVALID("outputMask has %" PRId64 " entries; give it 3", mask.count);
-    }
+    TRY(check_output_mask(plan, mask, 3, grads,
+                          (const char *const[]){"the input's gradient", "the weight's gradient",
+                                                "the bias's gradient"}));
     for (int i = 0; i < 3; i++) {
-        if (mask.values[i] && grads[i] == NULL) {
-            return FAIL(ACLNN_ERR_PARAM_NULLPTR,
-                        "outputMask[%d] is true, but its output is null; pass a tensor", i);
-        }
-        if (!mask.values[i] && grads[i] != NULL && grads[i]->state == TENSOR_PENDING) {
-            TRY(plan_output(plan, grads[i], DT_F32, SHAPE(0)));
-        }
         wanted[i] = mask.values[i] ? grads[i] : NULL;
     }
     return ACL_SUCCESS;

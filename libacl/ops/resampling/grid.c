@@ -111,7 +111,7 @@ Status plan_grid_sample_backward(Plan *plan, GridOptions options, const Tensor *
     Tensor staged;
     TRY(read_sampler(plan, options, input, grid, &sampler, &sampled));
     TRY(require_shape(grad, &sampled));
-    TRY(check_output_mask(mask, 2, (Tensor *const[]){grad_input, grad_grid},
+    TRY(check_output_mask(plan, mask, 2, (Tensor *const[]){grad_input, grad_grid},
                           (const char *const[]){"inputGrad", "gridGrad"}));
     TRY(stage_input(plan, grad, sampler.dtype, &staged));
     sampler.grad = staged.place;
