@@ -93,6 +93,7 @@ uintptr_t cpython_find(void) {
         layout = layout_of(version());
     }
     dlerror(); /* the program must not find our failures there */
+    dlerror(); /* and this frees the text */
     return (uintptr_t)version;
 }
 

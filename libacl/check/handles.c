@@ -14,7 +14,7 @@ typedef struct Record {
 
 static Record *live; /* by slot */
 static size_t capacity;
-static Subject *destroyed; /* a ring */
+static Subject destroyed[REMEMBERED_HANDLES]; /* a ring */
 static size_t destroyed_count;
 
 static bool call_starts_with(const char *prefix) {
@@ -71,13 +71,8 @@ static void on_withdrawn(const void *handle, HandleKind kind) {
     if (is_swept_away) {
         report_leak(record);
     }
-    if (destroyed == NULL) {
-        destroyed = check_alloc(REMEMBERED_HANDLES * sizeof *destroyed);
-    }
-    if (destroyed != NULL) {
-        record->subject.ended = caller;
-        destroyed[destroyed_count++ % REMEMBERED_HANDLES] = record->subject;
-    }
+    record->subject.ended = caller;
+    destroyed[destroyed_count++ % REMEMBERED_HANDLES] = record->subject;
     *record = (Record){0};
 }
 

@@ -40,7 +40,8 @@ static inline uint32_t device_count(void) {
 static inline char *pinned_bytes(char value) {
     void *memory = NULL;
     OK(aclrtMallocHost(&memory, BYTES));
-    return (char *)memset(memory, value, BYTES);
+    memset(memory, value, BYTES);
+    return (char *)memory;
 }
 
 static inline aclrtEvent recorded(aclrtStream stream) {

@@ -35,7 +35,8 @@ def test_a_large_mean_does_not_cancel_the_variance(make):
     assert_close(rstd, x.double().var((0, 2), correction=0).rsqrt().float())
 
 
-def test_a_long_batch_of_short_runs_is_summed_accurately(make):
+def test_a_long_batch_of_short_runs_is_summed_accurately():
+    make = Maker(torch.float32, "normalization")  # the same draw each time that it is run
     x, channels = make(300_000, 1, 2), torch.empty(1)
     rstd = run("BatchNorm", x, None, None, None, None, True, 0.1, 0.0, x, channels, channels)[4]
     assert_close(rstd, x.double().var((0, 2), correction=0).rsqrt().float(), rtol=3e-7, atol=0)

@@ -49,7 +49,7 @@ def test_broadcast_and_reversed_views(dims):
     axes = api.aclCreateIntArray(dims)
     size, executor = api.aclnnReduceSumGetWorkspaceSize(source, axes, False, api.ACL_FLOAT, result)
     workspace = Tensor(np.zeros(size + 1, np.uint8))
-    api.aclnnReduceSum(workspace.start, size, executor, None)
+    api.aclnnReduceSum(workspace.address, size, executor, None)
     api.aclrtSynchronizeStream(None)
     api.aclDestroyIntArray(axes)
     api.aclDestroyTensor(source)

@@ -3,6 +3,7 @@ through `pyacl.api` fails at each of its requests in turn before it goes through
 the results. What is held is compared after the fed runs, when the plan caches are alike."""
 
 import ctypes
+import gc
 import itertools
 import re
 import tempfile
@@ -58,7 +59,8 @@ def swept(name, function):
 
 
 for name, function in list(vars(api).items()):
-    if re.match("(py)?acl", name) and callable(function):
+    # That one has no status to fail with.
+    if re.match("(py)?acl", name) and callable(function) and name != "aclSetTensorDescName":
         setattr(api, name, swept(name, function))
 
 
@@ -66,8 +68,13 @@ def holdings():
     from operators import device
 
     device.start()
+    gc.collect()
     api.aclrtSynchronizeDevice()
     return ledger.blocks, ledger.mapped_bytes
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would go through all of PyTorch
 
 
 @pytest.hookimpl(wrapper=True)
