@@ -1,10 +1,12 @@
 """What the records of the matrix products cannot say."""
 
+import numpy as np
 import pytest
 import torch
+from ml_dtypes import bfloat16
 
 from operators.device import LAYOUTS, run
-from pyacl import AclError, api
+from pyacl import AclError, Tensor, api, ops
 
 
 def test_sizes_that_disagree_are_both_named():
@@ -35,3 +37,14 @@ def test_bfloat16_products_are_summed_exactly(depth, layout):
         out = torch.empty(rows, columns, dtype=torch.bfloat16)
         [found] = run("Mm", a.bfloat16(), b.bfloat16(), out, 0, layout=layout)
         assert torch.equal(found, (a @ b).bfloat16())
+
+
+@pytest.mark.parametrize("turned", ["a", "b", "ab"])
+@pytest.mark.parametrize("depth", [33, 64, 385, 770])
+def test_bfloat16_operands_that_are_stored_by_columns(depth, turned):
+    draw = np.random.default_rng(depth)
+    a, b = (draw.integers(-9, 10, shape).astype(bfloat16) for shape in ((50, depth), (depth, 131)))
+    left = Tensor(a.T.copy()).T if "a" in turned else Tensor(a)
+    right = Tensor(b.T.copy()).T if "b" in turned else Tensor(b)
+    expected = (a.astype(np.float32) @ b.astype(np.float32)).astype(bfloat16)
+    np.testing.assert_array_equal(ops.mm(left, right).numpy(), expected, strict=True)
