@@ -153,3 +153,11 @@ def test_a_gradient_that_is_not_asked_for_is_empty():
     of_image, of_grid = ops.grid_sampler2d_backward(grad, image, grid, 0, 0, False, [True, False])
     assert_same(of_image, np.full((1, 1, 2, 2), 0.25, np.float32))
     assert of_grid.size == 0
+
+
+@pytest.mark.parametrize("columns", [4096, 4099])
+def test_copies_that_are_written_past_the_caches(columns):
+    array = np.arange(2100 * columns, dtype=np.int32).reshape(2100, columns)
+    x = Tensor(array)
+    assert_same(x.T.contiguous(), array.T)
+    assert_same(x[:, 3:].contiguous(), array[:, 3:])

@@ -2,12 +2,13 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 
 from operators.compare import assert_matches
 from operators.device import run
-from pyacl import AclError, api
+from pyacl import AclError, Tensor, api
 
 ONE, PAIR = torch.ones(1), torch.ones(2)
 BYTES = torch.ones(2, dtype=torch.int8)
@@ -57,3 +58,20 @@ def test_repeated_operands_span_buffers_threads_and_members(dtype):
     expected = [x + number * x * x for x, number in zip(members, numbers, strict=True)]
     (actual,) = run("ForeachAddcmulScalarList", members, members, members, numbers, expected)
     assert torch.equal(torch.cat(actual), torch.cat(expected))
+
+
+@pytest.mark.parametrize(
+    "dtype", [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32)]
+)
+def test_a_scalar_keeps_the_ends_of_its_integer_type(dtype):
+    for value in np.iinfo(dtype).min, np.iinfo(dtype).max:
+        x = Tensor.empty(1, "int64")
+        view = api.aclCreateTensor([1], api.ACL_INT64, None, 0, api.ACL_FORMAT_ND, [1], x.address)
+        scalar = api.aclCreateScalar(value, getattr(api, f"ACL_{dtype.upper()}"))
+        api.aclnnInplaceFillScalar(
+            None, *api.aclnnInplaceFillScalarGetWorkspaceSize(view, scalar), None
+        )
+        api.aclrtSynchronizeStream(None)
+        api.aclDestroyScalar(scalar)
+        api.aclDestroyTensor(view)
+        assert x.item() == value
