@@ -4,6 +4,7 @@ Each C program that a test compiles becomes a script that runs it under qemu, an
 pyacl.api go to such a program. Tests that would not reach the emulator are left out.
 """
 
+import atexit
 import functools
 import os
 import shlex
@@ -15,6 +16,7 @@ import pytest
 
 import toolkit
 from emulation import remote
+from pyacl import _context
 
 HERE = Path(__file__).parent
 BUILD = Path(os.environ["EMULATED_BUILD"])
@@ -87,4 +89,5 @@ def _emulated_runtime(tmp_path_factory):
     flags = ["-Wl,--no-as-needed", "-ldl"]
     server = remote.connect(compile_c([HERE / "server.c"], program, flags, ["ascendcl"]))
     yield
+    atexit.unregister(_context._let_work_finish)
     server.close()
