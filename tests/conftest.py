@@ -1,6 +1,7 @@
 """Makes the tests independent of the settings in the shell that started them, and of the build."""
 
 import os
+import signal
 
 import pytest
 
@@ -13,6 +14,9 @@ for name in ("PYACL_DEVICE_COUNT", "PYACL_DEVICE_MEMORY", "PYACL_SOC", "ASCEND_R
 os.environ.pop("PYACL_OPERATOR_LIBRARIES", None)
 for name in ("PYACL_FAIL", "PYACL_DELAY_STREAMS", "PYACL_TRACE"):
     os.environ.pop(name, None)
+
+# A shell's background job starts with SIGINT ignored, and would pass that on to every program.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The reference works on small tensors, where its threads would only spin beside other tests.
 os.environ["OMP_NUM_THREADS"] = "1"
