@@ -6,19 +6,16 @@ NumPy neither gives nor takes those, so they cross it labelled as unsigned integ
 import ctypes
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
+
+from pyacl._dtypes import narrow_float
 
 CPU = (1, 0)  # DLPack's device type and index
 
 _UNSIGNED = 1
-_TYPES: dict[int, np.dtype[Any]] = {
-    4: np.dtype(ml_dtypes.bfloat16),
-    10: np.dtype(ml_dtypes.float8_e4m3fn),
-    12: np.dtype(ml_dtypes.float8_e5m2),
-}
-_CODES = {dtype: code for code, dtype in _TYPES.items()}
+_NAMES = {4: "bfloat16", 10: "float8_e4m3fn", 12: "float8_e5m2"}
+_CODES = {name: code for code, name in _NAMES.items()}
 
 # Where the type code is in each kind of capsule.
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
@@ -39,7 +36,7 @@ def _type_code(capsule: object) -> ctypes.c_uint8:
 
 
 def export(array: NDArray[Any], max_version: tuple[int, int] | None) -> Any:
-    code = _CODES.get(array.dtype)
+    code = _CODES.get(array.dtype.type.__name__)
     plain = array if code is None else array.view(f"u{array.itemsize}")
     versioned = max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0"
     capsule = plain.__dlpack__(max_version=max_version) if versioned else plain.__dlpack__()
@@ -58,8 +55,8 @@ class _Relabelled:
     def __dlpack__(self, **options: Any) -> Any:
         capsule = self._source.__dlpack__(**options)
         code = _type_code(capsule)
-        self.dtype = _TYPES.get(code.value)
-        if self.dtype is not None:
+        if code.value in _NAMES:
+            self.dtype = narrow_float(_NAMES[code.value])
             code.value = _UNSIGNED
         return capsule
 

@@ -1,8 +1,8 @@
 """NumPy's element types, the runtime's, and the types of Python numbers."""
 
+import functools
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -22,35 +22,58 @@ _TO_ACL: dict[DType, int] = {
     np.dtype(np.uint64): api.ACL_UINT64,
     np.dtype(np.int64): api.ACL_INT64,
     np.dtype(np.float16): api.ACL_FLOAT16,
-    np.dtype(ml_dtypes.bfloat16): api.ACL_BF16,
     np.dtype(np.float32): api.ACL_FLOAT,
     np.dtype(np.float64): api.ACL_DOUBLE,
     np.dtype(np.complex64): api.ACL_COMPLEX64,
     np.dtype(np.complex128): api.ACL_COMPLEX128,
-    np.dtype(ml_dtypes.float8_e5m2): api.ACL_FLOAT8_E5M2,
-    np.dtype(ml_dtypes.float8_e4m3fn): api.ACL_FLOAT8_E4M3FN,
 }
 _FROM_ACL = {code: dtype for dtype, code in _TO_ACL.items()}
+
+# The types of ml_dtypes go by name: it takes a second to import, and most programs use none.
+_NARROW_TO_ACL = {
+    "bfloat16": api.ACL_BF16,
+    "float8_e5m2": api.ACL_FLOAT8_E5M2,
+    "float8_e4m3fn": api.ACL_FLOAT8_E4M3FN,
+}
+_NARROW_FROM_ACL = {code: name for name, code in _NARROW_TO_ACL.items()}
 
 # By category: the type that holds any Python number of it, and PyTorch's default for it.
 _WIDEST = tuple(map(np.dtype, ("bool", "int64", "float64", "complex128")))
 _DEFAULT = tuple(map(np.dtype, ("bool", "int64", "float32", "complex64")))
 
 
+@functools.cache
+def narrow_float(name: str) -> DType:
+    import ml_dtypes
+
+    dtype: DType = np.dtype(getattr(ml_dtypes, name))
+    return dtype
+
+
+def _is_held(dtype: DType) -> bool:
+    return dtype in _TO_ACL or dtype.type.__name__ in _NARROW_TO_ACL
+
+
 def supported(dtype: DTypeLike) -> DType:
     """`dtype` in this machine's byte order, if a tensor can hold it."""
+    if isinstance(dtype, str) and dtype in _NARROW_TO_ACL:
+        return narrow_float(dtype)
     given = np.dtype(dtype)
     native = given if given.isnative else given.newbyteorder("=")
-    if native not in _TO_ACL:
-        raise TypeError(f"a tensor cannot hold {given}; use one of {', '.join(map(str, _TO_ACL))}")
+    if not _is_held(native):
+        names = ", ".join([*map(str, _TO_ACL), *_NARROW_TO_ACL])
+        raise TypeError(f"a tensor cannot hold {given}; use one of {names}")
     return native
 
 
 def to_acl(dtype: DTypeLike) -> int:
-    return _TO_ACL[supported(dtype)]
+    native = supported(dtype)
+    return _TO_ACL[native] if native in _TO_ACL else _NARROW_TO_ACL[native.type.__name__]
 
 
 def from_acl(code: int) -> DType:
+    if code in _NARROW_FROM_ACL:
+        return narrow_float(_NARROW_FROM_ACL[code])
     if code not in _FROM_ACL:
         raise ValueError(f"dataType is {code!r}, which has no NumPy type; use one like ACL_FLOAT")
     return _FROM_ACL[code]
@@ -58,7 +81,7 @@ def from_acl(code: int) -> DType:
 
 def is_number(value: object) -> bool:
     if isinstance(value, np.generic):
-        return value.dtype in _TO_ACL
+        return _is_held(value.dtype)
     return isinstance(value, int | float | complex)
 
 

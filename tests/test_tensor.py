@@ -2,12 +2,14 @@
 
 import copy
 import random
+import sys
 
 import ml_dtypes
 import numpy as np
 import pytest
 import torch
 
+import toolkit
 from pyacl import AclError, Tensor, ops
 
 DTYPES = "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 bfloat16 float32 float64"
@@ -29,6 +31,19 @@ def test_round_trips(dtype):
     assert exported.dtype == getattr(torch, dtype)
     assert exported.tolist() == array.tolist()
     assert_same(Tensor.from_dlpack(exported.T), array.T)
+
+
+@pytest.mark.parametrize(
+    "narrow", ["Tensor.zeros(2, 'bfloat16').dtype", "_dtypes.from_acl(api.ACL_BF16)"]
+)
+def test_ml_dtypes_is_imported_when_a_type_needs_it(narrow):
+    script = f"""
+import sys
+from pyacl import Tensor, _dtypes, api
+Tensor.from_dlpack(Tensor([1.0]) + 1)
+print("ml_dtypes" in sys.modules, {narrow})
+"""
+    assert toolkit.run([sys.executable, "-P", "-c", script]).stdout == "False bfloat16\n"
 
 
 def test_byte_order_and_copies():
