@@ -1,7 +1,6 @@
 """Repeats the operator tests under the instruction sets and thread counts that this process does
 not use, since both are fixed at a process's first call."""
 
-import itertools
 import json
 import sys
 
@@ -10,11 +9,10 @@ import pytest
 import toolkit
 
 INFO = json.loads(toolkit.run([*toolkit.PYACL, "info", "--json"]).stdout)
-OTHERS = [
-    setting
-    for setting in itertools.product(INFO["isas"], sorted({1, INFO["threads"]}))
-    if setting != (INFO["isa"], INFO["threads"])
-]
+OTHER_ISAS = [isa for isa in INFO["isas"] if isa != INFO["isa"]]
+
+# test_every_operator has the other instruction sets on one thread.
+OTHERS = [(isa, INFO["threads"]) for isa in OTHER_ISAS] + [(INFO["isa"], 1)]
 
 
 def passes_under(isa, threads, *tests):
@@ -32,6 +30,6 @@ def test_add_custom(isa, threads):
 
 
 @pytest.mark.every_isa
-@pytest.mark.parametrize("isa", [isa for isa in INFO["isas"] if isa != INFO["isa"]])
+@pytest.mark.parametrize("isa", OTHER_ISAS)
 def test_every_operator(isa):
     passes_under(isa, 1, "tests/operators", "tests/single")

@@ -21,8 +21,8 @@ def run_starved(*arguments):
     assert int(refused) > int(passed)
 
 
-def test_one_sample_of_each():
-    run_starved("tests/starvation/each_operator.py")
+def test_some_of_each_family():
+    run_starved("tests/starvation/each_family.py")
 
 
 @pytest.mark.long

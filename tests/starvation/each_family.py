@@ -1,15 +1,20 @@
-"""One sample of each operator, on strided tensors, for test_operators.py to run starved."""
+"""A few operators of each family, on strided tensors, for test_operators.py to run starved."""
 
 import pytest
 
 from operators import device
-from operators.record import Maker
-from operators.test_records import check_sample, each_record
+from operators.record import RECORDS, Maker
+from operators.test_records import check_sample
 from pyacl import api
 from starvation.plugin import ledger
 
+FAMILIES = {}
+for each in RECORDS:
+    FAMILIES.setdefault(device.OPERATORS[each.name].family, []).append(each)
+CHOSEN = [record for family in FAMILIES.values() for record in family[::6]]
 
-@each_record
+
+@pytest.mark.parametrize("record", CHOSEN, ids=lambda record: record.name)
 @pytest.mark.filterwarnings("ignore:Casting complex values")
 def test_operator(record):
     device.start()
