@@ -104,7 +104,7 @@ def test_a_library_that_cannot_serve_is_named(tmp_path):
     for path, text in [
         (tmp_path / "missing.so", "missing.so.*No such file"),
         (tmp_path / "text.so", "text.so.*cannot be loaded"),
-        (build(tmp_path, "none", "int none;"), "registers no operator"),
+        (build(tmp_path, "none", "int none;\n"), "registers no operator"),
         (build(tmp_path, "typo", ONE_OPERATOR.format("Typo", "flot32")), 'Typo.*"flot32"'),
     ]:
         with pytest.raises(AclError, match=text):

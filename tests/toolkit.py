@@ -71,6 +71,8 @@ def compile_c(sources, output, extra_flags=(), libraries=("ascendcl", "nnopbase"
     compiler = CXX if any(Path(source).suffix == ".cpp" for source in sources) else CC
     compile_flags = [*WARNINGS, "-O1", "-g", "-pthread", f"-I{INCLUDE}"]
     link_flags = [f"-L{LIB}", *(f"-l{name}" for name in libraries), "-lm"]
+    if "-c" in extra_flags:
+        link_flags = []
     run(
         [*compiler, *compile_flags, *sources, *extra_flags, *link_flags, "-o", output],
         activate=False,

@@ -88,7 +88,11 @@ static inline vhalf v_narrow(vu32 x) {
 }
 
 static inline vf32 v_from_f16(vhalf x) {
-    return _mm256_cvtph_ps((__m128i)x);
+    vf32 wide = _mm256_cvtph_ps((__m128i)x);
+#if defined(__clang__) /* or it compares in float16, lane by lane, and loses the sign of a zero */
+    __asm__("" : "+x"(wide));
+#endif
+    return wide;
 }
 
 static inline vhalf v_to_f16(vf32 x) {
