@@ -6,6 +6,7 @@ pyacl.api go to such a program. Tests that would not reach the emulator are left
 
 import atexit
 import functools
+import gc
 import os
 import shlex
 import tempfile
@@ -89,5 +90,6 @@ def _emulated_runtime(tmp_path_factory):
     flags = ["-Wl,--no-as-needed", "-ldl"]
     server = remote.connect(compile_c([HERE / "server.c"], program, flags, ["ascendcl"]))
     yield
+    gc.collect()  # finalisers need the server
     atexit.unregister(_context._let_work_finish)
     server.close()

@@ -109,7 +109,7 @@ class Server:
                     request.append(argument.view)
                 if argument.kind & GETS:
                     wanted.append(argument.view)
-        with self._lock, no_collection():
+        with no_collection(), self._lock:
             self._process.stdin.write(b"".join(request))
             self._process.stdin.flush()
             result = self._process.stdout.read(8)
