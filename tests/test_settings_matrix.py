@@ -12,7 +12,9 @@ INFO = json.loads(toolkit.run([*toolkit.PYACL, "info", "--json"]).stdout)
 OTHER_ISAS = [isa for isa in INFO["isas"] if isa != INFO["isa"]]
 
 # test_every_operator has the other instruction sets on one thread.
-OTHERS = [(isa, INFO["threads"]) for isa in OTHER_ISAS] + [(INFO["isa"], 1)]
+OTHERS = [(isa, INFO["threads"]) for isa in OTHER_ISAS]
+if INFO["threads"] > 1:
+    OTHERS.append((INFO["isa"], 1))
 
 
 def passes_under(isa, threads, *tests):

@@ -15,8 +15,6 @@ PRELUDE = """
 import atexit, os, signal, threading, time
 from pyacl import AclError, Device, Stream, Tensor, acl, api, ops
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
-
 def held_stream():
     stream = Stream()
     api.aclrtSubscribeReport(1 << 63, stream.handle)
