@@ -94,10 +94,13 @@ ascendcl = shared_library(
   install_dir: toolkit / 'lib64',
 )
 
+client_sources = {'acl_tdt_channel': files('../pyacl/clients/torch_npu/loader.c')}
 foreach i : range(facades.length())
   shared_library(
     facades[i],
     generated_files[2 + core_outputs.length() + i],
+    client_sources.get(facades[i], []),
+    dependencies: dependency('dl'),
     include_directories: libacl_includes,
     link_with: ascendcl,
     override_options: ['b_asneeded=false'],

@@ -22,3 +22,12 @@ endforeach
 
 # Ascend's samples take their headers from $DDK_PATH/runtime/include.
 install_subdir('../libacl/include/acl', install_dir: toolkit / 'runtime' / 'include')
+
+install_subdir(
+  '../pyacl/clients/torch_npu',
+  strip_directory: true,
+  exclude_files: ['loader.c'],
+  exclude_directories: ['__pycache__', 'cures/__pycache__'],
+  install_dir: toolkit / 'python' / 'site-packages' / 'pyacl_torch_npu',
+  install_tag: 'runtime',
+)

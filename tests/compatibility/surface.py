@@ -19,6 +19,7 @@ HERE = Path(__file__).parent
 PLAN = "GetWorkspaceSize"
 PLAN_END = ", uint64_t *workspaceSize, aclOpExecutor **executor"
 LAUNCH = "(void *workspace, uint64_t workspaceSize, aclOpExecutor *executor, aclrtStream stream)"
+PRIVATE_FILES = "__pycache__|/pyacl_torch_npu/"
 
 # What each list holds. It heads the file, after "# ".
 LEGENDS = {
@@ -106,7 +107,7 @@ def facts():
     op_types = json.loads(run([*PYACL, "info", "--json"]).stdout)["op_types"]
 
     found = {
-        "files": {path for path in files - named if "__pycache__" not in path},
+        "files": {path for path in files - named if not re.search(PRIVATE_FILES, path)},
         "functions": {" | ".join(_function(name, unclaimed)) for name in plain}
         | {
             f"{name} | {' '.join(libraries)}"

@@ -1,12 +1,10 @@
 """Settings that hold for a whole process, and the ways in which one ends."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
+from programs import python
 
 import torch_npu
 
@@ -14,14 +12,6 @@ HERE = Path(__file__).parent
 
 # The wheel says this on every chip before the Ascend 950.
 PADDING_NOTICE = "require processing for 32 padding size"
-
-
-def python(*arguments, **variables):
-    command = [sys.executable, "-P", *map(str, arguments)]
-    env = os.environ | variables
-    return subprocess.run(
-        command, env=env, capture_output=True, text=True, timeout=300, check=False
-    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,32 @@
+"""Cures for calls that the torch_npu wheel gets wrong, on a chip too. docs/torch-npu.md lists them.
+
+The toolkit holds this package as `pyacl_torch_npu`, and loader.c starts it. It runs in the
+program's Python, which need not have pyacl, so it imports only the standard library and the client.
+Each module in `cures/` is one topic, written with what `cure.py` gives.
+"""
+
+import importlib
+import os
+import pkgutil
+from pathlib import Path
+
+from . import imports
+
+
+def start(placeholder: object) -> None:
+    """Takes the place of the loader's finder, and cures the wheel once its import has ended."""
+    imports.watch(placeholder)
+    setting = os.environ.get("PYACL_CURES", "").strip().lower()
+    if setting not in ("", "on", "off"):
+        raise ValueError(f"PYACL_CURES is {setting!r}; use on or off")
+    imports.after_import("torch_npu", lambda: _load_cures(install=setting != "off"))
+
+
+def _load_cures(*, install: bool) -> None:
+    from . import cure
+
+    for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
+        importlib.import_module(f"{__name__}.cures.{topic.name}")
+    if install:
+        for each in cure.CURES.values():
+            imports.after_import(each.module, each.install)

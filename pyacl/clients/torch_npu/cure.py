@@ -1,0 +1,108 @@
+"""What a cure is written with:
+
+    @cure("half-sum", wheels=["2.13.0"], fault="sum() of float16 overflows")
+    def _sum(say: Say) -> None:
+        @override("sum")
+        def _(wheel: Kernel, x: Tensor, **options: Any) -> Any:
+            if x.dtype != torch.float16:
+                return wheel(x, **options)
+            say()
+            return wheel(x.float(), **options).half()
+
+A cure gives PyTorch's own result, on the device. It leaves every other call to the wheel, in
+silence. Its tests are marked `@pytest.mark.cure("half-sum")`.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+Say = Callable[[], None]
+Kernel = Callable[..., Any]
+
+
+def _tell(text: str) -> None:
+    with suppress(AttributeError, OSError, ValueError):  # no standard error, or a closed one
+        sys.stderr.write(f"pyacl: {text}\n")
+        sys.stderr.flush()
+
+
+@dataclass
+class Cure:
+    name: str
+    wheels: Sequence[str]
+    fault: str
+    module: str
+    patch: Callable[[Say], None]
+    is_said: bool = False
+
+    def say(self) -> None:
+        if not self.is_said:
+            self.is_said = True
+            seen = f"seen with torch-npu {', '.join(self.wheels)}"
+            _tell(f"a chip will differ: there, {self.fault} [{self.name}, {seen}]")
+
+    def install(self) -> None:
+        """An untried release may lack what the cure changes. The program may never need it."""
+        try:
+            self.patch(self.say)
+        except Exception as error:
+            version = sys.modules["torch_npu"].__version__
+            _tell(
+                f"{self.name} cannot be cured with torch-npu {version} ({error!r}), so it may be"
+                f" that {self.fault}; use torch-npu {self.wheels[-1]}"
+            )
+
+
+CURES: dict[str, Cure] = {}
+
+
+def cure(
+    name: str, *, wheels: Sequence[str], fault: str, module: str = "torch_npu"
+) -> Callable[[Callable[[Say], None]], Cure]:
+    """Runs the decorated function once `module` has been imported.
+
+    `wheels` are the releases in which the fault has been seen, oldest first; others get the cure
+    too. `fault` completes "a chip will differ: there, ...". The function's argument says that line,
+    the first time that it is called.
+    """
+
+    def register(patch: Callable[[Say], None]) -> Cure:
+        CURES[name] = Cure(name, wheels, fault, module, patch)
+        return CURES[name]
+
+    return register
+
+
+# A registration lasts as long as its library.
+_libraries: list[Any] = []
+
+
+def override(
+    operator: str, key: str = "PrivateUse1", namespace: str = "aten"
+) -> Callable[[Kernel], Kernel]:
+    """Makes the decorated function the dispatcher's kernel for an overload, such as "gelu.out".
+
+    Its first argument calls the kernel that it replaces. The key "AutogradPrivateUse1" is above
+    autograd, and is skipped in inference mode.
+    """
+
+    def register(function: Kernel) -> Kernel:
+        replaced = torch.library.get_kernel(f"{namespace}::{operator}", key).call_boxed
+
+        def kernel(keys: Any, /, *arguments: Any, **options: Any) -> Any:
+            return function(partial(replaced, keys), *arguments, **options)
+
+        _libraries.append(torch.library.Library(namespace, "IMPL"))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            _libraries[-1].impl(operator, kernel, key, with_keyset=True)
+        return function
+
+    return register
