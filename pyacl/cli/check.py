@@ -2,7 +2,10 @@
 
 import argparse
 
-from pyacl.cli.tool import OutputFile, Tool, UsageError
+from pyacl.cli.output_file import Outputs
+from pyacl.cli.tool import Tool, UsageError
+
+_REPORT_OPENINGS = (b'{"kind":',)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--suppressions", metavar="FILE", action="append", help="lines of KIND PATTERN to hide")
 
 
-def tools(arguments: argparse.Namespace) -> list[Tool]:
+def tools(arguments: argparse.Namespace, outputs: Outputs) -> list[Tool]:
     choices = (arguments.kinds, arguments.ignore_kinds, arguments.suppressions)
     if not arguments.check and arguments.report is None and not any(choices):
         return []
@@ -26,5 +29,6 @@ def tools(arguments: argparse.Namespace) -> list[Tool]:
         selection = Selection(*choices)
     except SelectionError as error:
         raise UsageError(str(error)) from None
-    report = None if arguments.report is None else OutputFile("--report", arguments.report)
-    return [Checker(selection, report)]
+    if arguments.report is None:
+        return [Checker(selection, None)]
+    return [Checker(selection, outputs.add("--report", arguments.report, _REPORT_OPENINGS))]

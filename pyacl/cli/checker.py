@@ -5,7 +5,8 @@ from pathlib import Path
 from pyacl.check import text
 from pyacl.check.collector import VARIABLE, Collector
 from pyacl.check.selection import Selection
-from pyacl.cli.tool import OutputFile, tell
+from pyacl.cli.output_file import OutputFile
+from pyacl.cli.tool import tell
 
 FOUND_STATUS = 66
 

@@ -5,6 +5,7 @@ python.install_sources(
   'demo.py',
   'env.py',
   'info.py',
+  'output_file.py',
   'prefix.py',
   'run.py',
   'supervisor.py',

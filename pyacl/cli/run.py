@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 from pyacl._toolkit import environment
 from pyacl.cli import check, trace
+from pyacl.cli.output_file import Outputs
 from pyacl.cli.tool import Tool, UsageError, tell
 
-# Each has `add_arguments(parser)`, and `tools(arguments)`, which gives the Tools asked for or
-# raises UsageError. They finish in this order. With no tool, CMD replaces this process.
+# Each has `add_arguments(parser)`, and `tools(arguments, outputs)`, which gives the Tools asked for
+# or raises UsageError. They finish in this order. With no tool, CMD replaces this process.
 _TOOL_MODULES = (trace, check)
 
 
@@ -113,7 +114,8 @@ def main(arguments: argparse.Namespace) -> int:
     }
     os.environ.update(environment(os.environ) | given)
     try:
-        tools = [tool for module in _TOOL_MODULES for tool in module.tools(arguments)]
+        outputs = Outputs([*command, *(arguments.suppressions or ())])
+        tools = [tool for module in _TOOL_MODULES for tool in module.tools(arguments, outputs)]
         if tools:
             return _supervise(command, bool(given), tools)
     except UsageError as error:

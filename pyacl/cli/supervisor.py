@@ -1,8 +1,10 @@
 """Runs a program as a child, for tools that watch it, as if it had replaced this process."""
 
 import ctypes
+import errno
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -67,6 +69,14 @@ def _start(command: Sequence[str], variables: dict[str, str]) -> subprocess.Pope
         raise StartError(error.errno, error.strerror) from None
 
 
+def _require_program(name: str) -> None:
+    """Fails as starting it would, but before any tool has touched a file."""
+    if shutil.which(name) is None:
+        exists = shutil.which(name, os.F_OK) or ("/" in name and Path(name).exists())
+        number = errno.EACCES if exists else errno.ENOENT
+        raise StartError(number, os.strerror(number))
+
+
 def _reached_child_too(received: signal.struct_siginfo, child: int) -> bool:
     """A terminal signals its whole foreground group, but hangs up on the session's leader alone."""
     if received.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid():
@@ -103,6 +113,7 @@ def _make_folder(parent: str) -> Path:
 
 def supervise(command: Sequence[str], tools: Sequence[Tool]) -> int:
     """The status to exit with. If a signal ended the program, it ends this process too."""
+    _require_program(command[0])
     # A write that fails is an error and not the end. Popen undoes this for the program.
     signal.signal(signal.SIGPIPE, signal.SIG_IGN)
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -2,13 +2,14 @@
 
 import argparse
 import json
-import os
 from collections import Counter
 from pathlib import Path
 
+from pyacl.cli.output_file import OutputFile, Outputs
 from pyacl.cli.tool import Tool, UsageError, tell
 
 _EMPTY_TRACE = "[\n]"
+_OPENINGS = (_EMPTY_TRACE.encode(), b'[\n{"ph":')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,31 +18,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--summary", action="store_true", help="print time by operator on standard error")
 
 
-def tools(arguments: argparse.Namespace) -> list[Tool]:
-    if arguments.trace is None and not arguments.summary:
-        return []
-    return [_Tracer(arguments.trace, arguments.summary)]
-
-
-def _start_file(name: str) -> Path:
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
-    try:
-        is_stream = path.parent in (Path("/dev"), Path("/dev/fd"))
-        if name.endswith("/") or is_stream or (path.exists() and not path.is_file()):
-            raise UsageError(f"--trace {name!r} is not a regular file; name one")
-        path.write_text(_EMPTY_TRACE)
-    except OSError as error:
-        raise UsageError(f"--trace {name!r} cannot be written: {error.strerror}") from None
-    return path.absolute()
+def tools(arguments: argparse.Namespace, outputs: Outputs) -> list[Tool]:
+    if arguments.trace is None:
+        return [_Tracer(None, summarises=True)] if arguments.summary else []
+    file = outputs.add("--trace", arguments.trace, _OPENINGS)
+    if file.is_stream:
+        raise UsageError(f"{file.label} is not a regular file of its own; name one")
+    return [_Tracer(file, summarises=arguments.summary)]
 
 
 class _Tracer:
-    def __init__(self, name: str | None, summarises: bool) -> None:
-        self._name = name
+    def __init__(self, file: OutputFile | None, *, summarises: bool) -> None:
+        self._file = file
         self._summarises = summarises
 
     def variables(self, folder: Path) -> dict[str, str]:
-        self._path = _start_file(str(folder / "trace.json") if self._name is None else self._name)
+        file = self._file or OutputFile("--summary", str(folder / "trace.json"), _OPENINGS, ())
+        file.start_with(_EMPTY_TRACE)
+        self._path = file.path
         return {"PYACL_TRACE": str(self._path)}
 
     def poll(self) -> None:
