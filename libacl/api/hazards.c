@@ -70,7 +70,7 @@ static Status examine_pair(const void *context, int64_t i, int64_t j) {
                        other->view->place.offset - output->view->place.offset;
     OverlapRule rule = search->executor->op->overlap;
     bool may_share = other->role != ROLE_IN ? rule == OVERLAP_SUCCESSIVE
-                     : rule == OVERLAP_FIRST
+                     : rule == OVERLAP_FIRST || rule == OVERLAP_SELECTIVE
                          ? j == 0
                          : rule == OVERLAP_ELEMENTWISE || rule == OVERLAP_UNIFORM;
     bool in_place = may_share && other->member == output->member && distance == 0 &&
@@ -121,16 +121,43 @@ void hazards_drop_statistics(Executor *executor) {
     }
 }
 
+/* Whether every element that is written gets one value. */
+static bool is_fill(const Executor *executor, const Binding *output) {
+    if (executor->op->overlap != OVERLAP_UNIFORM) {
+        return executor->op->overlap == OVERLAP_SELECTIVE && output->role == ROLE_INOUT;
+    }
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        const Binding *input = &executor->bindings[i];
+        if (input->role == ROLE_IN && input->view != NULL) {
+            Tensor distinct = view_unexpand(input->view);
+            if (tensor_count(&distinct) > 1) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* A plan that has nothing to broadcast to its output needs no repeats of it. */
+static bool ignores_shape(const Executor *executor) {
+    bool ignores = executor->op->overlap == OVERLAP_UNIFORM;
+    for (int64_t i = 0; ignores && i < executor->binding_count; i++) {
+        const Binding *input = &executor->bindings[i];
+        ignores = input->role != ROLE_IN || input->view == NULL || tensor_count(input->view) == 1;
+    }
+    return ignores;
+}
+
 Status hazards_resolve(Executor *executor, const MemoryUse *uses) {
+    bool drops_repeats = ignores_shape(executor);
     for (int64_t i = 0; i < executor->binding_count; i++) {
         Tensor *view = executor->bindings[i].view;
         if (executor->bindings[i].role == ROLE_IN || view == NULL || view->state != TENSOR_STORED) {
             continue;
         }
-        if (executor->op->overlap == OVERLAP_UNIFORM) {
+        if (drops_repeats) {
             *view = view_unexpand(view);
-        }
-        if (view_overlaps_itself(view)) {
+        } else if (view_overlaps_itself(view) && !is_fill(executor, &executor->bindings[i])) {
             return INVALID("%s is written, but its strides %s put several elements of the shape %s "
                            "at one address; use a view that does not overlap itself",
                            view->name, DIMS_TEXT(view->strides, view->rank),

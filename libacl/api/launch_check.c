@@ -28,7 +28,8 @@ static void add(LaunchCheck *check, const MemoryUse *use, const Tensor *view, un
 /* An elementwise operator that only moves its one input is a copy. */
 static void recognize_copy(const Executor *executor, LaunchCheck *check) {
     Access *items = check->items;
-    if (executor->op->overlap != OVERLAP_ELEMENTWISE || executor->binding_count != 2 ||
+    OverlapRule rule = executor->op->overlap;
+    if ((rule != OVERLAP_ELEMENTWISE && rule != OVERLAP_UNIFORM) || executor->binding_count != 2 ||
         check->accesses.count != 2) {
         return;
     }

@@ -89,7 +89,8 @@ def load_single_types(folder: Path, operators: list[Operator]) -> list[SingleTyp
                 if name in types:
                     raise ValueError(f"{name} is defined twice")
                 model = entries[entry.pop("like")] if "like" in entry else {}
-                types[name] = _described(name, model | entry)
+                entries[name] = model | entry
+                types[name] = _described(name, entries[name])
             except (KeyError, ValueError) as error:
                 raise SystemExit(f"{path}: [{name}]: {error!r}") from error
     return [types[name] for name in sorted(types)]

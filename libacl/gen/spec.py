@@ -56,7 +56,7 @@ DTYPE_GROUPS = {
     "any": " ".join(name for name in DTYPES if name != "int4"),
 }
 
-OVERLAP_RULES = ("copy", "elementwise", "first", "uniform", "successive", "statistics")
+OVERLAP_RULES = ("copy", "elementwise", "first", "uniform", "selective", "successive", "statistics")
 
 _DYNAMIC_DOC = (
     " The launch waits for the result, and gives its shape to the descriptor of each output, which"

@@ -48,7 +48,10 @@ typedef enum OverlapRule {
     OVERLAP_COPY,
     OVERLAP_ELEMENTWISE, /* an input that is the very same view as an output is not copied */
     OVERLAP_FIRST,       /* the same, for the first argument only */
-    OVERLAP_UNIFORM,     /* all elements get one value, so an output may also be broadcast */
+    OVERLAP_UNIFORM,     /* as OVERLAP_ELEMENTWISE; if each input is one value, all elements of an
+                          * output get one value, so it may overlap itself */
+    OVERLAP_SELECTIVE,   /* as OVERLAP_FIRST; chosen elements of an inout argument get one value and
+                          * no other is written, so it may overlap itself */
     OVERLAP_SUCCESSIVE,  /* two outputs may be the very same view, which keeps the later result */
     OVERLAP_STATISTICS,  /* as OVERLAP_COPY, but if the last two tensors, which are optional
                           * outputs, overlap each other, the plan gets both as TENSOR_ABSENT */

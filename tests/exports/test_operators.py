@@ -129,7 +129,9 @@ def try_views(call, argument, shared):
         refuse_view("not on the device", stored.describe(address=address), INVALID, hex(address))
     for offset in (len(stored.image), -len(stored.image), 2**50):
         refuse_view(f"offset {offset}", stored.describe(offset=offset), INVALID, "allocation")
-    if argument.role != "in" and math.prod(stored.shape) > 1 and call.operator.overlap != "uniform":
+    rule = call.operator.overlap
+    is_fill = rule == "uniform" or (rule == "selective" and argument.role == "inout")
+    if argument.role != "in" and math.prod(stored.shape) > 1 and not is_fill:
         refuse_view("one address", stored.describe(strides=[0] * len(stored.shape)), INVALID)
 
 

@@ -53,6 +53,7 @@ REFUSALS = {
     'approximate is "erf"': ("GeluBackwardV2", X, X, "erf", X),
     "negativeSlope is -1": ("LeakyReluBackward", X, X, -1.0, True, X),
     "beta is -1": ("SmoothL1Loss", X, X, 1, -1.0, ONE),
+    "give one of them a floating-point type": ("MseLoss", TARGET, TARGET, 1, ONE),
     "reduction is 3": ("MseLoss", X, X, 3, ONE),
     "weight has the shape": ("NLLLoss", X, TARGET, torch.ones(2), 1, -100, ONE, ONE),
     "target has the shape": ("NLLLoss", X, TARGET[:1], None, 1, -100, ONE, ONE),

@@ -67,6 +67,12 @@ def _(_name, dtype):
         yield [a, b], {}, a - b
 
 
+@cases("LessEqual", dtypes=NUMBERS)
+def _(_name, dtype):
+    for a, b in pairs(dtype):
+        yield [a, b], {}, a <= b
+
+
 @cases("Div", dtypes=NUMBERS)
 def _(_name, dtype):
     for a, b in pairs(dtype):
@@ -286,6 +292,7 @@ cases("DynamicRNNGrad", "DynamicRNNV2Grad", "DynamicGRUV2Grad", dtypes=FLOATS[:1
         {"gate_order": "ijfo"}, {"direction": "BIDIRECTIONAL"}, {"activation": "clip"},
         {"cell_depth": 2}, {"num_proj": 4}, {"keep_prob": 0.5}, {"cell_clip": 1.0},
         {"forget_bias": 1.0}, {"use_peephole": True}, {"time_major": False}, {"reset_after": False},
+        {"cell_type": "GRU"}, {"recurrent_activation": "hard_sigmoid"}, {"stateful": True},
     ],
     ids=str,
 )  # fmt: skip

@@ -78,15 +78,16 @@ static Status plan_sequence(Plan *plan, StepFunction *run, Sequence sequence, Te
     return plan_copy(plan, &wide, &vector);
 }
 
-/* Exact, where float64 is not. The step is not 0. */
-static uint64_t count_integers(int64_t start, int64_t end, int64_t step) {
+/* Divides exactly, where float64 does not. The step is not 0. */
+static double count_integers(int64_t start, int64_t end, int64_t step, bool includes_end) {
     uint64_t distance = (uint64_t)max_i64(start, end) - (uint64_t)min_i64(start, end);
     uint64_t stride = step > 0 ? (uint64_t)step : -(uint64_t)step;
-    return distance / stride + (distance % stride != 0);
+    uint64_t whole_steps = distance / stride;
+    return (double)whole_steps + (includes_end || distance % stride != 0);
 }
 
-Status plan_arange(Plan *plan, const Scalar *start, const Scalar *end, const Scalar *step,
-                   Tensor *out) {
+static Status plan_steps(Plan *plan, const Scalar *start, const Scalar *end, const Scalar *step,
+                         bool includes_end, Tensor *out) {
     Category given = dtype_category(result_dtype((const Tensor *const[]){start, end, step}, 3));
     bool all_integers = given <= CATEGORY_INT;
     DType usual = all_integers ? DT_I64 : DT_F32;
@@ -101,8 +102,9 @@ Status plan_arange(Plan *plan, const Scalar *start, const Scalar *end, const Sca
                        first, limit, stride);
     }
     bool counts_integers = (all_integers || dtype == DT_I64) && step->value.integer != 0;
-    double count = counts_integers ? (double)count_integers(start->value.integer,
-                                                            end->value.integer, step->value.integer)
+    double count = counts_integers ? count_integers(start->value.integer, end->value.integer,
+                                                    step->value.integer, includes_end)
+                   : includes_end  ? floor((limit - first) / stride + 1)
                                    : ceil((limit - first) / stride);
     if (!(count <= (double)MAX_TENSOR_BYTES)) {
         return INVALID("step is %g, which gives %g elements; use a larger one", stride, count);
@@ -116,6 +118,16 @@ Status plan_arange(Plan *plan, const Scalar *start, const Scalar *end, const Sca
     }
     return plan_sequence(plan, dtype_category(dtype) == CATEGORY_INT ? run_integers : run_reals,
                          sequence, out);
+}
+
+Status plan_arange(Plan *plan, const Scalar *start, const Scalar *end, const Scalar *step,
+                   Tensor *out) {
+    return plan_steps(plan, start, end, step, false, out);
+}
+
+Status plan_range(Plan *plan, const Scalar *start, const Scalar *end, const Scalar *step,
+                  Tensor *out) {
+    return plan_steps(plan, start, end, step, true, out);
 }
 
 Status plan_linspace(Plan *plan, const Scalar *start, const Scalar *end, int64_t steps,

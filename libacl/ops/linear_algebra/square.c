@@ -1,14 +1,15 @@
-/* Cholesky factors and inverses. Here matrices are stored row after row. */
+/* Cholesky factors, inverses and determinants. Here matrices are stored row after row. */
 #include "ops/arguments.h"
 #include "ops/copy.h"
 #include "ops/linear_algebra/matrices.h"
 #include "plans_linear_algebra.h"
+#include "tensor/view.h"
 
 #include <math.h>
 #include <string.h>
 
 typedef struct Squares {
-    Place a, factors; /* the second is only for an inverse */
+    Place a, factors; /* the second: an inverse's LU factors, or each sign and logarithm */
     int64_t order;
     int64_t parts; /* of an element: 2 if it is complex */
 } Squares;
@@ -50,9 +51,15 @@ static Status factorise_lower(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* What follows the exchanges of rows. */
+typedef struct Pivoting {
+    Real *companion; /* null, or a matrix whose rows are exchanged too */
+    bool is_odd;
+} Pivoting;
+
 /* Eliminates below the diagonal, in the columns from `first` to below `end`. False at a zero pivot.
  */
-static bool eliminate_panel(Rows a, Real *companion, int64_t order, int64_t first, int64_t end) {
+static bool eliminate_panel(Rows a, Pivoting *pivoting, int64_t order, int64_t first, int64_t end) {
     const VectorKernels *kernels = VECTOR_KERNELS();
     for (int64_t i = first; i < end; i++) {
         Real *column = a.first + i;
@@ -69,7 +76,11 @@ static bool eliminate_panel(Rows a, Real *companion, int64_t order, int64_t firs
         }
         if (best != i) {
             swap_vectors(a.first + i * order, a.first + best * order, order);
-            swap_vectors(companion + i * order, companion + best * order, order);
+            pivoting->is_odd = !pivoting->is_odd;
+            Real *companion = pivoting->companion;
+            if (companion != NULL) {
+                swap_vectors(companion + i * order, companion + best * order, order);
+            }
         }
         for (int64_t row = i + 1; row < order; row++) {
             column[row * order] /= pivot;
@@ -82,13 +93,12 @@ static bool eliminate_panel(Rows a, Real *companion, int64_t order, int64_t firs
     return true;
 }
 
-/* `a` becomes its LU factors, with partial pivoting: the rows of `companion` are swapped with its
- * own. False if it is singular. */
-static bool factorise_lu(Rows a, Real *companion, int64_t order) {
+/* `a` becomes its LU factors, with partial pivoting. False if it is singular. */
+static bool factorise_lu(Rows a, Pivoting *pivoting, int64_t order) {
     enum { PANEL = 16 };
     for (int64_t first = 0; first < order; first += PANEL) {
         int64_t end = min_i64(first + PANEL, order), rest = order - end;
-        if (!eliminate_panel(a, companion, order, first, end)) {
+        if (!eliminate_panel(a, pivoting, order, first, end)) {
             return false;
         }
         if (rest > 0) {
@@ -110,7 +120,7 @@ static Status invert(const void *parameters, const Work *work) {
         Rows factors = {matrix_at(work, job->factors, item, size), order};
         memcpy(factors.first, x.first, (size_t)size * sizeof(Real));
         set_identity(x.first, order, order);
-        if (!factorise_lu(factors, x.first, order)) {
+        if (!factorise_lu(factors, &(Pivoting){.companion = x.first}, order)) {
             return KERNEL_FAULT(
                 "matrix %" PRId64 " of self is singular; give matrices of full rank", item);
         }
@@ -120,14 +130,39 @@ static Status invert(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status find_determinants(const void *parameters, const Work *work) {
+    const Squares *job = parameters;
+    int64_t order = job->order;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        Rows a = {matrix_at(work, job->a, item, order * order), order};
+        Pivoting pivoting = {0};
+        bool is_regular = factorise_lu(a, &pivoting, order);
+        double sign = pivoting.is_odd ? -1 : 1, logarithm = 0;
+        for (int64_t i = 0; is_regular && i < order; i++) {
+            double pivot = a.first[i * (order + 1)];
+            sign *= (pivot > 0) - (pivot < 0);
+            logarithm += log(fabs(pivot));
+        }
+        Real *results = matrix_at(work, job->factors, item, 2);
+        results[0] = is_regular ? sign : 0;
+        results[1] = is_regular ? logarithm : -INFINITY;
+    }
+    return ACL_SUCCESS;
+}
+
+static Status require_squares(const Tensor *self) {
+    TRY(require_rank(self, 2, MAX_RANK));
+    if (self->dims[self->rank - 2] != self->dims[self->rank - 1]) {
+        return INVALID("self has the shape %s; give square matrices", SHAPE_TEXT(&self->shape));
+    }
+    return ACL_SUCCESS;
+}
+
 /* out = what `run` makes of a copy of each matrix, or of its transpose. */
 static Status plan_squares(Plan *plan, StepFunction *run, const Tensor *self, bool transposes,
                            Tensor *out) {
-    TRY(require_rank(self, 2, MAX_RANK));
+    TRY(require_squares(self));
     int64_t order = self->dims[self->rank - 1];
-    if (self->dims[self->rank - 2] != order) {
-        return INVALID("self has the shape %s; give square matrices", SHAPE_TEXT(&self->shape));
-    }
     TRY(plan_output(plan, out, self->dtype, &self->shape));
     if (tensor_count(self) == 0) {
         return ACL_SUCCESS;
@@ -148,4 +183,24 @@ Status plan_linalg_cholesky(Plan *plan, const Tensor *self, bool upper, Tensor *
 
 Status plan_inverse(Plan *plan, const Tensor *self, Tensor *out) {
     return plan_squares(plan, invert, self, false, out);
+}
+
+Status plan_slogdet(Plan *plan, const Tensor *self, Tensor *sign_out, Tensor *log_out) {
+    TRY(require_squares(self));
+    Shape batch = self->shape, pairs = self->shape;
+    batch.rank -= 2;
+    pairs.rank -= 1;
+    pairs.dims[batch.rank] = 2;
+    TRY(plan_output(plan, sign_out, self->dtype, &batch));
+    TRY(plan_output(plan, log_out, self->dtype, &batch));
+    Tensor a = TEMPORARY_OF(DT_F64), results;
+    TRY(plan_copy(plan, self, &a));
+    TRY(plan_temporary(plan, &results, DT_F64, &pairs));
+    int64_t order = self->dims[self->rank - 1];
+    Squares job = {a.place, results.place, order, 1};
+    TRY(STEP(plan, find_determinants, job, matrix_count(self), factorisation_cost(order, order)));
+    Tensor signs = view_select(&results, batch.rank, 0);
+    Tensor logarithms = view_select(&results, batch.rank, 1);
+    TRY(plan_copy(plan, &signs, sign_out));
+    return plan_copy(plan, &logarithms, log_out);
 }

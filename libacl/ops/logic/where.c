@@ -4,7 +4,12 @@
 #include "ops/arguments.h"
 #include "ops/map.h"
 #include "ops/map_loop.h"
+#include "ops/stage.h"
 #include "plans_logic.h"
+#include "tensor/overlap.h"
+#include "tensor/view.h"
+
+#include <string.h>
 
 Status plan_where(Plan *plan, DType dtype, const Tensor *condition, const Tensor *yes,
                   const Tensor *no, Tensor *out) {
@@ -29,6 +34,41 @@ Status plan_s_where(Plan *plan, const Tensor *condition, const Tensor *self, con
     return plan_where(plan, narrows ? out->dtype : dtype, condition, self, other, out);
 }
 
+typedef struct MaskedStores {
+    Tensor self;
+    Place flags, value; /* contiguous bools, and one element */
+} MaskedStores;
+
+static Status run_masked_stores(const void *parameters, const Work *work) {
+    const MaskedStores *job = parameters;
+    const Tensor *self = &job->self;
+    const uint8_t *flags = work_data(work, job->flags);
+    const void *value = work_data(work, job->value);
+    char *to = work_data(work, self->place);
+    int64_t size = dtype_size(self->dtype), count = tensor_count(self);
+    for (int64_t at = 0; at < count; at++) {
+        if (flags[at] != 0) {
+            int64_t offset = 0, rest = at;
+            for (int axis = self->rank - 1; axis >= 0; axis--) {
+                offset += rest % self->dims[axis] * self->strides[axis];
+                rest /= self->dims[axis];
+            }
+            memcpy(to + offset * size, value, (size_t)size);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+/* Where elements share an address, writing one back as it was could undo the filling of another. */
+static Status plan_masked_stores(Plan *plan, const Tensor *self, const Tensor *mask,
+                                 const Tensor *value) {
+    Tensor expanded = view_expand(mask, &self->shape), flags, element;
+    TRY(stage_input(plan, &expanded, DT_BOOL, &flags));
+    TRY(stage_input(plan, value, self->dtype, &element));
+    MaskedStores job = {*self, flags.place, element.place};
+    return STEP(plan, run_masked_stores, job, 1, tensor_count(self));
+}
+
 Status plan_inplace_masked_fill_tensor(Plan *plan, Tensor *self, const Tensor *mask,
                                        const Tensor *value) {
     Shape shape = self->shape;
@@ -39,5 +79,8 @@ Status plan_inplace_masked_fill_tensor(Plan *plan, Tensor *self, const Tensor *m
     Tensor element;
     TRY(read_one_element(value, &element));
     TRY(require_fits(value, self->dtype));
+    if (view_overlaps_itself(self)) {
+        return plan_masked_stores(plan, self, mask, &element);
+    }
     return plan_where(plan, self->dtype, mask, &element, self, self);
 }

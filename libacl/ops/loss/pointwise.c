@@ -10,9 +10,19 @@
 #define GRADIENT(plan, kernel, reduction, grad_output, out, ...) \
     plan_gradient((plan), MAP_KERNEL(kernel), (reduction), (out), TENSORS(__VA_ARGS__, grad_output))
 
+static Status require_a_float(const Tensor *self, const Tensor *target) {
+    if (dtype_category(dtype_promote(self->dtype, target->dtype)) <= CATEGORY_INT) {
+        return INVALID(
+            "self has dtype %s and target has %s; give one of them a floating-point type",
+            dtype_name(self->dtype), dtype_name(target->dtype));
+    }
+    return ACL_SUCCESS;
+}
+
 static Status plan_loss(Plan *plan, const MapKernel *kernel, int64_t reduction, Tensor *out,
                         const Tensor *const *inputs, int count) {
     TRY(require_reduction(reduction));
+    TRY(require_a_float(inputs[0], inputs[1]));
     DType dtype = result_dtype(inputs, 2), wide = dtype_promote(dtype, DT_F32);
     if (reduction == LOSS_NONE) {
         return plan_map(plan, kernel, dtype, out, inputs, count);
@@ -28,6 +38,7 @@ static Status plan_loss(Plan *plan, const MapKernel *kernel, int64_t reduction, 
 static Status plan_gradient(Plan *plan, const MapKernel *kernel, int64_t reduction, Tensor *out,
                             const Tensor *const *inputs, int count) {
     TRY(require_reduction(reduction));
+    TRY(require_a_float(inputs[0], inputs[1]));
     Shape shape;
     TRY(broadcast_shape(&shape, inputs, count));
     TRY(plan_output(plan, out, result_dtype(inputs, 2), &shape));

@@ -1,1 +1,1 @@
-sources += files('bands.c', 'grid.c', 'interpolate.c', 'nearest.c', 'rearrange.c')
+sources += files('affine_grid.c', 'bands.c', 'grid.c', 'interpolate.c', 'nearest.c', 'rearrange.c')

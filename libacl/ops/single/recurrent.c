@@ -15,6 +15,10 @@ Status check_recurrent_options(RecurrentOptions options) {
     if (strcmp(options.activation, "tanh") != 0) {
         return BAD_ATTRIBUTE("activation is \"%s\"; use tanh", options.activation);
     }
+    if (strcmp(options.recurrent_activation, "sigmoid") != 0) {
+        return BAD_ATTRIBUTE("recurrent_activation is \"%s\"; use sigmoid",
+                             options.recurrent_activation);
+    }
     /* torch_npu's gradients send a depth of 0 and a probability of -1. */
     const struct {
         const char *name;
@@ -28,6 +32,7 @@ Status check_recurrent_options(RecurrentOptions options) {
         {"use_peephole", options.use_peephole, 0},
         {"time_major", options.time_major, 1},
         {"reset_after", options.reset_after, 1},
+        {"stateful", options.stateful, 0},
     };
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
         if (switches[i].value != switches[i].neutral) {
@@ -38,7 +43,11 @@ Status check_recurrent_options(RecurrentOptions options) {
     return ACL_SUCCESS;
 }
 
-static Status read_orders(const RecurrentLayer *layer, bool *is_reversed) {
+static Status read_names(const RecurrentLayer *layer, bool *is_reversed) {
+    const char *cell = layer->kind == CELL_GRU ? "GRU" : "LSTM";
+    if (layer->cell_type != NULL && strcmp(layer->cell_type, cell) != 0) {
+        return BAD_ATTRIBUTE("cell_type is \"%s\"; use %s", layer->cell_type, cell);
+    }
     *is_reversed = strcmp(layer->direction, "REDIRECTIONAL") == 0;
     if (!*is_reversed && strcmp(layer->direction, "UNIDIRECTIONAL") != 0) {
         return BAD_ATTRIBUTE("direction is \"%s\"; use UNIDIRECTIONAL or REDIRECTIONAL",
@@ -110,7 +119,7 @@ static Status plan_layer(Plan *plan, const RecurrentLayer *given, Layer *layer) 
     *layer = (Layer){.loop.kernels = is_lstm ? LSTM_KERNELS() : GRU_KERNELS(),
                      .fields = is_lstm ? LSTM_MASK : GRU_FIELDS,
                      .states = is_lstm ? 2 : 1};
-    TRY(read_orders(given, &layer->is_reversed));
+    TRY(read_names(given, &layer->is_reversed));
     TRY(require_rank(given->x, 2, 3));
     TRY(require_rank(given->weights[0], 2, 2));
     Tensor x = given->x->rank == 2 ? view_unsqueeze(given->x, 0) : *given->x;

@@ -8,10 +8,10 @@ typedef enum CellKind { CELL_LSTM, CELL_GRU } CellKind;
 
 /* The attributes that all these types share. Only the values that give PyTorch's cells pass. */
 typedef struct RecurrentOptions {
-    const char *activation;
+    const char *activation, *recurrent_activation;
     int64_t cell_depth, num_proj;
     double keep_prob, cell_clip, forget_bias;
-    bool use_peephole, time_major, reset_after;
+    bool use_peephole, time_major, reset_after, stateful;
 } RecurrentOptions;
 
 Status check_recurrent_options(RecurrentOptions options);
@@ -20,7 +20,7 @@ Status check_recurrent_options(RecurrentOptions options);
  * above the other. Anything but x and the first weight may be null. */
 typedef struct RecurrentLayer {
     CellKind kind;
-    const char *direction, *gate_order;
+    const char *cell_type, *direction, *gate_order;
     const Tensor *x, *weights[2], *biases[2];
     const Tensor *mask;       /* as y, or with rank 0 for none */
     const Tensor *initial[2]; /* h and c */

@@ -1,3 +1,5 @@
+import warnings
+
 import torch
 from torch.nn import functional
 
@@ -15,9 +17,15 @@ def record_factory(name, function, samples, dtypes, **options):
             lambda *arguments, dtype=dtype: function(*arguments, dtype=dtype),
             samples,
             dtypes=[dtype],
-            infers_outputs=dtype == torch.float32 and name != "Arange",
+            infers_outputs=dtype == torch.float32 and name not in ("Arange", "Range"),
             **options,
         )
+
+
+def inclusive_range(*bounds, dtype):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "torch.range is deprecated")
+        return torch.range(*bounds, dtype=dtype)
 
 
 def arange_samples(make):
@@ -29,6 +37,7 @@ def arange_samples(make):
 
 
 record_factory("Arange", torch.arange, arange_samples, (*FLOATS, torch.int64, torch.int8))
+record_factory("Range", inclusive_range, arange_samples, (*FLOATS, torch.int64, torch.int8))
 record_factory(
     "Linspace",
     torch.linspace,

@@ -60,6 +60,14 @@ def _(make):
             yield make(*batch, order, order) + 60 * torch.eye(order, dtype=make.dtype), upper
 
 
+@record("Slogdet", lambda a: tuple(torch.linalg.slogdet(a)), dtypes=FLOATS, in_float64=True)
+def _(make):
+    for shape in ((2, 3, 5, 5), (37, 37), (4, 16, 16), (1, 1), (2, 0, 0), (0, 3, 3)):
+        yield (make(*shape),)
+    yield (torch.eye(4, dtype=make.dtype).roll(1, 0),)
+    yield (torch.ones(3, 3, dtype=make.dtype),)
+
+
 @record("Inverse", torch.linalg.inv, dtypes=FLOATS, in_float64=True)
 def _(make):
     for shape in ((2, 5, 5), (37, 37), (2, 16, 16), (70, 70), (1, 1), (0, 0)):

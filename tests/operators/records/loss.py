@@ -46,6 +46,12 @@ def pairs(make, **limits):
             yield make(*shape, **limits), make(*shape, **limits), reduction
 
 
+def mixed_pairs(make):
+    yield from pairs(make)
+    for reduction, dtype in zip(REDUCTIONS, (torch.int64, torch.int32, torch.int8), strict=True):
+        yield make(5, 67), make(5, 67, dtype=dtype), reduction
+
+
 def gradient_record(name, loss, samples, of=0):
     """The reference is autograd's gradient of `loss` for the argument numbered `of`."""
 
@@ -64,13 +70,13 @@ def pointwise_records(name, loss, samples):
     gradient_record(name + "Backward", loss, samples)
 
 
-pointwise_records("MseLoss", aten.mse_loss, pairs)
-pointwise_records("L1Loss", aten.l1_loss, pairs)
-pointwise_records("SoftMarginLoss", aten.soft_margin_loss, pairs)
+pointwise_records("MseLoss", aten.mse_loss, mixed_pairs)
+pointwise_records("L1Loss", aten.l1_loss, mixed_pairs)
+pointwise_records("SoftMarginLoss", aten.soft_margin_loss, mixed_pairs)
 pointwise_records(
     "SmoothL1Loss",
     aten.smooth_l1_loss,
-    lambda make: ((*pair, beta) for pair in pairs(make) for beta in (0.0, 1.5)),
+    lambda make: ((*pair, beta) for pair in mixed_pairs(make) for beta in (0.0, 1.5)),
 )
 
 

@@ -3,7 +3,7 @@ import math
 
 import torch
 
-from operators.record import record
+from operators.record import FLOATS, record
 
 # Shape, new sizes, and scales that give those sizes but are not their ratio.
 CASES = {
@@ -145,3 +145,10 @@ def _(make):
     yield make(2, 6, 5, 7), 2
     yield make(1, 12, 1), 4
     yield make(0, 3, 2), 3
+
+
+@record("AffineGrid", torch.affine_grid_generator, dtypes=FLOATS, in_float64=True)
+def _(make):
+    for size in ([2, 3, 5, 37], [1, 1, 1, 4], [2, 1, 3, 1, 6], [3, 2, 4, 3, 2]):
+        for align_corners in (False, True):
+            yield make(size[0], len(size) - 2, len(size) - 1, low=-1, high=1), size, align_corners
