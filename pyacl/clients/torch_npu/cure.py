@@ -102,7 +102,22 @@ def override(
         _libraries.append(torch.library.Library(namespace, "IMPL"))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            _libraries[-1].impl(operator, kernel, key, with_keyset=True)
+            _libraries[-1].impl(operator, kernel, key, with_keyset=True, allow_override=True)
         return function
 
     return register
+
+
+def override_composite(operator: str) -> Callable[[Kernel], Kernel]:
+    """`override` for an operator that the wheel makes of others, in and out of inference mode."""
+
+    def register(function: Kernel) -> Kernel:
+        return override(operator, "AutogradPrivateUse1")(override(operator)(function))
+
+    return register
+
+
+def portable_kernel(operator: str) -> Kernel:
+    """PyTorch's own kernel for an operator that it makes of others. It runs on any device."""
+    kernel = torch.library.get_kernel(f"aten::{operator}", "CPU")
+    return partial(kernel.call_boxed, torch.DispatchKeySet(torch.DispatchKey.CPU))

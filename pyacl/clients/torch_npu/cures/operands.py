@@ -1,0 +1,73 @@
+"""Operands that PyTorch converts, and the wheel does not."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..cure import Kernel, Say, cure, override
+
+_SHORT_INTEGERS = {torch.uint8, torch.int8, torch.int16}
+_INTEGERS = {*_SHORT_INTEGERS, torch.bool, torch.int32, torch.int64}
+
+
+@cure(
+    "integer-math",
+    wheels=["2.13.0"],
+    fault="exp, erf, erfc and logit fail for some integer types, as the wheel wants integers back",
+)
+def _integer_math(say: Say) -> None:
+    def function(
+        dtypes: set[torch.dtype], wheel: Kernel, x: Tensor, *arguments: Any, **options: Any
+    ) -> Any:
+        if x.dtype in dtypes:
+            say()
+            x = x.to(torch.get_default_dtype())
+        return wheel(x, *arguments, **options)
+
+    override("exp")(partial(function, {*_SHORT_INTEGERS, torch.int32}))
+    for name in ("erf", "erfc"):
+        override(name)(partial(function, _SHORT_INTEGERS))
+    for name in ("logit", "logit.out"):
+        override(name)(partial(function, _INTEGERS))
+
+
+_REFUSED_POSITIONS = {
+    "eq_.Tensor": [1],
+    "ge.Tensor_out": [0, 1],
+    "isclose": [0, 1],
+    "logaddexp": [0, 1],
+    "logaddexp.out": [0, 1],
+    "logaddexp2": [0, 1],
+    "logaddexp2.out": [0, 1],
+    "logical_and": [0],
+    "logical_and.out": [0],
+    "logical_or": [0],
+    "logical_or.out": [0, 1],
+    "logical_xor": [0, 1],
+    "logical_xor.out": [0, 1],
+}
+
+
+def _is_cpu_scalar(operand: object) -> bool:
+    return isinstance(operand, Tensor) and operand.is_cpu and operand.dim() == 0
+
+
+@cure(
+    "cpu-scalars",
+    wheels=["2.13.0"],
+    fault="some comparisons, logical operators and logaddexp refuse a 0-d tensor on the CPU",
+)
+def _cpu_scalars(say: Say) -> None:
+    def binary(positions: Sequence[int], wheel: Kernel, *arguments: Any, **options: Any) -> Any:
+        operands = list(arguments)
+        for at in positions:
+            if _is_cpu_scalar(operands[at]) and not operands[1 - at].is_cpu:
+                say()
+                operands[at] = operands[at].to(operands[1 - at].device)
+        return wheel(*operands, **options)
+
+    for name, positions in _REFUSED_POSITIONS.items():
+        override(name)(partial(binary, positions))
