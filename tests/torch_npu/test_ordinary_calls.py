@@ -1,5 +1,7 @@
 """Everyday calls off the main paths, against the CPU. Each case is a function of the device."""
 
+# ruff: noqa: B007, B023 (compare calls each function at once)
+
 import itertools
 
 import pytest
@@ -48,7 +50,7 @@ def test_kaiser_window():
 @pytest.mark.parametrize("dtype", [None, torch.float16, torch.int32, torch.int64])
 def test_range(dtype):
     fractions = [(0, 1, 0.1), (2.5, -1, -0.25)] * (dtype is None)
-    for bounds in [(1, 4), (3, 3), (0, 7, 2), (9, -3, -4), *fractions]:
+    for bounds in [(1, 4), (3, 3), (0, 7, 2), (0.5, 7.5, 1.5), (9, -3, -4), *fractions]:
         compare(lambda device: torch.range(*bounds, dtype=dtype, device=device))
 
 
@@ -74,6 +76,17 @@ def test_affine_grid_of_volumes_and_transposed(align_corners):
     affine_grid([2, 3, 4, 5], align_corners, lambda grid: grid.transpose(1, 2))
 
 
+@pytest.mark.cure("affine-grid-gradient")
+def test_affine_grid_is_differentiated_twice():
+    def second(device):
+        theta = torch.randn(2, 2, 3).to(device).requires_grad_()
+        loss = functional.affine_grid(theta, [2, 1, 3, 4], False).square().mean()
+        (gradient,) = torch.autograd.grad(loss, theta, create_graph=True)
+        return torch.autograd.grad(gradient.square().sum() + theta.sum(), theta)
+
+    compare(second)
+
+
 def test_slogdet():
     for shape in ((3, 3), (2, 4, 20, 20), (0, 0)):
         compare(lambda device: tuple(torch.slogdet(torch.randn(shape).to(device))))
@@ -96,6 +109,16 @@ def test_a_cpu_scalar_is_compared(name):
         function, x = getattr(torch, name), torch.arange(4).to(dtype)
         compare(lambda device: function(torch.tensor(scalar), x.to(device)))
         compare(lambda device: function(x.to(device), torch.tensor(scalar)))
+
+
+@pytest.mark.cure("scalar-comparison")
+@pytest.mark.parametrize("name", ["ge", "gt", "le", "lt", "eq", "ne"])
+def test_two_scalars_are_compared_in_the_wider_type(name):
+    function = getattr(torch, name)
+    for wide, dtype in ((0.1, torch.float16), (0.1, torch.bfloat16), (300, torch.uint8)):
+        scalar = torch.tensor(wide)
+        compare(lambda device: function(scalar, scalar.to(dtype).to(device)))
+        compare(lambda device: function(scalar.to(dtype).to(device), scalar))
 
 
 @pytest.mark.cure("cpu-scalars")

@@ -1,5 +1,7 @@
 """PyTorch's recurrent modules, against the CPU."""
 
+# ruff: noqa: B023 (compare calls each function at once)
+
 import copy
 import itertools
 
@@ -234,3 +236,25 @@ def test_dropout_that_needs_no_cure():
     dropout_is_applied(nn.GRU, packed_output)
     for kind in (nn.GRU, nn.LSTM):
         compare(lambda: kind(8, 5, 2, dropout=0.5).eval(), (3, 2, 8))
+
+
+def gradient_penalty(module, x):
+    y = flattened(module(x))[0]
+    (gradient,) = torch.autograd.grad(y.sum(), x, create_graph=True)
+    return gradient.square() + y.sum()
+
+
+@pytest.mark.parametrize("kind", [nn.RNN, nn.RNNCell, nn.GRUCell])
+def test_second_derivatives(kind):
+    compare(lambda: kind(8, 5), (3, 8), gradient_penalty)
+
+
+@pytest.mark.cure("rnn-second-derivative")
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU, nn.LSTMCell])
+def test_second_derivatives_that_the_wheel_lacks_are_refused(kind):
+    module, x = kind(8, 5), torch.randn(3, 8, requires_grad=True)
+    expected = gradient_penalty(module, x)
+    penalty = gradient_penalty(module.npu(), x.npu())
+    torch.testing.assert_close(penalty.cpu(), expected, **TOLERANCE)
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        penalty.sum().backward()

@@ -101,7 +101,8 @@ static Status plan_steps(Plan *plan, const Scalar *start, const Scalar *end, con
                        "leads from start to end",
                        first, limit, stride);
     }
-    bool counts_integers = (all_integers || dtype == DT_I64) && step->value.integer != 0;
+    bool truncates = includes_end ? dtype_category(dtype) == CATEGORY_INT : dtype == DT_I64;
+    bool counts_integers = (all_integers || truncates) && step->value.integer != 0;
     double count = counts_integers ? count_integers(start->value.integer, end->value.integer,
                                                     step->value.integer, includes_end)
                    : includes_end  ? floor((limit - first) / stride + 1)

@@ -71,3 +71,30 @@ def _cpu_scalars(say: Say) -> None:
 
     for name, positions in _REFUSED_POSITIONS.items():
         override(name)(partial(binary, positions))
+
+
+def _is_narrower(dtype: torch.dtype, scalar: Tensor) -> bool:
+    """The wheel passes a CPU scalar as a number, of whose type only the kind counts."""
+    wide = torch.promote_types(dtype, scalar.dtype)
+    is_same_kind = dtype.is_floating_point == wide.is_floating_point and dtype != torch.bool
+    return is_same_kind and dtype not in (wide, torch.float32)  # the device has no float64
+
+
+@cure(
+    "scalar-comparison",
+    wheels=["2.13.0"],
+    fault="a 0-d CPU tensor is rounded to the type of a 0-d tensor that it is compared with",
+)
+def _scalar_comparison(say: Say) -> None:
+    def comparison(wheel: Kernel, a: Tensor, b: Tensor, **options: Any) -> Any:
+        if _is_cpu_scalar(b) and a.dim() == 0 and _is_narrower(a.dtype, b):
+            say()
+            b = b.to(a.device)
+        elif _is_cpu_scalar(a) and b.dim() == 0 and _is_narrower(b.dtype, a):
+            say()
+            a = a.to(b.device)
+        return wheel(a, b, **options)
+
+    for name in ("eq", "ne", "lt", "le", "gt", "ge"):
+        override(f"{name}.Tensor")(comparison)
+        override(f"{name}.Tensor_out")(comparison)

@@ -4,7 +4,7 @@ The cures are stacked in this order, so a later one's `wheel` includes the earli
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
@@ -151,7 +151,7 @@ def _projected_lstm(x: Tensor, batch_sizes: Sequence[int], direction: Network) -
 @cure("lstm-projection", wheels=WHEELS, fault="an LSTM with proj_size fails")
 def _lstm_projection(say: Say) -> None:
     def projects(network: Network) -> bool:
-        return network.state[0].shape[-1:] != network.state[-1].shape[-1:]
+        return bool(network.state[0].shape[-1:] != network.state[-1].shape[-1:])
 
     def run(data: Tensor, batch_sizes: Tensor, network: Network) -> Results:
         say()
@@ -204,3 +204,35 @@ def _rnn_dropout(say: Say) -> None:
             x,
             Network([h], *shared),
         )
+
+
+class _FinalGradients(torch.autograd.Function):  # type: ignore[misc]
+    """Gradients that can be part of a graph, as long as nothing is sent back through them."""
+
+    @staticmethod
+    def forward(context: Any, say: Say, wheel: Kernel, *arguments: Any) -> Any:
+        context.say = say
+        return wheel(*arguments)
+
+    @staticmethod
+    def backward(context: Any, *_: Tensor) -> NoReturn:
+        context.say()
+        raise NotImplementedError(
+            "torch_npu has no second derivative of LSTM, GRU or LSTMCell; use GRUCell or RNN, or"
+            " write the cell with Linear layers"
+        )
+
+
+@cure(
+    "rnn-second-derivative",
+    wheels=WHEELS,
+    fault="second derivatives through LSTM, GRU and LSTMCell count as zero",
+)
+def _rnn_second_derivative(say: Say) -> None:
+    def gradients(wheel: Kernel, *arguments: Any) -> Any:
+        if not torch.is_grad_enabled():
+            return wheel(*arguments)
+        return _FinalGradients.apply(say, wheel, *arguments)
+
+    for name in ("lstm", "lstm_data", "lstm_cell", "gru"):
+        override(f"npu_{name}_backward", "AutogradPrivateUse1", "npu")(gradients)
