@@ -169,6 +169,24 @@ static Floats strip_of_pairs(const Matrix *a, Rectangle block, float *room) {
     return (Floats){room, strip.width, 1};
 }
 
+static int least_exponent_of_panels(const Panels *b) {
+    int64_t rest = b->columns % b->width, whole = (b->columns - rest) * b->rows;
+    const GemmKernels *kernels = GEMM_KERNELS();
+    return (int)min_i64(kernels->least_exponent(b->data, 1, 0, whole),
+                        kernels->least_exponent(b->data + whole, b->rows, b->width, rest));
+}
+
+/* Every sum is a multiple of the product of the operands' least last places. If that is a normal
+ * number, and so are the operands, the quick kernel meets no subnormal. */
+static Microkernel *pair_kernel(Floats a, int64_t rows, int64_t pairs, int of_b) {
+    enum { LAST_PLACE_BIAS = 127 + 7, LEAST_NORMAL = -126 };
+    const GemmKernels *kernels = GEMM_KERNELS();
+    int of_a = a.column == 1 ? kernels->least_exponent(a.data, rows, a.row, pairs)
+                             : kernels->least_exponent(a.data, pairs, a.column, rows);
+    bool is_normal = of_a > 0 && of_b > 0 && of_a + of_b - 2 * LAST_PLACE_BIAS >= LEAST_NORMAL;
+    return is_normal ? kernels->multiply_pairs : kernels->multiply_tiny_pairs;
+}
+
 /* As few pieces of at most `limit` as will do, all about equal. */
 static int64_t even_piece(int64_t length, int64_t limit, int64_t multiple) {
     return round_up(ceil_div(length, max_i64(ceil_div(length, limit), 1)), multiple);
@@ -188,8 +206,10 @@ static void multiply_packed(const Product *product, Rectangle block, GemmResult 
     for (int64_t at = 0; at < product->depth; at += step) {
         int64_t depth = min_i64(step, product->depth - at);
         Panels b = {scratch->b, depth, block.columns, kernels->panel_width};
+        int least_of_b = 0;
         if (in_pairs) {
             pack_pairs(&product->b, at, block.column, &b);
+            least_of_b = least_exponent_of_panels(&b);
         } else {
             pack(&product->b, at, block.column, &b);
         }
@@ -199,7 +219,9 @@ static void multiply_packed(const Product *product, Rectangle block, GemmResult 
             GemmResult own = result;
             own.to += row * own.to_row;
             own.addend = own.addend != NULL ? own.addend + row * own.addend_row : NULL;
-            (in_pairs ? kernels->multiply_pairs : kernels->multiply)(of_a.rows, a, &b, &own);
+            Microkernel *multiply =
+                in_pairs ? pair_kernel(a, of_a.rows, b.rows, least_of_b) : kernels->multiply;
+            multiply(of_a.rows, a, &b, &own);
         }
         result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
     }

@@ -126,7 +126,47 @@ static void multiply_tiles(Tile *const tiles[TILE_ROWS][TILE_VECTORS], int64_t r
 
 DEFINE_MICROKERNEL(multiply, v_fma)
 #if defined(SIMD_DOTS_PAIRS)
+/* v_dot_pairs with subnormals. Where there are none the bits are the same, so results do not
+ * depend on how a product is cut into blocks. */
+static ALWAYS_INLINE vf32 dot_tiny_pairs(vf32 a, vf32 b, vf32 c) {
+    c = v_fma((vf32)((vu32)a & 0xFFFF0000), (vf32)((vu32)b & 0xFFFF0000), c);
+    return v_fma((vf32)((vu32)a << 16), (vf32)((vu32)b << 16), c);
+}
+
 DEFINE_MICROKERNEL(multiply_pairs, v_dot_pairs)
+DEFINE_MICROKERNEL(multiply_tiny_pairs, dot_tiny_pairs)
+
+/* Each half without its sign and less one, so that zeros become the largest. */
+static ALWAYS_INLINE vu32 magnitude_ranks(vf32 pairs) {
+    typedef uint16_t Halves __attribute__((vector_size(VECTOR_BYTES)));
+    return (vu32)((Halves)pairs + (Halves)pairs - 1);
+}
+
+static int least_exponent(const float *pairs, int64_t runs, int64_t stride, int64_t length) {
+    enum { SIDE_BY_SIDE = 4, RUNS_AHEAD = 6 };
+    const int64_t ahead = RUNS_AHEAD * stride * (int64_t)sizeof(float);
+    vu32 least = ~(vu32){0};
+    for (int64_t run = 0; run < runs; run++) {
+        const float *from = pairs + run * stride;
+        int64_t at = 0;
+        for (; at + (int64_t)SIDE_BY_SIDE * LANES <= length; at += (int64_t)SIDE_BY_SIDE * LANES) {
+            vu32 part = ~(vu32){0};
+            UNROLLED for (int64_t i = 0; i < SIDE_BY_SIDE; i++) {
+                v_prefetch(from + at + i * LANES, ahead);
+                vu32 ranks = magnitude_ranks(v_load(from + at + i * LANES));
+                part = i == 0 ? ranks : v_min_halves(part, ranks);
+            }
+            least = v_min_halves(least, part);
+        }
+        for (; at < length; at += LANES) {
+            v_prefetch(from + at, ahead);
+            vf32 rest = v_load_partial(from + at, min_i64(length - at, LANES));
+            least = v_min_halves(least, magnitude_ranks(rest));
+        }
+    }
+    vu32 ranks = v_min_halves(least, least >> 16);
+    return ((int)v_reduce(v_from_i32((vi32)ranks), v_min) + 1) >> 8;
+}
 #endif
 
 extern const GemmTypeKernels PER_ISA(gemm_type_kernels)[DT_COUNT];
@@ -136,6 +176,8 @@ const GemmKernels PER_ISA(gemm_kernels) = {
     .multiply = multiply,
 #if defined(SIMD_DOTS_PAIRS)
     .multiply_pairs = multiply_pairs,
+    .multiply_tiny_pairs = multiply_tiny_pairs,
+    .least_exponent = least_exponent,
 #endif
     .finish = finish,
     .by_dtype = PER_ISA(gemm_type_kernels),

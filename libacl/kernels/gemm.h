@@ -96,7 +96,12 @@ typedef struct PairKernels {
 typedef struct GemmKernels {
     int64_t panel_width; /* of b */
     Microkernel *multiply;
-    Microkernel *multiply_pairs; /* null, or for where cpu_gains_from_pairs */
+
+    /* These three are null, or for where cpu_gains_from_pairs. The first takes subnormal inputs and
+     * sums as zero, and the second, which is slower, does not. The third gives the least biased
+     * exponent in `runs` runs of `length` pairs: zeros aside, and 256 if there are only zeros. */
+    Microkernel *multiply_pairs, *multiply_tiny_pairs;
+    int (*least_exponent)(const float *pairs, int64_t runs, int64_t stride, int64_t length);
 
     /* The result of a product that is already summed. `sums` may be where it goes. */
     void (*finish)(int64_t rows, int64_t columns, const float *sums, int64_t sums_row,

@@ -20,11 +20,17 @@ static inline vf32 v_fma(vf32 a, vf32 b, vf32 c) {
     return _mm512_fmadd_ps(a, b, c);
 }
 
-/* c plus both products of the two bfloat16 in each lane, with subnormals as zero. Only for CPUs
- * with AVX512_BF16, which is why the compiler is not told of the instruction. */
+/* c plus the product of each lane's high bfloat16, plus that of its low one, with subnormal inputs
+ * and sums as zero. Only for CPUs with AVX512_BF16, which is why the compiler is not told of the
+ * instruction. */
 static inline vf32 v_dot_pairs(vf32 a, vf32 b, vf32 c) {
     __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
     return c;
+}
+
+/* The smaller of each two unsigned 16-bit halves of lanes. */
+static inline vu32 v_min_halves(vu32 a, vu32 b) {
+    return (vu32)_mm512_min_epu16((__m512i)a, (__m512i)b);
 }
 
 static inline vf64 v_fma_f64(vf64 a, vf64 b, vf64 c) {

@@ -39,6 +39,39 @@ def test_bfloat16_products_are_summed_exactly(depth, layout):
         assert torch.equal(found, (a @ b).bfloat16())
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("exponents", [(-133, 100), (100, -133), (-70, -63), (-120, -10)])
+def test_bfloat16_products_keep_subnormal_inputs_and_sums(exponents, layout):
+    """One row and one column have the scales, among ordinary ones."""
+    draw = torch.Generator().manual_seed(0)
+    for depth, row, column in (33, 0, 0), (64, 49, 130), (770, 20, 70):
+        a, b = (
+            torch.randint(-3, 4, shape, generator=draw).double()
+            for shape in ((50, depth), (depth, 131))
+        )
+        a[row] *= 2.0 ** exponents[0]
+        b[:, column] *= 2.0 ** exponents[1]
+        expected = (a @ b).bfloat16()
+        assert expected[row, column] != 0
+        [found] = run("Mm", a.bfloat16(), b.bfloat16(), expected, 0, layout=layout)
+        assert torch.equal(found, expected)
+
+
+def test_a_bfloat16_sum_of_normal_products_may_be_subnormal():
+    a = torch.tensor([[129.0, -128.0]] * 20) * 2.0**-64
+    b = torch.full((2, 20), 2.0**-63)
+    [found] = run("Mm", a.bfloat16(), b.bfloat16(), torch.empty(20, 20).bfloat16(), 0)
+    assert (found.double() == 2.0**-127).all()
+
+
+def test_a_subnormal_changes_no_bit_of_the_other_rows():
+    draw = torch.Generator().manual_seed(0)
+    a, b = (torch.randn(shape, generator=draw).bfloat16() for shape in ((40, 300), (300, 70)))
+    [before] = run("Mm", a, b, torch.empty(40, 70), 0)
+    a[0, 0] = 2.0**-130
+    assert torch.equal(run("Mm", a, b, before, 0)[0][1:], before[1:])
+
+
 @pytest.mark.parametrize("turned", ["a", "b", "ab"])
 @pytest.mark.parametrize("depth", [33, 64, 385, 770])
 def test_bfloat16_operands_that_are_stored_by_columns(depth, turned):
