@@ -2,6 +2,7 @@
 
 #include "api/hazards.h"
 #include "api/launch_check.h"
+#include "api/statistics.h"
 #include "base/alloc.h"
 #include "ops/idle.h"
 #include "runtime/list.h"
@@ -107,14 +108,16 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
     if (uses == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
+    DivertedStatistics statistics = {0};
     if (executor->op->overlap == OVERLAP_STATISTICS) {
-        hazards_drop_statistics(executor);
+        TRY(statistics_divert(executor, &statistics));
     }
     if (count > 0) {
         TRY(check_known_addresses(executor, uses));
         TRY(hazards_resolve(executor, uses));
     }
     TRY(executor->op->plan(&executor->plan, arguments));
+    TRY(statistics_write(executor, &statistics));
     if (is_idle(executor)) {
         plan_drop_idle_steps(&executor->plan);
     }

@@ -28,6 +28,8 @@ typedef struct Executor {
     Plan plan;
     Binding *bindings;
     int64_t binding_count;
+    int64_t
+        unused_workspace; /* its first bytes, if there are diverted statistics to lie over them */
     Allocation *own_workspace;   /* device memory that is freed with the executor, or null */
     _Atomic CallSite planned_at; /* for the checker */
     bool runs_user_code, may_block;

@@ -63,7 +63,9 @@ static Status examine_pair(const void *context, int64_t i, int64_t j) {
     }
     const Binding *output = &search->executor->bindings[i];
     Binding *other = &search->executor->bindings[j];
-    if (output->role == ROLE_IN || other->is_snapshot) {
+    bool are_diverted = search->executor->unused_workspace > 0 &&
+                        min_i64(i, j) == search->executor->binding_count - 2;
+    if (output->role == ROLE_IN || other->is_snapshot || are_diverted) {
         return ACL_SUCCESS;
     }
     int64_t distance = (int64_t)(search->uses[j].address - search->uses[i].address) +
@@ -101,24 +103,6 @@ static Status examine_all(const Search *search) {
         }
     }
     return ACL_SUCCESS;
-}
-
-void hazards_drop_statistics(Executor *executor) {
-    Binding *pair = &executor->bindings[executor->binding_count - 2];
-    for (int i = 0; i < 2; i++) {
-        if (pair[i].address == 0 || pair[i].view->state != TENSOR_STORED) {
-            return;
-        }
-    }
-    int64_t distance = (int64_t)(pair[1].address - pair[0].address) + pair[1].view->place.offset -
-                       pair[0].view->place.offset;
-    if (views_overlap(pair[0].view, pair[1].view, distance)) {
-        for (int i = 0; i < 2; i++) {
-            pair[i].view->state = TENSOR_ABSENT;
-            pair[i].view = NULL;
-            pair[i].extent = (Extent){0, 0};
-        }
-    }
 }
 
 /* Whether every element that is written gets one value. */
@@ -168,11 +152,16 @@ Status hazards_resolve(Executor *executor, const MemoryUse *uses) {
 }
 
 Status hazards_check_launch(const Executor *executor, const MemoryUse *uses) {
-    const MemoryUse *workspace = &uses[executor->binding_count];
-    for (int64_t i = 0; workspace->end > 0 && i < executor->binding_count; i++) {
-        if (ranges_meet(&uses[i], workspace)) {
+    if (executor->unused_workspace > 0 && atomic_load(&executor->was_rebound)) {
+        return INVALID(
+            "the statistics overlapped at planning, and an address has been set since; plan again");
+    }
+    MemoryUse workspace = uses[executor->binding_count];
+    workspace.first = executor->unused_workspace;
+    for (int64_t i = 0; workspace.end > 0 && i < executor->binding_count; i++) {
+        if (ranges_meet(&uses[i], &workspace)) {
             return INVALID("workspace (%#" PRIxPTR ") overlaps %s; give it memory of its own",
-                           workspace->address, uses[i].argument);
+                           workspace.address, uses[i].argument);
         }
     }
     return atomic_load(&executor->was_rebound) ? examine_all(&(Search){executor, uses, NULL})

@@ -28,6 +28,7 @@ sources += files(
   'memory.c',
   'neighbours.c',
   'plan_cache.c',
+  'statistics.c',
   'stream.c',
   'transfer.c',
   'unsupported.c',

@@ -38,7 +38,14 @@ enum { WIDTH = 1 };
 #define square_root sqrt
 #define logarithm log
 #define exponential exp
-#define exponential_of_negative exp
+#define coarsened(x) (x)
+#define summed_exponential exp
+#define raised_exponential exp
+#define RAISED_ONE 1.0
+
+typedef double Total;
+#define add_to_total(total, x) ((total) + (x))
+#define finish_total(total, is_row, divisor, offset) ((total) / (divisor) + (offset))
 
 static inline Vector load(DType type, const void *base, int64_t at, int64_t count) {
     (void)type, (void)count;
@@ -74,15 +81,45 @@ enum { WIDTH = LANES };
 #define multiply_add v_fma
 #define square_root v_sqrt
 #define logarithm v_log
+#define coarsened(x) ((vf32)((vu32)(x) & 0xFFFF0000)) /* its first eight bits */
 
-/* Both give zero below e^-87, so that masked entries take no slow path. */
-static ALWAYS_INLINE vf32 exponential(vf32 x) {
-    vi32 vanishes = x < -87.0F;
+/* Zero below `least`, so that masked entries take no slow path. */
+static ALWAYS_INLINE vf32 exponential_from(float least, vf32 x) {
+    vi32 vanishes = x < least;
     return (vf32)((vi32)v_exp((vf32)((vi32)x & ~vanishes)) & ~vanishes);
 }
 
-static ALWAYS_INLINE vf32 exponential_of_negative(vf32 x) {
-    return (vf32)((vi32)v_exp_normal(v_at_least(x, -87)) & ~(x < -87.0F));
+#define exponential(x) exponential_from(EXP_VANISHES_BELOW, x)
+
+/* For a term of a sum of at least 1, which no subnormal number changes. */
+#define summed_exponential(x) exponential_from(-87, x)
+
+/* RAISED_ONE e^x, for x up to 0. It is never subnormal, so a quotient of two is rounded once. */
+enum { RAISED_BITS = 32 };
+#define RAISED_ONE ((float)(1LL << RAISED_BITS))
+
+static ALWAYS_INLINE vf32 raised_exponential(vf32 x) {
+    Exponential value = v_exp_parts(v_at_least(x, EXP_VANISHES_BELOW));
+    vf32 raised = (value.fraction + 1.0F) * v_power_of_two(value.exponent + RAISED_BITS);
+    return (vf32)((vi32)raised & ~(x < EXP_VANISHES_BELOW));
+}
+
+/* A Vector's lanes in float64. */
+typedef struct Total {
+    vf64 low, high;
+} Total;
+
+static ALWAYS_INLINE Total add_to_total(Total total, vf32 x) {
+    return (Total){total.low + v_low_to_f64(x), total.high + v_high_to_f64(x)};
+}
+
+/* total / divisor + offset, rounded once. A row's total is that of all lanes. */
+static ALWAYS_INLINE vf32 finish_total(Total total, bool is_row, double divisor, vf32 offset) {
+    if (is_row) {
+        return splat(v_reduce_sum_f64(total.low + total.high) / divisor + offset[0]);
+    }
+    return v_from_f64(total.low / divisor + v_low_to_f64(offset),
+                      total.high / divisor + v_high_to_f64(offset));
 }
 
 static ALWAYS_INLINE Vector load(DType type, const void *base, int64_t at, int64_t count) {
@@ -185,42 +222,56 @@ static ALWAYS_INLINE void store_each(const Line *line, void *base, int64_t index
         }                                                                      \
     }
 
-/* Combines the terms of each line. They go through subtotals, so rounding errors grow slowly.
- * `group` terms are computed side by side. */
-#define FOLD(line, group, combine, identity, term)                                     \
-    __extension__({                                                                    \
-        enum { BLOCK = 128 };                                                          \
-        Vector earlier = splat(identity);                                              \
-        int64_t blocks = 0;                                                            \
-        Vector folded = splat(identity);                                               \
-        for (int64_t run = 0; run < (line).runs; run++) {                              \
-            int64_t at = (line).start + run * (line).pitch;                            \
-            for (int64_t i = 0; i < (line).vectors;) {                                 \
-                int64_t stop = min_i64(i + BLOCK, (line).vectors);                     \
-                Vector block = splat(identity);                                        \
-                ROLLED for (; WIDTH > 1 && i + (group) <= min_i64(stop, (line).whole); \
-                            i += (group)) {                                            \
-                    const int64_t count = WIDTH;                                       \
-                    Vector part = splat(identity);                                     \
-                    UNROLLED for (int k = 0; k < (group); k++, at += (line).step) {    \
-                        Vector next = term;                                            \
-                        part = k == 0 ? next : combine(part, next);                    \
-                    }                                                                  \
-                    block = combine(block, part);                                      \
-                }                                                                      \
-                ROLLED for (; i < stop; i++, at += (line).step) {                      \
-                    const int64_t count = i < (line).whole ? WIDTH : (line).rest;      \
-                    block = combine(block, first_lanes(term, count, splat(identity))); \
-                }                                                                      \
-                folded = combine(folded, block);                                       \
-                if (++blocks % BLOCK == 0) {                                           \
-                    earlier = combine(earlier, folded);                                \
-                    folded = splat(identity);                                          \
-                }                                                                      \
-            }                                                                          \
-        }                                                                              \
-        folded = combine(earlier, folded);                                             \
-        (line).is_row ? across_lanes(folded, combine) : folded;                        \
+/* Runs the last argument with `block` as the fold of each `size` vectors of terms in turn. `group`
+ * terms are computed side by side. */
+#define EACH_BLOCK(line, size, group, combine, identity, term, ...)                                \
+    for (int64_t run = 0; run < (line).runs; run++) {                                              \
+        int64_t at = (line).start + run * (line).pitch;                                            \
+        for (int64_t i = 0; i < (line).vectors;) {                                                 \
+            int64_t stop = min_i64(i + (size), (line).vectors);                                    \
+            Vector block = splat(identity);                                                        \
+            ROLLED for (; WIDTH > 1 && i + (group) <= min_i64(stop, (line).whole); i += (group)) { \
+                const int64_t count = WIDTH;                                                       \
+                Vector part = splat(identity);                                                     \
+                UNROLLED for (int k = 0; k < (group); k++, at += (line).step) {                    \
+                    Vector next = term;                                                            \
+                    part = k == 0 ? next : combine(part, next);                                    \
+                }                                                                                  \
+                block = combine(block, part);                                                      \
+            }                                                                                      \
+            ROLLED for (; i < stop; i++, at += (line).step) {                                      \
+                const int64_t count = i < (line).whole ? WIDTH : (line).rest;                      \
+                block = combine(block, first_lanes(term, count, splat(identity)));                 \
+            }                                                                                      \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    }
+
+/* Combines the terms of each line. They go through subtotals, so rounding errors grow slowly. */
+#define FOLD(line, group, combine, identity, term)                \
+    __extension__({                                               \
+        enum { BLOCK = 128 };                                     \
+        Vector earlier = splat(identity);                         \
+        int64_t blocks = 0;                                       \
+        Vector folded = splat(identity);                          \
+        EACH_BLOCK(line, BLOCK, group, combine, identity, term, { \
+            folded = combine(folded, block);                      \
+            if (++blocks % BLOCK == 0) {                          \
+                earlier = combine(earlier, folded);               \
+                folded = splat(identity);                         \
+            }                                                     \
+        })                                                        \
+        folded = combine(earlier, folded);                        \
+        (line).is_row ? across_lanes(folded, combine) : folded;   \
+    })
+
+/* The sum of each line's terms, over `divisor`, plus `offset`. Short subtotals are added up in
+ * float64, so the error does not grow with the line. */
+#define WIDE_SUM(line, divisor, offset, term)                                      \
+    __extension__({                                                                \
+        Total total = {0};                                                         \
+        EACH_BLOCK(line, 16, 4, plus, 0, term, total = add_to_total(total, block)) \
+        finish_total(total, (line).is_row, (double)(divisor), offset);             \
     })
 
 #define SUM(line, term) FOLD(line, 4, plus, 0, term)

@@ -7,6 +7,12 @@
 #define STANDARD(x) ((GET(x) - mean) * rstd)
 #define OF_ELEMENT(base) load(REAL_TYPE, base, at - line.start, count)
 
+/* The gradient of a channel's weight has the error of its line's mean once for each element, so
+ * such lines are summed more exactly than rows need to be. */
+#define STATISTIC(divisor, offset, term)                                                     \
+    (options->weighting == WEIGHT_EACH_ELEMENT ? SUM(line, term) / splat(divisor) + (offset) \
+                                               : WIDE_SUM(line, divisor, offset, term))
+
 static ALWAYS_INLINE Vector squared(Vector x) {
     return x * x;
 }
@@ -37,7 +43,8 @@ static inline void update_running(const Line *line, void *running, Vector x, dou
 }
 
 /* The variance comes from the deviations, and the mean from the differences to the first element,
- * so a large mean costs no accuracy and a constant line has a variance of exactly zero. */
+ * so a large mean costs no accuracy and a constant line has a variance of exactly zero. That
+ * element is coarsened, or its last bits would round every difference the same way. */
 static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOptions *options,
                                     void *const *operands, int64_t item) {
     const void *x = operands[NORM_INPUT];
@@ -54,11 +61,10 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
         if (!options->keeps_mean && size > 0) {
             Vector first = load(type, x, line.start, line.width);
             first = line.is_row ? across_lanes(first, plus) : first;
-            first = choose(first * 0 == 0, first, splat(0));
-            mean = first +
-                   SUM(line, (prefetch(type, x, at + line.soon), GET(x) - first)) / splat(size);
+            first = choose(first * 0 == 0, coarsened(first), splat(0));
+            mean = STATISTIC(size, first, (prefetch(type, x, at + line.soon), GET(x) - first));
         }
-        Vector squares = SUM(line, (prefetch(type, out, at), squared(GET(x) - mean)));
+        Vector squares = STATISTIC(1, splat(0), (prefetch(type, out, at), squared(GET(x) - mean)));
         variance = squares / splat(size);
         if (size > 0 && options->weighting == WEIGHT_EACH_LINE) {
             update_running(&line, operands[NORM_RUNNING_MEAN], mean, options->momentum);
@@ -102,8 +108,10 @@ static ALWAYS_INLINE void normalize_backward(DType type, const Lines *lines,
         const Line piece = piece_of(line, options, p);
         Vector weight = load_each(&piece, weights, piece.index % options->weights);
         Vector sum =
-            SUM(piece, (prefetch(type, grad, at + line.soon), prefetch(type, x, at), GET(grad)));
-        Vector dot = SUM(piece, (prefetch(type, out, at), GET(grad) * STANDARD(x)));
+            WIDE_SUM(piece, 1, splat(0),
+                     (prefetch(type, grad, at + line.soon), prefetch(type, x, at), GET(grad)));
+        Vector dot =
+            WIDE_SUM(piece, 1, splat(0), (prefetch(type, out, at), GET(grad) * STANDARD(x)));
         store_each(&piece, operands[NORM_BIAS_SUMS], piece.index, sum);
         store_each(&piece, operands[NORM_WEIGHT_SUMS], piece.index, dot);
         offset += weight * sum;

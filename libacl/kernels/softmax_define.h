@@ -30,12 +30,12 @@ static ALWAYS_INLINE void softmax(DType type, const Lines *lines, const void *op
     Vector largest = LARGEST(line, x);
     Vector sum = SUM_OF_POWERS(
         line, (prefetch(type, x, at + line.ahead), prefetch(type, out, at + line.ahead),
-               kept_in(kept, at - origin, count, exponential_of_negative(GET(x) - largest))));
+               kept_in(kept, at - origin, count, raised_exponential(GET(x) - largest))));
     Vector scale = 1 / sum;
     if (kept != NULL) {
         EACH(line, PUT(out, load(REAL_TYPE, kept, at - origin, count) * scale))
     } else {
-        EACH(line, PUT(out, exponential_of_negative(GET(x) - largest) * scale))
+        EACH(line, PUT(out, raised_exponential(GET(x) - largest) * scale))
     }
 }
 
@@ -47,8 +47,8 @@ static ALWAYS_INLINE void log_softmax(DType type, const Lines *lines, const void
     const Line line = line_at(lines, item);
     Vector largest = LARGEST(line, x);
     Vector sum = SUM_OF_POWERS(line, (prefetch(type, x, at + line.ahead), prefetch(type, out, at),
-                                      exponential_of_negative(GET(x) - largest)));
-    Vector log_sum = logarithm(sum);
+                                      raised_exponential(GET(x) - largest)));
+    Vector log_sum = logarithm(sum / RAISED_ONE);
     EACH(line, PUT(out, (GET(x) - largest) - log_sum))
 }
 
@@ -60,8 +60,8 @@ static ALWAYS_INLINE void log_sum_exp(DType type, const Lines *lines, const void
     const Line line = line_at(lines, item);
     Vector largest = LARGEST(line, x);
     Vector shift = choose(largest * 0 == 0, largest, splat(0));
-    Vector sum =
-        SUM_OF_POWERS(line, (prefetch(type, x, at + line.ahead), exponential(GET(x) - shift)));
+    Vector sum = SUM_OF_POWERS(
+        line, (prefetch(type, x, at + line.ahead), summed_exponential(GET(x) - shift)));
     store_each(&line, operands[1], line.index, logarithm(sum) + shift);
 }
 

@@ -53,8 +53,7 @@ typedef enum OverlapRule {
     OVERLAP_SELECTIVE,   /* as OVERLAP_FIRST; chosen elements of an inout argument get one value and
                           * no other is written, so it may overlap itself */
     OVERLAP_SUCCESSIVE,  /* two outputs may be the very same view, which keeps the later result */
-    OVERLAP_STATISTICS,  /* as OVERLAP_COPY, but if the last two tensors, which are optional
-                          * outputs, overlap each other, the plan gets both as TENSOR_ABSENT */
+    OVERLAP_STATISTICS,  /* the last two tensors may overlap in the way of api/statistics.h */
 } OverlapRule;
 
 typedef struct Operator {

@@ -27,6 +27,9 @@ void memory_release(MemoryUse *uses, size_t count);
 /* The same check, holding nothing. */
 Status memory_check(const MemoryUse *uses, size_t count, Status refusal);
 
+/* From `address` to the end of its allocation, or 0 if it is in none. */
+int64_t memory_bytes_from(uintptr_t address);
+
 /* The rest serves the runtime and its own calls. */
 
 /* Counts frees and unmappings: while it stays the same, so does what memory_require_kept says. */

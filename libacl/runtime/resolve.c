@@ -83,6 +83,15 @@ Status memory_check(const MemoryUse *uses, size_t count, Status refusal) {
     return status;
 }
 
+int64_t memory_bytes_from(uintptr_t address) {
+    allocations_lock();
+    const Allocation *allocation = allocation_find(address);
+    int64_t bytes =
+        allocation != NULL ? (int64_t)(allocation->address + allocation->size - address) : 0;
+    allocations_unlock();
+    return bytes;
+}
+
 Status memory_resolve(MemoryUse *uses, size_t count, Status refusal) {
     Status status = ACL_SUCCESS;
     allocations_lock();

@@ -142,10 +142,7 @@ def try_overlapping_outputs(call):
         for name in places_of(call, argument)[-2:]
         if argument.role != "in" and 0 not in call.stored[name].shape
     ]
-    pairs = list(itertools.combinations(written, 2))
-    for (_, first), (argument, second) in pairs[
-        : -1 if call.operator.overlap == "statistics" else None
-    ]:
+    for (_, first), (argument, second) in itertools.combinations(written, 2):
         if second != places_of(call, argument)[-1]:
             continue
         # The larger has room for the smaller, and the shift keeps them from being one view.

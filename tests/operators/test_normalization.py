@@ -26,6 +26,47 @@ def test_softmax_of_a_vocabulary_is_accurate_in_float32(make, dtype):
         assert_close(y.double(), reference(x.double(), 1), rtol=1e-6, atol=0)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("dim", "repeats"), [(1, 1), (0, 1), (1, 80)])
+def test_softmax_and_its_gradient_keep_subnormal_results(dtype, dim, repeats):
+    x = torch.tensor([0, *[-math.inf, -1e4, *range(-110, -56)] * repeats], dtype=dtype)
+    x = torch.stack([x, x.flip(0)], 1 - dim)
+    info = torch.finfo(dtype)
+    limits = {"rtol": 2 * info.eps, "atol": info.tiny * info.eps}
+    assert_close(run("Softmax", x, dim, x)[0].double(), x.double().softmax(dim), **limits)
+    grad = (x == 0).to(dtype)
+    (found,) = run("LogSoftmaxBackward", grad, x, dim, x)
+    assert_close(found.double(), grad - x.double().exp(), **limits)
+
+
+@pytest.mark.parametrize("shape", [(16, 32, 784), (64, 32, 49), (256, 32, 3)])
+@pytest.mark.parametrize("groups", [None, 8, 32])
+def test_the_weights_gradient_is_about_as_accurate_as_pytorchs(make, shape, groups):
+    """A gradient whose own mean is not zero magnifies the error of the saved mean."""
+    x, grad, weight = make(*shape), make(*shape, low=0), torch.ones(32)
+
+    def reference(dtype):
+        own, wide = weight.to(dtype, copy=True).requires_grad_(), x.to(dtype)
+        if groups:
+            out = torch.group_norm(wide, groups, own, own.detach())
+        else:
+            out = torch.nn.functional.batch_norm(wide, None, None, own, training=True)
+        return torch.autograd.grad(out, own, grad.to(dtype))[0]
+
+    wanted = [False, True, False], None, weight, None
+    if groups:
+        room = torch.empty(shape[0], groups)
+        saved = run("GroupNorm", x, None, None, *shape, groups, 1e-5, x, room, room)[1:]
+        found = run("GroupNormBackward", grad, x, *saved, weight, *shape, groups, *wanted)[1]
+    else:
+        saved = run("BatchNorm", x, *[None] * 4, True, 0.1, 1e-5, x, weight, weight)[3:]
+        found = run("BatchNormBackward", grad, x, weight, None, None, *saved, True, 1e-5, *wanted)[
+            1
+        ]
+    exact = reference(torch.float64)
+    assert (found - exact).norm() < 2 * (reference(torch.float32) - exact).norm()
+
+
 def test_a_large_mean_does_not_cancel_the_variance(make):
     x = make(4, 3, 1000) + 1e4
     rows, channels = torch.empty(4, 3, 1), torch.empty(3)
@@ -53,26 +94,52 @@ def test_an_empty_batch_leaves_the_running_statistics(make):
     assert_close(results[:2], running, rtol=0, atol=0)
 
 
-def test_group_norm_leaves_overlapping_statistics_unwritten(make):
-    """As llama.cpp passes them: the second also runs past the end of the allocation."""
-    x, samples, groups = make(2, 64, 5), 2, 64
+def group_norm_into_one_block(x, groups, distance, block_size, workspace_offset=None):
+    """The output, and the block's bytes. The statistics begin it, `distance` bytes apart."""
     with contextlib.ExitStack() as cleanup:
         source = Buffer(cleanup, x.shape, x.dtype, "contiguous", x)
-        out, spare = (Buffer(cleanup, n, x.dtype, "contiguous") for n in (x.shape, [1 << 10]))
-        workspace = Buffer(cleanup, [1 << 12], torch.uint8, "contiguous")
-        shape, end = [samples, groups], spare.address + spare.size
+        out = Buffer(cleanup, x.shape, x.dtype, "contiguous")
+        block = api.aclrtMalloc(block_size, api.ACL_MEM_MALLOC_HUGE_FIRST)
+        cleanup.callback(api.aclrtFree, block)
+        workspace = Buffer(cleanup, [1 << 13], torch.uint8, "contiguous").start
+        shape = [len(x), groups]
         view = shape, api.ACL_FLOAT, None, 0, api.ACL_FORMAT_ND, shape
         tensors = [source.describe(), out.describe()]
-        tensors += [api.aclCreateTensor(*view, end - n * samples * groups) for n in (4, 3)]
+        tensors += [api.aclCreateTensor(*view, block + offset) for offset in (0, distance)]
         for tensor in tensors:
             cleanup.callback(api.aclDestroyTensor, tensor)
         size, executor = api.aclnnGroupNormGetWorkspaceSize(
             tensors[0], None, None, *x.shape, groups, 1e-5, *tensors[1:]
         )
-        api.aclnnGroupNorm(workspace.start, size, executor, None)
+        workspace = workspace if workspace_offset is None else block + workspace_offset
+        api.aclnnGroupNorm(workspace, size, executor, None)
         api.aclrtSynchronizeStream(None)
-        assert_close(out.read("out", written=True), torch.group_norm(x, groups))
-        spare.read("the statistics", written=False)
+        image = torch.empty(block_size, dtype=torch.uint8)
+        api.aclrtMemcpy(
+            image.data_ptr(), block_size, block, block_size, api.ACL_MEMCPY_DEVICE_TO_HOST
+        )
+        return out.read("out", written=True), image
+
+
+@pytest.mark.parametrize(
+    ("block_size", "workspace_offset"), [(1 << 13, None), (1 << 13, 256), (256, None)]
+)
+def test_group_norm_writes_statistics_that_are_laid_out_as_by_llama_cpp(
+    make, block_size, workspace_offset
+):
+    """Its pools put the workspace, or the allocation's end, two bytes on for each element."""
+    x, count = make(2, 128, 5), 128
+    out, image = group_norm_into_one_block(x, 64, count, block_size, workspace_offset)
+    expected, mean, rstd = torch.native_group_norm(x, None, None, *x.shape, 64, 1e-5)
+    assert_close(out, expected)
+    both = torch.cat([mean.flatten()[: count // 4], rstd.flatten()])[: block_size // 4]
+    assert_close(image.view(torch.float32)[: len(both)], both)
+
+
+@pytest.mark.parametrize("distance", [0, 4, 256, 508])
+def test_group_norm_refuses_statistics_that_overlap_otherwise(make, distance):
+    with pytest.raises(AclError, match="meanOut and rstdOut overlap"):
+        group_norm_into_one_block(make(2, 128, 5), 64, distance, 1 << 13)
 
 
 def test_refusals_name_the_argument(make):

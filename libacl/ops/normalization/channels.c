@@ -110,9 +110,6 @@ Status plan_group_norm(Plan *plan, const Tensor *self, const Tensor *gamma, cons
     TRY(read_group_norm(self, gamma, (int64_t[]){samples, channels, area}, groups, &norm));
     norm.bias = beta;
     norm.options.epsilon = eps;
-    if (mean_out != NULL && mean_out->state == TENSOR_ABSENT) {
-        mean_out = rstd_out = NULL;
-    }
     return plan_normalize(plan, &norm, NULL, out, mean_out, rstd_out);
 }
 

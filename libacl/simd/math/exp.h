@@ -3,6 +3,9 @@
 
 #include "simd/math/common.h"
 
+/* Here e^x rounds to zero in float32. */
+#define EXP_VANISHES_BELOW (-104.0F)
+
 /* The value (1 + fraction) * 2^exponent. */
 typedef struct Exponential {
     vf32 fraction;
