@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from operators.device import Pending, run
-from operators.record import RECORDS, Maker
+from operators.record import RECORDS, Maker, expected_results
 from operators.records.attention import COMPRESSED, gradient_call, make_call
-from operators.test_records import check_sample
+from operators.test_records import all_arguments, check_sample
 from pyacl import AclError
 
 FORWARD, BACKWARD = (record for record in RECORDS if record.name.startswith("FlashAttentionScore"))
@@ -33,6 +33,66 @@ def test_sparse_modes(make, mode, queries, keys):
     call = make_call(make, 1, 2, queries, keys, key_heads=1, **options)
     check_sample(FORWARD, tuple(call), make.dtype, ["contiguous"])
     check_sample(BACKWARD, gradient_call(make, call), make.dtype, ["contiguous"])
+
+
+def flipped(row, column):
+    mask = COMPRESSED.clone()
+    mask[row, column] ^= True
+    return mask
+
+
+@pytest.mark.parametrize(
+    ("mode", "queries", "keys", "mask", "place"),
+    [
+        (2, 5, 5, ~COMPRESSED, "true at .0, 0"),
+        (3, 1, 1, ~COMPRESSED, "true at .0, 0"),
+        (4, 5, 9, COMPRESSED.T, "false at .0, 1"),
+        (3, 1, 9, torch.zeros_like(COMPRESSED), "false at .0, 1"),
+        (2, 9, 5, flipped(8, 4), "true at .8, 4"),
+        (3, 5, 7, flipped(6, 6), "true at .6, 6"),
+        (3, 3, 90, flipped(87, 89), "false at .87, 89"),
+        (3, 2, 2100, flipped(2047, 2047), "true at .2047, 2047"),
+    ],
+)
+def test_a_compressed_mask_that_is_not_causal_is_a_fault(make, mode, queries, keys, mask, place):
+    call = make_call(make, 1, 1, queries, keys, mask=mask, mode=mode)
+    for record, sample in (FORWARD, tuple(call)), (BACKWARD, gradient_call(make, call)):
+        with pytest.raises(AclError, match=f"attenMask is {place}"):
+            check_sample(record, sample, make.dtype, ["contiguous"])
+
+
+def test_a_compressed_mask_may_have_any_strides(make):
+    call = make_call(make, 1, 1, 5, 9, mask=COMPRESSED[None].byte() * 3, mode=3)
+    check_sample(FORWARD, tuple(call), make.dtype, ["transposed"])
+    with pytest.raises(AclError, match=r"attenMask is false at \[4, 8\]"):
+        check_sample(FORWARD, tuple(call._replace(mask=flipped(4, 8))), make.dtype, ["transposed"])
+
+
+@pytest.mark.parametrize("queries", [1, 50])
+@pytest.mark.parametrize("largest", [0, 299])
+@pytest.mark.parametrize("gap", [60, 70, 90, 100])
+def test_faint_weights_show_beside_values_of_zero(make, queries, largest, gap):
+    """The largest score comes in the first block of keys, or in the last."""
+    shift = make(queries, 300, low=-1, high=1) - gap
+    shift[:, largest] = 0
+    call = make_call(make, 1, 1, queries, 300, shift=shift, scale=1.0, keep=0.9)
+    call = call._replace(
+        query=call.query.abs() / 8, key=call.key.abs(), value=call.value.abs() * 1e30
+    )
+    call.value[..., largest, :] = 0
+    rtol = 1e-4 if gap < 100 else 2e-2  # e^-100 has five bits in float32
+    backward = gradient_call(make, call)
+    backward[3].abs_()
+    for record, sample, wanted in (FORWARD, tuple(call), [3]), (BACKWARD, backward, [1, 2, 3]):
+        expected = expected_results(record, sample, make.dtype)
+        actual = run(record.name, *all_arguments(record.name, sample, expected))
+        for index in wanted:
+            torch.testing.assert_close(
+                actual[index],
+                expected[index],
+                rtol=rtol,
+                atol=1e-44 + 1e-5 * expected[index].abs().median(),
+            )
 
 
 def test_extreme_scores_are_treated_as_pytorch_treats_them(make):

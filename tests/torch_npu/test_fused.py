@@ -1,5 +1,7 @@
 """The wheel's fused operators and their gradients, against plain PyTorch on the CPU."""
 
+from functools import partial
+
 import pytest
 import torch
 from torch.nn import functional
@@ -83,9 +85,29 @@ def test_fusion_attention():
     compare(fused, causal_attention, (2, 4, 21, 16), (2, 2, 21, 16), (2, 2, 21, 16))
 
 
-def test_fusion_attention_on_sequences_end_to_end():
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_to_keys_that_the_batch_shares(causal):
+    attention = partial(functional.scaled_dot_product_attention, is_causal=causal)
+    compare(attention, attention, (3, 4, 21, 16), (1, 4, 9, 16), (1, 4, 9, 16))
+
+
+@pytest.mark.parametrize("order", ["", "TND"])
+def test_the_order_of_the_sequences_statistics(order):
+    qkv = randoms((7, 4, 16), (7, 4, 16), (7, 4, 16))
+    options = {"actual_seq_qlen": (2, 7), "actual_seq_kvlen": (2, 7), "softmax_layout": order}
+    _, maxima, sums, *_ = torch_npu.npu_fusion_attention(
+        *(x.npu() for x in qkv), 4, "TND", **options
+    )
+    pairs = zip(qkv[0].split([2, 5]), qkv[1].split([2, 5]), strict=True)
+    scores = (torch.einsum("qnd,knd->" + ("qnk" if order else "nqk"), *pair) for pair in pairs)
+    expected = torch.cat([x.logsumexp(-1).flatten() for x in scores])
+    torch.testing.assert_close((maxima + sums.log()).cpu(), expected.view(7, 4, 1).expand(7, 4, 8))
+
+
+@pytest.mark.parametrize("order", ["", "TND"])
+def test_fusion_attention_on_sequences_end_to_end(order):
     def fused(*qkv):
-        ends = {"actual_seq_qlen": (21, 42), "actual_seq_kvlen": (21, 42)}
+        ends = {"actual_seq_qlen": (21, 42), "actual_seq_kvlen": (21, 42), "softmax_layout": order}
         mask = {"atten_mask": torch.ones(2048, 2048).triu(1).bool().npu(), "sparse_mode": 3}
         return torch_npu.npu_fusion_attention(*qkv, 4, "TND", scale=0.3, **ends, **mask)[0]
 

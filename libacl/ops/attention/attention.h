@@ -29,10 +29,13 @@ Status plan_attention_gradients(Plan *plan, const AttentionCall *call, const Ten
                                 const Tensor *maxima, const Tensor *sums, const Tensor *out,
                                 Tensor *dq, Tensor *dk, Tensor *dv, Tensor *dshift);
 
-/* The same for the layout TND: sequences of several lengths, end to end. Each has the running
- * totals of the lengths. */
+/* The same for the layout TND: sequences of several lengths, end to end. */
 typedef struct Sequences {
-    IntArray query_ends, key_ends;
+    IntArray query_ends, key_ends; /* the running totals of the lengths */
+
+    /* The statistics' shape is [T, N, 8]. With "same_as_input" that is their order too, and with ""
+     * each sequence's share holds [N, its queries, 8]. */
+    const char *softmax_layout;
 } Sequences;
 
 Status plan_sequences(Plan *plan, const AttentionCall *call, Sequences sequences, Tensor *maxima,

@@ -60,16 +60,18 @@ static void accumulate_by_key(const Site *site, const Tile *tile, float alpha, f
          site->gemm_scratch);
 }
 
-static void add_to_shift(const Backward *step, const Site *site, const Tile *tile,
+static void add_to_shift(const Backward *step, const Site *site, const Tile *tile, float alpha,
                          const float *gradients) {
     Matrix matrix = query_matrix(site, &step->dshift, tile->query);
     float *to = (float *)matrix.data + tile->block + tile->key;
-    GemmResult result = {to, to, matrix.row_stride, matrix.row_stride, step->problem.scale, 1};
+    GemmResult result = {to, to, matrix.row_stride, matrix.row_stride, alpha, 1};
     GEMM_KERNELS()->finish(tile->scores.rows, tile->scores.columns, gradients, TILE_KEYS, &result);
 }
 
-static void differentiate_tile(const Backward *step, const Site *site, const Tile *tile,
-                               Block *block, const Heads *dq, const Scratch *scratch) {
+/* For one range of weights. True if there are faint ones as well. */
+static bool differentiate_tile(const Backward *step, const Site *site, const Tile *tile,
+                               WeightRange range, Block *block, const Heads *dq,
+                               const Scratch *scratch) {
     const Problem *p = &step->problem;
     int64_t first = tile->query, rows = tile->scores.rows;
     FloatRows queries =
@@ -85,15 +87,17 @@ static void differentiate_tile(const Backward *step, const Site *site, const Til
     compute_scores(site, tile, &queries, &block->keys_transposed);
     multiply_across(site, tile, &dy, &block->values_transposed,
                     (GemmResult){.to = scratch->gradients, .to_row = TILE_KEYS, .alpha = 1});
-    ATTENTION_KERNELS()->differentiate(&tile->scores, scratch->maxima, scratch->sums, &out, &dy,
-                                       scratch->gradients);
-    accumulate_by_key(site, tile, 1, scratch->scores, &dy, scratch->dv);
-    accumulate_by_key(site, tile, p->scale, scratch->gradients, &queries, scratch->dk);
-    accumulate(site, tile, p->scale, scratch->gradients, &block->keys,
+    bool has_faint = ATTENTION_KERNELS()->differentiate(
+        &tile->scores, range, scratch->maxima, scratch->sums, &out, &dy, scratch->gradients);
+    float unit = range == FAINT_WEIGHTS ? FAINT_UNIT : 1, scale = p->scale * unit;
+    accumulate_by_key(site, tile, unit, scratch->scores, &dy, scratch->dv);
+    accumulate_by_key(site, tile, scale, scratch->gradients, &queries, scratch->dk);
+    accumulate(site, tile, scale, scratch->gradients, &block->keys,
                &(FloatRows){query_matrix(site, dq, first).data, dq->row, p->key_size});
     if (step->dshift.dtype != DT_NONE) {
-        add_to_shift(step, site, tile, scratch->gradients);
+        add_to_shift(step, site, tile, scale, scratch->gradients);
     }
+    return has_faint;
 }
 
 static void clear_rows(Matrix matrix, int64_t rows, int64_t width) {
@@ -120,8 +124,9 @@ static void differentiate_block(const Backward *step, const Site *site, int64_t 
     for (Site own = *site; own.head < site->head + p->heads / p->key_heads; own.head++) {
         for (int64_t query = 0; query < p->queries; query += TILE_QUERIES) {
             Tile tile;
-            if (find_tile(&own, query, first, scratch->scores, &tile)) {
-                differentiate_tile(step, &own, &tile, &block, dq, scratch);
+            if (find_tile(&own, query, first, scratch->scores, &tile) &&
+                differentiate_tile(step, &own, &tile, PLAIN_WEIGHTS, &block, dq, scratch)) {
+                differentiate_tile(step, &own, &tile, FAINT_WEIGHTS, &block, dq, scratch);
             }
         }
     }
@@ -214,6 +219,36 @@ static Status plan_items(Plan *plan, Backward *step, Tensor *dq) {
     return plan_copy(plan, &parts[0], dq);
 }
 
+/* Where the batch shares a key or a value, each member first gets a gradient of its own. */
+static Status begin_by_member(Plan *plan, const Problem *problem, const Tensor *gradient,
+                              Tensor *by_member) {
+    Shape shape = gradient->shape;
+    shape.dims[problem->layout->batch] = problem->batch;
+    *by_member = *gradient;
+    return shape_equal(&shape, &gradient->shape) ? ACL_SUCCESS
+                                                 : plan_temporary(plan, by_member, DT_F32, &shape);
+}
+
+static Status finish_by_member(Plan *plan, const Problem *problem, const Tensor *by_member,
+                               Tensor *gradient) {
+    return shape_equal(&by_member->shape, &gradient->shape)
+               ? ACL_SUCCESS
+               : plan_sum_axes(plan, by_member, AXIS(problem->layout->batch), true, gradient);
+}
+
+static Status plan_operand_gradients(Plan *plan, Backward *step, Tensor *dq, Tensor *dk,
+                                     Tensor *dv) {
+    const Problem *problem = &step->problem;
+    Tensor own_dk, own_dv;
+    TRY(begin_by_member(plan, problem, dk, &own_dk));
+    TRY(begin_by_member(plan, problem, dv, &own_dv));
+    step->dk = like_key(problem, &own_dk);
+    step->dv = like_key(problem, &own_dv);
+    TRY(plan_items(plan, step, dq));
+    TRY(finish_by_member(plan, problem, &own_dk, dk));
+    return finish_by_member(plan, problem, &own_dv, dv);
+}
+
 Status plan_attention_gradients(Plan *plan, const AttentionCall *call, const Tensor *dy,
                                 const Tensor *maxima, const Tensor *sums, const Tensor *out,
                                 Tensor *dq, Tensor *dk, Tensor *dv, Tensor *dshift) {
@@ -224,15 +259,13 @@ Status plan_attention_gradients(Plan *plan, const AttentionCall *call, const Ten
     TRY(plan_output(plan, dq, dtype, &call->query->shape));
     TRY(plan_output(plan, dk, dtype, &call->key->shape));
     TRY(plan_output(plan, dv, dtype, &call->value->shape));
-    step.dk = like_key(&step.problem, dk);
-    step.dv = like_key(&step.problem, dv);
     if (dshift == NULL || call->shift == NULL) {
         TRY(dshift != NULL ? plan_output(plan, dshift, dtype, SHAPE(0)) : ACL_SUCCESS);
-        return plan_items(plan, &step, dq);
+        return plan_operand_gradients(plan, &step, dq, dk, dv);
     }
     Tensor by_head;
     TRY(plan_output(plan, dshift, call->shift->dtype, &call->shift->shape));
     TRY(begin_shift(plan, &step, call->shift, &by_head));
-    TRY(plan_items(plan, &step, dq));
+    TRY(plan_operand_gradients(plan, &step, dq, dk, dv));
     return finish_shift(plan, &by_head, dshift);
 }

@@ -78,11 +78,18 @@ static void attend(const Forward *step, const Site *site, int64_t first, const S
             factor_of(key_matrix(site, &p->value, block), count, p->value_size, scratch->values);
         for (int64_t row = 0; row < rows; row += TILE_QUERIES) {
             Tile tile;
-            if (find_tile(site, first + row, block, scratch->scores, &tile)) {
-                FloatRows own_queries = rows_from(queries, row), own = rows_from(totals, row);
-                compute_scores(site, &tile, &own_queries, &keys);
+            if (!find_tile(site, first + row, block, scratch->scores, &tile)) {
+                continue;
+            }
+            FloatRows own_queries = rows_from(queries, row), own = rows_from(totals, row);
+            compute_scores(site, &tile, &own_queries, &keys);
+            bool has_faint =
                 kernels->weigh(&tile.scores, scratch->maxima + row, scratch->sums + row, &own);
-                accumulate(site, &tile, 1, scratch->scores, &values, &own);
+            accumulate(site, &tile, 1, scratch->scores, &values, &own);
+            if (has_faint) {
+                compute_scores(site, &tile, &own_queries, &keys);
+                kernels->weigh_faint(&tile.scores, scratch->maxima + row);
+                accumulate(site, &tile, FAINT_UNIT, scratch->scores, &values, &own);
             }
         }
     }

@@ -1,5 +1,9 @@
 /* The inference form: keys and values come in lists, the shift is a bias, and nothing is saved. */
+#include "ops/attention/causal_mask.h"
 #include "ops/attention/forward.h"
+#include "tensor/view.h"
+
+enum { PADDING_MULTIPLE = 16 };
 
 static Status refuse_unsupported(const InferenceCall *call) {
     for (size_t i = 0; i < COUNT_OF(call->unsupported); i++) {
@@ -34,12 +38,68 @@ static Status refuse_unsupported(const InferenceCall *call) {
     return ACL_SUCCESS;
 }
 
+/* A mask or a bias may have more rows and columns than the scores. */
+static Tensor without_padding(const Tensor *tensor, const Shape *scores) {
+    Tensor corner = *tensor;
+    for (int back = 1; back <= 2 && back <= corner.rank; back++) {
+        int64_t *length = &corner.dims[corner.rank - back];
+        *length = min_i64(*length, scores->dims[scores->rank - back]);
+    }
+    return corner;
+}
+
+/* A matrix has a row for each query, or with one query for each member of the batch. */
+static Status read_whole_mask(const Tensor *given, const Shape *scores, Tensor *mask) {
+    int64_t batch = scores->dims[0], queries = scores->dims[2];
+    *mask = *given;
+    if (given->rank == 2) {
+        int64_t rows = given->dims[0];
+        if (queries == 1 && rows != 1 && rows != batch) {
+            return INVALID("attenMask has the shape %s; with one query give it a row for each of "
+                           "the batch's %" PRId64 " members, or four dimensions",
+                           SHAPE_TEXT(&given->shape), batch);
+        }
+        if (queries > 1 && rows > queries && rows == batch && rows % PADDING_MULTIPLE != 0) {
+            return INVALID("attenMask has the shape %s, whose first axis could be the batch or "
+                           "padded queries; give it four dimensions",
+                           SHAPE_TEXT(&given->shape));
+        }
+        for (int added = 0; queries == 1 && added < 2; added++) {
+            *mask = view_unsqueeze(mask, 1);
+        }
+    }
+    *mask = without_padding(mask, scores);
+    return ACL_SUCCESS;
+}
+
+/* Gives `call` the mode and mask that mean the same in training. `mask` is room for the latter. */
+static Status translate_visibility(AttentionCall *call, const Shape *scores, Tensor *mask) {
+    int64_t mode = call->sparse_mode;
+    if (mode < MASK_AND_TOKENS || mode > BAND_FROM_END) {
+        return ACL_SUCCESS; /* read_options refuses it */
+    }
+    if (scores->dims[2] == 1) {
+        /* The mode and the tokens do not count: a lone query is the last, and follows every key. */
+        bool is_causal =
+            mode >= CAUSAL_FROM_START && call->mask != NULL && has_compressed_shape(call->mask);
+        call->sparse_mode = is_causal ? CAUSAL_FROM_END : MASK_ONLY;
+    } else if (mode != MASK_AND_TOKENS && call->mask == NULL) {
+        return INVALID("sparseMode is %" PRId64 " and attenMask is null; pass the mask, or use "
+                       "sparseMode 0 to see every key",
+                       mode);
+    }
+    if (call->mask != NULL && call->sparse_mode < CAUSAL_FROM_START) {
+        TRY(read_whole_mask(call->mask, scores, mask));
+        call->mask = mask;
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_inference(Plan *plan, const InferenceCall *call, Tensor *out, Tensor *lse) {
     TRY(refuse_unsupported(call));
     AttentionCall plain = {.query = call->query,
                            .key = call->keys.items,
                            .value = call->values.items,
-                           .shift = call->bias,
                            .mask = call->mask,
                            .scale = call->scale,
                            .keep_probability = 1,
@@ -49,7 +109,14 @@ Status plan_inference(Plan *plan, const InferenceCall *call, Tensor *out, Tensor
                            .layout = call->layout,
                            .sparse_mode = call->sparse_mode};
     Problem problem;
-    TRY(read_problem(plan, &plain, &problem));
+    Tensor mask, bias;
+    TRY(read_operands(&plain, &problem));
+    TRY(translate_visibility(&plain, &problem.scores, &mask));
+    if (call->bias != NULL) {
+        bias = without_padding(call->bias, &problem.scores);
+        plain.shift = &bias;
+    }
+    TRY(read_options(plan, &plain, &problem));
     problem.shift_is_bias = true;
     if (problem.key_heads != (call->key_heads != 0 ? call->key_heads : call->heads)) {
         return INVALID("numKeyValueHeads is %" PRId64 " and key has the shape %s; pass the number "

@@ -1,1 +1,9 @@
-sources += files('backward.c', 'forward.c', 'inference.c', 'problem.c', 'sequences.c', 'tiles.c')
+sources += files(
+  'backward.c',
+  'causal_mask.c',
+  'forward.c',
+  'inference.c',
+  'problem.c',
+  'sequences.c',
+  'tiles.c',
+)

@@ -2,12 +2,13 @@
 
 #include "base/settings.h"
 #include "ops/arguments.h"
+#include "ops/attention/causal_mask.h"
 #include "ops/stage.h"
 #include "tensor/view.h"
 
 #include <strings.h>
 
-enum { COMPRESSED_MASK_SIZE = 2048, MAX_HEAD_SIZE = 1 << 16 };
+enum { MAX_HEAD_SIZE = 1 << 16 };
 
 static const Layout layouts[] = {
     {"BNSD", 4, 0, 1, 2},
@@ -51,6 +52,7 @@ Heads like_query(const Problem *problem, const Tensor *tensor) {
 
 Heads like_key(const Problem *problem, const Tensor *tensor) {
     Tensor view = view_heads(problem, tensor, problem->key_heads);
+    view.strides[0] = view.dims[0] == 1 ? 0 : view.strides[0];
     return heads_of(&view);
 }
 
@@ -85,6 +87,14 @@ static Status read_layout(const AttentionCall *call, Problem *problem) {
                    call->layout);
 }
 
+static Status require_rows_of_keys(const Problem *problem, const Tensor *tensor, int64_t size) {
+    Shape shape = shape_in_layout(problem, problem->key_heads, problem->keys, size);
+    if (tensor->dims[problem->layout->batch] == 1) {
+        shape.dims[problem->layout->batch] = 1;
+    }
+    return require_shape(tensor, &shape);
+}
+
 static Status read_sizes(const AttentionCall *call, Problem *problem) {
     const Layout *layout = problem->layout;
     const Tensor *query = call->query, *key = call->key, *value = call->value;
@@ -117,10 +127,8 @@ static Status read_sizes(const AttentionCall *call, Problem *problem) {
                        " elements; use at most %d",
                        size, problem->value_size, MAX_HEAD_SIZE);
     }
-    Shape of_key = shape_in_layout(problem, key_heads, problem->keys, size);
-    Shape of_value = shape_in_layout(problem, key_heads, problem->keys, problem->value_size);
-    TRY(require_shape(key, &of_key));
-    TRY(require_shape(value, &of_value));
+    TRY(require_rows_of_keys(problem, key, size));
+    TRY(require_rows_of_keys(problem, value, problem->value_size));
 
     int64_t queries = query->dims[layout->sequence];
     problem->scores = *SHAPE(problem->batch, heads, queries, problem->keys);
@@ -160,25 +168,20 @@ static Status read_visibility(Plan *plan, const AttentionCall *call, Problem *pr
                        "whole attenMask for a prefix",
                        mode);
     }
-    if (call->mask == NULL) {
-        mode = MASK_ONLY; /* as torch_npu describes it: every key is visible */
-    } else if (mode >= CAUSAL_FROM_START) {
-        const Shape *compressed = SHAPE(COMPRESSED_MASK_SIZE, COMPRESSED_MASK_SIZE);
-        if (!shape_equal(&call->mask->shape, compressed)) {
-            return INVALID("sparseMode is %" PRId64 " and attenMask is %s; pass the compressed "
-                           "mask, %s and true above the diagonal",
-                           mode, SHAPE_TEXT(&call->mask->shape), SHAPE_TEXT(compressed));
-        }
-    } else {
+    /* With no mask every key is visible, as torch_npu describes it. */
+    mode = call->mask != NULL ? mode : MASK_ONLY;
+    int64_t queries = problem->scores.dims[2], all = queries + problem->keys;
+    int64_t diagonal = mode >= CAUSAL_FROM_END ? problem->keys - queries : 0;
+    if (mode >= CAUSAL_FROM_START) {
+        TRY(plan_causal_mask_check(plan, call->mask, queries, problem->keys, diagonal));
+    } else if (call->mask != NULL) {
         TRY(read_mask(plan, call->mask, problem));
     }
-    int64_t queries = problem->scores.dims[2], all = queries + problem->keys;
     int64_t before = all, after = mode == CAUSAL_FROM_START || mode == CAUSAL_FROM_END ? 0 : all;
     if (mode == BAND_FROM_END || mode == MASK_AND_TOKENS) {
         before = max_i64(min_i64(call->pre_tokens, all), -all);
         after = max_i64(min_i64(call->next_tokens, all), -all);
     }
-    int64_t diagonal = mode >= CAUSAL_FROM_END ? problem->keys - queries : 0;
     problem->first = diagonal - before;
     problem->end = diagonal + after + 1;
     problem->slope = problem->folded == 1;
@@ -211,7 +214,7 @@ static Status read_dropout(Plan *plan, const AttentionCall *call, Problem *probl
     return ACL_SUCCESS;
 }
 
-Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem) {
+Status read_operands(const AttentionCall *call, Problem *problem) {
     *problem = (Problem){.shift.dtype = DT_NONE,
                          .mask.dtype = DT_NONE,
                          .scale = (float)call->scale,
@@ -228,6 +231,10 @@ Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem) {
     problem->query = like_query(problem, call->query);
     problem->key = like_key(problem, call->key);
     problem->value = like_key(problem, call->value);
+    return ACL_SUCCESS;
+}
+
+Status read_options(Plan *plan, const AttentionCall *call, Problem *problem) {
     if (call->shift != NULL) {
         Tensor shift;
         TRY(expand_to_scores(problem, call->shift, &shift));
@@ -235,6 +242,11 @@ Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem) {
     }
     TRY(read_visibility(plan, call, problem));
     return read_dropout(plan, call, problem);
+}
+
+Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem) {
+    TRY(read_operands(call, problem));
+    return read_options(plan, call, problem);
 }
 
 Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place) {

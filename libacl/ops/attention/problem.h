@@ -46,6 +46,10 @@ typedef struct Problem {
 
 Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem);
 
+/* Its two halves: the queries, keys and values, and then all that depends on their sizes. */
+Status read_operands(const AttentionCall *call, Problem *problem);
+Status read_options(Plan *plan, const AttentionCall *call, Problem *problem);
+
 /* Room for each thread, which a later sequence uses again. */
 Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place);
 
@@ -60,6 +64,7 @@ Tensor view_heads(const Problem *problem, const Tensor *tensor, int64_t heads);
 /* Of a tensor [B, N, Sq, any]. */
 Heads query_heads(const Problem *problem, const Tensor *tensor);
 
-/* Of a tensor in the call's layout, with a row for each query or for each key. */
+/* Of a tensor in the call's layout, with a row for each query or for each key. A batch of one set
+ * of keys serves every member. */
 Heads like_query(const Problem *problem, const Tensor *tensor);
 Heads like_key(const Problem *problem, const Tensor *tensor);

@@ -4,6 +4,7 @@
 #include "ops/stage.h"
 #include "tensor/view.h"
 
+#include <string.h>
 #include <strings.h>
 
 typedef struct Span {
@@ -38,6 +39,12 @@ static Status begin_walk(Plan *plan, const AttentionCall *call, Sequences sequen
         return INVALID("inputLayout is \"%.20s\"; use TND, or aclnnFlashAttentionScore",
                        call->layout);
     }
+    const char *order = sequences.softmax_layout;
+    if (order[0] != '\0' && strcmp(order, "same_as_input") != 0) {
+        return INVALID("softmaxLayout is \"%.20s\"; use \"same_as_input\" for the order TND, or "
+                       "\"\" for NTD",
+                       order);
+    }
     if (call->shift != NULL) {
         return INVALID("%s is not supported in the layout TND; pass null", call->shift->name);
     }
@@ -68,9 +75,13 @@ static Tensor rows_of(const Tensor *tensor, Span span) {
     return view_unsqueeze(&rows, 0);
 }
 
-static Tensor statistics_of(const Tensor *tensor, Span span) {
-    Tensor rows = rows_of(tensor, span);
-    return view_transpose(&rows, 1, 2);
+/* The present sequence's share of a contiguous tensor, as [1, N, its queries, 8]. */
+static Tensor statistics_of(const Walk *walk, const Tensor *tensor) {
+    Tensor rows = rows_of(tensor, walk->queries), by_head = view_transpose(&rows, 1, 2);
+    if (walk->sequences.softmax_layout[0] == '\0') {
+        tensor_set_shape(&by_head, SHAPE(1, rows.dims[2], rows.dims[1], STATISTIC_COPIES));
+    }
+    return by_head;
 }
 
 static Span span_after(Span previous, int64_t end) {
@@ -109,13 +120,17 @@ Status plan_sequences(Plan *plan, const AttentionCall *call, Sequences sequences
     TRY(plan_output(plan, maxima, DT_F32, &statistics));
     TRY(plan_output(plan, sums, DT_F32, &statistics));
     TRY(plan_output(plan, out, call->query->dtype, &result));
+    Tensor staged[2];
+    TRY(stage_output(plan, maxima, DT_F32, &staged[0]));
+    TRY(stage_output(plan, sums, DT_F32, &staged[1]));
     for (int64_t i = 0; i < sequences.query_ends.count; i++) {
         walk_to(&walk, i);
-        Tensor own[] = {statistics_of(maxima, walk.queries), statistics_of(sums, walk.queries),
+        Tensor own[] = {statistics_of(&walk, &staged[0]), statistics_of(&walk, &staged[1]),
                         rows_of(out, walk.queries)};
         TRY(plan_attention(plan, &walk.call, &own[0], &own[1], unused, &own[2]));
     }
-    return ACL_SUCCESS;
+    TRY(plan_copy(plan, &staged[0], maxima));
+    return plan_copy(plan, &staged[1], sums);
 }
 
 Status plan_sequence_gradients(Plan *plan, const AttentionCall *call, Sequences sequences,
@@ -133,10 +148,13 @@ Status plan_sequence_gradients(Plan *plan, const AttentionCall *call, Sequences 
     TRY(plan_output(plan, dq, call->query->dtype, &call->query->shape));
     TRY(plan_output(plan, dk, call->query->dtype, &call->key->shape));
     TRY(plan_output(plan, dv, call->query->dtype, &call->value->shape));
+    Tensor staged[2];
+    TRY(stage_input(plan, maxima, DT_F32, &staged[0]));
+    TRY(stage_input(plan, sums, DT_F32, &staged[1]));
     for (int64_t i = 0; i < sequences.query_ends.count; i++) {
         walk_to(&walk, i);
-        Tensor given[] = {rows_of(dy, walk.queries), statistics_of(maxima, walk.queries),
-                          statistics_of(sums, walk.queries), rows_of(out, walk.queries)};
+        Tensor given[] = {rows_of(dy, walk.queries), statistics_of(&walk, &staged[0]),
+                          statistics_of(&walk, &staged[1]), rows_of(out, walk.queries)};
         Tensor own[] = {rows_of(dq, walk.queries), rows_of(dk, walk.keys), rows_of(dv, walk.keys)};
         TRY(plan_attention_gradients(plan, &walk.call, &given[0], &given[1], &given[2], &given[3],
                                      &own[0], &own[1], &own[2], dshift));

@@ -116,6 +116,13 @@ def samples(make):
     yield make_call(make, 2, 6, 1, 300, key_heads=2, mask=coin(2, 6, 1, 300), keep=0.5, after=280)
     yield make_call(make, 1, 10, 1, 33, key_heads=1, shift=make(10, 1, 33), layout="BSH")
 
+    # Keys, values or both that the whole batch shares.
+    call = make_call(make, 3, 2, 9, 11, key_heads=1, shift=make(9, 11))
+    yield call._replace(key=call.key[:1], value=call.value[:1])
+    yield call._replace(key=call.key[:1])
+    call = make_call(make, 2, 2, 1, 5, layout="SBH")
+    yield call._replace(value=call.value[:, :1])
+
     for empty in range(3):
         batch, queries, keys = (0 if axis == empty else 2 for axis in range(3))
         yield make_call(make, batch, 2, queries, keys)
@@ -153,6 +160,12 @@ def each_sequence(query_ends, key_ends):
 
 
 def sequences(*arguments):
+    """The forms that have no softmaxLayout."""
+    return sequences_in_order(*arguments, "")
+
+
+def sequences_in_order(*arguments):
+    *arguments, order = arguments
     call, results, used = Call(*arguments[:8], *arguments[10:]), [], 0
     for queries, keys in each_sequence(*arguments[8:10]):
         query, key, value = call.query[None, queries], call.key[None, keys], call.value[None, keys]
@@ -164,7 +177,10 @@ def sequences(*arguments):
             one = one._replace(drop_mask=torch.from_numpy(np.packbits(bits, bitorder="little")))
             used += call.heads * query.shape[1] * key.shape[1]
         maxima, sums, _, out = attention(*one)
-        results.append((maxima[0].transpose(0, 1), sums[0].transpose(0, 1), out[0]))
+        maxima, sums = (
+            x[0].transpose(0, 1) if order else x.reshape(-1, call.heads, 8) for x in (maxima, sums)
+        )
+        results.append((maxima, sums, out[0]))
     maxima, sums, out = map(torch.cat, zip(*results, strict=True))
     return maxima, sums, out.new_empty(0), out
 
@@ -196,3 +212,18 @@ def sequence_gradients(query, key, value, dy, shift, drop, padding, mask, *rest)
 )
 def _(make):
     return (gradient_call(make, call, sequences) for call in sequence_samples(make))
+
+
+@record("FlashAttentionVarLenScoreV4", sequences_in_order, dtypes=TYPES[:1], in_float64=True)
+def ordered_samples(make):
+    return ((*call, order) for call in sequence_samples(make) for order in ("same_as_input", ""))
+
+
+@record(
+    "FlashAttentionUnpaddingScoreGradV4",
+    lambda *arguments: sequence_gradients(*arguments[:-1]),
+    dtypes=TYPES[:1],
+    in_float64=True,
+)
+def _(make):
+    return (gradient_call(make, call, sequences_in_order) for call in ordered_samples(make))

@@ -1,0 +1,14 @@
+/* The compressed causal mask, which sparse modes 2 to 4 take whatever the sequences' lengths. */
+#pragma once
+
+#include "ops/plan.h"
+
+/* [2048, 2048], after any axes of one element. */
+bool has_compressed_shape(const Tensor *mask);
+
+/* Refuses another shape, and adds a step that faults unless the mask is true just above its
+ * diagonal. The step reads only the rows that stand for the queries, counted from the first key and
+ * from `diagonal`, and in them only the keys' columns: at most two bytes for each score of a head.
+ */
+Status plan_causal_mask_check(Plan *plan, const Tensor *mask, int64_t queries, int64_t keys,
+                              int64_t diagonal);
