@@ -101,7 +101,7 @@ bool view_reshape(const Tensor *tensor, const Shape *shape, Tensor *view) {
 
 Tensor view_complex_part(const Tensor *tensor, int part) {
     Tensor view = *tensor;
-    view.dtype = tensor->dtype == DT_C64 ? DT_F32 : DT_F64;
+    view.dtype = tensor->dtype == DT_C32 ? DT_F16 : tensor->dtype == DT_C64 ? DT_F32 : DT_F64;
     for (int axis = 0; axis < view.rank; axis++) {
         view.strides[axis] *= 2;
     }

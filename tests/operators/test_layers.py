@@ -30,11 +30,20 @@ def test_a_pool_index_out_of_range_is_a_fault():
         run("AdaptiveMaxPool2dBackward", POOLED, IMAGE, indices, IMAGE)
 
 
-def test_a_mask_of_a_chips_size_is_zeroed():
-    mask = torch.ones(1, 4, 64, dtype=torch.int8)
-    out, mask = run("MaxPool2dWithMask", IMAGE + 3, [2], None, [0], [1], False, POOLED, mask)
-    assert out.item() == 3
-    assert not mask.any()
+@pytest.mark.parametrize("bytes_each", [5, 8, 9, 18])
+def test_a_mask_of_a_chips_size_carries_the_positions(bytes_each):
+    x = torch.randn(2, 3, 9, 12, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    window = [3], [2], [1], [1], False
+    pooled = torch.max_pool2d(x, *window)
+    grad = torch.arange(1.0 * pooled.numel()).reshape(pooled.shape)
+    pooled.backward(grad)
+    blank, other = torch.zeros(pooled.numel() * bytes_each, dtype=torch.int8), -x.detach()
+    out, mask = run("MaxPool2dWithMask", x.detach(), *window, grad, blank)
+    assert torch.equal(out, pooled)
+    (gradient,) = run("MaxPool2dWithMaskBackward", grad, other, mask, *window, other)
+    assert torch.equal(gradient, x.grad)
+    with pytest.raises(AclError, match="mask holds no positions"):
+        run("MaxPool2dWithMaskBackward", grad, other, blank, *window, other)
 
 
 def max_pool(*window):

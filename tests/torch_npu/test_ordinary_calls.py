@@ -198,3 +198,18 @@ def test_several_values_are_not_copied_to_such_a_view():
     view = torch.zeros(9, device="npu").unfold(0, 3, 2)
     with pytest.raises(RuntimeError, match="overlap itself"):
         view.copy_(torch.ones(3, device="npu"))
+
+
+@pytest.mark.parametrize("beta", [False, True])
+@pytest.mark.parametrize("alpha", [False, True])
+def test_addr_of_booleans(beta, alpha):
+    x, column, row = torch.eye(3, 4).bool(), torch.arange(3) > 0, torch.arange(4) < 2
+    actual = torch.addr(x.npu(), column.npu(), row.npu(), beta=beta, alpha=alpha)
+    assert torch.equal(actual.cpu(), torch.addr(x, column, row, beta=beta, alpha=alpha))
+
+
+def test_complex_of_float16():
+    parts = torch.arange(12.0).reshape(6, 2).half()
+    number = torch.complex(*parts.npu().unbind(1))
+    assert number.dtype == torch.complex32
+    assert torch.equal(torch.view_as_real(number).cpu(), parts)

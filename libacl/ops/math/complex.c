@@ -8,7 +8,8 @@ static Status plan_parts(Plan *plan, const Tensor *a, const Tensor *b, Tensor *o
                          Tensor parts[2]) {
     Shape shape;
     TRY(broadcast_shape(&shape, TENSORS(a, b)));
-    TRY(plan_output(plan, out, dtype_promote(result_dtype(TENSORS(a, b)), DT_C64), &shape));
+    DType part = result_dtype(TENSORS(a, b));
+    TRY(plan_output(plan, out, part == DT_F16 ? DT_C32 : dtype_promote(part, DT_C64), &shape));
     parts[0] = view_complex_part(out, 0);
     parts[1] = view_complex_part(out, 1);
     return ACL_SUCCESS;

@@ -20,11 +20,27 @@ Status plan_addbmm(Plan *plan, const Tensor *self, const Tensor *batch1, const T
     return plan_matmul_adding(plan, &left, &right, (Addend){self, alpha, beta}, out);
 }
 
+/* A sum is "or", and a product is "and". */
+static Status plan_boolean_addr(Plan *plan, const Tensor *column, const Tensor *row, Addend addend,
+                                Tensor *out) {
+    Tensor scaled = TEMPORARY, outer = TEMPORARY, kept = TEMPORARY_OF(DT_BOOL);
+    TRY(MAP_AS(plan, bitwise_and, DT_BOOL, &scaled, column, addend.alpha));
+    TRY(MAP(plan, bitwise_and, &outer, &scaled, row));
+    TRY(plan_temporary(plan, &kept, DT_BOOL, &outer.shape));
+    TRY(plan_copy(plan, addend.tensor, &kept));
+    TRY(MAP_AS(plan, bitwise_and, DT_BOOL, &kept, &kept, addend.beta));
+    return MAP(plan, bitwise_or, out, &kept, &outer);
+}
+
 Status plan_addr(Plan *plan, const Tensor *self, const Tensor *vec1, const Tensor *vec2,
                  const Scalar *beta, const Scalar *alpha, Tensor *out) {
     TRY(require_rank(vec1, 1, 1));
     TRY(require_rank(vec2, 1, 1));
     Tensor column = view_unsqueeze(vec1, 1), row = view_unsqueeze(vec2, 0);
-    TRY(stage_input(plan, &column, result_dtype(TENSORS(self, vec1, vec2)), &column));
+    DType dtype = result_dtype(TENSORS(self, vec1, vec2));
+    if (dtype == DT_BOOL) {
+        return plan_boolean_addr(plan, &column, &row, (Addend){self, alpha, beta}, out);
+    }
+    TRY(stage_input(plan, &column, dtype, &column));
     return plan_matmul_adding(plan, &column, &row, (Addend){self, alpha, beta}, out);
 }

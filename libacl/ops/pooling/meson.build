@@ -1,1 +1,1 @@
-sources += files('geometry.c', 'pools.c', 'windows.c')
+sources += files('geometry.c', 'masks.c', 'pools.c', 'windows.c')

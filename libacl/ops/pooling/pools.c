@@ -1,7 +1,5 @@
 #include "ops/pooling/pools.h"
 
-#include "ops/copy.h"
-
 Status plan_max_pool(Plan *plan, int axes, const Tensor *self, Window window, Tensor *out,
                      Tensor *indices) {
     Windows windows;
@@ -31,17 +29,6 @@ Status plan_plain_max_pool(Plan *plan, const Tensor *self, int64_t auto_pad, Win
         window.padding.count = 1;
     }
     return plan_max_pool(plan, 2, self, window, out, NULL);
-}
-
-/* A mask's layout is the device's own, and clients size it for a chip. The backward form needs
- * none, so any shape will do. */
-Status plan_masked_max_pool(Plan *plan, const Tensor *self, Window window, Tensor *out,
-                            Tensor *mask) {
-    TRY(plan_max_pool(plan, 2, self, window, out, NULL));
-    if (mask->state == TENSOR_PENDING) {
-        TRY(plan_output(plan, mask, DT_I8, SHAPE(0)));
-    }
-    return plan_copy(plan, INTEGER(0), mask);
 }
 
 static Status read_mean_windows(const Tensor *self, int axes, Window window, bool counts_padding,

@@ -16,6 +16,8 @@ Status plan_plain_max_pool(Plan *plan, const Tensor *self, int64_t auto_pad, Win
                            Tensor *out);
 Status plan_masked_max_pool(Plan *plan, const Tensor *self, Window window, Tensor *out,
                             Tensor *mask);
+Status plan_masked_max_pool_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
+                                     const Tensor *mask, Window window, Tensor *grad_input);
 Status plan_avg_pool(Plan *plan, int axes, const Tensor *self, Window window, bool counts_padding,
                      int64_t divisor, Tensor *out);
 Status plan_avg_pool_backward(Plan *plan, int axes, const Tensor *grad_output, const Tensor *self,
