@@ -2,6 +2,8 @@
 #include "tensors.h"
 
 #include "aclnnop/aclnn_gather_v2.h"
+#include "aclnnop/aclnn_geglu.h"
+#include "aclnnop/aclnn_gelu.h"
 #include "aclnnop/aclnn_mm.h"
 
 static aclTensor *floats(char *data) {
@@ -96,6 +98,26 @@ STREAM_CASE(a_product_of_mismatched_matrices_is_refused) {
 
 STREAM_CASE(an_element_type_that_the_operator_lacks_is_refused) {
     IS(161002, plan_product(3, ACL_BOOL));
+}
+
+/* Clients disagree on it. In millionths, GELU(-2.75) is -8194, and its tanh form is -7723. */
+STREAM_CASE(gelu_is_the_exact_form) {
+    char *out = device_zeros(BYTES);
+    OK(aclnnGeluGetWorkspaceSize(floats(device_floats(-2.75f, 0)), floats(out), &size, &executor));
+    LAUNCH(aclnnGelu, stream);
+    OK(aclrtSynchronizeStream(stream));
+    IS(82, (int)(0.5f - 1e4f * float_at(out, 0)));
+}
+
+/* As llama.cpp has it. The manual of torch_npu has the reverse. */
+STREAM_CASE(geglu_takes_zero_for_the_tanh_form) {
+    char *gelu = device_zeros(BYTES);
+    OK(aclnnGeGluV3GetWorkspaceSize(floats(device_floats(-2.75f, 0)), -1, 0, true,
+                                    vector(COUNT / 2, ACL_FLOAT, device_zeros(BYTES)),
+                                    vector(COUNT / 2, ACL_FLOAT, gelu), &size, &executor));
+    LAUNCH(aclnnGeGluV3, stream);
+    OK(aclrtSynchronizeStream(stream));
+    IS(77, (int)(0.5f - 1e4f * float_at(gelu, 0)));
 }
 
 /* The allocation goes on past the vector, so a kernel that does not check reads nothing foreign. */
