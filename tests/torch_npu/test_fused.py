@@ -65,12 +65,13 @@ def test_add_rms_norm():
     torch.testing.assert_close(y.cpu(), functional.rms_norm(a + b, [70], gamma, 1e-5))
 
 
-def test_geglu():
+@pytest.mark.parametrize(("options", "form"), [((), "tanh"), ((-1, 1), "tanh"), ((-1, 0), "none")])
+def test_geglu(options, form):
     def plain(x):
         other, gate = x.chunk(2, -1)
-        return other * functional.gelu(gate)
+        return other * functional.gelu(gate, approximate=form)
 
-    compare(lambda x: torch_npu.npu_geglu(x)[0], plain, (3, 5, 38))
+    compare(lambda x: torch_npu.npu_geglu(x, *options)[0], plain, (3, 5, 38))
 
 
 def causal_attention(*qkv):

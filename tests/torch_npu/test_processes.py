@@ -87,6 +87,7 @@ def test_a_cpu_fallback_fails_a_test_that_does_not_name_it(tmp_path):
     assert "1 failed, 1 passed" in output
 
 
+@pytest.mark.cure("gelu-tanh", "max-pool-indices")
 def test_the_wheels_compatible_mode_gives_tanh_gelu_and_pooling_indices():
     program = """if True:
         import torch

@@ -1,0 +1,53 @@
+"""Dropout's mask. The wheel packs it into bits, which only its own first gradient can read."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..cure import Kernel, Say, cure, override
+from ..names import override_names
+
+BLOCK_BITS = 128
+
+
+def _is_packed(mask: Tensor, like: Tensor) -> bool:
+    blocks = -(-like.numel() // BLOCK_BITS)
+    return mask.dtype is torch.uint8 and tuple(mask.shape) == (blocks * BLOCK_BITS // 8,)
+
+
+def _unpacked(mask: Tensor, like: Tensor) -> Tensor:
+    ones = torch.ones(like.shape, device=like.device)
+    return torch.ops.npu.npu_dropout_backward(ones, mask, 0.5).reshape(like.shape).bool()
+
+
+@cure(
+    "dropout-mask",
+    wheels=["2.13.0"],
+    fault="dropout's mask is packed into bits, which its second gradient misreads, and"
+    " native_dropout_backward() ignores a mask when the scale is 1",
+)
+def _mask(say: Say) -> None:
+    @override_names("native_dropout")
+    def _(wheel: Kernel, x: Tensor, p: float, train: bool | None) -> Any:
+        out, mask = wheel(x, p, train)
+        if not _is_packed(mask, x):
+            return out, mask
+        say()
+        return out, _unpacked(mask, x)
+
+    @override("native_dropout_backward")
+    def _(wheel: Kernel, grad: Tensor, mask: Tensor, scale: float) -> Any:
+        is_packed = _is_packed(mask, grad)
+        fits = is_packed or (mask.dtype == torch.bool and mask.shape == grad.shape)
+        if scale > 1 and fits and grad.is_floating_point():
+            return wheel(grad, mask, scale)
+        say()
+        return grad * (_unpacked(mask, grad) if is_packed else mask) * scale
+
+    @override("native_dropout_backward", "AutogradPrivateUse1")
+    def _(wheel: Kernel, grad: Tensor, mask: Tensor, scale: float) -> Any:
+        if grad.requires_grad and torch.is_grad_enabled() and _is_packed(mask, grad):
+            say()
+            mask = _unpacked(mask, grad)
+        return wheel(grad, mask, scale)

@@ -1,0 +1,70 @@
+"""Cures for operators that PyTorch's own layers call at every step, and whose fault they never see.
+
+A kernel in the dispatcher would slow those layers, so only the names that programs call change.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.jit._builtins import _register_builtin
+
+from .cure import Kernel
+
+
+def _is_dispatching() -> bool:
+    """True in a `__torch_dispatch__`, which passes on the layers' calls through these names."""
+    key = torch._C.DispatchKey.PythonTLSSnapshot
+    return bool(torch._C._dispatch_tls_is_dispatch_key_excluded(key))
+
+
+def _is_on_npu(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and value.device.type == "npu"
+
+
+class _Operator:
+    """Stands in for the function inside a `torch.ops` name, from which that takes its hash."""
+
+    def __init__(self, call: Kernel, replaced: Kernel) -> None:
+        self.call, self.replaced = call, replaced
+        functools.update_wrapper(self, replaced)
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        return self.call(*arguments, **options)
+
+    def __hash__(self) -> int:
+        return hash(self.replaced)
+
+
+def override_names(operator: str) -> Callable[[Kernel], Kernel]:
+    """Gives the decorated function the NPU calls of `torch.NAME` and `torch.ops.aten.NAME`.
+
+    It is above autograd, and its first argument is what it replaces. Calls with `out=` are left.
+    """
+    packet = getattr(torch.ops.aten, operator)
+    first = packet.default._schema.arguments[0].name
+
+    def wrapped(replaced: Kernel, function: Kernel) -> Kernel:
+        @functools.wraps(replaced)
+        def call(*arguments: Any, **options: Any) -> Any:
+            x = arguments[0] if arguments else options.get(first)
+            if not _is_on_npu(x) or "out" in options or _is_dispatching():
+                return replaced(*arguments, **options)
+            options.pop(first, None)
+            return function(replaced, x, *arguments[1:], **options)
+
+        return call
+
+    def put(owner: object, name: str, call: Kernel) -> None:
+        _register_builtin(call, f"aten::{operator}")  # so that TorchScript still knows it
+        setattr(owner, name, call)
+
+    def register(function: Kernel) -> Kernel:
+        for owner in (packet, packet.default):
+            put(owner, "_op", _Operator(wrapped(owner._op, function), owner._op))
+        if hasattr(torch, operator):
+            put(torch, operator, wrapped(getattr(torch, operator), function))
+        return function
+
+    return register

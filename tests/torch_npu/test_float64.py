@@ -1,0 +1,70 @@
+"""A float64 tensor holds float64, however it was made."""
+
+import pytest
+import torch
+from on_both import assert_as_on_cpu, derivatives, spread
+
+cured = pytest.mark.cure("float64-cast")
+CASTS = {
+    "double": torch.Tensor.double,
+    "to": lambda x: x.to(torch.float64),
+    "keywords": lambda x: x.to(dtype=torch.float64, non_blocking=True, copy=True),
+    "type": lambda x: x.type(torch.float64),
+    "operator": lambda x: torch.ops.aten._to_copy(x, dtype=torch.float64),
+    "within PyTorch": lambda x: torch.float_power(x, 1),
+}
+
+
+@cured
+@pytest.mark.parametrize("cast", CASTS)
+@pytest.mark.parametrize("in_inference", [False, True])
+def test_a_cast_keeps_every_bit(cast, in_inference):
+    with torch.inference_mode(in_inference):
+        assert_as_on_cpu(CASTS[cast], torch.tensor([2**40 + 1, -(2**25) - 1]), rtol=0, atol=0)
+
+
+@cured
+def test_a_model_in_float64():
+    def through_a_layer(x):
+        torch.manual_seed(0)
+        return torch.nn.Linear(5, 3).to(x.device).double()(x.double())
+
+    assert_as_on_cpu(through_a_layer, spread(4, 5), rtol=1e-13, atol=1e-13)
+    assert_as_on_cpu(derivatives(through_a_layer, 1), spread(4, 5).requires_grad_())
+
+
+def test_other_casts_need_no_cure():
+    x = torch.tensor([1 + 2**-40, 1e300], dtype=torch.float64)
+    assert_as_on_cpu(
+        lambda x: (x.double() / 3, x.to(x.dtype, copy=True), x.float()), x, rtol=0, atol=0
+    )
+    on_npu = x.npu()
+    assert on_npu.double() is on_npu
+    assert on_npu.to(x.dtype, copy=True).data_ptr() != on_npu.data_ptr()
+
+
+@pytest.mark.cure("float64-norm")
+@pytest.mark.parametrize("p", [0.9, -1, 5])
+def test_norms(p):
+    def norms(x):
+        return (
+            torch.linalg.vector_norm(x * 1e50, p),
+            torch.linalg.vector_norm(x.float(), p, 0, True, dtype=torch.float64),
+            torch.linalg.vector_norm(x, p, 1, out=x.new_empty(0)),
+            torch.pairwise_distance(x, x.cos(), p),
+        )
+
+    assert_as_on_cpu(norms, spread(3, 5).double(), rtol=1e-13, atol=0)
+
+
+@pytest.mark.cure("float64-batch-norm")
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("is_affine", [False, True])
+def test_the_gradient_of_batch_norm(training, is_affine):
+    def norm(x, weight=None, bias=None):
+        running = x.detach()[0, :, 0] / 3, x.detach()[0, :, 1].exp()
+        return torch.nn.functional.batch_norm(x, *running, weight, bias, training)
+
+    shapes = [(4, 3, 5), (3,), (3,)][: 3 if is_affine else 1]
+    inputs = (spread(*shape).double().requires_grad_() for shape in shapes)
+    assert_as_on_cpu(derivatives(norm, 1), *inputs, rtol=1e-12, atol=1e-12)
