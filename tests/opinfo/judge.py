@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 
+import open_answers
 import torch
 from torch.testing._internal import common_methods_invocations as database
 from torch.testing._internal.common_utils import noncontiguous_like
@@ -14,6 +15,8 @@ VARIANTS = {
     "float32": (torch.float32, 1e-3, 1e-4),
     "strided": (torch.float32, 1e-3, 1e-4),
     "gradient": (torch.float32, 1e-3, 1e-4),
+    "second-gradient": (torch.float32, 1e-3, 1e-4),
+    "float64": (torch.float64, 1e-10, 1e-10),
     "float16": (torch.float16, 5e-3, 5e-3),
     "bfloat16": (torch.bfloat16, 4e-2, 4e-2),
     "int64": (torch.int64, 1e-3, 1e-4),
@@ -34,7 +37,7 @@ class WrongError(Exception):
 def applies(name, variant):
     entry = ENTRIES[name]
     takes_type = VARIANTS[variant][0] in entry.supported_dtypes("cpu")
-    return takes_type and (variant != "gradient" or entry.supports_autograd)
+    return takes_type and (not variant.endswith("gradient") or entry.supports_autograd)
 
 
 def placed(value, device, variant):
@@ -46,24 +49,39 @@ def placed(value, device, variant):
     return device if isinstance(value, str | torch.device) and str(value) == "cpu" else value
 
 
+def differentiable(tree):
+    return [leaf for leaf in tree_leaves(tree) if getattr(leaf, "requires_grad", False)]
+
+
+def weights_for(outputs):
+    weights = [torch.arange(o.numel()).cos().reshape(o.shape).to(o.dtype) for o in outputs]
+    return [weight.to(output.device) for weight, output in zip(weights, outputs, strict=True)]
+
+
+def gradients(outputs, inputs, weights, **options):
+    if not outputs:
+        return [torch.zeros_like(x) for x in inputs]
+    return list(torch.autograd.grad(outputs, inputs, weights, materialize_grads=True, **options))
+
+
 def call(entry, sample, device, variant):
-    """The results, or for "gradient" the inputs' gradients, as a flat list."""
+    """The results, the inputs' gradients, or the gradients of those, as a flat list."""
     given = (sample.input, *sample.args), sample.kwargs
     args, kwargs = tree_map(lambda value: placed(value, device, variant), given)
     if entry.name == "tensor_split":  # its positions must stay on the CPU
         args = (args[0], *sample.args)
-    results = entry(*args, **kwargs)
-    if variant != "gradient":
+    with open_answers.same_projection(entry.name):
+        results = entry(*args, **kwargs)
+    if not variant.endswith("gradient"):
         return tree_leaves(results)
-    inputs, outputs = (
-        [leaf for leaf in tree_leaves(tree) if getattr(leaf, "requires_grad", False)]
-        for tree in ((args, kwargs), sample.output_process_fn_grad(results))
-    )
-    if not outputs:
-        return []
-    weights = [torch.arange(o.numel()).cos().reshape(o.shape).to(o.dtype) for o in outputs]
-    weights = [weight.to(output.device) for weight, output in zip(weights, outputs, strict=True)]
-    return list(torch.autograd.grad(outputs, inputs, weights, materialize_grads=True))
+    inputs = differentiable((args, kwargs))
+    outputs = differentiable(sample.output_process_fn_grad(results))
+    weights = weights_for(outputs)
+    if variant == "second-gradient":
+        weights = [weight.requires_grad_() for weight in weights]
+        outputs = differentiable(gradients(outputs, inputs, weights, create_graph=True))
+        inputs, weights = inputs + weights, weights_for(outputs)
+    return gradients(outputs, inputs, weights)
 
 
 def on_host(results):
@@ -71,12 +89,6 @@ def on_host(results):
 
 
 def compare(actual, expected, rtol, atol):
-    # The wheel has no float64, and gives float32 for it.
-    narrow = {torch.float64: torch.float32, torch.complex128: torch.complex64}
-    actual, expected = tree_map(
-        lambda r: r.to(narrow.get(r.dtype, r.dtype)) if isinstance(r, torch.Tensor) else r,
-        (actual, expected),
-    )
     try:
         torch.testing.assert_close(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
     except (AssertionError, TypeError) as error:
@@ -131,7 +143,10 @@ def try_sample(entry, sample, variant):
         return False
     actual = on_host(draw("npu"))
     if not is_random and "empty" not in entry.name:
-        if variant.endswith("float16"):
+        if entry.name in open_answers.FORMS and not variant.endswith("gradient"):
+            forms = (open_answers.common_form(entry.name, r, sample) for r in (actual, expected))
+            compare(*forms, *VARIANTS[variant][1:])
+        elif variant.endswith("float16"):
             compare_half(actual, expected, entry, sample, variant)
         else:
             compare(actual, expected, *VARIANTS[variant][1:])
@@ -154,19 +169,24 @@ def explain(error):
 
 
 def judge(name, variant, most_samples):
-    """An outcome and its cause. The first sample that fails decides."""
+    """An outcome and its cause. A wrong sample decides, or else the first that raises."""
     entry = ENTRIES[name]
     torch.manual_seed(0)
-    samples = list(entry.sample_inputs("cpu", VARIANTS[variant][0], variant == "gradient"))
+    samples = list(entry.sample_inputs("cpu", VARIANTS[variant][0], variant.endswith("gradient")))
     step = math.ceil(len(samples) / most_samples) or 1
-    tried = 0
+    tried, failure = 0, None
     with warnings.catch_warnings(action="ignore"), torch.autograd.profiler.profile() as profile:
         for index, sample in list(enumerate(samples))[::step]:
             try:
                 tried += try_sample(entry, sample, variant)
             except Exception as error:
                 outcome, cause = explain(error)
-                return outcome, cause if outcome == "lacks" else f"sample {index}: {cause}"
+                found = outcome, cause if outcome == "lacks" else f"sample {index}: {cause}"
+                if outcome == "wrong":
+                    return found
+                failure = failure or found
+    if failure:
+        return failure
     if not tried:
         return "untried", "no sample runs on the CPU"
     # The wheel's fallback starts by copying its arguments with this operator.

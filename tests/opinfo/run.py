@@ -109,7 +109,10 @@ def main():
     broken = [job for job, now in results.items() if table.has_worsened(before.get(job), now)]
     for job in broken:
         print("no longer passes:", *job, *results[job])
-    return 1 if broken else 0
+    wrong = [job for job, (outcome, _) in results.items() if outcome == "wrong"]
+    for job in wrong:
+        print("wrong without an error:", *job, results[job][1])
+    return 1 if broken or wrong else 0
 
 
 if __name__ == "__main__":
