@@ -3,6 +3,7 @@
 import pytest
 import torch
 from on_both import assert_as_on_cpu, derivatives, spread
+from torch.nn import functional
 
 cured = pytest.mark.cure("float64-cast")
 CASTS = {
@@ -57,14 +58,38 @@ def test_norms(p):
     assert_as_on_cpu(norms, spread(3, 5).double(), rtol=1e-13, atol=0)
 
 
-@pytest.mark.cure("float64-batch-norm")
+@pytest.mark.cure("float64-gradients")
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("is_affine", [False, True])
 def test_the_gradient_of_batch_norm(training, is_affine):
     def norm(x, weight=None, bias=None):
         running = x.detach()[0, :, 0] / 3, x.detach()[0, :, 1].exp()
-        return torch.nn.functional.batch_norm(x, *running, weight, bias, training)
+        return functional.batch_norm(x, *running, weight, bias, training)
 
     shapes = [(4, 3, 5), (3,), (3,)][: 3 if is_affine else 1]
     inputs = (spread(*shape).double().requires_grad_() for shape in shapes)
     assert_as_on_cpu(derivatives(norm, 1), *inputs, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.cure("float64-gradients")
+def test_the_gradient_of_layer_norm():
+    inputs = (spread(*shape).double().requires_grad_() for shape in [(4, 3, 5), (3, 5), (3, 5)])
+    norm = derivatives(lambda x, *affine: functional.layer_norm(x, [3, 5], *affine), 1)
+    assert_as_on_cpu(norm, *inputs, rtol=1e-12, atol=1e-12)
+
+
+also_a_norm = pytest.mark.cure("float64-norm")
+
+
+@pytest.mark.cure("float64-parameters")
+@pytest.mark.parametrize(
+    "function",
+    [
+        pytest.param(lambda x: torch.cdist(x, x[0].cos(), 1.3), marks=also_a_norm),
+        pytest.param(lambda x: x.renorm(1.3, 1, 11.7), marks=also_a_norm),
+        lambda x: functional.smooth_l1_loss(x, x.cos(), beta=0.3),
+    ],
+)
+def test_parameters(function):
+    x = spread(2, 3, 5).double().requires_grad_()
+    assert_as_on_cpu(derivatives(function, 1), x, rtol=1e-12, atol=1e-12)

@@ -16,6 +16,7 @@ CALLS = {
     "function": functional.gelu,
     "module": lambda x, approximate: torch.nn.GELU(approximate)(x),
     "strided": lambda x, **form: functional.gelu(x.T[::2], **form),
+    "strides": lambda x, **form: functional.gelu(x.T, **form).T.view(-1),
     "in place": lambda x, **form: (torch.ops.aten.gelu_(x[:, ::3], **form), x),
     "out": lambda x, **form: functional.gelu(x, out=torch.empty_like(x), **form),
     "resized out": lambda x, **form: functional.gelu(x, out=x.new_empty(0), **form),

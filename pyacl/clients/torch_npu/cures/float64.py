@@ -1,6 +1,5 @@
-"""Where the wheel takes float32 for float64: casts, most norms, and BatchNorm's gradient."""
+"""Casts to float64. The wheel gives float32 for one that names no device."""
 
-import math
 from typing import Any
 
 import torch
@@ -40,64 +39,3 @@ def _cast(say: Say) -> None:
             say()
             options["device"] = x.device
         return wheel(x, **options)
-
-
-NORMS = (
-    "linalg_vector_norm",
-    "linalg_vector_norm.out",
-    "norm.Scalar",
-    "norm.ScalarOpt_dim",
-    "norm.ScalarOpt_dim_dtype",
-    "norm.ScalarOpt_dtype",
-    "norm.out",
-    "norm.dtype_out",
-)
-SOUND_ORDERS = (None, 0, 1, 2, 3, math.inf, -math.inf)
-
-
-@cure(
-    "float64-norm",
-    wheels=["2.13.0"],
-    fault="a float64 norm is computed in float32, unless its order is 0, 1, 2, 3 or infinite",
-)
-def _norm(say: Say) -> None:
-    def powered(x: Tensor, p: float, dim: Any = None, keepdim: bool = False) -> Tensor:
-        sizes = x.abs().to(x.device, torch.float64)
-        return sizes.pow(p).sum(dim, keepdim).pow(1 / p)
-
-    def norm(wheel: Kernel, x: Tensor, *rest: Any, **options: Any) -> Any:
-        is_wide = (options.get("dtype") or x.dtype) in (torch.float64, torch.complex128)
-        if not is_wide or not rest or rest[0] in SOUND_ORDERS or x.numel() == 0:
-            return wheel(x, *rest, **options)
-        say()
-        result = powered(x, *rest)
-        return options["out"].resize_(result.shape).copy_(result) if "out" in options else result
-
-    for operator in NORMS:
-        override(operator)(norm)
-
-
-@cure(
-    "float64-batch-norm",
-    wheels=["2.13.0"],
-    fault="the gradients of a float64 BatchNorm are only as precise as float32",
-)
-def _batch_norm(say: Say) -> None:
-    @override("native_batch_norm_backward")
-    def _(wheel: Kernel, grad: Tensor, x: Tensor, *rest: Any) -> Any:
-        if x.dtype is not torch.float64 or x.numel() == 0:
-            return wheel(grad, x, *rest)
-        say()
-        weight, mean, variance, _, _, training, eps, wanted = rest
-        axes, channels = [0, *range(2, x.dim())], [-1] + [1] * (x.dim() - 2)
-        if training:
-            variance, mean = torch.var_mean(x, axes, correction=0)
-        scale = (variance + eps).rsqrt().view(channels)
-        normal = (x - mean.view(channels)) * scale
-        by_weight, by_bias = (grad * normal).sum(axes), grad.sum(axes)
-        if training:
-            count = x.numel() // x.size(1)
-            grad = grad - (by_bias.view(channels) + normal * by_weight.view(channels)) / count
-        by_input = grad * (scale if weight is None else scale * weight.view(channels))
-        results = zip((by_input, by_weight, by_bias), wanted, strict=True)
-        return tuple(result if is_wanted else None for result, is_wanted in results)

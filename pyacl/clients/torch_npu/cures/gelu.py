@@ -25,7 +25,7 @@ def _gelu(say: Say) -> None:
             return exact(keys, x, out=torch.empty_like(x))
         result = torch.ops.npu.npu_gelu.default(x, approximate=approximate)
         say()
-        return result
+        return result if x.is_contiguous() else torch.empty_like(x).copy_(result)
 
     @override("gelu.out")
     def _(wheel: Kernel, x: Tensor, *, approximate: str = "none", out: Tensor) -> Any:
