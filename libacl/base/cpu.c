@@ -10,10 +10,27 @@ const char *isa_name(Isa isa) {
 }
 
 #if defined(__x86_64__)
-/* Older Clang does not know "f16c" as a name for __builtin_cpu_supports. */
-static bool has_f16c(void) {
-    unsigned eax, ebx, ecx, edx;
-    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+/* The registers that the system saves for a thread, as bits of XCR0. */
+enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xE6 };
+
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+/* Not __builtin_cpu_supports, which in GCC 12 finds nothing unless the vendor is Intel or AMD. */
+static Isa best_x86_isa(void) {
+    unsigned eax, ebx, ecx, edx, saved;
+    if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) ||
+        !has_all(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) {
+        return ISA_GENERIC;
+    }
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
+    if (!has_all(saved, SAVES_YMM) || !__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) ||
+        !has_all(ebx, bit_AVX2)) {
+        return ISA_GENERIC;
+    }
+    bool has_avx512 = has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    return has_avx512 && has_all(saved, SAVES_ZMM) ? ISA_AVX512 : ISA_AVX2;
 }
 #endif
 
@@ -26,11 +43,8 @@ bool isa_usable(Isa isa) {
         return true;
 #if defined(__x86_64__)
     case ISA_AVX2:
-        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
     case ISA_AVX512:
-        return isa_usable(ISA_AVX2) && __builtin_cpu_supports("avx512f") &&
-               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-               __builtin_cpu_supports("avx512vl");
+        return isa <= best_x86_isa();
 #endif
     default:
         return false;
