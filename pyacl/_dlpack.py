@@ -20,6 +20,9 @@ _CODES = {name: code for code, name in _NAMES.items()}
 # Where the type code is in each kind of capsule.
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
+# Only a versioned capsule has flags.
+_FLAGS_OFFSET, _IS_COPIED = 24, 2
+
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )
@@ -35,13 +38,17 @@ def _type_code(capsule: object) -> ctypes.c_uint8:
     return ctypes.c_uint8.from_address(_capsule_pointer(capsule, name) + _CODE_OFFSETS[name])
 
 
-def export(array: NDArray[Any], max_version: tuple[int, int] | None) -> Any:
+def export_copy(array: NDArray[Any], max_version: tuple[int, int] | None) -> Any:
+    """A capsule of an array that nothing else refers to."""
     code = _CODES.get(array.dtype.type.__name__)
     plain = array if code is None else array.view(f"u{array.itemsize}")
     versioned = max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0"
     capsule = plain.__dlpack__(max_version=max_version) if versioned else plain.__dlpack__()
     if code is not None:
         _type_code(capsule).value = code
+    if (name := _capsule_name(capsule)) == b"dltensor_versioned":
+        flags = ctypes.c_uint64.from_address(_capsule_pointer(capsule, name) + _FLAGS_OFFSET)
+        flags.value |= _IS_COPIED
     return capsule
 
 

@@ -74,7 +74,7 @@ class _Call:
     def _upload(self, number: _dtypes.Number) -> Tensor:
         beside = (self.peer.dtype, self.peer.ndim) if self.peer is not None else (np.dtype(bool), 0)
         dtype = _dtypes.operand_type(number, *beside)
-        return Tensor(np.array(number).astype(dtype), device=self.queue.context.index)
+        return Tensor(number, dtype, device=self.queue.context.index)
 
     def _tensor(self, name: str, value: Any, role: str) -> int:
         if role == "in" and _dtypes.is_number(value):

@@ -17,6 +17,12 @@ def integers(values: Shape) -> tuple[int, ...]:
     return tuple(map(operator.index, values if isinstance(values, Iterable) else [values]))
 
 
+def _is_mask_or_array(entry: object) -> bool:
+    """Some of these pass for integers, as PyTorch's tensors of one element do."""
+    is_mask = isinstance(entry, bool) or "bool" in str(getattr(entry, "dtype", ""))
+    return is_mask or getattr(entry, "ndim", 0) > 0
+
+
 class Layout(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -104,7 +110,7 @@ class Layout(NamedTuple):
                     raise ValueError(f"step is {picked.step}; a tensor's slices go forwards")
                 axes.append((len(picked), stride * picked.step if len(picked) > 1 else stride))
                 offset += picked.start * stride if picked else 0
-            elif isinstance(entry, SupportsIndex) and not isinstance(entry, bool):
+            elif isinstance(entry, SupportsIndex) and not _is_mask_or_array(entry):
                 position = operator.index(entry)
                 if not -length <= position < length:
                     raise IndexError(f"index {position} is outside an axis of length {length}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -11,7 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import pyacl
 from pyacl import _dlpack, _dtypes, api
+from pyacl._comparison import compare
 from pyacl._context import Context, context_of, when_collected
+from pyacl._conversion import host_array
 from pyacl._device import Device, resolve
 from pyacl._dtypes import DType, Number
 from pyacl._layout import Index, Layout, Shape, integers
@@ -34,8 +37,17 @@ def _arithmetic(
     def method(self: Tensor, other: Tensor | Number) -> Tensor:
         if not isinstance(other, Tensor) and not _dtypes.is_number(other):
             return NotImplemented  # type: ignore[no-any-return]
+        if reflected and not self.ndim and not isinstance(other, Tensor):
+            return method(self[None], other)[0]  # or the number would be narrowed to self's type
         result: Tensor = getattr(pyacl.ops, name)(*((other, self) if reflected else (self, other)))
         return result
+
+    return method
+
+
+def _comparison(name: str) -> Callable[[Tensor, object], Tensor]:
+    def method(self: Tensor, other: object) -> Tensor:
+        return compare(name, self, other)
 
     return method
 
@@ -43,21 +55,20 @@ def _arithmetic(
 class Tensor:
     """An array in device memory. `Tensor(data)` copies anything that `numpy.asarray` takes.
 
-    Leaving a `with` block closes it.
+    A value that `dtype` cannot hold is refused. Leaving a `with` block closes it.
     """
 
     _storage: Storage | None
     _layout: Layout
     _dtype: DType
 
-    # Mixing with an ndarray is an error, rather than a silent copy to the host.
+    # Arithmetic with an ndarray is an error, rather than a silent copy to the host.
     __array_ufunc__ = None
 
     def __init__(
         self, data: ArrayLike, dtype: DTypeLike | None = None, *, device: Device | int | None = None
     ) -> None:
-        array = np.asarray(data, dtype)
-        array = np.asarray(array, _dtypes.supported(array.dtype), order="C")
+        array = host_array(data, dtype)
         self._allocate(array.shape, array.dtype, context_of(resolve(device).index))
         if size := array.nbytes:
             with self._open().allocation.context.current():
@@ -236,11 +247,15 @@ class Tensor:
     def __iter__(self) -> Iterator[Tensor]:
         return (self[i] for i in range(len(self)))
 
+    def __contains__(self, value: object) -> bool:
+        equal = compare("eq", self, value)
+        return equal is not NotImplemented and bool(equal.numpy().any())
+
     def __bool__(self) -> bool:
         return bool(self.item())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensor, (self.numpy(),)
+        return functools.partial(Tensor, device=self.device.index), (self.numpy(),)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -258,7 +273,7 @@ class Tensor:
         """Exports a copy in host memory: host code must never be given a device address."""
         if copy is False or (dl_device is not None and tuple(dl_device) != _dlpack.CPU):
             raise BufferError("a Tensor is in device memory, and exports only a copy on the CPU")
-        return _dlpack.export(self.numpy(), max_version)
+        return _dlpack.export_copy(self.numpy(), max_version)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _dlpack.CPU
@@ -269,7 +284,15 @@ class Tensor:
         return f"Tensor(shape={self.shape}, dtype={self._dtype}, {where})"
 
     def __neg__(self) -> Tensor:
-        return self * -1
+        return pyacl.ops.neg(self)
+
+    __hash__ = object.__hash__  # by identity, as in PyTorch
+    __eq__ = _comparison("eq")  # type: ignore[assignment]
+    __ne__ = _comparison("ne")  # type: ignore[assignment]
+    __lt__ = _comparison("lt")
+    __le__ = _comparison("le")
+    __gt__ = _comparison("gt")
+    __ge__ = _comparison("ge")
 
     __add__ = __radd__ = _arithmetic("add")
     __mul__ = __rmul__ = _arithmetic("mul")
