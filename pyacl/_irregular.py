@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from operator import index
 from typing import TYPE_CHECKING, Any
 
-from pyacl._library import failure, ffi, lib
+from pyacl._library import failure, ffi, lib, take_message
 from pyacl._marshal import Text, array, explain, integer, interruption, length, string
 from pyacl._marshal import text as read_text
 
@@ -25,6 +25,11 @@ def aclCreateScalar(value: Number, dataType: int) -> int:
     if not scalar:
         raise failure(api.ACL_ERROR_INVALID_PARAM)
     return scalar
+
+
+def aclGetRecentErrMsg() -> str | None:
+    """The message of this thread's latest failed call, once. With none, the answer is None."""
+    return take_message()
 
 
 def _set_attribute(call: Any, attr: int | None, name: Text, *values: object) -> None:

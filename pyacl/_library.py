@@ -1,5 +1,6 @@
 """Loads libascendcl.so. A process that already has it loaded shares that copy, and its state."""
 
+import threading
 from typing import Any
 
 from pyacl._declarations import ffi
@@ -7,7 +8,7 @@ from pyacl._error import AclError
 from pyacl._toolkit import PREFIX
 from pyacl._words import allow_interrupts
 
-__all__ = ["addresses", "failure", "ffi", "lib"]
+__all__ = ["addresses", "failure", "ffi", "lib", "take_message"]
 
 lib: Any = ffi.dlopen(str(PREFIX / "lib64" / "libascendcl.so"))
 
@@ -24,6 +25,22 @@ addresses = _Addresses()
 allow_interrupts(addresses["pyaclSetInterruptCheck"])
 
 
+class _Raised(threading.local):
+    """Raising reads the runtime's message, which clears it, so the program's turn is kept here."""
+
+    message: str | None = None
+
+
+_raised = _Raised()
+
+
+def take_message() -> str | None:
+    """The message of this thread's latest failed call, once."""
+    text, earlier, _raised.message = lib.aclGetRecentErrMsg(), _raised.message, None
+    return ffi.string(text).decode(errors="replace") if text else earlier
+
+
 def failure(code: int) -> AclError:
     """The exception for the call that has just failed on this thread."""
-    return AclError(code, ffi.string(lib.aclGetRecentErrMsg()).decode(errors="replace"))
+    _raised.message = take_message()
+    return AclError(code, _raised.message or "")

@@ -221,13 +221,36 @@ static Status require_handle(const void *handle, HandleKind kind, const char *ar
 
 #define REQUIRE_HANDLE(handle, kind) TRY(require_handle(handle, kind, #handle))
 
+static int bytes_of_a_part(DType dtype) {
+    return dtype_size(dtype) / (dtype_category(dtype) == CATEGORY_COMPLEX ? 2 : 1);
+}
+
+/* Cast rounds to nearest, so `truncate` is refused wherever a float may have to be rounded. */
+static Status check_truncate(const aclTensorDesc *srcDesc, const aclTensorDesc *dstDesc,
+                             uint8_t truncate) {
+    if (truncate == 0) {
+        return ACL_SUCCESS;
+    }
+    const char *call = current_call();
+    DType from = dtype_from_acl(aclGetTensorDescType(srcDesc));
+    DType to = dtype_from_acl(aclGetTensorDescType(dstDesc));
+    set_current_call(call);
+    if (from == to || from == DT_NONE || to == DT_NONE || dtype_category(to) < CATEGORY_FLOAT ||
+        bytes_of_a_part(to) > bytes_of_a_part(from)) {
+        return ACL_SUCCESS;
+    }
+    return FAIL(ACL_ERROR_API_NOT_SUPPORT,
+                "truncate is %d, but %s is always rounded to the nearest %s; pass 0", truncate,
+                dtype_name(from), dtype_name(to));
+}
+
 aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
                    const aclTensorDesc *dstDesc, aclDataBuffer *dstBuffer, uint8_t truncate,
                    aclrtStream stream) {
-    (void)truncate;
     ENTER_RUNTIME();
     REQUIRE_HANDLE(srcDesc, HANDLE_TENSOR_DESC);
     REQUIRE_HANDLE(dstDesc, HANDLE_TENSOR_DESC);
+    TRY(check_truncate(srcDesc, dstDesc, truncate));
     if (srcBuffer != NULL) {
         REQUIRE_HANDLE(srcBuffer, HANDLE_DATA_BUFFER);
     }
@@ -296,10 +319,10 @@ aclError aclopCreateHandle(const char *opType, int numInputs, const aclTensorDes
 
 aclError aclopCreateHandleForCast(const aclTensorDesc *srcDesc, const aclTensorDesc *dstDesc,
                                   uint8_t truncate, aclopHandle **handle) {
-    (void)truncate;
     ENTER();
     REQUIRE_HANDLE(srcDesc, HANDLE_TENSOR_DESC);
     REQUIRE_HANDLE(dstDesc, HANDLE_TENSOR_DESC);
+    TRY(check_truncate(srcDesc, dstDesc, truncate));
     return create_handle(&(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, handle);
 }
 

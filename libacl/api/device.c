@@ -1,7 +1,9 @@
 /* Devices and contexts. */
 #include "acl/acl_rt.h"
 #include "api/entry.h"
+#include "base/device_settings.h"
 #include "base/settings.h"
+#include "driver/ascend_hal.h"
 #include "runtime/context.h"
 
 #include <unistd.h>
@@ -11,6 +13,14 @@ aclError aclrtGetDeviceCount(uint32_t *count) {
     REQUIRE(count);
     TRY(device_require_any());
     *count = (uint32_t)settings()->device_count;
+    return ACL_SUCCESS;
+}
+
+aclError drvGetDevNum(uint32_t *count) {
+    ENTER();
+    REQUIRE(count);
+    TRY(devices_refresh());
+    *count = (uint32_t)settings_installed_devices();
     return ACL_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/output.h"
 #include "base/settings.h"
+#include "base/unread_message.h"
 #include "check/check.h"
 #include "runtime/state.h"
 #include "tools/delay.h"
@@ -80,5 +81,5 @@ Status enter_runtime_call(const char *name) {
 }
 
 const char *aclGetRecentErrMsg(void) {
-    return recent_message();
+    return take_message();
 }

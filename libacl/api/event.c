@@ -2,24 +2,31 @@
 #include "acl/acl_rt.h"
 #include "api/entry.h"
 
-static Status create(const char *call, aclrtEvent *event) {
+/* Prebuilt clients pass a hint that acl_rt.h has no name for. */
+enum { HINT_FLAGS = 15 };
+
+static Status create(const char *call, aclrtEvent *event, uint32_t flag) {
     TRY(enter_runtime_call(call));
     REQUIRE(event);
+    if (flag > HINT_FLAGS) {
+        return FAIL(ACL_ERROR_API_NOT_SUPPORT,
+                    "flag is %#x, but pyacl does not support external or shared events; pass flags "
+                    "such as ACL_EVENT_SYNC",
+                    flag);
+    }
     return event_create(event);
 }
 
 aclError aclrtCreateEvent(aclrtEvent *event) {
-    return create(__func__, event);
+    return create(__func__, event, 0);
 }
 
 aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag) {
-    (void)flag;
-    return create(__func__, event);
+    return create(__func__, event, flag);
 }
 
 aclError aclrtCreateEventExWithFlag(aclrtEvent *event, uint32_t flag) {
-    (void)flag;
-    return create(__func__, event);
+    return create(__func__, event, flag);
 }
 
 aclError aclrtDestroyEvent(aclrtEvent event) {

@@ -1,6 +1,7 @@
 /* Starting, stopping, and what can be asked before either. */
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
+#include "api/config_file.h"
 #include "api/custom.h"
 #include "api/entry.h"
 #include "base/settings.h"
@@ -8,42 +9,25 @@
 #include "runtime/lifetime.h"
 #include "runtime/state.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-static Status require_readable(const char *path) {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    int error = file < 0 ? errno : 0;
-    if (file >= 0) {
-        struct stat about;
-        error = fstat(file, &about) == 0 && S_ISDIR(about.st_mode) ? EISDIR : 0;
-        close(file);
-    }
-    if (error != 0) {
-        return FAIL(ACL_ERROR_INVALID_FILE,
-                    "configPath \"%.600s\" cannot be read (%s); pass a readable file, or null",
-                    path, strerror(error));
-    }
-    return ACL_SUCCESS;
-}
 
 aclError aclInit(const char *configPath) {
     ENTER();
-    if (configPath != NULL && configPath[0] != '\0' && runtime_phase != PHASE_RUNNING) {
-        TRY(require_readable(configPath));
-    }
+    int default_device = NO_DEVICE;
     if (runtime_phase != PHASE_RUNNING) {
+        TRY(config_file_read(configPath, &default_device));
+        TRY(devices_refresh());
+        if (default_device != NO_DEVICE) {
+            TRY(device_require(default_device, "configPath's default_device"));
+        }
         TRY(custom_load_listed_libraries());
     }
-    return runtime_start();
+    return runtime_start(default_device);
 }
 
 aclnnStatus aclnnInit(const char *configPath) {
     ENTER();
-    return configPath != NULL && configPath[0] != '\0' ? require_readable(configPath) : ACL_SUCCESS;
+    return config_file_read(configPath, &(int){0});
 }
 
 aclnnStatus aclnnFinalize(void) {
@@ -75,6 +59,17 @@ aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *ve
     ENTER();
     REQUIRE(version);
     memcpy(version->version, TOOLKIT_VERSION, sizeof TOOLKIT_VERSION);
+    return ACL_SUCCESS;
+}
+
+aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value) {
+    ENTER();
+    REQUIRE(value);
+    if (cannAttr != ACL_CANN_ATTR_INF_NAN) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "cannAttr is %d; pass ACL_CANN_ATTR_INF_NAN",
+                    (int)cannAttr);
+    }
+    *value = 1;
     return ACL_SUCCESS;
 }
 

@@ -82,16 +82,27 @@ aclError aclrtMemInvalidate(void *devPtr, size_t size) {
     return check_range(__func__, devPtr, size);
 }
 
+static atomic_bool is_early_info_allowed;
+
+void pyaclAllowEarlyMemInfo(bool isAllowed) {
+    is_early_info_allowed = isAllowed;
+}
+
 aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total) {
     ENTER_RUNTIME();
     REQUIRE(free);
     REQUIRE(total);
     TRY(require_hint((int)attr, "attr", "ACL_HBM_MEM"));
     int device = 0;
-    TRY(device_current(&device));
+    bool is_early = is_early_info_allowed && context_chosen() == NULL && !default_device_is_named();
+    TRY(is_early ? device_require_any() : device_current(&device));
     *free = memory_available(device);
     *total = settings()->device_memory;
     return ACL_SUCCESS;
+}
+
+bool pyaclIsLiveAddress(const void *address) {
+    return memory_is_live((uintptr_t)address);
 }
 
 aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse) {

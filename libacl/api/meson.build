@@ -9,6 +9,7 @@ sources += files(
   'aclop_execute.c',
   'aclop_tensor_desc.c',
   'aclop_types.c',
+  'config_file.c',
   'custom_call.c',
   'custom_plan.c',
   'custom_registry.c',

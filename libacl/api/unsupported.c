@@ -16,6 +16,7 @@ static Status refuse(const char *call, const char *feature) {
 static const char COLLECTIVES[] = "HCCL collectives; use one process, or gloo on CPU tensors";
 static const char BINARIES[] = "device kernel binaries";
 static const char DUMPS[] = "operator dumps";
+static const char OVERFLOW_STATUS[] = "the overflow status; look for infinities in the results";
 static const char SHARING[] = "sharing device memory between processes";
 static const char PROFILING[] = "the device profiler";
 static const char UPDATES[] = "updating the tasks of a graph; capture a new one";
@@ -33,6 +34,10 @@ UNSUPPORTED(rtDevBinaryRegister, BINARIES)
 UNSUPPORTED(rtFunctionRegister, BINARIES)
 UNSUPPORTED(rtGetC2cCtrlAddr, BINARIES)
 UNSUPPORTED(rtKernelLaunch, BINARIES)
+UNSUPPORTED(aclrtSetStreamOverflowSwitch, OVERFLOW_STATUS)
+UNSUPPORTED(aclrtGetStreamOverflowSwitch, OVERFLOW_STATUS)
+UNSUPPORTED(aclrtGetOverflowStatus, OVERFLOW_STATUS)
+UNSUPPORTED(aclrtResetOverflowStatus, OVERFLOW_STATUS)
 UNSUPPORTED(aclmdlInitDump, DUMPS)
 UNSUPPORTED(aclmdlSetDump, DUMPS)
 UNSUPPORTED(aclmdlFinalizeDump, DUMPS)

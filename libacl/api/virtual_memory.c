@@ -17,6 +17,7 @@ static Status check_properties(const aclrtPhysicalMemProp *prop) {
                     "prop->location.type is %d; pass ACL_MEM_LOCATION_TYPE_DEVICE",
                     (int)prop->location.type);
     }
+    TRY(devices_refresh());
     if (prop->location.id >= (uint32_t)settings()->device_count) {
         return FAIL(ACL_ERROR_RT_INVALID_DEVICEID, "prop->location.id is %u; pass one below %d",
                     prop->location.id, settings()->device_count);
@@ -46,7 +47,7 @@ aclError aclrtReserveMemAddress(void **virPtr, size_t size, size_t alignment, vo
     }
     /* PyTorch tries a reservation before it sets a device. That one ends with device 0's memory. */
     int device = 0;
-    if (context_chosen() != NULL) {
+    if (context_chosen() != NULL || default_device_is_named()) {
         TRY(device_current(&device));
     }
     return virtual_create(MADE_BY_RESERVE, size, device, context_chosen(), virPtr);

@@ -1,9 +1,9 @@
 #include "base/machine.h"
 
+#include "base/affinity.h"
 #include "base/util.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,10 +94,7 @@ static int64_t address_limit(void) {
 }
 
 int machine_cpus(void) {
-    cpu_set_t mask;
-    int64_t cpus = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
-                                                                 : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)max_i64(within_cgroups(cpus, "cpu", cpu_limit), 1);
+    return (int)max_i64(within_cgroups(affinity_measure(), "cpu", cpu_limit), 1);
 }
 
 int machine_most_threads(void) {

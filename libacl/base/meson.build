@@ -1,10 +1,12 @@
 sources += files(
+  'affinity.c',
   'alloc.c',
   'arena.c',
   'cpu.c',
   'handles.c',
   'host_range.c',
   'json.c',
+  'json_reader.c',
   'lock.c',
   'machine.c',
   'output.c',

@@ -1,5 +1,6 @@
 #include "base/settings.h"
 
+#include "base/device_settings.h"
 #include "base/machine.h"
 #include "base/util.h"
 
@@ -13,6 +14,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool loaded;
 static Settings current;
+static atomic_int installed_devices;
 
 /* A child may have changed its environment before its first call. */
 static void forget(void) {
@@ -144,10 +146,15 @@ static Status read_device_memory(int devices, size_t *bytes) {
         return ACL_SUCCESS;
     }
     *bytes = (size_t)parse_size(variable.text, variable.end);
+    /* Such a number was meant as GiB or MiB. */
+    if (*bytes > 0 && *bytes < 1 << 20 && !isalpha((unsigned char)variable.end[-1])) {
+        return FAIL(ACL_ERROR_INVALID_PARAM,
+                    VARIABLE ", which has no unit; write %zuG, %zuM, or for so few bytes %zuB",
+                    SHOWN(variable), *bytes, *bytes, *bytes);
+    }
     if (*bytes == 0) {
         return FAIL(ACL_ERROR_INVALID_PARAM,
-                    VARIABLE "; set it to a number of bytes above 0, or a size such as 512M or "
-                             "1.5G, or unset it",
+                    VARIABLE "; set it to a size above 0, such as 512M or 1.5G, or unset it",
                     SHOWN(variable));
     }
     return ACL_SUCCESS;
@@ -168,10 +175,11 @@ static Status read_soc(Settings *read) {
     return ACL_SUCCESS;
 }
 
-/* A list that is well formed but leaves no device fails only the calls that need one. */
+/* A list that is well formed but leaves no device, as an empty one does, fails only the calls that
+ * need one. */
 static Status filter_devices(Settings *read) {
     Variable variable = read_variable("ASCEND_RT_VISIBLE_DEVICES");
-    if (!is_set(variable)) {
+    if (getenv(variable.name) == NULL) {
         return ACL_SUCCESS;
     }
     int visible = 0;
@@ -197,7 +205,7 @@ static Status filter_devices(Settings *read) {
                  VARIABLE "; list the devices in ascending order, each once", SHOWN(variable));
     } else if (visible == 0) {
         snprintf(read->why_no_device, sizeof read->why_no_device,
-                 VARIABLE ", but the devices are 0 to %d; name one of them, or raise "
+                 VARIABLE ", but the devices are 0 to %d; name one of them, unset it, or raise "
                           "PYACL_DEVICE_COUNT",
                  SHOWN(variable), read->device_count - 1);
     }
@@ -205,18 +213,23 @@ static Status filter_devices(Settings *read) {
     return ACL_SUCCESS;
 }
 
+static Status read_devices(Settings *read) {
+    read->device_count = 1;
+    TRY(read_count("PYACL_DEVICE_COUNT", MAX_DEVICES, &read->device_count));
+    installed_devices = read->device_count;
+    TRY(read_device_memory(read->device_count, &read->device_memory));
+    return filter_devices(read);
+}
+
 static Status read_all(void) {
-    Settings read = {.device_count = 1, .cache_bytes = machine_cache(), .soc = "Ascend910B2"};
+    Settings read = {.threads = (int)min_i64(machine_cpus(), MAX_THREADS),
+                     .cache_bytes = machine_cache(),
+                     .soc = "Ascend910B2"};
     TRY(read_isa(&read.isa));
     TRY(read_count("PYACL_NUM_THREADS", MAX_THREADS, &read.threads));
-    if (read.threads == 0) {
-        read.threads = (int)min_i64(machine_cpus(), MAX_THREADS);
-    }
     read.threads = (int)min_i64(read.threads, machine_most_threads());
-    TRY(read_count("PYACL_DEVICE_COUNT", MAX_DEVICES, &read.device_count));
-    TRY(read_device_memory(read.device_count, &read.device_memory));
     TRY(read_soc(&read));
-    TRY(filter_devices(&read));
+    TRY(read_devices(&read));
     if (current.threads != 0) { /* the plans that a child inherits depend on these */
         read.isa = current.isa;
         read.threads = current.threads;
@@ -234,6 +247,23 @@ Status settings_load(void) {
     Status status = loaded ? ACL_SUCCESS : read_all();
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+Status settings_reload_devices(void) {
+    Settings read = {0};
+    TRY(read_devices(&read));
+    /* Other threads may be reading, which is safe for as long as the environment stays the same. */
+    if (read.device_count != current.device_count ||
+        strcmp(read.why_no_device, current.why_no_device) != 0) {
+        current.device_count = read.device_count;
+        memcpy(current.why_no_device, read.why_no_device, sizeof read.why_no_device);
+    }
+    current.device_memory = read.device_memory;
+    return ACL_SUCCESS;
+}
+
+int settings_installed_devices(void) {
+    return installed_devices;
 }
 
 const Settings *settings(void) {

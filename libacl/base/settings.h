@@ -1,4 +1,4 @@
-/* The PYACL_* variables, read once. */
+/* The PYACL_* variables, read at the first call. */
 #pragma once
 
 #include "base/cpu.h"

@@ -1,5 +1,7 @@
 #include "base/status.h"
 
+#include "base/unread_message.h"
+
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -9,6 +11,7 @@
 
 static _Thread_local const char *call_name = "pyacl";
 static _Thread_local const char *message = "";
+static _Thread_local bool is_unread;
 
 /* The library's thread-local data must stay small: with dlopen it comes from a reserve of about
  * 1,600 bytes, which OpenMP and others also need. So a thread takes its buffer at its first
@@ -24,6 +27,7 @@ static bool has_key;
 static void give_back(void *buffer) {
     own_buffer = NULL;
     message = "";
+    is_unread = false;
     size_t index = ((uintptr_t)buffer - (uintptr_t)buffers) / MESSAGE_CAPACITY;
     if (index < STATIC_BUFFERS) {
         is_taken[index] = false;
@@ -49,6 +53,7 @@ static char *take_buffer(void) {
 }
 
 static void keep_message(const char *text) {
+    is_unread = true;
     if (own_buffer == NULL && (own_buffer = take_buffer()) == NULL) {
         message = "pyacl: no host memory is left for this failure's message";
         return;
@@ -70,6 +75,12 @@ void set_message(Status status, const char *format, ...) {
 
 const char *recent_message(void) {
     return message;
+}
+
+const char *take_message(void) {
+    const char *taken = is_unread ? message : NULL;
+    is_unread = false;
+    return taken;
 }
 
 void set_current_call(const char *name) {

@@ -1,5 +1,7 @@
 #include "base/thread.h"
 
+#include "base/affinity.h"
+
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -30,6 +32,7 @@ Status thread_start(pthread_t *thread, const char *name, void *(*body)(void *), 
         return FAIL(ACL_ERROR_BAD_ALLOC, "cannot start a thread (%s); raise the process's limits",
                     strerror(error));
     }
+    affinity_unpin(*thread);
     pthread_setname_np(*thread, name);
     return ACL_SUCCESS;
 }

@@ -13,6 +13,7 @@ HEADERS_OF = {
     "opapi": ["aclnnop/*", "aclnn_add_custom.h"],
     "cust_opapi": ["aclnn_add_custom.h"],
     "acl_op_compiler": ["acl/acl_op_compiler.h"],
+    "ascend_hal": ["driver/ascend_hal.h"],
     # PyTorch needs these to exist. What it looks up in them, it finds in libascendcl.so.
     "hccl": [],
     "ge_runner": [],

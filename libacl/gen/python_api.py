@@ -11,6 +11,7 @@ from python_types import STRING, Types, Value
 IRREGULAR = (
     "aclCreateScalar",
     "aclGetCompileopt",
+    "aclGetRecentErrMsg",
     "aclmdlRICaptureThreadExchangeMode",
     "aclopSetAttrListListInt",
     "aclopSetAttrListString",

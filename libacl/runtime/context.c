@@ -1,6 +1,8 @@
 #include "runtime/context.h"
 
 #include "base/alloc.h"
+#include "base/device_settings.h"
+#include "base/output.h"
 #include "base/settings.h"
 #include "runtime/memory.h"
 
@@ -12,11 +14,22 @@ typedef struct Device {
 
 static Device devices[MAX_DEVICES];
 static List contexts;
+static int default_device = NO_DEVICE;
 
 /* A handle and not a reference, so a thread that ends leaves nothing to clean up. */
 static _Thread_local aclrtContext chosen;
 
+Status devices_refresh(void) {
+    if (runtime_phase >= PHASE_RUNNING) {
+        return ACL_SUCCESS;
+    }
+    SHIELD_HOST();
+    LOCK_RUNTIME();
+    return runtime_phase >= PHASE_RUNNING ? ACL_SUCCESS : settings_reload_devices();
+}
+
 Status device_require_any(void) {
+    TRY(devices_refresh());
     if (settings()->device_count == 0) {
         return FAIL(ACL_ERROR_RT_NO_DEVICE, "%s", settings()->why_no_device);
     }
@@ -49,10 +62,25 @@ static Status no_context(void) {
                                : "this thread's context was destroyed");
 }
 
+static Status enter_device(int device);
+
+void device_set_default(int device) {
+    default_device = device;
+}
+
+bool default_device_is_named(void) {
+    LOCK_RUNTIME();
+    return default_device != NO_DEVICE;
+}
+
 Status context_current(Context **context) {
     handles_lock();
     *context = (Context *)handle_find(chosen);
     handles_unlock();
+    if (*context == NULL && default_device != NO_DEVICE && runtime_phase == PHASE_RUNNING) {
+        TRY(enter_device(default_device));
+        *context = devices[default_device].default_context;
+    }
     return *context != NULL ? ACL_SUCCESS : no_context();
 }
 
@@ -128,9 +156,7 @@ bool device_has_default_context(int32_t device) {
     return devices[device].default_context != NULL;
 }
 
-Status device_set(int32_t device) {
-    TRY(device_require(device, "deviceId"));
-    LOCK_RUNTIME();
+static Status enter_device(int device) {
     if (devices[device].default_context == NULL) {
         TRY(runtime_require_running());
         TRY(open_context(device, true, &devices[device].default_context));
@@ -138,6 +164,12 @@ Status device_set(int32_t device) {
     devices[device].sets++;
     chosen = devices[device].default_context->handle;
     return ACL_SUCCESS;
+}
+
+Status device_set(int32_t device) {
+    TRY(device_require(device, "deviceId"));
+    LOCK_RUNTIME();
+    return enter_device(device);
 }
 
 Status device_reset(int32_t device) {

@@ -14,6 +14,12 @@ typedef struct Context {
     Stream *default_stream; /* valid while the context is open */
 } Context;
 
+enum { NO_DEVICE = -1 };
+
+/* While the runtime is down, reads the devices' variables again: a program may ask how many devices
+ * there are, and then choose among them. The two calls below do this too. */
+Status devices_refresh(void);
+
 /* Fails if ASCEND_RT_VISIBLE_DEVICES leaves no device. */
 Status device_require_any(void);
 Status device_require(int32_t device, const char *argument);
@@ -26,6 +32,7 @@ void context_restore(aclrtContext handle);
 
 /* These take the runtime's lock. */
 
+bool default_device_is_named(void);
 bool device_has_default_context(int32_t device);
 Status device_set(int32_t device);
 Status device_reset(int32_t device);
@@ -38,6 +45,9 @@ Status context_destroy(aclrtContext handle);
 Status context_choose(aclrtContext handle);
 
 /* These need the runtime's lock. */
+
+/* A thread that needs a context and has none will set this device, unless it is NO_DEVICE. */
+void device_set_default(int device);
 
 Status context_current(Context **context);
 

@@ -6,7 +6,7 @@
 #include "runtime/graph.h"
 #include "runtime/memory.h"
 
-Status runtime_start(void) {
+Status runtime_start(int default_device) {
     LOCK_RUNTIME();
     if (runtime_phase == PHASE_RUNNING) {
         return FAIL(ACL_ERROR_REPEAT_INITIALIZE,
@@ -15,6 +15,7 @@ Status runtime_start(void) {
     if (runtime_phase == PHASE_STOPPING) {
         return FAIL(ACL_ERROR_FAILURE, "aclFinalize is still running; call aclInit after it");
     }
+    device_set_default(default_device);
     runtime_phase = PHASE_RUNNING;
     return ACL_SUCCESS;
 }

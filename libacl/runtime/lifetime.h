@@ -3,5 +3,6 @@
 
 #include "base/status.h"
 
-Status runtime_start(void);
+/* `default_device` is as for device_set_default. */
+Status runtime_start(int default_device);
 Status runtime_stop(void);

@@ -40,6 +40,8 @@ Status memory_require_kept(const MemoryUse *uses, size_t count, const char *call
 
 typedef enum MemoryKind { MEMORY_ORDINARY, MEMORY_PINNED, MEMORY_DEVICE } MemoryKind;
 
+bool memory_is_live(uintptr_t address);
+
 /* As memory_resolve, for one range that may be of any kind. Ordinary memory has no allocation. */
 Status memory_resolve_any(MemoryUse *use, MemoryKind *kind);
 

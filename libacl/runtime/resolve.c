@@ -109,6 +109,13 @@ Status memory_resolve(MemoryUse *uses, size_t count, Status refusal) {
     return status;
 }
 
+bool memory_is_live(uintptr_t address) {
+    allocations_lock();
+    bool is_live = allocation_find(address) != NULL;
+    allocations_unlock();
+    return is_live;
+}
+
 Status memory_resolve_any(MemoryUse *use, MemoryKind *kind) {
     Status status = ACL_SUCCESS;
     allocations_lock();

@@ -23,7 +23,7 @@ _logger.addHandler(logging.NullHandler())
 
 @_status.status
 def init(config_path: _Text = None) -> None:
-    """Starts the runtime. The file, if one is named, must be readable."""
+    """Starts the runtime. The file, if one is named, holds a JSON object of settings."""
     _api.aclInit(config_path)
 
 

@@ -97,17 +97,18 @@ def _fill(
     try:
         fill(address, max_count, value, count)
     except api.AclError as error:
-        if "ordinary host memory" not in error.message:
-            raise
         count = operator.index(count)
         start = HostMemory("address", address, count, writes=True).address
+        is_ordinary = count <= max_count and not api.pyaclIsLiveAddress(start)
+        if error.code != api.ACL_ERROR_RT_PARAM_INVALID or not is_ordinary:
+            raise
         if not hasattr(address, "__len__") and start in _freed:
             reason = "was freed; if it is a host object's now, get it from acl.util.numpy_to_ptr"
             raise api.AclError(error.code, f"memset: address {start:#x} {reason}") from None
         _require_writable(start, count)
         filled = bytes([operator.index(value) & 0xFF]) * count
         copy(address, max_count, filled, count, api.ACL_MEMCPY_HOST_TO_HOST)
-        _status.restore_message(earlier)
+        _status.set_message(earlier)
 
 
 def memset(address: int, max_count: int, value: int, count: int) -> None:

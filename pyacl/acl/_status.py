@@ -11,39 +11,36 @@ P = ParamSpec("P")
 T = TypeVar("T")
 U = TypeVar("U")
 
-_REFUSALS = (api.AclError, TypeError, ValueError, OverflowError, BufferError, MemoryError)
+_BAD_ARGUMENTS = (TypeError, ValueError, OverflowError, BufferError, MemoryError)
 
 
 class _Latest(threading.local):
-    """This thread's latest failure, and the runtime's own message at that moment."""
-
     message = ""
-    runtime_message = ""
 
 
 _latest = _Latest()
 
 
 def get_recent_err_msg() -> str:
-    """The message of this thread's latest failed call, or ""."""
-    now = api.aclGetRecentErrMsg() or ""
-    return _latest.message if now == _latest.runtime_message else now
+    """The message of this thread's latest failed call, or "". It stays until the next failure."""
+    _latest.message = api.aclGetRecentErrMsg() or _latest.message
+    return _latest.message
 
 
-def restore_message(message: str) -> None:
-    """Puts back what get_recent_err_msg gave before a refusal that this package has dealt with."""
-    _latest.message, _latest.runtime_message = message, api.aclGetRecentErrMsg() or ""
+def set_message(message: str) -> None:
+    """Makes this what get_recent_err_msg gives, in place of the runtime's own."""
+    api.aclGetRecentErrMsg()
+    _latest.message = message
 
 
 def _attempt(function: Callable[[], T], name: str, failed: U) -> tuple[T | U, int]:
     try:
         return function(), api.ACL_SUCCESS
-    except _REFUSALS as error:
-        _latest.runtime_message = api.aclGetRecentErrMsg() or ""
-        if isinstance(error, api.AclError):
-            _latest.message = error.message
-            return failed, error.code
-        _latest.message = f"{name}: {str(error) or type(error).__name__}"
+    except api.AclError as error:
+        set_message(error.message)
+        return failed, error.code
+    except _BAD_ARGUMENTS as error:
+        set_message(f"{name}: {str(error) or type(error).__name__}")
         return failed, api.ACL_ERROR_INVALID_PARAM
 
 

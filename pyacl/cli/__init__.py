@@ -6,7 +6,6 @@ any, and `main` returns its exit status. Modules import the runtime and NumPy in
 """
 
 import argparse
-import re
 import signal
 import sys
 
@@ -39,6 +38,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _reason(error: "pyacl.AclError") -> str:
+    """A bad variable is reported by whichever call came first, whose name means nothing here."""
+    from pyacl import api
+
+    of_settings = (
+        api.ACL_ERROR_INVALID_PARAM,
+        api.ACL_ERROR_INVALID_FILE,
+        api.ACL_ERROR_RT_NO_DEVICE,
+    )
+    return str(error).split(": ", 1)[-1] if error.code in of_settings else str(error)
+
+
 def main() -> int:
     # Python ignores these two, and a program that it executes would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
@@ -57,8 +68,6 @@ def main() -> int:
     try:
         status: int = _COMMANDS[arguments.name].main(arguments)
     except pyacl.AclError as error:
-        # A bad variable is reported by whichever call came first, which means nothing to the user.
-        reason = re.sub(r"^\w+: (?=(PYACL|ASCEND)_)", "", str(error))
-        print(f"pyacl {arguments.name}: {reason}", file=sys.stderr)
+        print(f"pyacl {arguments.name}: {_reason(error)}", file=sys.stderr)
         return 1
     return status

@@ -36,7 +36,7 @@ _SETTINGS = (
     _Setting("--isa", "NAME", "PYACL_ISA", "instruction set, one that `pyacl info` lists"),
     _Setting("--threads", "N", "PYACL_NUM_THREADS", "compute threads"),
     _Setting("--devices", "N", "PYACL_DEVICE_COUNT", "simulated devices"),
-    _Setting("--device-memory", "SIZE", "PYACL_DEVICE_MEMORY", "bytes a device, or 512M, 8G"),
+    _Setting("--device-memory", "SIZE", "PYACL_DEVICE_MEMORY", "memory a device, as 512M or 8G"),
     _Setting("--soc", "NAME", "PYACL_SOC", "the chip that aclrtGetSocName reports"),
     _Setting("--delay-streams", "SEED", "PYACL_DELAY_STREAMS", "delay queued work at random"),
     _Setting(

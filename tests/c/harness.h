@@ -29,11 +29,21 @@ static int case_count;
     }                                                           \
     static void id(void)
 
+/* Reading clears the runtime's message, so a copy is kept for the next look. */
+static inline const char *last_message(void) {
+    static __thread char kept[1024];
+    const char *message = aclGetRecentErrMsg();
+    if (message != NULL) {
+        snprintf(kept, sizeof kept, "%s", message);
+    }
+    return kept;
+}
+
 static inline void expect(long long got, long long wanted, const char *text, const char *file,
                           int line) {
     if (got != wanted) {
         fprintf(stderr, "%s:%d: %s is %lld, not %lld\nlast message: %s\n", file, line, text, got,
-                wanted, aclGetRecentErrMsg());
+                wanted, last_message());
         _exit(1);
     }
 }
@@ -41,7 +51,7 @@ static inline void expect(long long got, long long wanted, const char *text, con
 #define IS(wanted, got) expect((long long)(got), (long long)(wanted), #got, __FILE__, __LINE__)
 #define OK(call) IS(0, call)
 #define CHECK(condition) IS(1, !!(condition))
-#define SAYS(text) CHECK(strstr(aclGetRecentErrMsg(), text))
+#define SAYS(text) CHECK(strstr(last_message(), text))
 
 #define H2D ACL_MEMCPY_HOST_TO_DEVICE
 #define D2H ACL_MEMCPY_DEVICE_TO_HOST

@@ -9,7 +9,7 @@ static void *fail_and_read(void *given) {
     int device = *(const int *)given;
     char number[16];
     snprintf(number, sizeof number, "%d", device);
-    IS(0, strlen(aclGetRecentErrMsg()));
+    CHECK(aclGetRecentErrMsg() == NULL);
     IS(107001, aclrtSetDevice(device));
     pthread_barrier_wait(&all_failed);
     SAYS(number);
@@ -36,4 +36,15 @@ CASE(hundreds_of_threads_keep_their_own) {
         }
     }
     OK(aclFinalize());
+}
+
+/* onnxruntime fails a node if there is any message, and ggml makes a call before it prints one. */
+CASE(a_message_is_given_once) {
+    start();
+    CHECK(aclGetRecentErrMsg() == NULL);
+    IS(107001, aclrtSetDevice(FIRST_BAD_DEVICE));
+    OK(aclrtGetDevice(&(int32_t){0}));
+    const char *message = aclGetRecentErrMsg();
+    CHECK(aclGetRecentErrMsg() == NULL);
+    CHECK(strstr(message, "aclrtSetDevice: deviceId is 1000"));
 }

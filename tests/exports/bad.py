@@ -27,7 +27,7 @@ MAY_BE_NULL = """
     *.workspace *.check *.text *.opAttr aclopCompile*.attr aclopExecute*.attr
     aclDestroy*.* aclopDestroy*.* pyaclReleaseMemory.hold pyaclIsLiveHandle.handle
     aclrtGetPrimaryCtxState.flags aclmdlRICaptureGetInfo.modelRI aclSetTensorDescName.name
-    pyaclParallelFor.context *.srcBuffer *.dstBuffer
+    pyaclParallelFor.context *.srcBuffer *.dstBuffer pyaclIsLiveAddress.address
 """
 
 # These give a stream work, so it must be of the thread's context.
@@ -94,11 +94,12 @@ _UNKNOWN_NAMES = (("No such", "No such"), ("", '""'), ("x" * 9999, "xxx"), (NOT_
 # Keyed as VALID is. A value is the bad arguments, or a function of the World, the function and the
 # valid argument that yields them. Null is tried besides, unless MAY_BE_NULL says otherwise.
 BAD = {
+    "aclrtCreateEvent*.flag": (16, 32, 2**31),
     # Nothing is wrong with any value of these, as their headers say.
     "aclCANNPackageName aclopEngineType aclopCompileType aclrtMemGranularityOptions": (),
     "*.flag *.priority *.truncate *.isInUse *.userData *.threadId *.opPath *.modelDir *.text": (),
     "aclrtSetOp*.timeout aclrt*Mem*.flags aclrtMallocPhysical.flags *.expectPtr": (),
-    "pyaclGet*.index": (),
+    "pyaclGet*.index pyaclIsLiveAddress.address *.isAllowed": (),
     "pyaclIsLiveHandle.handle pyaclParallelFor.context aclSetTensorDescName.name": (),
     "*.attrName *.dimsRange *.dimsCount *.grain aclFloat*.value aclrt*.value": (),
     # These are only kept, and checked when an operator uses them.

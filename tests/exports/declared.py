@@ -94,8 +94,6 @@ class Caller:
 
     def __call__(self, lowered):
         """The result, and the message if this call left one."""
-        LIBRARY.aclmdlSetDump()  # leaves a message that no declared function does
-        earlier = api.aclGetRecentErrMsg()
+        api.aclGetRecentErrMsg()
         result = self._call(*lowered.values())
-        message = api.aclGetRecentErrMsg()
-        return result, "" if message == earlier else message
+        return result, api.aclGetRecentErrMsg() or ""

@@ -25,8 +25,10 @@ def _out(_):
 # A key has patterns for `call.parameter` or for a type, and the first that fits counts. A value
 # is the argument, or a function that makes it in a World.
 VALID = {
-    "*.configPath *.opPath *.modelDir": __file__,
+    "*.configPath": os.devnull,
+    "*.opPath *.modelDir": __file__,
     "*.deviceId *.index *.offset *.alignment *.expectPtr *.flags *.flag *.priority": 0,
+    "*.isAllowed": 0,
     "*.peerDeviceId": 1,
     "aclrtProcessReport.timeout": World.timeout_with_a_callback_due,
     "*.timeout": 60_000,
@@ -42,7 +44,7 @@ VALID = {
     "*.userData pyaclParallelFor.context": 1,
     # Memory
     "aclrtMemcpyKind": api.ACL_MEMCPY_DEFAULT,
-    "*.devPtr *.dst *.src *.tensorData *.addr *.data": World.memory,
+    "*.devPtr *.dst *.src *.tensorData *.addr *.data *.address": World.memory,
     "*.hostPtr": World.pinned,
     "aclrtUnmapMem.virPtr": World.mapped,
     "*.virPtr": World.reserved,

@@ -27,5 +27,8 @@ void famine_begin(long nth, bool lasting);
 
 /* What follows is in sweep.c, for the wrappers that test_programs.py writes. */
 
+/* The latest failure's message. Unlike the runtime's, it can be read twice. */
+const char *sweep_message(void);
+
 /* Whether `call` was starved and is to be made again. Ends the process if it failed badly. */
 bool sweep_should_retry(const char *call, bool was_starved, long refusals_before);

@@ -16,8 +16,14 @@ enum { SECONDS_TO_HANG = 300 };
 /* A program that gets past so many requests is in a loop, so the later ones are sampled. */
 enum { EACH_UP_TO = 1000 };
 
+const char *sweep_message(void) {
+    static _Thread_local const char *latest = "";
+    const char *message = aclGetRecentErrMsg();
+    return latest = message != NULL ? message : latest;
+}
+
 static void give_up(const char *call, const char *why) {
-    fprintf(stderr, "%s %s: %s\n", call, why, aclGetRecentErrMsg());
+    fprintf(stderr, "%s %s: %s\n", call, why, sweep_message());
     _exit(1);
 }
 
@@ -41,7 +47,7 @@ bool sweep_should_retry(const char *call, bool was_starved, long refusals_before
         return false; /* the outer call is to fail, and be made again */
     }
     famine_begin(0, false);
-    const char *message = aclGetRecentErrMsg();
+    const char *message = sweep_message();
     /* Calls for a user's operator go by that operator's name. */
     bool is_named = strstr(message, call) || strstr(call, "Operator");
     if (!is_named || (!strstr(message, "memory") && !strstr(message, "thread"))) {

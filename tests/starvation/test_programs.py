@@ -38,7 +38,8 @@ def wrapper(function):
     if function.result.strip() in ("aclError", "aclnnStatus"):
         starved = "result_ == ACL_ERROR_BAD_ALLOC || result_ == ACL_ERROR_RT_MEMORY_ALLOCATION"
     elif function.result.endswith("*"):
-        starved = 'result_ == NULL && strstr(aclGetRecentErrMsg(), "memory")'
+        starved = "result_ == NULL && famine_ledger->refusals != refusals_"
+        starved += ' && strstr(sweep_message(), "memory")'
     else:
         return ""
     return f"""

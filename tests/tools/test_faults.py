@@ -34,7 +34,8 @@ library.aclGetRecentErrMsg.restype = ctypes.c_char_p
 results = {}
 for name in sys.argv[2:]:
     results[name] = [
-        (library[name](*[None] * 48), library.aclGetRecentErrMsg().decode()) for _ in range(3)
+        (library[name](*[None] * 48), (library.aclGetRecentErrMsg() or b"").decode())
+        for _ in range(3)
     ]
 print(json.dumps(results))
 """

@@ -23,8 +23,15 @@ typedef struct aclCANNPackageVersion {
     char version[128];
 } aclCANNPackageVersion;
 
-/* Starts the runtime. `configPath` is null, empty, or a readable file whose content is not
- * interpreted. A second call gives ACL_ERROR_REPEAT_INITIALIZE and leaves the runtime usable. */
+typedef enum aclCannAttr {
+    ACL_CANN_ATTR_INF_NAN = 0,
+} aclCannAttr;
+
+/* Starts the runtime. A second call gives ACL_ERROR_REPEAT_INITIALIZE and leaves it usable.
+ *
+ * `configPath` is null, empty, or a file with a JSON object. With "defaultDevice":
+ * {"default_device": "0"}, a thread that needs a context and has none sets that device. Asking for
+ * "dump" or "profiler" gives ACL_ERROR_API_NOT_SUPPORT. Other keys are hints. */
 aclError aclInit(const char *configPath);
 
 /* Waits for queued work, frees every context, stream, event and buffer that is left, and joins the
@@ -37,6 +44,10 @@ aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *
 /* The toolkit release whose behaviour clients should expect, for any `name`. Writes nothing past
  * the string's terminator. Answers before aclInit. */
 aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version);
+
+/* ACL_CANN_ATTR_INF_NAN is 1 for every PYACL_SOC: overflow gives infinity, and never saturates.
+ * Answers before aclInit. */
+aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value);
 
 /* PYACL_SOC, or null if a setting is bad. Answers before aclInit. */
 const char *aclrtGetSocName(void);

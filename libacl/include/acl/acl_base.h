@@ -152,7 +152,7 @@ typedef enum aclLogLevel {
 void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line,
                const char *fmt, ...) __attribute__((format(printf, 5, 6)));
 
-/* The message of this thread's latest failed call, or "". It stays until the next failure. */
+/* This thread's latest failure's message, once, or null. It is valid until the next failure. */
 const char *aclGetRecentErrMsg(void);
 
 /* Bytes an element, or 0 for a type that is unknown or smaller than a byte. */

@@ -135,7 +135,8 @@ void aclopDestroyHandle(aclopHandle *handle);
 aclError aclopExecWithHandle(aclopHandle *handle, int numInputs, const aclDataBuffer *const *inputs,
                              int numOutputs, aclDataBuffer *const *outputs, aclrtStream stream);
 
-/* The type Cast. `truncate` has no effect: floats round to nearest, and to integers toward zero. */
+/* The type Cast: floats round to nearest, and to integers toward zero. If the result is a float
+ * that may need rounding, a `truncate` other than 0 gives ACL_ERROR_API_NOT_SUPPORT. */
 aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
                    const aclTensorDesc *dstDesc, aclDataBuffer *dstBuffer, uint8_t truncate,
                    aclrtStream stream);

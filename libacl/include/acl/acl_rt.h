@@ -13,7 +13,8 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* Event flags. Every event can do everything, so any combination is accepted. */
+/* Event flags. Every event can do all of these, so any value up to 15 is a hint. Larger ones ask
+ * for an event that is ordered in another way, and give ACL_ERROR_API_NOT_SUPPORT. */
 #define ACL_EVENT_SYNC 1
 #define ACL_EVENT_CAPTURE_STREAM_PROGRESS 2 /* pyacl's own number */
 #define ACL_EVENT_TIME_LINE 8

@@ -1,5 +1,6 @@
 /* Reserved device addresses, and physical memory that is mapped into them. acl/acl_rt.h includes
- * this. Addresses and offsets are multiples of 2 MiB, and sizes are rounded up to that. */
+ * this. Addresses and offsets are multiples of 2 MiB, and sizes are rounded up to that. Every
+ * `flags` is a hint, as are all properties but the location. */
 #ifndef PYACL_ACL_RT_VIRTUAL_MEMORY_H
 #define PYACL_ACL_RT_VIRTUAL_MEMORY_H
 
@@ -48,7 +49,7 @@ aclError aclrtMemGetAllocationGranularity(aclrtPhysicalMemProp *prop,
                                           aclrtMemGranularityOptions option, size_t *granularity);
 
 /* Reserves addresses, which take none of the device's memory. `alignment` is 0 or a power of two up
- * to 2 MiB; `expectPtr` and `flags` are hints. */
+ * to 2 MiB; `expectPtr` is a hint, so use the address that is given. */
 aclError aclrtReserveMemAddress(void **virPtr, size_t size, size_t alignment, void *expectPtr,
                                 uint64_t flags);
 

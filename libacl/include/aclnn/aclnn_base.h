@@ -14,7 +14,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* Operators need no set-up of their own. `configPath` is null, or a file that must be readable. */
+/* Operators need no set-up of their own. `configPath` is checked as in aclInit. */
 aclnnStatus aclnnInit(const char *configPath);
 aclnnStatus aclnnFinalize(void);
 

@@ -33,6 +33,9 @@ aclTensor *pyaclCreatePendingTensor(aclDataType dataType);
 /* Whether this is a handle, of any kind, that has not been destroyed. Asking is no misuse. */
 bool pyaclIsLiveHandle(const void *handle);
 
+/* Whether the address is in live device, pinned or reserved memory. Asking is no misuse. */
+bool pyaclIsLiveAddress(const void *address);
+
 /* Says whether to stop waiting. It runs on the waiting thread, under no lock, and may make calls.
  */
 typedef bool (*pyaclInterruptCheck)(void *data);
@@ -41,6 +44,10 @@ typedef bool (*pyaclInterruptCheck)(void *data);
  * be null, every 50 ms. Once it has said true, a synchronise or aclrtProcessReport gives its
  * time-out status, and a call that destroys streams drops the work that has not started. */
 void pyaclSetInterruptCheck(pyaclInterruptCheck check, void *data);
+
+/* For a memory pool that sizes itself before any device is set: while this is true, aclrtGetMemInfo
+ * answers for device 0 on a thread that has never had a context. */
+void pyaclAllowEarlyMemInfo(bool isAllowed);
 
 /* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
  * false taken it back. The checker then treats the block as an allocation of its own, and the whole

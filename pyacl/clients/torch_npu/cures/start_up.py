@@ -1,0 +1,86 @@
+"""Settings that the wheel reads as it starts."""
+
+import ctypes
+import os
+from typing import Any
+
+import torch_npu
+
+from ..cure import Say, cure
+
+
+@cure(
+    "memory-fraction",
+    wheels=["2.13.0"],
+    fault="per_process_memory_fraction stops the start unless the toolkit is 8.3 or later",
+)
+def _memory_fraction(say: Say) -> None:
+    """The allocator asks for the memory's size before a device is set. Only for those toolkits does
+    the wheel name a default device, which would answer."""
+    allow_early_info = ctypes.CDLL("libascendcl.so").pyaclAllowEarlyMemInfo
+    allow_early_info.argtypes = [ctypes.c_bool]
+
+    def after_the_start() -> None:
+        allow_early_info(False)
+        names = "PYTORCH_NPU_ALLOC_CONF", "PYTORCH_ALLOC_CONF"
+        if any("per_process_memory_fraction" in os.environ.get(name, "") for name in names):
+            say()
+
+    allow_early_info(True)
+    torch_npu.npu._lazy_call(after_the_start)
+
+
+@cure(
+    "visible-devices-spaces",
+    wheels=["2.13.0"],
+    fault="device_count() reads ASCEND_RT_VISIBLE_DEVICES only up to its first space",
+)
+def _visible_devices_spaces(say: Say) -> None:
+    parse = torch_npu.npu._parse_visible_devices
+
+    def parse_past_spaces() -> Any:
+        found = parse()
+        entries = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "").strip().rstrip(",").split(",")
+        if all(entry.strip().isdecimal() for entry in entries) and len(entries) > len(found):
+            say()
+            return list(map(int, entries))
+        return found
+
+    torch_npu.npu._parse_visible_devices = parse_past_spaces
+
+
+@cure(
+    "saturation",
+    wheels=["2.13.0"],
+    fault="INF_NAN_MODE_ENABLE=0 and INF_NAN_MODE_FORCE_DISABLE=1 make overflow saturate",
+)
+def _saturation(say: Say) -> None:
+    """The wheel ignores the runtime's refusal to saturate, and stops later without a reason."""
+    start = torch_npu._C._npu_init
+
+    def start_unless_saturating() -> None:
+        if not torch_npu._C._npu_is_support_inf_nan():
+            say()
+            raise RuntimeError(
+                "pyacl does not support saturation: overflow always gives infinity; unset "
+                "INF_NAN_MODE_ENABLE and INF_NAN_MODE_FORCE_DISABLE"
+            )
+        start()
+
+    torch_npu._C._npu_init = start_unless_saturating
+
+
+@cure(
+    "internal-formats",
+    wheels=["2.13.0"],
+    fault="a 310P, 310B or 910A uses internal formats by default, and other operators with them",
+)
+def _internal_formats(say: Say) -> None:
+    """Gives those chips the default that the wheel gives the later ones."""
+
+    def keep_tensors_plain() -> None:
+        if not torch_npu._C._npu_getOption("ALLOW_INTERNAL_FORMAT"):
+            say()
+            torch_npu.npu.config.allow_internal_format = False
+
+    torch_npu.npu._lazy_call(keep_tensors_plain)
