@@ -82,7 +82,9 @@ def _by_directions(
             states.append(state)
         return _joined(torch.cat(outputs, 1), states)
 
-    return _by_layers(run, data, network)
+    y, *state = _by_layers(run, data, network)
+    # The nn.LSTM of torch-npu 2.10 moves the sizes to the device, and flattens the first two axes.
+    return y if batch_sizes.is_cpu else y[None], *state
 
 
 def _varies(counts: Tensor) -> bool:
@@ -118,7 +120,7 @@ def _packed_sequences(say: Say) -> None:
         network = Network(*arguments)
         # The wheel takes two layers, and loses the gradient of a reverse direction's final state.
         loses_gradient = network.is_bidirectional and torch.is_grad_enabled()
-        if not (_varies(batch_sizes) or network.layers > 2 or loses_gradient):
+        if not (_varies(batch_sizes.cpu()) or network.layers > 2 or loses_gradient):
             return wheel(data, batch_sizes, *network)
         say()
         return _by_directions(
@@ -189,7 +191,8 @@ def _rnn_dropout(say: Say) -> None:
 
     @override_composite("lstm.data")
     def _packed(wheel: Kernel, data: Tensor, batch_sizes: Tensor, *arguments: Any) -> Any:
-        return run(lambda x, layer: wheel(x, batch_sizes, *layer), data, Network(*arguments))
+        network = Network(*arguments)
+        return run(lambda x, layer: wheel(x.flatten(0, -2), batch_sizes, *layer), data, network)
 
     @override_composite("lstm.input")
     def _lstm(wheel: Kernel, x: Tensor, *arguments: Any) -> Any:
