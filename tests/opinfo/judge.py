@@ -22,6 +22,8 @@ VARIANTS = {
     "int64": (torch.int64, 1e-3, 1e-4),
     "bool": (torch.bool, 1e-3, 1e-4),
 }
+# Some of PyTorch's half kernels round at every step, and second gradients cancel.
+WIDER = {"float16": torch.float32, "bfloat16": torch.float32, "second-gradient": torch.float64}
 DRAWS = 100
 
 # Random entries reseed before each call, which would hide that they are random.
@@ -117,14 +119,19 @@ def compare_distributions(draw):
         raise WrongError(f"the distributions are {distance:.2f} apart")
 
 
-def compare_half(actual, expected, entry, sample, variant):
-    """Some of PyTorch's half kernels round at every step, so its float32 result also counts."""
+def compare_with_either(actual, expected, entry, sample, variant):
+    """The CPU's result in a wider type also counts."""
     dtype, rtol, atol = VARIANTS[variant]
+
+    def widened(value):
+        if not isinstance(value, torch.Tensor) or value.dtype != dtype:
+            return value
+        return value.to(WIDER[variant]).requires_grad_(value.requires_grad)
+
     try:
         compare(actual, expected, rtol, atol)
     except WrongError:
-        wider = sample.transform(lambda t: t.float() if getattr(t, "dtype", None) == dtype else t)
-        results = on_host(call(entry, wider, "cpu", variant))
+        results = on_host(call(entry, sample.transform(widened), "cpu", variant))
         compare(actual, [r.to(e.dtype) for r, e in zip(results, expected, strict=True)], rtol, atol)
 
 
@@ -146,8 +153,8 @@ def try_sample(entry, sample, variant):
         if entry.name in open_answers.FORMS and not variant.endswith("gradient"):
             forms = (open_answers.common_form(entry.name, r, sample) for r in (actual, expected))
             compare(*forms, *VARIANTS[variant][1:])
-        elif variant.endswith("float16"):
-            compare_half(actual, expected, entry, sample, variant)
+        elif variant in WIDER:
+            compare_with_either(actual, expected, entry, sample, variant)
         else:
             compare(actual, expected, *VARIANTS[variant][1:])
         return True

@@ -42,6 +42,17 @@ def test_a_second_gradient_that_the_wheel_lacks_is_refused(fused):
         derivatives(lambda x: fused(x) * x[:, :2], 2)(spread(3, 4).npu().requires_grad_())
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.gather(0, (x > 0).long()),
+        lambda x: torch.linalg.cholesky(x @ x.T + x.new_ones(3).diag()),
+    ],
+)
+def test_a_second_gradient_that_the_wheel_has_is_kept(function):
+    assert_as_on_cpu(derivatives(function, 2), spread(3, 4).requires_grad_(), rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.cure("target-gradient")
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("reduction", ["none", "mean"])

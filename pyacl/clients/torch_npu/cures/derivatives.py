@@ -70,8 +70,10 @@ def _refuse_derivative(operator: str, say: Say) -> None:
             )
 
         for result in tree_leaves(results):
-            if getattr(result, "grad_fn", None) is not None:
-                result.grad_fn.register_prehook(refuse)
+            # An operator that is made of differentiable ones has their node instead.
+            node = getattr(result, "grad_fn", None)
+            if node is not None and "WarnNotImplemented" in node.name():
+                node.register_prehook(refuse)
         return results
 
 

@@ -13,6 +13,7 @@ from torch.autograd import forward_ad
 
 from ..callers import callers
 from ..cure import Kernel, Say, cure, override
+from ..outputs import through_functional
 
 aten = torch.ops.aten
 
@@ -53,21 +54,6 @@ def _with_depth(
             f" {dilation} must each have one or two numbers"
         )
     return *([depth, sizes[0], sizes[-1]] for depth, sizes in lists), ceil_mode
-
-
-def _through_functional(operator: str, overload: str, *names: str) -> None:
-    """Has the overload whose outputs are `names` copy the results of the one that allocates."""
-
-    @override(f"{operator}.{overload}")
-    def _(wheel: Kernel, *arguments: Any, **options: Tensor) -> Any:
-        results = getattr(aten, operator).default(*arguments)
-        outputs = [options[name] for name in names]
-        results = results if len(names) > 1 else [results]
-        for name, out, result in zip(names, outputs, results, strict=True):
-            if out.dtype != result.dtype:
-                raise RuntimeError(f"{operator}: {name} has dtype {out.dtype}; use {result.dtype}")
-            out.resize_(result.shape).copy_(result)
-        return tuple(outputs) if len(names) > 1 else outputs[0]
 
 
 @cure(
@@ -121,6 +107,6 @@ def _indices(say: Say) -> None:
         return wheel(grad, x, *window, indices)
 
     for axes in (2, 3):
-        _through_functional(f"max_pool{axes}d_with_indices", "out", "out", "indices")
-        _through_functional(f"max_pool{axes}d_with_indices_backward", "grad_input", "grad_input")
-    _through_functional("adaptive_max_pool3d", "out", "out", "indices")
+        through_functional(f"max_pool{axes}d_with_indices", "out", "out", "indices")
+        through_functional(f"max_pool{axes}d_with_indices_backward", "grad_input", "grad_input")
+    through_functional("adaptive_max_pool3d", "out", "out", "indices")
