@@ -2,6 +2,8 @@
 #include "api/aclnn_capture.h"
 
 #include "api/descriptors.h"
+#include "api/layouts.h"
+#include "tensor/layout.h"
 
 #include <string.h>
 
@@ -13,30 +15,20 @@
         }                                                                             \
     } while (0)
 
-/* Turns a view that counts int4 values into one of bytes, which is all that bounds, overlaps and
- * the checker need to know. */
-static Status pair_values(Tensor *view) {
-    int paired = view->rank - 1;
-    while (paired >= 0 && (view->strides[paired] != 1 || view->dims[paired] % 2 != 0)) {
-        paired--;
+/* FRACTAL_NZ without the dimensions of its blocks can only be a prepared weight, which the launch
+ * makes sure of. */
+static Status capture_layout(const TensorObject *given, Tensor *view, bool *is_prepared) {
+    view->layout = (TensorLayout){0};
+    TRY(format_require_known(given->format, view->name));
+    if (format_is_blocked(given->format) && tensor_count(view) > 0 &&
+        !layout_make_blocked(view, given->format, given->storage_dims, (int)given->storage_rank)) {
+        if (given->format != ACL_FORMAT_FRACTAL_NZ) {
+            return layout_refuse_storage(ACLNN_ERR_PARAM_INVALID, view, given->format,
+                                         given->storage_dims, (int)given->storage_rank);
+        }
+        *is_prepared = true;
     }
-    bool is_whole = paired >= 0 && view->place.offset % 2 == 0;
-    for (int axis = 0; axis < view->rank; axis++) {
-        is_whole &= axis == paired || view->dims[axis] <= 1 || view->strides[axis] % 2 == 0;
-    }
-    if (!is_whole) {
-        return INVALID("%s is int4 with the shape %s, strides %s and offset %" PRId64
-                       ", which split bytes; give one axis an even size and the stride 1, and make "
-                       "the other strides and the offset even",
-                       view->name, SHAPE_TEXT(&view->shape), DIMS_TEXT(view->strides, view->rank),
-                       view->place.offset);
-    }
-    for (int axis = 0; axis < view->rank; axis++) {
-        *(axis == paired ? &view->dims[axis] : &view->strides[axis]) /= 2;
-    }
-    view->place.offset /= 2;
-    view->paired_axis = paired;
-    return ACL_SUCCESS;
+    return view->dtype == DT_I4 ? layout_make_paired(view) : ACL_SUCCESS;
 }
 
 /* `member` is the tensor's index in a list, or -1. */
@@ -63,10 +55,12 @@ static Status capture_tensor(Executor *executor, const Parameter *parameter, con
     memcpy(view->dims, given->dims, sizeof view->dims);
     memcpy(view->strides, given->strides, sizeof view->strides);
     view->place.offset = given->is_pending ? 0 : given->offset * dtype_size(given->dtype);
-    if (view->dtype == DT_I4) {
-        TRY(pair_values(view));
-    }
+    bool is_prepared = false;
+    TRY(capture_layout(given, view, &is_prepared));
+    TRY(layouts_check_label(executor->op, view));
     Binding *binding = executor_bind(executor, view, parameter, given->data);
+    binding->is_prepared = is_prepared;
+    executor->has_blocks |= is_prepared;
     binding->member = member;
     binding->descriptor = handle;
     binding->is_pending = given->is_pending;

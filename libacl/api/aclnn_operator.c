@@ -38,7 +38,8 @@ static Status build_executor(const Operator *op, Argument *arguments, Executor *
     TRY(capture_arguments(op, arguments, executor));
     TRY(executor_plan(*executor, arguments));
     TRY(settle_pending_outputs(*executor));
-    if (is_cached) {
+    /* Whether memory holds a prepared weight can change under the same descriptors. */
+    if (is_cached && !(*executor)->has_blocks) {
         plan_cache_keep(*executor, &key);
     }
     return ACL_SUCCESS;

@@ -1,8 +1,10 @@
 #include "api/aclop_capture.h"
 
+#include "api/aclop_layout.h"
 #include "base/host_range.h"
 #include "check/check.h"
 #include "runtime/stream.h"
+#include "tensor/layout.h"
 
 #include <string.h>
 
@@ -95,46 +97,6 @@ static Status check_dtype(const Operand *operand, DTypeSet allowed, DType *dtype
                : ACL_ERROR_UNSUPPORTED_DATA_TYPE;
 }
 
-/* Formats that only name a row-major tensor's axes in their usual order. */
-static bool is_plain(aclFormat format) {
-    return format == ACL_FORMAT_ND || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NCDHW ||
-           format == ACL_FORMAT_NCL || format == ACL_FORMAT_NC || format == ACL_FORMAT_UNDEFINED;
-}
-
-static Status choose_layout(const Operand *operand, Source source, Tensor *tensor) {
-    const Layout *origin = &operand->description->origin, *storage = &operand->description->storage;
-    bool is_rearranged =
-        origin->rank != storage->rank ||
-        memcmp(origin->dims, storage->dims, sizeof(int64_t) * (size_t)origin->rank) != 0;
-    if (is_rearranged && origin->format != storage->format &&
-        !(is_plain(origin->format) && is_plain(storage->format))) {
-        return FAIL(
-            ACL_ERROR_FORMAT_NOT_MATCH,
-            "%s has the origin format %d but is stored in format %d; store it in its origin "
-            "format",
-            operand->name, origin->format, storage->format);
-    }
-    const Layout *layout = origin->count == storage->count ? origin : storage;
-    if (layout->count < 0) {
-        return FAIL(MISMATCH(operand->is_output), "%s has the shape %s; give every dimension",
-                    operand->name, DIMS_TEXT(layout->dims, layout->rank));
-    }
-    Shape shape = {1, {layout->count}};
-    if (source != FROM_STORAGE) {
-        if (layout->rank > MAX_RANK) {
-            return FAIL(MISMATCH(operand->is_output),
-                        "%s has %d dimensions; reshape it to at most %d", operand->name,
-                        layout->rank, MAX_RANK);
-        }
-        shape.rank = layout->rank;
-        memcpy(shape.dims, layout->dims, sizeof shape.dims);
-    }
-    tensor_set_shape(tensor, &shape);
-    bool says_nothing = storage->format == ACL_FORMAT_ND || storage->format == ACL_FORMAT_UNDEFINED;
-    tensor->format = says_nothing ? origin->format : storage->format;
-    return ACL_SUCCESS;
-}
-
 static Status describe(const Capture *capture, const Operand *operand, DTypeSet allowed,
                        Source source, Tensor *tensor) {
     *tensor = (Tensor){.name = operand->name};
@@ -146,8 +108,10 @@ static Status describe(const Capture *capture, const Operand *operand, DTypeSet 
     if (!capture->call->has_buffers) {
         return ACL_SUCCESS;
     }
-    TRY(choose_layout(operand, source, tensor));
-    size_t needed = (size_t)(tensor_count(tensor) * dtype_size(tensor->dtype));
+    TRY(single_read_layout(operand->description, source == FROM_STORAGE,
+                           MISMATCH(operand->is_output), tensor));
+    Tensor stored = tensor->layout.kind == LAYOUT_BLOCKED ? layout_storage(tensor) : *tensor;
+    size_t needed = (size_t)(tensor_count(&stored) * dtype_size(tensor->dtype));
     size_t held = operand->buffer.data != NULL ? operand->buffer.size : 0;
     if (held < needed) {
         Status status =
@@ -166,6 +130,11 @@ static Status describe(const Capture *capture, const Operand *operand, DTypeSet 
 
 /* Gives the plan its own copy of the values. Queued work may yet write those in device memory. */
 static Status read_now(const Capture *capture, const Operand *operand, Tensor *tensor) {
+    if (tensor->layout.kind == LAYOUT_BLOCKED || !tensor_is_contiguous(tensor)) {
+        return FAIL(ACL_ERROR_FORMAT_NOT_MATCH,
+                    "%s is on the host, but not in its origin format; put it in device memory",
+                    operand->name);
+    }
     MemoryUse use = {operand->name, (uintptr_t)operand->buffer.data,
                      .end = tensor_count(tensor) * dtype_size(tensor->dtype)};
     MemoryKind kind = MEMORY_ORDINARY;
@@ -292,7 +261,10 @@ static Status capture_argument(Capture *capture, int index, Argument *argument) 
     return ACL_SUCCESS;
 }
 
-Status single_capture(const SingleCall *call, Executor *executor, Argument *arguments) {
+Status single_capture(const SingleCall *given, Executor *executor, Argument *arguments) {
+    SingleCall reconciled = *given;
+    TRY(single_reconcile_layouts(&executor->plan.arena, &reconciled));
+    const SingleCall *call = &reconciled;
     const SingleType *type = call->type;
     Capture capture = {.call = call, .executor = executor, .arena = &executor->plan.arena};
     TRY(check_count(type, false, call->inputs.count, &capture.listed_inputs));

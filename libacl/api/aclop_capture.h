@@ -27,4 +27,4 @@ static inline Source single_source(const SingleType *type, int parameter) {
 Status single_check_counts(const SingleCall *call);
 
 /* Fills `arguments`, one a parameter, and binds the device tensors to `executor`. */
-Status single_capture(const SingleCall *call, Executor *executor, Argument *arguments);
+Status single_capture(const SingleCall *given, Executor *executor, Argument *arguments);

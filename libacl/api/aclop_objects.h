@@ -7,19 +7,19 @@
 
 enum { MAX_DESCRIBED_RANK = 32 };
 
-typedef struct Layout {
+typedef struct Dimensions {
     aclFormat format;
     int rank;
     int64_t count; /* of elements; -1 if a dimension is unknown */
     int64_t dims[MAX_DESCRIBED_RANK];
-} Layout;
+} Dimensions;
 
 typedef struct Description {
     aclDataType type;
     bool is_on_host;
     void *constant; /* from aclSetTensorConst, or null */
     size_t constant_size;
-    Layout origin, storage;
+    Dimensions origin, storage;
 } Description;
 
 typedef struct DataBuffer {

@@ -20,8 +20,8 @@ static void destroy_desc(Object *object) {
     alloc_free(desc);
 }
 
-/* Leaves `layout` as it was on failure. */
-static Status set_dims(Layout *layout, int numDims, const int64_t *dims) {
+/* Leaves `shape` as it was on failure. */
+static Status set_dims(Dimensions *shape, int numDims, const int64_t *dims) {
     if (numDims < 0 || numDims > MAX_DESCRIBED_RANK) {
         return FAIL(ACL_ERROR_INVALID_PARAM, "numDims is %d; pass 0 to %d", numDims,
                     MAX_DESCRIBED_RANK);
@@ -40,10 +40,10 @@ static Status set_dims(Layout *layout, int numDims, const int64_t *dims) {
         return FAIL(ACL_ERROR_INVALID_PARAM, "dims is %s, whose size overflows; use smaller ones",
                     DIMS_TEXT(dims, numDims));
     }
-    layout->rank = numDims;
-    layout->count = is_unknown ? -1 : is_empty ? 0 : span;
+    shape->rank = numDims;
+    shape->count = is_unknown ? -1 : is_empty ? 0 : span;
     for (int axis = 0; axis < numDims; axis++) {
-        layout->dims[axis] = dims[axis];
+        shape->dims[axis] = dims[axis];
     }
     return ACL_SUCCESS;
 }
@@ -52,13 +52,13 @@ static Status create_desc(aclDataType type, int rank, const int64_t *dims, aclFo
                           void **handle) {
     TRY(require_data_type(type, "dataType"));
     TRY(require_format(format));
-    Layout layout = {.format = format};
-    TRY(set_dims(&layout, rank, dims));
+    Dimensions shape = {.format = format};
+    TRY(set_dims(&shape, rank, dims));
     DescObject *desc = alloc_bytes(sizeof *desc);
     if (desc == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
-    *desc = (DescObject){.description = {.type = type, .origin = layout, .storage = layout}};
+    *desc = (DescObject){.description = {.type = type, .origin = shape, .storage = shape}};
     object_init(&desc->object, destroy_desc);
     return handle_publish(&desc->object, HANDLE_TENSOR_DESC, handle);
 }
@@ -140,13 +140,13 @@ static Status get_dim(const char *call, const aclTensorDesc *handle, size_t inde
     DescObject *desc = NULL;
     TRY(peek(call, handle, &desc));
     REQUIRE(dimSize);
-    const Layout *layout = &desc->description.storage;
-    if (index >= (size_t)layout->rank) {
+    const Dimensions *shape = &desc->description.storage;
+    if (index >= (size_t)shape->rank) {
         return FAIL(ACL_ERROR_INVALID_PARAM,
                     "index is %zu, but desc has %d dimensions; count them from 0", index,
-                    layout->rank);
+                    shape->rank);
     }
-    *dimSize = layout->dims[index];
+    *dimSize = shape->dims[index];
     return ACL_SUCCESS;
 }
 

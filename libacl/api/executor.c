@@ -2,6 +2,7 @@
 
 #include "api/hazards.h"
 #include "api/launch_check.h"
+#include "api/layouts.h"
 #include "api/statistics.h"
 #include "base/alloc.h"
 #include "ops/idle.h"
@@ -45,9 +46,11 @@ Binding *executor_bind(Executor *executor, Tensor *view, const Parameter *parame
     *binding = (Binding){.view = view,
                          .role = parameter->role,
                          .is_moved = parameter->is_moved,
+                         .takes_blocks = parameter->takes_blocks,
                          .member = -1,
                          .address = address};
     if (view != NULL) {
+        executor->has_blocks |= view->layout.kind == LAYOUT_BLOCKED;
         view->place.slot = SLOT_ARGUMENTS + (int)executor->binding_count;
         if (view->state == TENSOR_STORED) {
             binding_measure(binding);
@@ -112,12 +115,15 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
     if (executor->op->overlap == OVERLAP_STATISTICS) {
         TRY(statistics_divert(executor, &statistics));
     }
+    TRY(executor->has_blocks ? layouts_bind_storages(executor) : ACL_SUCCESS);
     if (count > 0) {
         TRY(check_known_addresses(executor, uses));
         TRY(hazards_resolve(executor, uses));
     }
+    TRY(executor->has_blocks ? layouts_stage(executor) : ACL_SUCCESS);
     TRY(executor->op->plan(&executor->plan, arguments));
     TRY(statistics_write(executor, &statistics));
+    TRY(executor->has_blocks ? layouts_write_back(executor) : ACL_SUCCESS);
     if (is_idle(executor)) {
         plan_drop_idle_steps(&executor->plan);
     }
@@ -257,7 +263,8 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
     launch->executor = executor;
     object_retain(&executor->object);
     launch->check = NULL;
-    if (checking) {
+    status = layouts_check_launch(executor, launch->uses);
+    if (status == ACL_SUCCESS && checking) {
         status =
             launch_check_create(executor, launch->uses, &launch->check, &launch->task.accesses);
     }

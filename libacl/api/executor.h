@@ -6,17 +6,21 @@
 #include "ops/operator.h"
 #include "runtime/memory.h"
 
+typedef struct BlockedBinding BlockedBinding; /* see layouts.h */
+
 /* One of the caller's tensors. Binding i is the slot SLOT_ARGUMENTS + i. */
 typedef struct Binding {
     Tensor *view; /* null for an absent tensor, which still has an index */
     Role role : 8;
     bool is_snapshot; /* the plan reads a copy, made before anything is written */
     bool is_pending;  /* its descriptor waits for this output's shape */
-    bool is_moved;
-    int member; /* its index in a list, or -1 */
+    bool is_moved, takes_blocks;
+    bool is_prepared; /* it is called FRACTAL_NZ, and read as aclnnTransMatmulWeight leaves it */
+    int member;       /* its index in a list, or -1 */
     _Atomic uintptr_t address;
-    Extent extent;          /* from the address; none if it is absent, pending or empty */
-    const void *descriptor; /* the aclTensor that it came from, if any */
+    Extent extent;           /* from the address; none if it is absent, pending or empty */
+    const void *descriptor;  /* the aclTensor that it came from, if any */
+    BlockedBinding *blocked; /* null unless `view` is the storage of a blocked tensor */
 } Binding;
 
 /* Up to this many, lists of them stay on the stack and are searched by brute force. */
@@ -33,6 +37,7 @@ typedef struct Executor {
     Allocation *own_workspace;   /* device memory that is freed with the executor, or null */
     _Atomic CallSite planned_at; /* for the checker */
     bool runs_user_code, may_block;
+    bool has_blocks; /* some tensor is described in a blocked format */
     atomic_bool is_repeatable;
     atomic_bool is_spent;    /* launched, and its handle gone: it can be given out again */
     atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */

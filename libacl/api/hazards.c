@@ -36,14 +36,14 @@ static Status snapshot(Plan *plan, Binding *binding) {
     binding->is_snapshot = true;
 
     Tensor distinct = view_unexpand(original), copy = TEMPORARY;
-    if (original->dtype == DT_I4) {
+    if (original->layout.kind == LAYOUT_PAIRED) {
         /* The axis along which values share bytes must stay contiguous. */
-        int paired = original->paired_axis, last = original->rank - 1;
+        int paired = original->layout.paired_axis, last = original->rank - 1;
         distinct = view_transpose(&distinct, paired, last);
         TRY(plan_copy(plan, &distinct, &copy));
         copy = view_transpose(&copy, paired, last);
         *argument = view_expand(&copy, &original->shape);
-        argument->paired_axis = paired;
+        argument->layout = original->layout;
         argument->strides[paired] = 1;
     } else {
         TRY(plan_copy(plan, &distinct, &copy));

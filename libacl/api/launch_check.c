@@ -30,7 +30,7 @@ static void recognize_copy(const Executor *executor, LaunchCheck *check) {
     Access *items = check->items;
     OverlapRule rule = executor->op->overlap;
     if ((rule != OVERLAP_ELEMENTWISE && rule != OVERLAP_UNIFORM) || executor->binding_count != 2 ||
-        check->accesses.count != 2) {
+        check->accesses.count != 2 || executor->has_blocks) {
         return;
     }
     if (items[0].uses == USE_MOVE) {

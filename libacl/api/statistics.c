@@ -10,7 +10,8 @@ static bool is_sized_in_bytes(const Binding pair[2]) {
     for (int i = 0; i < 2; i++) {
         const Tensor *view = pair[i].view;
         if (pair[i].address == 0 || view->state != TENSOR_STORED || view->dtype != DT_F32 ||
-            !tensor_is_contiguous(view) || view->place.offset != 0) {
+            view->layout.kind != LAYOUT_STRIDED || !tensor_is_contiguous(view) ||
+            view->place.offset != 0) {
             return false;
         }
     }

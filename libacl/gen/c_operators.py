@@ -92,7 +92,7 @@ def parameter_entry(argument: Argument) -> str:
     return (
         f'{{"{argument.name}", PARAMETER_{TYPES[argument.type].kind}, '
         f"ROLE_{argument.role.upper()}, {str(argument.optional).lower()}, {dtypes:#x}, "
-        f"{str(argument.is_moved).lower()}}}"
+        f"{str(argument.is_moved).lower()}, {str(argument.takes_blocks).lower()}}}"
     )
 
 
@@ -139,7 +139,7 @@ def _entries(op: Operator, symbol: str) -> str:
 static const Operator operator_{symbol} = {{
     "{symbol}", "{symbol}GetWorkspaceSize", parameters_of_{op.name},
     {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, {cache},
-    {str(op.dynamic).lower()}}};
+    {str(op.dynamic).lower()}, {str(op.channels_first).lower()}}};
 
 {_phase_one(op, symbol)} {{
     Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};

@@ -5,10 +5,12 @@ from itertools import groupby
 from single_spec import SingleType
 from spec import Argument, Operator
 
+_HINT = "a hint, which cannot change the result"
+
 
 def _row(argument: Argument) -> str:
     role = {"in": "", "out": "output", "inout": "read and written"}[argument.role]
-    notes = [role, "may be null" if argument.optional else ""]
+    notes = [role, "may be null" if argument.optional else "", _HINT if argument.is_hint else ""]
     dtypes = ", ".join(argument.dtypes) if argument.is_tensor else ""
     return f"| `{argument.name}` | {argument.type} | {', '.join(filter(None, notes))} | {dtypes} |"
 
@@ -43,7 +45,11 @@ def _single_row(argument: Argument, source: str) -> str:
         place = "attribute"
     elif not argument.is_tensor:
         place = "constant input"
-    notes = [place, "a whole storage" if source == "STORAGE" else ""]
+    notes = [
+        place,
+        "a whole storage" if source == "STORAGE" else "",
+        _HINT if argument.is_hint else "",
+    ]
     if argument.optional:
         notes.append(f"default `{argument.default}`" if argument.default else "optional")
     dtypes = ", ".join(argument.dtypes) if argument.is_tensor else ""

@@ -1,12 +1,11 @@
 """Reads libacl/spec/single/*.toml. docs/single-operators.md describes the format."""
 
 import re
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from spec import OVERLAP_RULES, Argument, Operator, mark_moved, parse_arguments
+from spec import OVERLAP_RULES, Argument, Operator, marked, parse_arguments, read_entries
 
 MAX_PARAMETERS = 40  # as in ops/single_type.h
 
@@ -27,13 +26,18 @@ class SingleType:
     call: str
     narrow: tuple[str, ...] = ()
     base: Operator | None = None  # the two-phase operator whose tensors it takes
+    pointwise: bool = False
+    converts: bool = False
 
 
 def _derived(op: Operator, name: str) -> SingleType:
     if any(a.type != "Tensor" for a in op.arguments):
         raise SystemExit(f"{op.name} takes more than tensors; describe {name} in spec/single/")
     sources = ("OPERAND",) * len(op.arguments)
-    return SingleType(name, op.doc, op.arguments, sources, op.overlap, op.call, base=op)
+    pointwise = op.overlap == "elementwise"  # it has no argument that could name an axis
+    return SingleType(
+        name, op.doc, op.arguments, sources, op.overlap, op.call, base=op, pointwise=pointwise
+    )
 
 
 def _section(key: str, text: str, dtypes: str) -> list[tuple[Argument, str]]:
@@ -64,11 +68,13 @@ def _described(name: str, entry: dict[str, Any]) -> SingleType:
     single = SingleType(
         name=name,
         doc=entry.pop("doc"),
-        arguments=mark_moved(arguments, entry.pop("moves", "")),
+        arguments=marked(arguments, entry),
         sources=sources,
         overlap=entry.pop("overlap", "copy"),
         call=check + entry.pop("plan"),
         narrow=tuple(entry.pop("narrow", ())),
+        pointwise=entry.pop("pointwise", False),
+        converts=entry.pop("converts", False),
     )
     if single.overlap not in OVERLAP_RULES:
         raise ValueError(f"overlap is {single.overlap!r}; choose from {OVERLAP_RULES}")
@@ -83,7 +89,7 @@ def load_single_types(folder: Path, operators: list[Operator]) -> list[SingleTyp
     """Every type, sorted by name."""
     types = {op.single: _derived(op, op.single) for op in operators if op.single}
     for path in sorted(folder.glob("*.toml")):
-        entries = tomllib.loads(path.read_text(encoding="utf-8"))
+        entries = read_entries(path)
         for name, entry in entries.items():
             try:
                 if name in types:

@@ -73,6 +73,8 @@ class Argument:
     default: str | None  # a Python expression, for pyacl.ops
     dtypes: tuple[str, ...]
     is_moved: bool = False  # nothing is computed from its values
+    takes_blocks: bool = False  # the plan takes it in a blocked layout too
+    is_hint: bool = False  # it cannot change a correct result, and is not read
 
     @property
     def is_tensor(self) -> bool:
@@ -94,6 +96,7 @@ class Operator:
     single: str | None = None  # its type as a single operator, which takes only its tensors
     dynamic: bool = False  # the data decide its outputs' shapes
     alias: str | None = None  # a second name for its functions, in full
+    channels_first: bool = False  # it takes its tensors as [image, channel, ...]
 
     @property
     def symbols(self) -> list[str]:
@@ -134,10 +137,25 @@ def parse_arguments(text: str, default_dtypes: str) -> tuple[Argument, ...]:
     return tuple(_parse_argument(t, default_dtypes) for t in re.split(r",(?![^(]*\))", text))
 
 
-def mark_moved(arguments: tuple[Argument, ...], names: str) -> tuple[Argument, ...]:
-    if unknown := set(names.split()) - {a.name for a in arguments}:
-        raise ValueError(f"moves names {sorted(unknown)}, which are not arguments")
-    return tuple(replace(a, is_moved=a.name in names.split()) for a in arguments)
+_MARKS = {"moves": "is_moved", "blocked": "takes_blocks", "hints": "is_hint"}
+
+
+def marked(arguments: tuple[Argument, ...], entry: dict[str, Any]) -> tuple[Argument, ...]:
+    """Takes the keys that list arguments out of `entry`."""
+    for key, field in _MARKS.items():
+        names = entry.pop(key, "").split()
+        if unknown := set(names) - {a.name for a in arguments}:
+            raise ValueError(f"{key} names {sorted(unknown)}, which are not arguments")
+        change: dict[str, Any] = {field: True}
+        arguments = tuple(replace(a, **change) if a.name in names else a for a in arguments)
+    return arguments
+
+
+def read_entries(path: Path) -> dict[str, dict[str, Any]]:
+    """The keys above a file's first entry are defaults for every entry."""
+    table = tomllib.loads(path.read_text(encoding="utf-8"))
+    shared = {key: value for key, value in table.items() if not isinstance(value, dict)}
+    return {name: shared | entry for name, entry in table.items() if name not in shared}
 
 
 def _rename(text: str, old: str, new: str) -> str:
@@ -191,7 +209,7 @@ def _inplace_form(base: Operator) -> Operator:
 def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
     """The operator that an entry describes, then those derived from it."""
     dtypes = entry.pop("dtypes")
-    arguments = mark_moved(parse_arguments(entry.pop("args"), dtypes), entry.pop("moves", ""))
+    arguments = marked(parse_arguments(entry.pop("args"), dtypes), entry)
     names = [a.name for a in arguments]
     kernel, call = entry.pop("kernel", None), entry.pop("plan", None)
     if kernel:
@@ -210,6 +228,7 @@ def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
         declares_plan=call is None,
         per_member=entry.pop("per_member", False),
         alias=entry.pop("alias", None),
+        channels_first=entry.pop("channels_first", False),
         single=name if single is True else single,
     )
     if base.overlap not in OVERLAP_RULES:
@@ -230,7 +249,7 @@ def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
 def load_operators(folder: Path) -> list[Operator]:
     operators: dict[str, Operator] = {}
     for path in sorted(folder.glob("*.toml")):
-        for name, entry in tomllib.loads(path.read_text(encoding="utf-8")).items():
+        for name, entry in read_entries(path).items():
             try:
                 for operator in _forms(name, path.stem, entry):
                     if operators.setdefault(operator.name, operator) is not operator:

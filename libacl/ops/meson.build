@@ -14,6 +14,7 @@ sources += files(
   'product_wide.c',
   'reduce.c',
   'reduce_pass.c',
+  'relayout.c',
   'stage.c',
 )
 subdir('single')

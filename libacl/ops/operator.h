@@ -25,7 +25,8 @@ typedef struct Parameter {
     Role role;
     bool optional; /* a plan then gets a null pointer, an empty list or DT_NONE */
     DTypeSet dtypes;
-    bool is_moved; /* its values are at most copied or kept, so they may be undefined */
+    bool is_moved;     /* its values are at most copied or kept, so they may be undefined */
+    bool takes_blocks; /* a plan may get it in LAYOUT_BLOCKED */
 } Parameter;
 
 /* An argument as the caller gave it (`handle`), and then as the plan gets it. */
@@ -65,4 +66,5 @@ typedef struct Operator {
     Status (*plan)(Plan *plan, const Argument *arguments);
     struct PlanCache *cache; /* null unless it takes only a few tensors, scalars and numbers */
     bool is_dynamic;         /* a launch waits for the work, and sets the shapes that it found */
+    bool has_channels_first; /* it takes its tensors as [image, channel, ...] */
 } Operator;

@@ -70,6 +70,7 @@ typedef struct Plan {
     struct DynamicOutput *dynamic_outputs; /* see dynamic.h */
     uint64_t ignored_slots;
     const Gap *gaps;
+    bool prepares_weight; /* its first tensor may afterwards be described as FRACTAL_NZ */
 } Plan;
 
 /* Tells the checker that this input, one of the first 62 tensors, is not read this time. */

@@ -174,7 +174,7 @@ static GroupValues group_values_of(const Tensor *tensor) {
 }
 
 static int64_t value_stride(const Tensor *values, int axis) {
-    bool counts_pairs = values->dtype == DT_I4 && axis != values->paired_axis;
+    bool counts_pairs = values->layout.kind == LAYOUT_PAIRED && axis != values->layout.paired_axis;
     return values->strides[axis] * (counts_pairs ? 2 : 1);
 }
 

@@ -26,6 +26,9 @@ typedef struct SingleType {
     /* If set, it first narrows storages to the views that the plan uses, so that bounds and
      * overlaps are judged on those. */
     Status (*narrow)(const Argument *arguments);
+
+    bool is_pointwise; /* it does the same wherever an element lies */
+    bool converts;     /* it copies its one input to its one output, in another format */
 } SingleType;
 
 enum { SINGLE_MAX_PARAMETERS = 40 };

@@ -4,6 +4,7 @@
 #include "base/fork_order.h"
 #include "base/lock.h"
 #include "base/settings.h"
+#include "runtime/prepared.h"
 #include "tools/trace.h"
 
 #include <pthread.h>
@@ -76,6 +77,7 @@ static void withdraw(Allocation *allocation, bool by_program) {
         check_freed(allocation->region, by_program);
     }
     allocations_note_loss();
+    prepared_forget((AddressRange){allocation->address, allocation->address + allocation->size});
     tdelete(allocation, &tree, compare);
     list_remove(&live, &allocation->link);
     for (int i = 0; i < CACHE_SIZE; i++) {

@@ -8,6 +8,7 @@ sources += files(
   'interrupt.c',
   'lifetime.c',
   'memory.c',
+  'prepared.c',
   'queue.c',
   'resolve.c',
   'stack.c',

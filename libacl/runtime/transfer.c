@@ -4,9 +4,11 @@
 #include "base/host_range.h"
 #include "base/util.h"
 #include "pool/pool.h"
+#include "runtime/allocation.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/memory.h"
+#include "runtime/prepared.h"
 #include "tools/trace.h"
 
 #include <string.h>
@@ -154,6 +156,17 @@ static Status resolve_copy(TransferTask *task) {
     return ACL_SUCCESS;
 }
 
+static void follow_prepared_weights(const TransferTask *task) {
+    AddressRange to = range_of(&task->uses[TO]), from = range_of(&task->uses[FROM]);
+    const Allocation *target = task->uses[TO].allocation;
+    if (task->rows.height == 1 && target != NULL && target->maker != MADE_BY_MALLOC_HOST) {
+        prepared_note_copy(to, from);
+    } else {
+        prepared_note_read(from);
+        prepared_note_write(to);
+    }
+}
+
 /* Even on failure, the caller releases `task->uses`. */
 static Status prepare(TransferTask *task) {
     Transfer *rows = &task->rows;
@@ -171,6 +184,9 @@ static Status prepare(TransferTask *task) {
     if (rows->to_pitch == rows->width && rows->from_pitch == rows->width) {
         rows->to_pitch = rows->from_pitch = rows->width *= rows->height;
         rows->height = 1;
+    }
+    if (prepared_exist()) {
+        follow_prepared_weights(task);
     }
     task->task.cost = saturating_mul((int64_t)(rows->width * rows->height), rows->is_fill ? 1 : 2);
     return ACL_SUCCESS;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/pages.h"
+#include "runtime/prepared.h"
 
 #include <string.h>
 
@@ -117,6 +118,7 @@ static Status unmap(void *address) {
         count++;
     }
     memset(&reservation->granules[first], GRANULE_UNMAPPED, count);
+    prepared_forget((AddressRange){(uintptr_t)address, (uintptr_t)address + count * GRANULE});
     allocations_note_loss();
     if (checking) {
         check_unmapped(reservation->region, first * GRANULE, count * GRANULE);

@@ -1,6 +1,7 @@
 sources += files(
   'dtype.c',
   'iterator.c',
+  'layout.c',
   'overlap.c',
   'scalar.c',
   'shape.c',

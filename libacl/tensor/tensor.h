@@ -27,12 +27,31 @@ typedef struct Number {
     double real, imaginary;
 } Number;
 
+typedef enum LayoutKind {
+    LAYOUT_STRIDED,
+    LAYOUT_PAIRED,  /* of DT_I4: strided bytes, each of which is two values */
+    LAYOUT_BLOCKED, /* the shape is that of the values, and the strides do not say where they are */
+} LayoutKind;
+
+/* See tensor/layout.h. A plan gets a kind other than LAYOUT_STRIDED only where its spec says so. */
+typedef struct TensorLayout {
+    uint8_t kind;
+    union {
+        uint8_t paired_axis; /* a byte is two neighbours along it, the first in the low bits */
+        struct {
+            uint8_t format;     /* the aclFormat of the blocks */
+            uint8_t c0;         /* the elements in a run */
+            bool is_transposed; /* the last two axes are the storage's columns and rows */
+        };
+    };
+} TensorLayout;
+
 typedef struct Tensor {
     const char *name; /* for messages */
     TensorState state;
     DType dtype;
-    aclFormat format;
-    int paired_axis; /* of DT_I4: a byte is two neighbours along it, the first in the low bits */
+    aclFormat format; /* a label for what the axes mean */
+    TensorLayout layout;
     union {
         Shape shape;
         struct {

@@ -22,7 +22,7 @@ BAD_HANDLE = api.ACL_ERROR_RT_INVALID_HANDLE
 AXES = "*.dim *.dims *.axis"
 CHOICES = "*.mode *Mode *.reduction *.reduce *.approximate *.autoPad"
 ANY_INTEGER = """
-    *.seed *.offset *.diagonal *.shifts *.ignoreIndex *.cubeMathType *.hint *.innerPrecise
+    *.seed *.offset *.diagonal *.shifts *.ignoreIndex *.cubeMathType *.innerPrecise
     *.preTokens *.nextTokens *.divisorOverride *.decimals *.correction *.growthInterval
     *.paddingIdx *.ceilMode *ntiquantMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
     InplaceRandom*.low InplaceRandom*.high MaxUnpool3d.stride MaxUnpool3d.padding

@@ -8,7 +8,8 @@ import torch
 from pyacl import AclError, api
 from single.call import Operand, split
 
-X = torch.ones(2, 3)
+X, IMAGE = torch.ones(2, 3), torch.ones(1, 1, 1, 1)
+WINDOW, PLAIN = {"strides": [1] * 4, "pads": [0] * 4}, {"src_format": "ND", "dst_format": "ND"}
 INPUT, OUTPUT, ATTRIBUTE, NOT_FOUND, DTYPE, FORMAT = 100021, 100022, 100023, 100024, 100026, 100027
 
 
@@ -31,6 +32,17 @@ def refused(code, text):
         ("Add", [X, X.T], [X], {}, INPUT, "Add: x1 has the shape [2, 3] and x2 has [3, 2]"),
         ("Add", [X, X], [X.T], {}, OUTPUT, "Add: y has the shape [3, 2]"),
         ("Add", [X, X], [X.int()], {}, DTYPE, "y has dtype int32"),
+        ("Cast", [X], [X], {"dst_type": api.ACL_INT32}, ATTRIBUTE, "dst_type is int32"),
+        ("MatMulV2", [X, X.T], [X[:, :2]], {"offset_x": 3}, ATTRIBUTE, "offset_x is 3"),
+        ("BatchMatMulV2", [X, X.T], [X[:, :2]], {"offset_x": 3}, ATTRIBUTE, "offset_x is 3"),
+        ("Conv2D", [IMAGE] * 2, [IMAGE], WINDOW | {"offset_x": 3}, ATTRIBUTE, "offset_x is 3"),
+        ("Conv2D", [IMAGE] * 2, [IMAGE], WINDOW | {"auto_pad": "X"}, ATTRIBUTE, 'auto_pad is "X"'),
+        ("Conv2D", [IMAGE] * 2, [IMAGE], WINDOW | {"group": 2, "groups": 3}, ATTRIBUTE, "group is"),
+        ("LpNormReduceV2", [X], [X[0, 0]], {"epsilon": 0.5}, ATTRIBUTE, "epsilon is 0.5"),
+        ("TransData", [X], [X], PLAIN | {"groups": 2}, ATTRIBUTE, "groups is 2"),
+        ("TransData", [X], [X], PLAIN | {"src_format": "NC1"}, ATTRIBUTE, 'src_format is "NC1"'),
+        ("TransData", [X], [X.T], PLAIN, OUTPUT, "y has the shape [3, 2]"),
+        ("Identity", [X], [X.int()], {}, DTYPE, "y has int32"),
         ("Gelu", [X.int()], [X], {}, DTYPE, "int32"),
         ("Transpose", [X, X[0, :2]], [X.T], {}, DTYPE, "perm"),
         ("Muls", [X], [X], {}, ATTRIBUTE, "Muls: the attribute value is missing"),
@@ -85,7 +97,7 @@ def test_mistaken_descriptors(call):
     with refused(api.ACL_ERROR_INVALID_PARAM, "overflows"):
         call.desc(X.dtype, [1 << 40, 1 << 40])
     api.aclSetTensorFormat(x.desc, api.ACL_FORMAT_FRACTAL_NZ)
-    api.aclSetTensorShape(x.desc, [1, 1, 16, 16])
+    api.aclSetTensorShape(x.desc, [2, 1, 16, 16])
     with refused(FORMAT, "stored in format 29"):
         call.launch("Add", [x, x], [x])
 

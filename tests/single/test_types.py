@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from operators.compare import assert_matches
+from operators.device import ACL_DTYPES
 from pyacl import AclError, api
 from single.call import PLACEMENTS
 from single.recurrent import recurrent_cases
@@ -32,7 +33,7 @@ def cases(*names, dtypes):
 
 UNARY = {
     "Abs": torch.abs, "Neg": torch.neg, "Floor": torch.floor, "Ceil": torch.ceil,
-    "Round": torch.round, "Reciprocal": torch.reciprocal, "Sqrt": torch.sqrt, "Sin": torch.sin,
+    "Reciprocal": torch.reciprocal, "Sqrt": torch.sqrt, "Sin": torch.sin,
     "Cos": torch.cos, "Erf": torch.erf, "Erfc": torch.erfc, "Relu": torch.relu,
     "Sigmoid": torch.sigmoid, "Tanh": torch.tanh, "Gelu": F.gelu,
 }  # fmt: skip
@@ -67,10 +68,22 @@ def _(_name, dtype):
         yield [a, b], {}, a - b
 
 
-@cases("LessEqual", dtypes=NUMBERS)
+COMPARISONS = {
+    "Equal": torch.eq, "NotEqual": torch.ne, "Less": torch.lt, "LessEqual": torch.le,
+    "Greater": torch.gt, "GreaterEqual": torch.ge,
+}  # fmt: skip
+
+
+@cases(*COMPARISONS, dtypes=NUMBERS)
+def _(name, dtype):
+    for a, b in pairs(dtype):
+        yield [a, b], {}, COMPARISONS[name](a, b)
+
+
+@cases("RealDiv", dtypes=FLOATS)
 def _(_name, dtype):
     for a, b in pairs(dtype):
-        yield [a, b], {}, a <= b
+        yield [a, b], {}, a / b
 
 
 @cases("Div", dtypes=NUMBERS)
@@ -122,7 +135,7 @@ def _(_name, dtype):
 def _(_name, dtype):
     x = values(dtype, 4, 9)
     for target in ALL:
-        yield [x], {"dst_type": api.ACL_FLOAT}, x.to(target)
+        yield [x], {"dst_type": ACL_DTYPES[target]}, x.to(target)
 
 
 def constant_or_attribute(name, x, key, constant, **attributes):
@@ -171,6 +184,13 @@ def _(name, dtype):
         yield *constant_or_attribute(name, x, "axes", axes, keep_dims=keep), expected
     yield *constant_or_attribute(name, x, "axes", [0, 1, 2]), x.sum().to(dtype).reshape(1)
     yield *constant_or_attribute(name, x, "axes", []), x
+
+
+@cases("ReduceMean", dtypes=FLOATS)
+def _(_name, dtype):
+    x = values(torch.int32, 2, 3, 4).to(dtype)
+    for axes, keep in itertools.product(([1], [-1, 0], []), (False, True)):
+        yield [x, axes], {"keep_dims": keep}, x.mean(axes, keepdim=keep)
 
 
 @cases("Slice", dtypes=ALL)
@@ -279,6 +299,33 @@ def _(_name, dtype):
     yield [x, w, bias], {"strides": [1, 1, 2, 1], "dilations": [1, 1, 1, 2], **shared}, y
     last = {"strides": [1, 2, 1, 1], "dilations": [1, 1, 2, 1], "data_format": "NHWC"}
     yield [x.movedim(1, 3), w, bias], last | shared, y.movedim(1, 3)
+    # As onnxruntime sends them.
+    for auto_pad, padding in [
+        ("SAME_UPPER", (0, 1, 1, 1)),
+        ("SAME_LOWER", (1, 0, 1, 1)),
+        ("VALID", ()),
+    ]:
+        y = F.conv2d(F.pad(x.double(), padding), w.double(), None, (2, 1), groups=2).to(dtype)
+        attributes = {"strides": [1, 1, 2, 1], "pads": [1, 0, 1, 1], "auto_pad": auto_pad}
+        yield [x, w], attributes | {"group": 2, "dim_size": 4}, y
+
+
+@cases("Round", dtypes=FLOATS)
+def _(_name, dtype):
+    x = values(dtype, 5, 7) * 10
+    yield [x], {}, x.round()
+    for decimals in (2, -1) if dtype.itemsize > 2 else ():
+        yield [x], {"decimals": decimals}, x.round(decimals=decimals)
+
+
+# test_formats.py has the blocked formats.
+@cases("Identity", "TransData", dtypes=ALL)
+def _(name, dtype):
+    x = values(dtype, 2, 3, 4, 5)
+    if name == "Identity":
+        yield [x], {}, x
+    else:
+        yield [x], {"src_format": "NCHW", "dst_format": "NHWC"}, x.movedim(1, 3)
 
 
 # Rounding the saved gates would change the gradients, so tests/torch_npu has their half types.

@@ -123,7 +123,9 @@ typedef enum aclDataType {
     ACL_FLOAT8_E4M3FN = 36,
 } aclDataType;
 
-/* A label for what the axes mean. The layout in memory is always the one that the strides give. */
+/* ND and the plain orders of axes, such as NCHW, label a tensor whose layout its strides give. The
+ * FRACTAL formats and those that end in C0 store it in padded blocks, whose shape the descriptor
+ * must give as that of the storage. Operators refuse any other number. */
 typedef enum aclFormat {
     ACL_FORMAT_UNDEFINED = -1,
     ACL_FORMAT_NCHW = 0,
@@ -136,8 +138,14 @@ typedef enum aclFormat {
     ACL_FORMAT_FRACTAL_NZ = 29,
     ACL_FORMAT_NCDHW = 30,
     ACL_FORMAT_NDC1HWC0 = 32,
+    ACL_FRACTAL_Z_3D = 33,
     ACL_FORMAT_NC = 35,
     ACL_FORMAT_NCL = 47,
+    ACL_FORMAT_FRACTAL_NZ_C0_16 = 50,
+    ACL_FORMAT_FRACTAL_NZ_C0_32 = 51,
+    ACL_FORMAT_FRACTAL_NZ_C0_2 = 52,
+    ACL_FORMAT_FRACTAL_NZ_C0_4 = 53,
+    ACL_FORMAT_FRACTAL_NZ_C0_8 = 54,
 } aclFormat;
 
 typedef enum aclLogLevel {

@@ -62,7 +62,8 @@ aclError aclSetTensorFormat(aclTensorDesc *desc, aclFormat format);
 aclError aclSetTensorOriginFormat(aclTensorDesc *desc, aclFormat format);
 
 /* The shape of the storage, which the getters report. That given to aclCreateTensorDesc stays as
- * the origin shape, and is the one that operators see if both have as many elements. */
+ * the origin shape, and is the one that operators see if both have as many elements, or if the
+ * storage's format is blocked. */
 aclError aclSetTensorShape(aclTensorDesc *desc, int numDims, const int64_t *dims);
 aclError aclSetTensorOriginShape(aclTensorDesc *desc, int numDims, const int64_t *dims);
 

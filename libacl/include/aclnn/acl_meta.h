@@ -29,7 +29,8 @@ typedef struct aclOpExecutor aclOpExecutor;
 
 /* Describes a view of device memory. `stride` (viewDimsNum entries, or null for contiguous) and
  * `offset` count elements from `tensorData`. Operators check the view against the allocation that
- * holds it; the storage dimensions are only kept. */
+ * holds it; the storage dimensions matter only in a blocked format, such as FRACTAL_NZ, where
+ * they are those of the blocks and the view is the whole tensor. */
 aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDataType dataType,
                            const int64_t *stride, int64_t offset, aclFormat format,
                            const int64_t *storageDims, uint64_t storageDimsNum, void *tensorData);

@@ -8,8 +8,8 @@
 /* The shape that the caller gave: int4 values are captured in pairs. */
 static Shape shape_in_values(const Tensor *weight) {
     Shape shape = weight->shape;
-    if (weight->dtype == DT_I4) {
-        shape.dims[weight->paired_axis] *= 2;
+    if (weight->layout.kind == LAYOUT_PAIRED) {
+        shape.dims[weight->layout.paired_axis] *= 2;
     }
     return shape;
 }
@@ -76,6 +76,6 @@ Status plan_weight_quant_batch_matmul_v2(Plan *plan, const Tensor *x, const Tens
 /* Products read a weight as quickly in the caller's layout, and clients go on copying and indexing
  * it as plain rows, so nothing moves. */
 Status plan_trans_matmul_weight(Plan *plan, Tensor *mmWeightRef) {
-    (void)plan;
+    plan->prepares_weight = true;
     return require_rank(mmWeightRef, 2, MAX_RANK);
 }

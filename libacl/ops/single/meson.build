@@ -1,1 +1,1 @@
-sources += files('plans.c', 'products.c', 'recurrence.c', 'recurrent.c')
+sources += files('formats.c', 'plans.c', 'products.c', 'recurrence.c', 'recurrent.c')

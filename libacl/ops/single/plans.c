@@ -7,6 +7,19 @@
 
 #include <math.h>
 
+Status plan_single_cast(Plan *plan, const Tensor *x, DType dst_type, Tensor *y) {
+    if (dst_type != DT_NONE && dst_type != y->dtype) {
+        return INVALID("dst_type is %s, but y is %s; make them the same", dtype_name(dst_type),
+                       dtype_name(y->dtype));
+    }
+    return plan_cast(plan, x, y->dtype, y);
+}
+
+Status require_no_epsilon(double epsilon) {
+    return epsilon == 0 ? ACL_SUCCESS
+                        : INVALID("epsilon is %g; give 0, and give it to LpNormUpdateV2", epsilon);
+}
+
 Status plan_single_div(Plan *plan, const Tensor *x1, const Tensor *x2, Tensor *y) {
     DType dtype = dtype_promote(result_dtype(TENSORS(x1, x2)), y->dtype);
     return dtype_category(dtype) == CATEGORY_INT ? MAP(plan, div_integers, y, x1, x2)
@@ -70,8 +83,8 @@ Status plan_single_muls(Plan *plan, const Tensor *x, double value, Tensor *y) {
     return MAP(plan, mul, y, x, INTEGER((int64_t)value));
 }
 
-Status plan_single_reduce_sum(Plan *plan, const Tensor *x, IntArray axes, bool keep_dims,
-                              Tensor *y) {
+Status plan_single_reduce(Plan *plan, Reducer *reducer, const Tensor *x, IntArray axes,
+                          bool keep_dims, Tensor *y) {
     TRY(require_same_dtype(y, x));
     if (axes.count == 0 && shape_equal(&x->shape, &y->shape)) {
         return plan_copy(plan, x, y);
@@ -81,7 +94,7 @@ Status plan_single_reduce_sum(Plan *plan, const Tensor *x, IntArray axes, bool k
         total.rank = 0;
         keep_dims = false;
     }
-    return plan_reduce_sum(plan, x, axes, keep_dims, x->dtype, &total);
+    return reducer(plan, x, axes, keep_dims, x->dtype, &total);
 }
 
 Status plan_single_fill(Plan *plan, IntArray dims, const Tensor *value, Tensor *y) {

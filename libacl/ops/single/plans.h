@@ -7,6 +7,12 @@
 #include "ops/reduction/norm.h"
 #include "ops/softmax/softmax.h"
 
+/* `dst_type` is DT_NONE if it was not given. */
+Status plan_single_cast(Plan *plan, const Tensor *x, DType dst_type, Tensor *y);
+
+/* Only LpNormUpdateV2's has a known meaning. */
+Status require_no_epsilon(double epsilon);
+
 Status plan_single_div(Plan *plan, const Tensor *x1, const Tensor *x2, Tensor *y);
 
 /* In these two, a base of -1 stands for e. */
@@ -17,8 +23,11 @@ Status plan_single_log(Plan *plan, const Tensor *x, double base, double scale, d
 
 Status plan_single_muls(Plan *plan, const Tensor *x, double value, Tensor *y);
 
-Status plan_single_reduce_sum(Plan *plan, const Tensor *x, IntArray axes, bool keep_dims,
-                              Tensor *y);
+typedef Status Reducer(Plan *plan, const Tensor *x, IntArray axes, bool keep_dims, DType dtype,
+                       Tensor *y);
+
+Status plan_single_reduce(Plan *plan, Reducer *reducer, const Tensor *x, IntArray axes,
+                          bool keep_dims, Tensor *y);
 
 Status plan_single_fill(Plan *plan, IntArray dims, const Tensor *value, Tensor *y);
 Status plan_single_fill_like(Plan *plan, const Tensor *x, int64_t value, Tensor *y);

@@ -2,9 +2,15 @@
 
 #include "ops/arguments.h"
 #include "ops/matmul/matmul.h"
+#include "tensor/layout.h"
 #include "tensor/view.h"
 
 #include <strings.h>
+
+Status require_no_offset(int64_t offset_x) {
+    return offset_x == 0 ? ACL_SUCCESS
+                         : INVALID("offset_x is %" PRId64 "; only 0 is supported", offset_x);
+}
 
 Status plan_single_product(Plan *plan, const Tensor *x1, bool transpose_x1, const Tensor *x2,
                            bool transpose_x2, const Tensor *bias, int highest_rank, Tensor *y) {
@@ -33,6 +39,17 @@ static Status view_as_nchw(const Tensor *tensor, aclFormat format, const char *n
     return ACL_SUCCESS;
 }
 
+/* NCHW is also what clients call any tensor of four axes, so it contradicts nothing. */
+static Status require_order(const Tensor *images, aclFormat format) {
+    if (format_moves_channels(images->format) && images->format != format) {
+        return FAIL(ACL_ERROR_FORMAT_NOT_MATCH,
+                    "%s has the format %s, but the images are taken as %s; make data_format, x and "
+                    "y agree",
+                    images->name, format_name(images->format), format_name(format));
+    }
+    return ACL_SUCCESS;
+}
+
 /* Leaves the entries for height and width. */
 static Status keep_spatial(IntArray *list, const char *name, bool channels_last) {
     if (list->count != 4 || list->values[0] != 1 || list->values[channels_last ? 3 : 1] != 1) {
@@ -45,8 +62,39 @@ static Status keep_spatial(IntArray *list, const char *name, bool channels_last)
     return ACL_SUCCESS;
 }
 
-Status plan_single_conv2d(Plan *plan, Convolution convolution, const char *data_format,
-                          const Tensor *x, const Tensor *filter, const Tensor *bias, Tensor *y) {
+/* ONNX's auto_pad. Sizes and steps that are not valid get no padding, and are refused later. */
+static Status choose_padding(const char *auto_pad, const Tensor *images, const Tensor *weight,
+                             int64_t pads[4], Convolution *convolution) {
+    if (*auto_pad == '\0' || strcasecmp(auto_pad, "NOTSET") == 0) {
+        return ACL_SUCCESS;
+    }
+    bool is_lower = strcasecmp(auto_pad, "SAME_LOWER") == 0;
+    bool is_same = is_lower || strcasecmp(auto_pad, "SAME_UPPER") == 0;
+    if (!is_same && strcasecmp(auto_pad, "VALID") != 0) {
+        return INVALID("auto_pad is \"%.40s\"; use NOTSET, VALID, SAME_UPPER or SAME_LOWER",
+                       auto_pad);
+    }
+    for (int64_t i = 0; i < 2; i++) {
+        int64_t size = images->dims[2 + i], taps = weight->dims[2 + i], total = 0;
+        int64_t step = convolution->stride.values[i], dilation = convolution->dilation.values[i];
+        if (is_same && size > 0 && taps > 0 && step > 0 && dilation > 0) {
+            total = max_i64(saturating_mul(taps - 1, dilation) - (size - 1) % step, 0);
+        }
+        pads[2 * i] = is_lower ? total - total / 2 : total / 2;
+        pads[2 * i + 1] = total - pads[2 * i];
+    }
+    convolution->padding = (IntArray){pads, 4};
+    return ACL_SUCCESS;
+}
+
+Status plan_single_conv2d(Plan *plan, Convolution convolution, int64_t group,
+                          const char *data_format, const char *auto_pad, const Tensor *x,
+                          const Tensor *filter, const Tensor *bias, Tensor *y) {
+    if (group != 1 && convolution.groups != 1 && group != convolution.groups) {
+        return INVALID("group is %" PRId64 " but groups is %" PRId64 "; set only one", group,
+                       convolution.groups);
+    }
+    convolution.groups = group != 1 ? group : convolution.groups;
     bool channels_last = x->format == ACL_FORMAT_NHWC;
     if (data_format != NULL) {
         channels_last = strcasecmp(data_format, "NHWC") == 0;
@@ -62,9 +110,13 @@ Status plan_single_conv2d(Plan *plan, Convolution convolution, const char *data_
                     DIMS_TEXT(convolution.padding.values, convolution.padding.count));
     }
     aclFormat format = channels_last ? ACL_FORMAT_NHWC : ACL_FORMAT_NCHW;
+    TRY(require_order(x, format));
+    TRY(require_order(y, format));
     Tensor images, weight, result;
     TRY(view_as_nchw(x, format, "x, as NCHW,", &images));
     TRY(view_as_nchw(filter, filter->format, "filter, as NCHW,", &weight));
     TRY(view_as_nchw(y, format, "y, as NCHW,", &result));
+    int64_t pads[4];
+    TRY(choose_padding(auto_pad, &images, &weight, pads, &convolution));
     return plan_convolve(plan, convolution, &images, &weight, bias, &result);
 }

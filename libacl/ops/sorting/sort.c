@@ -40,6 +40,14 @@ Status plan_topk(Plan *plan, const Tensor *self, int64_t k, int64_t dim, bool la
     return plan_ranking(plan, self, ranking, valuesOut, indicesOut);
 }
 
+Status plan_topk_v2(Plan *plan, const Tensor *self, int64_t k, int64_t dim, bool largest,
+                    bool sorted, int64_t hint, Tensor *valuesOut, Tensor *indicesOut) {
+    if (hint != 1) {
+        return INVALID("hint is %" PRId64 ", whose meaning is not known; pass 1", hint);
+    }
+    return plan_topk(plan, self, k, dim, largest, sorted, valuesOut, indicesOut);
+}
+
 Status plan_kthvalue(Plan *plan, const Tensor *self, int64_t k, int64_t dim, bool keepdim,
                      Tensor *valuesOut, Tensor *indicesOut) {
     Ranking ranking = {.count = k, .pick = PICK_LAST, .drops_axis = !keepdim};
