@@ -8,7 +8,7 @@ FORMATS = {
     "FRACTAL_NZ": 29, "NCDHW": 30, "NDC1HWC0": 32, "FRACTAL_Z_3D": 33, "FRACTAL_NZ_C0_32": 51,
 }  # fmt: skip
 
-# (format, shape, dtype, C0)
+# Each has a format, a shape, a type and C0.
 TENSORS = [
     ("FRACTAL_NZ", (32, 48), torch.float16, 16),
     ("FRACTAL_NZ", (2, 3, 19, 37), torch.float32, 16),

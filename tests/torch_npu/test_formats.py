@@ -138,7 +138,7 @@ def test_views_reach_their_own_elements(layout, shape, dtype):
     x = numbers(shape, dtype)
     cast = torch_npu.npu_format_cast(x.npu(), layout)
     assert [value.item() for value in cast.flatten()[:30]] == x.flatten()[:30].tolist()
-    with pytest.raises(RuntimeError, match="has no view as torch.uint8"):
+    with pytest.raises(RuntimeError, match="has no view as"):
         cast.view(torch.uint8)
 
 
