@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import threading
 import weakref
@@ -15,8 +14,6 @@ from pyacl._error import AclError
 
 if TYPE_CHECKING:
     from pyacl._queue import Queue
-
-_EXIT_WAIT_MS = 1000
 
 Finalizer: TypeAlias = "weakref.finalize[Any, Any]"
 
@@ -102,14 +99,6 @@ def _renew_lock() -> None:
 
 
 os.register_at_fork(after_in_child=_renew_lock)
-
-
-@atexit.register
-def _let_work_finish() -> None:
-    """It may be held up for ever, so it gets a second."""
-    for context in list(_contexts.values()):
-        with suppress(AclError), context.current():
-            api.aclrtSynchronizeDeviceWithTimeout(_EXIT_WAIT_MS)
 
 
 def context_of(index: int) -> Context:

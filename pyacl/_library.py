@@ -1,14 +1,17 @@
 """Loads libascendcl.so. A process that already has it loaded shares that copy, and its state."""
 
+import atexit
+import sys
 import threading
+from contextlib import suppress
 from typing import Any
 
 from pyacl._declarations import ffi
 from pyacl._error import AclError
 from pyacl._toolkit import PREFIX
-from pyacl._words import allow_interrupts
+from pyacl._words import allow_interrupts, call
 
-__all__ = ["addresses", "failure", "ffi", "lib", "take_message"]
+__all__ = ["addresses", "failure", "ffi", "finish_work", "lib", "take_message"]
 
 lib: Any = ffi.dlopen(str(PREFIX / "lib64" / "libascendcl.so"))
 
@@ -44,3 +47,11 @@ def failure(code: int) -> AclError:
     """The exception for the call that has just failed on this thread."""
     _raised.message = take_message()
     return AclError(code, _raised.message or "")
+
+
+@atexit.register
+def finish_work() -> None:
+    """The library itself reports, as the process ends, any fault that is left."""
+    was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    with suppress(AclError):
+        call(addresses["pyaclFinishAtExit"], 0, was_interrupted)

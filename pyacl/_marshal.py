@@ -137,6 +137,7 @@ def span(pitch: int, width: int, height: int) -> int:
 
 # Buffers that queued work will write, by the event that follows that work.
 kept: dict[int, object] = {}
+_ONLY_TRACKS_PROGRESS = 2  # ACL_EVENT_CAPTURE_STREAM_PROGRESS: asking swallows no fault
 
 
 def release_kept() -> None:
@@ -202,7 +203,8 @@ class HostMemory:
         if len(kept).bit_count() == 1:  # at powers of two, so that a long queue costs linear time
             release_kept()
         event = ffi.new("uintptr_t *")
-        if lib.aclrtCreateEvent(event) or lib.aclrtRecordEvent(event[0], stream or 0):
+        failed = lib.aclrtCreateEventWithFlag(event, _ONLY_TRACKS_PROGRESS)
+        if failed or lib.aclrtRecordEvent(event[0], stream or 0):
             _keep_for_ever(self._buffer)
         else:
             kept[event[0]] = self._buffer

@@ -8,18 +8,16 @@ import inspect
 import os
 import traceback
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyacl import _context, _dtypes, api
-from pyacl._error import AclError
+from pyacl import _dtypes, api
 from pyacl._launch import launch
 from pyacl._layout import integers
-from pyacl._library import ffi, lib
+from pyacl._library import ffi, finish_work, lib
 from pyacl._operator_signature import Declared, declared_by
 from pyacl._stream import Stream
 
@@ -194,14 +192,16 @@ _registered: list[Operator] = []
 
 @atexit.register
 def _stop_before_the_interpreter() -> None:
-    """Queued work gets a second. After that no stream may enter Python again."""
+    """Once the queued work is done, no stream may enter Python again."""
     if not _registered:
         return
-    # A program on pyacl.api alone has only the context that this thread is in.
-    scopes: list[Any] = [context.current() for context in list(_context._contexts.values())]
-    for scope in scopes or [nullcontext()]:
-        with suppress(AclError), scope:
-            api.aclrtSynchronizeDeviceWithTimeout(_EXIT_WAIT_MS)
+    try:
+        finish_work()
+    finally:
+        _unregister_all()
+
+
+def _unregister_all() -> None:
     # A function that is still running after this is treated as a daemon thread is.
     for timeout in (0, _EXIT_WAIT_MS):
         for registered in _registered:

@@ -36,7 +36,6 @@ class Queue:
         self.launched = 0
         self.finished = 0  # the latest launch known to be done
         self._checked = 0  # the latest launch whose fault, if any, has been raised
-        self._unreported: AclError | None = None
         self._retired: deque[Allocation] = deque()
         self._retired_bytes = 0
         self._abandoned = False
@@ -92,20 +91,23 @@ class Queue:
         except AclError as error:
             if not (self._destroyed and error.code == api.ACL_ERROR_RT_INVALID_HANDLE):
                 raise
-        fault, self._unreported = self._unreported, None
-        if fault:
-            raise fault
         self._checked = max(self._checked, launched)
         self._finish(launched)
 
     def poll(self) -> bool:
-        """Whether the stream is idle. If it is, frees what was waiting for that."""
+        """Whether the stream is idle. If it is, frees what was waiting for that.
+
+        It is not while it has a fault to raise, so that other streams still follow it, and it is
+        still there for the device's synchronise or the exit.
+        """
         launched = self.launched
-        # A stream that the runtime no longer knows has no work left.
-        with suppress(AclError):
+        try:
             if not self._destroyed and (
-                api.aclrtStreamQuery(self.handle) != api.ACL_STREAM_STATUS_COMPLETE
+                api.pyaclPeekStream(self.handle) != api.ACL_STREAM_STATUS_COMPLETE
             ):
+                return False
+        except AclError:
+            if api.pyaclIsLiveHandle(self.handle):  # or else it has no work left
                 return False
         self._finish(launched)
         if self._abandoned and self._destroying.acquire(blocking=False):
@@ -132,11 +134,6 @@ class Queue:
         self.poll()
 
     def _destroy(self) -> None:
-        if self.launched > self._checked:
-            try:
-                api.aclrtSynchronizeStreamWithTimeout(self.handle, 0)
-            except AclError as fault:
-                self._unreported = fault
         self._destroyed = True
         self.context.queues.discard(self)
         self.context.release(api.aclrtDestroyStream, self.handle)

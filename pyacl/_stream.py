@@ -71,8 +71,9 @@ class Stream(_Owner):
         self._open_queue().synchronize()
 
     def query(self) -> bool:
-        """Whether all queued work is done."""
+        """Whether all queued work is done. Raises a fault in it."""
         with self._context.current():
+            api.aclrtStreamQuery(self.handle)
             return self._open_queue().poll()
 
     def record(self) -> Event:
@@ -149,7 +150,7 @@ class Event(_Owner):
             api.aclrtSynchronizeEvent(self.handle)
 
     def query(self) -> bool:
-        """Whether the event has been recorded, and that work is done."""
+        """Whether the event has been recorded, and that work is done. Raises a fault in it."""
         with self._context.current():
             return api.aclrtQueryEventStatus(self.handle) == api.ACL_EVENT_RECORDED_STATUS_COMPLETE
 

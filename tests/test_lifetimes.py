@@ -137,7 +137,7 @@ assert caught.value.code == 207001
     in_new_process(script, PYACL_DEVICE_COUNT=2, PYACL_DEVICE_MEMORY="16M")
 
 
-def test_exit_leaves_work_queued():
+def test_a_read_behind_the_readers_own_callback_is_refused():
     in_new_process("""
 stream = Stream()
 api.aclrtSubscribeReport(threading.get_ident(), stream.handle)
@@ -145,4 +145,5 @@ api.aclrtLaunchCallback(id, None, api.ACL_CALLBACK_BLOCK, stream.handle)
 x = ops.add(Tensor([1]), 1, stream=stream)
 with pytest.raises(AclError, match="waiting for this very thread"):
     x.numpy()
+api.aclrtProcessReport(-1)
 """)

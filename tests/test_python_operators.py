@@ -206,8 +206,8 @@ def test_a_function_that_cannot_be_an_operator_is_refused(function, text):
 
 @pytest.mark.parametrize(
     ("body", "launches", "output"),
-    [("print(x[0])", 2, "7\n7\n"), ("time.sleep(0.01)", 900, ""), ("time.sleep(1000)", 2, "")],
-    ids=["short", "long", "stuck"],
+    [("print(x[0])", 2, "7\n7\n"), ("time.sleep(0.001); print(1)", 900, "1\n" * 900)],
+    ids=["short", "long"],
 )
 def test_the_interpreter_exits_with_work_queued(body, launches, output):
     script = f"""if True:

@@ -4,6 +4,7 @@
 #include "api/aclnn_capture.h"
 #include "api/descriptors.h"
 #include "api/entry.h"
+#include "api/guards.h"
 #include "base/float_mode.h"
 #include "check/check.h"
 #include "ops/dynamic.h"
@@ -48,6 +49,7 @@ static Status build_executor(const Operator *op, Argument *arguments, Executor *
 Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
                   aclOpExecutor **executor) {
     TRY(enter_call(op->planning_call));
+    TRY(guards_require_launching());
     REQUIRE_ARGUMENT(workspaceSize);
     REQUIRE_ARGUMENT(executor);
     Executor *built = NULL;

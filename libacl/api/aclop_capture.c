@@ -3,6 +3,7 @@
 #include "api/aclop_layout.h"
 #include "base/host_range.h"
 #include "check/check.h"
+#include "runtime/spoilage.h"
 #include "runtime/stream.h"
 #include "tensor/layout.h"
 
@@ -136,7 +137,8 @@ static Status read_now(const Capture *capture, const Operand *operand, Tensor *t
                     operand->name);
     }
     MemoryUse use = {operand->name, (uintptr_t)operand->buffer.data,
-                     .end = tensor_count(tensor) * dtype_size(tensor->dtype)};
+                     .end = tensor_count(tensor) * dtype_size(tensor->dtype),
+                     .effect = EFFECT_READS};
     MemoryKind kind = MEMORY_ORDINARY;
     if (use.end > 0 && is_on_host(operand)) {
         TRY(memory_resolve_any(&use, &kind));
@@ -149,6 +151,9 @@ static Status read_now(const Capture *capture, const Operand *operand, Tensor *t
     }
     Status status =
         kind == MEMORY_DEVICE ? stream_synchronize(capture->call->stream, NEVER) : ACL_SUCCESS;
+    if (status == ACL_SUCCESS && kind == MEMORY_DEVICE) {
+        status = spoilage_admit_now(&use, 1);
+    }
     aclFormat format = tensor->format;
     if (status == ACL_SUCCESS) {
         status = plan_constant(&capture->executor->plan, tensor, tensor->dtype, &tensor->shape,

@@ -1,6 +1,7 @@
 /* Devices and contexts. */
 #include "acl/acl_rt.h"
 #include "api/entry.h"
+#include "api/guards.h"
 #include "base/device_settings.h"
 #include "base/settings.h"
 #include "driver/ascend_hal.h"
@@ -70,6 +71,7 @@ aclError aclrtGetDevice(int32_t *deviceId) {
 
 aclError aclrtSynchronizeDevice(void) {
     ENTER_RUNTIME();
+    TRY(guards_require_launching());
     return stream_synchronize_device(NEVER);
 }
 
@@ -77,6 +79,7 @@ aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout) {
     ENTER_RUNTIME();
     Deadline deadline = NEVER;
     TRY(deadline_after(timeout, &deadline));
+    TRY(guards_require_launching());
     return stream_synchronize_device(deadline);
 }
 
@@ -89,7 +92,7 @@ aclError aclrtDeviceCanAccessPeer(int32_t *canAccessPeer, int32_t deviceId, int3
     return ACL_SUCCESS;
 }
 
-static Status require_peer(int32_t peer) {
+static Status set_peer_access(int32_t peer, bool is_enabled) {
     int device = 0;
     TRY(device_current(&device));
     TRY(device_require(peer, "peerDeviceId"));
@@ -97,6 +100,7 @@ static Status require_peer(int32_t peer) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID,
                     "peerDeviceId is %d, the current device; pass another one", peer);
     }
+    device_set_peer_access(device, peer, is_enabled);
     return ACL_SUCCESS;
 }
 
@@ -105,12 +109,12 @@ aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags) {
     if (flags != 0) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID, "flags is %u; pass 0", flags);
     }
-    return require_peer(peerDeviceId);
+    return set_peer_access(peerDeviceId, true);
 }
 
 aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId) {
     ENTER_RUNTIME();
-    return require_peer(peerDeviceId);
+    return set_peer_access(peerDeviceId, false);
 }
 
 aclError aclrtCreateContext(aclrtContext *context, int32_t deviceId) {

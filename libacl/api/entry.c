@@ -1,5 +1,6 @@
 #include "api/entry.h"
 
+#include "api/guards.h"
 #include "base/fork_order.h"
 #include "base/lock.h"
 #include "base/output.h"
@@ -81,5 +82,6 @@ Status enter_runtime_call(const char *name) {
 }
 
 const char *aclGetRecentErrMsg(void) {
+    guards_note_message_read();
     return take_message();
 }

@@ -1,6 +1,7 @@
 #include "runtime/event.h"
 #include "acl/acl_rt.h"
 #include "api/entry.h"
+#include "api/guards.h"
 
 /* Prebuilt clients pass a hint that acl_rt.h has no name for. */
 enum { HINT_FLAGS = 15 };
@@ -14,7 +15,7 @@ static Status create(const char *call, aclrtEvent *event, uint32_t flag) {
                     "such as ACL_EVENT_SYNC",
                     flag);
     }
-    return event_create(event);
+    return event_create(flag == ACL_EVENT_CAPTURE_STREAM_PROGRESS, event);
 }
 
 aclError aclrtCreateEvent(aclrtEvent *event) {
@@ -51,6 +52,7 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
 
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
     ENTER_RUNTIME();
+    TRY(guards_require_launching());
     return event_synchronize(event, NEVER);
 }
 
@@ -58,36 +60,39 @@ aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout) {
     ENTER_RUNTIME();
     Deadline deadline = NEVER;
     TRY(deadline_after(timeout, &deadline));
+    TRY(guards_require_launching());
     return event_synchronize(event, deadline);
 }
 
-static Status query(const char *call, aclrtEvent event, const void *status,
-                    EventProgress *progress) {
-    TRY(enter_runtime_call(call));
-    REQUIRE(status);
-    return event_query(event, progress);
-}
-
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *status) {
-    EventProgress progress;
-    TRY(query(__func__, event, status, &progress));
-    *status = progress.record_complete ? ACL_EVENT_RECORDED_STATUS_COMPLETE
-                                       : ACL_EVENT_RECORDED_STATUS_NOT_READY;
-    return ACL_SUCCESS;
+    ENTER_RUNTIME();
+    REQUIRE(status);
+    bool is_complete = false;
+    Status result = event_query(event, &is_complete);
+    if (result == ACL_SUCCESS || is_complete) {
+        *status =
+            is_complete ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
+    }
+    return result;
 }
 
 aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus *status) {
-    EventProgress progress;
-    TRY(query(__func__, event, status, &progress));
-    *status = progress.record_complete ? ACL_EVENT_STATUS_COMPLETE : ACL_EVENT_STATUS_NOT_READY;
-    return ACL_SUCCESS;
+    ENTER_RUNTIME();
+    REQUIRE(status);
+    bool is_complete = false;
+    Status result = event_query(event, &is_complete);
+    if (result == ACL_SUCCESS || is_complete) {
+        *status = is_complete ? ACL_EVENT_STATUS_COMPLETE : ACL_EVENT_STATUS_NOT_READY;
+    }
+    return result;
 }
 
 aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus *status) {
-    EventProgress progress;
-    TRY(query(__func__, event, status, &progress));
-    *status =
-        progress.waits_over ? ACL_EVENT_WAIT_STATUS_COMPLETE : ACL_EVENT_WAIT_STATUS_NOT_READY;
+    ENTER_RUNTIME();
+    REQUIRE(status);
+    bool are_over = false;
+    TRY(event_query_waits(event, &are_over));
+    *status = are_over ? ACL_EVENT_WAIT_STATUS_COMPLETE : ACL_EVENT_WAIT_STATUS_NOT_READY;
     return ACL_SUCCESS;
 }
 

@@ -3,8 +3,10 @@
 #include "api/hazards.h"
 #include "api/launch_check.h"
 #include "api/layouts.h"
+#include "api/peer_operands.h"
 #include "api/statistics.h"
 #include "base/alloc.h"
+#include "base/settings.h"
 #include "ops/idle.h"
 #include "runtime/list.h"
 #include "runtime/task.h"
@@ -76,7 +78,9 @@ static MemoryUse use_of(const Binding *binding) {
     return (MemoryUse){.argument = binding->view != NULL ? binding->view->name : NULL,
                        .address = atomic_load_explicit(&binding->address, memory_order_relaxed),
                        .first = binding->extent.first,
-                       .end = binding->extent.end};
+                       .end = binding->extent.end,
+                       .view = binding->view,
+                       .effect = binding->effect};
 }
 
 /* A tensor with null data is left out: its address may still come, from aclSetTensorAddr. */
@@ -103,6 +107,19 @@ static bool is_idle(const Executor *executor) {
     return !executor->op->is_dynamic && !executor->runs_user_code;
 }
 
+static Effect effect_of(const Executor *executor, int64_t index) {
+    const Binding *binding = &executor->bindings[index];
+    int64_t slot = SLOT_ARGUMENTS + index;
+    bool is_ignored = slot < 64 && (executor->plan.ignored_slots >> slot & 1) != 0;
+    if (binding->role == ROLE_IN) {
+        return is_ignored ? EFFECT_NONE : EFFECT_READS;
+    }
+    if (binding->role == ROLE_OUT || is_ignored) {
+        return EFFECT_WRITES;
+    }
+    return binding->is_moved ? EFFECT_SCATTERS : EFFECT_UPDATES;
+}
+
 Status executor_plan(Executor *executor, const Argument *arguments) {
     size_t count = (size_t)executor->binding_count;
     MemoryUse few[FEW_BINDINGS];
@@ -124,6 +141,9 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
     TRY(executor->op->plan(&executor->plan, arguments));
     TRY(statistics_write(executor, &statistics));
     TRY(executor->has_blocks ? layouts_write_back(executor) : ACL_SUCCESS);
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        executor->bindings[i].effect = effect_of(executor, i);
+    }
     if (is_idle(executor)) {
         plan_drop_idle_steps(&executor->plan);
     }
@@ -269,7 +289,9 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
             launch_check_create(executor, launch->uses, &launch->check, &launch->task.accesses);
     }
     if (status == ACL_SUCCESS) {
-        status = stream_submit(stream, &launch->task);
+        status = settings()->device_count > 1
+                     ? peer_operands_submit(executor, stream, &launch->task)
+                     : stream_submit(stream, &launch->task);
     }
     if (status != ACL_SUCCESS) {
         dispose_launch(&launch->task);

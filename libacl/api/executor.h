@@ -12,8 +12,9 @@ typedef struct BlockedBinding BlockedBinding; /* see layouts.h */
 typedef struct Binding {
     Tensor *view; /* null for an absent tensor, which still has an index */
     Role role : 8;
-    bool is_snapshot; /* the plan reads a copy, made before anything is written */
-    bool is_pending;  /* its descriptor waits for this output's shape */
+    Effect effect : 8; /* set by executor_plan */
+    bool is_snapshot;  /* the plan reads a copy, made before anything is written */
+    bool is_pending;   /* its descriptor waits for this output's shape */
     bool is_moved, takes_blocks;
     bool is_prepared; /* it is called FRACTAL_NZ, and read as aclnnTransMatmulWeight leaves it */
     int member;       /* its index in a list, or -1 */

@@ -2,7 +2,9 @@
 #include "runtime/stream.h"
 #include "acl/acl_rt.h"
 #include "api/entry.h"
+#include "api/guards.h"
 #include "runtime/callback.h"
+#include "runtime/exit.h"
 #include "runtime/interrupt.h"
 #include "runtime/subscription.h"
 
@@ -44,6 +46,7 @@ aclError aclrtDestroyStreamForce(aclrtStream stream) {
 
 aclError aclrtSynchronizeStream(aclrtStream stream) {
     ENTER_RUNTIME();
+    TRY(guards_require_launching());
     return stream_synchronize(stream, NEVER);
 }
 
@@ -51,6 +54,7 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) 
     ENTER_RUNTIME();
     Deadline deadline = NEVER;
     TRY(deadline_after(timeout, &deadline));
+    TRY(guards_require_launching());
     return stream_synchronize(stream, deadline);
 }
 
@@ -58,15 +62,35 @@ void pyaclSetInterruptCheck(pyaclInterruptCheck check, void *data) {
     interrupter_set(check, data);
 }
 
-aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
-    ENTER_RUNTIME();
+void pyaclSetSigintCheck(pyaclInterruptCheck check, void *data) {
+    interrupter_set_for_sigint(check, data);
+}
+
+aclError pyaclFinishAtExit(bool drop) {
+    set_current_call(__func__); /* a process that never used the library starts no tool now */
+    return runtime_phase == PHASE_RUNNING ? exit_finish_work(drop) : ACL_SUCCESS;
+}
+
+static Status query(aclrtStream stream, bool reports, aclrtStreamStatus *status) {
     REQUIRE(status);
     LOCK_RUNTIME();
     Stream *found = NULL;
     TRY(stream_find(stream, &found));
     TRY(stream_require_not_capturing(found));
     *status = stream_query(found) ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
-    return ACL_SUCCESS;
+    const Failures *failures = &found->queue.failures;
+    return reports ? failures_report(failures, found->device) : failures_peek(failures);
+}
+
+aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
+    ENTER_RUNTIME();
+    TRY(guards_require_launching());
+    return query(stream, true, status);
+}
+
+aclError pyaclPeekStream(aclrtStream stream, aclrtStreamStatus *status) {
+    ENTER_RUNTIME();
+    return query(stream, false, status);
 }
 
 aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
@@ -78,9 +102,7 @@ aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
     }
     LOCK_RUNTIME();
     Stream *found = NULL;
-    TRY(stream_find(stream, &found));
-    found->queue.stop_on_failure = mode == ACL_STOP_ON_FAILURE;
-    return ACL_SUCCESS;
+    return stream_find(stream, &found);
 }
 
 aclError aclrtStreamGetId(aclrtStream stream, int32_t *streamId) {

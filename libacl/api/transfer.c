@@ -1,6 +1,7 @@
 /* Copies and fills. */
 #include "runtime/transfer.h"
 #include "api/entry.h"
+#include "api/guards.h"
 #include "check/check.h"
 
 #define REQUIRE_AT_MOST(size, limit)                                                             \
@@ -51,12 +52,17 @@ static Transfer fill(void *dst, int32_t value, size_t count) {
                       .byte = (unsigned char)value};
 }
 
+static Status copy_now(const Transfer *transfer) {
+    TRY(guards_require_launching());
+    return transfer_now(transfer);
+}
+
 aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
                      aclrtMemcpyKind kind) {
     ENTER_RUNTIME();
     REQUIRE_ROOM(dst, count, destMax);
     Transfer transfer = copy(dst, count, src, count, count, 1, kind);
-    return transfer_now(&transfer);
+    return copy_now(&transfer);
 }
 
 aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
@@ -73,7 +79,7 @@ aclError aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch,
     REQUIRE_AT_MOST(width, dpitch);
     REQUIRE_AT_MOST(width, spitch);
     Transfer transfer = copy(dst, dpitch, src, spitch, width, height, kind);
-    return transfer_now(&transfer);
+    return copy_now(&transfer);
 }
 
 aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,

@@ -37,7 +37,7 @@ HOST_ADDRESSES = {
 MAX_WORDS, MAX_WORD_OUTPUTS = 12, 2
 _WORDS = ("uintptr_t", "uint64_t")
 # Only that file lets a signal end a wait, so these calls' 32-bit inputs are made into words.
-_WAITS = re.compile(r"aclrt(Synchronize\w+|ProcessReport|ResetDevice)")
+_WAITS = re.compile(r"aclrt(Synchronize\w+|ProcessReport|ResetDevice)|pyaclFinishAtExit")
 
 _LENGTH_AFTER = re.compile(r"size|\w+Num")
 _LENGTH_BEFORE = re.compile(r"num[A-Z]\w*")

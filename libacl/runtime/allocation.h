@@ -4,6 +4,7 @@
 #include "check/check.h"
 #include "runtime/list.h"
 #include "runtime/memory.h"
+#include "runtime/spoilage.h"
 
 /* The call that made it. */
 typedef enum Maker { MADE_BY_MALLOC, MADE_BY_MALLOC_HOST, MADE_BY_RESERVE, MADE_BY_PHYSICAL } Maker;
@@ -19,7 +20,10 @@ struct Allocation {
     char *data; /* where the library reaches them, which need not be `address` */
     Maker maker;
     int device;
+    _Atomic uint64_t
+        mapped_devices; /* of a reservation: a bit for each that it has had memory of */
     aclrtContext owner;
+    Spoilage spoilage;
     Link link;
     Region *region;     /* the checker's record, or null */
     uint8_t granules[]; /* of a reservation: each one's place in its mapping */

@@ -7,8 +7,6 @@
 #include "runtime/subscription.h"
 #include "tools/trace.h"
 
-#include <inttypes.h>
-
 /* Programs start their thread before they subscribe it, and it loops on the refusal. */
 enum { AWAIT_SUBSCRIPTION_NS = 100 * 1000 * 1000 };
 
@@ -16,6 +14,7 @@ static void free_callback(Object *object) {
     if (checking) {
         check_release(((Callback *)object)->launched);
     }
+    failures_clear(&((Callback *)object)->failures);
     object_release(&((Callback *)object)->subscription->object);
     alloc_free(object);
 }
@@ -26,22 +25,17 @@ static Status make_due(Task *task) {
     Callback *callback = CONTAINER_OF(task, Callback, task);
     Subscription *subscription = callback->subscription;
     LOCK_RUNTIME();
+    Queue *queue = &subscription->stream->queue;
+    failures_merge(&callback->failures, &queue->failures, ANY_DEVICE);
     subscription_add_due(subscription, callback);
     if (!task->may_block) {
         return ACL_SUCCESS;
     }
-    Queue *queue = &subscription->stream->queue;
     queue_set_hold(queue, HOLD_DUE, subscription->thread);
-    while (callback->outcome == CALLBACK_UNFINISHED && !queue->dropping) {
+    while (callback->outcome == CALLBACK_UNFINISHED && queue->dropping == DROP_NONE) {
         subscription_await_thread(subscription);
     }
     queue_set_hold(queue, HOLD_NONE, 0);
-    if (callback->outcome == CALLBACK_CANCELLED && subscription->state == ACTIVE) {
-        return FAIL(ACL_ERROR_RT_THREAD_SUBSCRIBE,
-                    "the callback never ran, since its thread (%" PRIu64 ") has ended; keep that "
-                    "thread until its callbacks are done, or subscribe another",
-                    subscription->thread);
-    }
     return ACL_SUCCESS;
 }
 
@@ -131,6 +125,8 @@ Status callback_process(Deadline deadline) {
     TRY(await_due(deadline, &callback));
     run(callback);
     LOCK_RUNTIME();
+    /* The loops that make this call often ignore its status, so it does not count as a report. */
+    Status status = failures_describe(&callback->failures);
     subscription_finish_callback(callback);
-    return ACL_SUCCESS;
+    return status;
 }

@@ -10,6 +10,7 @@ typedef struct Device {
     Context *default_context;
     int64_t sets; /* aclrtSetDevice calls not yet undone */
     int contexts;
+    uint64_t peers; /* a bit for each device that it has access to */
 } Device;
 
 static Device devices[MAX_DEVICES];
@@ -97,6 +98,17 @@ Status device_current(int *device) {
     return ACL_SUCCESS;
 }
 
+void device_set_peer_access(int device, int peer, bool is_enabled) {
+    LOCK_RUNTIME();
+    uint64_t bit = (uint64_t)1 << peer;
+    devices[device].peers = is_enabled ? devices[device].peers | bit : devices[device].peers & ~bit;
+}
+
+bool device_reaches(int device, int peer) {
+    LOCK_RUNTIME();
+    return device == peer || (devices[device].peers >> peer & 1) != 0;
+}
+
 static Status open_context(int device, bool is_default, Context **context) {
     Context *made = alloc_zeroed(1, sizeof *made);
     if (made == NULL) {
@@ -119,7 +131,7 @@ static Status open_context(int device, bool is_default, Context **context) {
 
 /* The handle lasts until the work is done, since callbacks may use it. aclFinalize may be closing
  * the same context on another thread. */
-static void close_context(Context *context) {
+static Status close_context(Context *context) {
     Device *device = &devices[context->device];
     if (device->default_context == context) {
         device->default_context = NULL;
@@ -127,28 +139,31 @@ static void close_context(Context *context) {
     }
     context->state = CONTEXT_CLOSING;
     object_retain(&context->object);
-    streams_close(context->handle);
+    Status status = streams_close(context->handle);
     if (context->state == CONTEXT_CLOSING) {
         context->state = CONTEXT_CLOSED;
         list_remove(&contexts, &context->link);
         handle_destroy(context->handle, HANDLE_CONTEXT, "context");
         if (--device->contexts == 0) {
+            device->peers = 0;
             memory_free_on_device(context->device);
         } else if (context->is_default) {
             memory_free_owned_by(context->handle);
         }
     }
     object_release(&context->object);
+    return status;
 }
 
-void contexts_close_all(void) {
+Status contexts_close_all(void) {
     for (Link *link = contexts.first; link != NULL; link = link->next) {
         CONTAINER_OF(link, Context, link)->state = CONTEXT_CLOSING;
     }
-    streams_close(NULL);
+    Status status = streams_close(NULL);
     while (contexts.first != NULL) {
         close_context(CONTAINER_OF(contexts.first, Context, link));
     }
+    return status;
 }
 
 bool device_has_default_context(int32_t device) {
@@ -179,7 +194,7 @@ Status device_reset(int32_t device) {
         devices[device].sets--;
     } else if (devices[device].default_context != NULL) {
         TRY(streams_require_outside_callback(devices[device].default_context->handle));
-        close_context(devices[device].default_context);
+        return close_context(devices[device].default_context);
     }
     return ACL_SUCCESS;
 }
@@ -209,8 +224,7 @@ Status context_destroy(aclrtContext handle) {
                     "context (%p) is already being destroyed; destroy it once", handle);
     }
     TRY(streams_require_outside_callback(handle));
-    close_context(context);
-    return ACL_SUCCESS;
+    return close_context(context);
 }
 
 Status context_choose(aclrtContext handle) {

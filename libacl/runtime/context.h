@@ -37,6 +37,10 @@ bool device_has_default_context(int32_t device);
 Status device_set(int32_t device);
 Status device_reset(int32_t device);
 
+/* Whether operators on `device` may use the memory of `peer`. The last reset withdraws it. */
+void device_set_peer_access(int device, int peer, bool is_enabled);
+bool device_reaches(int device, int peer);
+
 /* The device of this thread's context. */
 Status device_current(int *device);
 
@@ -54,4 +58,5 @@ Status context_current(Context **context);
 /* Also refuses a context that is being destroyed. */
 Status context_current_open(Context **context);
 
-void contexts_close_all(void);
+/* Fails with what nobody has been told of, once they are closed. */
+Status contexts_close_all(void);

@@ -14,7 +14,10 @@ typedef struct Mark {
     Task task;
     Stream *stream;
     Ticket ticket;
-    int64_t time; /* valid once the ticket is complete */
+
+    /* Valid once the ticket is complete. */
+    int64_t time;
+    Failures failures;
 } Mark;
 
 typedef struct Event {
@@ -23,6 +26,7 @@ typedef struct Event {
     aclrtEvent handle;
     Mark *mark; /* the latest record; null before the first and after a reset */
     int64_t queued_waits;
+    bool only_tracks;
     Moment *moment;          /* the checker's mark, which a reset clears when it is called */
     CapturedRecord captured; /* hides `mark` while its capture lasts */
 } Event;
@@ -57,6 +61,10 @@ static void note_complete(const Event *event) {
     }
 }
 
+static Status report_failures(const Mark *mark) {
+    return failures_report(&mark->failures, mark->stream->device);
+}
+
 static void free_event(Object *object) {
     release_record(((Event *)object)->mark, ((Event *)object)->moment);
     alloc_free(object);
@@ -81,7 +89,7 @@ static Status find_uncaptured(aclrtEvent handle, const char *argument, Event **e
     return ACL_SUCCESS;
 }
 
-Status event_create(aclrtEvent *handle) {
+Status event_create(bool only_tracks, aclrtEvent *handle) {
     LOCK_RUNTIME();
     Context *context = NULL;
     TRY(context_current_open(&context));
@@ -90,6 +98,7 @@ Status event_create(aclrtEvent *handle) {
         return OUT_OF_HOST_MEMORY();
     }
     object_init(&event->object, free_event);
+    event->only_tracks = only_tracks;
     TRY(handle_publish(&event->object, HANDLE_EVENT, &event->handle));
     list_add(&events, &event->link);
     *handle = event->handle;
@@ -118,6 +127,7 @@ void events_destroy_all(void) {
 /* Records */
 
 static void free_mark(Object *object) {
+    failures_clear(&((Mark *)object)->failures);
     object_release(&((Mark *)object)->stream->object);
     alloc_free(object);
 }
@@ -127,9 +137,12 @@ static Status stamp_mark(Task *task) {
     return ACL_SUCCESS;
 }
 
+/* Takes the stream's failures here, where it needs the lock anyway. */
 static void release_mark(Task *task) {
     LOCK_RUNTIME();
-    object_release(&CONTAINER_OF(task, Mark, task)->object);
+    Mark *mark = CONTAINER_OF(task, Mark, task);
+    failures_merge(&mark->failures, &mark->stream->queue.failures, 0);
+    object_release(&mark->object);
 }
 
 Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
@@ -193,6 +206,7 @@ static Status run_wait(Task *task) {
     EventTask *wait = (EventTask *)task;
     LOCK_RUNTIME();
     queue_wait_as_task(&wait->stream->queue, &wait->mark->stream->queue, wait->mark->ticket);
+    failures_merge(&wait->stream->queue.failures, &wait->mark->failures, 0);
     if (tracing && mark_is_complete(wait->mark)) {
         trace_arrow(&wait->mark->stream->queue.track, wait->mark->time, &wait->stream->queue.track);
     }
@@ -235,7 +249,8 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
         return ACL_SUCCESS;
     }
     bool may_block = is_wait && !mark_is_complete(mark);
-    if (is_wait && !may_block && !tracing) { /* a trace shows even a wait that is already over */
+    /* A trace shows even a wait that is already over. */
+    if (is_wait && !may_block && mark->failures.count == 0 && !tracing) {
         return ACL_SUCCESS;
     }
     EventTask *task = alloc_bytes(sizeof *task);
@@ -255,6 +270,9 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     object_retain(&event->object);
     object_retain(&mark->object);
     event->queued_waits += may_block;
+    if (may_block && mark->stream->queue.promised < mark->ticket) {
+        mark->stream->queue.promised = mark->ticket;
+    }
     Status status = stream_push(stream, &task->task);
     if (status != ACL_SUCCESS) {
         free_event_task(task);
@@ -280,31 +298,44 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline) {
     if (event->mark == NULL) {
         return ACL_SUCCESS;
     }
-    Stream *stream = event->mark->stream;
-    Ticket ticket = event->mark->ticket;
-    object_retain(&stream->object);
+    Mark *mark = event->mark;
+    object_retain(&mark->object);
     Moment *moment = checking ? check_retain(event->moment) : NULL;
-    Status status = queue_wait(&stream->queue, ticket, deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT);
+    Status status =
+        queue_wait(&mark->stream->queue, mark->ticket, deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT);
     if (checking) {
         check_host_knows(status == ACL_SUCCESS ? moment : NULL);
         check_release(moment);
     }
     if (status == ACL_SUCCESS) {
-        status = queue_fault(&stream->queue, ticket);
+        status = report_failures(mark);
     }
-    object_release(&stream->object);
+    object_release(&mark->object);
     return status;
 }
 
-Status event_query(aclrtEvent handle, EventProgress *progress) {
+static Status query(aclrtEvent handle, Event **event, bool *is_complete) {
+    TRY(find_uncaptured(handle, "event", event));
+    *is_complete = (*event)->mark != NULL && mark_is_complete((*event)->mark);
+    if (*is_complete) {
+        note_complete(*event);
+    }
+    return ACL_SUCCESS;
+}
+
+Status event_query(aclrtEvent handle, bool *is_complete) {
     LOCK_RUNTIME();
     Event *event = NULL;
-    TRY(find_uncaptured(handle, "event", &event));
-    progress->record_complete = event->mark != NULL && mark_is_complete(event->mark);
-    progress->waits_over = event->queued_waits == 0;
-    if (progress->record_complete) {
-        note_complete(event);
-    }
+    TRY(query(handle, &event, is_complete));
+    return *is_complete && !event->only_tracks ? report_failures(event->mark) : ACL_SUCCESS;
+}
+
+Status event_query_waits(aclrtEvent handle, bool *are_over) {
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    bool is_complete = false;
+    TRY(query(handle, &event, &is_complete));
+    *are_over = event->queued_waits == 0;
     return ACL_SUCCESS;
 }
 
@@ -321,7 +352,7 @@ static Status recorded_time(aclrtEvent handle, const char *argument, int64_t *ti
     }
     *time = event->mark->time;
     note_complete(event);
-    return ACL_SUCCESS;
+    return report_failures(event->mark);
 }
 
 Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed) {

@@ -3,7 +3,8 @@
 
 #include "runtime/state.h"
 
-Status event_create(aclrtEvent *handle);
+/* A query of one that `only_tracks` progress reports no failure. */
+Status event_create(bool only_tracks, aclrtEvent *handle);
 Status event_destroy(aclrtEvent handle);
 
 Status event_record(aclrtEvent handle, aclrtStream stream_handle);
@@ -12,12 +13,9 @@ Status event_queue_wait(aclrtEvent handle, aclrtStream stream_handle);
 
 Status event_synchronize(aclrtEvent handle, Deadline deadline);
 
-typedef struct EventProgress {
-    bool record_complete;
-    bool waits_over;
-} EventProgress;
-
-Status event_query(aclrtEvent handle, EventProgress *progress);
+/* `is_complete` is set even if the recorded work has failed. */
+Status event_query(aclrtEvent handle, bool *is_complete);
+Status event_query_waits(aclrtEvent handle, bool *are_over);
 Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed);
 
 /* Needs the lock. */

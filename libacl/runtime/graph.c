@@ -1,7 +1,6 @@
 #include "runtime/graph.h"
 
 #include "base/alloc.h"
-#include "base/thread.h"
 #include "base/util.h"
 #include "runtime/memory.h"
 #include "tools/trace.h"
@@ -101,32 +100,20 @@ Status graph_destroy(aclmdlRI handle) {
 typedef struct Replay {
     Task task;
     Graph *graph;
-    Track *track;
+    Queue *queue;
 } Replay;
-
-static Status run_task(Task *task, Track *track) {
-    set_current_call(task->call);
-    if (!tracing) {
-        return task->run(task);
-    }
-    Slice slice = {task->call, clock_ns(), task->slice_kind, task};
-    Status status = task->run(task);
-    trace_slice(track, &slice);
-    return status;
-}
 
 static Status run_replay(Task *task) {
     const Replay *replay = (Replay *)task;
     Graph *graph = replay->graph;
-    Status status = ACL_SUCCESS;
     lock_acquire(&graph->running);
-    for (size_t i = 0; i < graph->count && status == ACL_SUCCESS; i++) {
+    for (size_t i = 0; i < graph->count; i++) {
         if (graph->nodes[i].kind == NODE_WORK) {
-            status = run_task(graph->nodes[i].task, replay->track);
+            queue_perform(replay->queue, graph->nodes[i].task);
         }
     }
     lock_release(&graph->running);
-    return status;
+    return ACL_SUCCESS;
 }
 
 static void dispose_replay(Task *task) {
@@ -199,9 +186,10 @@ Status graph_replay(aclmdlRI handle, aclrtStream stream_handle) {
                                 .call = current_call(),
                                 .cost = graph->cost,
                                 .may_block = graph->may_block,
+                                .is_compound = true,
                                 .slice_kind = &replay_slice},
                        .graph = graph,
-                       .track = &stream->queue.track};
+                       .queue = &stream->queue};
     object_retain(&graph->object);
     if (checking && graph->count > 0) {
         tell_checker(graph, stream->timeline);

@@ -3,6 +3,8 @@
 #include "base/thread.h"
 #include "base/util.h"
 
+#include <signal.h>
+
 enum {
     ASK_EVERY_NS = 50 * 1000 * 1000,
     /* Work that takes about as long. */
@@ -11,8 +13,48 @@ enum {
 
 static _Thread_local Interrupter own;
 
+static _Thread_local Interrupter after_sigint;
+
+static void (*_Atomic hosts_handler)(int);
+static atomic_bool sigint_came;
+
+static void note_sigint(int number) {
+    sigint_came = true;
+    hosts_handler(number);
+}
+
+/* Steps in front of the host's handler, again if the host has put it back. Any other handler is
+ * left alone, since it may be one that calls ours. */
+static void watch_for_sigint(void) {
+    struct sigaction action;
+    if (sigaction(SIGINT, NULL, &action) != 0 || (action.sa_flags & SA_SIGINFO) != 0 ||
+        action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN ||
+        (hosts_handler != NULL && action.sa_handler != hosts_handler)) {
+        return;
+    }
+    hosts_handler = action.sa_handler;
+    action.sa_handler = note_sigint;
+    sigaction(SIGINT, &action, NULL);
+}
+
+static bool ask_after_sigint(void *unused) {
+    (void)unused;
+    watch_for_sigint();
+    return atomic_exchange(&sigint_came, false) && after_sigint.check(after_sigint.data);
+}
+
 void interrupter_set(pyaclInterruptCheck check, void *data) {
-    own = (Interrupter){.check = check, .data = data};
+    own = (Interrupter){.check =
+                            check == NULL && after_sigint.check != NULL ? ask_after_sigint : check,
+                        .data = data};
+}
+
+void interrupter_set_for_sigint(pyaclInterruptCheck check, void *data) {
+    after_sigint = (Interrupter){.check = check, .data = data};
+    if (check != NULL) {
+        watch_for_sigint();
+    }
+    interrupter_set(NULL, NULL);
 }
 
 Interrupter interrupter_suspend(void) {

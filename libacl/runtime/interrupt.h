@@ -14,6 +14,9 @@ typedef struct Interrupter {
 
 void interrupter_set(pyaclInterruptCheck check, void *data);
 
+/* The check that stands while no other is set. It is asked only after a SIGINT. */
+void interrupter_set_for_sigint(pyaclInterruptCheck check, void *data);
+
 /* Around the user's code, whose own calls are not the ones that the check was set for. */
 Interrupter interrupter_suspend(void);
 void interrupter_resume(const Interrupter *suspended);

@@ -34,7 +34,7 @@ Status runtime_stop(void) {
                     "pyaclParallelFor");
     }
     runtime_phase = PHASE_STOPPING;
-    contexts_close_all();
+    Status status = contexts_close_all();
     events_destroy_all();
     graphs_discard_all();
     memory_free_all();
@@ -42,5 +42,5 @@ Status runtime_stop(void) {
     pool_stop();
     runtime_lock();
     runtime_phase = PHASE_FINALIZED;
-    return ACL_SUCCESS;
+    return status;
 }

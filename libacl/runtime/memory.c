@@ -11,6 +11,7 @@ static void free_allocation(Object *object) {
     } else {
         pages_release(allocation->data, allocation->size);
     }
+    spoilage_forget(&allocation->spoilage);
     alloc_free(allocation);
 }
 

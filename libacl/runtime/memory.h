@@ -7,11 +7,21 @@
  * that uses them is done. */
 typedef struct Allocation Allocation;
 
+typedef enum Effect {
+    EFFECT_NONE, /* on no value that lasts: a workspace, or an input that is ignored */
+    EFFECT_READS,
+    EFFECT_WRITES,
+    EFFECT_UPDATES,  /* reads, and then writes */
+    EFFECT_SCATTERS, /* writes some elements of its view, and keeps the others */
+} Effect;
+
 /* Device bytes that some work will touch. */
 typedef struct MemoryUse {
-    const char *argument; /* its name, for messages */
-    uintptr_t address;    /* as the program gave it; this picks the allocation */
-    int64_t first, end;   /* bytes [address + first, address + end); `first` may be negative */
+    const char *argument;      /* its name, for messages */
+    uintptr_t address;         /* as the program gave it; this picks the allocation */
+    int64_t first, end;        /* bytes [address + first, address + end); `first` may be negative */
+    const struct Tensor *view; /* which of them; null for all */
+    Effect effect;
 
     /* Results. An empty range is not looked up, and gets nulls. */
     Allocation *allocation;
@@ -58,6 +68,9 @@ void memory_free_own(Allocation *allocation);
 
 /* The checker's record of what a resolved range lies in, or null. */
 struct Region *memory_region(const MemoryUse *use);
+
+/* The device that a resolved range is on; -1 if it is empty, or on no one device. */
+int memory_device(const MemoryUse *use);
 
 size_t memory_available(int device);
 

@@ -3,6 +3,7 @@
 #include "base/float_mode.h"
 #include "base/thread.h"
 #include "runtime/interrupt.h"
+#include "runtime/spoilage.h"
 #include "runtime/stack.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
@@ -50,36 +51,91 @@ static void await_progress(Queue *queue, Ticket ticket) {
 
 static bool await_progress_interruptibly(Queue *queue, Ticket ticket, Deadline deadline) {
     want(queue, ticket);
-    return signal_wait_interruptibly(&queue->progress, deadline, SPIN_FIRST);
+    bool goes_on = signal_wait_interruptibly(&queue->progress, deadline, SPIN_FIRST);
+    if (!goes_on && interrupter_has_fired()) {
+        queue->given_up = ticket;
+    }
+    return goes_on;
 }
 
-static void keep_fault(Queue *queue, Status status) {
+void queue_fail(Queue *queue, Status status, const char *message) {
+    Failure *failure = failure_create(FAILURE_FAULT, status, message);
+    failures_add(&queue->failures, failure);
+    object_release(&failure->object);
+}
+
+/* With the message that is on this thread. Takes the reference to `cause`, which is null if the
+ * task itself faulted. */
+__attribute__((cold)) static void fail_task(Queue *queue, const Task *task, Status status,
+                                            Failure *cause) {
+    FailureKind kind = cause != NULL ? FAILURE_CONSEQUENCE : FAILURE_FAULT;
+    Failure *failure = failure_create(kind, status, recent_message());
+    spoilage_mark(task->uses, task->use_count, cause != NULL ? cause : failure, kind);
+    if (cause != NULL) {
+        object_release(&cause->object);
+    }
     LOCK_RUNTIME();
-    if (queue->fault_ticket == 0) {
-        queue->fault_ticket = queue->completed + 1;
-        fault_capture(&queue->fault, status);
+    failures_add(&queue->failures, failure);
+    object_release(&failure->object);
+}
+
+void queue_note_drop(Queue *queue) {
+    static const char *const reasons[] = {
+        [DROP_BY_FORCE] = "the awaited work never ran, since its stream was destroyed by force; "
+                          "use aclrtDestroyStream to let it finish",
+        [DROP_ON_INTERRUPT] = "it never ran, since the call that was destroying its stream was "
+                              "interrupted",
+        [DROP_AT_EXIT] = "it was dropped at exit, after an interrupt or behind a blocking callback "
+                         "or a custom operator that did not end; synchronise before the end",
+    };
+    if (queue->drop == NULL) {
+        queue->drop =
+            failure_create(FAILURE_DROP, ACL_ERROR_RT_INVALID_HANDLE, reasons[queue->dropping]);
+    }
+    failures_add(&queue->failures, queue->drop);
+}
+
+/* A program that drops work by force knows what it left unwritten, but another stream does not. */
+__attribute__((cold)) static void drop_task(Queue *queue, const Task *task) {
+    LOCK_RUNTIME();
+    queue_note_drop(queue);
+    if (queue->dropping != DROP_BY_FORCE || queue->completed < queue->promised) {
+        spoilage_mark(task->uses, task->use_count, queue->drop, FAILURE_DROP);
     }
 }
 
-__attribute__((cold)) static Status run_with_tools(Queue *queue, Task *task) {
-    if (delaying_streams && !task->orders_only) {
-        delay_work(&queue->track);
-    }
+__attribute__((cold)) static Status run_traced(Queue *queue, Task *task) {
     Slice slice = {task->call, clock_ns(), task->slice_kind, task};
     Status status = task->run(task);
-    if (tracing) {
-        trace_slice(&queue->track, &slice);
-    }
+    trace_slice(&queue->track, &slice);
     return status;
+}
+
+static inline void perform(Queue *queue, Task *task) {
+    if (queue->dropping != DROP_NONE && !task->orders_only && !task->is_compound) {
+        drop_task(queue, task);
+        return;
+    }
+    set_current_call(task->call);
+    bool is_guarded = spoilage_exists();
+    Failure *cause = NULL;
+    Status status = is_guarded ? spoilage_admit(task->uses, task->use_count, &cause) : ACL_SUCCESS;
+    if (status == ACL_SUCCESS) {
+        status = tracing ? run_traced(queue, task) : task->run(task);
+    }
+    if (status != ACL_SUCCESS) {
+        fail_task(queue, task, status, cause);
+    } else if (is_guarded) {
+        spoilage_heal(task->uses, task->use_count);
+    }
+}
+
+void queue_perform(Queue *queue, Task *task) {
+    perform(queue, task);
 }
 
 /* Runs the task whose ticket is `completed + 1`. */
 static void run(Queue *queue, Task *task) {
-    bool skip = !task->orders_only &&
-                (queue->dropping || (queue->stop_on_failure && queue->fault_ticket != 0));
-    if (skip && queue->dropping && queue->first_dropped == 0) {
-        queue->first_dropped = queue->completed + 1;
-    }
     int64_t staged_cost = task->is_staged ? task->cost : 0;
     queue->running = true;
     queue->running_may_block = task->may_block;
@@ -87,17 +143,16 @@ static void run(Queue *queue, Task *task) {
         announce_progress(queue); /* backpressure ends here */
     }
     runtime_unlock();
-    if (!skip) {
+    if (delaying_streams && !task->orders_only && queue->dropping == DROP_NONE) {
+        delay_work(&queue->track);
+    }
+    {
         const char *outer_call = current_call();
-        set_current_call(task->call);
         IN_DEFAULT_FLOAT_MODE();
         task_scope_enter();
-        Status status = tracing || delaying_streams ? run_with_tools(queue, task) : task->run(task);
+        perform(queue, task);
         task_scope_leave();
         set_current_call(outer_call);
-        if (status != ACL_SUCCESS) {
-            keep_fault(queue, status);
-        }
     }
     task->dispose(task);
     runtime_lock();
@@ -140,6 +195,9 @@ static void *serve(void *argument) {
 }
 
 static void count_in(Queue *queue, const Task *task) {
+    if (queue->failures.count > 0) {
+        failures_forget_told(&queue->failures);
+    }
     queue->submitted++;
     queue->staged_cost += task->is_staged ? task->cost : 0;
 }
@@ -206,17 +264,16 @@ Status queue_require_outside_task(const Queue *queue) {
     return ACL_SUCCESS;
 }
 
-/* Follows waits for events to the queue that must move first. */
-static const Queue *first_to_move(const Queue *queue) {
+const Queue *queue_first_to_move(const Queue *queue) {
     while (queue->awaited != NULL && queue->awaited->completed < queue->awaited_ticket &&
-           !queue->dropping) {
+           queue->dropping == DROP_NONE) {
         queue = queue->awaited;
     }
     return queue;
 }
 
 static bool is_held_by_caller(const Queue *queue, Hold hold) {
-    queue = first_to_move(queue);
+    queue = queue_first_to_move(queue);
     return queue->hold == hold && thread_is_caller(queue->holder);
 }
 
@@ -258,33 +315,35 @@ Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout
     return ACL_SUCCESS;
 }
 
+bool queue_await(Queue *queue, Ticket ticket, Deadline deadline) {
+    while (queue->completed < ticket && await_progress_interruptibly(queue, ticket, deadline)) {
+    }
+    return queue->completed >= ticket;
+}
+
 void queue_wait_as_task(Queue *waiter, Queue *queue, Ticket ticket) {
     waiter->awaited = queue;
     waiter->awaited_ticket = ticket;
-    while (queue->completed < ticket && !waiter->dropping) {
-        if (first_to_move(queue)->hold != HOLD_NONE) {
+    while (queue->completed < ticket && waiter->dropping == DROP_NONE) {
+        if (queue_first_to_move(queue)->hold != HOLD_NONE) {
             announce_progress(waiter); /* the holder may be among its waiters */
         }
         await_progress(queue, ticket);
     }
     waiter->awaited = NULL;
+    if (queue->completed < ticket) {
+        queue_note_drop(waiter); /* its later records do not stand for that work */
+    }
 }
 
-Status queue_fault(const Queue *queue, Ticket ticket) {
-    if (queue->fault_ticket != 0 && queue->fault_ticket <= ticket) {
-        return FAIL(queue->fault.status, "queued work failed: %s", queue->fault.message);
+Status queue_take_failures(Queue *queue) {
+    if (queue->failures.count == 0) {
+        return ACL_SUCCESS;
     }
-    if (queue->first_dropped != 0 && queue->first_dropped <= ticket) {
-        return FAIL(ACL_ERROR_RT_INVALID_HANDLE,
-                    "the awaited work never ran, since its stream was destroyed by force; use "
-                    "aclrtDestroyStream to let it finish");
+    Status status = failures_report(&queue->failures, queue->track.device);
+    if (queue->dropping == DROP_NONE) { /* or else every waiter must learn of it */
+        failures_clear(&queue->failures);
     }
-    return ACL_SUCCESS;
-}
-
-Status queue_take_fault(Queue *queue) {
-    Status status = queue_fault(queue, queue->submitted);
-    queue->fault_ticket = 0;
     return status;
 }
 
@@ -296,17 +355,25 @@ void queue_set_hold(Queue *queue, Hold hold, uint64_t holder) {
     }
 }
 
-void queue_drop_work(Queue *queue) {
-    queue->dropping = true;
+void queue_drop_work(Queue *queue, Drop why) {
+    if (queue->dropping == DROP_NONE) {
+        queue->dropping = why;
+    }
     if (queue->awaited != NULL) {
         announce_progress(queue->awaited);
     }
 }
 
-bool queue_drain(Queue *queue) {
-    while (!queue_is_idle(queue) && await_progress_interruptibly(queue, queue->submitted, NEVER)) {
+void queue_resume(Queue *queue) {
+    queue->dropping = DROP_NONE;
+    if (queue->drop != NULL) {
+        object_release(&queue->drop->object);
+        queue->drop = NULL;
     }
-    return queue_is_idle(queue);
+}
+
+bool queue_drain(Queue *queue) {
+    return queue_await(queue, queue->submitted, NEVER);
 }
 
 void queue_close(Queue *queue) {

@@ -5,6 +5,7 @@
  * lock, and those that wait or run a task give it up meanwhile. */
 #pragma once
 
+#include "runtime/failure.h"
 #include "runtime/state.h"
 #include "runtime/task.h"
 #include "tools/track.h"
@@ -18,15 +19,19 @@ enum { MAX_QUEUED_TASKS = (1 << 20) + 4096 };
 /* How a blocking callback stands. */
 typedef enum Hold { HOLD_NONE, HOLD_DUE, HOLD_RUNNING } Hold;
 
+/* Why work that has not started never will. */
+typedef enum Drop { DROP_NONE, DROP_BY_FORCE, DROP_ON_INTERRUPT, DROP_AT_EXIT } Drop;
+
 /* A zeroed Queue is empty. */
 typedef struct Queue {
     Task *first, *last; /* not started yet */
     Ticket submitted, completed;
     int64_t staged_cost; /* of the unfinished tasks that are staged */
     bool running, running_may_block;
-    bool stop_on_failure;
-    bool dropping;        /* work that has not started never will */
-    Ticket first_dropped; /* or 0 */
+    _Atomic Drop dropping;
+    Failure *drop;   /* made when the first work is dropped */
+    Ticket promised; /* the last ticket that another queue was made to wait for */
+    Ticket given_up; /* the last one whose wait was interrupted */
 
     bool has_thread, thread_should_exit;
     pthread_t thread;
@@ -40,8 +45,9 @@ typedef struct Queue {
     Hold hold;
     uint64_t holder; /* the thread that the callback is for */
 
-    Ticket fault_ticket; /* the first task that failed since the last report, or 0 */
-    Fault fault;
+    /* Of its finished tasks, and of those that they waited for. One stays until the queue's own
+     * synchronise, or until the program has been told of it elsewhere and queues more. */
+    Failures failures;
 
     Track track;
 } Queue;
@@ -62,6 +68,9 @@ Status queue_push(Queue *queue, Task *task);
 /* Runs `task` on this thread whatever it costs. The queue must be idle. */
 void queue_run_now(Queue *queue, Task *task);
 
+/* For a compound task, under no lock: runs one of its parts, or drops it, and keeps its failure. */
+void queue_perform(Queue *queue, Task *task);
+
 /* Backpressure: a caller that finds the queue long waits in queue_throttle until it is shorter. */
 bool queue_is_long(const Queue *queue);
 void queue_throttle(Queue *queue);
@@ -70,16 +79,22 @@ void queue_throttle(Queue *queue);
  * interrupted, or if only the caller itself could end the wait. */
 Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout_status);
 
+/* Only waits. False if the deadline or an interrupt came first. */
+bool queue_await(Queue *queue, Ticket ticket, Deadline deadline);
+
 /* For the running task of `waiter`: waits for a ticket of `queue`, or until `waiter` is dropped. */
 void queue_wait_as_task(Queue *waiter, Queue *queue, Ticket ticket);
 
-/* Fails with the kept fault, if a task up to `ticket` met it, or if one was dropped. */
-Status queue_fault(const Queue *queue, Ticket ticket);
+/* Keeps a failure that no task's status carries. */
+void queue_fail(Queue *queue, Status status, const char *message);
 
-/* The same for any task, and forgets the fault. */
-Status queue_take_fault(Queue *queue);
+/* For the queue's own synchronise: reports its failures, and forgets them. */
+Status queue_take_failures(Queue *queue);
 
 void queue_set_hold(Queue *queue, Hold hold, uint64_t holder);
+
+/* Follows waits for events to the queue that must move first. */
+const Queue *queue_first_to_move(const Queue *queue);
 
 /* Fails if the queue has work, and this thread is running a task of any queue. */
 Status queue_require_outside_task(const Queue *queue);
@@ -87,7 +102,13 @@ Status queue_require_outside_task(const Queue *queue);
 /* The same, and fails if this thread is inside a blocking callback that holds the queue. */
 Status queue_require_outside_callback(const Queue *queue);
 
-void queue_drop_work(Queue *queue);
+void queue_drop_work(Queue *queue, Drop why);
+
+/* Makes the dropping a failure of the queue now, without waiting for a task to meet it. */
+void queue_note_drop(Queue *queue);
+
+/* Ends the dropping. */
+void queue_resume(Queue *queue);
 
 /* Waits for every task. False if it was interrupted first. */
 bool queue_drain(Queue *queue);

@@ -166,6 +166,17 @@ void memory_release(MemoryUse *uses, size_t count) {
     }
 }
 
+int memory_device(const MemoryUse *use) {
+    if (use->allocation == NULL) {
+        return -1;
+    }
+    if (use->allocation->maker != MADE_BY_RESERVE) {
+        return use->allocation->device;
+    }
+    uint64_t devices = use->allocation->mapped_devices;
+    return __builtin_popcountll(devices) == 1 ? __builtin_ctzll(devices) : -1;
+}
+
 Region *memory_region(const MemoryUse *use) {
     return use->allocation != NULL ? use->allocation->region : NULL;
 }

@@ -44,6 +44,10 @@ void runtime_lock(void) {
     lock_acquire(&lock);
 }
 
+bool runtime_try_lock(void) {
+    return lock_try(&lock);
+}
+
 void runtime_unlock(void) {
     lock_release(&lock);
 }

@@ -24,6 +24,7 @@ Status runtime_require_up(void);
 Status runtime_require_running(void);
 
 void runtime_lock(void);
+bool runtime_try_lock(void);
 void runtime_unlock(void);
 
 static inline void runtime_unlock_at_exit(const char *scope) {

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/interrupt.h"
 #include "runtime/subscription.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
@@ -25,15 +26,22 @@ static Stream *retained(Link *link) {
     return stream;
 }
 
+Stream *streams_first(void) {
+    return retained(streams.first);
+}
+
 /* Moves a walk's reference on to the next stream. */
-static Stream *step(Stream *stream) {
+Stream *streams_next(Stream *stream) {
     Stream *next = retained(stream->link.next);
     object_release(&stream->object);
     return next;
 }
 
 static void free_stream(Object *object) {
-    list_remove(&streams, &((Stream *)object)->link);
+    Stream *stream = (Stream *)object;
+    failures_clear(&stream->queue.failures);
+    queue_resume(&stream->queue);
+    list_remove(&streams, &stream->link);
     alloc_free(object);
 }
 
@@ -176,14 +184,30 @@ Status stream_synchronize(aclrtStream handle, Deadline deadline) {
     TRY(stream_find(handle, &stream));
     TRY(stream_require_not_capturing(stream));
     if (stream_query(stream)) {
-        return queue_take_fault(&stream->queue);
+        return queue_take_failures(&stream->queue);
     }
     object_retain(&stream->object);
     Status status = wait_for_queued_work(stream, deadline);
     if (status == ACL_SUCCESS) {
-        status = queue_take_fault(&stream->queue);
+        status = queue_take_failures(&stream->queue);
     }
     object_release(&stream->object);
+    return status;
+}
+
+static Status report_and_clear(Failures *found, int device) {
+    Status status = failures_report(found, device);
+    failures_clear(found);
+    return status;
+}
+
+static Status wait_for_devices(uint64_t devices, Deadline deadline) {
+    Status status = ACL_SUCCESS;
+    FOR_EACH_STREAM(stream) {
+        if (status == ACL_SUCCESS && (devices >> stream->device & 1) != 0) {
+            status = wait_for_queued_work(stream, deadline);
+        }
+    }
     return status;
 }
 
@@ -194,20 +218,36 @@ Status stream_synchronize_device(Deadline deadline) {
     Context *context = NULL;
     TRY(context_current(&context));
     int device = context->device;
-    for (Stream *stream = retained(streams.first); stream != NULL; stream = step(stream)) {
-        Status status =
-            stream->device == device ? wait_for_queued_work(stream, deadline) : ACL_SUCCESS;
-        if (status != ACL_SUCCESS) {
-            object_release(&stream->object);
-            return status;
-        }
-    }
-    /* One fault a call: the others stay for the next, so that none is lost. */
+    TRY(wait_for_devices((uint64_t)1 << device, deadline));
+    Failures found = {0};
     for (Link *link = streams.first; link != NULL; link = link->next) {
         Stream *stream = stream_at(link);
         if (stream->device == device && stream->state == STREAM_OPEN) {
-            TRY(queue_take_fault(&stream->queue));
+            failures_merge(&found, &stream->queue.failures, (uint64_t)1 << device);
+            failures_clear(&stream->queue.failures);
         }
+    }
+    return report_and_clear(&found, device);
+}
+
+Status stream_submit_among(aclrtStream handle, Task *task, uint64_t peers) {
+    Stream *stream = NULL;
+    {
+        LOCK_RUNTIME();
+        TRY(stream_find_own(handle, &stream));
+        if (stream->capture == NULL) {
+            TRY(wait_for_devices(peers, NEVER));
+        }
+    }
+    TRY(stream_submit(handle, task));
+    /* The task is the stream's now, so nothing may fail or cut the wait short. */
+    LOCK_RUNTIME();
+    if (stream_find(handle, &stream) == ACL_SUCCESS && stream->capture == NULL) {
+        Interrupter interrupter = interrupter_suspend();
+        object_retain(&stream->object);
+        wait_for_queued_work(stream, NEVER);
+        object_release(&stream->object);
+        interrupter_resume(&interrupter);
     }
     return ACL_SUCCESS;
 }
@@ -226,16 +266,27 @@ static void begin_closing(Stream *stream) {
     }
 }
 
+/* Adds the failures that would go with the stream, but not the drop that the program asked for. */
+static void gather_untold(Queue *queue, Failures *found) {
+    for (int i = 0; i < queue->failures.count; i++) {
+        Failure *failure = queue->failures.items[i];
+        if (failure->told == 0 && !(failure == queue->drop && queue->dropping == DROP_BY_FORCE)) {
+            failures_add(found, failure);
+        }
+    }
+}
+
 /* The caller holds a reference. Another thread may be doing the same. */
-static void finish_closing(Stream *stream) {
+static void finish_closing(Stream *stream, Failures *found) {
     if (!queue_drain(&stream->queue)) {
-        queue_drop_work(&stream->queue);
+        queue_drop_work(&stream->queue, DROP_ON_INTERRUPT);
         subscriptions_begin_closing(stream);
     }
     queue_close(&stream->queue);
     subscriptions_finish_closing(stream);
     if (stream->state == STREAM_CLOSING) {
         stream->state = STREAM_CLOSED;
+        gather_untold(&stream->queue, found);
         if (checking) {
             check_stream_closed(stream->timeline);
             stream->timeline = NULL;
@@ -258,15 +309,17 @@ Status stream_destroy(aclrtStream handle, bool force) {
     }
     if (force) {
         TRY(queue_require_outside_task(&stream->queue));
-        queue_drop_work(&stream->queue);
+        queue_drop_work(&stream->queue, DROP_BY_FORCE);
     } else {
         TRY(queue_require_outside_callback(&stream->queue));
     }
     object_retain(&stream->object);
     begin_closing(stream);
-    finish_closing(stream);
+    Failures found = {0};
+    finish_closing(stream, &found);
+    Status status = report_and_clear(&found, stream->device);
     object_release(&stream->object);
-    return ACL_SUCCESS;
+    return status;
 }
 
 static bool belongs_to(const Stream *stream, aclrtContext context) {
@@ -282,16 +335,20 @@ Status streams_require_outside_callback(aclrtContext context) {
     return ACL_SUCCESS;
 }
 
-void streams_close(aclrtContext context) {
+Status streams_close(aclrtContext context) {
     /* All begin before any is waited for: one may wait on an event behind another's callback. */
     for (Link *link = streams.first; link != NULL; link = link->next) {
         if (belongs_to(stream_at(link), context)) {
             begin_closing(stream_at(link));
         }
     }
-    for (Stream *stream = retained(streams.first); stream != NULL; stream = step(stream)) {
+    Failures found = {0};
+    int device = 0;
+    FOR_EACH_STREAM(stream) {
         if (belongs_to(stream, context)) {
-            finish_closing(stream);
+            finish_closing(stream, &found);
+            device = stream->device;
         }
     }
+    return report_and_clear(&found, device);
 }

@@ -24,7 +24,7 @@ typedef struct Stream {
     struct Capture *capture; /* the one that it is in, or null */
 } Stream;
 
-/* These take the runtime's lock. */
+/* These take the runtime's lock. Those that wait report the failures of what they waited for. */
 
 Status stream_create(aclrtStream *handle);
 Status stream_destroy(aclrtStream handle, bool force);
@@ -34,6 +34,10 @@ Status stream_synchronize_device(Deadline deadline);
 /* As stream_submit, but runs the task here whatever it costs, and only if the stream is idle
  * and neither capturing nor being delayed. */
 Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran);
+
+/* As stream_submit, but after all the work now queued on `peers`, which has a bit for each device,
+ * and before any later work: it waits for both. */
+Status stream_submit_among(aclrtStream handle, Task *task, uint64_t peers);
 
 /* These need the runtime's lock. A stream that they give stays valid while it is held. */
 
@@ -53,6 +57,14 @@ bool stream_query(Stream *stream);
 /* queue_push with backpressure. It may give up the lock once the task has its ticket. */
 Status stream_push(Stream *stream, Task *task);
 
+/* A walk over every stream, whose body may wait but not leave early. */
+#define FOR_EACH_STREAM(stream) \
+    for (Stream *stream = streams_first(); (stream) != NULL; (stream) = streams_next(stream))
+Stream *streams_first(void);
+Stream *streams_next(Stream *stream);
+
 /* In these two, a null context means every context. */
 Status streams_require_outside_callback(aclrtContext context);
-void streams_close(aclrtContext context);
+
+/* They are closed even if it fails, with what nobody has been told of. */
+Status streams_close(aclrtContext context);

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* How long a thread has to take a callback once its subscription has ended. */
 enum { GRACE_NS = 2000 * 1000 * 1000 };
@@ -59,10 +60,27 @@ static void renew_grace(Subscription *subscription) {
     signal_notify(&subscription->changed);
 }
 
+/* It is a failure of the stream, unless the program is dropping that stream's work. */
+static void cancel(const Subscription *subscription, Callback *callback) {
+    callback->outcome = CALLBACK_CANCELLED;
+    if (subscription->stream == NULL || subscription->stream->queue.dropping != DROP_NONE) {
+        return;
+    }
+    char message[256];
+    snprintf(message, sizeof message,
+             "aclrtLaunchCallback: the callback never ran, since its thread (%" PRIu64 ") %s; keep "
+             "that thread in aclrtProcessReport until its callbacks are done",
+             subscription->thread,
+             subscription->thread_has_ended
+                 ? "has ended"
+                 : "did not take it within 2 seconds of the subscription's end");
+    queue_fail(&subscription->stream->queue, ACL_ERROR_RT_THREAD_SUBSCRIBE, message);
+}
+
 void subscription_add_due(Subscription *subscription, Callback *callback) {
     if (subscription->state == ABANDONED || subscription->thread_has_ended) {
         subscription->untaken--;
-        callback->outcome = CALLBACK_CANCELLED;
+        cancel(subscription, callback);
         return;
     }
     if (subscription->first == NULL) {
@@ -111,7 +129,7 @@ void subscription_finish_callback(Callback *callback) {
 static void cancel_due(Subscription *subscription) {
     while (subscription->first != NULL) {
         Callback *callback = take_due(subscription);
-        callback->outcome = CALLBACK_CANCELLED;
+        cancel(subscription, callback);
         object_release(&callback->object);
     }
     signal_notify(&subscription->changed);
@@ -226,7 +244,7 @@ void subscriptions_begin_closing(Stream *stream) {
     if (active != NULL) {
         end(active);
     }
-    for (Link *link = subscriptions.first; link != NULL && stream->queue.dropping;) {
+    for (Link *link = subscriptions.first; link != NULL && stream->queue.dropping != DROP_NONE;) {
         Subscription *subscription = subscription_at(link);
         object_retain(&subscription->object);
         if (subscription->stream == stream) {

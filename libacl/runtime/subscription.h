@@ -31,9 +31,10 @@ struct Callback {
     void *data;
     uint64_t turn; /* orders the due callbacks of a thread's several streams */
     enum { CALLBACK_UNFINISHED, CALLBACK_DONE, CALLBACK_CANCELLED } outcome;
-    Moment *launched; /* for the checker */
-    Callback *next;   /* while it is due */
-    Link link;        /* while it runs */
+    Failures failures; /* of the work before it */
+    Moment *launched;  /* for the checker */
+    Callback *next;    /* while it is due */
+    Link link;         /* while it runs */
 };
 
 /* Wakes the threads that wait for a callback to run. */

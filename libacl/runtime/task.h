@@ -7,7 +7,8 @@ typedef struct Task Task;
 
 struct Task {
     /* Does the work, on any thread and under no lock. A failure becomes the stream's fault, with
-     * the message that it leaves on that thread. A graph calls it once in each replay. */
+     * the message that it leaves on that thread, and spoils the outputs among `uses`. It is not
+     * called if an input is spoiled. A graph calls it once in each replay. */
     Status (*run)(Task *task);
 
     /* Frees the task and what it holds. Called exactly once for each task that was accepted,
@@ -37,8 +38,9 @@ struct Task {
     bool may_block;
 
     /* The runtime's own. */
+    bool is_compound; /* it hands other tasks to queue_perform, even to be dropped */
     bool is_staged;   /* it holds a copy of its source, which is as large as half its cost */
-    bool orders_only; /* an event or a callback, which happens even when work is being skipped */
+    bool orders_only; /* an event or a callback, which happens even when work is being dropped */
     Task *next;
 };
 

@@ -7,8 +7,10 @@
 #include "runtime/allocation.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/interrupt.h"
 #include "runtime/memory.h"
 #include "runtime/prepared.h"
+#include "runtime/spoilage.h"
 #include "tools/trace.h"
 
 #include <string.h>
@@ -31,7 +33,7 @@ typedef struct TransferTask {
     MemoryUse uses[SIDES]; /* holding the allocations */
     bool source_is_ordinary;
     void *staged;              /* the task's own copy of such a source */
-    Description description[]; /* one, if it is queued while checking */
+    Description description[]; /* one, if it is queued while checking or has several rows */
 } TransferTask;
 
 /* Moving the bytes */
@@ -179,6 +181,8 @@ static Status prepare(TransferTask *task) {
         return ACL_SUCCESS;
     }
     TRY(rows->is_fill ? resolve_fill(task) : resolve_copy(task));
+    task->uses[TO].effect = EFFECT_WRITES;
+    task->uses[FROM].effect = EFFECT_READS;
     rows->to = task->uses[TO].data;
     rows->from = task->uses[FROM].data;
     if (rows->to_pitch == rows->width && rows->from_pitch == rows->width) {
@@ -192,10 +196,10 @@ static Status prepare(TransferTask *task) {
     return ACL_SUCCESS;
 }
 
-/* Null if there is nothing to check. */
-static Accesses *describe(const TransferTask *task, Description *description) {
+/* Gives the uses their views, if they have gaps. Null if there is nothing to check. */
+static Accesses *describe(TransferTask *task, Description *description) {
     const Transfer *rows = &task->rows;
-    if (!checking || rows->width == 0) {
+    if ((!checking && rows->height == 1) || rows->width == 0) {
         return NULL;
     }
     for (int side = TO; side < SIDES; side++) {
@@ -205,10 +209,14 @@ static Accesses *describe(const TransferTask *task, Description *description) {
             .strides = {
                 rows->height == 1 ? 0 : (int64_t)(side == TO ? rows->to_pitch : rows->from_pitch),
                 1}};
+        task->uses[side].view = &description->views[side];
         unsigned uses =
             side == TO ? USE_WRITE : USE_MOVE | (task->source_is_ordinary ? USE_IN_CALL : 0);
         description->items[side] = (Access){task->uses[side].argument, task->uses[side].address,
                                             &description->views[side], uses};
+    }
+    if (!checking) {
+        return NULL;
     }
     description->accesses = (Accesses){caller_now(), description->items, rows->is_fill ? 1 : SIDES,
                                        .is_copy = !rows->is_fill};
@@ -227,6 +235,9 @@ Status transfer_now(const Transfer *transfer) {
     int device = 0;
     TRY(device_current(&device));
     TRY(capture_allow_blocking(ACL_ERROR_RT_BLOCKING_IN_CAPTURE));
+    if (interrupter_has_fired()) { /* the wait that should have come first was cut short */
+        return INTERRUPTED(ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
+    }
     TransferTask task = {.rows = *transfer};
     Status status = prepare(&task);
     if (status == ACL_SUCCESS) {
@@ -236,7 +247,13 @@ Status transfer_now(const Transfer *transfer) {
         if (accesses != NULL) {
             check_blocking(accesses);
         }
-        move_rows(&task.rows);
+        status = spoilage_admit_now(task.uses, SIDES);
+        if (status == ACL_SUCCESS) {
+            move_rows(&task.rows);
+        }
+        if (status == ACL_SUCCESS && spoilage_exists()) {
+            spoilage_heal(task.uses, SIDES);
+        }
     }
     memory_release(task.uses, SIDES);
     return status;
@@ -285,7 +302,8 @@ static Status submit(TransferTask *task, aclrtStream stream) {
 }
 
 Status transfer_queue(const Transfer *transfer, aclrtStream stream) {
-    TransferTask *task = alloc_bytes(sizeof *task + (checking ? sizeof(Description) : 0));
+    bool is_described = checking || transfer->height > 1;
+    TransferTask *task = alloc_bytes(sizeof *task + (is_described ? sizeof(Description) : 0));
     if (task == NULL) {
         return OUT_OF_HOST_MEMORY();
     }

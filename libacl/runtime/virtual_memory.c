@@ -16,6 +16,7 @@ static void free_virtual(Object *object) {
         check_discard(allocation->region);
     }
     pages_release(allocation->data, allocation->size);
+    spoilage_forget(&allocation->spoilage);
     alloc_free(allocation);
 }
 
@@ -98,6 +99,7 @@ static Status map(void *address, size_t size, size_t offset, void *handle) {
     }
     memset(&reservation->granules[first], GRANULE_LATER, count);
     reservation->granules[first] = GRANULE_FIRST;
+    reservation->mapped_devices |= (uint64_t)1 << physical->device;
     if (checking) {
         check_mapped(reservation->region, first * GRANULE, count * GRANULE, physical->region);
     }

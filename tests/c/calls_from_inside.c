@@ -196,7 +196,7 @@ CASE(a_thread_ends_with_a_context_and_a_callback_due) {
     SAYS("has ended");
     CHECK(all_are(x, 2));
     OK(aclrtLaunchCallback(do_nothing, NULL, ACL_CALLBACK_NO_BLOCK, second));
-    OK(aclrtSynchronizeStream(second));
+    IS(ACL_ERROR_RT_THREAD_SUBSCRIBE, aclrtSynchronizeStream(second));
     OK(aclrtLaunchCallback(do_nothing, NULL, ACL_CALLBACK_BLOCK, second));
     IS(ACL_ERROR_RT_THREAD_SUBSCRIBE, aclrtSynchronizeStream(second));
     OK(aclrtUnSubscribeReport((uint64_t)leaver.threads[0], second));
@@ -268,8 +268,9 @@ CASE(an_interrupt_check_ends_each_kind_of_wait) {
     IS(ACL_ERROR_RT_REPORT_TIMEOUT, aclrtProcessReport(100000));
     asked[2] = 2;
     pyaclSetInterruptCheck(third_time, &asked[2]);
-    OK(aclrtDestroyStream(first));
+    IS(ACL_ERROR_RT_INVALID_HANDLE, aclrtDestroyStream(first));
+    SAYS("interrupted");
     pyaclSetInterruptCheck(NULL, NULL);
     OK(aclrtSynchronizeStream(second));
-    CHECK(all_are(x, 1 << 7));
+    IS(ACL_ERROR_RT_INVALID_HANDLE, aclrtMemcpy(&(float){0}, 4, x.data, 4, D2H));
 }

@@ -290,7 +290,7 @@ CASE(freed_or_unmapped_memory_fails_the_replay) {
     IS(5, peek(x));
 }
 
-CASE(a_fault_ends_that_replay_only) {
+CASE(a_fault_spoils_only_its_own_results_in_that_replay) {
     aclrtStream stream = start();
     char *x = device_zeros(1), *index = device_zeros(8), *out = device_zeros(1);
     char *workspace = device_zeros(WORKSPACE);
@@ -303,9 +303,11 @@ CASE(a_fault_ends_that_replay_only) {
     OK(aclrtMemset(index, 1, 1, 1) || aclmdlRIExecuteAsync(graph, stream));
     IS(507035, aclrtSynchronizeStream(stream));
     SAYS("aclnnGatherV2");
+    IS(507035, aclrtMemcpy(&(char){0}, 1, out, 1, D2H));
     OK(aclrtMemset(index, 1, 0, 1));
     replay(graph, stream);
-    IS(1, peek(x));
+    IS(1, peek(out));
+    IS(2, peek(x));
 }
 
 CASE(a_capture_goes_with_its_stream_and_a_graph_with_the_runtime) {

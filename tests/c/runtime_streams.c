@@ -79,7 +79,8 @@ CASE(destroy_cancels_untaken_callbacks) {
     OK(aclrtMemsetAsync(x, 1, 1, 1, a));
     OK(aclrtMemsetAsync(x + 1, 1, 1, 1, b));
     OK(aclrtDestroyStreamForce(a));
-    OK(aclrtDestroyStream(b));
+    IS(107012, aclrtDestroyStream(b));
+    SAYS("the callback never ran");
     IS(0, peek(x));
     IS(1, peek(x + 1));
 }

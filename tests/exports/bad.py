@@ -23,6 +23,7 @@ class Bad:
 
 
 MAY_BE_NULL = """
+    *.notice *.threadName
     *.configPath *.opPath *.stride *.storageDims *.tensorData *.addr *.data *.userData *.expectPtr
     *.workspace *.check *.text *.opAttr aclopCompile*.attr aclopExecute*.attr
     aclDestroy*.* aclopDestroy*.* pyaclReleaseMemory.hold pyaclIsLiveHandle.handle
@@ -97,6 +98,7 @@ BAD = {
     "aclrtCreateEvent*.flag": (16, 32, 2**31),
     # Nothing is wrong with any value of these, as their headers say.
     "aclCANNPackageName aclopEngineType aclopCompileType aclrtMemGranularityOptions": (),
+    "*.drop *.notice *.threadName": (),
     "*.flag *.priority *.truncate *.isInUse *.userData *.threadId *.opPath *.modelDir *.text": (),
     "aclrtSetOp*.timeout aclrt*Mem*.flags aclrtMallocPhysical.flags *.expectPtr": (),
     "pyaclGet*.index pyaclIsLiveAddress.address *.isAllowed": (),

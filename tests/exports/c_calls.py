@@ -21,7 +21,7 @@ SENTINELS = {"aclGetTensorDescType": -1, "aclGetTensorDescFormat": -1, "aclGetTe
 
 NEED_THE_RUNTIME = """
     aclrt* aclmdlRI* aclopExec* aclopCompileAndExecute* aclopCast aclnnAbs* pyaclPlanOperator
-    pyaclLaunchOperator pyaclMarkPoolBlock aclFinalize
+    pyaclLaunchOperator pyaclMarkPoolBlock pyaclPeekStream aclFinalize
 """
 ALWAYS_ANSWER = """
     aclrtGetVersion aclrtGetSocName aclrtGetDeviceCount aclrtGetRunMode aclrtGetPrimaryCtxState
@@ -37,6 +37,7 @@ NEED_NO_CONTEXT = """
     aclrtSetStreamFailureMode aclrtStreamGetId aclrtDestroyEvent aclrtSynchronizeEvent*
     aclrtQueryEvent* aclrtEventElapsedTime aclrt*Report aclmdlRICaptureGetInfo aclmdlRIGetId
     aclmdlRIDestroy aclmdlRICaptureEnd *GetWorkspaceSize pyaclPlanOperator pyaclMarkPoolBlock
+    pyaclPeekStream
 """
 
 

@@ -53,7 +53,8 @@ VALID = {
     "aclCreate*Array.size aclCreate*List.size": 2,
     "*.size *.count *.destMax *.maxCount *.length *.bytes": BYTES,
     "*.dpitch *.spitch *.width *.height *.grain": 4,
-    "*.isInUse *.truncate": 1,
+    "*.isInUse *.truncate *.drop": 1,
+    "*.notice *.threadName": "word",
     # Descriptors and attributes
     "*.viewDims *.storageDims *.dims aclCreateIntArray.value aclCreateFloatArray.value": SHAPE,
     "*.viewDimsNum *.storageDimsNum *.numDims *.dimsNum *.dimsCount *.numLists": 2,

@@ -207,6 +207,8 @@ static void begin(void) {
 
 static void end(void) {
     NOTE(aclInit(NULL));
+    NOTE(aclFinalize()); /* it gives any fault that is left */
+    MUST(aclInit(NULL));
     MUST(aclFinalize());
     forget_pinned();
     for (Pool pool = 0; pool < POOL_COUNT; pool++) {

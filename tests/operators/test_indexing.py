@@ -54,7 +54,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize("bad", [3, -4])
-def test_an_index_out_of_range_is_named_and_writes_nothing(name, bad):
+def test_an_index_out_of_range_is_named_and_gives_no_result(name, bad):
     x, index, values, out = on_device(
         torch.ones(3), torch.tensor([0, 1, bad]), torch.ones(3), torch.full([3], 9.0)
     )
@@ -62,7 +62,20 @@ def test_an_index_out_of_range_is_named_and_writes_nothing(name, bad):
     with pytest.raises(AclError, match=f"holds {bad} at position 2") as fault:
         out.numpy()
     assert fault.value.code == FAULT
-    assert out.numpy().tolist() == [9, 9, 9]
+    if name == "index_put":  # in place
+        assert out.numpy().tolist() == [9, 9, 9]
+    else:
+        with pytest.raises(AclError, match="never computed"):
+            out.numpy()
+
+
+@pytest.mark.parametrize("name", ["scatter", "index_add"])
+def test_an_index_out_of_range_changes_nothing_in_place(name):
+    x, index, values = on_device(torch.ones(3), torch.tensor([0, 1, 3]), torch.full([3], 9.0))
+    WRITERS[name](x, index, values, x)
+    with pytest.raises(AclError, match="holds 3"):
+        x.numpy()
+    assert x.numpy().tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ def test_a_missing_aclnn_operator_is_named_at_its_line():
         torch_npu.npu_moe_gating_top_k_softmax(torch.ones(3, 4).npu())
 
 
+@pytest.mark.cure("stopped-queue")
 def test_a_missing_operator_behind_the_wheels_queue_ends_the_program_with_its_name():
     program = "import torch, torch_npu; x = torch.ones(3, 4).npu(); torch_npu.npu_iou(x, x).cpu()"
     result = python("-c", program, TASK_QUEUE_ENABLE="1")

@@ -2,7 +2,12 @@
  *
  * Every call may be made from any thread. A call that allocates, copies, creates or queues needs a
  * current context on that thread. A null stream is that context's default stream. A time-out is in
- * milliseconds, and -1 waits for ever. */
+ * milliseconds, and -1 waits for ever.
+ *
+ * A fault in queued work reaches everything that waits for that work, directly or through events.
+ * Later work still runs, unless it needs what the failed work should have written: reading that
+ * fails until it is written again. A call that destroys streams does so, and then gives any fault
+ * of theirs that was never reported. */
 #ifndef PYACL_ACL_RT_H
 #define PYACL_ACL_RT_H
 
@@ -13,8 +18,9 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* Event flags. Every event can do all of these, so any value up to 15 is a hint. Larger ones ask
- * for an event that is ordered in another way, and give ACL_ERROR_API_NOT_SUPPORT. */
+/* Event flags. Any value up to 15 is a hint, except that ACL_EVENT_CAPTURE_STREAM_PROGRESS alone is
+ * for allocators: queries of such an event report no fault. Larger values ask for an event that is
+ * ordered in another way, and give ACL_ERROR_API_NOT_SUPPORT. */
 #define ACL_EVENT_SYNC 1
 #define ACL_EVENT_CAPTURE_STREAM_PROGRESS 2 /* pyacl's own number */
 #define ACL_EVENT_TIME_LINE 8
@@ -125,10 +131,11 @@ aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout);
 /* 1 for two different devices, and 0 for a device and itself. */
 aclError aclrtDeviceCanAccessPeer(int32_t *canAccessPeer, int32_t deviceId, int32_t peerDeviceId);
 
-/* Devices can always reach each other's memory, so this only checks its arguments. `flags` is 0. */
+/* Lets the current device's operators use the peer's memory; the program orders the two devices'
+ * work. Copies need no such access. `flags` is 0. */
 aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags);
 
-/* Only checks its argument. */
+/* Undoes aclrtDeviceEnablePeerAccess. */
 aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId);
 
 /* Contexts */
@@ -226,11 +233,11 @@ aclError aclrtSynchronizeStream(aclrtStream stream);
 /* As aclrtSynchronizeStream; ACL_ERROR_RT_STREAM_SYNC_TIMEOUT if the time runs out. */
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout);
 
-/* Whether all queued work is done. It neither waits nor reports faults. */
+/* Whether all queued work is done. It does not wait. A fault is reported, with `status` set, and
+ * stays for the stream's own synchronise. */
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status);
 
-/* With ACL_STOP_ON_FAILURE, operators and copies after a fault are skipped until a synchronise
- * has reported it. Events and callbacks still happen. */
+/* A hint. In either mode a fault stops exactly the work that needs its results. */
 aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode);
 
 /* A number that no other live stream has. */
@@ -241,10 +248,10 @@ aclError aclrtStreamGetId(aclrtStream stream, int32_t *streamId);
 /* An event may be used in any context, and lasts until it is destroyed or until aclFinalize. */
 aclError aclrtCreateEvent(aclrtEvent *event);
 
-/* The same as aclrtCreateEvent. */
+/* As aclrtCreateEvent, with flags. */
 aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag);
 
-/* The same as aclrtCreateEvent. */
+/* As aclrtCreateEvent, with flags. */
 aclError aclrtCreateEventExWithFlag(aclrtEvent *event, uint32_t flag);
 
 /* Does not wait: queued records and waits still happen. */
@@ -257,7 +264,8 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
 
 /* Holds the stream's later work until the event's present record is complete. It holds neither the
- * caller nor, for an event never recorded, the stream. */
+ * caller nor, for an event never recorded, the stream. A fault before the record becomes this
+ * stream's too. */
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
 
 /* Waits for the event's present record, if it has one. A fault before the record is reported, and
@@ -267,7 +275,8 @@ aclError aclrtSynchronizeEvent(aclrtEvent event);
 /* As aclrtSynchronizeEvent; ACL_ERROR_RT_EVENT_SYNC_TIMEOUT if the time runs out. */
 aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout);
 
-/* Whether the present record is complete. An event with no record is not ready. */
+/* Whether the present record is complete. An event with no record is not ready. A fault
+ * before a complete record is reported, with `status` set. */
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *status);
 
 /* The older form of aclrtQueryEventStatus. */
@@ -276,7 +285,7 @@ aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus *status);
 /* Whether every queued aclrtStreamWaitEvent on this event is over. */
 aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus *status);
 
-/* Milliseconds between two complete records. */
+/* Milliseconds between two complete records. A fault before either is reported instead. */
 aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endEvent);
 
 /* Host callbacks */
@@ -286,7 +295,8 @@ aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endE
 aclError aclrtSubscribeReport(uint64_t threadId, aclrtStream stream);
 
 /* Ends the subscription without waiting. Callbacks already launched still go to the thread, but
- * once it leaves a blocking one untaken for 2 seconds, that and the rest are cancelled. */
+ * once it leaves a blocking one untaken for 2 seconds, that and the rest are cancelled, which is
+ * a fault of the stream. */
 aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream);
 
 /* Queues `fn(userData)` for the subscribed thread. With ACL_CALLBACK_BLOCK the stream's later work
@@ -296,7 +306,8 @@ aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBloc
 
 /* Runs one callback that is due on this thread, waiting for it if need be. Gives
  * ACL_ERROR_RT_REPORT_TIMEOUT if none came, and ACL_ERROR_RT_THREAD_SUBSCRIBE, after at most a
- * tenth of a second, if the thread has no subscription. */
+ * tenth of a second, if the thread has no subscription. If work before the callback failed, it
+ * runs all the same, and then the fault is given. */
 aclError aclrtProcessReport(int32_t timeout);
 
 #pragma GCC visibility pop

@@ -2,6 +2,7 @@
 #ifndef PYACL_PYACL_H
 #define PYACL_PYACL_H
 
+#include "acl/acl_rt.h"
 #include "aclnn/acl_meta.h"
 
 #ifdef __cplusplus
@@ -41,13 +42,42 @@ bool pyaclIsLiveAddress(const void *address);
 typedef bool (*pyaclInterruptCheck)(void *data);
 
 /* For language bindings: until the next of these calls, this thread's waits ask `check`, which may
- * be null, every 50 ms. Once it has said true, a synchronise or aclrtProcessReport gives its
- * time-out status, and a call that destroys streams drops the work that has not started. */
+ * be null, every 50 ms. Once it has said true, a synchronise, a blocking copy or
+ * aclrtProcessReport gives a time-out status, and a call that destroys streams drops the work that
+ * has not started. */
 void pyaclSetInterruptCheck(pyaclInterruptCheck check, void *data);
 
 /* For a memory pool that sizes itself before any device is set: while this is true, aclrtGetMemInfo
  * answers for device 0 on a thread that has never had a context. */
 void pyaclAllowEarlyMemInfo(bool isAllowed);
+
+/* The same, for waits that other code makes: it stands whenever this thread has no other check, and
+ * is asked only after a SIGINT. To see those, the library steps in front of the host's handler. */
+void pyaclSetSigintCheck(pyaclInterruptCheck check, void *data);
+
+/* As aclrtStreamQuery, for a binding's own bookkeeping: it gives only a fault that has not been
+ * reported, and does not count as the report. */
+aclError pyaclPeekStream(aclrtStream stream, aclrtStreamStatus *status);
+
+/* For a binding's exit handler: waits for the work on every device. The work is dropped instead
+ * with `drop`, if a wait for it is or was interrupted, or if it is held for a second by a callback
+ * that nobody takes, or for ten by one that runs or by a kernel that may block. Gives the faults
+ * that were never reported, which the process will report as it ends. */
+aclError pyaclFinishAtExit(bool drop);
+
+/* Guards, for a framework that leaves these things unchecked. Turn them on before it starts work.
+ * `notice` goes to standard error the first time that one matters; null turns it off. */
+
+/* Only a copy may have operands on two devices, even with peer access. */
+void pyaclGuardMixedDevices(const char *notice);
+
+/* An operator with operands on another device needs no peer access. Its launch waits for that
+ * device's work, and then for the operator. A copy that keeps its type gets no notice. */
+void pyaclGuardPeerOrder(const char *notice);
+
+/* The threads of this name launch the framework's work, and drop all of it once one has asked
+ * aclGetRecentErrMsg about a failure. From then on, planning, waits and blocking copies fail. */
+void pyaclGuardLaunchThreads(const char *threadName, const char *notice);
 
 /* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
  * false taken it back. The checker then treats the block as an allocation of its own, and the whole

@@ -42,11 +42,15 @@ class Cure:
     patch: Callable[[Say], None]
     is_said: bool = False
 
+    def notice(self) -> str:
+        """Its line, which a cure that the runtime carries out leaves to the runtime."""
+        seen = f"seen with torch-npu {', '.join(self.wheels)}"
+        return f"pyacl: a chip will differ: there, {self.fault} [{self.name}, {seen}]"
+
     def say(self) -> None:
         if not self.is_said:
             self.is_said = True
-            seen = f"seen with torch-npu {', '.join(self.wheels)}"
-            _tell(f"a chip will differ: there, {self.fault} [{self.name}, {seen}]")
+            _tell(self.notice().removeprefix("pyacl: "))
 
     def install(self) -> None:
         """An untried release may lack what the cure changes. The program may never need it."""

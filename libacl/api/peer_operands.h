@@ -1,0 +1,9 @@
+/* Operators whose operands are on another device than their stream. */
+#pragma once
+
+#include "api/executor.h"
+#include "runtime/task.h"
+
+/* As stream_submit, for a launch whose first uses are the executor's bindings. It refuses operands
+ * that the stream's device may not use. */
+Status peer_operands_submit(const Executor *executor, aclrtStream stream, Task *launch);

@@ -1,0 +1,75 @@
+"""Work that is still queued at an error, at Ctrl-C and at exit."""
+
+import atexit
+import ctypes
+import sys
+import threading
+from collections.abc import Generator
+from types import FrameType
+from typing import Any, NoReturn
+
+from ..cure import Say, cure
+from ..runtime import library
+
+Check = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
+
+
+@cure(
+    "stopped-queue",
+    wheels=["2.13.0"],
+    fault="after an error, the queue of TASK_QUEUE_ENABLE drops all later work in silence",
+)
+def stopped_queue(_say: Say) -> None:
+    library.pyaclGuardLaunchThreads(b"acl_thread", stopped_queue.notice().encode())
+
+
+def _raise_on_return(frame: FrameType, error: BaseException, check: Any) -> None:
+    """The wheel makes a RuntimeError of the wait that is cut short. Only a trace function can put
+    another exception in its place, before the frame's handlers are tried."""
+
+    def raise_error(*_: object) -> NoReturn:
+        library.pyaclSetSigintCheck(check, None)  # so that waits work again
+        raise error from None
+
+    frame.f_trace = raise_error
+    sys.settrace(lambda *_: None)  # Python turns this off again when `raise_error` raises
+
+
+@cure("ctrl-c", wheels=["2.13.0"], fault="Ctrl-C takes effect only when the queued work is done")
+def _ctrl_c(say: Say) -> None:
+    def answers() -> Generator[bool, object, None]:
+        """Python runs its signal handlers as soon as it runs any code. A function would get their
+        exception before its `try`; a generator is already inside it."""
+        is_interrupted = False
+        while True:
+            try:
+                while True:
+                    answer, is_interrupted = is_interrupted, False
+                    yield answer
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                say()
+                _raise_on_return(sys._getframe(1), error, check)
+                is_interrupted = True
+
+    if threading.current_thread() is threading.main_thread():  # no other runs signal handlers
+        generator = answers()
+        next(generator)
+        check = Check(generator.send)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(check))
+        library.pyaclSetSigintCheck(check, None)
+        atexit.register(library.pyaclSetSigintCheck, None, None)
+
+
+@cure(
+    "fault-at-exit",
+    wheels=["2.13.0"],
+    fault="a fault that the program never waited for is only a warning at exit, with status 0",
+)
+def _fault_at_exit(say: Say) -> None:
+    @atexit.register  # the last, so it runs before the wheel's handler, and while Ctrl-C works
+    def finish_work() -> None:
+        was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+        if library.pyaclFinishAtExit(ctypes.c_bool(was_interrupted)) != 0:
+            say()
