@@ -89,6 +89,9 @@ static Status check_known_addresses(const Executor *executor, MemoryUse *uses) {
         uses[i] = use_of(&executor->bindings[i]);
         uses[i].end = uses[i].address != 0 ? uses[i].end : uses[i].first;
     }
+    if (settings()->device_count > 1) {
+        return peer_operands_check(executor, uses);
+    }
     return memory_check(uses, (size_t)executor->binding_count, ACLNN_ERR_PARAM_INVALID);
 }
 

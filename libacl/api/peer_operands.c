@@ -29,8 +29,9 @@ static bool keeps_type(const Executor *executor, const Binding *source) {
 }
 
 /* The first operand that is on a device other than `device`, or null. */
-static const MemoryUse *find_elsewhere(const Executor *executor, const Task *launch, int device) {
-    for (const MemoryUse *use = launch->uses; use < launch->uses + executor->binding_count; use++) {
+static const MemoryUse *find_elsewhere(const Executor *executor, const MemoryUse *uses,
+                                       int device) {
+    for (const MemoryUse *use = uses; use < uses + executor->binding_count; use++) {
         if (memory_device(use) >= 0 && memory_device(use) != device) {
             return use;
         }
@@ -38,10 +39,11 @@ static const MemoryUse *find_elsewhere(const Executor *executor, const Task *lau
     return NULL;
 }
 
-static Status require_one_device(const Executor *executor, const Task *launch) {
-    const MemoryUse *first = find_elsewhere(executor, launch, -1);
-    const MemoryUse *other = find_elsewhere(executor, launch, memory_device(first));
-    if (other == NULL) {
+static Status require_one_device(const Executor *executor, const MemoryUse *uses) {
+    const MemoryUse *first = find_elsewhere(executor, uses, -1);
+    const MemoryUse *other =
+        first != NULL ? find_elsewhere(executor, uses, memory_device(first)) : NULL;
+    if (other == NULL || source_of_copy(executor) != NULL) {
         return ACL_SUCCESS;
     }
     guard_say(&mixed_devices_guard);
@@ -51,8 +53,8 @@ static Status require_one_device(const Executor *executor, const Task *launch) {
                    memory_device(other), memory_device(other));
 }
 
-static Status require_access(const Executor *executor, const Task *launch, int device) {
-    for (const MemoryUse *use = launch->uses; use < launch->uses + executor->binding_count; use++) {
+static Status require_access(const Executor *executor, const MemoryUse *uses, int device) {
+    for (const MemoryUse *use = uses; use < uses + executor->binding_count; use++) {
         int home = memory_device(use);
         if (home >= 0 && !device_reaches(device, home)) {
             return INVALID("%s is on device %d, but the stream is on device %d; copy it there, or "
@@ -73,20 +75,28 @@ static Status submit_in_order(const Executor *executor, aclrtStream stream, Task
     return stream_submit_among(stream, launch, peers);
 }
 
+Status peer_operands_check(const Executor *executor, MemoryUse *uses) {
+    size_t count = (size_t)executor->binding_count;
+    if (!mixed_devices_guard.is_on) {
+        return memory_check(uses, count, ACLNN_ERR_PARAM_INVALID);
+    }
+    TRY(memory_resolve(uses, count, ACLNN_ERR_PARAM_INVALID));
+    Status status = require_one_device(executor, uses);
+    memory_release(uses, count);
+    return status;
+}
+
 Status peer_operands_submit(const Executor *executor, aclrtStream stream, Task *launch) {
     int device = 0;
     if (device_current(&device) != ACL_SUCCESS ||
-        find_elsewhere(executor, launch, device) == NULL) {
+        find_elsewhere(executor, launch->uses, device) == NULL) {
+        return stream_submit(stream, launch);
+    }
+    if (!peer_order_guard.is_on) {
+        TRY(require_access(executor, launch->uses, device));
         return stream_submit(stream, launch);
     }
     const Binding *source = source_of_copy(executor);
-    if (mixed_devices_guard.is_on && source == NULL) {
-        TRY(require_one_device(executor, launch));
-    }
-    if (!peer_order_guard.is_on) {
-        TRY(require_access(executor, launch, device));
-        return stream_submit(stream, launch);
-    }
     if (source == NULL || !keeps_type(executor, source)) {
         guard_say(&peer_order_guard);
     }

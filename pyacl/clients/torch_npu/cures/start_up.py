@@ -7,6 +7,7 @@ from typing import Any
 import torch_npu
 
 from ..cure import Say, cure
+from ..runtime import library
 
 
 @cure(
@@ -17,7 +18,7 @@ from ..cure import Say, cure
 def _memory_fraction(say: Say) -> None:
     """The allocator asks for the memory's size before a device is set. Only for those toolkits does
     the wheel name a default device, which would answer."""
-    allow_early_info = ctypes.CDLL("libascendcl.so").pyaclAllowEarlyMemInfo
+    allow_early_info = library.pyaclAllowEarlyMemInfo
     allow_early_info.argtypes = [ctypes.c_bool]
 
     def after_the_start() -> None:
