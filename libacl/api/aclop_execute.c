@@ -3,6 +3,7 @@
 #include "api/aclop_capture.h"
 #include "api/aclop_types.h"
 #include "api/entry.h"
+#include "api/guards.h"
 #include "base/alloc.h"
 #include "base/float_mode.h"
 #include "runtime/context.h"
@@ -163,6 +164,9 @@ static Status execute(const Signature *signature, const aclDataBuffer *const *in
     Status status = copy_signature(open_storage(&storage), signature, &call);
     if (status == ACL_SUCCESS) {
         status = run(&storage.arena, call, inputs, outputs, stream);
+    }
+    if (status != ACL_SUCCESS) {
+        guards_note_failure();
     }
     arena_free(&storage.arena);
     return status;

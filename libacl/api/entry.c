@@ -82,6 +82,6 @@ Status enter_runtime_call(const char *name) {
 }
 
 const char *aclGetRecentErrMsg(void) {
-    guards_note_message_read();
+    guards_note_failure();
     return take_message();
 }

@@ -44,7 +44,7 @@ void pyaclGuardLaunchThreads(const char *threadName, const char *notice) {
     set_guard(&launch_guard, threadName != NULL ? notice : NULL);
 }
 
-void guards_note_message_read(void) {
+void guards_note_failure(void) {
     char name[THREAD_NAME_CAPACITY] = "";
     if (launch_guard.is_on && prctl(PR_GET_NAME, name) == 0 && strcmp(name, launcher_name) == 0 &&
         !atomic_exchange(&is_stopping, true)) {

@@ -15,8 +15,9 @@ extern Guard mixed_devices_guard, peer_order_guard;
 /* Writes its notice, the first time. */
 void guard_say(Guard *guard);
 
-/* This thread is about to be given its last error's message. */
-void guards_note_message_read(void);
+/* A launch has failed on this thread, or it asks for a failure's message. A framework may ask only
+ * after its waiters have gone on, so launches do not wait for that. */
+void guards_note_failure(void);
 
 /* Fails once a watched thread has stopped launching. */
 Status guards_require_launching(void);

@@ -57,6 +57,14 @@ static Status copy_now(const Transfer *transfer) {
     return transfer_now(transfer);
 }
 
+static Status copy_later(const Transfer *transfer, aclrtStream stream) {
+    Status status = transfer_queue(transfer, stream);
+    if (status != ACL_SUCCESS) {
+        guards_note_failure();
+    }
+    return status;
+}
+
 aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
                      aclrtMemcpyKind kind) {
     ENTER_RUNTIME();
@@ -70,7 +78,7 @@ aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t cou
     ENTER_RUNTIME();
     REQUIRE_ROOM(dst, count, destMax);
     Transfer transfer = copy(dst, count, src, count, count, 1, kind);
-    return transfer_queue(&transfer, stream);
+    return copy_later(&transfer, stream);
 }
 
 aclError aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
@@ -88,7 +96,7 @@ aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t sp
     REQUIRE_AT_MOST(width, dpitch);
     REQUIRE_AT_MOST(width, spitch);
     Transfer transfer = copy(dst, dpitch, src, spitch, width, height, kind);
-    return transfer_queue(&transfer, stream);
+    return copy_later(&transfer, stream);
 }
 
 aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count) {

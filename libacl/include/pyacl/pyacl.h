@@ -75,8 +75,9 @@ void pyaclGuardMixedDevices(const char *notice);
  * device's work, and then for the operator. A copy that keeps its type gets no notice. */
 void pyaclGuardPeerOrder(const char *notice);
 
-/* The threads of this name launch the framework's work, and drop all of it once one has asked
- * aclGetRecentErrMsg about a failure. From then on, planning, waits and blocking copies fail. */
+/* The threads of this name launch the framework's work, and drop all of it after a failure. Once a
+ * single operator or a queued copy is refused on one, or it calls aclGetRecentErrMsg, planning,
+ * waits and blocking copies fail. */
 void pyaclGuardLaunchThreads(const char *threadName, const char *notice);
 
 /* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
