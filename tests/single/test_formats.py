@@ -4,6 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+import pyacl
 from pyacl import AclError, api
 from single.blocks import FORMATS, TENSORS, numbers, pack
 
@@ -104,6 +105,18 @@ def test_a_convolution_in_a_chips_formats(call):
     output = stored(call.output(pack(y, "NC1HWC0")), "NC1HWC0", y.shape, "NCHW")
     found = call.run("Conv2D", inputs, output, strides=[1] * 4, pads=[0] * 4)
     assert torch.equal(found, pack(y, "NC1HWC0"))
+
+
+def test_a_users_operator_sees_plain_tensors(call):
+    @pyacl.operator
+    def running_total(x, out):
+        x.cumsum(0, out=out)
+
+    x = numbers((20, 35), torch.float32)
+    blocks = pack(x, "FRACTAL_NZ")
+    given, out = (stored(make(blocks), "FRACTAL_NZ", x.shape) for make in (call.input, call.output))
+    found = call.run("running_total", [given], out)
+    assert torch.equal(found, pack(x.cumsum(0), "FRACTAL_NZ"))
 
 
 def test_blocks_with_no_origin_shape_suit_only_pointwise_operators(call):
