@@ -113,7 +113,7 @@ static bool fill_spoiled(const MemoryUse *use, int64_t first, int64_t end) {
 }
 
 static bool heal_changed(const MemoryUse *use, int64_t first, int64_t end) {
-    int size = dtype_size(use->view->dtype);
+    int size = use->view != NULL ? dtype_size(use->view->dtype) : 1;
     for (int64_t at = first; at < end; at++) {
         if (use->data[at] != filler_at(use->data + at) && any_is_spoiled(use, at, at + 1)) {
             int64_t element = at - (at - first) % size;

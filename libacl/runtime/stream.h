@@ -58,8 +58,10 @@ bool stream_query(Stream *stream);
 Status stream_push(Stream *stream, Task *task);
 
 /* A walk over every stream, whose body may wait but not leave early. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declarator */
 #define FOR_EACH_STREAM(stream) \
     for (Stream *stream = streams_first(); (stream) != NULL; (stream) = streams_next(stream))
+/* NOLINTEND(bugprone-macro-parentheses) */
 Stream *streams_first(void);
 Stream *streams_next(Stream *stream);
 
