@@ -7,7 +7,9 @@ sources = []
 kernel_sources = []
 families = []
 
-foreach folder : ['base', 'pool', 'kernels', 'gemm', 'tensor', 'ops', 'check', 'tools', 'runtime', 'api']
+folders = ['base', 'cpu', 'settings', 'pool', 'tensor', 'plan', 'engines', 'ops']
+folders += ['check', 'tools', 'runtime', 'exec', 'api']
+foreach folder : folders
   subdir(folder)
 endforeach
 

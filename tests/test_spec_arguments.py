@@ -6,7 +6,7 @@ from pathlib import Path
 from single_spec import load_single_types
 from spec import load_operators
 
-SPEC = Path(__file__).parents[1] / "libacl" / "spec"
+SPEC = Path(__file__).parents[1] / "libacl" / "ops"
 
 ACCOUNTED_FOR = [
     # They are read with the descriptors.

@@ -26,7 +26,7 @@ SANITIZER = os.environ.get("TEST_SANITIZER")
 # Exported so that clients load, but declared nowhere.
 UNSUPPORTED = set(
     re.findall(
-        r"^UNSUPPORTED\((\w+)", (ROOT / "libacl/api/unsupported.c").read_text(), re.MULTILINE
+        r"^UNSUPPORTED\((\w+)", (ROOT / "libacl/api/acl/unsupported.c").read_text(), re.MULTILINE
     )
 )
 

@@ -1,7 +1,5 @@
 #include "base/status.h"
 
-#include "base/unread_message.h"
-
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>

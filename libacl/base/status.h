@@ -31,6 +31,9 @@ enum { MESSAGE_CAPACITY = 1024 };
 void set_message(Status status, const char *format, ...) PRINTF_LIKE(2) __attribute__((cold));
 const char *recent_message(void);
 
+/* The program's view of that message: null if it has been taken before. */
+const char *take_message(void);
+
 /* Names the public call that this thread is in. `name` must outlive the call. */
 void set_current_call(const char *name);
 const char *current_call(void);

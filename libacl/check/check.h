@@ -4,7 +4,7 @@
  * on when it runs. Every call takes the checker's own lock, which may be taken under any other. */
 #pragma once
 
-#include "check/site.h"
+#include "check/sites/site.h"
 #include "tensor/tensor.h"
 
 extern bool checking;

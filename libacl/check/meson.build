@@ -1,25 +1,5 @@
-sources += files(
-  'cpython.c',
-  'double_map.c',
-  'file_io.c',
-  'findings.c',
-  'handles.c',
-  'host_access.c',
-  'imports.c',
-  'intern.c',
-  'lasting.c',
-  'modules.c',
-  'native_stack.c',
-  'order.c',
-  'pending.c',
-  'pool_blocks.c',
-  'processor.c',
-  'protection.c',
-  'python_stack.c',
-  'regions.c',
-  'signals.c',
-  'site.c',
-  'state.c',
-  'work.c',
-  'written.c',
-)
+sources += files('findings.c', 'handles.c', 'lasting.c', 'state.c')
+subdir('host')
+subdir('memory')
+subdir('order')
+subdir('sites')

@@ -3,13 +3,13 @@
 #include "base/fork_order.h"
 #include "base/lock.h"
 #include "base/output.h"
-#include "check/double_map.h"
-#include "check/file_io.h"
 #include "check/findings.h"
 #include "check/handles.h"
-#include "check/imports.h"
-#include "check/regions.h"
-#include "check/signals.h"
+#include "check/host/file_io.h"
+#include "check/host/imports.h"
+#include "check/host/signals.h"
+#include "check/memory/double_map.h"
+#include "check/memory/regions.h"
 
 #include <pthread.h>
 #include <stdlib.h>

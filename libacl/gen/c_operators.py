@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from spec import DTYPES, TYPES, Argument, Operator
 
-MAX_CACHED_ARGUMENTS = 8  # as in api/plan_cache.h
+MAX_CACHED_ARGUMENTS = 8  # as in exec/plan_cache.h
 
 
 def _declare(c_type: str, argument: Argument) -> str:
@@ -79,7 +79,7 @@ extern "C" {{
 
 
 def plan_header(operators: list[Operator]) -> str:
-    lines = ["#pragma once", '#include "ops/plan.h"']
+    lines = ["#pragma once", '#include "plan/plan.h"']
     for op in operators:
         if op.declares_plan:
             parameters = ", ".join(map(_planned, _as_planned(op)))
@@ -161,7 +161,13 @@ static const Parameter parameters_of_{op.name}[] = {{
 
 
 def entry_points(family: str, operators: list[Operator], includes: list[str]) -> str:
-    headers = ["api/aclnn_operator.h", "ops/foreach.h", "ops/map.h", f"plans_{family}.h", *includes]
+    headers = [
+        "exec/aclnn/two_phase.h",
+        "plan/foreach.h",
+        "engines/map/map.h",
+        f"plans_{family}.h",
+        *includes,
+    ]
     headers += sorted({f"include/{op.header}" for op in operators})
     return "".join(f'#include "{h}"\n' for h in headers) + "".join(map(_definition, operators))
 
@@ -169,7 +175,7 @@ def entry_points(family: str, operators: list[Operator], includes: list[str]) ->
 def name_table(operators: list[Operator]) -> str:
     names = "".join(f'    "aclnn{name}",\n' for name in sorted(op.name for op in operators))
     return (
-        '#include "api/aclnn_operator.h"\n'
+        '#include "exec/aclnn/two_phase.h"\n'
         f"const char *const aclnn_operator_names[] = {{\n{names}}};\n"
         f"const size_t aclnn_operator_count = {len(operators)};\n"
     )

@@ -32,7 +32,7 @@ const SingleType single_type_{single.name} = {{
 
 def derived_types(family: str, types: list[SingleType]) -> str:
     """For the end of a family's entry points, whose tables and plans they share."""
-    return '#include "ops/single_type.h"\n' + "".join(
+    return '#include "plan/single_type.h"\n' + "".join(
         _type(t, t.base.name) for t in types if t.base and t.base.family == family
     )
 
@@ -57,7 +57,7 @@ static Status plan_of_{name}(Plan *plan, const Argument *arguments) {{
 
 
 def type_table(types: list[SingleType], includes: list[str]) -> str:
-    headers = ["api/aclop_types.h", "ops/map.h", *includes]
+    headers = ["exec/aclop/types.h", "engines/map/map.h", *includes]
     entries = "".join(f"    &single_type_{t.name},\n" for t in types)
     return (
         "".join(f'#include "{header}"\n' for header in headers)

@@ -25,10 +25,15 @@ def public_headers(operators: list[Operator]) -> dict[str, str]:
     by_header = defaultdict(list)
     for operator in operators:
         by_header[operator.header].append(operator)
-    aliases = load_header_aliases(LIBACL / "spec" / "headers" / "aliases.toml", operators)
+    aliases = load_header_aliases(LIBACL / "ops" / "header_aliases.toml", operators)
     for path in [*by_header, *aliases]:
         headers[path] = c_operators.public_header(path, by_header[path], aliases.get(path, []))
     return headers
+
+
+def _plan_headers(family: str) -> list[Path]:
+    headers = sorted((LIBACL / "ops" / family).glob("*.h"))
+    return [path for path in headers if "kernels" not in path.name and "define" not in path.name]
 
 
 def generated_files(operators: list[Operator]) -> dict[str, str]:
@@ -36,15 +41,14 @@ def generated_files(operators: list[Operator]) -> dict[str, str]:
     files = {f"include/{path}": text for path, text in headers.items()} | facades(headers)
     files["operator_names.c"] = c_operators.name_table(operators)
     files["api_names.c"] = name_tables(headers)
-    singles = load_single_types(LIBACL / "spec" / "single", operators)
+    singles = load_single_types(LIBACL / "ops" / "single", operators)
     plans = sorted({f"plans_{op.family}.h" for op in operators})
-    plans += [f"ops/single/{path.name}" for path in sorted(LIBACL.glob("ops/single/*.h"))]
+    plans += [f"ops/single/{path.name}" for path in _plan_headers("single")]
     files["single_types.c"] = c_single.type_table(singles, plans)
     files["operators.md"] = reference_page(operators) + single_types_section(singles)
     for family in {op.family for op in operators}:
         members = [op for op in operators if op.family == family]
-        own_headers = sorted((LIBACL / "ops" / family).glob("*.h"))
-        includes = [str(path.relative_to(LIBACL)) for path in own_headers]
+        includes = [str(path.relative_to(LIBACL)) for path in _plan_headers(family)]
         files[f"plans_{family}.h"] = c_operators.plan_header(members)
         files[f"entries_{family}.c"] = c_operators.entry_points(family, members, includes)
         files[f"entries_{family}.c"] += c_single.derived_types(family, singles)
@@ -52,7 +56,7 @@ def generated_files(operators: list[Operator]) -> dict[str, str]:
 
 
 def main(build_folder: Path) -> None:
-    files = generated_files(load_operators(LIBACL / "spec"))
+    files = generated_files(load_operators(LIBACL / "ops"))
     for stale in (build_folder / "include").rglob("*.h*"):
         if str(stale.relative_to(build_folder)) not in files:
             stale.unlink()
@@ -66,10 +70,10 @@ def main(build_folder: Path) -> None:
 
 
 def write_depfile(build_folder: Path, target: str) -> None:
-    inputs = [*LIBACL.glob("spec/*"), *LIBACL.glob("gen/*.py"), *LIBACL.glob("include/**/*.h*")]
-    inputs += LIBACL.glob("spec/*/*")
+    patterns = ("ops/**/*.toml", "gen/*.py", "include/**/*.h*")
+    inputs = [path for pattern in patterns for path in LIBACL.glob(pattern)]
     # A folder changes when a file is added to it.
-    inputs += sorted({path.parent for path in inputs} | {*LIBACL.glob("ops/*/")})
+    inputs += sorted({path.parent for path in inputs})
     escaped = (str(path).replace(" ", "\\ ") for path in inputs)
     (build_folder / "generate.d").write_text(f"{target}: {' '.join(escaped)}\n")
 

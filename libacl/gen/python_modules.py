@@ -23,7 +23,7 @@ def argument_struct(text: str) -> str:
 
 
 def main(build_folder: Path) -> None:
-    operators = load_operators(LIBACL / "spec")
+    operators = load_operators(LIBACL / "ops")
     text = "\n".join(t for path, t in public_headers(operators).items() if path.endswith(".h"))
     functions, types = read_functions(text), Types(text)
 

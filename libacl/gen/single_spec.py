@@ -1,4 +1,4 @@
-"""Reads libacl/spec/single/*.toml. docs/single-operators.md describes the format."""
+"""Reads libacl/ops/single/*.toml. docs/single-operators.md describes the format."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Any
 
 from spec import OVERLAP_RULES, Argument, Operator, marked, parse_arguments, read_entries
 
-MAX_PARAMETERS = 40  # as in ops/single_type.h
+MAX_PARAMETERS = 40  # as in plan/single_type.h
 
 _TYPES = {
     "inputs": "Tensor TensorList IntArray int64_t",
@@ -21,7 +21,7 @@ class SingleType:
     name: str
     doc: str
     arguments: tuple[Argument, ...]
-    sources: tuple[str, ...]  # Source in ops/single_type.h, one an argument
+    sources: tuple[str, ...]  # Source in plan/single_type.h, one an argument
     overlap: str
     call: str
     narrow: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ class SingleType:
 
 def _derived(op: Operator, name: str) -> SingleType:
     if any(a.type != "Tensor" for a in op.arguments):
-        raise SystemExit(f"{op.name} takes more than tensors; describe {name} in spec/single/")
+        raise SystemExit(f"{op.name} takes more than tensors; describe {name} in ops/single/")
     sources = ("OPERAND",) * len(op.arguments)
     pointwise = op.overlap == "elementwise"  # it has no argument that could name an axis
     return SingleType(

@@ -1,4 +1,4 @@
-"""Reads libacl/spec/*.toml. docs/adding-an-operator.md describes the format."""
+"""Reads libacl/ops/*/spec.toml. docs/adding-an-operator.md describes the format."""
 
 import re
 import tomllib
@@ -12,7 +12,7 @@ from typing import Any
 class ArgumentType:
     public: str  # in the operator's header
     planned: str  # in its plan function
-    kind: str  # ParameterKind in ops/operator.h
+    kind: str  # ParameterKind in plan/operator.h
     member: str  # of the Argument union, once captured
 
 
@@ -248,10 +248,10 @@ def _forms(name: str, family: str, entry: dict[str, Any]) -> Iterator[Operator]:
 
 def load_operators(folder: Path) -> list[Operator]:
     operators: dict[str, Operator] = {}
-    for path in sorted(folder.glob("*.toml")):
+    for path in sorted(folder.glob("*/spec.toml")):
         for name, entry in read_entries(path).items():
             try:
-                for operator in _forms(name, path.stem, entry):
+                for operator in _forms(name, path.parent.name, entry):
                     if operators.setdefault(operator.name, operator) is not operator:
                         raise ValueError(f"{operator.name} is defined twice")
             except (KeyError, ValueError) as error:

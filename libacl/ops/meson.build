@@ -1,32 +1,13 @@
-sources += files(
-  'arguments.c',
-  'copy.c',
-  'dynamic.c',
-  'foreach.c',
-  'idle.c',
-  'indices.c',
-  'lines.c',
-  'map.c',
-  'map_loop.c',
-  'plan.c',
-  'plan_run.c',
-  'product.c',
-  'product_wide.c',
-  'reduce.c',
-  'reduce_pass.c',
-  'relayout.c',
-  'stage.c',
-)
 subdir('single')
 
-# Each has a folder here and a file in spec/.
+# Each is a folder here, with its spec.toml, plans and kernels.
 families = [
   'activation',
   'arithmetic',
   'attention',
+  'convolution',
   'creation',
   'division',
-  'convolution',
   'embedding',
   'extrema',
   'fourier',
@@ -34,20 +15,20 @@ families = [
   'indexing',
   'layout',
   'linear_algebra',
-  'loss',
   'logic',
+  'loss',
   'math',
+  'matmul',
   'normalization',
   'optimizer',
-  'softmax',
-  'matmul',
-  'random',
-  'sorting',
   'pooling',
-  'rotary',
-  'resampling',
-  'rounding',
+  'random',
   'reduction',
+  'resampling',
+  'rotary',
+  'rounding',
+  'softmax',
+  'sorting',
 ]
 foreach family : families
   subdir(family)

@@ -2,9 +2,9 @@
 
 #include "base/float_mode.h"
 #include "base/lock.h"
-#include "base/settings.h"
 #include "base/thread.h"
 #include "base/util.h"
+#include "settings/settings.h"
 
 /* `attendance` counts the workers inside the loop, under a bit that says they may still enter. */
 enum { OPEN = 1 << 30 };

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "base/fork_order.h"
 #include "base/lock.h"
-#include "base/settings.h"
 #include "runtime/prepared.h"
+#include "settings/settings.h"
 #include "tools/trace.h"
 
 #include <pthread.h>

@@ -1,10 +1,9 @@
 #include "runtime/context.h"
 
 #include "base/alloc.h"
-#include "base/device_settings.h"
 #include "base/output.h"
-#include "base/settings.h"
 #include "runtime/memory.h"
+#include "settings/settings.h"
 
 typedef struct Device {
     Context *default_context;

@@ -1,11 +1,11 @@
 #include "runtime/stream.h"
 
 #include "base/alloc.h"
-#include "base/settings.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/interrupt.h"
 #include "runtime/subscription.h"
+#include "settings/settings.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
 

@@ -1,4 +1,4 @@
-"""Turns recorded stacks (libacl/check/site.h) into source lines, and picks the user's."""
+"""Turns recorded stacks (libacl/check/sites/site.h) into source lines, and picks the user's."""
 
 import os
 import re

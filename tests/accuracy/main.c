@@ -5,8 +5,8 @@
  */
 #include "base/half.h"
 #include "base/util.h"
+#include "engines/map/kernel.h"
 #include "functions.h"
-#include "kernels/map.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@ from python_types import STRING, Types, without_comments
 from spec import load_operators
 from toolkit import LIB
 
-OPERATORS = load_operators(LIBACL / "spec")
+OPERATORS = load_operators(LIBACL / "ops")
 _TEXT = "\n".join(text for path, text in public_headers(OPERATORS).items() if path.endswith(".h"))
 _TYPES = Types(_TEXT)
 _PHASES = {

@@ -1,7 +1,7 @@
 /* Forced into the fuzzers' copy of the library, which links the kernels of one instruction set. */
 #pragma once
 
-#include "kernels/dispatch.h"
+#include "cpu/dispatch.h"
 
 #undef KERNELS
 #define KERNELS(Type, name)              \

@@ -2,12 +2,12 @@
  * the other sources below. The linker sends getenv, fopen and dlopen here, so that a parser gets
  * the text in an allocation of exactly its size, and opens nothing real. */
 // NOLINTBEGIN(bugprone-suspicious-include): for functions that are static, or run only once
-#include "base/settings.c"
-#include "check/modules.c"
+#include "check/sites/modules.c"
+#include "settings/settings.c"
 // NOLINTEND(bugprone-suspicious-include)
 
-#include "api/custom.h"
 #include "base/json.h"
+#include "exec/custom/custom.h"
 #include "target.h"
 #include "tools/delay.h"
 #include "tools/failures.h"
@@ -64,7 +64,7 @@ static void parse_settings(void) {
         CLAIM(read->device_count >= 0 && read->device_count <= MAX_DEVICES);
         CLAIM((read->device_count == 0) == (read->why_no_device[0] != '\0'));
         CLAIM(read->device_memory > 0 && read->device_memory <= INT64_MAX);
-        CLAIM(isa_usable(read->isa) && strlen(read->soc) > 0);
+        CLAIM(isa_usable(selected_isa) && strlen(read->soc) > 0);
     }
 }
 

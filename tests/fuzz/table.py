@@ -9,8 +9,8 @@ sys.path.insert(0, str(LIBACL / "gen"))
 from single_spec import load_single_types  # noqa: E402
 from spec import TYPES, load_operators  # noqa: E402
 
-OPERATORS = load_operators(LIBACL / "spec")
-SINGLES = load_single_types(LIBACL / "spec" / "single", OPERATORS)
+OPERATORS = load_operators(LIBACL / "ops")
+SINGLES = load_single_types(LIBACL / "ops" / "single", OPERATORS)
 MEMBERS = {"DTYPE": "integer", "INT": "integer", "REAL": "real", "STRING": "string"}
 
 

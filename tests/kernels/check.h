@@ -1,7 +1,7 @@
 /* Each test is a function that reports its first failed check and exits. */
 #pragma once
 
-#include "simd/simd.h"
+#include "cpu/simd/simd.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Copy, convert and arithmetic kernels against naive loops, on misaligned memory. */
 #include "base/half.h"
 #include "check.h"
-#include "kernels/map_define.h"
-#include "kernels/move.h"
+#include "engines/map/define.h"
+#include "engines/map/move.h"
 
 extern const CopyKernels PER_ISA(copy_kernels);
 extern const ConvertKernels PER_ISA(convert_kernels);

@@ -13,7 +13,7 @@ from pyacl import AclError, api
 from spec import load_operators
 from toolkit import ROOT, SANITIZER
 
-OPERATORS = {op.name: op for op in load_operators(ROOT / "libacl" / "spec")}
+OPERATORS = {op.name: op for op in load_operators(ROOT / "libacl" / "ops")}
 
 ACL_DTYPES = {
     torch.bool: api.ACL_BOOL,

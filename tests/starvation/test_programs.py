@@ -159,7 +159,7 @@ def test_the_library_has_no_other_way_to_allocate():
     used = symbols(LIB / "libascendcl.so", "undefined")
     assert "malloc" in used
     assert used <= symbols(FAMINE, "defined")
-    sources = "".join(path.read_text() for path in ROOT.glob("libacl/*/*.[ch]"))
+    sources = "".join(path.read_text() for path in ROOT.glob("libacl/**/*.[ch]"))
     assert re.findall(r"SYS_(?:mmap|mremap|brk|clone)\w*", sources) == []
 
 

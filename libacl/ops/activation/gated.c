@@ -1,6 +1,6 @@
 /* Gated units: an activation of one half of a tensor, times the other half. */
-#include "ops/arguments.h"
-#include "ops/map.h"
+#include "engines/map/map.h"
+#include "plan/arguments.h"
 #include "plans_activation.h"
 #include "tensor/view.h"
 

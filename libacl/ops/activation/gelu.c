@@ -1,5 +1,5 @@
 /* GELU, exact or by its tanh approximation. */
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "plans_activation.h"
 
 #include <strings.h>

@@ -1,4 +1,4 @@
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "plans_activation.h"
 
 /* The backward form needs no buffer, so any shape will do. */

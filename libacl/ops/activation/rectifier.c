@@ -1,5 +1,5 @@
 /* Gradients of rectifiers that may be given their result in place of their input. */
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "plans_activation.h"
 
 /* A negative slope makes every result positive, so the input's sign is lost. */

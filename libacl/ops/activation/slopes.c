@@ -1,8 +1,8 @@
 /* Activations whose shape near or below zero is a parameter: given, learnt or random. */
-#include "ops/arguments.h"
-#include "ops/map.h"
+#include "engines/map/map.h"
+#include "engines/reduce/reduce.h"
 #include "ops/random/draw.h"
-#include "ops/reduce.h"
+#include "plan/arguments.h"
 #include "plans_activation.h"
 #include "tensor/view.h"
 

@@ -1,4 +1,4 @@
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "plans_arithmetic.h"
 
 Status plan_add_custom(Plan *plan, const Tensor *x, const Tensor *y, Tensor *z) {

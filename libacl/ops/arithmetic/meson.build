@@ -1,1 +1,2 @@
 sources += files('abs.c', 'add.c')
+kernel_sources += files('kernels.c')

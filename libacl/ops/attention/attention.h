@@ -1,7 +1,7 @@
 /* Attention, a tile of scores at a time, so that memory is linear in the sequences' lengths. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* What one of several sequences takes over from those before it. */
 typedef struct Predecessors {

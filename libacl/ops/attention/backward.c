@@ -1,11 +1,11 @@
 /* An item takes blocks of one key head, and meets every query that sees them, so it alone sums
  * their gradients. Where heads are few, several items share a head's blocks, each with its own part
  * of the queries' gradient. Only the shapes decide that, so the order of each sum is fixed. */
-#include "ops/arguments.h"
+#include "engines/gemm/product.h"
+#include "engines/map/map.h"
+#include "engines/reduce/reduce.h"
 #include "ops/attention/tiles.h"
-#include "ops/map.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
+#include "plan/arguments.h"
 #include "tensor/view.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The compressed causal mask, which sparse modes 2 to 4 take whatever the sequences' lengths. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* [2048, 2048], after any axes of one element. */
 bool has_compressed_shape(const Tensor *mask);

@@ -3,8 +3,9 @@
  */
 #include "ops/attention/forward.h"
 
+#include "engines/gemm/product.h"
 #include "ops/attention/tiles.h"
-#include "ops/product.h"
+#include "settings/settings.h"
 
 #include <float.h>
 #include <string.h>

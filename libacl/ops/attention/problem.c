@@ -1,9 +1,9 @@
 #include "ops/attention/problem.h"
 
-#include "base/settings.h"
-#include "ops/arguments.h"
+#include "engines/map/stage.h"
 #include "ops/attention/causal_mask.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
+#include "settings/settings.h"
 #include "tensor/view.h"
 
 #include <strings.h>

@@ -1,7 +1,7 @@
 /* The layout TND. Each sequence is planned as a batch of one, in the layout BSND. */
-#include "ops/arguments.h"
+#include "engines/map/stage.h"
 #include "ops/attention/problem.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "tensor/view.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "ops/attention/tiles.h"
 
-#include "kernels/attention_few.h"
+#include "engines/attention/few_kernels.h"
 
 enum { WIDEST_PANEL = 64 };
 

@@ -1,8 +1,8 @@
 /* What the forward and backward steps share: a thread's scratch, and the products of one tile. */
 #pragma once
 
-#include "gemm/gemm.h"
-#include "kernels/attention.h"
+#include "engines/attention/kernels.h"
+#include "engines/gemm/gemm.h"
 #include "ops/attention/problem.h"
 
 /* Up to so many queries a head, keys and values are not packed. */

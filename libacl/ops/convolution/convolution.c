@@ -1,8 +1,8 @@
 #include "ops/convolution/convolution.h"
 
-#include "ops/arguments.h"
+#include "engines/reduce/reduce.h"
 #include "ops/convolution/correlate.h"
-#include "ops/reduce.h"
+#include "plan/arguments.h"
 #include "tensor/view.h"
 
 static Status check_list(IntArray list, const char *name, int axes, int64_t least, bool in_pairs) {

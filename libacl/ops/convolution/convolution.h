@@ -1,7 +1,7 @@
 /* Convolutions of [image, channel, one to three spatial axes], with PyTorch's arguments. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* A list has one entry for all the spatial axes, or one for each. `padding` may also have two for
  * each: before and after. */

@@ -1,5 +1,5 @@
+#include "engines/map/copy.h"
 #include "ops/convolution/methods.h"
-#include "ops/copy.h"
 #include "tensor/view.h"
 
 static const Method *method_for(const Tensor *filter) {

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 enum { GROUP_AXIS, IMAGE_AXIS, CHANNEL_AXIS, FIRST_SPATIAL_AXIS, SPATIAL_AXES = 3 };
 

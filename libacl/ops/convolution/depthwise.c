@@ -1,9 +1,9 @@
 /* Convolutions whose groups have one channel. The groups are the lanes of vectors, so every tensor
  * is taken as float32 with that axis last. */
-#include "kernels/convolution.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
+#include "ops/convolution/kernels.h"
 #include "ops/convolution/methods.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
 #include "tensor/view.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Convolutions of int64, which wrap: right, but not tuned. */
+#include "engines/map/stage.h"
 #include "ops/convolution/methods.h"
-#include "ops/stage.h"
-#include "ops/unaligned.h"
+#include "plan/unaligned.h"
 
 /* An item is one row of y, which holds the bias already. */
 typedef struct Sums {

@@ -7,3 +7,4 @@ sources += files(
   'products.c',
   'unfold.c',
 )
+kernel_sources += files('kernels.c')

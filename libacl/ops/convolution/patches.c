@@ -1,6 +1,6 @@
 #include "ops/convolution/patches.h"
 
-#include "kernels/convolution.h"
+#include "ops/convolution/kernels.h"
 #include "ops/convolution/methods.h"
 
 enum { MAX_AXES = SPATIAL_AXES + 1, TILE_ROWS = 64, TILE_COLUMNS = 128, SMALL_CHANNEL = 32 };

@@ -2,7 +2,7 @@
  * tap, and a column for each image and position. */
 #pragma once
 
-#include "gemm/gemm.h"
+#include "engines/gemm/gemm.h"
 #include "ops/convolution/correlate.h"
 
 typedef struct PatchAxis {

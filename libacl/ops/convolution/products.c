@@ -1,9 +1,10 @@
 /* Convolutions as matrix products, whose operands gather their patches while they are packed. */
+#include "engines/gemm/product.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
 #include "ops/convolution/methods.h"
 #include "ops/convolution/patches.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "settings/settings.h"
 #include "tensor/view.h"
 
 enum {

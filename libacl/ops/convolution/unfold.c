@@ -1,9 +1,9 @@
 /* Windows of an image, written out as columns, and columns summed back into an image. */
-#include "kernels/move.h"
-#include "kernels/resample.h"
-#include "ops/arguments.h"
-#include "ops/lines.h"
-#include "ops/stage.h"
+#include "engines/lines/lines.h"
+#include "engines/map/move.h"
+#include "engines/map/stage.h"
+#include "ops/resampling/kernels.h"
+#include "plan/arguments.h"
 #include "plans_convolution.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Diagonals, and the triangles on either side of one. */
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
 #include "ops/logic/where.h"
+#include "plan/arguments.h"
 #include "plans_creation.h"
 #include "tensor/view.h"
 

@@ -1,10 +1,10 @@
 /* Along each axis the result is three runs, each an evenly spaced view of the input. */
 #include "ops/creation/edge_pad.h"
 
-#include "ops/arguments.h"
-#include "ops/map.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
+#include "plan/arguments.h"
 #include "tensor/view.h"
 
 enum { RUNS = 3 };

@@ -1,7 +1,7 @@
 /* Borders that are made of a tensor's own elements. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 typedef enum EdgeMode { EDGE_REFLECT, EDGE_REPLICATE } EdgeMode;
 

@@ -1,7 +1,7 @@
-#include "ops/arguments.h"
-#include "ops/indices.h"
+#include "engines/indices/indices.h"
+#include "engines/map/map.h"
 #include "ops/logic/where.h"
-#include "ops/map.h"
+#include "plan/arguments.h"
 #include "plans_creation.h"
 #include "tensor/view.h"
 

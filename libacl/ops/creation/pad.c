@@ -1,5 +1,5 @@
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
+#include "plan/arguments.h"
 #include "plans_creation.h"
 #include "tensor/view.h"
 

@@ -1,6 +1,6 @@
 /* Reversed, rotated and repeated copies. */
-#include "ops/arguments.h"
-#include "ops/stage.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "plans_creation.h"
 #include "tensor/view.h"
 

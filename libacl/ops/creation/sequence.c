@@ -1,8 +1,8 @@
 /* Evenly spaced numbers. They are made as int64 or float64, and then cast. */
 #include "base/half.h"
-#include "ops/map.h"
-#include "ops/stage.h"
-#include "ops/unit_axes.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "plan/unit_axes.h"
 #include "plans_creation.h"
 
 #include <math.h>

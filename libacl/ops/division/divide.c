@@ -1,5 +1,5 @@
-#include "ops/map.h"
-#include "ops/stage.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "plans_division.h"
 
 enum { MODE_TRUE, MODE_TRUNC, MODE_FLOOR };

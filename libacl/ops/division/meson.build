@@ -1,1 +1,2 @@
 sources += files('divide.c')
+kernel_sources += files('kernels.c')

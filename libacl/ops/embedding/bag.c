@@ -1,10 +1,11 @@
 /* Sums, means and maxima of runs of an embedding table's rows. */
-#include "kernels/move.h"
-#include "ops/arguments.h"
+#include "engines/map/move.h"
+#include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
-#include "ops/stage.h"
-#include "ops/unaligned.h"
+#include "plan/arguments.h"
+#include "plan/unaligned.h"
 #include "plans_embedding.h"
+#include "settings/settings.h"
 
 typedef enum BagMode { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
 

@@ -1,10 +1,10 @@
 /* Shortens the rows of an embedding table that are about to be used. */
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
-#include "ops/map.h"
-#include "ops/stage.h"
-#include "ops/unaligned.h"
+#include "plan/arguments.h"
+#include "plan/unaligned.h"
 #include "plans_embedding.h"
 #include "plans_reduction.h"
 

@@ -1,5 +1,5 @@
-#include "ops/arguments.h"
-#include "ops/map.h"
+#include "engines/map/map.h"
+#include "plan/arguments.h"
 #include "plans_extrema.h"
 
 /* The operands are a tensor and then its bounds. */

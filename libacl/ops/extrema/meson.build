@@ -1,1 +1,2 @@
 sources += files('clamp.c', 'running.c')
+kernel_sources += files('kernels.c')

@@ -1,7 +1,7 @@
 /* The extreme so far along an axis, and its index. */
-#include "ops/arguments.h"
-#include "ops/stage.h"
-#include "ops/unaligned.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
+#include "plan/unaligned.h"
 #include "plans_extrema.h"
 
 #include <math.h>

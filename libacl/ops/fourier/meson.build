@@ -1,1 +1,2 @@
 sources += files('stft.c')
+kernel_sources += files('kernels.c')

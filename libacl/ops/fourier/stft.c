@@ -1,7 +1,8 @@
-#include "kernels/fourier.h"
-#include "ops/arguments.h"
-#include "ops/stage.h"
+#include "engines/map/stage.h"
+#include "ops/fourier/kernels.h"
+#include "plan/arguments.h"
 #include "plans_fourier.h"
+#include "settings/settings.h"
 #include "tensor/view.h"
 
 #include <math.h>

@@ -1,11 +1,11 @@
 /* Counts of the elements that fall in each bin. */
 #include "base/half.h"
-#include "ops/arguments.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
 #include "ops/indexing/lookup.h"
-#include "ops/map.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
-#include "ops/unaligned.h"
+#include "plan/arguments.h"
+#include "plan/unaligned.h"
 #include "plans_grouping.h"
 #include "tensor/view.h"
 

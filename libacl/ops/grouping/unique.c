@@ -1,12 +1,12 @@
 /* Runs of equal slices, in the given order or after sorting. */
-#include "kernels/sort_keys.h"
-#include "ops/arguments.h"
-#include "ops/dynamic.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
-#include "ops/map.h"
+#include "ops/sorting/key_kernels.h"
 #include "ops/sorting/rank.h"
-#include "ops/stage.h"
-#include "ops/unaligned.h"
+#include "plan/arguments.h"
+#include "plan/dynamic.h"
+#include "plan/unaligned.h"
 #include "plans_grouping.h"
 #include "tensor/view.h"
 

@@ -1,7 +1,7 @@
 /* NumPy's advanced indexing: an index tensor for each of several axes. */
+#include "engines/map/map.h"
+#include "engines/reduce/reduce.h"
 #include "ops/indexing/lookup.h"
-#include "ops/map.h"
-#include "ops/reduce.h"
 #include "plans_indexing.h"
 
 /* Whether a result of this shape suits `other`, which is the output or the values. */

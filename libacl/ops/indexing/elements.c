@@ -1,8 +1,8 @@
 /* An index for each element. */
-#include "ops/arguments.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
-#include "ops/map.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_indexing.h"
 #include "tensor/view.h"
 

@@ -1,10 +1,10 @@
 #include "ops/indexing/lookup.h"
 
 #include "base/half.h"
-#include "kernels/index.h"
-#include "kernels/move.h"
-#include "ops/arguments.h"
-#include "ops/stage.h"
+#include "engines/indices/kernels.h"
+#include "engines/map/move.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "tensor/iterator.h"
 #include "tensor/view.h"
 

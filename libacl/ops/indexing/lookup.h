@@ -1,8 +1,8 @@
 /* The indexing engine: reads or writes a tensor at positions that other tensors give. */
 #pragma once
 
-#include "kernels/map.h"
-#include "ops/indices.h"
+#include "engines/indices/indices.h"
+#include "engines/map/kernel.h"
 
 /* Element i of a lookup lies `positions[i] * scale` elements past element i of `base`. */
 typedef struct Lookup {

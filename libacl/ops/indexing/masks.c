@@ -1,9 +1,9 @@
 /* Operators on the true elements of a mask. Chunks of the mask are counted first, so that each then
  * knows where its results go. */
-#include "ops/arguments.h"
-#include "ops/dynamic.h"
-#include "ops/map.h"
-#include "ops/stage.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
+#include "plan/dynamic.h"
 #include "plans_indexing.h"
 #include "tensor/view.h"
 

@@ -1,9 +1,9 @@
 /* Each slice of an axis, several times in a row: a lookup whose indices come from the counts. */
-#include "ops/arguments.h"
-#include "ops/idle.h"
+#include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
-#include "ops/stage.h"
-#include "ops/unaligned.h"
+#include "plan/arguments.h"
+#include "plan/idle.h"
+#include "plan/unaligned.h"
 #include "plans_indexing.h"
 #include "tensor/view.h"
 

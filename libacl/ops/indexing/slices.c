@@ -1,8 +1,8 @@
 /* A vector of indices, each of which names a whole slice to write. */
-#include "ops/arguments.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
-#include "ops/map.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_indexing.h"
 #include "tensor/view.h"
 

@@ -1,4 +1,4 @@
-#include "ops/copy.h"
+#include "engines/map/copy.h"
 #include "plans_layout.h"
 
 Status plan_cast(Plan *plan, const Tensor *self, DType dtype, Tensor *out) {

@@ -1,5 +1,5 @@
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
+#include "plan/arguments.h"
 #include "plans_layout.h"
 
 Status plan_inplace_fill_tensor(Plan *plan, Tensor *self, const Tensor *value) {

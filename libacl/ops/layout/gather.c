@@ -1,8 +1,8 @@
 /* Whole slices, picked along one axis. */
-#include "kernels/move.h"
-#include "ops/arguments.h"
-#include "ops/indices.h"
-#include "ops/stage.h"
+#include "engines/indices/indices.h"
+#include "engines/map/move.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "plans_layout.h"
 
 #include <string.h>

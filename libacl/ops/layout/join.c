@@ -1,6 +1,6 @@
 /* Cat and Stack: each member is copied to its part of the result. */
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
+#include "plan/arguments.h"
 #include "plans_layout.h"
 #include "tensor/view.h"
 

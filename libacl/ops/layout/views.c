@@ -1,7 +1,7 @@
 #include "ops/layout/views.h"
 
-#include "ops/arguments.h"
-#include "ops/stage.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "plans_layout.h"
 #include "tensor/view.h"
 

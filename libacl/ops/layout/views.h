@@ -1,7 +1,7 @@
 /* Copies of a view that the arguments describe. Strides and offsets count elements. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* Makes a whole storage the view that the other arguments describe, which must stay inside it. */
 Status narrow_to_view(Tensor *storage, IntArray size, IntArray stride, int64_t offset);

@@ -1,10 +1,10 @@
 /* Distances between rows, from their differences in float64: near points lose no digits. */
 #include "ops/linear_algebra/distance.h"
 
-#include "ops/arguments.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
 #include "ops/linear_algebra/matrices.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_linear_algebra.h"
 #include "tensor/view.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* CdistBackward, from inputs that are each broadcast to [..., rows of x1, rows of x2, columns]. The
  * result is summed over the batch axes that `y` lacks. */

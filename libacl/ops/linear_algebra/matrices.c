@@ -1,6 +1,6 @@
 #include "ops/linear_algebra/matrices.h"
 
-#include "ops/copy.h"
+#include "engines/map/copy.h"
 #include "tensor/view.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
  * column, and give each matrix of a batch to one thread. */
 #pragma once
 
-#include "kernels/vectors.h"
-#include "ops/plan.h"
+#include "engines/gemm/vector_kernels.h"
+#include "plan/plan.h"
 
 /* The batch axes of `model`, and then a matrix. */
 Shape matrices_shape(const Tensor *model, int64_t rows, int64_t columns);

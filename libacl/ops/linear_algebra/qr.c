@@ -1,7 +1,7 @@
 /* QR factorisation, by Householder reflections. */
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
 #include "ops/linear_algebra/reflectors.h"
+#include "plan/arguments.h"
 #include "plans_linear_algebra.h"
 
 enum { MODE_REDUCED, MODE_COMPLETE, MODE_R };

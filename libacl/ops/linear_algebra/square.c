@@ -1,7 +1,7 @@
 /* Cholesky factors, inverses and determinants. Here matrices are stored row after row. */
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
 #include "ops/linear_algebra/matrices.h"
+#include "plan/arguments.h"
 #include "plans_linear_algebra.h"
 #include "tensor/view.h"
 

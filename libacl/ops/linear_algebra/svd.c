@@ -1,9 +1,9 @@
 /* Singular values by Golub and Kahan's method: reflections make the matrix bidiagonal, and shifted
  * QR sweeps make that diagonal. A wide matrix is taken as its transpose, and a tall one as the R of
  * its QR factorisation. */
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
 #include "ops/linear_algebra/reflectors.h"
+#include "plan/arguments.h"
 #include "plans_linear_algebra.h"
 #include "tensor/view.h"
 

@@ -1,5 +1,5 @@
-#include "ops/arguments.h"
-#include "ops/reduce.h"
+#include "engines/reduce/reduce.h"
+#include "plan/arguments.h"
 #include "plans_linear_algebra.h"
 
 Status plan_trace(Plan *plan, const Tensor *self, Tensor *out) {

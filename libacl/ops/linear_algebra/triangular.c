@@ -1,7 +1,7 @@
 /* Triangular systems, by substitution in float64 or complex128. */
-#include "ops/arguments.h"
+#include "engines/map/stage.h"
 #include "ops/linear_algebra/matrices.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_linear_algebra.h"
 #include "tensor/view.h"
 

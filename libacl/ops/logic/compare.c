@@ -1,5 +1,5 @@
-#include "ops/map.h"
-#include "ops/reduce.h"
+#include "engines/map/map.h"
+#include "engines/reduce/reduce.h"
 #include "plans_arithmetic.h"
 #include "plans_logic.h"
 

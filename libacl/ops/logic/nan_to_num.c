@@ -1,4 +1,4 @@
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "plans_logic.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
 /* Elementwise choice between two tensors. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* out = condition ? yes : no, broadcast, with the last two taken as `dtype`. They may be scalars,
  * or the same view as `out`. `condition` holds bool or uint8. */

@@ -1,7 +1,7 @@
 /* The cross entropy of logits with a distribution. */
-#include "ops/arguments.h"
-#include "ops/map.h"
-#include "ops/reduce.h"
+#include "engines/map/map.h"
+#include "engines/reduce/reduce.h"
+#include "plan/arguments.h"
 #include "plans_loss.h"
 #include "plans_softmax.h"
 

@@ -1,9 +1,9 @@
 /* Connectionist temporal classification, in float64. An item is one sequence of the batch. Its
  * states are its targets, with a blank before, between and after them. */
-#include "ops/arguments.h"
-#include "ops/indices.h"
+#include "engines/indices/indices.h"
+#include "engines/map/stage.h"
 #include "ops/loss/loss.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_loss.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* What the losses share. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 enum { LOSS_NONE, LOSS_MEAN, LOSS_SUM };
 

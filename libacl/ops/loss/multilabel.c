@@ -1,10 +1,10 @@
 /* The hinge loss between each sample's target classes and its other classes. An item is a sample.
  */
-#include "ops/arguments.h"
-#include "ops/indices.h"
+#include "engines/indices/indices.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
 #include "ops/loss/loss.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_loss.h"
 
 #include <string.h>

@@ -1,11 +1,11 @@
 /* Negative log likelihood. Only the scores that targets name are read, where they lie, and the
  * arithmetic on those few is in float64. */
-#include "ops/arguments.h"
-#include "ops/idle.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
 #include "ops/loss/loss.h"
-#include "ops/map.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
+#include "plan/idle.h"
 #include "plans_loss.h"
 #include "tensor/view.h"
 

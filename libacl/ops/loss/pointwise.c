@@ -1,7 +1,7 @@
 /* Losses that are a formula of each element, and then perhaps a sum or a mean. */
+#include "engines/map/map.h"
+#include "engines/reduce/reduce.h"
 #include "ops/loss/loss.h"
-#include "ops/map.h"
-#include "ops/reduce.h"
 #include "plans_loss.h"
 
 /* The inputs start with the prediction and the target, which give the result its type. */

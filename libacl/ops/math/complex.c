@@ -1,5 +1,5 @@
 /* Between complex numbers and their coordinates. */
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "plans_math.h"
 #include "tensor/view.h"
 

@@ -1,1 +1,8 @@
 sources += files('complex.c', 'logit.c', 'pow.c')
+kernel_sources += files(
+  'erf_kernels.c',
+  'exp_kernels.c',
+  'pow_kernels.c',
+  'special_kernels.c',
+  'trig_kernels.c',
+)

@@ -1,4 +1,4 @@
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "plans_math.h"
 
 /* Null unless the exponent has a kernel of its own. */

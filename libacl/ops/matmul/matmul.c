@@ -1,8 +1,8 @@
 #include "ops/matmul/matmul.h"
 
-#include "ops/arguments.h"
-#include "ops/product.h"
-#include "ops/stage.h"
+#include "engines/gemm/product.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "tensor/view.h"
 
 /* The result's shape, as matrices. */

@@ -1,7 +1,7 @@
 /* NumPy's rules for products of vectors, matrices and batches. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* out = alpha * product + beta * tensor. */
 typedef struct Addend {

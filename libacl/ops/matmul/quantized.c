@@ -1,7 +1,7 @@
 /* Products with weights that are quantised, or prepared beforehand. */
-#include "kernels/gemm.h"
-#include "ops/arguments.h"
-#include "ops/product.h"
+#include "engines/gemm/kernels.h"
+#include "engines/gemm/product.h"
+#include "plan/arguments.h"
 #include "plans_matmul.h"
 #include "tensor/view.h"
 

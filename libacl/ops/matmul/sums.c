@@ -1,8 +1,8 @@
 /* Products that become plain ones once their operands are viewed as matrices. */
-#include "ops/arguments.h"
-#include "ops/map.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "ops/matmul/matmul.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_matmul.h"
 #include "tensor/view.h"
 

@@ -1,6 +1,6 @@
 /* Normalisations with a weight and a bias for each channel. */
-#include "ops/arguments.h"
 #include "ops/normalization/engine.h"
+#include "plan/arguments.h"
 #include "plans_normalization.h"
 
 static Status read_batch_norm(const Tensor *input, const Tensor *weight, bool training, double eps,

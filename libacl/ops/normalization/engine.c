@@ -1,8 +1,8 @@
 #include "ops/normalization/engine.h"
 
-#include "ops/arguments.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
+#include "plan/arguments.h"
 
 enum { ELEMENT_COST = 12, MOST_CHUNK_ROWS = 64, FEWEST_CHUNKS = 16 };
 

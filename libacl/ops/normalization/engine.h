@@ -1,8 +1,8 @@
 /* What the normalisations share: checking and staging the operands of their kernels. */
 #pragma once
 
-#include "kernels/normalize.h"
-#include "ops/lines.h"
+#include "engines/lines/lines.h"
+#include "ops/normalization/kernels.h"
 
 typedef struct Norm {
     const Tensor *input;

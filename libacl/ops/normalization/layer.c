@@ -1,9 +1,9 @@
 /* Normalisations over the last axes. */
 #include "ops/normalization/layer.h"
 
-#include "ops/arguments.h"
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "ops/normalization/engine.h"
+#include "plan/arguments.h"
 #include "plans_normalization.h"
 
 static Norm norm_from_axis(const Tensor *input, int first, double epsilon) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 Status plan_single_layer_norm(Plan *plan, const Tensor *x, const Tensor *gamma, const Tensor *beta,
                               int64_t norm_axis, int64_t params_axis, double epsilon, Tensor *y,

@@ -1,7 +1,7 @@
 /* Whole steps of an optimiser. Half types are computed in float32, and rounded once. */
-#include "ops/arguments.h"
-#include "ops/map.h"
-#include "ops/stage.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "plans_optimizer.h"
 
 /* `tensor` itself, with any strides, unless it needs a wider type. */

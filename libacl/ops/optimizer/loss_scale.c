@@ -1,6 +1,6 @@
 /* Dynamic loss scaling, for training in half precision. */
-#include "kernels/unscale.h"
-#include "ops/stage.h"
+#include "engines/map/stage.h"
+#include "ops/optimizer/unscale.h"
 #include "plans_optimizer.h"
 #include "tensor/iterator.h"
 

@@ -1,4 +1,4 @@
-#include "ops/map.h"
+#include "engines/map/map.h"
 #include "plans_optimizer.h"
 
 /* `value` has no say in the result's type. */

@@ -1,6 +1,6 @@
 /* Checks a pool's arguments, and finds its windows. */
-#include "ops/arguments.h"
 #include "ops/pooling/windows.h"
+#include "plan/arguments.h"
 
 /* Every axis starts as one that is not pooled. */
 static Status begin_windows(const Tensor *self, int axes, Windows *windows) {

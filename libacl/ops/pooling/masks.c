@@ -2,7 +2,7 @@
  * size it for a chip. Here it begins with the positions, as int64 or else int32, and FILLER
  * follows. One with no room for them is only filled, and the backward form finds the maxima again.
  */
-#include "ops/copy.h"
+#include "engines/map/copy.h"
 #include "ops/pooling/pools.h"
 
 enum { FILLER = -1 };

@@ -1,4 +1,4 @@
-/* The plans that spec/pooling.toml names. `axes` is the number of pooled axes. */
+/* The plans that ops/pooling/spec.toml names. `axes` is the number of pooled axes. */
 #pragma once
 
 #include "ops/pooling/windows.h"

@@ -1,9 +1,9 @@
 /* Runs the pooling kernels on contiguous float32, float64 or int64. */
 #include "ops/pooling/windows.h"
 
-#include "ops/arguments.h"
-#include "ops/indices.h"
-#include "ops/stage.h"
+#include "engines/indices/indices.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 
 typedef struct PoolStep {
     PoolFunction *function;

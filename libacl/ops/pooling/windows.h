@@ -1,8 +1,8 @@
 /* The pooling engine, for the last one to three axes of a tensor. */
 #pragma once
 
-#include "kernels/pooling.h"
-#include "ops/plan.h"
+#include "ops/pooling/kernels.h"
+#include "plan/plan.h"
 
 /* As clients give it. A list has one entry, or one for each axis. An empty stride is the kernel's
  * size, and an empty padding or dilation is none. */

@@ -1,8 +1,8 @@
 /* Uniform and normal distributions. */
-#include "ops/map.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "ops/random/draw.h"
 #include "ops/random/formats.h"
-#include "ops/stage.h"
 #include "plans_random.h"
 
 static Status make_uniform(const Draw *draw, const Batch *batch) {

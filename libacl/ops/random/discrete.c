@@ -1,7 +1,7 @@
 /* Random integers, coin tosses and shuffles. */
+#include "engines/map/stage.h"
 #include "ops/random/draw.h"
 #include "ops/random/formats.h"
-#include "ops/stage.h"
 #include "plans_random.h"
 #include "tensor/view.h"
 

@@ -1,8 +1,8 @@
 #include "ops/random/draw.h"
 
-#include "kernels/move.h"
-#include "ops/arguments.h"
-#include "ops/stage.h"
+#include "engines/map/move.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 
 enum { BATCH_WORDS = 1024 };
 

@@ -2,8 +2,8 @@
  * sequence, so that neither threads nor strides change it. */
 #pragma once
 
-#include "kernels/random.h"
-#include "ops/plan.h"
+#include "ops/random/kernels.h"
+#include "plan/plan.h"
 
 #include <math.h>
 

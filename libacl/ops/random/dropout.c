@@ -1,8 +1,8 @@
 /* Dropout, through a mask of one bit an element. */
-#include "ops/arguments.h"
-#include "ops/map.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "ops/random/draw.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_random.h"
 
 #include <string.h>

@@ -1,1 +1,2 @@
 sources += files('continuous.c', 'discrete.c', 'draw.c', 'dropout.c', 'multinomial.c')
+kernel_sources += files('kernels.c')

@@ -1,8 +1,8 @@
 /* Indices drawn in proportion to weights. */
-#include "ops/arguments.h"
-#include "ops/copy.h"
+#include "engines/map/copy.h"
 #include "ops/random/draw.h"
 #include "ops/sorting/rank.h"
+#include "plan/arguments.h"
 #include "plans_random.h"
 
 /* Checks contiguous float64 rows, and may turn them into running totals. An item is a row. */

@@ -1,8 +1,8 @@
 /* Running sums and products. */
-#include "kernels/scan.h"
-#include "ops/arguments.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
+#include "ops/reduction/scan_kernels.h"
+#include "plan/arguments.h"
 #include "plans_reduction.h"
 
 /* Both sides are contiguous blocks of [length, inner]. An item is a strip of a block's columns. */

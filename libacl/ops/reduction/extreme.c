@@ -1,6 +1,6 @@
 /* The largest and smallest elements and their positions, and All and Any. */
-#include "ops/arguments.h"
-#include "ops/reduce.h"
+#include "engines/reduce/reduce.h"
+#include "plan/arguments.h"
 #include "plans_reduction.h"
 #include "tensor/view.h"
 

@@ -1,1 +1,8 @@
 sources += files('cumulative.c', 'extreme.c', 'norm.c', 'sum.c', 'variance.c')
+kernel_sources += files(
+  'extreme_kernels.c',
+  'find_kernels.c',
+  'norm_kernels.c',
+  'scan_kernels.c',
+  'sum_kernels.c',
+)

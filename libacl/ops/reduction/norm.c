@@ -1,10 +1,10 @@
 /* Vector norms. */
 #include "ops/reduction/norm.h"
 
-#include "ops/arguments.h"
+#include "engines/map/map.h"
+#include "engines/reduce/reduce.h"
 #include "ops/logic/where.h"
-#include "ops/map.h"
-#include "ops/reduce.h"
+#include "plan/arguments.h"
 #include "plans_arithmetic.h"
 #include "plans_reduction.h"
 

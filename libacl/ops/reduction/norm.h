@@ -2,7 +2,7 @@
  * for an infinity. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* y = the norm before its root is taken. */
 Status plan_norm_fold(Plan *plan, const Tensor *x, double p, IntArray axes, bool keep_axes,

@@ -1,6 +1,6 @@
 /* Sums, means and products. */
-#include "ops/arguments.h"
-#include "ops/reduce.h"
+#include "engines/reduce/reduce.h"
+#include "plan/arguments.h"
 #include "plans_reduction.h"
 
 static Status plan_total(Plan *plan, const ReduceKernel *kernel, const Tensor *self, IntArray dims,

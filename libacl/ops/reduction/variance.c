@@ -1,7 +1,7 @@
 /* Variances and standard deviations, from the mean and then the deviations from it. Both are
  * computed in 64 bits, so that a large mean costs no accuracy and squares do not overflow. */
-#include "ops/copy.h"
-#include "ops/reduce.h"
+#include "engines/map/copy.h"
+#include "engines/reduce/reduce.h"
 #include "plans_reduction.h"
 
 #include <math.h>

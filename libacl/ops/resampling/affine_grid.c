@@ -1,6 +1,6 @@
 /* The points of a regular grid, moved by an affine map. */
-#include "ops/arguments.h"
-#include "ops/map.h"
+#include "engines/map/map.h"
+#include "plan/arguments.h"
 #include "plans_creation.h"
 #include "plans_resampling.h"
 #include "tensor/view.h"

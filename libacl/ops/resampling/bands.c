@@ -1,7 +1,7 @@
 #include "ops/resampling/bands.h"
 
-#include "kernels/resample.h"
-#include "ops/unaligned.h"
+#include "ops/resampling/kernels.h"
+#include "plan/unaligned.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The weights with which a filter resizes one axis. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 typedef enum Filter {
     FILTER_NEAREST,
@@ -23,7 +23,7 @@ typedef struct AxisResize {
 
 bool resize_is_identity(const AxisResize *resize);
 
-/* Fills a Band (kernels/resample.h) for each result, and their table of weights. */
+/* Fills a Band (ops/resampling/kernels.h) for each result, and their table of weights. */
 Status plan_bands(Plan *plan, const AxisResize *resize, Place *bands, Place *weights);
 
 /* The gradient of a single row, with no table: making one would take longer than using it. */

@@ -1,9 +1,9 @@
 #include "ops/resampling/grid.h"
 
-#include "kernels/resample.h"
-#include "ops/arguments.h"
-#include "ops/lines.h"
-#include "ops/stage.h"
+#include "engines/lines/lines.h"
+#include "engines/map/stage.h"
+#include "ops/resampling/kernels.h"
+#include "plan/arguments.h"
 
 typedef struct Sampler {
     GridSampling sampling;

@@ -1,7 +1,7 @@
 /* Sampling of images at the points of a grid. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 typedef struct GridOptions {
     int axes;

@@ -1,10 +1,10 @@
 /* One pass for each axis that changes. */
 #include "ops/resampling/interpolate.h"
 
-#include "kernels/resample.h"
-#include "ops/arguments.h"
-#include "ops/lines.h"
-#include "ops/stage.h"
+#include "engines/lines/lines.h"
+#include "engines/map/stage.h"
+#include "ops/resampling/kernels.h"
+#include "plan/arguments.h"
 
 typedef struct PassJob {
     const ResampleKernels *kernels;

@@ -1,7 +1,7 @@
 /* One gather for each axis, from a table of positions. */
 #include "ops/resampling/nearest.h"
 
-#include "ops/arguments.h"
+#include "plan/arguments.h"
 #include "plans_layout.h"
 
 #include <string.h>

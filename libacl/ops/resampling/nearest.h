@@ -1,7 +1,7 @@
 /* Resizing, in which each element of the result is one of the input. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 enum { RESIZED_AXES = 3 };
 

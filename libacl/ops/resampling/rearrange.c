@@ -1,8 +1,8 @@
 /* Unpooling and the shuffle of channels, as scatters and copies. */
 #include "ops/resampling/rearrange.h"
 
-#include "ops/arguments.h"
-#include "ops/stage.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "plans_indexing.h"
 #include "plans_resampling.h"
 #include "tensor/view.h"

@@ -1,1 +1,2 @@
 sources += files('rotary.c')
+kernel_sources += files('kernels.c')

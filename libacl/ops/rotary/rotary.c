@@ -1,10 +1,10 @@
 /* Rotary position embedding and its gradient. Rows are used where they lie. */
-#include "kernels/rotary.h"
+#include "ops/rotary/kernels.h"
 
-#include "ops/arguments.h"
-#include "ops/map.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
+#include "plan/arguments.h"
 #include "plans_rotary.h"
 #include "tensor/iterator.h"
 #include "tensor/view.h"

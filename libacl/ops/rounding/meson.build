@@ -1,1 +1,2 @@
 sources += files('round.c')
+kernel_sources += files('kernels.c')

@@ -1,7 +1,7 @@
 #include "ops/single/formats.h"
 
-#include "ops/arguments.h"
-#include "ops/relayout.h"
+#include "engines/map/relayout.h"
+#include "plan/arguments.h"
 #include "tensor/layout.h"
 
 Status plan_single_identity(Plan *plan, const Tensor *x, Tensor *y) {

@@ -1,7 +1,7 @@
 /* The types that change a tensor's format. Their operands may be blocked. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 Status plan_single_identity(Plan *plan, const Tensor *x, Tensor *y);
 

@@ -1,7 +1,7 @@
 #include "ops/single/plans.h"
 
-#include "ops/arguments.h"
-#include "ops/map.h"
+#include "engines/map/map.h"
+#include "plan/arguments.h"
 #include "plans_layout.h"
 #include "plans_reduction.h"
 

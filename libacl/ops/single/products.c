@@ -1,7 +1,7 @@
 #include "ops/single/products.h"
 
-#include "ops/arguments.h"
 #include "ops/matmul/matmul.h"
+#include "plan/arguments.h"
 #include "tensor/layout.h"
 #include "tensor/view.h"
 

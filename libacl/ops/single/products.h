@@ -1,4 +1,4 @@
-/* Plans for the types in spec/single/products.toml. A bias may be null. */
+/* Plans for the types in ops/single/products.toml. A bias may be null. */
 #pragma once
 
 #include "ops/convolution/convolution.h"

@@ -1,7 +1,8 @@
 #include "ops/single/recurrence.h"
 
-#include "gemm/gemm.h"
-#include "ops/product.h"
+#include "engines/gemm/gemm.h"
+#include "engines/gemm/product.h"
+#include "settings/settings.h"
 
 typedef struct Loop {
     const CellKernels *kernels;

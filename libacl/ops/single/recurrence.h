@@ -2,8 +2,8 @@
  * from the first step to the last. */
 #pragma once
 
-#include "kernels/recurrent.h"
-#include "ops/plan.h"
+#include "ops/single/recurrent_kernels.h"
+#include "plan/plan.h"
 
 /* All are float32, and all but the weight and the bias are contiguous. */
 typedef struct Recurrence {

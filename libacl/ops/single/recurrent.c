@@ -1,10 +1,10 @@
 #include "ops/single/recurrent.h"
 
-#include "ops/arguments.h"
-#include "ops/product.h"
-#include "ops/reduce.h"
+#include "engines/gemm/product.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
 #include "ops/single/recurrence.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "tensor/view.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
  * a leading axis of one element may be present or not. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 typedef enum CellKind { CELL_LSTM, CELL_GRU } CellKind;
 
@@ -33,7 +33,8 @@ typedef struct RecurrentGradients {
 
 #define RECORDS(...) ((const Tensor *const[]){__VA_ARGS__})
 
-/* `records` has a tensor for each of the cell's fields but the mask: see kernels/recurrent.h. */
+/* `records` has a tensor for each of the cell's fields but the mask: see
+ * ops/single/recurrent_kernels.h. */
 Status plan_recurrent(Plan *plan, RecurrentLayer layer, const Tensor *const *records);
 
 Status plan_recurrent_backward(Plan *plan, RecurrentLayer layer, const Tensor *const *records,

@@ -1,1 +1,2 @@
 sources += files('softmax.c')
+kernel_sources += files('f64_kernels.c', 'kernels.c')

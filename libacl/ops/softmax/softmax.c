@@ -1,9 +1,9 @@
 #include "ops/softmax/softmax.h"
 
-#include "ops/arguments.h"
-#include "ops/lines.h"
-#include "ops/reduce.h"
-#include "ops/stage.h"
+#include "engines/lines/lines.h"
+#include "engines/map/stage.h"
+#include "engines/reduce/reduce.h"
+#include "plan/arguments.h"
 #include "plans_softmax.h"
 #include "tensor/view.h"
 

@@ -1,7 +1,8 @@
 #include "ops/sorting/rank.h"
 
-#include "kernels/sort_keys.h"
-#include "ops/stage.h"
+#include "engines/map/stage.h"
+#include "ops/sorting/key_kernels.h"
+#include "settings/settings.h"
 #include "tensor/view.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The engine under sorts and selections. Its time is linear in the length of a row. */
 #pragma once
 
-#include "ops/plan.h"
+#include "plan/plan.h"
 
 /* Which of a row's ranked elements are the result. */
 typedef enum Pick { PICK_ALL, PICK_LAST, PICK_MEDIAN, PICK_MEDIAN_OF_NUMBERS } Pick;

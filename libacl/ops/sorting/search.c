@@ -1,8 +1,8 @@
 /* Binary search in sorted rows. */
-#include "ops/arguments.h"
-#include "ops/indices.h"
-#include "ops/map.h"
-#include "ops/stage.h"
+#include "engines/indices/indices.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "plans_sorting.h"
 
 typedef union __attribute__((packed, may_alias)) Wide {

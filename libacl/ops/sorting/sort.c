@@ -1,7 +1,7 @@
 /* Sorts and order statistics. */
-#include "ops/arguments.h"
+#include "engines/map/stage.h"
 #include "ops/sorting/rank.h"
-#include "ops/stage.h"
+#include "plan/arguments.h"
 #include "plans_sorting.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-"""One module of records for each file in libacl/spec."""
+"""One module of records for each family in libacl/ops."""
 
 import importlib
 import pkgutil

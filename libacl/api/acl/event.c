@@ -1,0 +1,106 @@
+#include "runtime/event.h"
+#include "acl/acl_rt.h"
+#include "exec/guards.h"
+#include "runtime/entry.h"
+
+/* Prebuilt clients pass a hint that acl_rt.h has no name for. */
+enum { HINT_FLAGS = 15 };
+
+static Status create(const char *call, aclrtEvent *event, uint32_t flag) {
+    TRY(enter_runtime_call(call));
+    REQUIRE(event);
+    if (flag > HINT_FLAGS) {
+        return FAIL(ACL_ERROR_API_NOT_SUPPORT,
+                    "flag is %#x, but pyacl does not support external or shared events; pass flags "
+                    "such as ACL_EVENT_SYNC",
+                    flag);
+    }
+    return event_create(flag == ACL_EVENT_CAPTURE_STREAM_PROGRESS, event);
+}
+
+aclError aclrtCreateEvent(aclrtEvent *event) {
+    return create(__func__, event, 0);
+}
+
+aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag) {
+    return create(__func__, event, flag);
+}
+
+aclError aclrtCreateEventExWithFlag(aclrtEvent *event, uint32_t flag) {
+    return create(__func__, event, flag);
+}
+
+aclError aclrtDestroyEvent(aclrtEvent event) {
+    ENTER_RUNTIME();
+    return event_destroy(event);
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
+    ENTER_RUNTIME();
+    return event_record(event, stream);
+}
+
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
+    ENTER_RUNTIME();
+    return event_reset(event, stream);
+}
+
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
+    ENTER_RUNTIME();
+    return event_queue_wait(event, stream);
+}
+
+aclError aclrtSynchronizeEvent(aclrtEvent event) {
+    ENTER_RUNTIME();
+    TRY(guards_require_launching());
+    return event_synchronize(event, NEVER);
+}
+
+aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout) {
+    ENTER_RUNTIME();
+    Deadline deadline = NEVER;
+    TRY(deadline_after(timeout, &deadline));
+    TRY(guards_require_launching());
+    return event_synchronize(event, deadline);
+}
+
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *status) {
+    ENTER_RUNTIME();
+    REQUIRE(status);
+    bool is_complete = false;
+    Status result = event_query(event, &is_complete);
+    if (result == ACL_SUCCESS || is_complete) {
+        *status =
+            is_complete ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
+    }
+    return result;
+}
+
+aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus *status) {
+    ENTER_RUNTIME();
+    REQUIRE(status);
+    bool is_complete = false;
+    Status result = event_query(event, &is_complete);
+    if (result == ACL_SUCCESS || is_complete) {
+        *status = is_complete ? ACL_EVENT_STATUS_COMPLETE : ACL_EVENT_STATUS_NOT_READY;
+    }
+    return result;
+}
+
+aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus *status) {
+    ENTER_RUNTIME();
+    REQUIRE(status);
+    bool are_over = false;
+    TRY(event_query_waits(event, &are_over));
+    *status = are_over ? ACL_EVENT_WAIT_STATUS_COMPLETE : ACL_EVENT_WAIT_STATUS_NOT_READY;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endEvent) {
+    ENTER_RUNTIME();
+    REQUIRE(ms);
+    int64_t elapsed = 0;
+    TRY(event_elapsed_ns(startEvent, endEvent, &elapsed));
+    *ms = (float)((double)elapsed / 1e6);
+    return ACL_SUCCESS;
+}

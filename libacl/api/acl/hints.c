@@ -1,0 +1,100 @@
+#include "acl/acl_hints.h"
+#include "runtime/entry.h"
+#include "runtime/state.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { OPTION_COUNT = 64, OPTION_CAPACITY = 4096 };
+
+/* Guarded by the runtime's lock. */
+static char compile_options[OPTION_COUNT][OPTION_CAPACITY];
+
+/* PyTorch reads one before each launch. */
+static _Atomic int64_t system_parameters[OPTION_COUNT];
+
+static Status enter_with_option(const char *call, int opt) {
+    TRY(enter_call(call));
+    if (opt < 0 || opt >= OPTION_COUNT) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "opt is %d; pass 0 to %d", opt, OPTION_COUNT - 1);
+    }
+    return ACL_SUCCESS;
+}
+
+static const char *compile_option(aclCompileOpt opt) {
+    const char *value = compile_options[opt];
+    return opt == ACL_OP_JIT_COMPILE && value[0] == '\0' ? "disable" : value;
+}
+
+aclError aclSetCompileopt(aclCompileOpt opt, const char *value) {
+    TRY(enter_with_option(__func__, (int)opt));
+    REQUIRE(value);
+    size_t length = strlen(value);
+    if (length >= OPTION_CAPACITY) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "value has %zu bytes; pass at most %d", length,
+                    OPTION_CAPACITY - 1);
+    }
+    LOCK_RUNTIME();
+    memcpy(compile_options[opt], value, length + 1);
+    return ACL_SUCCESS;
+}
+
+size_t aclGetCompileoptSize(aclCompileOpt opt) {
+    if (enter_with_option(__func__, (int)opt) != ACL_SUCCESS) {
+        return 0;
+    }
+    LOCK_RUNTIME();
+    return strlen(compile_option(opt)) + 1;
+}
+
+aclError aclGetCompileopt(aclCompileOpt opt, char *value, size_t length) {
+    TRY(enter_with_option(__func__, (int)opt));
+    REQUIRE(value);
+    LOCK_RUNTIME();
+    size_t size = strlen(compile_option(opt)) + 1;
+    if (length < size) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "length is %zu; pass room for %zu bytes", length,
+                    size);
+    }
+    memcpy(value, compile_option(opt), size);
+    return ACL_SUCCESS;
+}
+
+aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value) {
+    TRY(enter_with_option(__func__, (int)opt));
+    system_parameters[opt] = value;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t *value) {
+    TRY(enter_with_option(__func__, (int)opt));
+    REQUIRE(value);
+    *value = system_parameters[opt];
+    return ACL_SUCCESS;
+}
+
+aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value) {
+    (void)value;
+    return enter_with_option(__func__, (int)opt);
+}
+
+aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
+    ENTER();
+    if (mode != ACL_RT_OVERFLOW_MODE_INFNAN) {
+        return FAIL(ACL_ERROR_API_NOT_SUPPORT,
+                    "mode is %d, but overflow always gives infinity; pass "
+                    "ACL_RT_OVERFLOW_MODE_INFNAN",
+                    (int)mode);
+    }
+    return ACL_SUCCESS;
+}
+
+aclError aclrtSetOpExecuteTimeOut(uint32_t timeout) {
+    (void)timeout;
+    return enter_call(__func__);
+}
+
+aclError aclrtSetOpWaitTimeout(uint32_t timeout) {
+    (void)timeout;
+    return enter_call(__func__);
+}

@@ -1,0 +1,112 @@
+/* Starting, stopping, and what can be asked before either. */
+#include "acl/acl.h"
+#include "aclnn/aclnn_base.h"
+#include "exec/custom/custom.h"
+#include "pyacl/pyacl.h"
+#include "runtime/config_file.h"
+#include "runtime/entry.h"
+#include "runtime/lifetime.h"
+#include "runtime/state.h"
+#include "settings/settings.h"
+
+#include <string.h>
+
+aclError aclInit(const char *configPath) {
+    ENTER();
+    int default_device = NO_DEVICE;
+    if (runtime_phase != PHASE_RUNNING) {
+        TRY(config_file_read(configPath, &default_device));
+        TRY(devices_refresh());
+        if (default_device != NO_DEVICE) {
+            TRY(device_require(default_device, "configPath's default_device"));
+        }
+        TRY(custom_load_listed_libraries());
+    }
+    return runtime_start(default_device);
+}
+
+aclnnStatus aclnnInit(const char *configPath) {
+    ENTER();
+    return config_file_read(configPath, &(int){0});
+}
+
+aclnnStatus aclnnFinalize(void) {
+    return enter_call(__func__);
+}
+
+aclError aclFinalize(void) {
+    ENTER();
+    return runtime_stop();
+}
+
+aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *patchVersion) {
+    ENTER();
+    REQUIRE(majorVersion);
+    REQUIRE(minorVersion);
+    REQUIRE(patchVersion);
+    *majorVersion = 1;
+    *minorVersion = 0;
+    *patchVersion = 0;
+    return ACL_SUCCESS;
+}
+
+/* From 8.2 on, PyTorch promotes the arguments of clamp and sends infinity norms to aclnn. From 8.3
+ * on, it would expect aclInit's file to choose a device for every thread. */
+static const char TOOLKIT_VERSION[] = "8.2.RC1";
+
+aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version) {
+    (void)name;
+    ENTER();
+    REQUIRE(version);
+    memcpy(version->version, TOOLKIT_VERSION, sizeof TOOLKIT_VERSION);
+    return ACL_SUCCESS;
+}
+
+aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value) {
+    ENTER();
+    REQUIRE(value);
+    if (cannAttr != ACL_CANN_ATTR_INF_NAN) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "cannAttr is %d; pass ACL_CANN_ATTR_INF_NAN",
+                    (int)cannAttr);
+    }
+    *value = 1;
+    return ACL_SUCCESS;
+}
+
+const char *aclrtGetSocName(void) {
+    return enter_call(__func__) == ACL_SUCCESS ? settings()->soc : NULL;
+}
+
+const char *pyaclGetVersion(void) {
+    return PYACL_VERSION;
+}
+
+aclError pyaclGetIsa(const char **name) {
+    ENTER();
+    REQUIRE(name);
+    *name = isa_name(selected_isa);
+    return ACL_SUCCESS;
+}
+
+const char *pyaclGetUsableIsa(size_t index) {
+    for (Isa isa = 0; isa < ISA_COUNT; isa++) {
+        if (isa_usable(isa) && index-- == 0) {
+            return isa_name(isa);
+        }
+    }
+    return NULL;
+}
+
+aclError pyaclGetThreadCount(uint32_t *count) {
+    ENTER();
+    REQUIRE(count);
+    *count = (uint32_t)settings()->threads;
+    return ACL_SUCCESS;
+}
+
+bool pyaclIsLiveHandle(const void *handle) {
+    handles_lock();
+    bool is_live = handle_find(handle) != NULL;
+    handles_unlock();
+    return is_live;
+}

@@ -1,0 +1,145 @@
+/* Streams and their host callbacks. */
+#include "runtime/stream.h"
+#include "acl/acl_rt.h"
+#include "exec/guards.h"
+#include "runtime/callback.h"
+#include "runtime/entry.h"
+#include "runtime/exit.h"
+#include "runtime/interrupt.h"
+#include "runtime/subscription.h"
+
+aclError aclrtCreateStream(aclrtStream *stream) {
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    return stream_create(stream);
+}
+
+aclError aclrtCreateStreamWithConfig(aclrtStream *stream, uint32_t priority, uint32_t flag) {
+    (void)priority;
+    (void)flag;
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    return stream_create(stream);
+}
+
+aclError aclrtCtxGetCurrentDefaultStream(aclrtStream *stream) {
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    TRY(stream_find(NULL, &found));
+    *stream = found->handle;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtDestroyStream(aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    return stream_destroy(stream, false);
+}
+
+aclError aclrtDestroyStreamForce(aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(stream);
+    return stream_destroy(stream, true);
+}
+
+aclError aclrtSynchronizeStream(aclrtStream stream) {
+    ENTER_RUNTIME();
+    TRY(guards_require_launching());
+    return stream_synchronize(stream, NEVER);
+}
+
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) {
+    ENTER_RUNTIME();
+    Deadline deadline = NEVER;
+    TRY(deadline_after(timeout, &deadline));
+    TRY(guards_require_launching());
+    return stream_synchronize(stream, deadline);
+}
+
+void pyaclSetInterruptCheck(pyaclInterruptCheck check, void *data) {
+    interrupter_set(check, data);
+}
+
+void pyaclSetSigintCheck(pyaclInterruptCheck check, void *data) {
+    interrupter_set_for_sigint(check, data);
+}
+
+aclError pyaclFinishAtExit(bool drop) {
+    set_current_call(__func__); /* a process that never used the library starts no tool now */
+    return runtime_phase == PHASE_RUNNING ? exit_finish_work(drop) : ACL_SUCCESS;
+}
+
+static Status query(aclrtStream stream, bool reports, aclrtStreamStatus *status) {
+    REQUIRE(status);
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    TRY(stream_find(stream, &found));
+    TRY(stream_require_not_capturing(found));
+    *status = stream_query(found) ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+    const Failures *failures = &found->queue.failures;
+    return reports ? failures_report(failures, found->device) : failures_peek(failures);
+}
+
+aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
+    ENTER_RUNTIME();
+    TRY(guards_require_launching());
+    return query(stream, true, status);
+}
+
+aclError pyaclPeekStream(aclrtStream stream, aclrtStreamStatus *status) {
+    ENTER_RUNTIME();
+    return query(stream, false, status);
+}
+
+aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
+    ENTER_RUNTIME();
+    if (mode != ACL_CONTINUE_ON_FAILURE && mode != ACL_STOP_ON_FAILURE) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "mode is %llu; pass ACL_CONTINUE_ON_FAILURE or ACL_STOP_ON_FAILURE",
+                    (unsigned long long)mode);
+    }
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    return stream_find(stream, &found);
+}
+
+aclError aclrtStreamGetId(aclrtStream stream, int32_t *streamId) {
+    ENTER_RUNTIME();
+    REQUIRE(streamId);
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    TRY(stream_find(stream, &found));
+    *streamId = found->id;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtSubscribeReport(uint64_t threadId, aclrtStream stream) {
+    ENTER_RUNTIME();
+    return subscription_begin(threadId, stream);
+}
+
+aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream) {
+    ENTER_RUNTIME();
+    return subscription_end(threadId, stream);
+}
+
+aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBlockType blockType,
+                             aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(fn);
+    if (blockType != ACL_CALLBACK_BLOCK && blockType != ACL_CALLBACK_NO_BLOCK) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "blockType is %d; pass ACL_CALLBACK_NO_BLOCK or ACL_CALLBACK_BLOCK",
+                    (int)blockType);
+    }
+    return callback_launch(fn, userData, blockType == ACL_CALLBACK_BLOCK, stream);
+}
+
+aclError aclrtProcessReport(int32_t timeout) {
+    ENTER_RUNTIME();
+    Deadline deadline = NEVER;
+    TRY(deadline_after(timeout, &deadline));
+    return callback_process(deadline);
+}

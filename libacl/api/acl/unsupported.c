@@ -1,0 +1,63 @@
+/* Calls that are out of scope, but that clients need in order to load. No header declares them.
+ * Each ignores its arguments, so one signature serves them all. */
+#include "runtime/entry.h"
+
+/* Not ACL_ERROR_RT_FEATURE_NOT_SUPPORT, which PyTorch takes for a warning, and goes on. */
+static Status refuse(const char *call, const char *feature) {
+    set_current_call(call);
+    return FAIL(ACL_ERROR_API_NOT_SUPPORT, "pyacl does not support %s", feature);
+}
+
+#define UNSUPPORTED(name, feature)                               \
+    __attribute__((visibility("default"))) aclError name(void) { \
+        return refuse(#name, feature);                           \
+    }
+
+static const char COLLECTIVES[] = "HCCL collectives; use one process, or gloo on CPU tensors";
+static const char BINARIES[] = "device kernel binaries";
+static const char DUMPS[] = "operator dumps";
+static const char OVERFLOW_STATUS[] = "the overflow status; look for infinities in the results";
+static const char SHARING[] = "sharing device memory between processes";
+static const char PROFILING[] = "the device profiler";
+static const char UPDATES[] = "updating the tasks of a graph; capture a new one";
+static const char CONDITIONS[] = "conditional nodes in a graph";
+static const char PRINTING[] = "printing a graph; trace its replay with PYACL_TRACE";
+
+UNSUPPORTED(HcclGetRootInfo, COLLECTIVES)
+UNSUPPORTED(HcclCommInitAll, COLLECTIVES)
+UNSUPPORTED(HcclCommInitRootInfo, COLLECTIVES)
+UNSUPPORTED(HcclCommInitRootInfoConfig, COLLECTIVES)
+UNSUPPORTED(aclrtBinaryLoadFromData, BINARIES)
+UNSUPPORTED(aclrtBinaryGetFunction, BINARIES)
+UNSUPPORTED(aclrtGetFunctionAddr, BINARIES)
+UNSUPPORTED(rtDevBinaryRegister, BINARIES)
+UNSUPPORTED(rtFunctionRegister, BINARIES)
+UNSUPPORTED(rtGetC2cCtrlAddr, BINARIES)
+UNSUPPORTED(rtKernelLaunch, BINARIES)
+UNSUPPORTED(aclrtSetStreamOverflowSwitch, OVERFLOW_STATUS)
+UNSUPPORTED(aclrtGetStreamOverflowSwitch, OVERFLOW_STATUS)
+UNSUPPORTED(aclrtGetOverflowStatus, OVERFLOW_STATUS)
+UNSUPPORTED(aclrtResetOverflowStatus, OVERFLOW_STATUS)
+UNSUPPORTED(aclmdlInitDump, DUMPS)
+UNSUPPORTED(aclmdlSetDump, DUMPS)
+UNSUPPORTED(aclmdlFinalizeDump, DUMPS)
+UNSUPPORTED(aclmdlRICaptureTaskGrpBegin, UPDATES)
+UNSUPPORTED(aclmdlRICaptureTaskGrpEnd, UPDATES)
+UNSUPPORTED(aclmdlRICaptureTaskUpdateBegin, UPDATES)
+UNSUPPORTED(aclmdlRICaptureTaskUpdateEnd, UPDATES)
+UNSUPPORTED(aclmdlRICondHandleCreate, CONDITIONS)
+UNSUPPORTED(aclmdlRICondHandleGetCondPtr, CONDITIONS)
+UNSUPPORTED(aclmdlRIAddCondTask, CONDITIONS)
+UNSUPPORTED(aclmdlRICaptureToModelRIBegin, CONDITIONS)
+UNSUPPORTED(aclmdlRIDebugPrint, PRINTING)
+UNSUPPORTED(aclmdlRIDebugJsonPrint, PRINTING)
+UNSUPPORTED(aclrtDeviceGetBareTgid, SHARING)
+UNSUPPORTED(aclrtMemExportToShareableHandle, SHARING)
+UNSUPPORTED(aclrtMemImportFromShareableHandle, SHARING)
+UNSUPPORTED(aclrtMemSetPidToShareableHandle, SHARING)
+UNSUPPORTED(MsprofGetHashId, PROFILING)
+UNSUPPORTED(MsprofRegisterCallback, PROFILING)
+UNSUPPORTED(MsprofReportAdditionalInfo, PROFILING)
+UNSUPPORTED(MsprofReportApi, PROFILING)
+UNSUPPORTED(MsprofReportCompactInfo, PROFILING)
+UNSUPPORTED(MsprofSysCycleTime, PROFILING)

@@ -1,0 +1,1 @@
+sources += files('matmul_weight.c', 'tensor.c', 'values.c')

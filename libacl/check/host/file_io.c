@@ -1,0 +1,86 @@
+#undef _FILE_OFFSET_BITS /* pread and pread64 differ where a sanitizer stands in for them */
+
+#include "check/host/file_io.h"
+
+#include "check/host/host_access.h"
+#include "check/host/imports.h"
+
+#include <limits.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { EMPTIES = false, FILLS = true };
+
+/* `more` are the parameters after the buffer's size, and the rest are their names. */
+#define DESCRIPTOR_CALL(name, fills, more, ...)                                        \
+    static ssize_t checked_##name(int file, void *buffer, size_t size UNPACK more) {   \
+        ssize_t done = name(file, host_access_bypass(buffer, size), size __VA_ARGS__); \
+        host_access_judge_bytes(buffer, done > 0 ? (size_t)done : 0, fills);           \
+        return done;                                                                   \
+    }
+#define UNPACK(...) __VA_ARGS__
+
+DESCRIPTOR_CALL(read, FILLS, (), )
+DESCRIPTOR_CALL(write, EMPTIES, (), )
+DESCRIPTOR_CALL(pread, FILLS, (, off_t at), , at)
+DESCRIPTOR_CALL(pwrite, EMPTIES, (, off_t at), , at)
+DESCRIPTOR_CALL(recv, FILLS, (, int flags), , flags)
+DESCRIPTOR_CALL(send, EMPTIES, (, int flags), , flags)
+
+#define STREAM_CALL(name, fills)                                                           \
+    static size_t checked_##name(void *buffer, size_t size, size_t count, FILE *file) {    \
+        size_t done = (name)(host_access_bypass(buffer, size * count), size, count, file); \
+        host_access_judge_bytes(buffer, size * done, fills);                               \
+        return done;                                                                       \
+    }
+
+STREAM_CALL(fread, FILLS)
+STREAM_CALL(fwrite, EMPTIES)
+STREAM_CALL(fread_unlocked, FILLS)
+STREAM_CALL(fwrite_unlocked, EMPTIES)
+
+static ssize_t move_parts(int file, const struct iovec *parts, int count, bool fills) {
+    if (parts == NULL || count <= 0 || count > IOV_MAX) {
+        return (fills ? readv : writev)(file, parts, count);
+    }
+    struct iovec bypassed[count];
+    for (int i = 0; i < count; i++) {
+        bypassed[i] = parts[i];
+        bypassed[i].iov_base = host_access_bypass(parts[i].iov_base, parts[i].iov_len);
+    }
+    ssize_t done = (fills ? readv : writev)(file, bypassed, count), left = done;
+    for (int i = 0; i < count && left > 0; left -= (ssize_t)parts[i++].iov_len) {
+        host_access_judge_bytes(parts[i].iov_base, (size_t)min_i64(left, (int64_t)parts[i].iov_len),
+                                fills);
+    }
+    return done;
+}
+
+static ssize_t checked_readv(int file, const struct iovec *parts, int count) {
+    return move_parts(file, parts, count, FILLS);
+}
+
+static ssize_t checked_writev(int file, const struct iovec *parts, int count) {
+    return move_parts(file, parts, count, EMPTIES);
+}
+
+void file_io_redirect(void) {
+    static const Redirection redirections[] = {
+        REDIRECT(read, checked_read),
+        REDIRECT(write, checked_write),
+        REDIRECT(pread, checked_pread),
+        REDIRECT(pwrite, checked_pwrite),
+        REDIRECT(pread64, checked_pread),
+        REDIRECT(pwrite64, checked_pwrite),
+        REDIRECT(recv, checked_recv),
+        REDIRECT(send, checked_send),
+        REDIRECT(fread, checked_fread),
+        REDIRECT(fwrite, checked_fwrite),
+        REDIRECT(fread_unlocked, checked_fread_unlocked),
+        REDIRECT(fwrite_unlocked, checked_fwrite_unlocked),
+        REDIRECT(readv, checked_readv),
+        REDIRECT(writev, checked_writev),
+    };
+    imports_redirect(redirections, COUNT_OF(redirections));
+}

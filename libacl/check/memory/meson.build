@@ -1,0 +1,1 @@
+sources += files('double_map.c', 'pool_blocks.c', 'protection.c', 'regions.c', 'written.c')

@@ -1,0 +1,54 @@
+/* The checker's record of each allocation, which outlasts the free call so that a late use is
+ * recognised. */
+#pragma once
+
+#include "check/findings.h"
+#include "check/memory/double_map.h"
+
+typedef enum MappingState { NEVER_MAPPED, MAPPED, UNMAPPED } MappingState;
+
+/* A reservation's unit of mapping. */
+typedef struct Piece {
+    MappingState state;
+    Caller unmapped;
+} Piece;
+
+enum { PIECE_BYTES = 2 << 20 };
+
+struct Region {
+    Subject subject; /* `ended` is set once it is freed */
+    RegionKind kind;
+    char *data;
+    DoubleMap map;                 /* of device and pinned memory */
+    bool is_excused;               /* no leak: a pool's, or the parent process's */
+    bool was_mapped;               /* physical memory, which may then hold values */
+    bool is_ajar;                  /* its protection is lifted for now; see protection.h */
+    uintptr_t ajar_low, ajar_high; /* the part of pinned memory that this concerns */
+    uint8_t *pages;    /* a state for each: see written.c, or for pinned memory protection.c */
+    uint64_t **bits;   /* see written.c */
+    Piece *pieces;     /* of a reservation */
+    void *pool_blocks; /* see pool_blocks.c */
+    Region *next_ajar, *next_discarded;
+};
+
+/* The region that has `address` in it or in its guard pages, freed or not; or null. */
+Region *region_around(uintptr_t address);
+
+static inline bool region_is_freed(const Region *region) {
+    return region->subject.ended.call != NULL;
+}
+
+/* Live, and of this kind. */
+static inline bool region_is(const Region *region, RegionKind kind) {
+    return region != NULL && region->kind == kind && !region_is_freed(region);
+}
+
+static inline bool region_is_device_memory(const Region *region) {
+    return region_is(region, REGION_DEVICE) || region_is(region, REGION_RESERVED);
+}
+
+/* Reports `touch` of [low, high) if those bytes are not all the region's to use now. */
+bool region_report_stray(const Region *region, Touch touch, uintptr_t low, uintptr_t high);
+
+void regions_report_leaks(void);
+void regions_forget_leaks(void);

@@ -1,0 +1,281 @@
+#include "check/order/order.h"
+
+#include "check/memory/protection.h"
+#include "check/memory/regions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Never changed once made. */
+struct Moment {
+    int64_t references;
+    size_t marked; /* the stream that it was made on */
+    size_t count;
+    Time times[]; /* by Timeline.index: that stream's work up to this time */
+};
+
+struct Timeline {
+    int id;
+    size_t index; /* used again after it closes, which is safe because time only grows */
+    Time time;
+    Moment *after;
+    PendingSet pending[2]; /* reads, then writes: a read need not look at other reads */
+    Timeline *next_branch; /* a stream's branches follow it in a list */
+};
+
+static Timeline **timelines;
+static size_t timeline_count, timeline_capacity;
+static Time now;
+
+/* The blocking callback that this thread is in. */
+static _Thread_local const Moment *holding;
+
+static Time time_of(const Moment *moment, size_t index) {
+    return moment != NULL && index < moment->count ? moment->times[index] : 0;
+}
+
+static Moment *retain(Moment *moment) {
+    if (moment != NULL) {
+        moment->references++;
+    }
+    return moment;
+}
+
+static void release(Moment *moment) {
+    if (moment != NULL && --moment->references == 0) {
+        free(moment);
+    }
+}
+
+static Moment *later_of(const Moment *a, const Moment *b) {
+    Moment *moment = check_alloc(sizeof *moment + timeline_count * sizeof(Time));
+    if (moment != NULL) {
+        *moment = (Moment){.references = 1, .count = timeline_count};
+        for (size_t i = 0; i < timeline_count; i++) {
+            moment->times[i] = time_of(a, i) > time_of(b, i) ? time_of(a, i) : time_of(b, i);
+        }
+    }
+    return moment;
+}
+
+static void destroy(Pending *pending) {
+    release(pending->after);
+    free(pending);
+}
+
+static void drop(Pending *pending) {
+    pending_remove(&pending->timeline->pending[pending->writes], pending);
+    if (pending->pinned != NULL) {
+        protection_remove(pending);
+    }
+    destroy(pending);
+}
+
+static void forget_until(Timeline *timeline, Time time) {
+    for (const PendingSet *set = timeline->pending; set < timeline->pending + 2; set++) {
+        for (Pending *old = set->oldest, *next; old != NULL && old->time <= time; old = next) {
+            next = old->newer;
+            drop(old);
+        }
+    }
+}
+
+static void settle(const Moment *moment) {
+    for (size_t i = 0; i < timeline_count; i++) {
+        if (timelines[i] != NULL) {
+            forget_until(timelines[i], time_of(moment, i));
+        }
+    }
+    protection_restore();
+}
+
+/* What the runtime tells */
+
+static Timeline *open_timeline(int id) {
+    size_t index = 0;
+    while (index < timeline_count && timelines[index] != NULL) {
+        index++;
+    }
+    Timeline *timeline = check_grow(&timelines, &timeline_capacity, index + 1, sizeof(Timeline *))
+                             ? check_alloc(sizeof *timeline)
+                             : NULL;
+    if (timeline != NULL) {
+        *timeline = (Timeline){.id = id, .index = index};
+        timelines[index] = timeline;
+        timeline_count += index == timeline_count;
+    }
+    return timeline;
+}
+
+Timeline *check_stream_opened(int id) {
+    LOCK_CHECKER();
+    return open_timeline(id);
+}
+
+Timeline *check_stream_branch(Timeline *timeline, int id) {
+    LOCK_CHECKER();
+    if (timeline == NULL) {
+        return NULL;
+    }
+    Timeline **branch = &timeline->next_branch;
+    while (*branch != NULL && (*branch)->id != id) {
+        branch = &(*branch)->next_branch;
+    }
+    if (*branch == NULL) {
+        *branch = open_timeline(id);
+    }
+    return *branch;
+}
+
+void check_stream_closed(Timeline *timeline) {
+    LOCK_CHECKER();
+    for (Timeline *next; timeline != NULL; timeline = next) {
+        next = timeline->next_branch;
+        forget_until(timeline, now);
+        settle(timeline->after);
+        release(timeline->after);
+        timelines[timeline->index] = NULL;
+        free(timeline);
+    }
+}
+
+Moment *check_mark(Timeline *timeline) {
+    LOCK_CHECKER();
+    Moment *moment = timeline != NULL ? later_of(timeline->after, NULL) : NULL;
+    if (moment != NULL) {
+        moment->marked = timeline->index;
+        moment->times[timeline->index] = ++now;
+    }
+    return moment;
+}
+
+Moment *check_retain(Moment *moment) {
+    LOCK_CHECKER();
+    return retain(moment);
+}
+
+void check_release(Moment *moment) {
+    LOCK_CHECKER();
+    release(moment);
+}
+
+void check_stream_waits(Timeline *timeline, const Moment *moment) {
+    LOCK_CHECKER();
+    if (timeline != NULL && moment != NULL) {
+        Moment *before = timeline->after;
+        timeline->after = later_of(before, moment);
+        release(before);
+    }
+}
+
+void check_host_knows(const Moment *moment) {
+    LOCK_CHECKER();
+    settle(moment);
+}
+
+void check_callback_begins(const Moment *launched, bool blocks) {
+    check_host_knows(launched);
+    holding = blocks ? launched : NULL;
+}
+
+void check_callback_ends(void) {
+    LOCK_CHECKER();
+    holding = NULL;
+    protection_restore();
+}
+
+/* Accesses */
+
+static bool waits_for_this_thread(const Pending *pending) {
+    if (holding == NULL) {
+        return false;
+    }
+    size_t held = holding->marked;
+    Time reached = pending->timeline->index == held ? pending->time : time_of(pending->after, held);
+    return reached >= holding->times[held];
+}
+
+typedef struct Search {
+    const Footprint *bytes;
+    bool is_host;
+    const Pending *found;
+} Search;
+
+static void consider(const Pending *pending, void *context) {
+    Search *search = context;
+    if ((search->found == NULL || pending->time > search->found->time) &&
+        !(search->is_host && waits_for_this_thread(pending)) &&
+        footprints_meet(search->bytes, &pending->bytes)) {
+        search->found = pending;
+    }
+}
+
+const Pending *order_find_conflict(const Timeline *timeline, const Footprint *bytes, bool writes) {
+    Search search = {bytes, timeline == NULL, NULL};
+    for (size_t i = 0; i < timeline_count; i++) {
+        if (timelines[i] == NULL || timelines[i] == timeline) {
+            continue;
+        }
+        for (int set = 1; set >= !writes; set--) {
+            pending_visit(&timelines[i]->pending[set], bytes->low, bytes->high,
+                          timeline != NULL ? time_of(timeline->after, i) : 0, consider, &search);
+        }
+    }
+    return search.found;
+}
+
+void order_advance(Timeline *timeline) {
+    timeline->time = ++now;
+}
+
+void order_add(Timeline *timeline, Caller caller, const char *argument, const Footprint *bytes,
+               bool writes) {
+    Pending *pending = check_alloc(sizeof *pending);
+    if (pending == NULL) {
+        return;
+    }
+    Region *region = region_around(bytes->low);
+    *pending = (Pending){.bytes = *bytes,
+                         .writes = writes,
+                         .time = timeline->time,
+                         .after = retain(timeline->after),
+                         .timeline = timeline,
+                         .pinned = region_is(region, REGION_PINNED) ? region : NULL,
+                         .caller = caller};
+    memccpy(pending->argument, argument, '\0', sizeof pending->argument - 1);
+    Pending *replaced = pending_add(&timeline->pending[writes], pending);
+    if (replaced != NULL) {
+        destroy(replaced);
+    } else if (pending->pinned != NULL) {
+        protection_add(pending);
+    }
+}
+
+void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context) {
+    for (size_t i = 0; i < timeline_count; i++) {
+        for (int set = 0; timelines[i] != NULL && set < 2; set++) {
+            pending_visit(&timelines[i]->pending[set], low, high, 0, visit, context);
+        }
+    }
+}
+
+static void gather(const Pending *pending, void *context) {
+    const Pending **list = context;
+    ((Pending *)pending)->next_to_drop = *list;
+    *list = pending;
+}
+
+void order_forget(uintptr_t low, uintptr_t high) {
+    const Pending *list = NULL;
+    order_visit(low, high, gather, (void *)&list);
+    while (list != NULL) {
+        Pending *pending = (Pending *)list;
+        list = pending->next_to_drop;
+        drop(pending);
+    }
+    protection_restore();
+}
+
+int order_stream_id(const Timeline *timeline) {
+    return timeline != NULL ? timeline->id : ON_HOST;
+}

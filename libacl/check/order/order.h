@@ -1,0 +1,31 @@
+/* Happens-before, by vector clocks.
+ *
+ * Work that the program knows to be over comes before all that it does next, so it is forgotten.
+ * What is left is pending, and an access conflicts with any of that which it does not wait for. */
+#pragma once
+
+#include "check/findings.h"
+#include "check/order/pending.h"
+
+/* The latest pending access that has a byte in common with `bytes`, where one of the two writes and
+ * nothing orders them; or null. A null timeline is the calling thread, now. */
+const Pending *order_find_conflict(const Timeline *timeline, const Footprint *bytes, bool writes);
+
+/* Each call is a new place in the stream's order, which the accesses added next share. */
+void order_advance(Timeline *timeline);
+void order_add(Timeline *timeline, Caller caller, const char *argument, const Footprint *bytes,
+               bool writes);
+
+/* Visits every pending access that may have bytes in [low, high). */
+void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context);
+
+/* Drops those, whose memory has gone. */
+void order_forget(uintptr_t low, uintptr_t high);
+
+/* ON_HOST for null. */
+int order_stream_id(const Timeline *timeline);
+
+static inline Touch touch_of(const Pending *pending) {
+    return (Touch){pending->writes ? "write" : "read", pending->caller, pending->argument,
+                   order_stream_id(pending->timeline)};
+}

@@ -1,0 +1,123 @@
+#include "check/order/pending.h"
+
+#include "tensor/overlap.h"
+
+#include <string.h>
+
+Footprint footprint_of(uintptr_t address, const Tensor *view) {
+    Extent extent = tensor_extent(view);
+    return (Footprint){address, address + (uintptr_t)extent.first, address + (uintptr_t)extent.end,
+                       *view};
+}
+
+Footprint footprint_of_bytes(uintptr_t address, size_t size) {
+    Tensor view = {.dtype = DT_U8};
+    tensor_set_shape(&view, SHAPE((int64_t)size));
+    return footprint_of(address, &view);
+}
+
+bool footprints_meet(const Footprint *a, const Footprint *b) {
+    return a->low < b->high && b->low < a->high &&
+           views_overlap(&a->view, &b->view, (int64_t)(b->address - a->address));
+}
+
+static int compare(const Pending *a, const Pending *b) {
+    const Tensor *x = &a->bytes.view, *y = &b->bytes.view;
+    const uintptr_t left[] = {a->bytes.low, a->bytes.high, a->writes, x->dtype, (uintptr_t)x->rank};
+    const uintptr_t right[] = {b->bytes.low, b->bytes.high, b->writes, y->dtype,
+                               (uintptr_t)y->rank};
+    for (size_t i = 0; i < COUNT_OF(left); i++) {
+        if (left[i] != right[i]) {
+            return left[i] < right[i] ? -1 : 1;
+        }
+    }
+    size_t size = (size_t)x->rank * sizeof(int64_t);
+    int order = memcmp(x->dims, y->dims, size);
+    return order != 0 ? order : memcmp(x->strides, y->strides, size);
+}
+
+static Pending *summarized(Pending *node) {
+    node->highest = node->bytes.high;
+    node->latest = node->time;
+    for (int side = 0; side < 2; side++) {
+        const Pending *child = node->children[side];
+        if (child != NULL) {
+            node->highest = child->highest > node->highest ? child->highest : node->highest;
+            node->latest = child->latest > node->latest ? child->latest : node->latest;
+        }
+    }
+    return node;
+}
+
+/* All of `left` comes before all of `right`. */
+static Pending *join(Pending *left, Pending *right) {
+    if (left == NULL || right == NULL) {
+        return left != NULL ? left : right;
+    }
+    if (left->priority > right->priority) {
+        left->children[1] = join(left->children[1], right);
+        return summarized(left);
+    }
+    right->children[0] = join(left, right->children[0]);
+    return summarized(right);
+}
+
+/* Into the nodes before and after `key`. Gives the one equal to it, if there is one. */
+static Pending *split(Pending *node, const Pending *key, Pending *parts[2]) {
+    int order = node != NULL ? compare(key, node) : 0;
+    if (order == 0) {
+        parts[0] = node != NULL ? node->children[0] : NULL;
+        parts[1] = node != NULL ? node->children[1] : NULL;
+        return node;
+    }
+    int side = order > 0;
+    Pending *equal = split(node->children[side], key, parts);
+    node->children[side] = parts[!side];
+    parts[!side] = summarized(node);
+    return equal;
+}
+
+static void unlink_by_age(PendingSet *set, const Pending *pending) {
+    *(pending->older != NULL ? &pending->older->newer : &set->oldest) = pending->newer;
+    *(pending->newer != NULL ? &pending->newer->older : &set->newest) = pending->older;
+}
+
+Pending *pending_add(PendingSet *set, Pending *pending) {
+    static uint64_t random = 1;
+    random = random * UINT64_C(6364136223846793005) + 1;
+    pending->priority = random;
+    Pending *parts[2], *equal = split(set->root, pending, parts);
+    set->root = join(join(parts[0], summarized(pending)), parts[1]);
+    if (equal != NULL) {
+        unlink_by_age(set, equal);
+    }
+    pending->older = set->newest;
+    *(set->newest != NULL ? &set->newest->newer : &set->oldest) = pending;
+    set->newest = pending;
+    return equal;
+}
+
+void pending_remove(PendingSet *set, Pending *pending) {
+    Pending *parts[2];
+    split(set->root, pending, parts);
+    set->root = join(parts[0], parts[1]);
+    unlink_by_age(set, pending);
+}
+
+static void visit_from(const Pending *node, uintptr_t low, uintptr_t high, Time time,
+                       PendingVisitor *visit, void *context) {
+    for (; node != NULL && node->highest > low && node->latest > time; node = node->children[1]) {
+        visit_from(node->children[0], low, high, time, visit, context);
+        if (node->bytes.low >= high) {
+            return;
+        }
+        if (node->bytes.high > low && node->time > time) {
+            visit(node, context);
+        }
+    }
+}
+
+void pending_visit(const PendingSet *set, uintptr_t low, uintptr_t high, Time time,
+                   PendingVisitor *visit, void *context) {
+    visit_from(set->root, low, high, time, visit, context);
+}

@@ -1,0 +1,135 @@
+/* Judges one operator, copy or fill. */
+#include "check/host/signals.h"
+#include "check/memory/pool_blocks.h"
+#include "check/memory/protection.h"
+#include "check/memory/regions.h"
+#include "check/memory/written.h"
+#include "check/order/order.h"
+
+#include <inttypes.h>
+
+static bool writes(const Access *access) {
+    return (access->uses & (USE_WRITE | USE_SCRATCH)) != 0;
+}
+
+static void judge_order(const Timeline *timeline, Touch touch, const Access *access,
+                        const Footprint *bytes, const Region *region) {
+    const Pending *other = order_find_conflict(timeline, bytes, writes(access));
+    if (other == NULL) {
+        return;
+    }
+    Finding finding = {MISSING_SYNC, touch, touch_of(other),
+                       region != NULL ? &region->subject : NULL,
+                       "synchronise that stream first, or use the Async form of this call on it"};
+    char where[32] = "";
+    if (timeline != NULL) {
+        finding.kind = STREAM_RACE;
+        finding.fix = "record an event after the earlier work, and make this stream wait for it";
+        snprintf(where, sizeof where, " on stream %d", touch.stream);
+    } else if (access->uses & USE_IN_CALL) {
+        finding.fix = "synchronise that stream first: ordinary host memory is read during the call";
+    }
+    finding_report(&finding, "%s%s %ss bytes that %s on stream %d %ss, with no %s between them",
+                   touch.caller.call, where, touch.action, other->caller.call,
+                   finding.earlier.stream, finding.earlier.action,
+                   timeline != NULL ? "order" : "wait");
+}
+
+/* When work is judged. Outside a graph, that is both at once. */
+typedef enum When { AT_CALL = 1 << 0, AT_RUN = 1 << 1 } When;
+
+static void judge(const Timeline *timeline, Caller caller, const Access *access, unsigned when) {
+    Footprint bytes = footprint_of(access->address, access->view);
+    Region *region = region_around(bytes.low);
+    timeline = access->uses & USE_IN_CALL ? NULL : timeline;
+    Touch touch = {writes(access) ? "write" : "read", caller, access->argument,
+                   order_stream_id(timeline)};
+    if (when & (access->uses & USE_IN_CALL ? AT_CALL : AT_RUN)) {
+        judge_order(timeline, touch, access, &bytes, region);
+    }
+    if (when & AT_CALL && region != NULL) {
+        pool_blocks_judge(region, touch, &bytes);
+    }
+    int64_t unwritten =
+        when & AT_RUN && access->uses & USE_COMPUTE && region_is_device_memory(region)
+            ? written_find(region, &bytes, false)
+            : -1;
+    if (unwritten >= 0) {
+        touch.action = "read";
+        finding_report(&(Finding){UNINITIALIZED_READ, touch, .subject = &region->subject,
+                                  "copy to it, or clear it with aclrtMemset, first"},
+                       "%s computes from %s, but nothing wrote byte %" PRId64 " of its %s",
+                       caller.call, access->argument, unwritten, region->subject.what);
+    }
+}
+
+static void note_values(const Accesses *accesses, const Access *access) {
+    Footprint to = footprint_of(access->address, access->view);
+    Region *region = region_around(to.low);
+    if (!region_is_device_memory(region)) {
+        return;
+    }
+    const Access *source = accesses->is_copy ? &accesses->items[1] : NULL;
+    const Region *from_region = source != NULL ? region_around(source->address) : NULL;
+    if (!region_is_device_memory(from_region)) {
+        written_set(region, &to, true);
+        return;
+    }
+    Footprint from = footprint_of(source->address, source->view);
+    if (dtype_size(from.view.dtype) == dtype_size(to.view.dtype)) {
+        written_copy(region, &to, from_region, &from);
+    } else {
+        written_set(region, &to, written_find(from_region, &from, true) >= 0);
+    }
+}
+
+/* A null timeline is the host. */
+static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned when) {
+    LOCK_CHECKER();
+    findings_next_occasion();
+    protection_restore();
+    for (int64_t i = 0; i < accesses->count; i++) {
+        judge(timeline, accesses->caller, &accesses->items[i], when);
+    }
+    if (!(when & AT_RUN)) {
+        return;
+    }
+    *(accesses->is_operator ? &totals->operators : &totals->copies) += 1;
+    if (timeline != NULL) {
+        order_advance(timeline);
+    }
+    for (int64_t i = 0; i < accesses->count; i++) {
+        const Access *access = &accesses->items[i];
+        if (access->uses & USE_WRITE) {
+            note_values(accesses, access);
+        }
+        if (timeline != NULL && !(access->uses & USE_IN_CALL)) {
+            Footprint bytes = footprint_of(access->address, access->view);
+            order_add(timeline, accesses->caller, access->argument, &bytes, writes(access));
+        }
+    }
+}
+
+static void judge_queued(Timeline *timeline, Accesses *accesses, unsigned when) {
+    if (!accesses->is_operator) {
+        signals_keep(); /* a copy may close pages that a correct program goes on using */
+    }
+    accesses->stream = order_stream_id(timeline);
+    judge_all(timeline, accesses, when);
+}
+
+void check_queued(Timeline *timeline, Accesses *accesses) {
+    judge_queued(timeline, accesses, AT_CALL | AT_RUN);
+}
+
+void check_captured(const Accesses *accesses) {
+    judge_all(NULL, accesses, AT_CALL);
+}
+
+void check_replayed(Timeline *timeline, Accesses *accesses) {
+    judge_queued(timeline, accesses, AT_RUN);
+}
+
+void check_blocking(const Accesses *accesses) {
+    judge_all(NULL, accesses, AT_CALL | AT_RUN);
+}

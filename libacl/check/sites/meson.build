@@ -1,0 +1,8 @@
+sources += files(
+  'cpython.c',
+  'intern.c',
+  'modules.c',
+  'native_stack.c',
+  'python_stack.c',
+  'site.c',
+)

@@ -1,0 +1,107 @@
+/* Python reuses the addresses of objects that it frees. So an address only picks a place in a
+ * cache here, and the contents are always compared. */
+#include "check/sites/python_stack.h"
+
+#include "base/util.h"
+#include "check/sites/cpython.h"
+#include "check/sites/modules.h"
+
+#include <limits.h>
+#include <string.h>
+
+enum { CACHE_BITS = 11 };
+
+typedef struct Name {
+    Interned original, utf8;
+    uint32_t width;
+    bool is_library; /* if taken as a file's */
+} Name;
+
+typedef struct Line {
+    Interned table;
+    int first_line, offset, line;
+} Line;
+
+static Name names[1 << CACHE_BITS];
+static Line lines[1 << CACHE_BITS];
+
+static size_t place_of(const void *address) {
+    return (uintptr_t)address * 0x9E3779B97F4A7C15 >> (64 - CACHE_BITS);
+}
+
+static char *put_utf8(char *out, uint32_t character) {
+    /* Python keeps a file name's undecodable bytes as U+DC80 to U+DCFF. */
+    if (character < 0x80 || (character >= 0xDC80 && character <= 0xDCFF)) {
+        *out++ = (char)character;
+        return out;
+    }
+    int trailing = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    *out++ = (char)(0xFF80 >> trailing | character >> 6 * trailing);
+    while (trailing-- > 0) {
+        *out++ = (char)(0x80 | (character >> 6 * trailing & 0x3F));
+    }
+    return out;
+}
+
+/* Cut off at the length of the longest path. */
+static Interned intern_utf8(PythonText text) {
+    static char buffer[PATH_MAX + 4];
+    char *out = buffer;
+    for (size_t i = 0; i * text.width < text.size && out < buffer + PATH_MAX; i++) {
+        out = put_utf8(out, text.width == 1   ? ((const uint8_t *)text.data)[i]
+                            : text.width == 2 ? ((const uint16_t *)text.data)[i]
+                                              : ((const uint32_t *)text.data)[i]);
+    }
+    return intern(buffer, (size_t)(out - buffer));
+}
+
+/* Wherever the package is installed, the runtime is inside it. */
+static bool is_in_pyacl(const char *file) {
+    const char *folder = runtime_folder(), *end = strstr(folder, "/pyacl/toolkit/lib64/");
+    return end != NULL && strncmp(file, folder, (size_t)(end - folder) + strlen("/pyacl/")) == 0;
+}
+
+static bool is_library(const char *file) {
+    static const char *const signs[] = {"/site-packages/", "/dist-packages/", "/lib/python3.",
+                                        "/lib64/python3.", "<frozen "};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (strstr(file, signs[i]) != NULL) {
+            return true;
+        }
+    }
+    return is_in_pyacl(file);
+}
+
+static Name name_of(PythonText text) {
+    Name *name = &names[place_of(text.data)];
+    if (name->width != text.width || !interned_equals(name->original, text.data, text.size)) {
+        Interned utf8 = intern_utf8(text);
+        *name = (Name){intern(text.data, text.size), utf8, text.width,
+                       is_library(interned_bytes(utf8))};
+    }
+    return *name;
+}
+
+static int line_of(const PythonCall *call) {
+    Line *known = &lines[place_of(call->code + call->offset)];
+    PythonText table = cpython_line_table(call);
+    int first_line = cpython_first_line(call);
+    if (known->offset != call->offset || known->first_line != first_line ||
+        !interned_equals(known->table, table.data, table.size)) {
+        *known =
+            (Line){intern(table.data, table.size), first_line, call->offset, cpython_line(call)};
+    }
+    return known->line;
+}
+
+void python_stack_capture(PythonStack *stack) {
+    int of_libraries = 0, of_user = 0;
+    PythonCall call = cpython_calls();
+    while (of_user < PYTHON_FRAMES_OF_A_KIND && cpython_next_call(&call)) {
+        Name file = name_of(cpython_file(&call));
+        if ((file.is_library ? of_libraries++ : of_user++) < PYTHON_FRAMES_OF_A_KIND) {
+            PythonFrame frame = {file.utf8, name_of(cpython_function(&call)).utf8, line_of(&call)};
+            stack->frames[stack->count++] = frame;
+        }
+    }
+}

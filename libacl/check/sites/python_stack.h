@@ -1,0 +1,20 @@
+/* The calling thread's Python stack. Under the sites' lock. */
+#pragma once
+
+#include "check/sites/intern.h"
+
+/* So many frames of libraries are kept, and as many others, so that the user's line is there. */
+enum { PYTHON_FRAMES_OF_A_KIND = 4 };
+
+typedef struct PythonFrame {
+    Interned file, function; /* in UTF-8 */
+    int32_t line;
+} PythonFrame;
+
+typedef struct PythonStack {
+    PythonFrame frames[2 * PYTHON_FRAMES_OF_A_KIND];
+    uint64_t count;
+} PythonStack;
+
+/* Fills a zeroed `stack`, innermost first. */
+void python_stack_capture(PythonStack *stack);

@@ -1,0 +1,71 @@
+#include "cpu/detect.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+Isa selected_isa;
+
+const char *isa_name(Isa isa) {
+    static const char *const names[ISA_COUNT] = {"generic", "avx2", "avx512", "neon"};
+    return names[isa];
+}
+
+#if defined(__x86_64__)
+/* The registers that the system saves for a thread, as bits of XCR0. */
+enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xE6 };
+
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+/* Not __builtin_cpu_supports, which in GCC 12 finds nothing unless the vendor is Intel or AMD. */
+static Isa best_x86_isa(void) {
+    unsigned eax, ebx, ecx, edx, saved;
+    if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) ||
+        !has_all(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) {
+        return ISA_GENERIC;
+    }
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
+    if (!has_all(saved, SAVES_YMM) || !__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) ||
+        !has_all(ebx, bit_AVX2)) {
+        return ISA_GENERIC;
+    }
+    bool has_avx512 = has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    return has_avx512 && has_all(saved, SAVES_ZMM) ? ISA_AVX512 : ISA_AVX2;
+}
+#endif
+
+bool isa_usable(Isa isa) {
+    switch (isa) {
+    case ISA_GENERIC:
+#if defined(__aarch64__)
+    case ISA_NEON:
+#endif
+        return true;
+#if defined(__x86_64__)
+    case ISA_AVX2:
+    case ISA_AVX512:
+        return isa <= best_x86_isa();
+#endif
+    default:
+        return false;
+    }
+}
+
+bool cpu_gains_from_streaming(void) {
+#if defined(__x86_64__)
+    return !__builtin_cpu_is("skylake-avx512") && !__builtin_cpu_is("cascadelake") &&
+           !__builtin_cpu_is("cooperlake");
+#else
+    return true;
+#endif
+}
+
+bool cpu_gains_from_pairs(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16");
+#else
+    return false;
+#endif
+}

@@ -1,0 +1,246 @@
+#include "engines/attention/kernels.h"
+
+#include "cpu/simd/math/exp.h"
+
+typedef uint8_t vbytes __attribute__((vector_size(LANES)));
+
+static ALWAYS_INLINE vi32 load_mask(const uint8_t *from, int64_t count) {
+    vbytes bytes = {0};
+    if (count >= LANES) {
+        memcpy(&bytes, from, LANES);
+    } else {
+        ROLLED for (int64_t i = 0; i < count; i++) {
+            bytes[i] = from[i];
+        }
+    }
+    return (vi32)v_widen(__builtin_convertvector(bytes, vhalf)) != 0;
+}
+
+static ALWAYS_INLINE bool eight_are_true(const uint8_t *mask) {
+    uint64_t bytes;
+    memcpy(&bytes, mask, sizeof bytes);
+    return bytes == 0x0101010101010101;
+}
+
+/* Each row is read only where it could widen the span. */
+static void unmasked_span(const ScoreTile *tile, int64_t *first, int64_t *end) {
+    int64_t low = tile->columns, high = 0;
+    for (int64_t row = tile->mask_row == 0 ? 0 : tile->rows - 1; row >= 0; row--) {
+        const uint8_t *mask = tile->mask + row * tile->mask_row;
+        int64_t left = 0, right = tile->columns;
+        while (left < low && mask[left] != 0) {
+            left += left + 8 <= low && eight_are_true(mask + left) ? 8 : 1;
+        }
+        if (left == tile->columns) {
+            continue;
+        }
+        while (right > high && mask[right - 1] != 0) {
+            right -= right - 8 >= high && eight_are_true(mask + right - 8) ? 8 : 1;
+        }
+        low = left;
+        high = right;
+    }
+    *first = low;
+    *end = high;
+}
+
+/* Whether a bias hides all of a vector's columns from `at` on. */
+static ALWAYS_INLINE bool hides_vector(DType dtype, const char *bias, int64_t at, int64_t columns) {
+    int64_t count = max_i64(min_i64(columns - at, LANES), 0);
+    bias += at * float_size(dtype);
+    vf32 x = count == LANES ? v_load_as(dtype, bias) : v_load_partial_as(dtype, bias, count);
+    return !v_any((x != -INFINITY) & (v_lane_numbers() < (int32_t)count));
+}
+
+/* The span is of whole vectors. */
+static void unhidden_span(const ScoreTile *tile, DType dtype, const void *bias, int64_t bias_row,
+                          int64_t *first, int64_t *end) {
+    const int64_t columns = tile->columns, all = round_up(columns, LANES);
+    int64_t low = all, high = 0;
+    for (int64_t row = bias_row == 0 ? 0 : tile->rows - 1; row >= 0; row--) {
+        const char *own = (const char *)bias + row * bias_row * float_size(dtype);
+        int64_t left = 0, right = all;
+        while (left < low && hides_vector(dtype, own, left, columns)) {
+            left += LANES;
+        }
+        if (left == all) {
+            continue;
+        }
+        while (right > high && hides_vector(dtype, own, right - LANES, columns)) {
+            right -= LANES;
+        }
+        low = left;
+        high = right;
+    }
+    *first = low;
+    *end = high;
+}
+
+/* Gives -infinity to each score that the row does not see, and to the rest of its last vector. */
+static ALWAYS_INLINE void hide(const ScoreTile *tile, int64_t row) {
+    const vf32 hidden = v_splat(-INFINITY);
+    const int64_t columns = tile->columns;
+    float *scores = tile->scores + row * TILE_KEYS;
+    int64_t first = min_i64(tile->first + row * tile->slope, columns);
+    int64_t end = max_i64(min_i64(tile->end + row * tile->slope, columns), 0);
+    for (int64_t at = 0; at < first; at += LANES) {
+        vi32 before = v_lane_numbers() < (int32_t)(first - at);
+        v_store(scores + at, v_select(before, hidden, v_load(scores + at)));
+    }
+    for (int64_t at = end / LANES * LANES; at < columns; at += LANES) {
+        vi32 after = v_lane_numbers() >= (int32_t)(end - at);
+        v_store(scores + at, v_select(after, hidden, v_load(scores + at)));
+    }
+    if (tile->mask != NULL) {
+        const uint8_t *mask = tile->mask + row * tile->mask_row;
+        for (int64_t at = 0; at < end; at += LANES) {
+            vi32 masked = load_mask(mask + at, columns - at);
+            v_store(scores + at, v_select(masked, hidden, v_load(scores + at)));
+        }
+    }
+}
+
+static ALWAYS_INLINE vi32 is_faint(vf32 x) {
+    return (x < FAINT_EXPONENT) & (x > EXP_VANISHES_BELOW);
+}
+
+/* e^x for x up to 0, in the range's unit, or 0 outside the range. */
+static ALWAYS_INLINE vf32 weight_of(WeightRange range, vf32 x) {
+    return range == PLAIN_WEIGHTS ? (vf32)((vi32)v_exp_normal(x) & ~(x < FAINT_EXPONENT))
+                                  : (vf32)((vi32)v_exp_normal(x - FAINT_EXPONENT) & is_faint(x));
+}
+
+/* What dropout multiplies a vector of the row by. */
+static ALWAYS_INLINE vf32 dropout_factors(const ScoreTile *tile, int64_t row, int64_t column) {
+    int64_t bit = tile->bit + row * tile->bit_row + column, byte = bit >> 3;
+    int32_t bits = 0;
+    if (byte + 4 <= tile->keep_bytes) {
+        memcpy(&bits, tile->keep + byte, 4);
+    } else {
+        ROLLED for (int64_t at = tile->keep_bytes - 1; at >= byte; at--) {
+            bits = bits << 8 | tile->keep[at];
+        }
+    }
+    vi32 kept = (v_splat_i32(bits >> (bit & 7)) & v_splat_i32(1) << v_lane_numbers()) != 0;
+    return (vf32)((vi32)v_splat(tile->keep_scale) & kept);
+}
+
+static ALWAYS_INLINE void scale_row(const FloatRows *rows, int64_t row, float factor) {
+    float *data = rows->data + row * rows->stride;
+    for (int64_t at = 0, width = rows->width; at < width; at += LANES) {
+        v_store(data + at, v_load(data + at) * factor);
+    }
+}
+
+static bool weigh(const ScoreTile *given, float *maxima, float *sums, const FloatRows *totals) {
+    const ScoreTile tile = *given;
+    float decays[TILE_QUERIES] = {0};
+    for (int64_t row = 0; row < tile.rows; row++) {
+        hide(&tile, row);
+        const float *scores = tile.scores + row * TILE_KEYS;
+        vf32 largest = v_splat(maxima[row]);
+        for (int64_t at = 0; at < tile.columns; at += LANES) {
+            largest = v_max(largest, v_load(scores + at));
+        }
+        float maximum = v_reduce(largest, v_max);
+        decays[row] = maxima[row] - maximum;
+        maxima[row] = maximum;
+    }
+    for (int64_t row = 0; row < tile.rows; row += LANES) {
+        v_store(decays + row, v_exp(v_load(decays + row)));
+    }
+    vi32 faint = {0};
+    for (int64_t row = 0; row < tile.rows; row++) {
+        float *scores = tile.scores + row * TILE_KEYS;
+        vf32 sum = {0}, maximum = v_splat(maxima[row]);
+        for (int64_t at = 0; at < tile.columns; at += LANES) {
+            vf32 exponent = v_load(scores + at) - maximum,
+                 weight = weight_of(PLAIN_WEIGHTS, exponent);
+            faint |= is_faint(exponent);
+            sum += weight;
+            v_store(scores + at,
+                    tile.keep != NULL ? weight * dropout_factors(&tile, row, at) : weight);
+        }
+        if (sums[row] != 0) {
+            scale_row(totals, row, decays[row]);
+        }
+        sums[row] = sums[row] * decays[row] + v_reduce_sum(sum);
+    }
+    return v_any(faint);
+}
+
+static void weigh_faint(const ScoreTile *tile, const float *maxima) {
+    for (int64_t row = 0; row < tile->rows; row++) {
+        hide(tile, row);
+        float *scores = tile->scores + row * TILE_KEYS;
+        for (int64_t at = 0; at < tile->columns; at += LANES) {
+            vf32 weight = weight_of(FAINT_WEIGHTS, v_load(scores + at) - maxima[row]);
+            v_store(scores + at,
+                    tile->keep != NULL ? weight * dropout_factors(tile, row, at) : weight);
+        }
+    }
+}
+
+static float reciprocal_or_zero(float sum) {
+    return sum == 0 ? 0 : 1 / sum;
+}
+
+static void normalize(int64_t rows, const float *sums, const FloatRows *totals) {
+    for (int64_t row = 0; row < rows; row++) {
+        scale_row(totals, row, reciprocal_or_zero(sums[row]));
+    }
+}
+
+static ALWAYS_INLINE float dot(const float *a, const float *b, int64_t count) {
+    vf32 sum = {0};
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES) {
+        sum = v_fma(v_load(a + at), v_load(b + at), sum);
+    }
+    if (at < count) {
+        sum = v_fma(v_load_partial(a + at, count - at), v_load_partial(b + at, count - at), sum);
+    }
+    return v_reduce_sum(sum);
+}
+
+static ALWAYS_INLINE bool differentiate_range(const ScoreTile *given, WeightRange range,
+                                              const float *maxima, const float *sums,
+                                              const FloatRows *out, const FloatRows *dy,
+                                              float *gradients) {
+    const ScoreTile tile = *given;
+    float means[TILE_QUERIES]; /* of the probabilities' gradients, weighted by the probabilities */
+    for (int64_t row = 0; row < tile.rows; row++) {
+        hide(&tile, row);
+        means[row] = dot(out->data + row * out->stride, dy->data + row * dy->stride, dy->width);
+    }
+    vi32 faint = {0};
+    for (int64_t row = 0; row < tile.rows; row++, gradients += TILE_KEYS) {
+        float *scores = tile.scores + row * TILE_KEYS;
+        float maximum = maxima[row], share = reciprocal_or_zero(sums[row]), mean = means[row];
+        for (int64_t at = 0; at < tile.columns; at += LANES) {
+            vf32 exponent = v_load(scores + at) - maximum;
+            faint |= is_faint(exponent);
+            vf32 probability = weight_of(range, exponent) * share;
+            vf32 kept = probability, gradient = v_load(gradients + at);
+            if (tile.keep != NULL) {
+                vf32 factors = dropout_factors(&tile, row, at);
+                kept *= factors;
+                gradient *= factors;
+            }
+            v_store(scores + at, kept);
+            v_store(gradients + at, probability * (gradient - mean));
+        }
+    }
+    return range == PLAIN_WEIGHTS && v_any(faint);
+}
+
+static bool differentiate(const ScoreTile *tile, WeightRange range, const float *maxima,
+                          const float *sums, const FloatRows *out, const FloatRows *dy,
+                          float *gradients) {
+    return range == PLAIN_WEIGHTS
+               ? differentiate_range(tile, PLAIN_WEIGHTS, maxima, sums, out, dy, gradients)
+               : differentiate_range(tile, FAINT_WEIGHTS, maxima, sums, out, dy, gradients);
+}
+
+const AttentionKernels PER_ISA(attention_kernels) = {unmasked_span, unhidden_span, weigh,
+                                                     weigh_faint,   normalize,     differentiate};

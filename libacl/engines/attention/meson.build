@@ -1,0 +1,1 @@
+kernel_sources += files('few_kernels.c', 'kernels.c')

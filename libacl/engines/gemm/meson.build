@@ -1,0 +1,8 @@
+sources += files('gemm.c', 'product.c', 'product_wide.c')
+kernel_sources += files(
+  'kernels.c',
+  'operand_kernels.c',
+  'pair_kernels.c',
+  'quantized_kernels.c',
+  'vector_kernels.c',
+)

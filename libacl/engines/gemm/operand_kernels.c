@@ -1,0 +1,188 @@
+/* The loops of the matrix product that read an operand in its own type: packing, and products with
+ * so few rows that packing would cost more than it saves. */
+#include "base/util.h"
+#include "engines/gemm/dots.h"
+#include "engines/gemm/kernels.h"
+
+enum {
+    AXPY_DEPTH = 8,
+    DOT_ROWS = SIMD_REGISTERS == 32 ? 4 : 3,
+};
+
+static ALWAYS_INLINE vf32 load_up_to(DType type, const char *from, int64_t count) {
+    return count >= LANES ? v_load_as(type, from) : v_load_partial_as(type, from, count);
+}
+
+static ALWAYS_INLINE void pack_rows(DType type, Panels to, const char *from, int64_t from_row) {
+    const int64_t size = float_size(type);
+    for (int64_t row = 0; row < to.rows; row++, from += from_row * size) {
+        for (int64_t first = 0; first < to.columns; first += to.width) {
+            float *target = to.data + first * to.rows + row * to.width;
+            int64_t end = min_i64(first + to.width, to.columns);
+            for (int64_t at = first; at < end; at += LANES, target += LANES) {
+                v_prefetch(from, (4 * from_row + at) * size);
+                v_store(target, load_up_to(type, from + at * size, end - at));
+            }
+        }
+    }
+}
+
+static ALWAYS_INLINE void pack_columns(DType type, Panels to, const char *from,
+                                       int64_t from_column) {
+    const int64_t size = float_size(type), step = from_column * size;
+    for (int64_t column = 0; column < to.columns; column += LANES, from += LANES * step) {
+        float *target = panels_at(&to, 0, column);
+        int64_t width = min_i64(to.columns - column, LANES), row = 0;
+        for (; width == LANES && row + LANES <= to.rows; row += LANES) {
+            vf32 square[LANES];
+            UNROLLED for (int64_t i = 0; i < LANES; i++) {
+                v_prefetch(from, (i + LANES) * step + row * size);
+                square[i] = v_load_as(type, from + i * step + row * size);
+            }
+            v_transpose(square);
+            UNROLLED for (int64_t i = 0; i < LANES; i++) {
+                v_store(target + (row + i) * to.width, square[i]);
+            }
+        }
+        for (; row < to.rows; row += LANES) {
+            vf32 square[LANES] = {0};
+            ROLLED for (int64_t i = 0; i < width; i++) {
+                square[i] = load_up_to(type, from + i * step + row * size, to.rows - row);
+            }
+            v_transpose(square);
+            ROLLED for (int64_t i = 0; i < min_i64(to.rows - row, LANES); i++) {
+                v_store(target + (row + i) * to.width, square[i]);
+            }
+        }
+    }
+}
+
+static ALWAYS_INLINE void pack_strided(DType type, Panels to, const char *from, int64_t from_row,
+                                       int64_t from_column) {
+    const int64_t size = float_size(type);
+    for (int64_t column = 0; column < to.columns; column += LANES) {
+        float *target = panels_at(&to, 0, column);
+        int64_t width = min_i64(to.columns - column, LANES);
+        for (int64_t row = 0; row < to.rows; row++) {
+            const char *first = from + (row * from_row + column * from_column) * size;
+            if (from_column == 0) {
+                v_store(target + row * to.width, v_splat(v_load_partial_as(type, first, 1)[0]));
+                continue;
+            }
+            char gathered[VECTOR_BYTES] = {0};
+            ROLLED for (int64_t i = 0; i < width; i++) {
+                memcpy(gathered + i * size, first + i * from_column * size, size);
+            }
+            v_store(target + row * to.width, v_load_as(type, gathered));
+        }
+    }
+}
+
+static ALWAYS_INLINE void pack(DType type, const Panels *to, const void *from, int64_t from_row,
+                               int64_t from_column) {
+    if (from_column == 1 || to->columns == 1) {
+        pack_rows(type, *to, from, from_row);
+    } else if (from_row == 1 && from_column != 0) {
+        pack_columns(type, *to, from, from_column);
+    } else {
+        pack_strided(type, *to, from, from_row, from_column);
+    }
+}
+
+/* Adds `depth` rows of b, from row `first`, to each row of sums. */
+static ALWAYS_INLINE void add_rows(DType type, int depth, ThinProduct p, int64_t first) {
+    const int64_t size = float_size(type), step = p.b_stride * size;
+    const char *b = (const char *)p.b + first * step;
+    for (int64_t column = 0; column < p.columns; column += LANES) {
+        vf32 across[AXPY_DEPTH];
+        UNROLLED for (int64_t i = 0; i < depth; i++) {
+            v_prefetch(b, (i + depth) * step + column * size);
+            across[i] = load_up_to(type, b + i * step + column * size, p.columns - column);
+        }
+        ROLLED for (int64_t row = 0; row < p.rows; row++) {
+            float *to = p.sums + row * p.sums_row + column;
+            vf32 sum = {0};
+            UNROLLED for (int64_t i = 0; i < depth; i++) {
+                sum = v_fma(v_splat(p.a[row * p.a_row + first + i]), across[i], sum);
+            }
+            v_store(to, v_load(to) + sum);
+        }
+    }
+}
+
+static ALWAYS_INLINE void thin_by_rows(DType type, ThinProduct p) {
+    int64_t at = 0;
+    for (; at + AXPY_DEPTH <= p.depth; at += AXPY_DEPTH) {
+        add_rows(type, AXPY_DEPTH, p, at);
+    }
+    ROLLED for (; at < p.depth; at++) {
+        add_rows(type, 1, p, at);
+    }
+}
+
+/* Dot products of `rows` rows from `row` with DOT_COLUMNS columns from `column`. */
+static ALWAYS_INLINE void add_dots(DType type, int rows, ThinProduct p, int64_t row, int64_t column,
+                                   int64_t ahead) {
+    const int64_t quarter = ceil_div(p.columns, DOT_COLUMNS);
+    const int64_t size = float_size(type), step = p.b_stride * size;
+    const char *b[DOT_COLUMNS];
+    vf32 sums[DOT_ROWS][DOT_COLUMNS] = {0};
+    UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
+        b[j] = (const char *)p.b + min_i64(column + j * quarter, p.columns - 1) * step;
+    }
+    const float *a = p.a + row * p.a_row;
+    int64_t at = 0;
+    for (; at + LANES <= p.depth; at += LANES) {
+        UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
+            v_prefetch(b[j], ahead + at * size);
+            vf32 down = v_load_as(type, b[j] + at * size);
+            UNROLLED for (int64_t i = 0; i < rows; i++) {
+                sums[i][j] = v_fma(v_load(a + i * p.a_row + at), down, sums[i][j]);
+            }
+        }
+    }
+    if (at < p.depth) {
+        UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
+            vf32 down = v_load_partial_as(type, b[j] + at * size, p.depth - at);
+            UNROLLED for (int64_t i = 0; i < rows; i++) {
+                vf32 across = v_load_partial(a + i * p.a_row + at, p.depth - at);
+                sums[i][j] = v_fma(across, down, sums[i][j]);
+            }
+        }
+    }
+    UNROLLED for (int64_t i = 0; i < rows; i++) {
+        add_dot_sums(p.sums + (row + i) * p.sums_row + column, quarter, sums[i]);
+    }
+}
+
+static ALWAYS_INLINE void thin_by_columns(DType type, ThinProduct p) {
+    int64_t ahead = dots_ahead(p.b_stride * float_size(type), p.depth * float_size(type));
+    for (int64_t column = 0; column < ceil_div(p.columns, DOT_COLUMNS); column++) {
+        int64_t row = 0;
+        for (; row + DOT_ROWS <= p.rows; row += DOT_ROWS) {
+            add_dots(type, DOT_ROWS, p, row, column, ahead);
+        }
+        ROLLED for (; row < p.rows; row++) {
+            add_dots(type, 1, p, row, column, ahead);
+        }
+    }
+}
+
+#define DEFINE_FOR_TYPE(type)                                                                  \
+    static void pack_##type(const Panels *to, const void *from, int64_t row, int64_t column) { \
+        pack(type, to, from, row, column);                                                     \
+    }                                                                                          \
+    static void thin_by_rows_##type(const ThinProduct *product) {                              \
+        thin_by_rows(type, *product);                                                          \
+    }                                                                                          \
+    static void thin_by_columns_##type(const ThinProduct *product) {                           \
+        thin_by_columns(type, *product);                                                       \
+    }
+#define ENTRY(type) [type] = {pack_##type, thin_by_rows_##type, thin_by_columns_##type}
+
+DEFINE_FOR_TYPE(DT_F32)
+DEFINE_FOR_TYPE(DT_F16)
+DEFINE_FOR_TYPE(DT_BF16)
+
+const GemmTypeKernels PER_ISA(gemm_type_kernels)[DT_COUNT] = {ENTRY(DT_F32), ENTRY(DT_F16),
+                                                              ENTRY(DT_BF16)};

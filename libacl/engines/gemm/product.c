@@ -1,0 +1,267 @@
+#include "engines/gemm/product.h"
+
+#include "engines/gemm/gemm.h"
+#include "engines/map/map.h"
+#include "engines/map/stage.h"
+#include "settings/settings.h"
+#include "tensor/iterator.h"
+#include "tensor/view.h"
+
+enum { C, A, B, ADDEND, OPERANDS };
+
+/* Into rectangles that are multiples of `row_unit` x `column_unit`. */
+static Cut cut_in_units(int64_t batch, int64_t rows, int64_t columns, int64_t row_unit,
+                        int64_t column_unit) {
+    int64_t threads = settings()->threads;
+    int64_t wanted = threads == 1 || batch >= 4 * threads ? 1 : 2 * threads;
+    Cut best = {0};
+    int64_t least = INT64_MAX;
+    for (int64_t across = 1; across <= wanted; across++) {
+        Cut cut = {.rows = round_up(ceil_div(rows, wanted / across), row_unit),
+                   .columns = round_up(ceil_div(columns, across), column_unit)};
+        cut.down = ceil_div(rows, cut.rows);
+        cut.across = ceil_div(columns, cut.columns);
+        /* Packing b costs about as much as 24 rows do, and reading a as much as 8 columns. */
+        int64_t time = saturating_mul(min_i64(cut.rows, rows) + 24, cut.columns + 8);
+        time = saturating_mul(time, ceil_div(cut.down * cut.across * batch, threads));
+        if (time <= least) {
+            least = time;
+            best = cut;
+        }
+    }
+    return best;
+}
+
+Cut cut_product(int64_t batch, int64_t rows, int64_t columns) {
+    return cut_in_units(batch, rows, columns, 6, GEMM_KERNELS()->panel_width);
+}
+
+typedef struct ProductLoop {
+    Product product;
+    Place places[OPERANDS], scratch;
+    int64_t scratch_bytes;
+    Cut cut;
+    Iterator batches;
+    Quantized quantized; /* if b is */
+    Place scales, offsets;
+    bool is_quantized;
+} ProductLoop;
+
+static Status run_product(const void *parameters, const Work *work) {
+    const ProductLoop *loop = parameters;
+    const Cut *cut = &loop->cut;
+    Product product = loop->product;
+    Matrix *matrices[OPERANDS] = {&product.c, &product.a, &product.b, &product.addend};
+    char *scratch = (char *)work_data(work, loop->scratch) + work->worker * loop->scratch_bytes;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        Cursor cursor;
+        cursor_seek(&cursor, &loop->batches, item / (cut->down * cut->across));
+        for (int i = 0; i < loop->batches.operands; i++) {
+            matrices[i]->data = (char *)work_data(work, loop->places[i]) + cursor.offsets[i];
+        }
+        Quantized quantized;
+        if (loop->is_quantized) {
+            quantized = loop->quantized;
+            quantized.values = product.b.data;
+            quantized.scales.data = work_data(work, loop->scales);
+            quantized.offsets.data = work_data(work, loop->offsets);
+            product.b.data = &quantized;
+        }
+        Rectangle part = {.row = item / cut->across % cut->down * cut->rows,
+                          .column = item % cut->across * cut->columns};
+        part.rows = min_i64(cut->rows, product.rows - part.row);
+        part.columns = min_i64(cut->columns, product.columns - part.column);
+        gemm_rectangle(&product, part, scratch);
+    }
+    return ACL_SUCCESS;
+}
+
+/* An axis of one element counts as contiguous, unless the other axis is. */
+static Matrix matrix_of(const Tensor *tensor) {
+    int row = tensor->rank - 2, column = row + 1;
+    Matrix matrix = {NULL, tensor->dtype, tensor->strides[row], tensor->strides[column], NULL};
+    if (tensor->dims[column] == 1) {
+        matrix.column_stride = 1;
+    } else if (tensor->dims[row] == 1 && matrix.column_stride != 1) {
+        matrix.row_stride = 1;
+    }
+    return matrix;
+}
+
+/* Where every matrix of the batch meets the same b, their rows are those of one taller matrix. */
+static void merge_batch_into_rows(Tensor *operands, int count) {
+    int rank = operands[C].rank;
+    int64_t rows = shape_product(&operands[C].shape, 0, rank - 1);
+    Tensor merged[OPERANDS];
+    for (int i = 0; i < count; i++) {
+        const Tensor *operand = &operands[i];
+        Tensor distinct = *operand;
+        for (int axis = 0; i == B && axis < rank - 2; axis++) {
+            distinct.dims[axis] = distinct.strides[axis] == 0 ? 1 : distinct.dims[axis];
+        }
+        Shape shape = {2, {i == B ? operand->dims[rank - 2] : rows, operand->dims[rank - 1]}};
+        if (shape_count(&shape) != tensor_count(&distinct) ||
+            !view_reshape(&distinct, &shape, &merged[i])) {
+            return;
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        operands[i] = merged[i];
+    }
+}
+
+static bool is_better_transposed(const Product *product) {
+    Product other = product_transposed(product);
+    if (product->columns <= 4 && product->rows > product->columns && product_is_thin(&other)) {
+        return true;
+    }
+    return !product_is_thin(product) && product->c.column_stride != 1 && product->c.row_stride == 1;
+}
+
+static Product product_of(const Tensor *operands, int count, float alpha, float beta) {
+    int rank = operands[C].rank;
+    return (Product){.rows = operands[C].dims[rank - 2],
+                     .columns = operands[C].dims[rank - 1],
+                     .depth = operands[A].dims[rank - 1],
+                     .a = matrix_of(&operands[A]),
+                     .b = matrix_of(&operands[B]),
+                     .addend = count > ADDEND ? matrix_of(&operands[ADDEND]) : (Matrix){0},
+                     .c = matrix_of(&operands[C]),
+                     .alpha = alpha,
+                     .beta = beta};
+}
+
+/* Completes a loop that has its product, and appends it. */
+static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int count) {
+    const Product *product = &loop->product;
+    const Tensor *pointers[OPERANDS] = {0};
+    for (int i = 0; i < count; i++) {
+        operands[i].rank -= 2;
+        pointers[i] = &operands[i];
+        loop->places[i] = operands[i].place;
+    }
+    iterator_init(&loop->batches, &operands[C].shape, pointers, count, ORDER_ROW_MAJOR);
+    Product planned = *product;
+    planned.b.data = loop->is_quantized ? &loop->quantized : NULL;
+    /* With no panels to fill, even a narrow result is shared evenly. */
+    bool is_thin = product_is_thin(&planned);
+    int64_t batch = loop->batches.count;
+    Cut cut = loop->cut = is_thin ? cut_in_units(batch, product->rows, product->columns,
+                                                 product->rows, GEMM_ALIGNMENT)
+                                  : cut_product(batch, product->rows, product->columns);
+    int64_t rows = min_i64(cut.rows, product->rows);
+    int64_t columns = min_i64(cut.columns, product->columns);
+    loop->scratch_bytes =
+        (is_thin ? gemm_thin_scratch_bytes : gemm_scratch_bytes)(rows, columns, product->depth);
+    TRY(plan_scratch(plan, &loop->scratch, loop->scratch_bytes * settings()->threads));
+    return STEP(plan, run_product, *loop, batch * cut.down * cut.across,
+                product_cost(rows, columns, product->depth));
+}
+
+static Status plan_float_product(Plan *plan, Tensor *operands, int count, float alpha, float beta) {
+    merge_batch_into_rows(operands, count);
+    ProductLoop loop = {.product = product_of(operands, count, alpha, beta)};
+    if (is_better_transposed(&loop.product)) {
+        loop.product = product_transposed(&loop.product);
+        Tensor a = operands[A];
+        operands[A] = operands[B];
+        operands[B] = a;
+    }
+    return plan_loop(plan, &loop, operands, count);
+}
+
+static GroupValues group_values_of(const Tensor *tensor) {
+    return (GroupValues){NULL, tensor->dtype, tensor->strides[0], tensor->strides[1]};
+}
+
+static int64_t value_stride(const Tensor *values, int axis) {
+    bool counts_pairs = values->layout.kind == LAYOUT_PAIRED && axis != values->layout.paired_axis;
+    return values->strides[axis] * (counts_pairs ? 2 : 1);
+}
+
+Status plan_quantized_product(Plan *plan, const Tensor *a, const Weights *b, const Tensor *addend,
+                              const Tensor *out) {
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    const Tensor *values = b->values;
+    Tensor operands[OPERANDS] = {*out, *a, *values};
+    if (addend != NULL) {
+        operands[ADDEND] = view_expand(addend, &out->shape);
+    }
+    int count = addend != NULL ? OPERANDS : ADDEND;
+    ProductLoop loop = {.product = product_of(operands, count, 1, 1),
+                        .quantized = {.dtype = values->dtype,
+                                      .row_stride = value_stride(values, 0),
+                                      .column_stride = value_stride(values, 1),
+                                      .group_rows = b->group_rows,
+                                      .scales = group_values_of(b->scales),
+                                      .has_offsets = b->offsets != NULL},
+                        .scales = b->scales->place,
+                        .is_quantized = true};
+    if (b->offsets != NULL) {
+        loop.quantized.offsets = group_values_of(b->offsets);
+        loop.offsets = b->offsets->place;
+    }
+    return plan_loop(plan, &loop, operands, count);
+}
+
+/* With the batch axes of `out`, and its own last two. */
+static Tensor expand_batch(const Tensor *tensor, const Tensor *out) {
+    Shape shape = out->shape;
+    shape.dims[shape.rank - 2] = tensor->dims[tensor->rank - 2];
+    shape.dims[shape.rank - 1] = tensor->dims[tensor->rank - 1];
+    return view_expand(tensor, &shape);
+}
+
+static Status stage_wide(Plan *plan, const Tensor *tensor, const Tensor *out, DType dtype,
+                         Tensor *staged) {
+    bool is_shared = shape_product(&tensor->shape, 0, tensor->rank - 2) == 1;
+    Tensor whole = is_shared ? *tensor : expand_batch(tensor, out);
+    TRY(stage_input(plan, &whole, dtype, staged));
+    tensor_set_shape(staged, SHAPE(shape_product(&whole.shape, 0, whole.rank - 2),
+                                   whole.dims[whole.rank - 2], whole.dims[whole.rank - 1]));
+    return ACL_SUCCESS;
+}
+
+static Status plan_other_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *addend,
+                                 const Scalar *alpha, const Scalar *beta, Tensor *out) {
+    static const DType widest[] = {DT_I64, DT_I64, DT_F64, DT_C128};
+    DType dtype = widest[dtype_category(a->dtype)];
+    Tensor left, right, sums, flat;
+    TRY(stage_wide(plan, a, out, dtype, &left));
+    TRY(stage_wide(plan, b, out, dtype, &right));
+    TRY(plan_temporary(plan, &sums, dtype, &out->shape));
+    TRY(stage_wide(plan, &sums, out, dtype, &flat));
+    TRY(plan_wide_product(plan, &left, &right, &flat));
+    if (!scalar_equals(alpha, 1)) {
+        TRY(MAP_AS(plan, mul, dtype, &sums, &sums, alpha));
+    }
+    return addend != NULL ? MAP_AS(plan, add_scaled, dtype, out, &sums, addend, beta)
+                          : plan_copy(plan, &sums, out);
+}
+
+static bool is_simd_type(DType dtype) {
+    return dtype == DT_F32 || dtype_is_half(dtype);
+}
+
+Status plan_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *addend,
+                    const Scalar *alpha, const Scalar *beta, Tensor *out) {
+    if (tensor_count(out) == 0) {
+        return ACL_SUCCESS;
+    }
+    if (addend != NULL && scalar_equals(beta, 0)) {
+        plan_ignore(plan, addend);
+        addend = NULL;
+    }
+    if (!is_simd_type(a->dtype) || !is_simd_type(b->dtype) || !is_simd_type(out->dtype) ||
+        (addend != NULL && !is_simd_type(addend->dtype))) {
+        return plan_other_product(plan, a, b, addend, alpha, beta, out);
+    }
+    Tensor operands[OPERANDS] = {*out, expand_batch(a, out), expand_batch(b, out)};
+    if (addend != NULL) {
+        operands[ADDEND] = view_expand(addend, &out->shape);
+    }
+    return plan_float_product(plan, operands, addend != NULL ? OPERANDS : ADDEND,
+                              (float)alpha->value.real, (float)beta->value.real);
+}

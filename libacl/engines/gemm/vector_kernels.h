@@ -1,0 +1,53 @@
+/* The 64-bit loops inside matrix factorisations, products and distances. Vectors are contiguous. */
+#pragma once
+
+#include "cpu/dispatch.h"
+
+#include <stdint.h>
+
+typedef double __attribute__((aligned(1), may_alias)) Real;
+
+enum { DISTANCE_STRIP = 32 };
+
+/* Vectors that are `stride` apart: the rows of a matrix. */
+typedef struct Rows {
+    Real *first;
+    int64_t stride;
+} Rows;
+
+static inline Rows rows_from(Rows rows, int64_t row, int64_t column) {
+    return (Rows){rows.first + row * rows.stride + column, rows.stride};
+}
+
+typedef struct VectorKernels {
+    double (*dot)(const Real *x, const Real *y, int64_t length);
+
+    /* y += factor * x. */
+    void (*add_scaled)(Real *y, double factor, const Real *x, int64_t length);
+
+    /* The same for int64, which wraps. */
+    void (*add_scaled_integers)(void *y, int64_t factor, const void *x, int64_t length);
+
+    void (*divide)(Real *x, double divisor, int64_t length);
+
+    /* out = a b^T, which has `rows` rows and `columns` columns. */
+    void (*dots)(Rows out, Rows a, Rows b, int64_t rows, int64_t columns, int64_t depth);
+
+    /* out -= a b, likewise. An element's value does not depend on `rows` or `columns`. */
+    void (*subtract_product)(Rows out, Rows a, Rows b, int64_t rows, int64_t columns,
+                             int64_t depth);
+
+    /* (x, y) = (cosine * x + sine * y, cosine * y - sine * x). */
+    void (*rotate)(Real *x, Real *y, double cosine, double sine, int64_t length);
+
+    /* The p-norm distances from `point` to each column of a matrix of `depth` rows, which are
+     * `stride` apart and DISTANCE_STRIP long. */
+    void (*distances)(const Real *point, const Real *columns, int64_t stride, int64_t depth,
+                      double p, double out[DISTANCE_STRIP]);
+
+    /* Adds to `out` the derivative by x of the p-norm `distance` from x to y, times `grad`. */
+    void (*add_distance_gradient)(Real *out, const Real *x, const Real *y, int64_t length, double p,
+                                  double distance, double grad);
+} VectorKernels;
+
+#define VECTOR_KERNELS() KERNELS(VectorKernels, vector_kernels)

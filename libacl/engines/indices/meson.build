@@ -1,0 +1,2 @@
+sources += files('indices.c')
+kernel_sources += files('kernels.c')

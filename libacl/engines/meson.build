@@ -1,0 +1,6 @@
+subdir('attention')
+subdir('gemm')
+subdir('indices')
+subdir('lines')
+subdir('map')
+subdir('reduce')

@@ -1,0 +1,1 @@
+sources += files('pass.c', 'reduce.c')

@@ -1,0 +1,1 @@
+sources += files('capture.c', 'two_phase.c')

@@ -1,0 +1,14 @@
+/* What the generated entry points of two-phase operators call. */
+#pragma once
+
+#include "exec/plan_cache.h"
+
+Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
+                  aclOpExecutor **executor);
+
+Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
+                    aclOpExecutor *executor, aclrtStream stream);
+
+/* Generated, in alphabetical order. */
+extern const char *const aclnn_operator_names[];
+extern const size_t aclnn_operator_count;

@@ -1,0 +1,1 @@
+sources += files('capture.c', 'layout.c', 'types.c')

@@ -1,0 +1,1 @@
+sources += files('call.c', 'plan.c', 'registry.c', 'signature.c')

@@ -1,0 +1,70 @@
+/* A plan, with the caller's tensors that it reads and writes. */
+#pragma once
+
+#include "base/handles.h"
+#include "check/sites/site.h"
+#include "plan/operator.h"
+#include "runtime/memory.h"
+
+typedef struct BlockedBinding BlockedBinding; /* see layouts.h */
+
+/* One of the caller's tensors. Binding i is the slot SLOT_ARGUMENTS + i. */
+typedef struct Binding {
+    Tensor *view; /* null for an absent tensor, which still has an index */
+    Role role : 8;
+    Effect effect : 8; /* set by executor_plan */
+    bool is_snapshot;  /* the plan reads a copy, made before anything is written */
+    bool is_pending;   /* its descriptor waits for this output's shape */
+    bool is_moved, takes_blocks;
+    bool is_prepared; /* it is called FRACTAL_NZ, and read as aclnnTransMatmulWeight leaves it */
+    int member;       /* its index in a list, or -1 */
+    _Atomic uintptr_t address;
+    Extent extent;           /* from the address; none if it is absent, pending or empty */
+    const void *descriptor;  /* the aclTensor that it came from, if any */
+    BlockedBinding *blocked; /* null unless `view` is the storage of a blocked tensor */
+} Binding;
+
+/* Up to this many, lists of them stay on the stack and are searched by brute force. */
+enum { FEW_BINDINGS = 16 };
+
+typedef struct Executor {
+    Object object;
+    const Operator *op;
+    Plan plan;
+    Binding *bindings;
+    int64_t binding_count;
+    int64_t
+        unused_workspace; /* its first bytes, if there are diverted statistics to lie over them */
+    Allocation *own_workspace;   /* device memory that is freed with the executor, or null */
+    _Atomic CallSite planned_at; /* for the checker */
+    bool runs_user_code, may_block;
+    bool has_blocks; /* some tensor is described in a blocked format */
+    atomic_bool is_repeatable;
+    atomic_bool is_spent;    /* launched, and its handle gone: it can be given out again */
+    atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */
+    _Alignas(16) char first_arena_block[];
+} Executor;
+
+/* With room for `tensors` bindings. */
+Status executor_create(const Operator *op, int64_t tensors, Executor **executor);
+
+/* Adds a binding, and points `view` at its slot. `view` lives in the plan's arena. */
+Binding *executor_bind(Executor *executor, Tensor *view, const Parameter *parameter,
+                       uintptr_t address);
+
+/* Sets `extent` from the view. A pending output needs that once its shape is known. */
+void binding_measure(Binding *binding);
+
+/* Checks again that the views, at most FEW_BINDINGS, lie inside live allocations. */
+Status executor_check_memory(const Executor *executor);
+
+/* Checks the bound views, and runs the operator's plan function. */
+Status executor_plan(Executor *executor, const Argument *arguments);
+
+/* Queues the plan with the present addresses. The launch holds all that it needs. */
+Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_size,
+                       aclrtStream stream);
+
+/* For a step of one item in a plan that runs user code: the launch that this thread is running. A
+ * reference to it keeps all of its memory mapped. */
+Object *executor_running_launch(void);

@@ -1,0 +1,84 @@
+#include "exec/launch_check.h"
+
+#include "base/alloc.h"
+
+struct LaunchCheck {
+    Accesses accesses;
+    Tensor workspace;
+    KernelWatch *watches; /* one an access */
+    Access items[];
+};
+
+static unsigned uses_of(const Executor *executor, const Binding *binding) {
+    int slot = binding->view->place.slot;
+    bool is_ignored = slot < 64 && (executor->plan.ignored_slots >> slot & 1) != 0;
+    unsigned reads = binding->is_moved || is_ignored ? USE_MOVE : USE_COMPUTE;
+    return (binding->role != ROLE_OUT ? reads : 0) | (binding->role != ROLE_IN ? USE_WRITE : 0);
+}
+
+static void add(LaunchCheck *check, const MemoryUse *use, const Tensor *view, unsigned uses) {
+    if (memory_region(use) != NULL) {
+        int64_t at = check->accesses.count++;
+        check->items[at] =
+            (Access){use->argument, use->address + (uintptr_t)view->place.offset, view, uses};
+        check->watches[at] = (KernelWatch){.region = memory_region(use), .argument = use->argument};
+    }
+}
+
+/* An elementwise operator that only moves its one input is a copy. */
+static void recognize_copy(const Executor *executor, LaunchCheck *check) {
+    Access *items = check->items;
+    OverlapRule rule = executor->op->overlap;
+    if ((rule != OVERLAP_ELEMENTWISE && rule != OVERLAP_UNIFORM) || executor->binding_count != 2 ||
+        check->accesses.count != 2 || executor->has_blocks) {
+        return;
+    }
+    if (items[0].uses == USE_MOVE) {
+        Access source = items[0];
+        items[0] = items[1];
+        items[1] = source;
+    }
+    check->accesses.is_copy = items[0].uses == USE_WRITE && items[1].uses == USE_MOVE;
+}
+
+/* A framework may plan on the user's thread and launch on one of its own. */
+static CallSite most_telling_site(const Executor *executor) {
+    CallSite here = site_capture(), planned = executor->planned_at;
+    return !site_has_python(here) && site_has_python(planned) ? planned : here;
+}
+
+Status launch_check_create(const Executor *executor, const MemoryUse *uses, LaunchCheck **result,
+                           Accesses **accesses) {
+    int64_t count = executor->binding_count;
+    LaunchCheck *check =
+        alloc_bytes(sizeof *check + (size_t)(count + 1) * (sizeof(Access) + sizeof(KernelWatch)));
+    if (check == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *check = (LaunchCheck){.accesses = {{executor->op->name, most_telling_site(executor)},
+                                        check->items,
+                                        .is_operator = true},
+                           .workspace.dtype = DT_U8,
+                           .watches = (KernelWatch *)&check->items[count + 1]};
+    for (int64_t i = 0; i < count; i++) {
+        const Binding *binding = &executor->bindings[i];
+        if (binding->view != NULL) {
+            add(check, &uses[i], binding->view, uses_of(executor, binding));
+        }
+    }
+    recognize_copy(executor, check);
+    tensor_set_shape(&check->workspace, SHAPE(uses[count].end));
+    add(check, &uses[count], &check->workspace, USE_SCRATCH);
+    *result = check;
+    *accesses = &check->accesses;
+    return ACL_SUCCESS;
+}
+
+void launch_check_watch(LaunchCheck *check, bool starts) {
+    for (int64_t i = 0; check != NULL && i < check->accesses.count; i++) {
+        KernelWatch *watch = &check->watches[i];
+        watch->caller = check->accesses.caller;
+        watch->stream = check->accesses.stream;
+        (starts ? check_watch : check_unwatch)(watch);
+    }
+}

@@ -1,3 +1,0 @@
-#define RESAMPLE_REAL double
-#define RESAMPLE_TABLE resample_f64
-#include "kernels/resample_define.h"

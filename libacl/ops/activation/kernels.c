@@ -1,0 +1,61 @@
+/* The common activations' gradients, in which `a` is the gradient of the output. */
+#include "cpu/simd/math/erf.h"
+#include "engines/map/formula.h"
+
+/* b is the forward result. */
+DEFINE_FORMULA(tanh_backward, 2, 0, vector_halves, (1 - b * b) * a);
+DEFINE_FORMULA(sigmoid_backward, 2, 0, vector_halves, (1 - b) * a * b);
+
+DEFINE_FORMULA(silu_backward, 2, 18, vector_halves, Element s = CALL(sigmoid, b);
+               (1 + b * (1 - s)) * s * a);
+
+/* The inputs are the gate and what it multiplies. The gradient is the gate's. */
+DEFINE_FORMULA(swiglu, 2, 16, vector_halves, CALL(sigmoid, a) * a * b);
+DEFINE_FORMULA(swiglu_backward, 3, 18, vector, Element s = CALL(sigmoid, b);
+               (1 + b * (1 - s)) * s * a * c);
+
+DEFINE_FORMULA(leaky_relu_backward, 3, 0, vector, WHERE(b > 0, a, (a * c)));
+
+DEFINE_MAP(threshold, 3, 0, (vector, v_select(a <= b, c, a)), (f64, a <= b ? c : a),
+           (ints, a <= b ? c : a));
+DEFINE_MAP(threshold_backward, 3, 0, (vector, v_select(b <= c, v_splat(0), a)),
+           (f64, b <= c ? 0 : a), (ints, b <= c ? 0 : a));
+
+DEFINE_FORMULA(gelu_backward, 2, 40, vector,
+               Element density = CALL(exp, -0.5F * b * b) * NUMBER(M_2_SQRTPI * M_SQRT1_2 / 2);
+               (0.5F * CALL(erfc, NUMBER(-M_SQRT1_2) * b) + b * density) * a);
+
+/* (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel below zero. 2u = LINEAR x + CUBIC x^3. */
+#define LINEAR (M_2_SQRTPI * M_SQRT2)
+#define CUBIC (0.044715 * LINEAR)
+#define GATE(x) CALL(sigmoid, (NUMBER(LINEAR) + NUMBER(CUBIC) * (x) * (x)) * (x))
+
+DEFINE_FORMULA(gelu_tanh, 1, 20, vector_halves, GATE(a) * a);
+
+/* From the left, so that a saturated gate gives zero before the cube can overflow. */
+DEFINE_FORMULA(gelu_tanh_backward, 2, 24, vector, Element s = GATE(b);
+               Element bell = (1 - s) * s * b;
+               (s + bell * NUMBER(LINEAR) + bell * b * b * NUMBER(3 * CUBIC)) * a);
+
+#define RAMP(x) (CALL(at_most, CALL(at_least, (x) + 3, 0), 6) / 6)
+
+DEFINE_FORMULA(hardsigmoid, 1, 2, vector, RAMP(a));
+DEFINE_FORMULA(hardsigmoid_backward, 2, 2, vector, WHERE(ABS(b) < 3, a / 6, NUMBER(0)));
+DEFINE_FORMULA(hardswish, 1, 2, vector, RAMP(a) * a);
+DEFINE_FORMULA(hardswish_backward, 2, 2, vector,
+               WHERE(b <= -3, NUMBER(0), WHERE(b < 3, (b / 3 + 0.5F) * a, a)));
+DEFINE_FORMULA(hardtanh_backward, 4, 0, vector, WHERE((b <= c) | (b >= d), NUMBER(0), a));
+
+/* The inputs are the value and its gate. The gradient is the gate's. */
+DEFINE_FORMULA(glu, 2, 16, vector, CALL(sigmoid, b) * a);
+DEFINE_FORMULA(glu_backward, 3, 18, vector, Element s = CALL(sigmoid, c); (1 - s) * s * b * a);
+
+DEFINE_FORMULA(softshrink, 2, 0, vector, WHERE(a > b, a - b, WHERE(a < -b, a + b, a * 0)));
+DEFINE_FORMULA(shrink_backward, 3, 0, vector, WHERE(ABS(b) <= c, NUMBER(0), a));
+
+DEFINE_FORMULA(slope_backward, 2, 0, vector, WHERE(b > 0, NUMBER(0), (a * b)));
+
+/* What a rectifier multiplies `a` by, if its slope is b. */
+DEFINE_FORMULA(rectifier_factor, 2, 0, vector, WHERE(a <= 0, b, NUMBER(1)));
+
+DEFINE_FORMULA(masked_scale, 3, 0, vector, (a * b * c));

@@ -1,0 +1,243 @@
+/* Stockham's transform, with one pass for each factor of the length, and a frame in each lane.
+ * A length with a large prime factor goes through Bluestein's convolution with a chirp. */
+#include "ops/fourier/kernels.h"
+
+#include "cpu/simd/simd.h"
+
+#include <math.h>
+
+enum { WIDTH = LANES / 2 };
+
+typedef double __attribute__((aligned(1), may_alias)) Real;
+
+typedef struct __attribute__((may_alias)) Point {
+    vf64 real, imaginary;
+} Point;
+
+static ALWAYS_INLINE Point plus(Point a, Point b) {
+    return (Point){a.real + b.real, a.imaginary + b.imaginary};
+}
+
+static ALWAYS_INLINE Point minus(Point a, Point b) {
+    return (Point){a.real - b.real, a.imaginary - b.imaginary};
+}
+
+static ALWAYS_INLINE Point add_turned(Point sum, Point x, const Real *root) {
+    vf64 cosine = v_splat_f64(root[0]), sine = v_splat_f64(root[1]);
+    return (Point){v_fma_f64(x.real, cosine, v_fma_f64(-x.imaginary, sine, sum.real)),
+                   v_fma_f64(x.real, sine, v_fma_f64(x.imaginary, cosine, sum.imaginary))};
+}
+
+static ALWAYS_INLINE Point turned(Point x, const Real *root) {
+    return add_turned((Point){{0}, {0}}, x, root);
+}
+
+/* `from` has the transforms, of length `done`, of `radix * left` interleaved sequences, as [done,
+ * radix, left]. `to` gets those of `left` sequences. There are `spacing` roots for each point. */
+static void combine(const Point *from, Point *to, int64_t done, int64_t radix, int64_t left,
+                    const Real *roots, int64_t spacing) {
+    int64_t root_count = done * radix * left * spacing;
+    for (int64_t round = 0; round < radix; round++) {
+        for (int64_t bin = 0; bin < done; bin++) {
+            int64_t step = (round * done + bin) * left * spacing;
+            for (const Point *x = from + bin * radix * left, *end = x + left; x < end; x++) {
+                Point sum = x[0];
+                for (int64_t term = 1, root = step; term < radix; term++) {
+                    sum = add_turned(sum, x[term * left], roots + 2 * root);
+                    root += root + step < root_count ? step : step - root_count;
+                }
+                *to++ = sum;
+            }
+        }
+    }
+}
+
+/* The same for a radix of 4, whose four results share their products. */
+static void combine_fours(const Point *from, Point *to, int64_t done, int64_t left,
+                          const Real *roots, int64_t spacing) {
+    int64_t quarter = done * left;
+    for (int64_t bin = 0; bin < done; bin++) {
+        int64_t step = 2 * bin * left * spacing;
+        for (const Point *x = from + bin * 4 * left, *end = x + left; x < end; x++, to++) {
+            Point a = x[0], b = turned(x[left], roots + step);
+            Point c = turned(x[2 * left], roots + 2 * step),
+                  d = turned(x[3 * left], roots + 3 * step);
+            Point even = plus(a, c), odd = plus(b, d), gap = minus(a, c);
+            Point turned_gap = {b.imaginary - d.imaginary, d.real - b.real};
+            to[0] = plus(even, odd);
+            to[quarter] = plus(gap, turned_gap);
+            to[2 * quarter] = minus(even, odd);
+            to[3 * quarter] = minus(gap, turned_gap);
+        }
+    }
+}
+
+/* Gives whichever buffer has the result. */
+static Point *transform_points(Point *from, Point *to, int64_t count, const Real *roots,
+                               int64_t spacing) {
+    for (int64_t done = 1, radix; done < count; done *= radix) {
+        int64_t rest = count / done;
+        radix = rest % 4 == 0 ? 4 : 2;
+        while (rest % radix != 0) {
+            radix++;
+        }
+        if (radix == 4) {
+            combine_fours(from, to, done, rest / 4, roots, spacing);
+        } else {
+            combine(from, to, done, radix, rest / radix, roots, spacing);
+        }
+        Point *filled = to;
+        to = from;
+        from = filled;
+    }
+    return from;
+}
+
+/* Of complex numbers. All but the first are for a padded transform. */
+typedef struct Tables {
+    Real *roots, *chirp, *padded_roots, *filter;
+} Tables;
+
+static Tables tables_of(const Frames *frames, const FrameData *data) {
+    Real *roots = data->tables, *chirp = roots + 2 * frames->length;
+    Real *padded_roots = chirp + 2 * frames->points;
+    return (Tables){roots, chirp, padded_roots, padded_roots + 2 * frames->padded};
+}
+
+static Point *points_of(const FrameData *data) {
+    return (Point *)((char *)data->scratch + -(uintptr_t)data->scratch % VECTOR_BYTES);
+}
+
+/* exp(-2 pi i k / n), turned from the first quadrant so that those on the axes are exact. */
+static void store_root(Real *root, int64_t k, int64_t n) {
+    double angle = M_PI_2 * (double)(4 * k % n) / (double)n;
+    double real = cos(angle), imaginary = -sin(angle);
+    for (int64_t turn = 0; turn < 4 * k / n; turn++) {
+        double kept = real;
+        real = imaginary;
+        imaginary = -kept;
+    }
+    root[0] = real;
+    root[1] = imaginary;
+}
+
+static void fill_tables(const Frames *frames, const FrameData *data) {
+    Tables tables = tables_of(frames, data);
+    int64_t count = frames->points, padded = frames->padded;
+    for (int64_t k = 0; k < frames->length; k++) {
+        store_root(tables.roots + 2 * k, k, frames->length);
+    }
+    if (padded == 0) {
+        return;
+    }
+    Point *points = points_of(data);
+    memset(points, 0, (size_t)padded * sizeof *points);
+    for (int64_t k = 0, square = 0; k < count; square = (square + 2 * k + 1) % (2 * count), k++) {
+        Real *chirp = tables.chirp + 2 * k;
+        store_root(chirp, square, 2 * count);
+        points[k] = points[k == 0 ? 0 : padded - k] =
+            (Point){v_splat_f64(chirp[0]), v_splat_f64(-chirp[1])};
+    }
+    for (int64_t k = 0; k < padded; k++) {
+        store_root(tables.padded_roots + 2 * k, k, padded);
+    }
+    points = transform_points(points, points + padded, padded, tables.padded_roots, 1);
+    for (int64_t k = 0; k < padded; k++) {
+        tables.filter[2 * k] = points[k].real[0] / (double)padded;
+        tables.filter[2 * k + 1] = points[k].imaginary[0] / (double)padded;
+    }
+}
+
+/* The inverse transform is the forward one, read backwards. */
+static Point *transform_padded(Point *points, int64_t count, int64_t padded, Tables tables) {
+    for (int64_t k = 0; k < count; k++) {
+        points[k] = turned(points[k], tables.chirp + 2 * k);
+    }
+    memset(points + count, 0, (size_t)(padded - count) * sizeof *points);
+    const Point *result = transform_points(points, points + padded, padded, tables.padded_roots, 1);
+    for (int64_t k = 0; k < padded; k++) {
+        points[k] = turned(result[k], tables.filter + 2 * k);
+    }
+    result = transform_points(points, points + padded, padded, tables.padded_roots, 1);
+    for (int64_t k = 0; k < count; k++) {
+        points[k] = turned(result[k == 0 ? 0 : padded - k], tables.chirp + 2 * k);
+    }
+    return points;
+}
+
+static ALWAYS_INLINE vf64 gather(const Real *const *frames, int64_t at) {
+    vf64 x = {0};
+    UNROLLED for (int lane = 0; lane < WIDTH; lane++) {
+        x[lane] = frames[lane][at];
+    }
+    return x;
+}
+
+static void load_points(const Frames *frames, const FrameData *data, int64_t first, bool in_pairs,
+                        Point *points) {
+    const Real *window = data->window, *starts[WIDTH];
+    for (int lane = 0; lane < WIDTH; lane++) {
+        int64_t start = min_i64(first + lane, frames->count - 1) * frames->hop;
+        starts[lane] = (const Real *)data->signal + start * (frames->is_complex ? 2 : 1);
+    }
+    for (int64_t at = 0; at < frames->length; at += in_pairs ? 2 : 1) {
+        if (in_pairs) {
+            *points++ =
+                (Point){gather(starts, at) * window[at], gather(starts, at + 1) * window[at + 1]};
+        } else if (frames->is_complex) {
+            Point x = {gather(starts, 2 * at), gather(starts, 2 * at + 1)};
+            *points++ = turned(x, window + 2 * at);
+        } else {
+            *points++ = (Point){gather(starts, at) * window[at], {0}};
+        }
+    }
+}
+
+/* A bin of a real frame, from the transform of its `count` pairs. */
+static ALWAYS_INLINE Point unpair(const Point *pairs, int64_t count, int64_t bin,
+                                  const Real *roots) {
+    int64_t own = bin < count ? bin : bin - count;
+    Point a = pairs[own], b = pairs[own == 0 ? 0 : count - own];
+    Point even = {(a.real + b.real) / 2, (a.imaginary - b.imaginary) / 2};
+    Point odd = {(a.imaginary + b.imaginary) / 2, (b.real - a.real) / 2};
+    return add_turned(even, odd, roots + 2 * bin);
+}
+
+#define LANE_OF_PART(i, unused) ((i) / 2 + (i) % 2 * WIDTH)
+
+static ALWAYS_INLINE void store_bin(const Frames *frames, char *out, int64_t at, Point x,
+                                    int64_t count) {
+    x = (Point){x.real * frames->scale, x.imaginary * frames->scale};
+    if (frames->is_narrow) {
+        vf32 parts = v_from_f64(x.real, x.imaginary);
+        v_store_partial(out + at * 2 * sizeof(float),
+                        __builtin_shufflevector(parts, parts, EACH_LANE(LANE_OF_PART, 0)),
+                        2 * count);
+        return;
+    }
+    for (int64_t lane = 0; lane < count; lane++) {
+        ((Real *)out)[2 * (at + lane)] = x.real[lane];
+        ((Real *)out)[2 * (at + lane) + 1] = x.imaginary[lane];
+    }
+}
+
+static void transform(const Frames *frames, const FrameData *data, int64_t first) {
+    int64_t count = frames->points, spacing = frames->length / count;
+    bool in_pairs = spacing == 2;
+    Tables tables = tables_of(frames, data);
+    Point *points = points_of(data);
+    for (int64_t end = min_i64(first + FRAME_BLOCK, frames->count); first < end; first += WIDTH) {
+        load_points(frames, data, first, in_pairs, points);
+        const Point *result =
+            frames->padded > 0
+                ? transform_padded(points, count, frames->padded, tables)
+                : transform_points(points, points + count, count, tables.roots, spacing);
+        for (int64_t bin = 0; bin < frames->bins; bin++) {
+            store_bin(frames, data->out, bin * frames->count + first,
+                      in_pairs ? unpair(result, count, bin, tables.roots) : result[bin],
+                      min_i64(WIDTH, end - first));
+        }
+    }
+}
+
+const FourierKernels PER_ISA(fourier) = {fill_tables, transform};

@@ -1,0 +1,1 @@
+#include "ops/normalization/define.h"

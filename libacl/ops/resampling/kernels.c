@@ -1,0 +1,3 @@
+#define RESAMPLE_REAL float
+#define RESAMPLE_TABLE resample_f32
+#include "ops/resampling/define.h"

@@ -1,0 +1,2 @@
+#define LINES_IN_F64
+#include "ops/softmax/define.h"

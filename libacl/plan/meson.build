@@ -1,0 +1,1 @@
+sources += files('arguments.c', 'dynamic.c', 'foreach.c', 'idle.c', 'plan.c', 'run.c')

@@ -1,0 +1,29 @@
+/* The PYACL_* variables, read at the first call. */
+#pragma once
+
+#include "base/status.h"
+#include "cpu/detect.h"
+
+enum { MAX_DEVICES = 64, MAX_THREADS = 1024 };
+
+typedef struct Settings {
+    int threads;
+    int device_count;        /* after ASCEND_RT_VISIBLE_DEVICES */
+    char why_no_device[256]; /* the message for when that leaves none */
+    size_t device_memory;
+    int64_t cache_bytes; /* of one core's second level */
+    char soc[64];
+} Settings;
+
+/* Reads the environment unless an earlier call succeeded. A bad value fails and is named. */
+Status settings_load(void);
+
+/* Valid once settings_load has succeeded, which every public call makes sure of. */
+const Settings *settings(void);
+
+/* Reads the devices' variables again, as may be done while the runtime is down. One thread at a
+ * time may call it. */
+Status settings_reload_devices(void);
+
+/* PYACL_DEVICE_COUNT: the devices before ASCEND_RT_VISIBLE_DEVICES hides any. */
+int settings_installed_devices(void);
