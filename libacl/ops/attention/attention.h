@@ -1,14 +1,7 @@
 /* Attention, a tile of scores at a time, so that memory is linear in the sequences' lengths. */
 #pragma once
 
-#include "plan/plan.h"
-
-/* What one of several sequences takes over from those before it. */
-typedef struct Predecessors {
-    int64_t scores; /* how many: the bits of the drop mask that they used */
-    Place scratch;
-    int64_t scratch_bytes;
-} Predecessors;
+#include "engines/attention/problem.h"
 
 /* The arguments that the operator and its gradient share. */
 typedef struct AttentionCall {

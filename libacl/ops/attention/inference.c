@@ -1,6 +1,7 @@
 /* The inference form: keys and values come in lists, the shift is a bias, and nothing is saved. */
+#include "engines/attention/forward.h"
+#include "ops/attention/call.h"
 #include "ops/attention/causal_mask.h"
-#include "ops/attention/forward.h"
 #include "tensor/view.h"
 
 enum { PADDING_MULTIPLE = 16 };

@@ -1,9 +1,1 @@
-sources += files(
-  'backward.c',
-  'causal_mask.c',
-  'forward.c',
-  'inference.c',
-  'problem.c',
-  'sequences.c',
-  'tiles.c',
-)
+sources += files('call.c', 'causal_mask.c', 'inference.c', 'sequences.c', 'training.c')

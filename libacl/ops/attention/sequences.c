@@ -1,6 +1,6 @@
 /* The layout TND. Each sequence is planned as a batch of one, in the layout BSND. */
 #include "engines/map/stage.h"
-#include "ops/attention/problem.h"
+#include "ops/attention/call.h"
 #include "plan/arguments.h"
 #include "tensor/view.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engines/attention/kernels.h"
+#include "engines/attention/problem.h"
 #include "engines/gemm/gemm.h"
-#include "ops/attention/problem.h"
 
 /* Up to so many queries a head, keys and values are not packed. */
 enum { FEW_QUERIES = 8 };

@@ -1,4 +1,4 @@
-#include "ops/attention/tiles.h"
+#include "engines/attention/tiles.h"
 
 #include "engines/attention/few_kernels.h"
 

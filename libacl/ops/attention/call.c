@@ -1,9 +1,8 @@
-#include "ops/attention/problem.h"
+#include "ops/attention/call.h"
 
 #include "engines/map/stage.h"
 #include "ops/attention/causal_mask.h"
 #include "plan/arguments.h"
-#include "settings/settings.h"
 #include "tensor/view.h"
 
 #include <strings.h>
@@ -16,65 +15,6 @@ static const Layout layouts[] = {
     {"BSH", 3, 0, 2, 1},
     {"SBH", 3, 1, 2, 0},
 };
-
-Tensor view_heads(const Problem *problem, const Tensor *tensor, int64_t heads) {
-    const Layout *layout = problem->layout;
-    Tensor split = *tensor;
-    if (layout->rank == 3) {
-        split.rank = 4;
-        split.dims[3] = tensor->dims[2] / heads;
-        split.dims[2] = heads;
-        split.strides[3] = tensor->strides[2];
-        split.strides[2] *= split.dims[3];
-    }
-    return view_permute(&split, (int[]){layout->batch, layout->head, layout->sequence, 3});
-}
-
-static Heads heads_of(const Tensor *tensor) {
-    const int64_t *strides = tensor->strides;
-    return (Heads){tensor->place, tensor->dtype, strides[0],
-                   strides[1],    strides[2],    tensor->dims[3] == 1 ? 1 : strides[3]};
-}
-
-Heads query_heads(const Problem *problem, const Tensor *tensor) {
-    Heads heads = heads_of(tensor);
-    if (problem->folded > 1) {
-        heads.row = heads.head;
-        heads.head *= problem->folded;
-    }
-    return heads;
-}
-
-Heads like_query(const Problem *problem, const Tensor *tensor) {
-    Tensor view = view_heads(problem, tensor, problem->scores.dims[1]);
-    return query_heads(problem, &view);
-}
-
-Heads like_key(const Problem *problem, const Tensor *tensor) {
-    Tensor view = view_heads(problem, tensor, problem->key_heads);
-    view.strides[0] = view.dims[0] == 1 ? 0 : view.strides[0];
-    return heads_of(&view);
-}
-
-static Shape shape_in_layout(const Problem *problem, int64_t heads, int64_t rows, int64_t size) {
-    const Layout *layout = problem->layout;
-    Shape shape = {layout->rank, {[3] = size}};
-    shape.dims[layout->batch] = problem->batch;
-    shape.dims[layout->sequence] = rows;
-    shape.dims[layout->head] = layout->rank == 3 ? saturating_mul(heads, size) : heads;
-    return shape;
-}
-
-Shape output_shape(const Problem *problem) {
-    const int64_t *dims = problem->scores.dims;
-    return shape_in_layout(problem, dims[1], dims[2], problem->value_size);
-}
-
-Shape statistics_shape(const Problem *problem) {
-    Shape shape = problem->scores;
-    shape.dims[3] = STATISTIC_COPIES;
-    return shape;
-}
 
 static Status read_layout(const AttentionCall *call, Problem *problem) {
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
@@ -151,7 +91,7 @@ static Status expand_to_scores(const Problem *problem, const Tensor *tensor, Ten
 static Status read_mask(Plan *plan, const Tensor *given, Problem *problem) {
     Tensor mask;
     TRY(expand_to_scores(problem, given, &mask));
-    if (heads_of(&mask).column != 1) {
+    if (query_heads(problem, &mask).column != 1) {
         Tensor distinct = view_unexpand(&mask), staged;
         distinct.dims[3] = problem->keys;
         TRY(stage_input(plan, &distinct, mask.dtype, &staged));
@@ -247,15 +187,4 @@ Status read_options(Plan *plan, const AttentionCall *call, Problem *problem) {
 Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem) {
     TRY(read_operands(call, problem));
     return read_options(plan, call, problem);
-}
-
-Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place) {
-    Predecessors none = {0};
-    Predecessors *shared = problem->predecessors != NULL ? problem->predecessors : &none;
-    if (bytes > shared->scratch_bytes) {
-        TRY(plan_scratch(plan, &shared->scratch, bytes * settings()->threads));
-        shared->scratch_bytes = bytes;
-    }
-    *place = shared->scratch;
-    return ACL_SUCCESS;
 }

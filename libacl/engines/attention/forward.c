@@ -1,10 +1,10 @@
 /* An item is a run of one head's queries. It meets the keys a block at a time, and keeps for each
  * query the largest score so far, with the sums of weights and of weighted values relative to it.
  */
-#include "ops/attention/forward.h"
+#include "engines/attention/forward.h"
 
+#include "engines/attention/tiles.h"
 #include "engines/gemm/product.h"
-#include "ops/attention/tiles.h"
 #include "settings/settings.h"
 
 #include <float.h>
@@ -155,17 +155,4 @@ Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, co
     step.scratch_bytes = (int64_t)room.next;
     TRY(plan_thread_scratch(plan, p, step.scratch_bytes, &step.scratch));
     return STEP(plan, run_forward, step, heads * step.runs, run_cost(&step));
-}
-
-Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,
-                      Tensor *unused, Tensor *out) {
-    Problem problem;
-    TRY(read_problem(plan, call, &problem));
-    Shape statistics = statistics_shape(&problem);
-    TRY(plan_output(plan, maxima, DT_F32, &statistics));
-    TRY(plan_output(plan, sums, DT_F32, &statistics));
-    if (unused != NULL) {
-        TRY(plan_output(plan, unused, call->query->dtype, SHAPE(0)));
-    }
-    return plan_forward(plan, &problem, maxima, sums, out);
 }

@@ -1,11 +1,12 @@
 /* An item takes blocks of one key head, and meets every query that sees them, so it alone sums
  * their gradients. Where heads are few, several items share a head's blocks, each with its own part
  * of the queries' gradient. Only the shapes decide that, so the order of each sum is fixed. */
+#include "engines/attention/backward.h"
+
+#include "engines/attention/tiles.h"
 #include "engines/gemm/product.h"
 #include "engines/map/map.h"
 #include "engines/reduce/reduce.h"
-#include "ops/attention/tiles.h"
-#include "plan/arguments.h"
 #include "tensor/view.h"
 
 #include <string.h>
@@ -153,21 +154,6 @@ static Status run_backward(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-static Status read_results(Backward *step, const Tensor *dy, const Tensor *maxima,
-                           const Tensor *sums, const Tensor *out) {
-    const Problem *problem = &step->problem;
-    Shape shape = output_shape(problem), statistics = statistics_shape(problem);
-    TRY(require_shape(dy, &shape));
-    TRY(require_shape(out, &shape));
-    TRY(require_shape(maxima, &statistics));
-    TRY(require_shape(sums, &statistics));
-    step->dy = like_query(problem, dy);
-    step->out = like_query(problem, out);
-    step->maxima = query_heads(problem, maxima);
-    step->sums = query_heads(problem, sums);
-    return ACL_SUCCESS;
-}
-
 /* Zeros, in which each head sums the gradient of its scores: one row, if the shift has one. */
 static Status begin_shift(Plan *plan, Backward *step, const Tensor *shift, Tensor *by_head) {
     const Problem *problem = &step->problem;
@@ -249,23 +235,18 @@ static Status plan_operand_gradients(Plan *plan, Backward *step, Tensor *dq, Ten
     return finish_by_member(plan, problem, &own_dv, dv);
 }
 
-Status plan_attention_gradients(Plan *plan, const AttentionCall *call, const Tensor *dy,
-                                const Tensor *maxima, const Tensor *sums, const Tensor *out,
-                                Tensor *dq, Tensor *dk, Tensor *dv, Tensor *dshift) {
-    Backward step = {.dshift.dtype = DT_NONE};
-    TRY(read_problem(plan, call, &step.problem));
-    TRY(read_results(&step, dy, maxima, sums, out));
-    DType dtype = call->query->dtype;
-    TRY(plan_output(plan, dq, dtype, &call->query->shape));
-    TRY(plan_output(plan, dk, dtype, &call->key->shape));
-    TRY(plan_output(plan, dv, dtype, &call->value->shape));
-    if (dshift == NULL || call->shift == NULL) {
-        TRY(dshift != NULL ? plan_output(plan, dshift, dtype, SHAPE(0)) : ACL_SUCCESS);
-        return plan_operand_gradients(plan, &step, dq, dk, dv);
+Status plan_backward(Plan *plan, const Problem *problem, const BackwardTensors *tensors) {
+    Backward step = {.problem = *problem,
+                     .dy = like_query(problem, tensors->dy),
+                     .maxima = query_heads(problem, tensors->maxima),
+                     .sums = query_heads(problem, tensors->sums),
+                     .out = like_query(problem, tensors->out),
+                     .dshift.dtype = DT_NONE};
+    if (tensors->dshift == NULL) {
+        return plan_operand_gradients(plan, &step, tensors->dq, tensors->dk, tensors->dv);
     }
     Tensor by_head;
-    TRY(plan_output(plan, dshift, call->shift->dtype, &call->shift->shape));
-    TRY(begin_shift(plan, &step, call->shift, &by_head));
-    TRY(plan_operand_gradients(plan, &step, dq, dk, dv));
-    return finish_shift(plan, &by_head, dshift);
+    TRY(begin_shift(plan, &step, tensors->dshift, &by_head));
+    TRY(plan_operand_gradients(plan, &step, tensors->dq, tensors->dk, tensors->dv));
+    return finish_shift(plan, &by_head, tensors->dshift);
 }

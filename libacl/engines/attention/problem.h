@@ -1,10 +1,14 @@
-/* An attention call, checked and brought to one form whatever its layout and sparse mode. */
+/* Attention in one normal form, whatever the layout and sparse mode of the call. */
 #pragma once
 
-#include "ops/attention/attention.h"
+#include "plan/plan.h"
 
-/* sparseMode */
-enum { MASK_AND_TOKENS, MASK_ONLY, CAUSAL_FROM_START, CAUSAL_FROM_END, BAND_FROM_END };
+/* What one of several sequences takes over from those before it. */
+typedef struct Predecessors {
+    int64_t scores; /* how many: the bits of the drop mask that they used */
+    Place scratch;
+    int64_t scratch_bytes;
+} Predecessors;
 
 /* softmaxMax and softmaxSum repeat each value this often. */
 enum { STATISTIC_COPIES = 8 };
@@ -44,16 +48,11 @@ typedef struct Problem {
     Predecessors *predecessors; /* only while planning */
 } Problem;
 
-Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem);
-
-/* Its two halves: the queries, keys and values, and then all that depends on their sizes. */
-Status read_operands(const AttentionCall *call, Problem *problem);
-Status read_options(Plan *plan, const AttentionCall *call, Problem *problem);
-
 /* Room for each thread, which a later sequence uses again. */
 Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place);
 
 /* In the call's layout. */
+Shape shape_in_layout(const Problem *problem, int64_t heads, int64_t rows, int64_t size);
 Shape output_shape(const Problem *problem);
 
 Shape statistics_shape(const Problem *problem);
