@@ -93,3 +93,27 @@ also_a_norm = pytest.mark.cure("float64-norm")
 def test_parameters(function):
     x = spread(2, 3, 5).double().requires_grad_()
     assert_as_on_cpu(derivatives(function, 1), x, rtol=1e-12, atol=1e-12)
+
+
+REFUSING = {
+    "conv2d": lambda x: functional.conv2d(x, x[:, :, :2, :2], x[:, 0, 0, 0]),
+    "conv_transpose1d": lambda x: functional.conv_transpose1d(x[0], x[1].transpose(0, 1)),
+    "svd": torch.linalg.pinv,
+    "svdvals": torch.linalg.svdvals,
+    "sort": lambda x: x.sort(stable=True).values,
+    "argsort": lambda x: x * x.argsort(stable=True),
+    "isin": lambda x: x * torch.isin(x, x[0]),
+    "bilinear": lambda x: functional.interpolate(x, scale_factor=1.5, mode="bilinear"),
+}
+
+
+@pytest.mark.cure("float64-operators")
+@pytest.mark.parametrize("name", REFUSING)
+def test_operators_that_the_wheel_has_only_for_float32(name):
+    def results(x):
+        y = REFUSING[name](x.requires_grad_())
+        return y, torch.autograd.grad(y.square().sum(), x)
+
+    x = torch.randn(2, 3, 4, 5, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    actual, expected = results(x.npu()), results(x)
+    torch.testing.assert_close(actual, expected, check_device=False, rtol=1e-10, atol=1e-10)

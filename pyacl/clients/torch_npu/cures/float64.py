@@ -1,9 +1,11 @@
-"""Casts to float64. The wheel gives float32 for one that names no device."""
+"""Casts to float64, which the wheel gives as float32, and the operators that refuse float64."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from ..callers import callers
 from ..cure import Kernel, Say, cure, override
@@ -39,3 +41,37 @@ def _cast(say: Say) -> None:
             say()
             options["device"] = x.device
         return wheel(x, **options)
+
+
+# A program that casts to float64 can use these on a chip, since it has float32 there.
+_REFUSING = (
+    "_linalg_svd.default",
+    "argsort.stable",
+    "convolution.default",
+    "convolution_backward.default",
+    "isin.Tensor_Scalar",
+    "isin.Tensor_Tensor",
+    "linalg_svdvals.default",
+    "sort.stable",
+    "upsample_bilinear2d.default",
+    "upsample_bilinear2d_backward.default",
+)
+
+
+@cure(
+    "float64-operators",
+    wheels=["2.13.0"],
+    fault="convolutions, svd, isin, stable sorts and bilinear interpolation take no float64",
+)
+def _operators(say: Say) -> None:
+    def call(operator: Kernel, wheel: Kernel, x: Tensor, *rest: Any, **options: Any) -> Any:
+        if x.dtype is not torch.float64:
+            return wheel(x, *rest, **options)
+        say()
+        results = operator(x.cpu(), *tree_map_only(Tensor, Tensor.cpu, rest), **options)
+        return tree_map_only(Tensor, lambda result: result.contiguous().to(x.device), results)
+
+    for name in _REFUSING:
+        packet, overload = name.split(".")
+        operator = getattr(getattr(torch.ops.aten, packet), overload)
+        override(name.removesuffix(".default"))(partial(call, operator))
