@@ -44,6 +44,17 @@ void pyaclGuardLaunchThreads(const char *threadName, const char *notice) {
     set_guard(&launch_guard, threadName != NULL ? notice : NULL);
 }
 
+static _Atomic(pyaclFailureHandler) failure_handler;
+
+void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler) {
+    failure_handler = handler;
+}
+
+Status guards_offer_failure(Status status) {
+    pyaclFailureHandler handler = failure_handler;
+    return handler != NULL && handler(recent_message()) ? ACL_SUCCESS : status;
+}
+
 void guards_note_failure(void) {
     char name[THREAD_NAME_CAPACITY] = "";
     if (launch_guard.is_on && prctl(PR_GET_NAME, name) == 0 && strcmp(name, launcher_name) == 0 &&

@@ -19,5 +19,8 @@ void guard_say(Guard *guard);
  * after its waiters have gone on, so launches do not wait for that. */
 void guards_note_failure(void);
 
+/* What an operator's refused launch returns: `status`, unless the handler takes the failure. */
+Status guards_offer_failure(Status status);
+
 /* Fails once a watched thread has stopped launching. */
 Status guards_require_launching(void);

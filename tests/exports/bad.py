@@ -107,7 +107,8 @@ BAD = {
     # These are only kept, and checked when an operator uses them.
     "*.tensorData *.addr *.data *DataBuffer.size *.storageDims *.bytes": (),
     # C cannot tell whether a pointer leads to what it should.
-    "aclrtCallback pyaclLoopBody pyaclOperatorFunction pyaclInterruptCheck": (),
+    "aclrtCallback pyaclLoopBody pyaclOperatorFunction": (),
+    "pyaclInterruptCheck pyaclFailureHandler": (),
     "aclCANNPackageVersion": (),
     "aclCreateScalar.value aclCreate*Array.value aclGetCompileopt.value": (),
     # These two operators need none; test_operators.py has those that do.

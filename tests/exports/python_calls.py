@@ -56,7 +56,9 @@ VALID = {
 }
 
 # A number here is called or read as an address, or is a long time to wait or to loop.
-TRUSTED = "*.check *.kernel *.body pyaclParallelFor.count pyaclPlanOperator.arguments *.timeout"
+TRUSTED = (
+    "*.check *.kernel *.body *.handler pyaclParallelFor.count pyaclPlanOperator.arguments *.timeout"
+)
 ANY_OBJECT = "*.userData start_thread.arguments app_log.message *contiguous_to_ptr.data"
 WHOLE_RANGES = "memset*.count ptr_to_bytes.size"  # 2 GiB on from an array may all be mapped
 

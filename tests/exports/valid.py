@@ -78,7 +78,7 @@ VALID = {
     "*.workspace *.workspaceSize": 0,
     "pyaclRegisterOperator.name": "Another",
     "pyaclRegisterOperator.signature": "x: input, y: output",
-    "pyaclOperatorFunction pyaclInterruptCheck": c_function(lambda _: 0),
+    "pyaclOperatorFunction pyaclInterruptCheck pyaclFailureHandler": c_function(lambda _: 0),
     "pyaclPlanOperator.arguments": World.operator_arguments,
     "pyaclPlanOperator.argumentsNum": 2,
     "pyaclLaunchOperator.executor": World.own_executor,

@@ -165,11 +165,20 @@ static Status execute(const Signature *signature, const aclDataBuffer *const *in
     if (status == ACL_SUCCESS) {
         status = run(&storage.arena, call, inputs, outputs, stream);
     }
-    if (status != ACL_SUCCESS) {
-        guards_note_failure();
-    }
     arena_free(&storage.arena);
     return status;
+}
+
+static Status enter_and_execute(const char *call, const Signature *signature,
+                                const aclDataBuffer *const *inputs, aclDataBuffer *const *outputs,
+                                aclrtStream stream) {
+    Status status = enter_runtime_call(call);
+    status = status == ACL_SUCCESS ? execute(signature, inputs, outputs, stream) : status;
+    if (status != ACL_SUCCESS) {
+        guards_note_failure();
+        return guards_offer_failure(status);
+    }
+    return ACL_SUCCESS;
 }
 
 /* For the calls that name their parameters as Signature does. */
@@ -181,16 +190,15 @@ aclError aclopExecuteV2(const char *opType, int numInputs, aclTensorDesc *const 
                         aclDataBuffer *const *inputs, int numOutputs,
                         aclTensorDesc *const *outputDesc, aclDataBuffer *const *outputs,
                         const aclopAttr *attr, aclrtStream stream) {
-    ENTER_RUNTIME();
-    return execute(SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs, stream);
+    return enter_and_execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs,
+                             outputs, stream);
 }
 
 aclError aclopExecute(const char *opType, int numInputs, const aclTensorDesc *const *inputDesc,
                       const aclDataBuffer *const *inputs, int numOutputs,
                       const aclTensorDesc *const *outputDesc, aclDataBuffer *const *outputs,
                       const aclopAttr *attr, aclrtStream stream) {
-    ENTER_RUNTIME();
-    return execute(SIGNATURE(attr), inputs, outputs, stream);
+    return enter_and_execute(__func__, SIGNATURE(attr), inputs, outputs, stream);
 }
 
 aclError aclopCompileAndExecute(const char *opType, int numInputs,
@@ -201,8 +209,7 @@ aclError aclopCompileAndExecute(const char *opType, int numInputs,
                                 aclopEngineType engineType, aclopCompileType compileFlag,
                                 const char *opPath, aclrtStream stream) {
     (void)engineType, (void)compileFlag, (void)opPath;
-    ENTER_RUNTIME();
-    return execute(SIGNATURE(attr), inputs, outputs, stream);
+    return enter_and_execute(__func__, SIGNATURE(attr), inputs, outputs, stream);
 }
 
 aclError aclopCompileAndExecuteV2(const char *opType, int numInputs,
@@ -212,8 +219,8 @@ aclError aclopCompileAndExecuteV2(const char *opType, int numInputs,
                                   aclopEngineType engineType, aclopCompileType compileFlag,
                                   const char *opPath, aclrtStream stream) {
     (void)engineType, (void)compileFlag, (void)opPath;
-    ENTER_RUNTIME();
-    return execute(SIGNATURE(attr), (const aclDataBuffer *const *)inputs, outputs, stream);
+    return enter_and_execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs,
+                             outputs, stream);
 }
 
 /* The calls for Cast have their own names for what the others take in arrays. */

@@ -81,7 +81,7 @@ static Status settle_dynamic_outputs(const Executor *executor, aclrtStream strea
     return ACL_SUCCESS;
 }
 
-Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
+static Status launch(const Operator *op, void *workspace, uint64_t workspaceSize,
                     aclOpExecutor *executor, aclrtStream stream) {
     TRY(enter_runtime_call(op->name));
     Object *object = NULL;
@@ -104,6 +104,12 @@ Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
     }
     object_release(object);
     return status;
+}
+
+Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
+                    aclOpExecutor *executor, aclrtStream stream) {
+    Status status = launch(op, workspace, workspaceSize, executor, stream);
+    return status == ACL_SUCCESS ? status : guards_offer_failure(status);
 }
 
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor) {

@@ -80,6 +80,12 @@ void pyaclGuardPeerOrder(const char *notice);
  * waits and blocking copies fail. */
 void pyaclGuardLaunchThreads(const char *threadName, const char *notice);
 
+/* For a framework that cannot survive a refused launch of an operator at some moments. `handler`,
+ * which may be null, gets the message of each, on the launching thread. If it says true it has
+ * taken the duty to report that, and the launch gives success. */
+typedef bool (*pyaclFailureHandler)(const char *message);
+void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler);
+
 /* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
  * false taken it back. The checker then treats the block as an allocation of its own, and the whole
  * as no leak. Without the checker it only checks the range. */

@@ -23,6 +23,8 @@ from typing import Any
 
 import torch
 
+from . import refusals
+
 Say = Callable[[], None]
 Kernel = Callable[..., Any]
 
@@ -101,8 +103,13 @@ def override(
         replaced = torch.library.get_kernel(f"{namespace}::{operator}", key).call_boxed
 
         def kernel(keys: Any, /, *arguments: Any, **options: Any) -> Any:
-            return function(partial(replaced, keys), *arguments, **options)
+            try:
+                return function(partial(replaced, keys), *arguments, **options)
+            finally:
+                if refusals.taken:
+                    refusals.raise_own()
 
+        refusals.take_within(kernel)
         _libraries.append(torch.library.Library(namespace, "IMPL"))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
