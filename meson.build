@@ -32,8 +32,8 @@ if get_option('python')
   subdir('pyacl/cli')
 endif
 if get_option('tests')
-  subdir('tests/accuracy')
-  subdir('tests/kernels')
-  subdir('tests/starvation')
-  subdir('tests/fuzz')
+  subdir('tests/operators/accuracy')
+  subdir('tests/operators/kernels')
+  subdir('tests/robustness/starvation')
+  subdir('tests/robustness/fuzz')
 endif

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 # `./dev test-torch-npu` runs these, in an environment of their own.
-collect_ignore = ["torch_npu"]
+collect_ignore = ["clients/torch_npu"]
 
 # PYACL_ISA and PYACL_NUM_THREADS stay: every test must pass under any value of those.
 for name in ("PYACL_DEVICE_COUNT", "PYACL_DEVICE_MEMORY", "PYACL_SOC", "ASCEND_RT_VISIBLE_DEVICES"):

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from toolkit import PREFIX, ROOT
+from support.toolkit import PREFIX, ROOT
 
 MANUAL = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 ALLOWED = {

@@ -2,7 +2,7 @@
  * run must report, as kinds and counts; the other must report nothing. */
 #pragma once
 
-#include "../c/harness.h"
+#include "../runtime/c/harness.h"
 
 #include "aclnnop/aclnn_neg.h"
 #include "pyacl/pyacl.h"

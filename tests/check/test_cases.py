@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-import toolkit
+from support import toolkit
 
 HERE = Path(__file__).parent
 Case = collections.namedtuple("Case", ["source", "name", "expected", "marked_lines"])

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from toolkit import PYACL, ROOT, run
+from support.toolkit import PYACL, ROOT, run
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "pyacl.pytest_plugin", "-rA"]
 

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-import toolkit
+from support import toolkit
 
 
 def test_random_programs_agree_with_the_model(tmp_path):

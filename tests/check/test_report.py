@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from toolkit import LIB, PYACL, ROOT, compile_c, run
+from support.toolkit import LIB, PYACL, ROOT, compile_c, run
 
 EXAMPLE = Path(__file__).with_name("forgotten_wait.c")
 

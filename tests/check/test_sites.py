@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import pyacl
-from toolkit import ROOT, compile_c, run
+from support.toolkit import ROOT, compile_c, run
 
 SOURCES = Path(__file__).parent / "sites"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("PYACL_TEST_PYTHONS", "").split(":"))]
@@ -39,7 +39,7 @@ def mark(frame):
 
 @pytest.fixture(scope="module", params=["-fPIE -pie", "-fno-PIE -no-pie"])
 def program(request, tmp_path_factory):
-    flags = ["-O0", f"-I{ROOT}/tests/c", *request.param.split(), "-ldl"]
+    flags = ["-O0", f"-I{ROOT}/tests/runtime/c", *request.param.split(), "-ldl"]
     return compile_c([SOURCES / "native.c"], tmp_path_factory.mktemp("a b") / "native", flags)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from toolkit import PYACL, run
+from support.toolkit import PYACL, run
 
 CHECK = [*PYACL, "run", "--check"]
 PYTHON = [sys.executable, "-S", "-c"]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from prototypes import read_functions
-from toolkit import INCLUDE, LIB, compile_c, run
+from support.toolkit import INCLUDE, LIB, compile_c, run
 
 HEADERS = {str(path.relative_to(INCLUDE)): path for path in sorted(INCLUDE.rglob("*.h"))}
 TEXTS = {

@@ -7,7 +7,7 @@ import re
 import pyacl
 from pyacl import acl, cli, pytest_plugin
 from pyacl._toolkit import environment
-from toolkit import ROOT
+from support.toolkit import ROOT
 
 
 def parameters(function):

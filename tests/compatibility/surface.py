@@ -13,7 +13,7 @@ from pathlib import Path
 from compatibility import c_surface, python_surface
 from compatibility.python_surface import parameters, public
 from pyacl import api, ops
-from toolkit import PREFIX, PYACL, run
+from support.toolkit import PREFIX, PYACL, run
 
 HERE = Path(__file__).parent
 PLAN = "GetWorkspaceSize"

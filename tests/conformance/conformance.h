@@ -3,7 +3,7 @@
  * its first difference, so each asks one question. */
 #pragma once
 
-#include "../c/harness.h"
+#include "../runtime/c/harness.h"
 
 enum { BYTES = 512 };
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from toolkit import PREFIX, WARNINGS, run
+from support.toolkit import PREFIX, WARNINGS, run
 
 HERE = Path(__file__).parent
 SOURCES = sorted(HERE.glob("*.c"))
@@ -95,4 +95,4 @@ def test_a_bad_root_is_named(tmp_path, root):
 def test_cases_use_nothing_that_only_pyacl_has():
     own = re.compile(r"pyacl|add_?custom|\bSAYS\(", re.IGNORECASE)
     assert [path.name for path in HERE.glob("*.[ch]") if own.search(path.read_text())] == []
-    assert "pyacl" not in (HERE / "../c/harness.h").read_text().lower()
+    assert "pyacl" not in (HERE / "../runtime/c/harness.h").read_text().lower()

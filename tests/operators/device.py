@@ -11,7 +11,7 @@ import torch
 
 from pyacl import AclError, api
 from spec import load_operators
-from toolkit import ROOT, SANITIZER
+from support.toolkit import ROOT, SANITIZER
 
 OPERATORS = {op.name: op for op in load_operators(ROOT / "libacl" / "ops")}
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from operators import device
+from operators.single.blocks import FORMATS, TENSORS, numbers, pack
+from operators.single.call import Call
 from pyacl import AclError, api
-from single.blocks import FORMATS, TENSORS, numbers, pack
-from single.call import Call
 
 NZ = "FRACTAL_NZ"
 

@@ -1,5 +1,5 @@
 """The math functions on every half value, at their exact points, and beside unusual neighbours.
-tests/test_accuracy.py has their float32 bounds."""
+tests/operators/accuracy/test_accuracy.py has their float32 bounds."""
 
 import math
 

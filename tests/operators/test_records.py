@@ -1,5 +1,5 @@
 """What each record buys: values in every type and layout, inferred outputs, the in-place form, and
-refusals of misshapen outputs. tests/exports/ makes each other argument wrong."""
+refusals of misshapen outputs. tests/robustness/exports/ makes each other argument wrong."""
 
 import pytest
 import torch

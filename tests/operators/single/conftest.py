@@ -1,0 +1,9 @@
+import pytest
+
+from operators.single.call import Call
+
+
+@pytest.fixture
+def call():
+    with Call() as made:
+        yield made
