@@ -75,14 +75,22 @@ def take_turns(ours: Timer, theirs: Timer, rounds: int = ROUNDS) -> tuple[list[f
     return times[ours], times[theirs]
 
 
+def median_round(first: list[float], second: list[float]) -> tuple[float, float]:
+    """Both figures of the round with the median ratio, so that they and the ratio agree."""
+    return sorted(zip(first, second, strict=True), key=lambda pair: pair[0] / pair[1])[
+        len(first) // 2
+    ]
+
+
 def compare(title: str, ours: Timer, theirs: Timer, *, rival: str, at_most: float) -> None:
     """Prints the median and quartiles of our time over theirs."""
     our_times, their_times = take_turns(ours, theirs)
     ratios = [a / b for a, b in zip(our_times, their_times, strict=True)]
-    low, ratio, high = statistics.quantiles(ratios)
+    low, _, high = statistics.quantiles(ratios)
+    our_time, their_time = median_round(our_times, their_times)
+    ratio = our_time / their_time
     figures = (
-        f"pyacl {_duration(statistics.median(our_times))}, "
-        f"{rival} {_duration(statistics.median(their_times))}, "
+        f"pyacl {_duration(our_time)}, {rival} {_duration(their_time)}, "
         f"ratio {ratio:.2f} ({low:.2f} to {high:.2f})"
     )
     report(title, figures, ratio, at_most)

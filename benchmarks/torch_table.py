@@ -9,14 +9,17 @@ from html import escape
 @dataclass(frozen=True)
 class Result:
     name: str
-    ours: float  # seconds
+    ours: float  # seconds, in the round with the median speed-up
     theirs: float
     low: float  # the speed-up's quartiles
-    speedup: float
     high: float
     floor: float
     share: str  # of the machine's limit
     counts_in_mean: bool
+
+    @property
+    def speedup(self) -> float:
+        return self.theirs / self.ours
 
     def cells(self) -> list[str]:
         spread = f"{self.speedup:.2f} ({self.low:.2f} to {self.high:.2f})"
@@ -25,7 +28,9 @@ class Result:
 
 
 def _time(seconds: float) -> str:
-    return f"{seconds * 1e6:.0f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
+    """With at least three digits, so that the speed-up can be worked out from the times."""
+    value, unit = (seconds * 1e6, "us") if seconds < 1e-3 else (seconds * 1e3, "ms")
+    return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f} {unit}"
 
 
 def mean_speedup(results: list[Result]) -> float:

@@ -13,7 +13,7 @@ import torch
 import growth
 import limits
 import torch_npu
-from harness import Timer, cpu_name, require, take_turns, timer
+from harness import Timer, cpu_name, median_round, require, take_turns, timer
 from torch_rows import ROWS, Call, Row
 from torch_table import Result, chart, mean_speedup, page
 
@@ -44,13 +44,10 @@ def measure(row: Row, machine: dict[str, float], rounds: int) -> Result:
     got, wanted = flat(ours()), flat(theirs())
     require((got - wanted).abs().max() <= row.tolerance * wanted.abs().max(), row.name)
     our_times, their_times = take_turns(on_device(ours), timer(theirs), rounds)
-    low, speedup, high = statistics.quantiles(
-        b / a for a, b in zip(our_times, their_times, strict=True)
-    )
-    seconds = statistics.median(our_times)
+    low, _, high = statistics.quantiles(b / a for a, b in zip(our_times, their_times, strict=True))
+    seconds, their_seconds = median_round(our_times, their_times)
     share = f"{row.work / seconds / machine[row.limit]:.0%} of {row.limit}" if row.limit else ""
-    times = seconds, statistics.median(their_times)
-    return Result(row.name, *times, low, speedup, high, row.floor, share, not row.substitute)
+    return Result(row.name, seconds, their_seconds, low, high, row.floor, share, not row.substitute)
 
 
 def main() -> None:
