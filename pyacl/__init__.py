@@ -24,23 +24,23 @@ __all__ = [
 
 if TYPE_CHECKING:
     from pyacl import api, ops
-    from pyacl._device import Device
-    from pyacl._error import AclError
-    from pyacl._op_runner import OpRunner
-    from pyacl._operator import Operator, operator
-    from pyacl._stream import Event, Stream
-    from pyacl._tensor import Tensor
+    from pyacl._bindings.error import AclError
+    from pyacl._typed.device import Device
+    from pyacl._typed.op_runner import OpRunner
+    from pyacl._typed.operator import Operator, operator
+    from pyacl._typed.stream import Event, Stream
+    from pyacl._typed.tensor import Tensor
 else:
     # Loaded on first use, so that the command line starts without the library or NumPy.
     _HOMES = {
-        "AclError": "_error",
-        "Device": "_device",
-        "Event": "_stream",
-        "Operator": "_operator",
-        "OpRunner": "_op_runner",
-        "Stream": "_stream",
-        "Tensor": "_tensor",
-        "operator": "_operator",
+        "AclError": "_bindings.error",
+        "Device": "_typed.device",
+        "Event": "_typed.stream",
+        "Operator": "_typed.operator",
+        "OpRunner": "_typed.op_runner",
+        "Stream": "_typed.stream",
+        "Tensor": "_typed.tensor",
+        "operator": "_typed.operator",
     }
 
     def __getattr__(name):

@@ -13,6 +13,15 @@ ALLOWED = {
     layer: set(re.findall(r"`(\w+)`", uses))
     for layer, uses in re.findall(r"^\| `([\w/]+)` \|[^|]*\|([^|]*)\|$", MANUAL, re.MULTILINE)
 }
+MODULES_AT_THE_TOP = {
+    "api": "_bindings",
+    "_toolkit": "_bindings",
+    "ops": "_typed",
+    "_device": "_typed",
+    "_tensor": "_typed",
+    "__init__": "_typed",
+    "__main__": "cli",
+}
 
 
 def assert_no_cycle(graph):
@@ -87,14 +96,10 @@ def imports(*, in_functions):
 
 def test_python_layers_import_only_what_their_row_names():
     graph = imports(in_functions=True)
-    bindings = {"pyacl.api"}
-    while (reached := bindings.union(*map(graph.get, bindings))) != bindings:
-        bindings = reached
-    assert not bindings & {"pyacl._tensor", "pyacl._stream", "pyacl._context"}
 
     def layer(module):
         top = module.split(".")[1]
-        return "bindings" if module in bindings else top if top in ALLOWED else "typed"
+        return MODULES_AT_THE_TOP.get(top, top)
 
     assert [
         (module, other)

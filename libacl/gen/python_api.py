@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from prototypes import Function, Parameter
 from python_types import STRING, Types, Value
 
-# Written by hand in pyacl/_irregular.py.
+# Written by hand in pyacl/_bindings/irregular.py.
 IRREGULAR = (
     "aclCreateScalar",
     "aclGetCompileopt",
@@ -33,7 +33,7 @@ HOST_ADDRESSES = {
     "aclSetTensorConst": {"dataBuffer": "length"},
 }
 
-# As in pyacl/_words.c.
+# As in pyacl/_bindings/words.c.
 MAX_WORDS, MAX_WORD_OUTPUTS = 12, 2
 _WORDS = ("uintptr_t", "uint64_t")
 # Only that file lets a signal end a wait, so these calls' 32-bit inputs are made into words.
@@ -54,10 +54,11 @@ from __future__ import annotations
 from collections.abc import Sequence as _Sequence
 from operator import index as _index
 
-from pyacl import _marshal as _c
-from pyacl._error import AclError as AclError
-from pyacl._library import addresses as _addresses, failure as _failure, ffi as _ffi, lib as _lib
-from pyacl._words import call as _call_words
+from pyacl._bindings import marshal as _c
+from pyacl._bindings.error import AclError as AclError
+from pyacl._bindings.library import addresses as _addresses, failure as _failure
+from pyacl._bindings.library import ffi as _ffi, lib as _lib
+from pyacl._bindings.words import call as _call_words
 '''
 
 
@@ -82,7 +83,7 @@ class _Wrapper:
     numbers: dict[str, str] = field(default_factory=dict)  # inputs that cffi converts: their types
     outputs: list[tuple[str, str]] = field(default_factory=list)  # expression, annotation
     afterwards: list[str] = field(default_factory=list)
-    word_count: int = 0  # parameters that pyacl/_words.c can pass
+    word_count: int = 0  # parameters that pyacl/_bindings/words.c can pass
 
     def __post_init__(self) -> None:
         parameters = self.function.parameters
@@ -234,7 +235,7 @@ def declarations(functions: list[Function], types: Types) -> str:
 
 
 def api_module(functions: list[Function], types: Types, constants: dict[str, str]) -> str:
-    imports = [f"from pyacl._irregular import {name} as {name}" for name in IRREGULAR]
+    imports = [f"from pyacl._bindings.irregular import {name} as {name}" for name in IRREGULAR]
     parts = [_PREAMBLE + "\n".join(imports)]
     parts.append("\n".join(f"{name} = {value}" for name, value in constants.items()))
     for function in functions:

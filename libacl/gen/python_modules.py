@@ -34,8 +34,8 @@ def main(build_folder: Path) -> None:
     ffi = cffi.FFI()
     ffi.cdef(argument_struct(text))
     ffi.cdef(declarations(functions, types) + "\nvoid free(void *);")
-    ffi.set_source("pyacl._declarations", None)
-    ffi.emit_python_code(str(build_folder / "_declarations.py"))
+    ffi.set_source("pyacl._bindings.declarations", None)
+    ffi.emit_python_code(str(build_folder / "declarations.py"))
     write_depfile(build_folder, sys.argv[2])
 
 

@@ -1,9 +1,9 @@
-"""Writes pyacl.ops: a typed function for each operator, over pyacl/_launch.py."""
+"""Writes pyacl.ops: a typed function for each operator, over pyacl/_typed/launch.py."""
 
 from python_api import docstring, python_name
 from spec import Argument, Operator, snake_case
 
-# Written by hand in pyacl/_written_ops.py.
+# Written by hand in pyacl/_typed/written_ops.py.
 WRITTEN = ("stride_copy",)
 
 # Operators are free to take the names of builtins, such as complex and bool.
@@ -36,10 +36,10 @@ from collections.abc import Sequence as _Sequence
 
 from numpy.typing import DTypeLike as _DTypeLike
 
-from pyacl._dtypes import Number as _Number
-from pyacl._launch import launch as _launch
-from pyacl._stream import Stream
-from pyacl._tensor import Tensor
+from pyacl._bindings.dtypes import Number as _Number
+from pyacl._typed.launch import launch as _launch
+from pyacl._typed.stream import Stream
+from pyacl._typed.tensor import Tensor
 '''
 
 
@@ -133,5 +133,7 @@ def ops_module(operators: list[Operator]) -> str:
             _function(operator, [first, *derived] if operator is first else [operator])
         )
     names = sorted([*map(function_name, operators), *WRITTEN])
-    imports = "\n".join(f"from pyacl._written_ops import {name} as {name}" for name in WRITTEN)
+    imports = "\n".join(
+        f"from pyacl._typed.written_ops import {name} as {name}" for name in WRITTEN
+    )
     return "\n\n\n".join([_PREAMBLE + imports, *functions, f"__all__ = {names!r}"]) + "\n"

@@ -9,7 +9,7 @@ import logging
 import operator
 
 from pyacl import api as _api
-from pyacl._marshal import Text as _Text
+from pyacl._bindings.marshal import Text as _Text
 from pyacl.acl import _status
 from pyacl.acl import op as op
 from pyacl.acl import rt as rt

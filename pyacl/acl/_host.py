@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyacl import api
-from pyacl._marshal import HostMemory
+from pyacl._bindings.marshal import HostMemory
 from pyacl.acl import _status
 
 _REMEMBERED = 4096

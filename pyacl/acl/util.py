@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyacl._layout import Layout, Shape, integers
-from pyacl._library import ffi
-from pyacl._marshal import HostAddress, HostMemory
+from pyacl._bindings.library import ffi
+from pyacl._bindings.marshal import HostAddress, HostMemory
+from pyacl._typed.layout import Layout, Shape, integers
 from pyacl.acl import _host, _status, _threads
 
 _NUMBER_TYPES: dict[int, np.dtype[Any]] = {

@@ -20,9 +20,8 @@ _POOLS = re.compile(
 )
 _FRAMEWORKS = re.compile(r"(^|/)lib(torch\w*|c10|ggml[\w-]*)\.so[\d.]*$")
 
-# pyacl.api's own files. Every other private module of the package is the typed layer.
-_BINDINGS = re.compile(r"/pyacl/(api|_marshal|_irregular|_library)\.py$")
-_TYPED_LAYER = re.compile(r"/pyacl/(_\w+|ops)\.py$")
+_BINDINGS = re.compile(r"/pyacl/(api|_bindings/\w+)\.py$")
+_TYPED_LAYER = re.compile(r"/pyacl/(ops|_typed/\w+)\.py$")
 
 
 @cache

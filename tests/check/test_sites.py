@@ -149,6 +149,7 @@ def test_the_package_counts_as_a_library_and_cffi_is_left_out(tmp_path):
     _, findings = check([sys.executable, "-P", "-c", TYPED_LAYER], tmp_path)
     site = made_at(next(finding for finding in findings if finding["kind"] == "host-access"))
     inner, outer = site["python"][:-4], site["python"][-4:]
-    assert {Path(frame["file"]).parent for frame in inner} == {Path(pyacl.__file__).parent}
+    package = Path(pyacl.__file__).parent
+    assert {Path(frame["file"]).parent for frame in inner} == {package, package / "_typed"}
     assert [frame["line"] for frame in outer] == [4, 4, 4, 5]
     assert site["native"] == []

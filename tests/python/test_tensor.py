@@ -34,12 +34,13 @@ def test_round_trips(dtype):
 
 
 @pytest.mark.parametrize(
-    "narrow", ["Tensor.zeros(2, 'bfloat16').dtype", "_dtypes.from_acl(api.ACL_BF16)"]
+    "narrow", ["Tensor.zeros(2, 'bfloat16').dtype", "dtypes.from_acl(api.ACL_BF16)"]
 )
 def test_ml_dtypes_is_imported_when_a_type_needs_it(narrow):
     script = f"""
 import sys
-from pyacl import Tensor, _dtypes, api
+from pyacl import Tensor, api
+from pyacl._bindings import dtypes
 Tensor.from_dlpack(Tensor([1.0]) + 1)
 print("ml_dtypes" in sys.modules, {narrow})
 """

@@ -142,3 +142,14 @@ def test_dlpack_says_that_it_is_a_copy():
     assert flags(Tensor([1.0])) == flags(Tensor([1.0], "bfloat16")) == flags(np.ones(1)) != 0
     with pytest.raises(BufferError):
         np.from_dlpack(Tensor([1.0]), copy=False)
+
+
+def test_pickles_name_the_public_classes_and_saved_ones_load():
+    script = r"""
+import pickle
+x = pickle.loads(b"cpyacl._tensor\nTensor\n((lF1.5\natR.")
+device = pickle.loads(b"cpyacl._device\nDevice\n(I0\ntR.")
+assert x.numpy().tolist() == [1.5] and x.device == device
+assert b"pyacl._" not in pickle.dumps((x, device))
+"""
+    toolkit.run([sys.executable, "-P", "-c", script])

@@ -8,7 +8,7 @@ import torch
 
 from operators.device import ACL_DTYPES, FILLER, GUARD_BYTES, SCALAR_DTYPES
 from pyacl import AclError, api
-from pyacl._library import ffi, lib
+from pyacl._bindings.library import ffi, lib
 
 _GUARD = bytes([FILLER]) * GUARD_BYTES
 _UNTOUCHED = 0x5A5A5A5A

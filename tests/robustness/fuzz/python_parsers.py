@@ -21,7 +21,7 @@ if IS_GUIDED:
     import atheris
 
 with atheris.instrument_imports(include=["pyacl"]) if IS_GUIDED else contextlib.nullcontext():
-    from pyacl import _operator_signature
+    from pyacl._typed import operator_signature
     from pyacl.check import frames, text
     from pyacl.check.collector import Collector
     from pyacl.check.findings import Finding
@@ -83,7 +83,7 @@ def annotation(data):
 
     function.__annotations__ = {"value": os.fsdecode(data)}
     with contextlib.suppress(TypeError):
-        assert len(_operator_signature.declared_by(function, 1)) == 3
+        assert len(operator_signature.declared_by(function, 1)) == 3
 
 
 PARSERS = {f.__name__: f for f in (suppressions, kinds, records, symbols, summary, annotation)}

@@ -132,7 +132,7 @@ for _ in range(3):
 def test_multiprocessing():
     script = """
 import multiprocessing, warnings
-from pyacl import _context
+from pyacl._typed import context
 warnings.simplefilter("ignore", DeprecationWarning)  # of a fork among threads
 
 def double(n):
@@ -148,7 +148,7 @@ def in_children():
 in_children()
 x = Tensor.zeros(1 << 20) + 1
 # As if another thread were starting a device.
-holder = threading.Thread(target=_context._lock.acquire)
+holder = threading.Thread(target=context._lock.acquire)
 holder.start(), holder.join()
 in_children()
 print(x[-1].item())

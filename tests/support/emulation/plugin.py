@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from pyacl import _context
+from pyacl._bindings import library
 from support import toolkit
 from support.emulation import remote
 
@@ -91,5 +91,5 @@ def _emulated_runtime(tmp_path_factory):
     server = remote.connect(compile_c([HERE / "server.c"], program, flags, ["ascendcl"]))
     yield
     gc.collect()  # finalisers need the server
-    atexit.unregister(_context._let_work_finish)
+    atexit.unregister(library.finish_work)
     server.close()

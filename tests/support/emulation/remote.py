@@ -14,8 +14,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from pyacl import _irregular, _library, _marshal, api
-from pyacl._library import ffi, lib
+from pyacl import api
+from pyacl._bindings import irregular, library, marshal
+from pyacl._bindings.library import ffi, lib
 from support import toolkit
 
 WORD, REAL, SENDS, GETS = 0, 1, 2, 4
@@ -149,16 +150,16 @@ class Server:
         return None if result_type.kind == "void" else int(ffi.cast(result_type, bits))
 
     def call_words(self, name, outputs, *words):
-        """As pyacl._words.call."""
+        """As pyacl._bindings.words.call."""
         results = [ffi.new("uint64_t *") for _ in range(outputs)]
         words = [0 if word is None else word for word in words]
         if status := getattr(self, name)(*words, *results):
-            raise _library.failure(status)
+            raise library.failure(status)
         values = tuple(result[0] for result in results)
         return values[0] if outputs == 1 else values or None
 
     def take_array(self, pointer, count):
-        """As pyacl._marshal.take_array."""
+        """As pyacl._bindings.marshal.take_array."""
         address = int(ffi.cast("uintptr_t", pointer))
         values = tuple(self.fetch(ffi.typeof(pointer).item, address, count))[:count]
         self.call("free", address)
@@ -168,8 +169,8 @@ class Server:
 def connect(program):
     """From now on, pyacl.api calls the runtime in `program`."""
     server = Server(program)
-    api._lib = _irregular.lib = _library.lib = _marshal.lib = server
+    api._lib = irregular.lib = library.lib = marshal.lib = server
     api._addresses = {name: name for name in dir(api)}
     api._call_words = server.call_words
-    _marshal.take_array = server.take_array
+    marshal.take_array = server.take_array
     return server

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NoReturn, Self
 
 from pyacl import api
-from pyacl._context import Context, context_of, when_collected
-from pyacl._device import Device, resolve, scopes
-from pyacl._queue import Queue
+from pyacl._typed.context import Context, context_of, when_collected
+from pyacl._typed.device import Device, resolve, scopes
+from pyacl._typed.queue import Queue
 
 
 def _require(name: str, value: object, kind: type) -> None:
@@ -49,6 +49,8 @@ class Stream(_Owner):
     In a `with` block it is the current stream of its device, and that is the current device.
     Leaving the block waits for the stream's work and closes it.
     """
+
+    __module__ = "pyacl"
 
     def __init__(self, device: Device | int | None = None) -> None:
         super().__init__(device)
@@ -126,6 +128,8 @@ def current_stream(context: Context) -> Stream:
 
 class Event(_Owner):
     """A point in a stream's work. Leaving a `with` block closes it."""
+
+    __module__ = "pyacl"
 
     def __init__(self, device: Device | int | None = None) -> None:
         super().__init__(device)

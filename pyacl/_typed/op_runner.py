@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import pyacl
-from pyacl import _dtypes, api
-from pyacl._attributes import set_attribute
-from pyacl._context import when_collected
-from pyacl._error import AclError
-from pyacl._launch import require_context, stream_for
-from pyacl._stream import Stream
-from pyacl._tensor import Tensor
+from pyacl import api
+from pyacl._bindings import dtypes
+from pyacl._bindings.error import AclError
+from pyacl._typed.attributes import set_attribute
+from pyacl._typed.context import when_collected
+from pyacl._typed.launch import require_context, stream_for
+from pyacl._typed.stream import Stream
+from pyacl._typed.tensor import Tensor
 
 Input: TypeAlias = "Tensor | ArrayLike | None"
 
@@ -30,7 +31,7 @@ def _constant(name: str, value: ArrayLike) -> NDArray[Any]:
     try:
         array = np.asarray(value)
         typed = isinstance(value, np.ndarray) or array.size
-        return np.array(array, _dtypes.supported(array.dtype if typed else np.int64), order="C")
+        return np.array(array, dtypes.supported(array.dtype if typed else np.int64), order="C")
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be a Tensor, numbers or None: {error}") from None
 
@@ -55,15 +56,13 @@ class _Operand:
             if not value._layout.is_contiguous:
                 self.dense = Tensor.empty(value.shape, value.dtype, device=value.device)
             self._describe(
-                _dtypes.to_acl(value.dtype), value.shape, self.dense.address, value.nbytes
+                dtypes.to_acl(value.dtype), value.shape, self.dense.address, value.nbytes
             )
         elif value is None:
             self._describe(api.ACL_DT_UNDEFINED, (), None, 0)
         else:
             array = self._array = _constant(name, value)
-            self._describe(
-                _dtypes.to_acl(array.dtype), array.shape, array.ctypes.data, array.nbytes
-            )
+            self._describe(dtypes.to_acl(array.dtype), array.shape, array.ctypes.data, array.nbytes)
             api.aclSetTensorPlaceMent(self.desc, api.ACL_MEMTYPE_HOST)
 
     def _describe(self, dtype: int, shape: Sequence[int], address: int | None, size: int) -> None:
@@ -92,6 +91,8 @@ class OpRunner:
     It keeps its tensors' memory and owns its handles until it is closed or collected, which may
     happen as soon as `run` returns. Leaving a `with` block closes it.
     """
+
+    __module__ = "pyacl"
 
     def __init__(
         self,

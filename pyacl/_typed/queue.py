@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from pyacl import api
-from pyacl._context import Context
-from pyacl._error import AclError
+from pyacl._bindings.error import AclError
+from pyacl._typed.context import Context
 
 # A launch waits for its stream while it is this far behind, which bounds the memory in flight.
 MAX_LAUNCHES_AHEAD = 1024

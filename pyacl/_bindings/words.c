@@ -33,7 +33,7 @@ static int read_word(PyObject *object, Word *word) {
 }
 
 static PyObject *raise_status(int status) {
-    PyObject *library = PyImport_ImportModule("pyacl._library");
+    PyObject *library = PyImport_ImportModule("pyacl._bindings.library");
     PyObject *error = library ? PyObject_CallMethod(library, "failure", "i", status) : NULL;
     if (error != NULL) {
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
@@ -126,10 +126,10 @@ static PyMethodDef methods[] = {
 
 static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
-    .m_name = "pyacl._words",
+    .m_name = "pyacl._bindings.words",
     .m_methods = methods,
 };
 
-PyMODINIT_FUNC PyInit__words(void) {
+PyMODINIT_FUNC PyInit_words(void) {
     return PyModuleDef_Init(&definition);
 }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyacl._dtypes import narrow_float
+from pyacl._bindings.dtypes import narrow_float
 
 CPU = (1, 0)  # DLPack's device type and index
 

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import pyacl
-from pyacl._dtypes import DType, category, widest
+from pyacl._bindings.dtypes import DType, category, widest
 
 if TYPE_CHECKING:
-    from pyacl._tensor import Tensor
+    from pyacl._typed.tensor import Tensor
 
 # For the types that the operators do not compare, or NumPy does not promote: one that holds them.
 _STAND_INS: dict[str, DType] = {

@@ -8,14 +8,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pyacl import _dtypes, api
-from pyacl._context import Context, context_of
-from pyacl._device import Device
-from pyacl._error import AclError
-from pyacl._layout import Layout
-from pyacl._queue import Allocation, Queue
-from pyacl._stream import Stream, current_stream
-from pyacl._tensor import Storage, Tensor
+from pyacl import api
+from pyacl._bindings import dtypes
+from pyacl._bindings.error import AclError
+from pyacl._typed.context import Context, context_of
+from pyacl._typed.device import Device
+from pyacl._typed.layout import Layout
+from pyacl._typed.queue import Allocation, Queue
+from pyacl._typed.stream import Stream, current_stream
+from pyacl._typed.tensor import Storage, Tensor
 
 # Name, type in the spec, and role: "in", "out", "inout", or "result" for an output that is
 # allocated unless the caller gives it.
@@ -71,13 +72,13 @@ class _Call:
         (self.reads if role == "in" else self.writes).append(allocation)
         return allocation.address
 
-    def _upload(self, number: _dtypes.Number) -> Tensor:
+    def _upload(self, number: dtypes.Number) -> Tensor:
         beside = (self.peer.dtype, self.peer.ndim) if self.peer is not None else (np.dtype(bool), 0)
-        dtype = _dtypes.operand_type(number, *beside)
+        dtype = dtypes.operand_type(number, *beside)
         return Tensor(number, dtype, device=self.queue.context.index)
 
     def _tensor(self, name: str, value: Any, role: str) -> int:
-        if role == "in" and _dtypes.is_number(value):
+        if role == "in" and dtypes.is_number(value):
             value = self._upload(value)
         if not isinstance(value, Tensor):
             raise TypeError(f"{name} must be a Tensor, not {type(value).__name__}")
@@ -88,7 +89,7 @@ class _Call:
             storage = value._open()
             handle = api.aclCreateTensor(
                 value.shape,
-                _dtypes.to_acl(value.dtype),
+                dtypes.to_acl(value.dtype),
                 value.strides,
                 value.offset,
                 api.ACL_FORMAT_ND,
@@ -99,9 +100,9 @@ class _Call:
         return self._own(handle, api.aclDestroyTensor)
 
     def _scalar(self, name: str, value: Any) -> int:
-        if not _dtypes.is_number(value):
+        if not dtypes.is_number(value):
             raise TypeError(f"{name} must be a number, not {type(value).__name__}")
-        handle = api.aclCreateScalar(value, _dtypes.to_acl(_dtypes.widest(value)))
+        handle = api.aclCreateScalar(value, dtypes.to_acl(dtypes.widest(value)))
         return self._own(handle, api.aclDestroyScalar)
 
     def convert(self, parameter: Parameter, value: Any) -> Any:
@@ -115,7 +116,7 @@ class _Call:
         if kind == "Scalar":
             return self._scalar(name, value)
         if kind == "DType":
-            return _dtypes.to_acl(value)
+            return dtypes.to_acl(value)
         if not kind.endswith(("List", "Array")):
             return value
         members = value
@@ -134,7 +135,7 @@ class _Call:
     def _allocate_results(self, executor: int) -> None:
         for index, (handle, tensor) in enumerate(self.tensors):
             if tensor is not None:
-                dtype = _dtypes.from_acl(api.aclGetDataType(handle))
+                dtype = dtypes.from_acl(api.aclGetDataType(handle))
                 tensor._allocate(api.aclGetViewShape(handle), dtype, self.queue.context)
                 address = self._use("out", tensor._open(), "result")
                 api.aclSetTensorAddr(executor, index, handle, address)
@@ -204,7 +205,7 @@ def _choose(forms: tuple[Form, ...], given: list[Any]) -> Form:
     for form in reversed(forms[1:]):
         kinds = (kind for _, kind, role in form[1] if role != "result")
         scalars = (value for kind, value in zip(kinds, given, strict=True) if kind == "Scalar")
-        if all(value is None or _dtypes.is_number(value) for value in scalars):
+        if all(value is None or dtypes.is_number(value) for value in scalars):
             return form
     return forms[0]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyacl._dtypes import DType, category, supported
+from pyacl._bindings.dtypes import DType, category, supported
 
 # From here on, float64 lacks some of the integers.
 _FIRST_GAP = 2**53

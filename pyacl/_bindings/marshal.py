@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sized
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from pyacl._library import ffi, lib
+from pyacl._bindings.library import ffi, lib
 
 if TYPE_CHECKING:
     from numpy import ndarray

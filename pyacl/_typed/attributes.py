@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pyacl import _dtypes, api
+from pyacl import api
+from pyacl._bindings import dtypes
 
 # bool comes first, since it is an int too.
 _SCALARS = {bool: "Bool", int: "Int", float: "Float", str: "String"}
@@ -24,7 +25,7 @@ _LISTS = {
 def _typed(name: str, value: Any, depth: int = 0) -> tuple[str, Any]:
     """The ending of the aclopSetAttr call that takes `value`, and the argument for it."""
     if isinstance(value, np.dtype | type):
-        return "DataType", _dtypes.to_acl(value)
+        return "DataType", dtypes.to_acl(value)
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     for python_type, kind in _SCALARS.items():

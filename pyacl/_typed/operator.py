@@ -14,12 +14,13 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from pyacl import _dtypes, api
-from pyacl._launch import launch
-from pyacl._layout import integers
-from pyacl._library import ffi, finish_work, lib
-from pyacl._operator_signature import Declared, declared_by
-from pyacl._stream import Stream
+from pyacl import api
+from pyacl._bindings import dtypes
+from pyacl._bindings.library import ffi, finish_work, lib
+from pyacl._typed.launch import launch
+from pyacl._typed.layout import integers
+from pyacl._typed.operator_signature import Declared, declared_by
+from pyacl._typed.stream import Stream
 
 _EXIT_WAIT_MS = 1000
 
@@ -28,7 +29,7 @@ class Described(NamedTuple):
     """An input, as `infer` sees it."""
 
     shape: tuple[int, ...]
-    dtype: _dtypes.DType
+    dtype: dtypes.DType
 
 
 def _argument(call: int, name: str) -> Any:
@@ -37,7 +38,7 @@ def _argument(call: int, name: str) -> Any:
 
 def _describe(argument: Any) -> Described:
     shape = tuple(ffi.unpack(argument.dims, argument.rank))
-    return Described(shape, _dtypes.from_acl(argument.dataType))
+    return Described(shape, dtypes.from_acl(argument.dataType))
 
 
 def _attribute(declared: Declared, argument: Any) -> object:
@@ -164,7 +165,7 @@ class Operator:
             bound.apply_defaults()
             results = self._name_results(self._infer(*bound.args, **bound.kwargs))
         for name, (shape, dtype) in results.items():
-            api.pyaclSetOutput(call, name, _dtypes.to_acl(dtype), integers(shape))
+            api.pyaclSetOutput(call, name, dtypes.to_acl(dtype), integers(shape))
 
     def _name_results(self, answer: Any) -> dict[str, Any]:
         pairs = [answer] if len(self._outputs) == 1 else answer or []

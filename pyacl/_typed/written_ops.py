@@ -1,9 +1,9 @@
 """The functions of pyacl.ops that have no entry in the operator spec."""
 
-from pyacl._layout import Shape
-from pyacl._op_runner import OpRunner
-from pyacl._stream import Stream
-from pyacl._tensor import Tensor
+from pyacl._typed.layout import Shape
+from pyacl._typed.op_runner import OpRunner
+from pyacl._typed.stream import Stream
+from pyacl._typed.tensor import Tensor
 
 
 def stride_copy(

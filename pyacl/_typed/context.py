@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pyacl import api
-from pyacl._error import AclError
+from pyacl._bindings.error import AclError
 
 if TYPE_CHECKING:
-    from pyacl._queue import Queue
+    from pyacl._typed.queue import Queue
 
 Finalizer: TypeAlias = "weakref.finalize[Any, Any]"
 

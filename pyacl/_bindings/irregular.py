@@ -7,20 +7,21 @@ from collections.abc import Callable, Sequence
 from operator import index
 from typing import TYPE_CHECKING, Any
 
-from pyacl._library import failure, ffi, lib, take_message
-from pyacl._marshal import Text, array, explain, integer, interruption, length, string
-from pyacl._marshal import text as read_text
+from pyacl._bindings.library import failure, ffi, lib, take_message
+from pyacl._bindings.marshal import Text, array, explain, integer, interruption, length, string
+from pyacl._bindings.marshal import text as read_text
 
 if TYPE_CHECKING:
-    from pyacl._dtypes import Number
+    from pyacl._bindings.dtypes import Number
 
 
 def aclCreateScalar(value: Number, dataType: int) -> int:
     """Holds a Python or NumPy number as one element of `dataType`."""
-    from pyacl import _dtypes, api
+    from pyacl import api
+    from pyacl._bindings import dtypes
 
     dataType = integer("dataType", "int", dataType)
-    element = ffi.from_buffer(_dtypes.element_bytes(value, _dtypes.from_acl(dataType)))
+    element = ffi.from_buffer(dtypes.element_bytes(value, dtypes.from_acl(dataType)))
     scalar: int = lib.aclCreateScalar(int(ffi.cast("uintptr_t", element)), dataType)
     if not scalar:
         raise failure(api.ACL_ERROR_INVALID_PARAM)

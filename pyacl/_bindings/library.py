@@ -6,10 +6,10 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from pyacl._declarations import ffi
-from pyacl._error import AclError
+from pyacl._bindings.declarations import ffi
+from pyacl._bindings.error import AclError
+from pyacl._bindings.words import allow_interrupts, call
 from pyacl._toolkit import PREFIX
-from pyacl._words import allow_interrupts, call
 
 __all__ = ["addresses", "failure", "ffi", "finish_work", "lib", "take_message"]
 

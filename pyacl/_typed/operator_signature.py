@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyacl import _marshal
-from pyacl._library import ffi
+from pyacl._bindings import marshal
+from pyacl._bindings.library import ffi
 
 _ANNOTATION = re.compile(
     r"(?:Optional\[)?(?:(?P<one>int|float|bool|str)"
@@ -49,7 +49,7 @@ class Declared(NamedTuple):
             elif self.kind == "bool":
                 cell = ffi.new("bool *", bool(value) if isinstance(value, np.bool_) else value)
             elif self.kind == "string":
-                owned.append(ffi.new("char[]", _marshal.string(self.name, value)))
+                owned.append(ffi.new("char[]", marshal.string(self.name, value)))
                 cell = ffi.new("char **", owned[-1])
             else:
                 cell = ffi.new("uintptr_t *", value)

@@ -1,0 +1,1 @@
+"""What pyacl.api is made of: the library, and the conversions to and from C."""

@@ -1,0 +1,1 @@
+"""The typed layer: devices, streams, tensors and operators, which own their handles."""
