@@ -1,3 +1,4 @@
 subdir('acl')
 subdir('aclnn')
 subdir('aclop')
+subdir('pyacl')

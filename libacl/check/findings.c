@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/output.h"
-#include "check/lasting.h"
+#include "check/bump_allocator.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,7 +36,7 @@ Totals *totals = &unsaved_totals;
 static char folder[PATH_MAX - 64];
 static char path[PATH_MAX]; /* opened for each write, since a program may close any descriptor */
 static off_t length;
-static Lasting memory;
+static BumpAllocator memory;
 static Tally *tallies[BUCKETS];
 static uint64_t occasion;
 
@@ -46,7 +46,7 @@ static char *record_text;
 
 static bool open_record(void) {
     static char buffer[BUFSIZ];
-    record_text = record_text != NULL ? record_text : lasting_take(&memory, RECORD_BYTES);
+    record_text = record_text != NULL ? record_text : bump_alloc(&memory, RECORD_BYTES);
     record = record_text != NULL ? fmemopen(record_text, RECORD_BYTES, "w") : NULL;
     return record != NULL && setvbuf(record, buffer, _IOFBF, sizeof buffer) == 0;
 }
@@ -212,7 +212,7 @@ static Tally *tally_of(const Finding *finding) {
             return tally;
         }
     }
-    Tally *tally = lasting_take(&memory, sizeof *tally);
+    Tally *tally = bump_alloc(&memory, sizeof *tally);
     totals->is_incomplete |= tally == NULL;
     if (tally != NULL) {
         *tally = (Tally){.key = key, .position = length, .next = *bucket};

@@ -5,7 +5,7 @@
  * "count" and "bytes" at the start are overwritten when it repeats. */
 #pragma once
 
-#include "check/state.h"
+#include "check/check.h"
 
 typedef struct Totals {
     uint64_t operators, copies, allocations, handles;

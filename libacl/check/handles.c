@@ -2,6 +2,7 @@
 
 #include "base/handles.h"
 #include "check/findings.h"
+#include "check/state.h"
 
 #include <string.h>
 

@@ -1,4 +1,12 @@
-sources += files('findings.c', 'handles.c', 'lasting.c', 'state.c')
+sources += files(
+  'bump_allocator.c',
+  'findings.c',
+  'handles.c',
+  'start.c',
+  'state.c',
+  'waits.c',
+  'work.c',
+)
 subdir('host')
 subdir('memory')
 subdir('order')

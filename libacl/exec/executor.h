@@ -4,7 +4,7 @@
 #include "base/handles.h"
 #include "check/sites/site.h"
 #include "plan/operator.h"
-#include "runtime/memory.h"
+#include "runtime/memory_use.h"
 
 typedef struct BlockedBinding BlockedBinding; /* see layouts.h */
 
@@ -40,7 +40,6 @@ typedef struct Executor {
     bool runs_user_code, may_block;
     bool has_blocks; /* some tensor is described in a blocked format */
     atomic_bool is_repeatable;
-    atomic_bool is_spent;    /* launched, and its handle gone: it can be given out again */
     atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */
     _Alignas(16) char first_arena_block[];
 } Executor;
@@ -55,16 +54,12 @@ Binding *executor_bind(Executor *executor, Tensor *view, const Parameter *parame
 /* Sets `extent` from the view. A pending output needs that once its shape is known. */
 void binding_measure(Binding *binding);
 
-/* Checks again that the views, at most FEW_BINDINGS, lie inside live allocations. */
-Status executor_check_memory(const Executor *executor);
-
-/* Checks the bound views, and runs the operator's plan function. */
-Status executor_plan(Executor *executor, const Argument *arguments);
-
-/* Queues the plan with the present addresses. The launch holds all that it needs. */
-Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_size,
-                       aclrtStream stream);
-
-/* For a step of one item in a plan that runs user code: the launch that this thread is running. A
- * reference to it keeps all of its memory mapped. */
-Object *executor_running_launch(void);
+/* Its bytes at its present address. */
+static inline MemoryUse binding_use(const Binding *binding) {
+    return (MemoryUse){.argument = binding->view != NULL ? binding->view->name : NULL,
+                       .address = atomic_load_explicit(&binding->address, memory_order_relaxed),
+                       .first = binding->extent.first,
+                       .end = binding->extent.end,
+                       .view = binding->view,
+                       .effect = binding->effect};
+}

@@ -1,8 +1,6 @@
 #include "exec/guards.h"
 
 #include "base/output.h"
-#include "pyacl/pyacl.h"
-#include "runtime/entry.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -11,12 +9,13 @@
 enum { THREAD_NAME_CAPACITY = 16 };
 
 Guard mixed_devices_guard, peer_order_guard;
+atomic_bool allows_early_memory_info;
 
 static Guard launch_guard;
 static char launcher_name[THREAD_NAME_CAPACITY], launch_failure[MESSAGE_CAPACITY];
 static atomic_bool is_stopping, has_stopped;
 
-static void set_guard(Guard *guard, const char *notice) {
+void guard_set(Guard *guard, const char *notice) {
     guard->is_on = false;
     if (notice != NULL) {
         snprintf(guard->notice, sizeof guard->notice, "%s", notice);
@@ -31,22 +30,14 @@ void guard_say(Guard *guard) {
     }
 }
 
-void pyaclGuardMixedDevices(const char *notice) {
-    set_guard(&mixed_devices_guard, notice);
-}
-
-void pyaclGuardPeerOrder(const char *notice) {
-    set_guard(&peer_order_guard, notice);
-}
-
-void pyaclGuardLaunchThreads(const char *threadName, const char *notice) {
-    snprintf(launcher_name, sizeof launcher_name, "%s", threadName != NULL ? threadName : "");
-    set_guard(&launch_guard, threadName != NULL ? notice : NULL);
+void guards_watch_threads(const char *thread_name, const char *notice) {
+    snprintf(launcher_name, sizeof launcher_name, "%s", thread_name != NULL ? thread_name : "");
+    guard_set(&launch_guard, thread_name != NULL ? notice : NULL);
 }
 
 static _Atomic(pyaclFailureHandler) failure_handler;
 
-void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler) {
+void guards_set_failure_handler(pyaclFailureHandler handler) {
     failure_handler = handler;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/status.h"
+#include "pyacl/pyacl.h"
 
 #include <stdatomic.h>
 
@@ -11,6 +12,16 @@ typedef struct Guard {
 } Guard;
 
 extern Guard mixed_devices_guard, peer_order_guard;
+
+/* See pyaclAllowEarlyMemInfo. */
+extern atomic_bool allows_early_memory_info;
+
+/* A null notice turns it off. */
+void guard_set(Guard *guard, const char *notice);
+
+/* As pyaclGuardLaunchThreads and pyaclSetLaunchFailureHandler. */
+void guards_watch_threads(const char *thread_name, const char *notice);
+void guards_set_failure_handler(pyaclFailureHandler handler);
 
 /* Writes its notice, the first time. */
 void guard_say(Guard *guard);

@@ -1,6 +1,7 @@
 #include "exec/launch_check.h"
 
 #include "base/alloc.h"
+#include "runtime/resolve.h"
 
 struct LaunchCheck {
     Accesses accesses;

@@ -1,12 +1,13 @@
 sources += files(
   'executor.c',
   'guards.c',
+  'launch.c',
   'launch_check.c',
   'layouts.c',
-  'neighbours.c',
   'overlap.c',
+  'overlap_sweep.c',
   'peer_operands.c',
-  'plan_cache.c',
+  'planning.c',
   'statistics.c',
 )
 subdir('aclnn')

@@ -1,7 +1,7 @@
 #include "exec/overlap.h"
 
 #include "engines/map/copy.h"
-#include "exec/neighbours.h"
+#include "exec/overlap_sweep.h"
 #include "tensor/overlap.h"
 #include "tensor/view.h"
 
@@ -95,7 +95,7 @@ static Status examine_all(const Search *search) {
     const MemoryUse *uses = search->uses;
     int64_t count = search->executor->binding_count;
     if (count > FEW_BINDINGS) {
-        return neighbours_visit(search->executor, uses, examine_pair, search);
+        return overlap_sweep(search->executor, uses, examine_pair, search);
     }
     for (int64_t i = 0; i < count; i++) {
         for (int64_t j = i + 1; j < count; j++) {
@@ -132,7 +132,7 @@ static bool ignores_shape(const Executor *executor) {
     return ignores;
 }
 
-Status hazards_resolve(Executor *executor, const MemoryUse *uses) {
+Status overlap_resolve(Executor *executor, const MemoryUse *uses) {
     bool drops_repeats = ignores_shape(executor);
     for (int64_t i = 0; i < executor->binding_count; i++) {
         Tensor *view = executor->bindings[i].view;
@@ -151,7 +151,7 @@ Status hazards_resolve(Executor *executor, const MemoryUse *uses) {
     return examine_all(&(Search){executor, uses, &executor->plan});
 }
 
-Status hazards_check_launch(const Executor *executor, const MemoryUse *uses) {
+Status overlap_check_launch(const Executor *executor, const MemoryUse *uses) {
     if (executor->unused_workspace > 0 && atomic_load(&executor->was_rebound)) {
         return INVALID(
             "the statistics overlapped at planning, and an address has been set since; plan again");

@@ -2,6 +2,8 @@
 
 #include "exec/guards.h"
 #include "runtime/context.h"
+#include "runtime/resolve.h"
+#include "runtime/submit.h"
 
 /* One input, whose values are only moved. Gives that input, or null. */
 static const Binding *source_of_copy(const Executor *executor) {

@@ -1,6 +1,7 @@
 #include "exec/statistics.h"
 
 #include "engines/map/copy.h"
+#include "runtime/resolve.h"
 
 static Binding *last_pair(const Executor *executor) {
     return &executor->bindings[executor->binding_count - 2];

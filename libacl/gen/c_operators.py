@@ -7,8 +7,6 @@ from dataclasses import replace
 
 from spec import DTYPES, TYPES, Argument, Operator
 
-MAX_CACHED_ARGUMENTS = 8  # as in exec/plan_cache.h
-
 
 def _declare(c_type: str, argument: Argument) -> str:
     if argument.type == "Tensor" and argument.role != "in":
@@ -131,14 +129,10 @@ static Status plan{head}    _Static_assert({count} <= FOREACH_MAX_ARGUMENTS, "to
 
 
 def _entries(op: Operator, symbol: str) -> str:
-    simple = not op.dynamic and all(
-        TYPES[a.type].member in ("tensor", "dtype", "integer", "real") for a in op.arguments
-    )
-    cache = "&(PlanCache){0}" if simple and len(op.arguments) <= MAX_CACHED_ARGUMENTS else "NULL"
     return f"""
 static const Operator operator_{symbol} = {{
     "{symbol}", "{symbol}GetWorkspaceSize", parameters_of_{op.name},
-    {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, {cache},
+    {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name},
     {str(op.dynamic).lower()}, {str(op.channels_first).lower()}}};
 
 {_phase_one(op, symbol)} {{

@@ -64,7 +64,6 @@ typedef struct Operator {
     int parameter_count;
     OverlapRule overlap;
     Status (*plan)(Plan *plan, const Argument *arguments);
-    struct PlanCache *cache; /* null unless it takes only a few tensors, scalars and numbers */
     bool is_dynamic;         /* a launch waits for the work, and sets the shapes that it found */
     bool has_channels_first; /* it takes its tensors as [image, channel, ...] */
 } Operator;

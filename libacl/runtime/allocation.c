@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/fork_order.h"
 #include "base/lock.h"
-#include "runtime/prepared.h"
 #include "settings/settings.h"
 #include "tools/trace.h"
 
@@ -67,30 +66,11 @@ void allocations_note_loss(void) {
     losses++;
 }
 
-uint64_t memory_losses(void) {
+uint64_t allocations_losses(void) {
     return losses;
 }
 
-/* The caller gets the table's reference. */
-static void withdraw(Allocation *allocation, bool by_program) {
-    if (allocation->region != NULL) {
-        check_freed(allocation->region, by_program);
-    }
-    allocations_note_loss();
-    prepared_forget((AddressRange){allocation->address, allocation->address + allocation->size});
-    tdelete(allocation, &tree, compare);
-    list_remove(&live, &allocation->link);
-    for (int i = 0; i < CACHE_SIZE; i++) {
-        cache[i] = cache[i] == allocation ? NULL : cache[i];
-    }
-    if (takes_device_memory(allocation->maker)) {
-        set_in_use(allocation->device, in_use[allocation->device] - allocation->size);
-    }
-}
-
-/* Entering */
-
-size_t memory_available(int device) {
+size_t allocations_room(int device) {
     lock_acquire(&lock);
     size_t available = settings()->device_memory - in_use[device];
     lock_release(&lock);
@@ -108,7 +88,7 @@ static Status require_room(Maker maker, size_t size, int device, size_t availabl
 }
 
 Status allocation_require_room(Maker maker, size_t size, int device) {
-    return require_room(maker, size, device, memory_available(device));
+    return require_room(maker, size, device, allocations_room(device));
 }
 
 /* A context's handle ends before its memory is freed, so nothing can slip in after that. */
@@ -147,92 +127,18 @@ Status allocation_publish(Allocation *made) {
     return status;
 }
 
-/* Leaving */
-
-static Status check_free(const Allocation *allocation, Maker maker, void *address,
-                         const char *argument) {
-    static const struct {
-        const char *what, *making, *freeing;
-    } calls[] = {
-        [MADE_BY_MALLOC] = {"device memory", "aclrtMalloc", "aclrtFree"},
-        [MADE_BY_MALLOC_HOST] = {"pinned host memory", "aclrtMallocHost", "aclrtFreeHost"},
-        [MADE_BY_RESERVE] = {"a reserved address", "aclrtReserveMemAddress",
-                             "aclrtReleaseMemAddress"},
-        [MADE_BY_PHYSICAL] = {"physical memory", "aclrtMallocPhysical", "aclrtFreePhysical"},
-    };
-    if (allocation == NULL) {
-        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
-                    "%s (%p) was already freed, or is not from %s; free each allocation once",
-                    argument, address, calls[maker].making);
+void allocation_remove(Allocation *allocation) {
+    allocations_note_loss();
+    tdelete(allocation, &tree, compare);
+    list_remove(&live, &allocation->link);
+    for (int i = 0; i < CACHE_SIZE; i++) {
+        cache[i] = cache[i] == allocation ? NULL : cache[i];
     }
-    if (allocation->maker != maker) {
-        return FAIL(ACL_ERROR_RT_PARAM_INVALID, "%s (%p) is %s; call %s", argument, address,
-                    calls[allocation->maker].what, calls[allocation->maker].freeing);
+    if (takes_device_memory(allocation->maker)) {
+        set_in_use(allocation->device, in_use[allocation->device] - allocation->size);
     }
-    if (allocation->address != (uintptr_t)address) {
-        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
-                    "%s (%p) is inside an allocation; pass its start, %p", argument, address,
-                    (void *)allocation->address);
-    }
-    return ACL_SUCCESS;
 }
 
-static Status free_at(Maker maker, void *address, const char *argument) {
-    lock_acquire(&lock);
-    Allocation *allocation = allocation_find((uintptr_t)address);
-    Status status = check_free(allocation, maker, address, argument);
-    if (status == ACL_SUCCESS) {
-        withdraw(allocation, true);
-    }
-    lock_release(&lock);
-    if (status == ACL_SUCCESS) {
-        object_release(&allocation->object);
-    }
-    return status;
-}
-
-Status allocation_free(Maker maker, void *address, const char *argument) {
-    Status status = free_at(maker, address, argument);
-    if (status != ACL_SUCCESS && checking) {
-        check_bad_free((uintptr_t)address);
-    }
-    return status;
-}
-
-void memory_free_own(Allocation *allocation) {
-    lock_acquire(&lock);
-    if (allocation_find(allocation->address) == allocation) {
-        withdraw(allocation, true);
-        object_release(&allocation->object);
-    }
-    lock_release(&lock);
-    object_release(&allocation->object);
-}
-
-/* Frees the device memory that has this device or this owner, and with `all` everything. */
-static void free_matching(int device, aclrtContext owner, bool all) {
-    lock_acquire(&lock);
-    for (Link *link = live.first; link != NULL;) {
-        Allocation *allocation = CONTAINER_OF(link, Allocation, link);
-        link = link->next;
-        if (all ||
-            (allocation->maker != MADE_BY_MALLOC_HOST &&
-             (allocation->device == device || (owner != NULL && allocation->owner == owner)))) {
-            withdraw(allocation, false);
-            object_release(&allocation->object);
-        }
-    }
-    lock_release(&lock);
-}
-
-void memory_free_owned_by(aclrtContext owner) {
-    free_matching(-1, owner, false);
-}
-
-void memory_free_on_device(int device) {
-    free_matching(device, NULL, false);
-}
-
-void memory_free_all(void) {
-    free_matching(-1, NULL, true);
+Link *allocations_first(void) {
+    return live.first;
 }

@@ -1,10 +1,10 @@
-/* The table of allocations, for the files that fill it. */
+/* The table of live allocations. */
 #pragma once
 
 #include "check/check.h"
+#include "runtime/failure.h"
 #include "runtime/list.h"
-#include "runtime/memory.h"
-#include "runtime/spoilage.h"
+#include "runtime/memory_use.h"
 
 /* The call that made it. */
 typedef enum Maker { MADE_BY_MALLOC, MADE_BY_MALLOC_HOST, MADE_BY_RESERVE, MADE_BY_PHYSICAL } Maker;
@@ -12,6 +12,13 @@ typedef enum Maker { MADE_BY_MALLOC, MADE_BY_MALLOC_HOST, MADE_BY_RESERVE, MADE_
 enum { GRANULE = 2 << 20 };
 
 typedef enum Granule { GRANULE_UNMAPPED, GRANULE_FIRST, GRANULE_LATER } Granule;
+
+/* See invalid_bytes.h. Zeroed, it has none. */
+typedef struct InvalidBytes {
+    Failure *cause;     /* the latest, or null */
+    int64_t first, end; /* all are among these */
+    uint64_t *bits;     /* one a byte; if there was no memory for them, all of those count */
+} InvalidBytes;
 
 struct Allocation {
     Object object;     /* its destroy call knows how the bytes were got */
@@ -23,11 +30,17 @@ struct Allocation {
     _Atomic uint64_t
         mapped_devices; /* of a reservation: a bit for each that it has had memory of */
     aclrtContext owner;
-    Spoilage spoilage;
+    InvalidBytes invalid;
     Link link;
     Region *region;     /* the checker's record, or null */
     uint8_t granules[]; /* of a reservation: each one's place in its mapping */
 };
+
+/* The bytes that the device has left. */
+size_t allocations_room(int device);
+
+/* Counts frees and unmappings: while it stays the same, so does what memory_require_kept says. */
+uint64_t allocations_losses(void);
 
 /* Refuses a size that the device has no room for. */
 Status allocation_require_room(Maker maker, size_t size, int device);
@@ -40,9 +53,6 @@ static inline Status allocation_refuse_for_host(size_t size) {
 /* Gives the caller's reference to the table, or on failure drops it. */
 Status allocation_publish(Allocation *made);
 
-/* Ends the life of the allocation that starts at `address`, which `maker` must have made. */
-Status allocation_free(Maker maker, void *address, const char *argument);
-
 void allocations_lock(void);
 void allocations_unlock(void);
 
@@ -51,3 +61,9 @@ void allocations_note_loss(void);
 
 /* Under that lock: the live allocation around `address`, or null. */
 Allocation *allocation_find(uintptr_t address);
+
+/* Under that lock: takes it out of the table, whose reference the caller gets. */
+void allocation_remove(Allocation *allocation);
+
+/* Under that lock: the first of the live ones' links. */
+Link *allocations_first(void);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/thread.h"
 #include "base/util.h"
+#include "runtime/context.h"
 #include "runtime/interrupt.h"
 #include "runtime/subscription.h"
 #include "tools/trace.h"

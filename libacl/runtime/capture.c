@@ -1,6 +1,7 @@
 #include "runtime/capture.h"
 
 #include "base/alloc.h"
+#include "runtime/context.h"
 #include "runtime/graph.h"
 
 /* A stream that has taken part. */

@@ -128,41 +128,30 @@ static Status open_context(int device, bool is_default, Context **context) {
     return ACL_SUCCESS;
 }
 
-/* The handle lasts until the work is done, since callbacks may use it. aclFinalize may be closing
- * the same context on another thread. */
-static Status close_context(Context *context) {
+Link *contexts_first(void) {
+    return contexts.first;
+}
+
+void context_begin_closing(Context *context) {
     Device *device = &devices[context->device];
     if (device->default_context == context) {
         device->default_context = NULL;
         device->sets = 0;
     }
     context->state = CONTEXT_CLOSING;
-    object_retain(&context->object);
-    Status status = streams_close(context->handle);
-    if (context->state == CONTEXT_CLOSING) {
-        context->state = CONTEXT_CLOSED;
-        list_remove(&contexts, &context->link);
-        handle_destroy(context->handle, HANDLE_CONTEXT, "context");
-        if (--device->contexts == 0) {
-            device->peers = 0;
-            memory_free_on_device(context->device);
-        } else if (context->is_default) {
-            memory_free_owned_by(context->handle);
-        }
-    }
-    object_release(&context->object);
-    return status;
 }
 
-Status contexts_close_all(void) {
-    for (Link *link = contexts.first; link != NULL; link = link->next) {
-        CONTAINER_OF(link, Context, link)->state = CONTEXT_CLOSING;
+void context_finish_closing(Context *context) {
+    Device *device = &devices[context->device];
+    context->state = CONTEXT_CLOSED;
+    list_remove(&contexts, &context->link);
+    handle_destroy(context->handle, HANDLE_CONTEXT, "context");
+    if (--device->contexts == 0) {
+        device->peers = 0;
+        memory_free_on_device(context->device);
+    } else if (context->is_default) {
+        memory_free_owned_by(context->handle);
     }
-    Status status = streams_close(NULL);
-    while (contexts.first != NULL) {
-        close_context(CONTAINER_OF(contexts.first, Context, link));
-    }
-    return status;
 }
 
 bool device_has_default_context(int32_t device) {
@@ -186,16 +175,12 @@ Status device_set(int32_t device) {
     return enter_device(device);
 }
 
-Status device_reset(int32_t device) {
-    TRY(device_require(device, "deviceId"));
-    LOCK_RUNTIME();
+Context *device_unset(int32_t device) {
     if (devices[device].sets > 1) {
         devices[device].sets--;
-    } else if (devices[device].default_context != NULL) {
-        TRY(streams_require_outside_callback(devices[device].default_context->handle));
-        return close_context(devices[device].default_context);
+        return NULL;
     }
-    return ACL_SUCCESS;
+    return devices[device].default_context;
 }
 
 Status context_create(int32_t device, aclrtContext *handle) {
@@ -208,28 +193,49 @@ Status context_create(int32_t device, aclrtContext *handle) {
     return ACL_SUCCESS;
 }
 
-Status context_destroy(aclrtContext handle) {
-    LOCK_RUNTIME();
-    Object *object = NULL;
-    TRY(runtime_find(handle, HANDLE_CONTEXT, "context", &object));
-    Context *context = (Context *)object;
-    if (context->is_default) {
-        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
-                    "context (%p) is the default context of device %d; call aclrtResetDevice",
-                    handle, context->device);
-    }
-    if (context->state != CONTEXT_OPEN) {
-        return FAIL(ACL_ERROR_RT_INVALID_HANDLE,
-                    "context (%p) is already being destroyed; destroy it once", handle);
-    }
-    TRY(streams_require_outside_callback(handle));
-    return close_context(context);
-}
-
 Status context_choose(aclrtContext handle) {
     LOCK_RUNTIME();
     Object *object = NULL;
     TRY(runtime_find(handle, HANDLE_CONTEXT, "context", &object));
     chosen = handle;
     return ACL_SUCCESS;
+}
+
+/* Streams as a thread names them */
+
+Status stream_create(aclrtStream *handle) {
+    LOCK_RUNTIME();
+    Context *context = NULL;
+    Stream *stream = NULL;
+    TRY(runtime_require_running());
+    TRY(context_current_open(&context));
+    TRY(stream_open(context->handle, context->device, false, &stream));
+    *handle = stream->handle;
+    return ACL_SUCCESS;
+}
+
+Status stream_find(aclrtStream handle, Stream **stream) {
+    if (handle == NULL) {
+        Context *context = NULL;
+        TRY(context_current_open(&context));
+        *stream = context->default_stream;
+        return ACL_SUCCESS;
+    }
+    Object *object = NULL;
+    TRY(runtime_find(handle, HANDLE_STREAM, "stream", &object));
+    *stream = (Stream *)object;
+    return ACL_SUCCESS;
+}
+
+Status stream_find_own(aclrtStream handle, Stream **stream) {
+    TRY(stream_find(handle, stream));
+    if ((*stream)->context == chosen) {
+        return ACL_SUCCESS;
+    }
+    Context *context = NULL;
+    TRY(context_current(&context));
+    return FAIL(ACL_ERROR_RT_STREAM_CONTEXT,
+                "stream (%p) belongs to context %p on device %d, but this thread's context is %p "
+                "on device %d; switch with aclrtSetDevice or aclrtSetCurrentContext",
+                handle, (*stream)->context, (*stream)->device, context->handle, context->device);
 }

@@ -35,7 +35,6 @@ void context_restore(aclrtContext handle);
 bool default_device_is_named(void);
 bool device_has_default_context(int32_t device);
 Status device_set(int32_t device);
-Status device_reset(int32_t device);
 
 /* Whether operators on `device` may use the memory of `peer`. The last reset withdraws it. */
 void device_set_peer_access(int device, int peer, bool is_enabled);
@@ -45,8 +44,9 @@ bool device_reaches(int device, int peer);
 Status device_current(int *device);
 
 Status context_create(int32_t device, aclrtContext *handle);
-Status context_destroy(aclrtContext handle);
 Status context_choose(aclrtContext handle);
+
+Status stream_create(aclrtStream *handle);
 
 /* These need the runtime's lock. */
 
@@ -58,5 +58,21 @@ Status context_current(Context **context);
 /* Also refuses a context that is being destroyed. */
 Status context_current_open(Context **context);
 
-/* Fails with what nobody has been told of, once they are closed. */
-Status contexts_close_all(void);
+/* A stream stays valid while the lock is held. Null is the default stream of this thread's context.
+ */
+Status stream_find(aclrtStream handle, Stream **stream);
+
+/* The same, but the stream must belong to this thread's context. */
+Status stream_find_own(aclrtStream handle, Stream **stream);
+
+/* For teardown.h. */
+
+/* The first of the contexts that are not closed. */
+Link *contexts_first(void);
+
+/* Undoes one device_set. If that was the last, gives the default context, to be closed. */
+Context *device_unset(int32_t device);
+
+/* Before its streams are closed, and after. The second frees the memory that goes with it. */
+void context_begin_closing(Context *context);
+void context_finish_closing(Context *context);

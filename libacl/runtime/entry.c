@@ -5,7 +5,6 @@
 #include "base/output.h"
 #include "base/status.h"
 #include "check/check.h"
-#include "exec/guards.h"
 #include "runtime/state.h"
 #include "settings/settings.h"
 #include "tools/delay.h"
@@ -79,9 +78,4 @@ Status enter_call(const char *name) {
 Status enter_runtime_call(const char *name) {
     TRY(enter_call(name));
     return runtime_require_up();
-}
-
-const char *aclGetRecentErrMsg(void) {
-    guards_note_failure();
-    return take_message();
 }

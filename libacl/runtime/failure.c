@@ -132,3 +132,9 @@ Status failures_peek(const Failures *set) {
     failures_clear(&untold);
     return status;
 }
+
+Status failures_report_and_clear(Failures *set, int device) {
+    Status status = failures_report(set, device);
+    failures_clear(set);
+    return status;
+}

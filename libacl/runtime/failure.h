@@ -1,7 +1,7 @@
 /* Failures of queued work, on their way to the program.
  *
  * One failure is shared by the stream that met it, the records and streams that come after it, and
- * the memory that it spoiled. Nothing here takes a lock: whoever owns a set guards it. */
+ * the memory that it left invalid. Nothing here takes a lock: whoever owns a set guards it. */
 #pragma once
 
 #include "base/handles.h"
@@ -52,6 +52,7 @@ Status failures_describe(const Failures *set);
 
 /* The same, for a call whose status the program gets. */
 Status failures_report(const Failures *set, int device);
+Status failures_report_and_clear(Failures *set, int device);
 
 /* Describes only those that nobody has been told of. */
 Status failures_peek(const Failures *set);

@@ -2,7 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/util.h"
-#include "runtime/memory.h"
+#include "runtime/allocation.h"
+#include "runtime/context.h"
+#include "runtime/resolve.h"
 #include "tools/trace.h"
 
 /* What running any task costs, in the bytes that would take as long. */
@@ -31,7 +33,7 @@ Status graph_create(const Stream *origin, Graph **graph) {
     made->id = graphs_ever++;
     made->device = origin->device;
     made->origin_id = origin->id;
-    made->valid_at = memory_losses();
+    made->valid_at = allocations_losses();
     TRY(handle_publish(&made->object, HANDLE_GRAPH, &made->handle));
     list_add(&graphs, &made->link);
     *graph = made;
@@ -128,7 +130,7 @@ static void describe_slice(const void *replay) {
 static const SliceKind replay_slice = {"graph", describe_slice};
 
 static Status require_memory(Graph *graph) {
-    uint64_t losses = memory_losses();
+    uint64_t losses = allocations_losses();
     for (size_t i = 0; graph->valid_at != losses && i < graph->count; i++) {
         if (graph->nodes[i].kind == NODE_WORK) {
             const Task *task = graph->nodes[i].task;

@@ -32,7 +32,7 @@ typedef struct Graph {
     int64_t cost;
     bool may_block;
 
-    uint64_t valid_at; /* memory_losses when its memory was last found whole */
+    uint64_t valid_at; /* allocations_losses when its memory was last found whole */
     Lock running;      /* replays share its workspaces, so they take turns */
 } Graph;
 

@@ -5,6 +5,7 @@
 #include "runtime/event.h"
 #include "runtime/graph.h"
 #include "runtime/memory.h"
+#include "runtime/teardown.h"
 
 Status runtime_start(int default_device) {
     LOCK_RUNTIME();

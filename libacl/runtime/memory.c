@@ -2,7 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/pages.h"
-#include "runtime/allocation.h"
+#include "runtime/invalid_bytes.h"
+#include "runtime/prepared.h"
 
 static void free_allocation(Object *object) {
     Allocation *allocation = (Allocation *)object;
@@ -11,7 +12,7 @@ static void free_allocation(Object *object) {
     } else {
         pages_release(allocation->data, allocation->size);
     }
-    spoilage_forget(&allocation->spoilage);
+    invalid_bytes_forget(&allocation->invalid);
     alloc_free(allocation);
 }
 
@@ -62,6 +63,105 @@ Status memory_allocate_own(size_t size, int device, aclrtContext owner, Allocati
     return allocation_publish(*allocation);
 }
 
+/* Freeing */
+
+/* The caller gets the table's reference. */
+static void withdraw(Allocation *allocation, bool by_program) {
+    if (allocation->region != NULL) {
+        check_freed(allocation->region, by_program);
+    }
+    prepared_forget((AddressRange){allocation->address, allocation->address + allocation->size});
+    allocation_remove(allocation);
+}
+
+static Status check_free(const Allocation *allocation, Maker maker, void *address,
+                         const char *argument) {
+    static const struct {
+        const char *what, *making, *freeing;
+    } calls[] = {
+        [MADE_BY_MALLOC] = {"device memory", "aclrtMalloc", "aclrtFree"},
+        [MADE_BY_MALLOC_HOST] = {"pinned host memory", "aclrtMallocHost", "aclrtFreeHost"},
+        [MADE_BY_RESERVE] = {"a reserved address", "aclrtReserveMemAddress",
+                             "aclrtReleaseMemAddress"},
+        [MADE_BY_PHYSICAL] = {"physical memory", "aclrtMallocPhysical", "aclrtFreePhysical"},
+    };
+    if (allocation == NULL) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "%s (%p) was already freed, or is not from %s; free each allocation once",
+                    argument, address, calls[maker].making);
+    }
+    if (allocation->maker != maker) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID, "%s (%p) is %s; call %s", argument, address,
+                    calls[allocation->maker].what, calls[allocation->maker].freeing);
+    }
+    if (allocation->address != (uintptr_t)address) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "%s (%p) is inside an allocation; pass its start, %p", argument, address,
+                    (void *)allocation->address);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status free_at(Maker maker, void *address, const char *argument) {
+    allocations_lock();
+    Allocation *allocation = allocation_find((uintptr_t)address);
+    Status status = check_free(allocation, maker, address, argument);
+    if (status == ACL_SUCCESS) {
+        withdraw(allocation, true);
+    }
+    allocations_unlock();
+    if (status == ACL_SUCCESS) {
+        object_release(&allocation->object);
+    }
+    return status;
+}
+
+Status memory_free_made_by(Maker maker, void *address, const char *argument) {
+    Status status = free_at(maker, address, argument);
+    if (status != ACL_SUCCESS && checking) {
+        check_bad_free((uintptr_t)address);
+    }
+    return status;
+}
+
 Status memory_free(MemoryKind kind, void *address, const char *argument) {
-    return allocation_free(maker_of(kind), address, argument);
+    return memory_free_made_by(maker_of(kind), address, argument);
+}
+
+void memory_free_own(Allocation *allocation) {
+    allocations_lock();
+    if (allocation_find(allocation->address) == allocation) {
+        withdraw(allocation, true);
+        object_release(&allocation->object);
+    }
+    allocations_unlock();
+    object_release(&allocation->object);
+}
+
+/* Frees the device memory that has this device or this owner, and with `all` everything. */
+static void free_matching(int device, aclrtContext owner, bool all) {
+    allocations_lock();
+    for (Link *link = allocations_first(); link != NULL;) {
+        Allocation *allocation = CONTAINER_OF(link, Allocation, link);
+        link = link->next;
+        if (all ||
+            (allocation->maker != MADE_BY_MALLOC_HOST &&
+             (allocation->device == device || (owner != NULL && allocation->owner == owner)))) {
+            withdraw(allocation, false);
+            object_release(&allocation->object);
+        }
+    }
+    allocations_unlock();
+}
+
+void memory_free_owned_by(aclrtContext owner) {
+    free_matching(-1, owner, false);
+}
+
+void memory_free_on_device(int device) {
+    free_matching(device, NULL, false);
+}
+
+void memory_free_all(void) {
+    free_matching(-1, NULL, true);
 }

@@ -5,7 +5,8 @@
  * format. It follows the calls as they are made, not as streams run them. */
 #pragma once
 
-#include "runtime/memory.h"
+#include "base/status.h"
+#include "runtime/memory_use.h"
 
 typedef struct AddressRange {
     uintptr_t first, end;

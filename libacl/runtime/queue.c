@@ -3,7 +3,7 @@
 #include "base/float_mode.h"
 #include "base/thread.h"
 #include "runtime/interrupt.h"
-#include "runtime/spoilage.h"
+#include "runtime/invalid_bytes.h"
 #include "runtime/stack.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
@@ -70,7 +70,7 @@ __attribute__((cold)) static void fail_task(Queue *queue, const Task *task, Stat
                                             Failure *cause) {
     FailureKind kind = cause != NULL ? FAILURE_CONSEQUENCE : FAILURE_FAULT;
     Failure *failure = failure_create(kind, status, recent_message());
-    spoilage_mark(task->uses, task->use_count, cause != NULL ? cause : failure, kind);
+    invalid_bytes_mark(task->uses, task->use_count, cause != NULL ? cause : failure, kind);
     if (cause != NULL) {
         object_release(&cause->object);
     }
@@ -100,7 +100,7 @@ __attribute__((cold)) static void drop_task(Queue *queue, const Task *task) {
     LOCK_RUNTIME();
     queue_note_drop(queue);
     if (queue->dropping != DROP_BY_FORCE || queue->completed < queue->promised) {
-        spoilage_mark(task->uses, task->use_count, queue->drop, FAILURE_DROP);
+        invalid_bytes_mark(task->uses, task->use_count, queue->drop, FAILURE_DROP);
     }
 }
 
@@ -117,16 +117,17 @@ static inline void perform(Queue *queue, Task *task) {
         return;
     }
     set_current_call(task->call);
-    bool is_guarded = spoilage_exists();
+    bool is_guarded = invalid_bytes_exist();
     Failure *cause = NULL;
-    Status status = is_guarded ? spoilage_admit(task->uses, task->use_count, &cause) : ACL_SUCCESS;
+    Status status =
+        is_guarded ? invalid_bytes_admit(task->uses, task->use_count, &cause) : ACL_SUCCESS;
     if (status == ACL_SUCCESS) {
         status = tracing ? run_traced(queue, task) : task->run(task);
     }
     if (status != ACL_SUCCESS) {
         fail_task(queue, task, status, cause);
     } else if (is_guarded) {
-        spoilage_heal(task->uses, task->use_count);
+        invalid_bytes_clear(task->uses, task->use_count);
     }
 }
 

@@ -1,4 +1,5 @@
-/* From the program's addresses to the allocations that hold them. */
+#include "runtime/resolve.h"
+
 #include "base/util.h"
 #include "runtime/allocation.h"
 #include "runtime/state.h"
@@ -81,6 +82,12 @@ Status memory_check(const MemoryUse *uses, size_t count, Status refusal) {
     }
     allocations_unlock();
     return status;
+}
+
+Status memory_require_range(const void *address, size_t size, const char *argument) {
+    MemoryUse use = {argument, (uintptr_t)address,
+                     .end = size < INT64_MAX ? (int64_t)size : INT64_MAX};
+    return memory_check(&use, 1, ACL_ERROR_RT_PARAM_INVALID);
 }
 
 int64_t memory_bytes_from(uintptr_t address) {

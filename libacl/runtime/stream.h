@@ -1,4 +1,4 @@
-/* Streams: their handles, their owners, and their lives. The tasks are in queue.h. */
+/* Streams: the objects, and the list of them. The tasks are in queue.h. */
 #pragma once
 
 #include "base/handles.h"
@@ -24,32 +24,19 @@ typedef struct Stream {
     struct Capture *capture; /* the one that it is in, or null */
 } Stream;
 
-/* These take the runtime's lock. Those that wait report the failures of what they waited for. */
-
-Status stream_create(aclrtStream *handle);
-Status stream_destroy(aclrtStream handle, bool force);
-Status stream_synchronize(aclrtStream handle, Deadline deadline);
-Status stream_synchronize_device(Deadline deadline);
-
-/* As stream_submit, but runs the task here whatever it costs, and only if the stream is idle
- * and neither capturing nor being delayed. */
-Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran);
-
-/* As stream_submit, but after all the work now queued on `peers`, which has a bit for each device,
- * and before any later work: it waits for both. */
-Status stream_submit_among(aclrtStream handle, Task *task, uint64_t peers);
-
-/* These need the runtime's lock. A stream that they give stays valid while it is held. */
+/* All of these need the runtime's lock. A stream that they give stays valid while it is held. */
 
 Status stream_open(aclrtContext context, int device, bool is_default, Stream **stream);
 
-/* Null is the default stream of this thread's context. */
-Status stream_find(aclrtStream handle, Stream **stream);
-
-/* The same, but the stream must belong to this thread's context. */
-Status stream_find_own(aclrtStream handle, Stream **stream);
-
 Status stream_require_not_capturing(const Stream *stream);
+
+/* Once it has no work or thread: drops the reference that its handle had. */
+void stream_mark_closed(Stream *stream);
+
+/* Each waits for the work queued so far, and reports no failure of it. `devices` has a bit for
+ * each. */
+Status stream_wait(Stream *stream, Deadline deadline);
+Status streams_wait(uint64_t devices, Deadline deadline);
 
 /* Whether the stream is idle, for a program that is then told so. */
 bool stream_query(Stream *stream);
@@ -65,8 +52,9 @@ Status stream_push(Stream *stream, Task *task);
 Stream *streams_first(void);
 Stream *streams_next(Stream *stream);
 
-/* In these two, a null context means every context. */
-Status streams_require_outside_callback(aclrtContext context);
+/* For a walk that does not wait. */
+const List *streams_list(void);
 
-/* They are closed even if it fails, with what nobody has been told of. */
-Status streams_close(aclrtContext context);
+static inline Stream *stream_at(Link *link) {
+    return link != NULL ? CONTAINER_OF(link, Stream, link) : NULL;
+}

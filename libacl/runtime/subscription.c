@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
+#include "runtime/context.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -7,8 +7,8 @@ typedef struct Task Task;
 
 struct Task {
     /* Does the work, on any thread and under no lock. A failure becomes the stream's fault, with
-     * the message that it leaves on that thread, and spoils the outputs among `uses`. It is not
-     * called if an input is spoiled. A graph calls it once in each replay. */
+     * the message that it leaves on that thread, and invalidates the outputs among `uses`. It is
+     * not called if an input is invalid. A graph calls it once in each replay. */
     Status (*run)(Task *task);
 
     /* Frees the task and what it holds. Called exactly once for each task that was accepted,
@@ -45,9 +45,3 @@ struct Task {
 };
 
 _Static_assert(sizeof(Task) <= 80, "GCC clears a larger one with `rep stos`, which slows a launch");
-
-/* Queues `task` on the stream that `handle` names in this thread's context; null is the context's
- * default stream. Small work on an idle stream is run and disposed of before this returns.
- * A stream that is capturing gives the task to its graph instead.
- * On failure the task still belongs to the caller. */
-Status stream_submit(aclrtStream handle, Task *task);

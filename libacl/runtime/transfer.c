@@ -8,9 +8,10 @@
 #include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/interrupt.h"
-#include "runtime/memory.h"
+#include "runtime/invalid_bytes.h"
 #include "runtime/prepared.h"
-#include "runtime/spoilage.h"
+#include "runtime/resolve.h"
+#include "runtime/submit.h"
 #include "tools/trace.h"
 
 #include <string.h>
@@ -247,12 +248,12 @@ Status transfer_now(const Transfer *transfer) {
         if (accesses != NULL) {
             check_blocking(accesses);
         }
-        status = spoilage_admit_now(task.uses, SIDES);
+        status = invalid_bytes_admit_now(task.uses, SIDES);
         if (status == ACL_SUCCESS) {
             move_rows(&task.rows);
         }
-        if (status == ACL_SUCCESS && spoilage_exists()) {
-            spoilage_heal(task.uses, SIDES);
+        if (status == ACL_SUCCESS && invalid_bytes_exist()) {
+            invalid_bytes_clear(task.uses, SIDES);
         }
     }
     memory_release(task.uses, SIDES);

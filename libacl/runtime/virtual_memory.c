@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/pages.h"
+#include "runtime/invalid_bytes.h"
 #include "runtime/prepared.h"
 
 #include <string.h>
@@ -16,7 +17,7 @@ static void free_virtual(Object *object) {
         check_discard(allocation->region);
     }
     pages_release(allocation->data, allocation->size);
-    spoilage_forget(&allocation->spoilage);
+    invalid_bytes_forget(&allocation->invalid);
     alloc_free(allocation);
 }
 

@@ -3,7 +3,7 @@
 
 #include "runtime/allocation.h"
 
-/* `maker` is MADE_BY_RESERVE or MADE_BY_PHYSICAL. allocation_free ends either. */
+/* `maker` is MADE_BY_RESERVE or MADE_BY_PHYSICAL. memory_free_made_by ends either. */
 Status virtual_create(Maker maker, size_t size, int device, aclrtContext owner, void **address);
 
 Status virtual_map(void *address, size_t size, size_t offset, void *physical);

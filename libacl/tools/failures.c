@@ -16,7 +16,7 @@
 typedef struct Rule {
     const char *function;
     long long nth;
-    bool is_lasting; /* every later call fails too */
+    bool is_permanent; /* every later call fails too */
     Status status;
     atomic_llong calls;
 } Rule;
@@ -73,8 +73,8 @@ static Status read_nth(const char *text, const char *field, Rule *rule) {
     char *end = NULL;
     errno = 0;
     rule->nth = strtoll(field, &end, 10);
-    rule->is_lasting = *end == '+';
-    if (errno != 0 || rule->nth < 1 || end[rule->is_lasting] != '\0') {
+    rule->is_permanent = *end == '+';
+    if (errno != 0 || rule->nth < 1 || end[rule->is_permanent] != '\0') {
         return BAD_RULE(text, ", whose N is %s; count calls from 1, as in 3, or 3+ for 3 and later",
                         field);
     }
@@ -148,7 +148,7 @@ Status failures_enter(const char *name) {
             long long call = ++rule->calls;
             /* Where rules meet, the one that names this very call wins. */
             if (call == rule->nth ||
-                (rule->is_lasting && call > rule->nth && status == ACL_SUCCESS)) {
+                (rule->is_permanent && call > rule->nth && status == ACL_SUCCESS)) {
                 status = FAIL(rule->status,
                               "this failure was injected: --fail or PYACL_FAIL gives call %lld "
                               "the status %d",
@@ -176,7 +176,7 @@ __attribute__((destructor)) static void mention_idle_rules(void) {
         long long calls = rule->calls;
         if (calls < rule->nth) {
             output_tell("pyacl: the rule %s:%lld%s:%d never fired: %s made %lld such call%s\n",
-                        rule->function, rule->nth, rule->is_lasting ? "+" : "", rule->status,
+                        rule->function, rule->nth, rule->is_permanent ? "+" : "", rule->status,
                         program_invocation_short_name, calls, calls == 1 ? "" : "s");
         }
     }

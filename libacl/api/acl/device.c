@@ -4,6 +4,8 @@
 #include "exec/guards.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
+#include "runtime/synchronize.h"
+#include "runtime/teardown.h"
 #include "settings/settings.h"
 
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Starting, stopping, and what can be asked before either. */
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
-#include "exec/custom/custom.h"
-#include "pyacl/pyacl.h"
+#include "exec/custom/registry.h"
+#include "exec/guards.h"
 #include "runtime/config_file.h"
 #include "runtime/entry.h"
 #include "runtime/lifetime.h"
@@ -77,36 +77,7 @@ const char *aclrtGetSocName(void) {
     return enter_call(__func__) == ACL_SUCCESS ? settings()->soc : NULL;
 }
 
-const char *pyaclGetVersion(void) {
-    return PYACL_VERSION;
-}
-
-aclError pyaclGetIsa(const char **name) {
-    ENTER();
-    REQUIRE(name);
-    *name = isa_name(selected_isa);
-    return ACL_SUCCESS;
-}
-
-const char *pyaclGetUsableIsa(size_t index) {
-    for (Isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (isa_usable(isa) && index-- == 0) {
-            return isa_name(isa);
-        }
-    }
-    return NULL;
-}
-
-aclError pyaclGetThreadCount(uint32_t *count) {
-    ENTER();
-    REQUIRE(count);
-    *count = (uint32_t)settings()->threads;
-    return ACL_SUCCESS;
-}
-
-bool pyaclIsLiveHandle(const void *handle) {
-    handles_lock();
-    bool is_live = handle_find(handle) != NULL;
-    handles_unlock();
-    return is_live;
+const char *aclGetRecentErrMsg(void) {
+    guards_note_failure();
+    return take_message();
 }

@@ -1,10 +1,10 @@
 /* Allocating and freeing. */
 #include "runtime/memory.h"
 #include "acl/acl_rt.h"
-#include "check/check.h"
-#include "pyacl/pyacl.h"
+#include "exec/guards.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
+#include "runtime/resolve.h"
 #include "settings/settings.h"
 
 /* Prebuilt clients pass policies and attributes that acl_rt.h has no name for. */
@@ -65,27 +65,16 @@ aclError aclrtFreeHost(void *hostPtr) {
     return memory_free(MEMORY_PINNED, hostPtr, "hostPtr");
 }
 
-static Status check_range(const char *call, void *devPtr, size_t size) {
-    TRY(enter_runtime_call(call));
-    REQUIRE(devPtr);
-    MemoryUse use = {.argument = "devPtr",
-                     .address = (uintptr_t)devPtr,
-                     .end = size < INT64_MAX ? (int64_t)size : INT64_MAX};
-    return memory_check(&use, 1, ACL_ERROR_RT_PARAM_INVALID);
-}
-
 aclError aclrtMemFlush(void *devPtr, size_t size) {
-    return check_range(__func__, devPtr, size);
+    ENTER_RUNTIME();
+    REQUIRE(devPtr);
+    return memory_require_range(devPtr, size, "devPtr");
 }
 
 aclError aclrtMemInvalidate(void *devPtr, size_t size) {
-    return check_range(__func__, devPtr, size);
-}
-
-static atomic_bool is_early_info_allowed;
-
-void pyaclAllowEarlyMemInfo(bool isAllowed) {
-    is_early_info_allowed = isAllowed;
+    ENTER_RUNTIME();
+    REQUIRE(devPtr);
+    return memory_require_range(devPtr, size, "devPtr");
 }
 
 aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total) {
@@ -94,21 +83,10 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total) {
     REQUIRE(total);
     TRY(require_hint((int)attr, "attr", "ACL_HBM_MEM"));
     int device = 0;
-    bool is_early = is_early_info_allowed && context_chosen() == NULL && !default_device_is_named();
+    bool is_early =
+        allows_early_memory_info && context_chosen() == NULL && !default_device_is_named();
     TRY(is_early ? device_require_any() : device_current(&device));
-    *free = memory_available(device);
+    *free = allocations_room(device);
     *total = settings()->device_memory;
-    return ACL_SUCCESS;
-}
-
-bool pyaclIsLiveAddress(const void *address) {
-    return memory_is_live((uintptr_t)address);
-}
-
-aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse) {
-    TRY(check_range(__func__, devPtr, size));
-    if (checking && size > 0) {
-        check_pool_block((uintptr_t)devPtr, size, isInUse);
-    }
     return ACL_SUCCESS;
 }

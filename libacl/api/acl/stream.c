@@ -3,10 +3,11 @@
 #include "acl/acl_rt.h"
 #include "exec/guards.h"
 #include "runtime/callback.h"
+#include "runtime/context.h"
 #include "runtime/entry.h"
-#include "runtime/exit.h"
-#include "runtime/interrupt.h"
 #include "runtime/subscription.h"
+#include "runtime/synchronize.h"
+#include "runtime/teardown.h"
 
 aclError aclrtCreateStream(aclrtStream *stream) {
     ENTER_RUNTIME();
@@ -58,39 +59,11 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) 
     return stream_synchronize(stream, deadline);
 }
 
-void pyaclSetInterruptCheck(pyaclInterruptCheck check, void *data) {
-    interrupter_set(check, data);
-}
-
-void pyaclSetSigintCheck(pyaclInterruptCheck check, void *data) {
-    interrupter_set_for_sigint(check, data);
-}
-
-aclError pyaclFinishAtExit(bool drop) {
-    set_current_call(__func__); /* a process that never used the library starts no tool now */
-    return runtime_phase == PHASE_RUNNING ? exit_finish_work(drop) : ACL_SUCCESS;
-}
-
-static Status query(aclrtStream stream, bool reports, aclrtStreamStatus *status) {
-    REQUIRE(status);
-    LOCK_RUNTIME();
-    Stream *found = NULL;
-    TRY(stream_find(stream, &found));
-    TRY(stream_require_not_capturing(found));
-    *status = stream_query(found) ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
-    const Failures *failures = &found->queue.failures;
-    return reports ? failures_report(failures, found->device) : failures_peek(failures);
-}
-
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
     ENTER_RUNTIME();
     TRY(guards_require_launching());
-    return query(stream, true, status);
-}
-
-aclError pyaclPeekStream(aclrtStream stream, aclrtStreamStatus *status) {
-    ENTER_RUNTIME();
-    return query(stream, false, status);
+    REQUIRE(status);
+    return stream_query_status(stream, true, status);
 }
 
 aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {

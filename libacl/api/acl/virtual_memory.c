@@ -3,6 +3,7 @@
 #include "acl/acl_rt.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
+#include "runtime/memory.h"
 #include "settings/settings.h"
 
 static Status require_bytes(size_t size) {
@@ -56,7 +57,7 @@ aclError aclrtReserveMemAddress(void **virPtr, size_t size, size_t alignment, vo
 aclError aclrtReleaseMemAddress(void *virPtr) {
     ENTER_RUNTIME();
     REQUIRE(virPtr);
-    return allocation_free(MADE_BY_RESERVE, virPtr, "virPtr");
+    return memory_free_made_by(MADE_BY_RESERVE, virPtr, "virPtr");
 }
 
 aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
@@ -76,7 +77,7 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
 aclError aclrtFreePhysical(aclrtDrvMemHandle handle) {
     ENTER_RUNTIME();
     REQUIRE(handle);
-    return allocation_free(MADE_BY_PHYSICAL, handle, "handle");
+    return memory_free_made_by(MADE_BY_PHYSICAL, handle, "handle");
 }
 
 aclError aclrtMapMem(void *virPtr, size_t size, size_t offset, aclrtDrvMemHandle handle,

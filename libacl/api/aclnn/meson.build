@@ -1,1 +1,1 @@
-sources += files('matmul_weight.c', 'tensor.c', 'values.c')
+sources += files('executor.c', 'matmul_weight.c', 'tensor.c', 'values.c')

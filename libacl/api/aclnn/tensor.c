@@ -2,7 +2,6 @@
 #include "base/util.h"
 #include "exec/aclnn/descriptors.h"
 #include "exec/enums.h"
-#include "pyacl/pyacl.h"
 #include "runtime/entry.h"
 
 #include <inttypes.h>
@@ -16,27 +15,6 @@ static Status check_rank(uint64_t rank, const char *argument) {
         return INVALID("%s is %" PRIu64 "; operators take at most %d dimensions", argument, rank,
                        MAX_RANK);
     }
-    return ACL_SUCCESS;
-}
-
-static Status new_tensor(aclDataType dataType, uint64_t rank, uint64_t storage_rank,
-                         TensorObject **result) {
-    DType dtype = dataType == ACL_INT4 ? DT_I4 : dtype_from_acl(dataType);
-    if (dtype == DT_NONE && dataType != ACL_DT_UNDEFINED) {
-        return INVALID("dataType is %d; use a type that tensors can have, such as ACL_FLOAT",
-                       dataType);
-    }
-    size_t room = rank > MAX_RANK ? rank : MAX_RANK;
-    TensorObject *tensor =
-        alloc_bytes(sizeof *tensor + (storage_rank + 2 * room) * sizeof(int64_t));
-    if (tensor == NULL) {
-        return OUT_OF_HOST_MEMORY();
-    }
-    *tensor = (TensorObject){.dtype = dtype, .rank = rank, .storage_rank = storage_rank};
-    object_init(&tensor->object, object_free);
-    tensor->dims = tensor->storage_dims + storage_rank;
-    tensor->strides = tensor->dims + room;
-    *result = tensor;
     return ACL_SUCCESS;
 }
 
@@ -82,7 +60,7 @@ aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDat
     if (enter_call(__func__) != ACL_SUCCESS || require_format(format) != ACL_SUCCESS ||
         check_rank(viewDimsNum, "viewDimsNum") != ACL_SUCCESS ||
         check_rank(storage_rank, "storageDimsNum") != ACL_SUCCESS ||
-        new_tensor(dataType, viewDimsNum, storage_rank, &tensor) != ACL_SUCCESS) {
+        tensor_object_create(dataType, viewDimsNum, storage_rank, &tensor) != ACL_SUCCESS) {
         return NULL;
     }
     tensor->format = format;
@@ -98,34 +76,9 @@ aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum, aclDat
     return handle_or_null(&tensor->object, HANDLE_TENSOR);
 }
 
-aclTensor *pyaclCreatePendingTensor(aclDataType dataType) {
-    TensorObject *tensor = NULL;
-    if (enter_call(__func__) != ACL_SUCCESS || new_tensor(dataType, 0, 0, &tensor) != ACL_SUCCESS) {
-        return NULL;
-    }
-    tensor->format = ACL_FORMAT_ND;
-    tensor->is_pending = true;
-    return handle_or_null(&tensor->object, HANDLE_TENSOR);
-}
-
 aclnnStatus aclDestroyTensor(const aclTensor *tensor) {
     ENTER();
     return handle_destroy(tensor, HANDLE_TENSOR, "tensor");
-}
-
-void tensor_object_settle(const aclTensor *handle, const Tensor *result) {
-    Object *object = NULL;
-    handles_lock();
-    if (handle_peek(handle, HANDLE_TENSOR, result->name, &object) == ACL_SUCCESS) {
-        TensorObject *tensor = (TensorObject *)object;
-        tensor->was_resized |= !tensor->is_pending;
-        tensor->is_pending = false;
-        tensor->dtype = result->dtype;
-        tensor->rank = (uint64_t)result->rank;
-        memcpy(tensor->dims, result->dims, tensor->rank * sizeof(int64_t));
-        memcpy(tensor->strides, result->strides, tensor->rank * sizeof(int64_t));
-    }
-    handles_unlock();
 }
 
 /* A descriptor at one moment. */

@@ -3,11 +3,6 @@
 #include "exec/aclop/objects.h"
 #include "runtime/entry.h"
 
-typedef struct BufferObject {
-    Object object;
-    DataBuffer buffer;
-} BufferObject;
-
 static Status create_buffer(DataBuffer buffer, void **handle) {
     BufferObject *made = alloc_bytes(sizeof *made);
     if (made == NULL) {
@@ -60,18 +55,4 @@ uint32_t aclGetDataBufferSize(const aclDataBuffer *dataBuffer) {
 
 size_t aclGetDataBufferSizeV2(const aclDataBuffer *dataBuffer) {
     return look_at(__func__, dataBuffer).size;
-}
-
-Status data_buffers_copy(Arena *arena, const aclDataBuffer *const *handles, int count,
-                         const char *argument, DataBuffer **copies) {
-    ARENA_NEW(arena, *copies, count);
-    LOCK_HANDLES();
-    for (int i = 0; i < count; i++) {
-        Object *object = NULL;
-        if (handles[i] != NULL) {
-            TRY(peek_member(handles[i], HANDLE_DATA_BUFFER, argument, i, &object));
-        }
-        (*copies)[i] = object != NULL ? ((BufferObject *)object)->buffer : (DataBuffer){0};
-    }
-    return ACL_SUCCESS;
 }

@@ -1,14 +1,9 @@
 /* Running a single operator: by name, or through a handle. */
+#include "exec/aclop/execute.h"
 #include "acl/acl_op_compiler.h"
 #include "base/alloc.h"
-#include "base/float_mode.h"
-#include "exec/aclop/capture.h"
-#include "exec/aclop/types.h"
 #include "exec/guards.h"
-#include "runtime/context.h"
 #include "runtime/entry.h"
-
-#include <string.h>
 
 /* A call's copies of the descriptors, buffers and attributes. */
 typedef struct Storage {
@@ -22,154 +17,24 @@ typedef struct OpHandle {
     Storage storage;
 } OpHandle;
 
-typedef struct Signature {
-    const char *opType;
-    int numInputs;
-    const aclTensorDesc *const *inputDesc;
-    int numOutputs;
-    const aclTensorDesc *const *outputDesc;
-    const aclopAttr *attr;
-    const char *attr_name;
-} Signature;
-
 static Arena *open_storage(Storage *storage) {
     arena_init(&storage->arena, storage->first_block, sizeof storage->first_block);
     return &storage->arena;
 }
 
-static Status require_array(const void *array, int count, const char *name, const char *counter) {
-    if (count < 0) {
-        return FAIL(ACL_ERROR_INVALID_PARAM, "%s is %d; pass 0 or more", counter, count);
-    }
-    if (count > 0 && array == NULL) {
-        return FAIL(ACL_ERROR_INVALID_PARAM, "%s is null; pass an array of %d", name, count);
-    }
-    return ACL_SUCCESS;
-}
-
-/* A plan's message starts with the argument that it refuses. */
-static Status status_for(const SingleType *type, const char *text) {
-    size_t length = strcspn(text, " [");
-    for (int i = 0; i < type->op.parameter_count; i++) {
-        const Parameter *parameter = &type->op.parameters[i];
-        if (strncmp(parameter->name, text, length) != 0 || parameter->name[length] != '\0') {
-            continue;
-        }
-        if (single_source(type, i) == FROM_ATTRIBUTE) {
-            return ACL_ERROR_OP_ATTR_NOT_MATCH;
-        }
-        if (strstr(text, " has dtype ") != NULL) {
-            return ACL_ERROR_UNSUPPORTED_DATA_TYPE;
-        }
-        if (parameter->role == ROLE_OUT) {
-            return ACL_ERROR_OP_OUTPUT_NOT_MATCH;
-        }
-    }
-    return ACL_ERROR_OP_INPUT_NOT_MATCH;
-}
-
-/* Names the type in a refusal, and turns the statuses of two-phase operators into this API's. */
-static Status reword(const SingleType *type, Status status) {
-    bool is_from_plan = status == ACLNN_ERR_PARAM_INVALID || status == ACLNN_ERR_PARAM_NULLPTR;
-    if (!is_from_plan &&
-        (status < ACL_ERROR_OP_TYPE_NOT_MATCH || status > ACL_ERROR_FORMAT_NOT_MATCH)) {
-        return status;
-    }
-    const char *text = recent_message(), *call = strstr(text, current_call());
-    text = call != NULL ? call + strlen(current_call()) + strlen(": ") : text;
-    status = is_from_plan ? status_for(type, text) : status;
-    return FAIL(status, "%s: %s", type->op.name, text);
-}
-
-static Status copy_signature(Arena *arena, const Signature *given, SingleCall *call) {
-    const char *opType = given->opType;
-    REQUIRE(opType);
-    *call = (SingleCall){.type = single_type_find(opType),
-                         .inputs.count = given->numInputs,
-                         .outputs.count = given->numOutputs};
-    if (call->type == NULL) {
-        return FAIL(ACL_ERROR_OP_NOT_FOUND,
-                    "there is no operator of the type \"%.200s\"; take opType from `pyacl info "
-                    "--json`, with its letter case",
-                    opType);
-    }
-    TRY(require_array((const void *)given->inputDesc, given->numInputs, "inputDesc", "numInputs"));
-    TRY(require_array((const void *)given->outputDesc, given->numOutputs, "outputDesc",
-                      "numOutputs"));
-    /* Before a count that is too high leads past the end of an array. */
-    TRY(reword(call->type, single_check_counts(call)));
-    TRY(descriptions_copy(arena, given->inputDesc, given->numInputs, "inputDesc",
-                          &call->inputs.descriptions));
-    TRY(descriptions_copy(arena, given->outputDesc, given->numOutputs, "outputDesc",
-                          &call->outputs.descriptions));
-    return attributes_copy(arena, given->attr, given->attr_name, &call->attributes);
-}
-
-/* The executor frees it. Queued operators hold theirs, so waiting for them may make room. */
-static Status allocate_workspace(Executor *executor, aclrtStream stream, void **address) {
-    size_t size = (size_t)executor->plan.workspace_size;
-    if (size == 0) {
-        return ACL_SUCCESS;
-    }
-    int device = 0;
-    TRY(device_current(&device));
-    if (size > memory_available(device)) {
-        TRY(stream_synchronize(stream, NEVER));
-    }
-    return memory_allocate_own(size, device, context_chosen(), &executor->own_workspace, address);
-}
-
-static Status plan_and_launch(const SingleCall *call, Executor *executor) {
-    Argument arguments[SINGLE_MAX_PARAMETERS];
-    TRY(single_capture(call, executor, arguments));
-    if (!call->has_buffers) {
-        return ACL_SUCCESS;
-    }
-    TRY(executor_plan(executor, arguments));
-    void *workspace = NULL;
-    TRY(allocate_workspace(executor, call->stream, &workspace));
-    return executor_launch(executor, workspace, (uint64_t)executor->plan.workspace_size,
-                           call->stream);
-}
-
-/* Checks the call, and queues it if it has buffers. */
-static Status perform(const SingleCall *call) {
-    IN_DEFAULT_FLOAT_MODE();
-    Executor *executor = NULL;
-    TRY(executor_create(&call->type->op, (int64_t)call->inputs.count + call->outputs.count,
-                        &executor));
-    const char *name = current_call();
-    Status status = plan_and_launch(call, executor);
-    set_current_call(name);
-    object_release(&executor->object);
-    return reword(call->type, status);
-}
-
-static Status run(Arena *arena, SingleCall call, const aclDataBuffer *const *inputs,
-                  aclDataBuffer *const *outputs, aclrtStream stream) {
-    TRY(require_array((const void *)inputs, call.inputs.count, "inputs", "numInputs"));
-    TRY(require_array((const void *)outputs, call.outputs.count, "outputs", "numOutputs"));
-    TRY(data_buffers_copy(arena, inputs, call.inputs.count, "inputs", &call.inputs.buffers));
-    TRY(data_buffers_copy(arena, (const aclDataBuffer *const *)outputs, call.outputs.count,
-                          "outputs", &call.outputs.buffers));
-    call.has_buffers = true;
-    call.stream = stream;
-    return perform(&call);
-}
-
-static Status execute(const Signature *signature, const aclDataBuffer *const *inputs,
+static Status execute(const SingleSignature *signature, const aclDataBuffer *const *inputs,
                       aclDataBuffer *const *outputs, aclrtStream stream) {
     Storage storage;
     SingleCall call;
-    Status status = copy_signature(open_storage(&storage), signature, &call);
+    Status status = single_describe(open_storage(&storage), signature, &call);
     if (status == ACL_SUCCESS) {
-        status = run(&storage.arena, call, inputs, outputs, stream);
+        status = single_run(&storage.arena, call, inputs, outputs, stream);
     }
     arena_free(&storage.arena);
     return status;
 }
 
-static Status enter_and_execute(const char *call, const Signature *signature,
+static Status enter_and_execute(const char *call, const SingleSignature *signature,
                                 const aclDataBuffer *const *inputs, aclDataBuffer *const *outputs,
                                 aclrtStream stream) {
     Status status = enter_runtime_call(call);
@@ -181,10 +46,10 @@ static Status enter_and_execute(const char *call, const Signature *signature,
     return ACL_SUCCESS;
 }
 
-/* For the calls that name their parameters as Signature does. */
-#define SIGNATURE(attributes)                                                             \
-    (&(Signature){opType, numInputs, (const aclTensorDesc *const *)inputDesc, numOutputs, \
-                  (const aclTensorDesc *const *)outputDesc, (attributes), #attributes})
+/* For the calls that name their parameters as SingleSignature does. */
+#define SIGNATURE(attributes)                                                                   \
+    (&(SingleSignature){opType, numInputs, (const aclTensorDesc *const *)inputDesc, numOutputs, \
+                        (const aclTensorDesc *const *)outputDesc, (attributes), #attributes})
 
 aclError aclopExecuteV2(const char *opType, int numInputs, aclTensorDesc *const *inputDesc,
                         aclDataBuffer *const *inputs, int numOutputs,
@@ -268,7 +133,7 @@ aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
     if (dstBuffer != NULL) {
         REQUIRE_HANDLE(dstBuffer, HANDLE_DATA_BUFFER);
     }
-    return execute(&(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, &srcBuffer,
+    return execute(&(SingleSignature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, &srcBuffer,
                    &dstBuffer, stream);
 }
 
@@ -280,9 +145,10 @@ aclError aclopSetModelDir(const char *modelDir) {
 
 /* Handles */
 
-static Status check_signature(Storage *storage, const Signature *signature, SingleCall *call) {
-    TRY(copy_signature(open_storage(storage), signature, call));
-    return perform(call);
+static Status check_signature(Storage *storage, const SingleSignature *signature,
+                              SingleCall *call) {
+    TRY(single_describe(open_storage(storage), signature, call));
+    return single_perform(call);
 }
 
 aclError aclopCompile(const char *opType, int numInputs, const aclTensorDesc *const *inputDesc,
@@ -303,7 +169,7 @@ static void destroy_handle(Object *object) {
     alloc_free(object);
 }
 
-static Status create_handle(const Signature *signature, aclopHandle **handle) {
+static Status create_handle(const SingleSignature *signature, aclopHandle **handle) {
     REQUIRE(handle);
     OpHandle *made = alloc_bytes(sizeof *made);
     if (made == NULL) {
@@ -334,7 +200,7 @@ aclError aclopCreateHandleForCast(const aclTensorDesc *srcDesc, const aclTensorD
     REQUIRE_HANDLE(srcDesc, HANDLE_TENSOR_DESC);
     REQUIRE_HANDLE(dstDesc, HANDLE_TENSOR_DESC);
     TRY(check_truncate(srcDesc, dstDesc, truncate));
-    return create_handle(&(Signature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, handle);
+    return create_handle(&(SingleSignature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, handle);
 }
 
 void aclopDestroyHandle(aclopHandle *handle) {
@@ -362,7 +228,7 @@ aclError aclopExecWithHandle(aclopHandle *handle, int numInputs, const aclDataBu
     }
     if (status == ACL_SUCCESS) {
         Storage storage;
-        status = run(open_storage(&storage), *call, inputs, outputs, stream);
+        status = single_run(open_storage(&storage), *call, inputs, outputs, stream);
         arena_free(&storage.arena);
     }
     object_release(object);

@@ -7,12 +7,6 @@
 
 #include <string.h>
 
-typedef struct DescObject {
-    Object object;
-    char *name;
-    Description description;
-} DescObject;
-
 static void destroy_desc(Object *object) {
     DescObject *desc = (DescObject *)object;
     alloc_free(desc->name);
@@ -239,33 +233,5 @@ aclError aclSetTensorConst(aclTensorDesc *desc, const void *dataBuffer, size_t l
     TRY(host_range_require("dataBuffer", dataBuffer, length));
     TRY(replace_bytes(&object->description.constant, dataBuffer, length));
     object->description.constant_size = length;
-    return ACL_SUCCESS;
-}
-
-Status peek_member(const void *handle, HandleKind kind, const char *argument, int index,
-                   Object **object) {
-    if (handle_peek(handle, kind, argument, object) == ACL_SUCCESS) {
-        return ACL_SUCCESS;
-    }
-    char name[64];
-    snprintf(name, sizeof name, "%s[%d]", argument, index);
-    return handle_peek(handle, kind, name, object);
-}
-
-Status descriptions_copy(Arena *arena, const aclTensorDesc *const *handles, int count,
-                         const char *argument, Description **copies) {
-    ARENA_NEW(arena, *copies, count);
-    LOCK_HANDLES();
-    for (int i = 0; i < count; i++) {
-        Object *object = NULL;
-        TRY(peek_member(handles[i], HANDLE_TENSOR_DESC, argument, i, &object));
-        Description *copy = &(*copies)[i];
-        *copy = ((DescObject *)object)->description;
-        if (copy->constant != NULL) {
-            char *bytes;
-            ARENA_NEW(arena, bytes, copy->constant_size);
-            copy->constant = memcpy(bytes, copy->constant, copy->constant_size);
-        }
-    }
     return ACL_SUCCESS;
 }

@@ -23,7 +23,7 @@ static inline uintptr_t page_ceiling(uintptr_t address) {
 bool double_map_create(DoubleMap *map, size_t size);
 
 /* Protects pages of either view. That fails when the process has run out of mappings. Pages that
- * were to be opened are then opened with all their neighbours, so findings there may be missed. */
+ * were to be opened are then opened with all those around them, so findings there may be missed. */
 bool double_map_protect(const DoubleMap *map, void *start, size_t size, int protection);
 
 /* In a forked child, whose earlier maps are still shared with its parent. */

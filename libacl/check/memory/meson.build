@@ -1,1 +1,9 @@
-sources += files('double_map.c', 'pool_blocks.c', 'protection.c', 'regions.c', 'written.c')
+sources += files(
+  'allocations.c',
+  'bad_addresses.c',
+  'double_map.c',
+  'pool_blocks.c',
+  'protection.c',
+  'regions.c',
+  'written.c',
+)

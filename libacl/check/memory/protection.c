@@ -13,7 +13,7 @@ enum { OPEN, READ_ONLY, CLOSED, LEVEL_BITS = 2, LEVEL_MASK = 3 };
 
 static const int protections[] = {PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
 
-static Region *first_ajar;
+static Region *first_dirty;
 
 static bool protect(const Region *region, void *start, size_t size, int level) {
     return double_map_protect(&region->map, start, size, protections[level]);
@@ -75,15 +75,15 @@ static void apply_wanted(PageRange range) {
     }
 }
 
-static void set_ajar(Region *region, uintptr_t low, uintptr_t high) {
-    if (!region->is_ajar) {
-        region->is_ajar = true;
-        region->next_ajar = first_ajar;
-        first_ajar = region;
-        region->ajar_low = region->ajar_high = low;
+static void mark_dirty(Region *region, uintptr_t low, uintptr_t high) {
+    if (!region->is_dirty) {
+        region->is_dirty = true;
+        region->next_dirty = first_dirty;
+        first_dirty = region;
+        region->dirty_low = region->dirty_high = low;
     }
-    region->ajar_low = low < region->ajar_low ? low : region->ajar_low;
-    region->ajar_high = high > region->ajar_high ? high : region->ajar_high;
+    region->dirty_low = low < region->dirty_low ? low : region->dirty_low;
+    region->dirty_high = high > region->dirty_high ? high : region->dirty_high;
 }
 
 void protection_add(const Pending *pending) {
@@ -95,13 +95,9 @@ void protection_add(const Pending *pending) {
     apply_wanted(range);
 }
 
-void protection_remove(const Pending *pending) {
-    set_ajar(pending->pinned, pending->bytes.low, pending->bytes.high);
-}
-
 static void refresh(Region *region) {
-    PageRange range = pages_of(region, region->ajar_low, region->ajar_high);
-    order_visit(page_floor(region->ajar_low), page_ceiling(region->ajar_high), want_protection,
+    PageRange range = pages_of(region, region->dirty_low, region->dirty_high);
+    order_visit(page_floor(region->dirty_low), page_ceiling(region->dirty_high), want_protection,
                 &range);
     apply_wanted(range);
 }
@@ -109,20 +105,20 @@ static void refresh(Region *region) {
 void protection_close(Region *region) {
     if (region->kind == REGION_RESERVED) {
         pages_vacate((void *)region->subject.address, region->subject.size);
-    } else if (region->kind == REGION_PINNED || region->is_ajar) {
+    } else if (region->kind == REGION_PINNED || region->is_dirty) {
         protect_all(region, CLOSED);
     }
 }
 
 bool protection_lift_page(Region *region, uintptr_t address) {
-    set_ajar(region, address, address + 1);
+    mark_dirty(region, address, address + 1);
     region->pages[pages_of(region, address, address).first] = OPEN;
     return open_page(region, address);
 }
 
 bool protection_lift(Region *region, uintptr_t address) {
     uintptr_t start = region->subject.address;
-    set_ajar(region, start, start + region->subject.size);
+    mark_dirty(region, start, start + region->subject.size);
     if (region_is(region, REGION_PINNED)) {
         /* A guard page stays open: it has been reported, and holds nothing. */
         return address - start < region->map.size ? open_inside(region)
@@ -139,8 +135,8 @@ bool protection_lift(Region *region, uintptr_t address) {
 }
 
 void protection_restore(void) {
-    for (Region *region; (region = first_ajar) != NULL; region->is_ajar = false) {
-        first_ajar = region->next_ajar;
+    for (Region *region; (region = first_dirty) != NULL; region->is_dirty = false) {
+        first_dirty = region->next_dirty;
         if (region_is(region, REGION_PINNED)) {
             refresh(region);
         } else {
@@ -149,8 +145,18 @@ void protection_restore(void) {
     }
 }
 
+void protection_end(Pending *ended) {
+    for (const Pending *each = ended; each != NULL; each = each->next_ended) {
+        if (each->pinned != NULL) {
+            mark_dirty(each->pinned, each->bytes.low, each->bytes.high);
+        }
+    }
+    order_free(ended);
+    protection_restore();
+}
+
 void protection_forget(Region *region) {
-    if (region->is_ajar) {
+    if (region->is_dirty) {
         protection_restore();
     }
 }

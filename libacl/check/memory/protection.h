@@ -7,10 +7,11 @@
 /* Opens new pinned memory. False if that fails. */
 bool protection_start(Region *region);
 
-/* For new pending work in pinned memory, and for work there that is no longer pending. The second
- * takes effect at protection_restore. */
+/* For new pending work in pinned memory. */
 void protection_add(const Pending *pending);
-void protection_remove(const Pending *pending);
+
+/* For a list of ended accesses from order.h, which it frees. It includes protection_restore. */
+void protection_end(Pending *ended);
 
 /* For a region that was just freed. */
 void protection_close(Region *region);

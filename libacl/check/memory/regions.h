@@ -19,17 +19,26 @@ struct Region {
     Subject subject; /* `ended` is set once it is freed */
     RegionKind kind;
     char *data;
-    DoubleMap map;                 /* of device and pinned memory */
-    bool is_excused;               /* no leak: a pool's, or the parent process's */
-    bool was_mapped;               /* physical memory, which may then hold values */
-    bool is_ajar;                  /* its protection is lifted for now; see protection.h */
-    uintptr_t ajar_low, ajar_high; /* the part of pinned memory that this concerns */
+    DoubleMap map;   /* of device and pinned memory */
+    bool is_excused; /* no leak: a pool's, or the parent process's */
+    bool was_mapped; /* physical memory, which may then hold values */
+    bool is_dirty;   /* its protection is lifted or outdated, until protection_restore */
+    uintptr_t dirty_low, dirty_high; /* the part of pinned memory that this concerns */
     uint8_t *pages;    /* a state for each: see written.c, or for pinned memory protection.c */
     uint64_t **bits;   /* see written.c */
     Piece *pieces;     /* of a reservation */
     void *pool_blocks; /* see pool_blocks.c */
-    Region *next_ajar, *next_discarded;
+    Region *next_dirty, *next_discarded;
 };
+
+/* False if memory is out. */
+bool regions_add(Region *region);
+void regions_remove(const Region *region);
+
+typedef void RegionVisitor(Region *region);
+
+/* In the order of their addresses. */
+void regions_visit(RegionVisitor *visit);
 
 /* The region that has `address` in it or in its guard pages, freed or not; or null. */
 Region *region_around(uintptr_t address);
@@ -49,6 +58,3 @@ static inline bool region_is_device_memory(const Region *region) {
 
 /* Reports `touch` of [low, high) if those bytes are not all the region's to use now. */
 bool region_report_stray(const Region *region, Touch touch, uintptr_t low, uintptr_t high);
-
-void regions_report_leaks(void);
-void regions_forget_leaks(void);

@@ -1,1 +1,1 @@
-sources += files('order.c', 'pending.c', 'work.c')
+sources += files('order.c', 'pending.c')

@@ -1,8 +1,5 @@
 #include "check/order/order.h"
 
-#include "check/memory/protection.h"
-#include "check/memory/regions.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,30 +60,40 @@ static void destroy(Pending *pending) {
     free(pending);
 }
 
-static void drop(Pending *pending) {
+/* Takes it out of its set, and puts it at the head of `ended`. */
+static Pending *end(Pending *pending, Pending *ended) {
     pending_remove(&pending->timeline->pending[pending->writes], pending);
-    if (pending->pinned != NULL) {
-        protection_remove(pending);
-    }
-    destroy(pending);
+    pending->next_ended = ended;
+    return pending;
 }
 
-static void forget_until(Timeline *timeline, Time time) {
+static Pending *end_until(Timeline *timeline, Time time, Pending *ended) {
     for (const PendingSet *set = timeline->pending; set < timeline->pending + 2; set++) {
-        for (Pending *old = set->oldest, *next; old != NULL && old->time <= time; old = next) {
-            next = old->newer;
-            drop(old);
+        while (set->oldest != NULL && set->oldest->time <= time) {
+            ended = end(set->oldest, ended);
         }
     }
+    return ended;
 }
 
-static void settle(const Moment *moment) {
+static Pending *settle(const Moment *moment, Pending *ended) {
     for (size_t i = 0; i < timeline_count; i++) {
         if (timelines[i] != NULL) {
-            forget_until(timelines[i], time_of(moment, i));
+            ended = end_until(timelines[i], time_of(moment, i), ended);
         }
     }
-    protection_restore();
+    return ended;
+}
+
+Pending *order_settle(const Moment *moment) {
+    return settle(moment, NULL);
+}
+
+void order_free(Pending *ended) {
+    for (Pending *next; ended != NULL; ended = next) {
+        next = ended->next_ended;
+        destroy(ended);
+    }
 }
 
 /* What the runtime tells */
@@ -127,16 +134,16 @@ Timeline *check_stream_branch(Timeline *timeline, int id) {
     return *branch;
 }
 
-void check_stream_closed(Timeline *timeline) {
-    LOCK_CHECKER();
+Pending *order_close(Timeline *timeline) {
+    Pending *ended = NULL;
     for (Timeline *next; timeline != NULL; timeline = next) {
         next = timeline->next_branch;
-        forget_until(timeline, now);
-        settle(timeline->after);
+        ended = settle(timeline->after, end_until(timeline, now, ended));
         release(timeline->after);
         timelines[timeline->index] = NULL;
         free(timeline);
     }
+    return ended;
 }
 
 Moment *check_mark(Timeline *timeline) {
@@ -168,20 +175,8 @@ void check_stream_waits(Timeline *timeline, const Moment *moment) {
     }
 }
 
-void check_host_knows(const Moment *moment) {
-    LOCK_CHECKER();
-    settle(moment);
-}
-
-void check_callback_begins(const Moment *launched, bool blocks) {
-    check_host_knows(launched);
-    holding = blocks ? launched : NULL;
-}
-
-void check_callback_ends(void) {
-    LOCK_CHECKER();
-    holding = NULL;
-    protection_restore();
+void order_hold(const Moment *launched) {
+    holding = launched;
 }
 
 /* Accesses */
@@ -228,27 +223,25 @@ void order_advance(Timeline *timeline) {
     timeline->time = ++now;
 }
 
-void order_add(Timeline *timeline, Caller caller, const char *argument, const Footprint *bytes,
-               bool writes) {
+const Pending *order_add(Timeline *timeline, Caller caller, const char *argument,
+                         const Footprint *bytes, bool writes, Region *pinned) {
     Pending *pending = check_alloc(sizeof *pending);
     if (pending == NULL) {
-        return;
+        return NULL;
     }
-    Region *region = region_around(bytes->low);
     *pending = (Pending){.bytes = *bytes,
                          .writes = writes,
                          .time = timeline->time,
                          .after = retain(timeline->after),
                          .timeline = timeline,
-                         .pinned = region_is(region, REGION_PINNED) ? region : NULL,
+                         .pinned = pinned,
                          .caller = caller};
     memccpy(pending->argument, argument, '\0', sizeof pending->argument - 1);
     Pending *replaced = pending_add(&timeline->pending[writes], pending);
     if (replaced != NULL) {
         destroy(replaced);
-    } else if (pending->pinned != NULL) {
-        protection_add(pending);
     }
+    return replaced == NULL ? pending : NULL;
 }
 
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context) {
@@ -260,20 +253,19 @@ void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *con
 }
 
 static void gather(const Pending *pending, void *context) {
-    const Pending **list = context;
-    ((Pending *)pending)->next_to_drop = *list;
-    *list = pending;
+    Pending **list = context;
+    ((Pending *)pending)->next_ended = *list;
+    *list = (Pending *)pending;
 }
 
-void order_forget(uintptr_t low, uintptr_t high) {
-    const Pending *list = NULL;
+Pending *order_forget(uintptr_t low, uintptr_t high) {
+    Pending *list = NULL, *ended = NULL;
     order_visit(low, high, gather, (void *)&list);
-    while (list != NULL) {
-        Pending *pending = (Pending *)list;
-        list = pending->next_to_drop;
-        drop(pending);
+    for (Pending *next; list != NULL; list = next) {
+        next = list->next_ended;
+        ended = end(list, ended);
     }
-    protection_restore();
+    return ended;
 }
 
 int order_stream_id(const Timeline *timeline) {

@@ -13,14 +13,24 @@ const Pending *order_find_conflict(const Timeline *timeline, const Footprint *by
 
 /* Each call is a new place in the stream's order, which the accesses added next share. */
 void order_advance(Timeline *timeline);
-void order_add(Timeline *timeline, Caller caller, const char *argument, const Footprint *bytes,
-               bool writes);
+
+/* Gives the new record, or null if it only replaces one like it. */
+const Pending *order_add(Timeline *timeline, Caller caller, const char *argument,
+                         const Footprint *bytes, bool writes, Region *pinned);
 
 /* Visits every pending access that may have bytes in [low, high). */
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context);
 
-/* Drops those, whose memory has gone. */
-void order_forget(uintptr_t low, uintptr_t high);
+/* Each ends accesses, and gives them as a list for order_free: those before a moment, those of a
+ * stream that closes with all that it waited for, and those that may have bytes in [low, high). */
+Pending *order_settle(const Moment *moment);
+Pending *order_close(Timeline *timeline);
+Pending *order_forget(uintptr_t low, uintptr_t high);
+void order_free(Pending *ended);
+
+/* This thread is in the blocking callback that was launched at this moment, or with null in none.
+ */
+void order_hold(const Moment *launched);
 
 /* ON_HOST for null. */
 int order_stream_id(const Timeline *timeline);

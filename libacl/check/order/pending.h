@@ -25,7 +25,7 @@ typedef struct Pending {
     Region *pinned; /* the pinned memory that it is in, if any */
     Caller caller;
     char argument[32];
-    const struct Pending *next_to_drop;
+    struct Pending *next_ended;
 
     /* A treap, whose nodes know their subtree's highest address and latest time. */
     struct Pending *children[2], *older, *newer;

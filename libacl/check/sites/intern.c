@@ -1,6 +1,6 @@
 #include "check/sites/intern.h"
 
-#include "check/lasting.h"
+#include "check/bump_allocator.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ typedef struct Entry {
     Interned next; /* in its bucket */
 } Entry;
 
-static Lasting memory;
+static BumpAllocator memory;
 
 /* Both have `capacity` items, a power of two. Entry 0 is not used. */
 static Entry *entries;
@@ -41,7 +41,7 @@ static void link_entry(Interned id) {
 static bool grow(void) {
     uint32_t wanted = capacity == 0 ? FIRST_CAPACITY : 2 * capacity;
     size_t size = wanted * (sizeof *entries + sizeof *buckets);
-    Entry *grown = wanted > capacity ? lasting_take(&memory, size) : NULL;
+    Entry *grown = wanted > capacity ? bump_alloc(&memory, size) : NULL;
     if (grown == NULL) {
         return false;
     }
@@ -64,7 +64,7 @@ Interned intern(const void *bytes, size_t size) {
             return id;
         }
     }
-    void *copy = lasting_take(&memory, size + 1);
+    void *copy = bump_alloc(&memory, size + 1);
     if (copy == NULL) {
         return 0;
     }

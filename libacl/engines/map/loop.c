@@ -157,7 +157,7 @@ typedef struct Tile {
     int64_t rows, columns;
 } Tile;
 
-static void stage_input(const TiledLoop *loop, int i, Tile tile, Buffer *staged) {
+static void buffer_input(const TiledLoop *loop, int i, Tile tile, Buffer *staged) {
     const Lane *lane = &loop->lanes[i];
     Buffer gathered;
     const char *packed = tile.data;
@@ -218,7 +218,7 @@ static Status run_tiled(const void *parameters, const Work *work) {
             bool staged = lane->is_staged || (i == 0 && streams);
             /* A broadcast input's tile is often the one that is staged already. */
             if (staged && i > 0 && memcmp(&tile, &tiles[i], sizeof tile) != 0) {
-                stage_input(loop, i, tile, &buffers[i]);
+                buffer_input(loop, i, tile, &buffers[i]);
             }
             tiles[i] = tile;
             at[i] = staged ? buffers[i].bytes : tile.data;

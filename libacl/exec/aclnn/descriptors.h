@@ -10,7 +10,6 @@ typedef struct TensorObject {
     DType dtype;
     aclFormat format;
     bool is_pending;
-    bool was_resized; /* by an operator whose result's shape depends on the data */
     uintptr_t data;
     int64_t offset;
     uint64_t rank, storage_rank;
@@ -29,6 +28,10 @@ typedef struct ArrayObject {
     uint64_t count;
     _Alignas(8) char items[];
 } ArrayObject;
+
+/* With room for its dimensions, which the caller sets, and no handle yet. */
+Status tensor_object_create(aclDataType dataType, uint64_t rank, uint64_t storage_rank,
+                            TensorObject **result);
 
 /* Makes the descriptor a contiguous tensor like `result`, if it is still alive. */
 void tensor_object_settle(const aclTensor *handle, const Tensor *result);

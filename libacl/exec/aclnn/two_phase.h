@@ -1,7 +1,7 @@
 /* What the generated entry points of two-phase operators call. */
 #pragma once
 
-#include "exec/plan_cache.h"
+#include "plan/operator.h"
 
 Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
                   aclOpExecutor **executor);

@@ -2,9 +2,11 @@
 
 #include "base/host_range.h"
 #include "check/check.h"
+#include "exec/aclop/attributes.h"
 #include "exec/aclop/layout.h"
-#include "runtime/spoilage.h"
-#include "runtime/stream.h"
+#include "runtime/invalid_bytes.h"
+#include "runtime/resolve.h"
+#include "runtime/synchronize.h"
 #include "tensor/layout.h"
 
 #include <string.h>
@@ -152,7 +154,7 @@ static Status read_now(const Capture *capture, const Operand *operand, Tensor *t
     Status status =
         kind == MEMORY_DEVICE ? stream_synchronize(capture->call->stream, NEVER) : ACL_SUCCESS;
     if (status == ACL_SUCCESS && kind == MEMORY_DEVICE) {
-        status = spoilage_admit_now(&use, 1);
+        status = invalid_bytes_admit_now(&use, 1);
     }
     aclFormat format = tensor->format;
     if (status == ACL_SUCCESS) {

@@ -1,5 +1,6 @@
 #include "exec/aclop/layout.h"
 
+#include "exec/aclop/attributes.h"
 #include "tensor/layout.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What the origin and the storage of a single operator's descriptors come to. */
 #pragma once
 
-#include "exec/aclop/capture.h"
+#include "exec/aclop/call.h"
 
 /* Gives `tensor`, which has its name and type, the shape, strides, label and layout that `operand`
  * describes. With `as_storage`, it is one axis of all its elements. `mismatch` is the status for a

@@ -27,6 +27,17 @@ typedef struct DataBuffer {
     size_t size;
 } DataBuffer;
 
+typedef struct DescObject {
+    Object object;
+    char *name;
+    Description description;
+} DescObject;
+
+typedef struct BufferObject {
+    Object object;
+    DataBuffer buffer;
+} BufferObject;
+
 /* These take handles_lock, and give copies that live in `arena`. `argument` is for messages. */
 
 Status descriptions_copy(Arena *arena, const aclTensorDesc *const *handles, int count,
@@ -35,21 +46,6 @@ Status descriptions_copy(Arena *arena, const aclTensorDesc *const *handles, int 
 /* A null handle is an empty buffer. */
 Status data_buffers_copy(Arena *arena, const aclDataBuffer *const *handles, int count,
                          const char *argument, DataBuffer **copies);
-
-/* A null handle has no attributes. */
-Status attributes_copy(Arena *arena, const aclopAttr *handle, const char *argument,
-                       const Attribute **first);
-
-/* Copies a list that is already the caller's own. */
-Status attributes_clone(Arena *arena, const Attribute *first, const Attribute **copy);
-
-/* The argument for an attribute parameter. Strings and lists are copied to `arena`. */
-Status attribute_read(Arena *arena, const Attribute *first, const Parameter *parameter,
-                      Argument *argument);
-
-/* handle_peek for a member of an array, which the message names. */
-Status peek_member(const void *handle, HandleKind kind, const char *argument, int index,
-                   Object **object);
 
 #define ARENA_NEW(arena, pointer, count)                                      \
     do {                                                                      \

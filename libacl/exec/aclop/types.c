@@ -1,7 +1,6 @@
 #include "exec/aclop/types.h"
 
-#include "exec/custom/custom.h"
-#include "pyacl/pyacl.h"
+#include "exec/custom/registry.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +17,4 @@ const SingleType *single_type_find(const char *name) {
     const SingleType *const *found = (const SingleType *const *)bsearch(
         name, (const void *)single_types, single_type_count, sizeof *single_types, compare);
     return found != NULL ? *found : NULL;
-}
-
-const char *pyaclGetSingleOperatorType(size_t index) {
-    return index < single_type_count ? single_types[index]->op.name : NULL;
 }

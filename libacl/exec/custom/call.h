@@ -37,3 +37,9 @@ pyaclArgument show_tensor(const Tensor *tensor);
 
 /* Runs the user's function, and makes its failure this thread's. */
 Status call_invoke(Call *call, pyaclOperatorFunction function);
+
+/* Keeps `text` if it is the call's first failure, and gives the status for its phase. */
+Status call_fail(Call *call, const char *text);
+
+/* Whether this thread is inside a user's check or kernel. */
+bool custom_is_running_here(void);

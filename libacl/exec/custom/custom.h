@@ -44,16 +44,3 @@ Status signature_parse(char *text, Signature *signature);
 
 /* The index of an argument, or -1. */
 int signature_find(const Signature *signature, const char *name);
-
-/* The plan functions of every CustomOperator's `op` and `by_name`. */
-Status plan_custom(Plan *plan, const Argument *arguments);
-Status plan_custom_by_name(Plan *plan, const Argument *arguments);
-
-/* The latest operator of this type that is still registered, or null. */
-const CustomOperator *custom_find(const char *type);
-
-/* Loads those that PYACL_OPERATOR_LIBRARIES names. */
-Status custom_load_listed_libraries(void);
-
-/* Whether this thread is inside a user's check or kernel. */
-bool custom_is_running_here(void);

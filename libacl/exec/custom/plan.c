@@ -1,6 +1,8 @@
-/* The plan of a user's operator: stage the inputs, run the kernel, copy staged outputs back. */
+#include "exec/custom/plan.h"
+
 #include "engines/map/stage.h"
 #include "exec/custom/call.h"
+#include "exec/launch.h"
 #include "plan/arguments.h"
 #include "runtime/list.h"
 

@@ -1,9 +1,10 @@
-/* Registering users' operators, loading their libraries, and their two phases. */
+#include "exec/custom/registry.h"
+
 #include "base/alloc.h"
 #include "base/lock.h"
 #include "base/thread.h"
-#include "exec/aclnn/two_phase.h"
-#include "exec/custom/custom.h"
+#include "exec/custom/call.h"
+#include "exec/custom/plan.h"
 #include "runtime/entry.h"
 #include "runtime/state.h"
 
@@ -107,12 +108,10 @@ static Status register_operator(const char *name, const char *signature,
     return ACL_SUCCESS;
 }
 
-aclError pyaclRegisterOperator(const char *name, const char *signature, pyaclOperatorFunction check,
-                               pyaclOperatorFunction kernel, void *userData, uint64_t flags,
-                               pyaclOperator **op) {
-    /* Not ENTER: this runs before main, which may yet set the variables that it would read. */
-    set_current_call(__func__);
-    Status status = register_operator(name, signature, check, kernel, userData, flags, op);
+Status custom_register(const char *name, const char *signature, pyaclOperatorFunction check,
+                       pyaclOperatorFunction kernel, void *user_data, uint64_t flags,
+                       pyaclOperator **op) {
+    Status status = register_operator(name, signature, check, kernel, user_data, flags, op);
     if (status != ACL_SUCCESS && load_fault != NULL && load_fault->status == ACL_SUCCESS) {
         fault_capture(load_fault, status);
     }
@@ -127,19 +126,7 @@ const CustomOperator *custom_find(const char *type) {
     return custom;
 }
 
-static Status operator_of(const pyaclOperator *op, CustomOperator **custom) {
-    Object *object = NULL;
-    TRY(runtime_find(op, HANDLE_OPERATOR, "op", &object));
-    *custom = (CustomOperator *)object;
-    return ACL_SUCCESS;
-}
-
-aclError pyaclUnregisterOperator(pyaclOperator *op, int32_t timeout) {
-    ENTER();
-    CustomOperator *custom = NULL;
-    Deadline deadline = 0;
-    TRY(operator_of(op, &custom));
-    TRY(deadline_after(timeout, &deadline));
+Status custom_unregister(CustomOperator *custom, Deadline deadline) {
     custom->is_unregistered = true;
     for (unsigned running; (running = custom->running) != 0;) {
         if (custom_is_running_here()) {
@@ -156,61 +143,6 @@ aclError pyaclUnregisterOperator(pyaclOperator *op, int32_t timeout) {
     return ACL_SUCCESS;
 }
 
-static bool is_number(const Parameter *parameter) {
-    return parameter->kind == PARAMETER_INT || parameter->kind == PARAMETER_REAL;
-}
-
-static Argument read_given(const Parameter *parameter, const void *address) {
-    Argument argument = {0};
-    if (parameter->kind == PARAMETER_INT && parameter->dtypes == DTYPE_BIT(DT_BOOL)) {
-        argument.integer = *(const bool *)address;
-    } else {
-        memcpy(&argument, address, is_number(parameter) ? sizeof(int64_t) : sizeof(void *));
-    }
-    return argument;
-}
-
-aclnnStatus pyaclPlanOperator(const pyaclOperator *op, const void *const *arguments,
-                              uint64_t argumentsNum, uint64_t *workspaceSize,
-                              aclOpExecutor **executor) {
-    ENTER();
-    CustomOperator *custom = NULL;
-    TRY(operator_of(op, &custom));
-    set_current_call(custom->planning_call);
-    const Signature *signature = &custom->signature;
-    if (argumentsNum != (uint64_t)signature->count) {
-        return INVALID("argumentsNum is %" PRIu64 "; pass %d addresses", argumentsNum,
-                       signature->count);
-    }
-    if (argumentsNum > 0 && arguments == NULL) {
-        return FAIL(ACLNN_ERR_PARAM_NULLPTR, "arguments is null; pass %d addresses",
-                    signature->count);
-    }
-    Argument given[CUSTOM_MAX_ARGUMENTS + 1] = {{0}};
-    for (int i = 0; i < signature->count; i++) {
-        const Parameter *parameter = &signature->parameters[i];
-        if (arguments[i] != NULL) {
-            given[i] = read_given(parameter, arguments[i]);
-        }
-        if (is_number(parameter) ? arguments[i] == NULL : given[i].handle == NULL) {
-            if (!parameter->optional) {
-                return FAIL(ACLNN_ERR_PARAM_NULLPTR, "%s is null; it is not optional, so pass one",
-                            parameter->name);
-            }
-            given[signature->count].integer |= (int64_t)1 << i;
-        }
-    }
-    return aclnn_plan(&custom->op, given, workspaceSize, executor);
-}
-
-aclnnStatus pyaclLaunchOperator(const pyaclOperator *op, void *workspace, uint64_t workspaceSize,
-                                aclOpExecutor *executor, aclrtStream stream) {
-    ENTER();
-    CustomOperator *custom = NULL;
-    TRY(operator_of(op, &custom));
-    return aclnn_launch(&custom->op, workspace, workspaceSize, executor, stream);
-}
-
 static bool holds_an_operator(const void *library) {
     const CustomOperator *custom = newest;
     while (custom != NULL && custom->library != library) {
@@ -219,8 +151,7 @@ static bool holds_an_operator(const void *library) {
     return custom != NULL;
 }
 
-/* `source` is where the path came from, for messages. */
-static Status load_library(const char *path, const char *source) {
+Status custom_load_library(const char *path, const char *source) {
     /* A bare name means the file here if there is one, which dlopen would not look for. */
     char resolved[PATH_MAX];
     const char *call = current_call();
@@ -248,12 +179,6 @@ static Status load_library(const char *path, const char *source) {
     return ACL_SUCCESS;
 }
 
-aclError pyaclLoadOperatorLibrary(const char *path) {
-    ENTER();
-    REQUIRE(path);
-    return load_library(path, "path");
-}
-
 Status custom_load_listed_libraries(void) {
     static const char variable[] = "PYACL_OPERATOR_LIBRARIES";
     for (const char *entry = getenv(variable); entry != NULL && *entry != '\0';) {
@@ -265,7 +190,7 @@ Status custom_load_listed_libraries(void) {
         if (length > 0) {
             char path[PATH_MAX];
             snprintf(path, sizeof path, "%.*s", (int)min_i64((int64_t)length, PATH_MAX), entry);
-            TRY(load_library(path, variable));
+            TRY(custom_load_library(path, variable));
         }
         entry += span;
     }

@@ -7,7 +7,7 @@
 // NOLINTEND(bugprone-suspicious-include)
 
 #include "base/json.h"
-#include "exec/custom/custom.h"
+#include "exec/custom/registry.h"
 #include "target.h"
 #include "tools/delay.h"
 #include "tools/failures.h"

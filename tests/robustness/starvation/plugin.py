@@ -1,6 +1,6 @@
 """A pytest plugin that runs each test fed, starved, and fed again. While it is starved, every call
 through `pyacl.api` fails at each of its requests in turn before it goes through. The test checks
-the results. What is held is compared after the fed runs, when the plan caches are alike."""
+the results. What is held is compared after the fed runs."""
 
 import ctypes
 import gc

@@ -23,7 +23,7 @@ static void expect_total(int additions) {
     OK(aclFinalize());
 }
 
-/* The same descriptors from every thread, which all meet in the plan cache. */
+/* The same descriptors from every thread. */
 static void *add_to_total(void *number) {
     OK(aclrtSetDevice(0));
     for (int i = 0; i < rounds(20); i++) {

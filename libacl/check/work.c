@@ -83,6 +83,17 @@ static void note_values(const Accesses *accesses, const Access *access) {
     }
 }
 
+static void note_pending(Timeline *timeline, Caller caller, const Access *access) {
+    Footprint bytes = footprint_of(access->address, access->view);
+    Region *region = region_around(bytes.low);
+    Region *pinned = region_is(region, REGION_PINNED) ? region : NULL;
+    const Pending *added =
+        order_add(timeline, caller, access->argument, &bytes, writes(access), pinned);
+    if (added != NULL && pinned != NULL) {
+        protection_add(added);
+    }
+}
+
 /* A null timeline is the host. */
 static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned when) {
     LOCK_CHECKER();
@@ -104,8 +115,7 @@ static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned whe
             note_values(accesses, access);
         }
         if (timeline != NULL && !(access->uses & USE_IN_CALL)) {
-            Footprint bytes = footprint_of(access->address, access->view);
-            order_add(timeline, accesses->caller, access->argument, &bytes, writes(access));
+            note_pending(timeline, accesses->caller, access);
         }
     }
 }

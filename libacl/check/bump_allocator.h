@@ -5,10 +5,10 @@
 #include <stddef.h>
 
 /* Starts zeroed, and has no lock of its own. */
-typedef struct Lasting {
+typedef struct BumpAllocator {
     char *block;
     size_t left;
-} Lasting;
+} BumpAllocator;
 
 /* Zeroed, and aligned for any integer; or null. */
-void *lasting_take(Lasting *pool, size_t size);
+void *bump_alloc(BumpAllocator *pool, size_t size);

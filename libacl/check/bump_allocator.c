@@ -1,10 +1,10 @@
-#include "check/lasting.h"
+#include "check/bump_allocator.h"
 
 #include <sys/mman.h>
 
 enum { BLOCK_BYTES = 1 << 20, ALIGNMENT = 16 };
 
-void *lasting_take(Lasting *pool, size_t size) {
+void *bump_alloc(BumpAllocator *pool, size_t size) {
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (size > pool->left) {
         size_t wanted = size > BLOCK_BYTES ? size : BLOCK_BYTES;
@@ -13,7 +13,7 @@ void *lasting_take(Lasting *pool, size_t size) {
         if (block == MAP_FAILED) {
             return NULL;
         }
-        *pool = (Lasting){block, wanted};
+        *pool = (BumpAllocator){block, wanted};
     }
     pool->left -= size;
     return pool->block + pool->left;

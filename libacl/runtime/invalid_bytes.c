@@ -1,13 +1,12 @@
-#include "runtime/spoilage.h"
+#include "runtime/invalid_bytes.h"
 
 #include "base/alloc.h"
 #include "base/lock.h"
-#include "runtime/allocation.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-atomic_long spoiled_allocations;
+atomic_long allocations_with_invalid_bytes;
 
 static Lock lock;
 
@@ -51,29 +50,29 @@ static uint64_t bits_within(int64_t word, int64_t first, int64_t end) {
     return UINT64_MAX << below & UINT64_MAX >> above;
 }
 
-static bool any_is_spoiled(const MemoryUse *use, int64_t first, int64_t end) {
-    const Spoilage *spoilage = &use->allocation->spoilage;
-    first = max_i64(offset_of(use) + first, spoilage->first);
-    end = min_i64(offset_of(use) + end, spoilage->end);
+static bool any_is_invalid(const MemoryUse *use, int64_t first, int64_t end) {
+    const InvalidBytes *invalid = &use->allocation->invalid;
+    first = max_i64(offset_of(use) + first, invalid->first);
+    end = min_i64(offset_of(use) + end, invalid->end);
     for (int64_t word = first / 64; first < end && word * 64 < end; word++) {
-        if (spoilage->bits == NULL || (spoilage->bits[word] & bits_within(word, first, end)) != 0) {
+        if (invalid->bits == NULL || (invalid->bits[word] & bits_within(word, first, end)) != 0) {
             return true;
         }
     }
     return false;
 }
 
-static void set_bits(const MemoryUse *use, int64_t first, int64_t end, bool is_spoiled) {
-    uint64_t *bits = use->allocation->spoilage.bits;
+static void set_bits(const MemoryUse *use, int64_t first, int64_t end, bool is_invalid) {
+    uint64_t *bits = use->allocation->invalid.bits;
     first += offset_of(use);
     end += offset_of(use);
     for (int64_t word = first / 64; bits != NULL && word * 64 < end; word++) {
         uint64_t mask = bits_within(word, first, end);
-        bits[word] = is_spoiled ? bits[word] | mask : bits[word] & ~mask;
+        bits[word] = is_invalid ? bits[word] | mask : bits[word] & ~mask;
     }
 }
 
-static bool spoil_run(const MemoryUse *use, int64_t first, int64_t end) {
+static bool invalidate_run(const MemoryUse *use, int64_t first, int64_t end) {
     set_bits(use, first, end, true);
     return false;
 }
@@ -84,11 +83,11 @@ static bool heal_run(const MemoryUse *use, int64_t first, int64_t end) {
 }
 
 /* Whether any byte between its ends is. */
-static bool may_be_spoiled(const MemoryUse *use) {
-    return use->allocation != NULL && any_is_spoiled(use, use->first, use->end);
+static bool may_be_invalid(const MemoryUse *use) {
+    return use->allocation != NULL && any_is_invalid(use, use->first, use->end);
 }
 
-/* Filler. Which elements a scatter will write is not known, so the spoiled ones are filled before
+/* Filler. Which elements a scatter will write is not known, so the invalid ones are filled before
  * it, and those that have changed after it are sound. */
 
 /* A NaN in every floating-point type of two bytes or more. */
@@ -103,9 +102,9 @@ static bool fill_run(const MemoryUse *use, int64_t first, int64_t end) {
     return false;
 }
 
-static bool fill_spoiled(const MemoryUse *use, int64_t first, int64_t end) {
+static bool fill_invalid(const MemoryUse *use, int64_t first, int64_t end) {
     for (int64_t at = first; at < end; at++) {
-        if (any_is_spoiled(use, at, at + 1)) {
+        if (any_is_invalid(use, at, at + 1)) {
             fill_run(use, at, at + 1);
         }
     }
@@ -115,7 +114,7 @@ static bool fill_spoiled(const MemoryUse *use, int64_t first, int64_t end) {
 static bool heal_changed(const MemoryUse *use, int64_t first, int64_t end) {
     int size = use->view != NULL ? dtype_size(use->view->dtype) : 1;
     for (int64_t at = first; at < end; at++) {
-        if (use->data[at] != filler_at(use->data + at) && any_is_spoiled(use, at, at + 1)) {
+        if (use->data[at] != filler_at(use->data + at) && any_is_invalid(use, at, at + 1)) {
             int64_t element = at - (at - first) % size;
             heal_run(use, element, element + size);
         }
@@ -125,20 +124,20 @@ static bool heal_changed(const MemoryUse *use, int64_t first, int64_t end) {
 
 /* Work */
 
-static void spoil(const MemoryUse *use, Failure *cause) {
-    Spoilage *spoilage = &use->allocation->spoilage;
+static void invalidate(const MemoryUse *use, Failure *cause) {
+    InvalidBytes *invalid = &use->allocation->invalid;
     object_retain(&cause->object);
-    if (spoilage->cause != NULL) {
-        object_release(&spoilage->cause->object);
+    if (invalid->cause != NULL) {
+        object_release(&invalid->cause->object);
     } else {
-        spoiled_allocations++;
-        spoilage->first = INT64_MAX;
-        spoilage->bits = alloc_zeroed(use->allocation->size / 64 + 1, sizeof *spoilage->bits);
+        allocations_with_invalid_bytes++;
+        invalid->first = INT64_MAX;
+        invalid->bits = alloc_zeroed(use->allocation->size / 64 + 1, sizeof *invalid->bits);
     }
-    spoilage->cause = cause;
-    spoilage->first = min_i64(spoilage->first, offset_of(use) + use->first);
-    spoilage->end = max_i64(spoilage->end, offset_of(use) + use->end);
-    visit_runs(use, spoil_run);
+    invalid->cause = cause;
+    invalid->first = min_i64(invalid->first, offset_of(use) + use->first);
+    invalid->end = max_i64(invalid->end, offset_of(use) + use->end);
+    visit_runs(use, invalidate_run);
 }
 
 /* An operator is also used in place by giving its first argument as an output. */
@@ -148,7 +147,7 @@ static bool is_in_place(const MemoryUse *use, const MemoryUse *first) {
             use->address + (uintptr_t)use->first == first->address + (uintptr_t)first->first);
 }
 
-void spoilage_mark(const MemoryUse *uses, size_t count, Failure *cause, FailureKind ending) {
+void invalid_bytes_mark(const MemoryUse *uses, size_t count, Failure *cause, FailureKind ending) {
     lock_acquire(&lock);
     for (const MemoryUse *use = uses; use < uses + count; use++) {
         if (use->first >= use->end || use->effect == EFFECT_NONE || use->effect == EFFECT_READS ||
@@ -156,7 +155,7 @@ void spoilage_mark(const MemoryUse *uses, size_t count, Failure *cause, FailureK
             continue;
         }
         if (use->allocation != NULL && use->allocation->maker != MADE_BY_MALLOC_HOST) {
-            spoil(use, cause);
+            invalidate(use, cause);
         } else if (ending == FAILURE_CONSEQUENCE) {
             visit_runs(use, fill_run);
         }
@@ -166,9 +165,9 @@ void spoilage_mark(const MemoryUse *uses, size_t count, Failure *cause, FailureK
 
 static Status admit(const MemoryUse *uses, size_t count, Failure **cause) {
     for (const MemoryUse *use = uses; use < uses + count; use++) {
-        if ((use->effect == EFFECT_READS || use->effect == EFFECT_UPDATES) && may_be_spoiled(use) &&
-            visit_runs(use, any_is_spoiled)) {
-            *cause = use->allocation->spoilage.cause;
+        if ((use->effect == EFFECT_READS || use->effect == EFFECT_UPDATES) && may_be_invalid(use) &&
+            visit_runs(use, any_is_invalid)) {
+            *cause = use->allocation->invalid.cause;
             object_retain(&(*cause)->object);
             return FAIL((*cause)->fault.status,
                         "%s (%p) was never computed, so write it again before reading it. Earlier "
@@ -177,24 +176,24 @@ static Status admit(const MemoryUse *uses, size_t count, Failure **cause) {
         }
     }
     for (const MemoryUse *use = uses; use < uses + count; use++) {
-        if (use->effect == EFFECT_SCATTERS && may_be_spoiled(use) &&
-            use->allocation->spoilage.bits != NULL) {
-            visit_runs(use, fill_spoiled);
+        if (use->effect == EFFECT_SCATTERS && may_be_invalid(use) &&
+            use->allocation->invalid.bits != NULL) {
+            visit_runs(use, fill_invalid);
         }
     }
     return ACL_SUCCESS;
 }
 
-Status spoilage_admit(const MemoryUse *uses, size_t count, Failure **cause) {
+Status invalid_bytes_admit(const MemoryUse *uses, size_t count, Failure **cause) {
     lock_acquire(&lock);
     Status status = admit(uses, count, cause);
     lock_release(&lock);
     return status;
 }
 
-Status spoilage_admit_now(const MemoryUse *uses, size_t count) {
+Status invalid_bytes_admit_now(const MemoryUse *uses, size_t count) {
     Failure *cause = NULL;
-    Status status = spoilage_exists() ? spoilage_admit(uses, count, &cause) : ACL_SUCCESS;
+    Status status = invalid_bytes_exist() ? invalid_bytes_admit(uses, count, &cause) : ACL_SUCCESS;
     if (cause != NULL) {
         object_release(&cause->object);
     }
@@ -202,35 +201,35 @@ Status spoilage_admit_now(const MemoryUse *uses, size_t count) {
 }
 
 /* Draws the ends in, and forgets a record that has become empty. */
-static void tighten(Spoilage *spoilage) {
-    if (spoilage->bits == NULL) {
+static void tighten(InvalidBytes *invalid) {
+    if (invalid->bits == NULL) {
         return;
     }
-    while (spoilage->first < spoilage->end && spoilage->bits[spoilage->first / 64] == 0) {
-        spoilage->first = (spoilage->first / 64 + 1) * 64;
+    while (invalid->first < invalid->end && invalid->bits[invalid->first / 64] == 0) {
+        invalid->first = (invalid->first / 64 + 1) * 64;
     }
-    if (spoilage->first >= spoilage->end) {
-        spoilage_forget(spoilage);
+    if (invalid->first >= invalid->end) {
+        invalid_bytes_forget(invalid);
     }
 }
 
-void spoilage_heal(const MemoryUse *uses, size_t count) {
+void invalid_bytes_clear(const MemoryUse *uses, size_t count) {
     lock_acquire(&lock);
     for (const MemoryUse *use = uses; use < uses + count; use++) {
         if ((use->effect == EFFECT_WRITES || use->effect == EFFECT_SCATTERS) &&
-            may_be_spoiled(use)) {
+            may_be_invalid(use)) {
             visit_runs(use, use->effect == EFFECT_WRITES ? heal_run : heal_changed);
-            tighten(&use->allocation->spoilage);
+            tighten(&use->allocation->invalid);
         }
     }
     lock_release(&lock);
 }
 
-void spoilage_forget(Spoilage *spoilage) {
-    if (spoilage->cause != NULL) {
-        object_release(&spoilage->cause->object);
-        alloc_free(spoilage->bits);
-        *spoilage = (Spoilage){0};
-        spoiled_allocations--;
+void invalid_bytes_forget(InvalidBytes *invalid) {
+    if (invalid->cause != NULL) {
+        object_release(&invalid->cause->object);
+        alloc_free(invalid->bits);
+        *invalid = (InvalidBytes){0};
+        allocations_with_invalid_bytes--;
     }
 }

@@ -1,6 +1,6 @@
 /* A sweep over address ranges. Interleaved views, such as a matrix's columns, have ranges that all
- * meet, so where they crowd, the sweep is over their addresses modulo their common stride. */
-#include "exec/neighbours.h"
+ * meet, so where many do, the sweep is over their addresses modulo their common stride. */
+#include "exec/overlap_sweep.h"
 
 #include "base/alloc.h"
 
@@ -23,7 +23,7 @@ static int by_low(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* `spans` are sorted. Two inputs are never a hazard, so an input looks only at outputs. */
+/* `spans` are sorted. Two inputs never conflict, so an input looks only at outputs. */
 static Status visit_meeting(const Sweep *sweep, Span *spans, int64_t count) {
     for (int64_t i = count - 1, next = count; i >= 0; i--) {
         spans[i].next_output = next;
@@ -70,10 +70,10 @@ static int64_t folded_width(const Tensor *view, int64_t period) {
     return min_i64(width, period);
 }
 
-/* The spans of a crowd cover [spans[0].low, high) with no gap. `folded` has room for twice as many,
- * since a span that wraps around the period becomes two. */
-static Status visit_crowd(const Sweep *sweep, Span *spans, int64_t count, int64_t high,
-                          Span *folded) {
+/* The spans of a cluster cover [spans[0].low, high) with no gap. `folded` has room for twice as
+ * many, since a span that wraps around the period becomes two. */
+static Status visit_cluster(const Sweep *sweep, Span *spans, int64_t count, int64_t high,
+                            Span *folded) {
     int64_t period = count > FEW_BINDINGS ? common_period(sweep, spans, count) : 0, made = 0;
     double depth = 0, folded_depth = 0; /* how many spans cover a byte, on average */
     for (int64_t i = 0; period > 0 && i < count; i++) {
@@ -93,20 +93,20 @@ static Status visit_crowd(const Sweep *sweep, Span *spans, int64_t count, int64_
     return visit_meeting(sweep, folded, made);
 }
 
-static Status visit_crowds(const Sweep *sweep, Span *spans, int64_t count, Span *folded) {
+static Status visit_clusters(const Sweep *sweep, Span *spans, int64_t count, Span *folded) {
     qsort(spans, (size_t)count, sizeof *spans, by_low);
     for (int64_t first = 0, end = 0; first < count; first = end) {
         int64_t high = spans[first].high;
         for (end++; end < count && spans[end].low < high; end++) {
             high = max_i64(high, spans[end].high);
         }
-        TRY(visit_crowd(sweep, spans + first, end - first, high, folded));
+        TRY(visit_cluster(sweep, spans + first, end - first, high, folded));
     }
     return ACL_SUCCESS;
 }
 
-Status neighbours_visit(const Executor *executor, const MemoryUse *uses, PairVisitor *visit,
-                        const void *context) {
+Status overlap_sweep(const Executor *executor, const MemoryUse *uses, PairVisitor *visit,
+                     const void *context) {
     Span *spans = alloc_bytes(3 * (size_t)executor->binding_count * sizeof *spans);
     if (spans == NULL) {
         return OUT_OF_HOST_MEMORY();
@@ -119,7 +119,7 @@ Status neighbours_visit(const Executor *executor, const MemoryUse *uses, PairVis
         }
     }
     Sweep sweep = {executor->bindings, visit, context};
-    Status status = visit_crowds(&sweep, spans, count, spans + count);
+    Status status = visit_clusters(&sweep, spans, count, spans + count);
     alloc_free(spans);
     return status;
 }

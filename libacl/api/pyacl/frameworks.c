@@ -1,0 +1,36 @@
+/* What a framework's adapter tells the library. */
+#include "check/check.h"
+#include "exec/guards.h"
+#include "pyacl/pyacl.h"
+#include "runtime/entry.h"
+#include "runtime/resolve.h"
+
+void pyaclGuardMixedDevices(const char *notice) {
+    guard_set(&mixed_devices_guard, notice);
+}
+
+void pyaclGuardPeerOrder(const char *notice) {
+    guard_set(&peer_order_guard, notice);
+}
+
+void pyaclGuardLaunchThreads(const char *threadName, const char *notice) {
+    guards_watch_threads(threadName, notice);
+}
+
+void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler) {
+    guards_set_failure_handler(handler);
+}
+
+void pyaclAllowEarlyMemInfo(bool isAllowed) {
+    allows_early_memory_info = isAllowed;
+}
+
+aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse) {
+    ENTER_RUNTIME();
+    REQUIRE(devPtr);
+    TRY(memory_require_range(devPtr, size, "devPtr"));
+    if (checking && size > 0) {
+        check_pool_block((uintptr_t)devPtr, size, isInUse);
+    }
+    return ACL_SUCCESS;
+}

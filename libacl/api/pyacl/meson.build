@@ -1,0 +1,8 @@
+sources += files(
+  'custom_call.c',
+  'custom_operator.c',
+  'frameworks.c',
+  'info.c',
+  'pending_tensor.c',
+  'waits.c',
+)

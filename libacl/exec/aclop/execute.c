@@ -1,0 +1,113 @@
+#include "exec/aclop/execute.h"
+
+#include "base/float_mode.h"
+#include "exec/aclop/attributes.h"
+#include "exec/aclop/capture.h"
+#include "exec/aclop/types.h"
+#include "exec/launch.h"
+#include "exec/planning.h"
+#include "runtime/entry.h"
+
+#include <string.h>
+
+static Status require_array(const void *array, int count, const char *name, const char *counter) {
+    if (count < 0) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "%s is %d; pass 0 or more", counter, count);
+    }
+    if (count > 0 && array == NULL) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "%s is null; pass an array of %d", name, count);
+    }
+    return ACL_SUCCESS;
+}
+
+/* A plan's message starts with the argument that it refuses. */
+static Status status_for(const SingleType *type, const char *text) {
+    size_t length = strcspn(text, " [");
+    for (int i = 0; i < type->op.parameter_count; i++) {
+        const Parameter *parameter = &type->op.parameters[i];
+        if (strncmp(parameter->name, text, length) != 0 || parameter->name[length] != '\0') {
+            continue;
+        }
+        if (single_source(type, i) == FROM_ATTRIBUTE) {
+            return ACL_ERROR_OP_ATTR_NOT_MATCH;
+        }
+        if (strstr(text, " has dtype ") != NULL) {
+            return ACL_ERROR_UNSUPPORTED_DATA_TYPE;
+        }
+        if (parameter->role == ROLE_OUT) {
+            return ACL_ERROR_OP_OUTPUT_NOT_MATCH;
+        }
+    }
+    return ACL_ERROR_OP_INPUT_NOT_MATCH;
+}
+
+/* Names the type in a refusal, and turns the statuses of two-phase operators into this API's. */
+static Status reword(const SingleType *type, Status status) {
+    bool is_from_plan = status == ACLNN_ERR_PARAM_INVALID || status == ACLNN_ERR_PARAM_NULLPTR;
+    if (!is_from_plan &&
+        (status < ACL_ERROR_OP_TYPE_NOT_MATCH || status > ACL_ERROR_FORMAT_NOT_MATCH)) {
+        return status;
+    }
+    const char *text = recent_message(), *call = strstr(text, current_call());
+    text = call != NULL ? call + strlen(current_call()) + strlen(": ") : text;
+    status = is_from_plan ? status_for(type, text) : status;
+    return FAIL(status, "%s: %s", type->op.name, text);
+}
+
+Status single_describe(Arena *arena, const SingleSignature *given, SingleCall *call) {
+    const char *opType = given->opType;
+    REQUIRE(opType);
+    *call = (SingleCall){.type = single_type_find(opType),
+                         .inputs.count = given->numInputs,
+                         .outputs.count = given->numOutputs};
+    if (call->type == NULL) {
+        return FAIL(ACL_ERROR_OP_NOT_FOUND,
+                    "there is no operator of the type \"%.200s\"; take opType from `pyacl info "
+                    "--json`, with its letter case",
+                    opType);
+    }
+    TRY(require_array((const void *)given->inputDesc, given->numInputs, "inputDesc", "numInputs"));
+    TRY(require_array((const void *)given->outputDesc, given->numOutputs, "outputDesc",
+                      "numOutputs"));
+    /* Before a count that is too high leads past the end of an array. */
+    TRY(reword(call->type, single_check_counts(call)));
+    TRY(descriptions_copy(arena, given->inputDesc, given->numInputs, "inputDesc",
+                          &call->inputs.descriptions));
+    TRY(descriptions_copy(arena, given->outputDesc, given->numOutputs, "outputDesc",
+                          &call->outputs.descriptions));
+    return attributes_copy(arena, given->attr, given->attr_name, &call->attributes);
+}
+
+static Status plan_and_launch(const SingleCall *call, Executor *executor) {
+    Argument arguments[SINGLE_MAX_PARAMETERS];
+    TRY(single_capture(call, executor, arguments));
+    if (!call->has_buffers) {
+        return ACL_SUCCESS;
+    }
+    TRY(executor_plan(executor, arguments));
+    return executor_launch_with_own_workspace(executor, call->stream);
+}
+
+Status single_perform(const SingleCall *call) {
+    IN_DEFAULT_FLOAT_MODE();
+    Executor *executor = NULL;
+    TRY(executor_create(&call->type->op, (int64_t)call->inputs.count + call->outputs.count,
+                        &executor));
+    const char *name = current_call();
+    Status status = plan_and_launch(call, executor);
+    set_current_call(name);
+    object_release(&executor->object);
+    return reword(call->type, status);
+}
+
+Status single_run(Arena *arena, SingleCall call, const aclDataBuffer *const *inputs,
+                  aclDataBuffer *const *outputs, aclrtStream stream) {
+    TRY(require_array((const void *)inputs, call.inputs.count, "inputs", "numInputs"));
+    TRY(require_array((const void *)outputs, call.outputs.count, "outputs", "numOutputs"));
+    TRY(data_buffers_copy(arena, inputs, call.inputs.count, "inputs", &call.inputs.buffers));
+    TRY(data_buffers_copy(arena, (const aclDataBuffer *const *)outputs, call.outputs.count,
+                          "outputs", &call.outputs.buffers));
+    call.has_buffers = true;
+    call.stream = stream;
+    return single_perform(&call);
+}

@@ -1,0 +1,74 @@
+#include "exec/planning.h"
+
+#include "exec/layouts.h"
+#include "exec/overlap.h"
+#include "exec/peer_operands.h"
+#include "exec/statistics.h"
+#include "plan/idle.h"
+#include "runtime/resolve.h"
+#include "settings/settings.h"
+
+/* A tensor with null data is left out: its address may still come, from aclSetTensorAddr. */
+static Status check_known_addresses(const Executor *executor, MemoryUse *uses) {
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        uses[i] = binding_use(&executor->bindings[i]);
+        uses[i].end = uses[i].address != 0 ? uses[i].end : uses[i].first;
+    }
+    if (settings()->device_count > 1) {
+        return peer_operands_check(executor, uses);
+    }
+    return memory_check(uses, (size_t)executor->binding_count, ACLNN_ERR_PARAM_INVALID);
+}
+
+static bool is_idle(const Executor *executor) {
+    for (int64_t i = executor->binding_count - 1; i >= 0; i--) {
+        const Binding *binding = &executor->bindings[i];
+        if (binding->role != ROLE_IN && binding->view != NULL && tensor_count(binding->view) > 0) {
+            return false;
+        }
+    }
+    return !executor->op->is_dynamic && !executor->runs_user_code;
+}
+
+static Effect effect_of(const Executor *executor, int64_t index) {
+    const Binding *binding = &executor->bindings[index];
+    int64_t slot = SLOT_ARGUMENTS + index;
+    bool is_ignored = slot < 64 && (executor->plan.ignored_slots >> slot & 1) != 0;
+    if (binding->role == ROLE_IN) {
+        return is_ignored ? EFFECT_NONE : EFFECT_READS;
+    }
+    if (binding->role == ROLE_OUT || is_ignored) {
+        return EFFECT_WRITES;
+    }
+    return binding->is_moved ? EFFECT_SCATTERS : EFFECT_UPDATES;
+}
+
+Status executor_plan(Executor *executor, const Argument *arguments) {
+    size_t count = (size_t)executor->binding_count;
+    MemoryUse few[FEW_BINDINGS];
+    MemoryUse *uses =
+        count <= FEW_BINDINGS ? few : arena_alloc(&executor->plan.arena, count, sizeof *uses);
+    if (uses == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    DivertedStatistics statistics = {0};
+    if (executor->op->overlap == OVERLAP_STATISTICS) {
+        TRY(statistics_divert(executor, &statistics));
+    }
+    TRY(executor->has_blocks ? layouts_bind_storages(executor) : ACL_SUCCESS);
+    if (count > 0) {
+        TRY(check_known_addresses(executor, uses));
+        TRY(overlap_resolve(executor, uses));
+    }
+    TRY(executor->has_blocks ? layouts_stage(executor) : ACL_SUCCESS);
+    TRY(executor->op->plan(&executor->plan, arguments));
+    TRY(statistics_write(executor, &statistics));
+    TRY(executor->has_blocks ? layouts_write_back(executor) : ACL_SUCCESS);
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        executor->bindings[i].effect = effect_of(executor, i);
+    }
+    if (is_idle(executor)) {
+        plan_drop_idle_steps(&executor->plan);
+    }
+    return ACL_SUCCESS;
+}

@@ -1,0 +1,61 @@
+#include "runtime/submit.h"
+
+#include "runtime/capture.h"
+#include "runtime/context.h"
+#include "runtime/interrupt.h"
+#include "tools/delay.h"
+#include "tools/trace.h"
+
+Status stream_submit(aclrtStream handle, Task *task) {
+    TRACE_CALL();
+    TRY(runtime_require_up());
+    task->orders_only = false;
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find_own(handle, &stream));
+    if (stream->capture != NULL) {
+        return capture_task(stream, task);
+    }
+    if (task->accesses != NULL) {
+        check_queued(stream->timeline, task->accesses);
+    }
+    return stream_push(stream, task);
+}
+
+Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran) {
+    task->orders_only = false;
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find_own(handle, &stream));
+    *ran = queue_is_idle(&stream->queue) && stream->capture == NULL && !delaying_streams;
+    if (*ran) {
+        TRACE_CALL();
+        if (task->accesses != NULL) {
+            check_queued(stream->timeline, task->accesses);
+        }
+        queue_run_now(&stream->queue, task);
+    }
+    return ACL_SUCCESS;
+}
+
+Status stream_submit_among(aclrtStream handle, Task *task, uint64_t peers) {
+    Stream *stream = NULL;
+    {
+        LOCK_RUNTIME();
+        TRY(stream_find_own(handle, &stream));
+        if (stream->capture == NULL) {
+            TRY(streams_wait(peers, NEVER));
+        }
+    }
+    TRY(stream_submit(handle, task));
+    /* The task is the stream's now, so nothing may fail or cut the wait short. */
+    LOCK_RUNTIME();
+    if (stream_find(handle, &stream) == ACL_SUCCESS && stream->capture == NULL) {
+        Interrupter interrupter = interrupter_suspend();
+        object_retain(&stream->object);
+        stream_wait(stream, NEVER);
+        object_release(&stream->object);
+        interrupter_resume(&interrupter);
+    }
+    return ACL_SUCCESS;
+}
