@@ -31,6 +31,7 @@ endif
 if get_option('tests')
   subdir('tests/operators/accuracy')
   subdir('tests/operators/kernels')
+  subdir('tests/operators/plans')
   subdir('tests/robustness/starvation')
   subdir('tests/robustness/fuzz')
 endif

@@ -1,10 +1,14 @@
 #include "exec/executor.h"
 
 #include "base/alloc.h"
+#include "plan/steps.h"
 #include "runtime/memory.h"
 
 /* Enough for the plan of a simple operator, which then takes one allocation in all. */
-enum { ARENA_BASE_BYTES = 176, ARENA_BYTES_A_TENSOR = sizeof(Tensor) + sizeof(Binding) + 8 };
+enum {
+    ARENA_BASE_BYTES = 176,
+    ARENA_BYTES_A_TENSOR = sizeof(Tensor) + sizeof(Binding) + sizeof(Declaration) + 8
+};
 
 static void destroy_executor(Object *object) {
     Executor *executor = (Executor *)object;

@@ -17,12 +17,18 @@ typedef struct Binding {
     bool is_pending;   /* its descriptor waits for this output's shape */
     bool is_moved, takes_blocks;
     bool is_prepared; /* it is called FRACTAL_NZ, and read as aclnnTransMatmulWeight leaves it */
-    int member;       /* its index in a list, or -1 */
+    bool is_read : 1, is_overwritten : 1; /* by some step; the second only for an inout */
+    int member;                           /* its index in a list, or -1 */
     _Atomic uintptr_t address;
     Extent extent;           /* from the address; none if it is absent, pending or empty */
     const void *descriptor;  /* the aclTensor that it came from, if any */
     BlockedBinding *blocked; /* null unless `view` is the storage of a blocked tensor */
 } Binding;
+
+/* Whether the values that an input or an inout has before the launch count for nothing. */
+static inline bool binding_is_ignored(const Binding *binding) {
+    return !binding->is_read && (binding->role == ROLE_IN || binding->is_overwritten);
+}
 
 /* Up to this many, lists of them stay on the stack and are searched by brute force. */
 enum { FEW_BINDINGS = 16 };

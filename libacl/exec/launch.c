@@ -5,6 +5,7 @@
 #include "exec/layouts.h"
 #include "exec/overlap.h"
 #include "exec/peer_operands.h"
+#include "plan/steps.h"
 #include "runtime/allocation.h"
 #include "runtime/context.h"
 #include "runtime/list.h"
@@ -119,7 +120,7 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
     TRY(check_workspace(executor, workspace, workspace_size));
     size_t count = (size_t)executor->binding_count;
     Launch *launch = alloc_bytes(sizeof *launch + (count + 1) * sizeof(MemoryUse) +
-                                 (SLOT_ARGUMENTS + count) * sizeof(char *));
+                                 plan_base_count(&executor->plan) * sizeof(char *));
     if (launch == NULL) {
         return OUT_OF_HOST_MEMORY();
     }

@@ -10,10 +10,8 @@ struct LaunchCheck {
     Access items[];
 };
 
-static unsigned uses_of(const Executor *executor, const Binding *binding) {
-    int slot = binding->view->place.slot;
-    bool is_ignored = slot < 64 && (executor->plan.ignored_slots >> slot & 1) != 0;
-    unsigned reads = binding->is_moved || is_ignored ? USE_MOVE : USE_COMPUTE;
+static unsigned uses_of(const Binding *binding) {
+    unsigned reads = binding->is_moved || binding_is_ignored(binding) ? USE_MOVE : USE_COMPUTE;
     return (binding->role != ROLE_OUT ? reads : 0) | (binding->role != ROLE_IN ? USE_WRITE : 0);
 }
 
@@ -32,6 +30,10 @@ static void recognize_copy(const Executor *executor, LaunchCheck *check) {
     OverlapRule rule = executor->op->overlap;
     if ((rule != OVERLAP_ELEMENTWISE && rule != OVERLAP_UNIFORM) || executor->binding_count != 2 ||
         check->accesses.count != 2 || executor->has_blocks) {
+        return;
+    }
+    /* An input that is never read counts as moved too, but is not copied. */
+    if (!executor->bindings[0].is_moved && !executor->bindings[1].is_moved) {
         return;
     }
     if (items[0].uses == USE_MOVE) {
@@ -64,7 +66,7 @@ Status launch_check_create(const Executor *executor, const MemoryUse *uses, Laun
     for (int64_t i = 0; i < count; i++) {
         const Binding *binding = &executor->bindings[i];
         if (binding->view != NULL) {
-            add(check, &uses[i], binding->view, uses_of(executor, binding));
+            add(check, &uses[i], binding->view, uses_of(binding));
         }
     }
     recognize_copy(executor, check);

@@ -1,4 +1,5 @@
 sources += files(
+  'declarations.c',
   'executor.c',
   'guards.c',
   'launch.c',

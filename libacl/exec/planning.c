@@ -1,10 +1,11 @@
 #include "exec/planning.h"
 
+#include "exec/declarations.h"
 #include "exec/layouts.h"
 #include "exec/overlap.h"
 #include "exec/peer_operands.h"
 #include "exec/statistics.h"
-#include "plan/idle.h"
+#include "plan/steps.h"
 #include "runtime/resolve.h"
 #include "settings/settings.h"
 
@@ -18,29 +19,6 @@ static Status check_known_addresses(const Executor *executor, MemoryUse *uses) {
         return peer_operands_check(executor, uses);
     }
     return memory_check(uses, (size_t)executor->binding_count, ACLNN_ERR_PARAM_INVALID);
-}
-
-static bool is_idle(const Executor *executor) {
-    for (int64_t i = executor->binding_count - 1; i >= 0; i--) {
-        const Binding *binding = &executor->bindings[i];
-        if (binding->role != ROLE_IN && binding->view != NULL && tensor_count(binding->view) > 0) {
-            return false;
-        }
-    }
-    return !executor->op->is_dynamic && !executor->runs_user_code;
-}
-
-static Effect effect_of(const Executor *executor, int64_t index) {
-    const Binding *binding = &executor->bindings[index];
-    int64_t slot = SLOT_ARGUMENTS + index;
-    bool is_ignored = slot < 64 && (executor->plan.ignored_slots >> slot & 1) != 0;
-    if (binding->role == ROLE_IN) {
-        return is_ignored ? EFFECT_NONE : EFFECT_READS;
-    }
-    if (binding->role == ROLE_OUT || is_ignored) {
-        return EFFECT_WRITES;
-    }
-    return binding->is_moved ? EFFECT_SCATTERS : EFFECT_UPDATES;
 }
 
 Status executor_plan(Executor *executor, const Argument *arguments) {
@@ -64,11 +42,6 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
     TRY(executor->op->plan(&executor->plan, arguments));
     TRY(statistics_write(executor, &statistics));
     TRY(executor->has_blocks ? layouts_write_back(executor) : ACL_SUCCESS);
-    for (int64_t i = 0; i < executor->binding_count; i++) {
-        executor->bindings[i].effect = effect_of(executor, i);
-    }
-    if (is_idle(executor)) {
-        plan_drop_idle_steps(&executor->plan);
-    }
-    return ACL_SUCCESS;
+    TRY(plan_finish(&executor->plan, (int)count, executor->unused_workspace));
+    return declarations_apply(executor);
 }

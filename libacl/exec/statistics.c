@@ -42,8 +42,7 @@ Status statistics_divert(Executor *executor, DivertedStatistics *diverted) {
         binding_measure(&pair[i]);
     }
     executor->unused_workspace = count + count * size;
-    Place unused;
-    return plan_scratch(&executor->plan, &unused, executor->unused_workspace);
+    return ACL_SUCCESS;
 }
 
 Status statistics_write(Executor *executor, const DivertedStatistics *diverted) {

@@ -45,5 +45,5 @@ Status plan_dynamic_output(Plan *plan, Tensor *out, DType dtype, const Shape *la
     *output = (DynamicOutput){plan->dynamic_outputs, *out};
     plan->dynamic_outputs = output;
     Sizing sizing = {&output->result, *largest, axis, length, tensor_count(out)};
-    return STEP(plan, run_sizing, sizing, 1, 1);
+    return STEP(plan, run_sizing, sizing, 1, 1, CHECKS(length));
 }

@@ -1,1 +1,2 @@
-sources += files('arguments.c', 'dynamic.c', 'foreach.c', 'idle.c', 'plan.c', 'run.c')
+sources += files('arguments.c', 'dynamic.c', 'finish.c', 'foreach.c', 'packing.c')
+sources += files('plan.c', 'run.c', 'steps.c')

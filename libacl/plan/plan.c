@@ -2,64 +2,6 @@
 
 #include <string.h>
 
-enum { CACHE_LINE = 64 };
-
-void *plan_new_step(Plan *plan, StepFunction *run, size_t parameters_size, int64_t items,
-                    int64_t item_cost) {
-    Step *step = arena_alloc(&plan->arena, 1, sizeof *step + parameters_size);
-    if (step == NULL) {
-        return NULL;
-    }
-    *step = (Step){.run = run, .items = items, .cost = saturating_mul(items, item_cost)};
-    *(plan->last != NULL ? &plan->last->next : &plan->first) = step;
-    plan->last = step;
-    plan->cost = saturating_add(plan->cost, step->cost);
-    return step->parameters;
-}
-
-Status plan_step(Plan *plan, StepFunction *run, const void *parameters, size_t parameters_size,
-                 int64_t items, int64_t item_cost) {
-    void *copy = plan_new_step(plan, run, parameters_size, items, item_cost);
-    if (copy == NULL) {
-        return OUT_OF_HOST_MEMORY();
-    }
-    memcpy(copy, parameters, parameters_size);
-    return ACL_SUCCESS;
-}
-
-void siblings_join(Plan *plan, Siblings *siblings) {
-    if (plan->last != siblings->last) {
-        bool is_single =
-            plan->last == (siblings->last != NULL ? siblings->last->next : plan->first);
-        plan->last->joins_previous |= is_single && siblings->last_is_single;
-        *siblings = (Siblings){plan->last, is_single};
-    }
-}
-
-/* Adds bytes that no step may touch to the workspace's end. */
-static Status add_gap(Plan *plan, int64_t size) {
-    if (RED_ZONE > 0 && size > 0) {
-        Gap *gap = arena_alloc(&plan->arena, 1, sizeof *gap);
-        if (gap == NULL) {
-            return OUT_OF_HOST_MEMORY();
-        }
-        *gap = (Gap){plan->gaps, plan->workspace_size, size};
-        plan->gaps = gap;
-    }
-    plan->workspace_size += size;
-    return ACL_SUCCESS;
-}
-
-Status plan_scratch(Plan *plan, Place *place, int64_t bytes) {
-    if (bytes < 0 || bytes > MAX_TENSOR_BYTES - plan->workspace_size) {
-        return INVALID("the workspace's size overflows; use smaller tensors");
-    }
-    TRY(add_gap(plan, plan->workspace_size > 0 ? RED_ZONE : 0));
-    *place = (Place){SLOT_WORKSPACE, plan->workspace_size};
-    plan->workspace_size += bytes;
-    return add_gap(plan, round_up(bytes, CACHE_LINE) - bytes);
-}
-
 static Status settle_pending(Plan *plan, Tensor *out, DType dtype, const Shape *shape) {
     out->dtype = out->dtype != DT_NONE ? out->dtype : dtype;
     TRY(dims_validate(shape->dims, (uint64_t)shape->rank, dtype_size(out->dtype), out->name));

@@ -11,7 +11,9 @@ typedef struct Place {
     int64_t offset;
 } Place;
 
-/* A constant's offset is its address. Slots from SLOT_ARGUMENTS up are the caller's tensors. */
+/* A constant's offset is its address. Slots from SLOT_ARGUMENTS up are the caller's tensors, and
+ * each temporary has a negative one. A pending temporary is in SLOT_WORKSPACE until it has a size.
+ */
 enum { SLOT_WORKSPACE, SLOT_CONSTANT, SLOT_ARGUMENTS };
 
 typedef enum TensorState {

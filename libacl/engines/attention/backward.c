@@ -9,6 +9,7 @@
 #include "engines/reduce/reduce.h"
 #include "tensor/view.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { WANTED_ITEMS = 16, MAX_PARTS = 8 };
@@ -177,7 +178,8 @@ static Status finish_shift(Plan *plan, const Tensor *by_head, const Tensor *dshi
     return plan_sum_axes(plan, by_head, axes, true, &out);
 }
 
-static Status plan_items(Plan *plan, Backward *step, Tensor *dq) {
+static Status plan_items(Plan *plan, Backward *step, Tensor *dq, const Tensor *dk,
+                         const Tensor *dv) {
     const Problem *p = &step->problem;
     int64_t heads = p->batch * p->key_heads, blocks = ceil_div(p->keys, TILE_KEYS);
     if (heads == 0) {
@@ -196,9 +198,15 @@ static Status plan_items(Plan *plan, Backward *step, Tensor *dq) {
     take_scratch(&room, p);
     step->scratch_bytes = (int64_t)room.next;
     TRY(plan_thread_scratch(plan, p, step->scratch_bytes, &step->scratch));
+    static_assert(MAX_PARTS == 8, "the step declares each part");
     TRY(STEP(plan, run_backward, *step, heads * step->parts,
              product_cost(p->queries * (p->heads / p->key_heads), p->keys / step->parts + 1,
-                          3 * p->key_size + 2 * p->value_size)));
+                          3 * p->key_size + 2 * p->value_size),
+             READS_PROBLEM(p), READS(step->dy.place), READS(step->out.place),
+             READS(step->maxima.place), READS(step->sums.place), WRITES(dk), WRITES(dv),
+             UPDATES(step->dshift.place), WRITES(&parts[0]), WRITES(&parts[1]), WRITES(&parts[2]),
+             WRITES(&parts[3]), WRITES(&parts[4]), WRITES(&parts[5]), WRITES(&parts[6]),
+             WRITES(&parts[7]), SCRATCH(step->scratch)));
     for (int64_t part = 1; part < step->parts; part++) {
         TRY(MAP(plan, add, &parts[0], &parts[0], &parts[part]));
     }
@@ -230,7 +238,7 @@ static Status plan_operand_gradients(Plan *plan, Backward *step, Tensor *dq, Ten
     TRY(begin_by_member(plan, problem, dv, &own_dv));
     step->dk = like_key(problem, &own_dk);
     step->dv = like_key(problem, &own_dv);
-    TRY(plan_items(plan, step, dq));
+    TRY(plan_items(plan, step, dq, &own_dk, &own_dv));
     TRY(finish_by_member(plan, problem, &own_dk, dk));
     return finish_by_member(plan, problem, &own_dv, dv);
 }

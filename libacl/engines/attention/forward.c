@@ -154,5 +154,6 @@ Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, co
     take_scratch(&room, &step);
     step.scratch_bytes = (int64_t)room.next;
     TRY(plan_thread_scratch(plan, p, step.scratch_bytes, &step.scratch));
-    return STEP(plan, run_forward, step, heads * step.runs, run_cost(&step));
+    return STEP(plan, run_forward, step, heads * step.runs, run_cost(&step), READS_PROBLEM(p),
+                WRITES(out), WRITES(maxima), WRITES(sums), SCRATCH(step.scratch));
 }

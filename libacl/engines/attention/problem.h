@@ -48,6 +48,11 @@ typedef struct Problem {
     Predecessors *predecessors; /* only while planning */
 } Problem;
 
+/* For STEP: the operands that a problem names. */
+#define READS_PROBLEM(p)                                                     \
+    READS((p)->query.place), READS((p)->key.place), READS((p)->value.place), \
+        READS((p)->shift.place), READS((p)->mask.place), READS((p)->keep)
+
 /* Room for each thread, which a later sequence uses again. */
 Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place);
 

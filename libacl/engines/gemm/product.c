@@ -134,13 +134,15 @@ static Product product_of(const Tensor *operands, int count, float alpha, float 
 /* Completes a loop that has its product, and appends it. */
 static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int count) {
     const Product *product = &loop->product;
+    Tensor batches[OPERANDS];
     const Tensor *pointers[OPERANDS] = {0};
     for (int i = 0; i < count; i++) {
-        operands[i].rank -= 2;
-        pointers[i] = &operands[i];
+        batches[i] = operands[i];
+        batches[i].rank -= 2;
+        pointers[i] = &batches[i];
         loop->places[i] = operands[i].place;
     }
-    iterator_init(&loop->batches, &operands[C].shape, pointers, count, ORDER_ROW_MAJOR);
+    iterator_init(&loop->batches, &batches[C].shape, pointers, count, ORDER_ROW_MAJOR);
     Product planned = *product;
     planned.b.data = loop->is_quantized ? &loop->quantized : NULL;
     /* With no panels to fill, even a narrow result is shared evenly. */
@@ -155,7 +157,10 @@ static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int cou
         (is_thin ? gemm_thin_scratch_bytes : gemm_scratch_bytes)(rows, columns, product->depth);
     TRY(plan_scratch(plan, &loop->scratch, loop->scratch_bytes * settings()->threads));
     return STEP(plan, run_product, *loop, batch * cut.down * cut.across,
-                product_cost(rows, columns, product->depth));
+                product_cost(rows, columns, product->depth), WRITES(&operands[C]),
+                READS(&operands[A]), READS(&operands[B]),
+                READS(count > ADDEND ? &operands[ADDEND] : NULL), READS(loop->scales),
+                READS(loop->offsets), SCRATCH(loop->scratch));
 }
 
 static Status plan_float_product(Plan *plan, Tensor *operands, int count, float alpha, float beta) {
@@ -251,7 +256,6 @@ Status plan_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *
         return ACL_SUCCESS;
     }
     if (addend != NULL && scalar_equals(beta, 0)) {
-        plan_ignore(plan, addend);
         addend = NULL;
     }
     if (!is_simd_type(a->dtype) || !is_simd_type(b->dtype) || !is_simd_type(out->dtype) ||

@@ -65,5 +65,6 @@ Status plan_wide_product(Plan *plan, const Tensor *a, const Tensor *b, const Ten
                      .shares_a = a->dims[0] == 1,
                      .shares_b = b->dims[0] == 1};
     return STEP(plan, run_wide, loop, out->dims[0] * loop.rows,
-                saturating_mul(loop.columns * loop.size * 2, loop.depth + 1));
+                saturating_mul(loop.columns * loop.size * 2, loop.depth + 1), READS(a), READS(b),
+                WRITES(out));
 }

@@ -2,7 +2,6 @@
 
 #include "engines/indices/kernels.h"
 #include "engines/map/copy.h"
-#include "plan/idle.h"
 
 #include <string.h>
 
@@ -39,8 +38,8 @@ static Status plan_check(Plan *plan, const Tensor *index, int64_t length, Negati
                          bool is_own_copy) {
     IndexCheck check = {index->place, index->name, negatives == NEGATIVES_FAULT ? 0 : -length,
                         length, is_own_copy};
-    TRY(STEP(plan, run_check, check, tensor_count(index), 16));
-    return tensor_count(index) > 0 ? plan_keep_checks(plan) : ACL_SUCCESS;
+    return STEP(plan, run_check, check, tensor_count(index), 16, CHECKS(index),
+                WRITES(is_own_copy ? index : NULL));
 }
 
 Status plan_checked_indices(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,

@@ -7,7 +7,7 @@ typedef struct LineStep {
     Lines lines;
     Place places[LINE_MAX_OPERANDS];
     bool present[LINE_MAX_OPERANDS];
-    _Alignas(8) char options[];
+    const void *options;
 } LineStep;
 
 static Status run_lines(const void *parameters, const Work *work) {
@@ -28,22 +28,22 @@ Status plan_lines(Plan *plan, const LineJob *job) {
     int64_t items = lines->count / lines->columns * ceil_div(lines->columns, job->kernel->lanes);
     items = job->chunk > 0 ? ceil_div(items, job->chunk) : items;
     int64_t elements = (lines->length + 16) * lines->runs * ceil_div(lines->count, items);
-    LineStep *step = plan_new_step(plan, run_lines, sizeof *step + job->options_size, items,
-                                   saturating_mul(elements + 1, job->cost));
-    if (step == NULL) {
-        return OUT_OF_HOST_MEMORY();
-    }
-    *step = (LineStep){.function = job->kernel->forms[job->dtype], .lines = *lines};
+    LineStep step = {.function = job->kernel->forms[job->dtype], .lines = *lines};
     for (int i = 0; i < LINE_MAX_OPERANDS; i++) {
-        if (job->operands[i] != NULL) {
-            step->places[i] = job->operands[i]->place;
-            step->present[i] = true;
+        if (job->operands[i].view != NULL) {
+            step.places[i] = job->operands[i].view->place;
+            step.present[i] = true;
         }
     }
     if (job->options_size > 0) {
-        memcpy(step->options, job->options, job->options_size);
+        void *options = arena_alloc(&plan->arena, 1, job->options_size);
+        if (options == NULL) {
+            return OUT_OF_HOST_MEMORY();
+        }
+        step.options = memcpy(options, job->options, job->options_size);
     }
-    return ACL_SUCCESS;
+    return plan_step(plan, run_lines, &step, sizeof step, items,
+                     saturating_mul(elements + 1, job->cost), job->operands, LINE_MAX_OPERANDS);
 }
 
 Lines lines_along(const Shape *shape, int begin, int end) {

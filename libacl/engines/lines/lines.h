@@ -14,7 +14,7 @@ typedef struct LineJob {
     int64_t cost;  /* of an element */
     const void *options;
     size_t options_size;
-    const Tensor *operands[LINE_MAX_OPERANDS]; /* null if absent */
+    StepAccess operands[LINE_MAX_OPERANDS]; /* of views; zeroed if absent */
 } LineJob;
 
 Status plan_lines(Plan *plan, const LineJob *job);

@@ -77,7 +77,7 @@ static Status plan_same_type(Plan *plan, const Tensor *from, const Tensor *to) {
                    tiling->column_strides[TO] == loop.size &&
                    tiling->tile_columns * loop.size >= 256;
     return STEP(plan, run_copy, loop, tiling->grid.count,
-                tiling->tile_rows * tiling->tile_columns * loop.size * 2);
+                tiling->tile_rows * tiling->tile_columns * loop.size * 2, READS(from), WRITES(to));
 }
 
 /* The parts of a contiguous complex tensor, as one vector. */

@@ -57,6 +57,17 @@ Status plan_scalar_constant(Plan *plan, Tensor *constant, const Scalar *scalar, 
     return plan_constant(plan, constant, dtype, SCALAR_SHAPE, value);
 }
 
+/* The first operand is the output. */
+static Status plan_map_step(Plan *plan, StepFunction *run, const void *loop, size_t loop_size,
+                            int64_t items, int64_t item_cost, const MapOperand *operands,
+                            int count) {
+    StepAccess accesses[MAX_OPERANDS];
+    for (int i = 0; i < count; i++) {
+        accesses[i] = i == 0 ? WRITES(operands[i].tensor) : READS(operands[i].tensor);
+    }
+    return plan_step(plan, run, loop, loop_size, items, item_cost, accesses, count);
+}
+
 /* Every operand is of the function's type, and is contiguous or one repeated element. This costs
  * far less to plan than tiles, which counts for a list of small tensors. */
 typedef struct DenseLoop {
@@ -130,8 +141,9 @@ static Status plan_dense(Plan *plan, MapFunction *function, int cost, const MapO
         }
         loop.places[i] = operands[i].tensor->place;
     }
-    return STEP(plan, loop.largest_repeated > 0 ? run_dense_repeating : run_dense, loop,
-                ceil_div(elements, DENSE_BLOCK), min_i64(elements, DENSE_BLOCK) * cost);
+    return plan_map_step(plan, loop.largest_repeated > 0 ? run_dense_repeating : run_dense, &loop,
+                         sizeof loop, ceil_div(elements, DENSE_BLOCK),
+                         min_i64(elements, DENSE_BLOCK) * cost, operands, count);
 }
 
 typedef struct Lane {
@@ -280,8 +292,8 @@ static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapO
         plan_lane(&loop, i, &operands[i]);
     }
     loop.streams = loop.lanes[0].is_packed && is_worth_streaming(out);
-    return STEP(plan, run_tiled, loop, loop.tiling.grid.count,
-                loop.tiling.tile_rows * loop.tiling.tile_columns * cost);
+    return plan_map_step(plan, run_tiled, &loop, sizeof loop, loop.tiling.grid.count,
+                         loop.tiling.tile_rows * loop.tiling.tile_columns * cost, operands, count);
 }
 
 Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOperand *given,

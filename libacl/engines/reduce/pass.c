@@ -212,6 +212,19 @@ static int64_t tile_width(const Pass *pass, const PassLoop *loop) {
     return min_i64(min_i64(loop->kept, RESULT_BYTES / max_i64(widest, 8)), capacity / pass->chunk);
 }
 
+/* With `length` elements in place of each one. The axis that is folded has one, so it has room. */
+static Tensor with_run(const Tensor *tensor, int64_t length, int64_t stride) {
+    Tensor view = *tensor;
+    for (int axis = 0; axis < view.rank; axis++) {
+        if (view.dims[axis] == 1) {
+            view.dims[axis] = length;
+            view.strides[axis] = stride;
+            break;
+        }
+    }
+    return view;
+}
+
 Status plan_pass(Plan *plan, const Pass *pass, const Tensor *to, int64_t chunk_stride) {
     const Reduction *reduction = &pass->reduction;
     const ReduceForm *form = &reduction->kernel->by_dtype[pass->form];
@@ -256,6 +269,9 @@ Status plan_pass(Plan *plan, const Pass *pass, const Tensor *to, int64_t chunk_s
     grid->count = grid->count / loop.kept * grid->dims[0] * pass->chunks;
 
     int64_t element_cost = size + (loop.is_staged ? 2 * dtype_size(pass->form) : 0);
+    Tensor all_from = with_run(from, pass->length, pass->stride);
+    Tensor all_to = with_run(to, pass->chunks, chunk_stride);
     return STEP(plan, run_pass, loop, grid->count,
-                loop.width * (pass->chunk * element_cost + 16) + 256);
+                loop.width * (pass->chunk * element_cost + 16) + 256, READS(&all_from),
+                READS(reduction->parameter), WRITES(&all_to));
 }

@@ -151,6 +151,23 @@ static Status finish_outputs(Plan *plan, Binder *binder, const Argument *argumen
     return ACL_SUCCESS;
 }
 
+/* It may do more than write its outputs, so it always runs. Its time is not known, so it is never
+ * run inside the launch. */
+static Status plan_kernel(Plan *plan, const Binder *binder) {
+    const Signature *signature = &binder->custom->signature;
+    StepAccess accesses[1 + COUNT_OF(signature->parameters)] = {
+        STEP_ACCESS(binder->workspace, STEP_SCRATCH | STEP_MUST_RUN)};
+    for (int i = 0; i < signature->count; i++) {
+        const Tensor *tensor = binder->arguments[i].tensor;
+        Role role = signature->parameters[i].role;
+        accesses[1 + i] = role == ROLE_IN    ? READS(tensor)
+                          : role == ROLE_OUT ? WRITES(tensor)
+                                             : UPDATES(tensor);
+    }
+    return plan_step(plan, run_kernel, (const void *)&binder, sizeof(Binder *), 1, INT64_MAX,
+                     accesses, 1 + signature->count);
+}
+
 static Status plan_call(Executor *executor, CustomOperator *custom, const Argument *arguments,
                         int64_t left_out) {
     Plan *plan = &executor->plan;
@@ -165,8 +182,7 @@ static Status plan_call(Executor *executor, CustomOperator *custom, const Argume
     executor->may_block = custom->may_block;
     TRY(bind_arguments(plan, binder, arguments, left_out));
     TRY(run_check(plan, binder));
-    /* Its time is not known, so it is never run inside the launch. */
-    TRY(plan_step(plan, run_kernel, (const void *)&binder, sizeof(Binder *), 1, INT64_MAX));
+    TRY(plan_kernel(plan, binder));
     return finish_outputs(plan, binder, arguments);
 }
 

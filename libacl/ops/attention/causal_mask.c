@@ -60,5 +60,5 @@ Status plan_causal_mask_check(Plan *plan, const Tensor *mask, int64_t queries, i
                        .top_rows = rows,
                        .gap = max_i64(lower - rows, 0),
                        .columns = min_i64(keys, SIDE)};
-    return STEP(plan, run_check, check, lower + rows - check.gap, check.columns + 1);
+    return STEP(plan, run_check, check, lower + rows - check.gap, check.columns + 1, CHECKS(mask));
 }

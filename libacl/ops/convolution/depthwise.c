@@ -144,7 +144,8 @@ static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Te
         TRY(room_tensor(plan, &rooms->result, &target.shape, &result));
     }
     loop.y = result.place;
-    TRY(STEP(plan, run_depthwise, loop, loop.positions, 2 * filter_floats(&loop)));
+    TRY(STEP(plan, run_depthwise, loop, loop.positions, 2 * filter_floats(&loop), READS(x),
+             READS(loop.filter), READS(loop.bias), WRITES(&result)));
     return plan_copy(plan, &result, &target);
 }
 
@@ -158,7 +159,8 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     TRY(plan_temporary(plan, &partials, DT_F32, &shape));
     loop.filter = partials.place;
     TRY(STEP(plan, run_gradient, loop, shape.dims[0],
-             saturating_mul(PART_POSITIONS, 4 * filter_floats(&loop))));
+             saturating_mul(PART_POSITIONS, 4 * filter_floats(&loop)), READS(x), READS(loop.y),
+             WRITES(&partials)));
     return plan_sum_axes(plan, &partials, AXIS(0), true, &total);
 }
 

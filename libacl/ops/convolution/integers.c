@@ -74,8 +74,8 @@ static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Te
     TRY(plan_copy(plan, bias != NULL ? bias : INTEGER(0), y));
     int64_t width = y->dims[y->rank - 1];
     int64_t taps = tensor_count(filter) / filter->dims[GROUP_AXIS] / filter->dims[CHANNEL_AXIS];
-    return STEP(plan, run_sums, job, tensor_count(y) / width,
-                saturating_mul(taps, 8 * (width + 8)));
+    return STEP(plan, run_sums, job, tensor_count(y) / width, saturating_mul(taps, 8 * (width + 8)),
+                READS(x), READS(filter), UPDATES(y));
 }
 
 const Method by_integers = {stage, correlate, NULL};

@@ -70,7 +70,8 @@ static Status run_products(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-static Status add_products(Plan *plan, ProductsLoop *loop, Room *room) {
+static Status add_products(Plan *plan, ProductsLoop *loop, Room *room, const Tensor *results) {
+    const Operand *operands = loop->operands;
     int64_t count = loop->groups * loop->parts;
     Cut cut = loop->cut = cut_product(count, loop->rows, loop->columns);
     loop->scratch_bytes = gemm_scratch_bytes(cut.rows, cut.columns, loop->part_depth);
@@ -78,7 +79,9 @@ static Status add_products(Plan *plan, ProductsLoop *loop, Room *room) {
     loop->scratch = room->place;
     return STEP(plan, run_products, *loop, count * cut.down * cut.across,
                 product_cost(min_i64(cut.rows, loop->rows), min_i64(cut.columns, loop->columns),
-                             loop->part_depth));
+                             loop->part_depth),
+                READS(operands[A].place), READS(operands[B].place), READS(operands[BIAS].place),
+                WRITES(results), SCRATCH(loop->scratch));
 }
 
 static int64_t stride_bytes(const Tensor *tensor, int axis) {
@@ -151,7 +154,7 @@ static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Te
     }
     loop.operands[B].part_bytes = stride_bytes(x, IMAGE_AXIS);
     loop.operands[C].part_bytes = stride_bytes(y, IMAGE_AXIS);
-    TRY(add_products(plan, &loop, &rooms->scratch));
+    TRY(add_products(plan, &loop, &rooms->scratch, in_place ? y : &result));
     return in_place ? ACL_SUCCESS : plan_copy(plan, &result, y);
 }
 
@@ -173,7 +176,7 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     loop.parts = ceil_div(loop.depth, loop.part_depth);
     if (loop.parts == 1 && is_matrix(filter)) {
         loop.operands[C] = elements_of(filter);
-        return add_products(plan, &loop, &(Room){0});
+        return add_products(plan, &loop, &(Room){0}, filter);
     }
     Tensor total = exchange_axes(filter), partials = view_unsqueeze(&total, 0);
     Shape shape = partials.shape;
@@ -183,7 +186,7 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     first = exchange_axes(&first);
     loop.operands[C] = elements_of(&first);
     loop.operands[C].part_bytes = stride_bytes(&partials, 0);
-    TRY(add_products(plan, &loop, &(Room){0}));
+    TRY(add_products(plan, &loop, &(Room){0}, &partials));
     return loop.parts == 1 ? plan_copy(plan, &first, filter)
                            : plan_sum_axes(plan, &partials, AXIS(0), false, &total);
 }

@@ -134,7 +134,7 @@ Status plan_im2col(Plan *plan, const Tensor *self, IntArray kernel_size, IntArra
     job.to = to.place;
     job.copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)job.size)];
     TRY(STEP(plan, run_unfold, job, shape_product(&shape, 0, last),
-             2 * shape.dims[last] * job.size + 64));
+             2 * shape.dims[last] * job.size + 64, READS(&from), WRITES(&to)));
     return plan_copy(plan, &to, out);
 }
 
@@ -169,6 +169,6 @@ Status plan_im2col_backward(Plan *plan, const Tensor *grad_output, IntArray inpu
     job.from = from.place;
     job.to = to.place;
     TRY(STEP(plan, run_fold, job, shape_product(&shape, 0, last),
-             (2 * taps * windows + image[0] * image[1]) * job.size));
+             (2 * taps * windows + image[0] * image[1]) * job.size, READS(&from), WRITES(&to)));
     return plan_copy(plan, &to, out);
 }

@@ -106,7 +106,6 @@ Status plan_edge_pad_backward(Plan *plan, EdgeMode mode, int axes, const Tensor 
     TRY(read_padding(mode, axes, self, padding, &read));
     TRY(require_shape(grad, &read.shape));
     TRY(plan_output(plan, grad_input, grad->dtype, &self->shape));
-    plan_ignore(plan, self);
     if (tensor_count(self) == 0) {
         return ACL_SUCCESS;
     }

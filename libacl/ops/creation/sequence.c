@@ -74,7 +74,7 @@ static Status plan_sequence(Plan *plan, StepFunction *run, Sequence sequence, Te
     TRY(plan_output_past_unit_axes(plan, out, sequence.dtype, SHAPE(sequence.count), &vector));
     TRY(stage_output(plan, &vector, run == run_integers ? DT_I64 : DT_F64, &wide));
     sequence.to = wide.place;
-    TRY(STEP(plan, run, sequence, sequence.count, 16));
+    TRY(STEP(plan, run, sequence, sequence.count, 16, WRITES(&wide)));
     return plan_copy(plan, &wide, &vector);
 }
 

@@ -5,15 +5,13 @@
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
 #include "plans_embedding.h"
-#include "settings/settings.h"
 
 typedef enum BagMode { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
 
 /* Everything is contiguous. An item is a bag. */
 typedef struct Bags {
     Place table, indices, offsets, scales, out, owners, sizes, winners;
-    Place rows;         /* one for each thread, where the table is of a half type */
-    MapFunction *widen; /* null where it is not */
+    MapFunction *widen; /* for a table of a half type, or null */
     int64_t row_bytes;  /* in the table */
     int64_t count, offset_count, width, padding;
     BagMode mode;
@@ -58,9 +56,8 @@ static inline const void *row_at(const Bags *job, const Work *work, int64_t i) {
     if (job->widen == NULL) {
         return row;
     }
-    LooseF32 *wide = (LooseF32 *)work_data(work, job->rows) + work->worker * job->width;
-    job->widen(job->width, wide, &row);
-    return wide;
+    job->widen(job->width, work->scratch, &row);
+    return work->scratch;
 }
 
 /* `out` and `winners` start as zeros. */
@@ -123,8 +120,6 @@ static Status stage_table(Plan *plan, const Tensor *weight, const Tensor *positi
         TRY(stage_input(plan, &table, real, &table));
     } else if (weight->dtype != real) {
         job->widen = CONVERT_KERNELS()->convert[weight->dtype][real];
-        TRY(plan_scratch(plan, &job->rows,
-                         saturating_mul(job->width, (int64_t)settings()->threads * 4)));
     }
     job->row_bytes = job->width * dtype_size(table.dtype);
     job->table = table.place;
@@ -138,7 +133,7 @@ static Status stage_bag_inputs(Plan *plan, const Tensor *weight, const Tensor *i
     TRY(plan_copy(plan, offsets, &starts));
     job->indices = positions.place;
     job->offsets = starts.place;
-    TRY(STEP(plan, run_offset_check, *job, job->offset_count, 16));
+    TRY(STEP(plan, run_offset_check, *job, job->offset_count, 16, CHECKS(&starts)));
     if (scales != NULL) {
         if (job->mode != BAG_SUM) {
             return INVALID("perSampleWeights is given with mode %d; use mode 0, or null",
@@ -201,7 +196,10 @@ Status plan_embedding_bag(Plan *plan, const Tensor *weight, const Tensor *indice
     job.winners = winners.place;
     job.has_owners = tensor_count(&owners) > 0;
     TRY(STEP(plan, real == DT_F32 ? run_bags_f32 : run_bags_f64, job, bags,
-             saturating_mul(job.count / max_i64(bags, 1) + 1, 4 * job.width + 16)));
+             saturating_mul(job.count / max_i64(bags, 1) + 1, 4 * job.width + 16), READS(job.table),
+             READS(job.indices), READS(job.offsets), READS(job.scales), UPDATES(&out),
+             UPDATES(&owners), UPDATES(&sizes), UPDATES(&winners),
+             PER_THREAD(job.widen != NULL ? job.width * 4 : 0)));
     TRY(plan_copy(plan, &out, output));
     TRY(plan_copy(plan, &owners, offset2bag));
     TRY(plan_copy(plan, &sizes, bagSize));

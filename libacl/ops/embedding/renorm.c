@@ -29,7 +29,7 @@ static Status plan_factors(Plan *plan, const Tensor *rows, double largest, doubl
                                 DT_NONE, factors));
     TRY(stage_input(plan, factors, DT_F64, factors));
     Limit limit = {factors->place, largest};
-    return STEP(plan, run_factors, limit, rows->dims[0], 16);
+    return STEP(plan, run_factors, limit, rows->dims[0], 16, UPDATES(factors));
 }
 
 /* The rows that `indices` do not name get the factor 1. */

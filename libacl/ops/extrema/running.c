@@ -79,7 +79,8 @@ static Status plan_running(Plan *plan, const Tensor *self, int64_t dim,
     int64_t inner = shape_product(&self->shape, axis + 1, self->rank);
     Running job = {from.place, best.place, places.place, length, inner, ceil_div(inner, COLUMNS)};
     TRY(STEP(plan, by_dtype[dtype], job, shape_product(&self->shape, 0, axis) * job.blocks,
-             saturating_mul(length * min_i64(inner, COLUMNS), 24)));
+             saturating_mul(length * min_i64(inner, COLUMNS), 24), READS(&from), WRITES(&best),
+             WRITES(&places)));
     TRY(plan_copy(plan, &best, values));
     return plan_copy(plan, &places, indices);
 }

@@ -114,7 +114,10 @@ Status plan_stft(Plan *plan, const Tensor *self, const Tensor *window, Tensor *o
     job.scratch_by_item = items < threads;
     TRY(plan_scratch(plan, &job.scratch,
                      saturating_mul(min_i64(items, threads), frames_scratch_bytes(&job.frames))));
-    TRY(STEP(plan, run_tables, job, 1, saturating_mul(nFft, 256)));
-    TRY(STEP(plan, run_frames, job, items, saturating_mul(nFft, (int64_t)32 * FRAME_BLOCK)));
+    TRY(STEP(plan, run_tables, job, 1, saturating_mul(nFft, 256), WRITES(job.tables),
+             SCRATCH(job.scratch)));
+    TRY(STEP(plan, run_frames, job, items, saturating_mul(nFft, (int64_t)32 * FRAME_BLOCK),
+             READS(job.signal), READS(job.window), READS(job.tables), WRITES(&result),
+             SCRATCH(job.scratch)));
     return plan_copy(plan, &result, out);
 }

@@ -93,7 +93,8 @@ Status plan_histc(Plan *plan, const Tensor *self, int64_t bins, const Scalar *mi
                             [DT_BF16] = run_histogram_bf16,
                             [DT_F32] = run_histogram_f32,
                             [DT_F64] = run_histogram_f64};
-    TRY(STEP(plan, runs[edge], job, 1, saturating_mul(job.count, 32)));
+    TRY(STEP(plan, runs[edge], job, 1, saturating_mul(job.count, 32), READS(&values), READS(&low),
+             READS(&high), UPDATES(&counts)));
     return plan_copy(plan, &counts, out);
 }
 

@@ -74,7 +74,8 @@ static Status sort_rows(Plan *plan, Tensor *rows, Place *order) {
                         .width = width};
         TRY(plan_scratch(plan, &sort.keys, saturating_mul(count * width + 1, sizeof(uint64_t))));
         TRY(plan_scratch(plan, &sort.spare, saturating_mul(count, sizeof(int64_t))));
-        TRY(STEP(plan, run_row_sort, sort, 1, saturating_mul(count * width, 256)));
+        TRY(STEP(plan, run_row_sort, sort, 1, saturating_mul(count * width, 256), READS(rows),
+                 WRITES(&sources), SCRATCH(sort.keys), SCRATCH(sort.spare)));
         Lookup lookup;
         TRY(lookup_slices(plan, rows, 0, &sources, NEGATIVES_FAULT, &lookup));
         TRY(plan_pick(plan, &lookup, &sorted));
@@ -182,7 +183,9 @@ static Status plan_find_runs(Plan *plan, Tensor *rows, Runs *runs) {
     runs->rows = rows->place;
     TRY(plan_scratch(plan, &runs->starts, saturating_mul(runs->count + 1, sizeof(int64_t))));
     TRY(plan_scratch(plan, &runs->total, sizeof(int64_t)));
-    return STEP(plan, run_find_runs, *runs, 1, saturating_mul(runs->count, 16));
+    return STEP(plan, run_find_runs, *runs, 1, saturating_mul(runs->count, 16),
+                READS(runs->differs), READS(runs->order), WRITES(runs->starts), WRITES(runs->total),
+                WRITES(runs->inverse));
 }
 
 static Status plan_groups(Plan *plan, const Tensor *self, Grouping grouping, Tensor *values,
@@ -225,7 +228,8 @@ static Status plan_groups(Plan *plan, const Tensor *self, Grouping grouping, Ten
     } else {
         TRY(skip_output(plan, counts));
     }
-    TRY(STEP(plan, run_write_runs, runs, runs.count, runs.outer * runs.piece + 16));
+    TRY(STEP(plan, run_write_runs, runs, runs.count, runs.outer * runs.piece + 16, READS(&rows),
+             READS(runs.starts), READS(runs.total), WRITES(runs.values), WRITES(runs.counts)));
     return runs.has_inverse ? plan_copy(plan, &groups, inverse) : skip_output(plan, inverse);
 }
 

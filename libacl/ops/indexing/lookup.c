@@ -212,7 +212,7 @@ static Status run_shares(const void *parameters, const Work *work) {
             part.places[i].offset += first * iterator->strides[part.shared_axis][i];
         }
     }
-    return run_elements(&part, &(Work){0, iterator->count, work->worker, work->bases});
+    return run_elements(&part, &(Work){0, iterator->count, work->worker, work->bases, NULL});
 }
 
 static Walk walk_of(const Lookup *lookup, const Tensor *dense, Action action) {
@@ -244,7 +244,8 @@ Status plan_pick(Plan *plan, const Lookup *lookup, Tensor *out) {
         return ACL_SUCCESS;
     }
     Walk walk = walk_of(lookup, out, PICK);
-    return STEP(plan, run_elements, walk, walk.iterator.count, element_cost(&walk));
+    return STEP(plan, run_elements, walk, walk.iterator.count, element_cost(&walk),
+                READS(lookup->base.place), READS(&lookup->positions), WRITES(out));
 }
 
 static Action action_of(const MapKernel *combine, DType dtype) {
@@ -296,7 +297,9 @@ Status plan_put(Plan *plan, const Lookup *lookup, const Tensor *values, const Ma
     }
     int64_t shares = choose_shares(&walk);
     return STEP(plan, run_shares, walk, shares,
-                saturating_mul(walk.iterator.count / shares, element_cost(&walk)));
+                saturating_mul(walk.iterator.count / shares, element_cost(&walk)), READS(&dense),
+                READS(&lookup->positions),
+                combine != NULL ? UPDATES(table->place) : WRITES(table->place));
 }
 
 Status plan_positions(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,

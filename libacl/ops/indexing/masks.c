@@ -17,6 +17,8 @@ typedef struct Census {
     int64_t count, chunks;
 } Census;
 
+#define READS_CENSUS(census) READS((census).flags), READS((census).starts)
+
 static int64_t start_of(const Census *census, const Work *work, int64_t chunk) {
     int64_t start;
     memcpy(&start, (char *)work_data(work, census->starts) + chunk * sizeof start, sizeof start);
@@ -62,8 +64,9 @@ static Status plan_census(Plan *plan, const Tensor *mask, const Shape *shape, Ce
     *census = (Census){.flags = flags.place, .count = shape_count(shape)};
     census->chunks = ceil_div(census->count, CHUNK);
     TRY(plan_scratch(plan, &census->starts, (census->chunks + 1) * (int64_t)sizeof(int64_t)));
-    TRY(STEP(plan, run_count, *census, census->chunks, CHUNK));
-    return STEP(plan, run_totals, *census, 1, census->chunks * 16);
+    TRY(STEP(plan, run_count, *census, census->chunks, CHUNK, READS(&flags),
+             WRITES(census->starts)));
+    return STEP(plan, run_totals, *census, 1, census->chunks * 16, UPDATES(census->starts));
 }
 
 /* The offsets of a chunk's true flags, found without a branch on each. Returns how many. */
@@ -129,7 +132,8 @@ Status plan_masked_select(Plan *plan, const Tensor *self, const Tensor *mask, Te
     TRY(stage_input(plan, &values, self->dtype, &values));
     move.spread = values.place;
     move.packed = out->place;
-    return STEP(plan, run_move, move, move.census.chunks, (int64_t)CHUNK * (8 + move.size));
+    return STEP(plan, run_move, move, move.census.chunks, (int64_t)CHUNK * (8 + move.size),
+                READS_CENSUS(move.census), READS(&values), WRITES(out));
 }
 
 typedef struct Supply {
@@ -157,12 +161,13 @@ Status plan_inplace_masked_scatter(Plan *plan, Tensor *self, const Tensor *mask,
     TRY(require_same_dtype(source, self));
     Supply supply = {.count = tensor_count(source)};
     TRY(plan_census(plan, mask, &shape, &supply.census));
-    TRY(STEP(plan, run_supply_check, supply, 1, 1));
+    TRY(STEP(plan, run_supply_check, supply, 1, 1, CHECKS(supply.census.starts)));
     Tensor spread, packed;
     TRY(stage_input(plan, self, self->dtype, &spread));
     TRY(stage_input(plan, source, self->dtype, &packed));
     Move move = {supply.census, spread.place, packed.place, dtype_size(self->dtype), false};
-    TRY(STEP(plan, run_move, move, move.census.chunks, (int64_t)CHUNK * (8 + move.size)));
+    TRY(STEP(plan, run_move, move, move.census.chunks, (int64_t)CHUNK * (8 + move.size),
+             READS_CENSUS(move.census), READS(&packed), UPDATES(&spread)));
     return plan_copy(plan, &spread, self);
 }
 
@@ -208,7 +213,8 @@ static Status plan_coordinates(Plan *plan, const Tensor *self, bool row_per_axis
                             row_per_axis ? SHAPE(self->rank, count) : SHAPE(count, self->rank),
                             row_per_axis, total_of(&job.census)));
     job.out = out->place;
-    return STEP(plan, run_coordinates, job, job.census.chunks, CHUNK * (8 + 8L * self->rank));
+    return STEP(plan, run_coordinates, job, job.census.chunks, CHUNK * (8 + 8L * self->rank),
+                READS_CENSUS(job.census), WRITES(out));
 }
 
 Status plan_nonzero(Plan *plan, const Tensor *self, Tensor *out) {

@@ -2,7 +2,6 @@
 #include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
 #include "plan/arguments.h"
-#include "plan/idle.h"
 #include "plan/unaligned.h"
 #include "plans_indexing.h"
 #include "tensor/view.h"
@@ -65,8 +64,7 @@ static Status plan_runs(Plan *plan, const Tensor *repeats, int64_t length, int64
     TRY(stage_input(plan, repeats, DT_I64, &counts));
     TRY(dims_validate(&total, 1, sizeof(int64_t), "outputSize"));
     Runs runs = {counts.place, {0}, length, total, is_shared};
-    TRY(STEP(plan, run_check, runs, 1, tensor_count(repeats)));
-    TRY(plan_keep_checks(plan));
+    TRY(STEP(plan, run_check, runs, 1, tensor_count(repeats), CHECKS(&counts)));
     if (are_empty) {
         TRY(plan_constant(plan, positions, DT_I64, SHAPE(1), &(int64_t){0}));
         positions->dims[0] = total;
@@ -75,7 +73,8 @@ static Status plan_runs(Plan *plan, const Tensor *repeats, int64_t length, int64
     }
     TRY(plan_temporary(plan, positions, DT_I64, SHAPE(total)));
     runs.positions = positions->place;
-    return STEP(plan, run_runs, runs, 1, saturating_mul(length + total, 8));
+    return STEP(plan, run_runs, runs, 1, saturating_mul(length + total, 8), READS(&counts),
+                WRITES(positions));
 }
 
 Status plan_repeat_interleave_tensor(Plan *plan, const Tensor *repeats, int64_t outputSize,

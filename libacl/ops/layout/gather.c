@@ -99,7 +99,8 @@ static Status plan_gather_slices(Plan *plan, const Tensor *self, int64_t dim, co
                      .inner_stride = inner > 1 ? from.strides[2] * size : size,
                      .size = size,
                      .copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)size)]};
-    TRY(STEP(plan, run_gather, gather, outer * gather.count, 2 * inner * size + 24));
+    TRY(STEP(plan, run_gather, gather, outer * gather.count, 2 * inner * size + 24, READS(&from),
+             READS(&indices), WRITES(&to)));
     return plan_copy(plan, &to, out);
 }
 

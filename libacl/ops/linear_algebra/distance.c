@@ -137,7 +137,8 @@ static Status plan_distances(Plan *plan, Pairs job, const Tensor *x1, const Tens
     job.x2 = padded.place;
     job.out = result.place;
     TRY(STEP(plan, measure, job, matrix_count(x1) * ceil_div(job.rows1, BLOCK_ROWS),
-             saturating_mul(job.rows2 * (job.depth + 8), 2 * min_i64(job.rows1, BLOCK_ROWS))));
+             saturating_mul(job.rows2 * (job.depth + 8), 2 * min_i64(job.rows1, BLOCK_ROWS)),
+             READS(job.x1), READS(&padded), WRITES(&result)));
     return plan_copy(plan, &result, out);
 }
 
@@ -182,7 +183,8 @@ Status plan_cdist_backward(Plan *plan, const Tensor *grad, const Tensor *x1, con
     TRY(stage_output(plan, out, DT_F64, &result));
     job.out = result.place;
     TRY(STEP(plan, differentiate, job, matrix_count(&first) * job.rows1,
-             saturating_mul(job.rows2, 4 * job.depth + 64)));
+             saturating_mul(job.rows2, 4 * job.depth + 64), READS(job.x1), READS(job.x2),
+             READS(job.grad), READS(job.distances), WRITES(&result)));
     return plan_copy(plan, &result, out);
 }
 

@@ -12,7 +12,7 @@ static inline int64_t matrix_count(const Tensor *matrices) {
     return shape_product(&matrices->shape, 0, matrices->rank - 2);
 }
 
-/* The time to factorise one matrix, for plan_step. */
+/* The time to factorise one matrix, for STEP. */
 static inline int64_t factorisation_cost(int64_t rows, int64_t columns) {
     return saturating_mul(saturating_mul(rows + 16, columns), 4 * min_i64(rows, columns) + 4);
 }

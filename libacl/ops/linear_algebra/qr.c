@@ -43,7 +43,8 @@ Status plan_linalg_qr(Plan *plan, const Tensor *self, int64_t mode, Tensor *q_ou
     TRY(plan_working_copy(plan, self, &a));
     TRY(plan_copy(plan, INTEGER(0), &r));
     Qr job = {a.place, q.place, r.place, rows, columns, q_columns, inner};
-    TRY(STEP(plan, factorise, job, matrix_count(self), factorisation_cost(rows, columns)));
+    TRY(STEP(plan, factorise, job, matrix_count(self), factorisation_cost(rows, columns),
+             UPDATES(&a), WRITES(&q), UPDATES(&r)));
     TRY(plan_copy(plan, &r, r_out));
     return mode == MODE_R ? ACL_SUCCESS : plan_copy(plan, &q, q_out);
 }

@@ -173,7 +173,8 @@ static Status plan_squares(Plan *plan, StepFunction *run, const Tensor *self, bo
     a = transposes ? view_transposed_matrices(&a) : a;
     TRY(plan_copy(plan, self, &a));
     Squares job = {a.place, factors.place, order, a.dtype == DT_F64 ? 1 : 2};
-    TRY(STEP(plan, run, job, matrix_count(self), factorisation_cost(order, order)));
+    TRY(STEP(plan, run, job, matrix_count(self), factorisation_cost(order, order), UPDATES(&a),
+             SCRATCH(&factors)));
     return plan_copy(plan, &a, out);
 }
 
@@ -198,7 +199,8 @@ Status plan_slogdet(Plan *plan, const Tensor *self, Tensor *sign_out, Tensor *lo
     TRY(plan_temporary(plan, &results, DT_F64, &pairs));
     int64_t order = self->dims[self->rank - 1];
     Squares job = {a.place, results.place, order, 1};
-    TRY(STEP(plan, find_determinants, job, matrix_count(self), factorisation_cost(order, order)));
+    TRY(STEP(plan, find_determinants, job, matrix_count(self), factorisation_cost(order, order),
+             UPDATES(&a), WRITES(&results)));
     Tensor signs = view_select(&results, batch.rank, 0);
     Tensor logarithms = view_select(&results, batch.rank, 1);
     TRY(plan_copy(plan, &signs, sign_out));

@@ -275,7 +275,8 @@ Status plan_svd(Plan *plan, const Tensor *self, bool full_matrices, bool compute
     TRY(plan_working_copy(plan, &tall, &a));
     TRY(plan_matrices(plan, self, scratch_size(rows, order), 1, &scratch));
     Svd job = {a.place, values.place, u.place, v.place, scratch.place, rows, order, u_columns};
-    TRY(STEP(plan, decompose, job, matrix_count(self), factorisation_cost(rows, 4 * order)));
+    TRY(STEP(plan, decompose, job, matrix_count(self), factorisation_cost(rows, 4 * order),
+             UPDATES(&a), WRITES(&values), WRITES(&u), WRITES(&v), SCRATCH(&scratch)));
     if (compute_uv) {
         TRY(plan_copy(plan, &u, left));
         TRY(plan_copy(plan, &v, right));

@@ -98,6 +98,7 @@ Status plan_triangular_solve(Plan *plan, const Tensor *self, const Tensor *a, bo
                         .is_complex = wide != DT_F64};
     TRY(STEP(plan, substitute, job, shape_product(&x_shape, 0, rank - 2) * job.strips,
              saturating_mul(job.order * job.order,
-                            min_i64(job.columns, SOLVED_STRIP) * dtype_size(wide))));
+                            min_i64(job.columns, SOLVED_STRIP) * dtype_size(wide)),
+             READS(&matrices), UPDATES(&x)));
     return plan_copy(plan, &x, x_out);
 }

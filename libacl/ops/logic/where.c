@@ -66,7 +66,8 @@ static Status plan_masked_stores(Plan *plan, const Tensor *self, const Tensor *m
     TRY(stage_input(plan, &expanded, DT_BOOL, &flags));
     TRY(stage_input(plan, value, self->dtype, &element));
     MaskedStores job = {*self, flags.place, element.place};
-    return STEP(plan, run_masked_stores, job, 1, tensor_count(self));
+    return STEP(plan, run_masked_stores, job, 1, tensor_count(self), READS(&flags), READS(&element),
+                UPDATES(self));
 }
 
 Status plan_inplace_masked_fill_tensor(Plan *plan, Tensor *self, const Tensor *mask,

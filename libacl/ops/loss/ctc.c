@@ -182,7 +182,7 @@ static Status plan_inputs(Plan *plan, const Tensor *log_probs, const Tensor *tar
     }
     ctc->log_probs = wide.place;
     ctc->targets = labels.place;
-    return STEP(plan, run_check, *ctc, ctc->batch, ctc->width);
+    return STEP(plan, run_check, *ctc, ctc->batch, ctc->width, CHECKS(&labels));
 }
 
 /* Clients pad the rows of alpha. */
@@ -209,7 +209,8 @@ Status plan_ctc_loss(Plan *plan, const Tensor *log_probs, const Tensor *targets,
     TRY(stage_output(plan, log_alpha, DT_F64, &alpha));
     ctc.loss = loss.place;
     ctc.alpha = alpha.place;
-    TRY(STEP(plan, run_forward, ctc, ctc.batch, ctc.times * ctc.width * STATE_COST));
+    TRY(STEP(plan, run_forward, ctc, ctc.batch, ctc.times * ctc.width * STATE_COST,
+             READS(ctc.log_probs), READS(ctc.targets), WRITES(&loss), WRITES(&alpha)));
     TRY(plan_copy(plan, &loss, neg_log_likelihood));
     return plan_copy(plan, &alpha, log_alpha);
 }
@@ -238,7 +239,8 @@ Status plan_ctc_loss_backward(Plan *plan, const Tensor *grad_output, const Tenso
     ctc.beta = beta.place;
     ctc.grad_input = grad.place;
     ctc.zero_infinity = zero_infinity;
-    TRY(STEP(plan, run_backward, ctc, ctc.batch,
-             ctc.times * (ctc.width + ctc.classes) * STATE_COST));
+    TRY(STEP(plan, run_backward, ctc, ctc.batch, ctc.times * (ctc.width + ctc.classes) * STATE_COST,
+             READS(ctc.log_probs), READS(ctc.targets), READS(&scale), READS(&loss), READS(&alpha),
+             WRITES(&grad), SCRATCH(&beta)));
     return plan_copy(plan, &grad, grad_input);
 }

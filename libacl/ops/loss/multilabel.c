@@ -74,8 +74,9 @@ Status plan_multilabel_margin_loss(Plan *plan, const Tensor *self, const Tensor 
     TRY(stage_output(plan, is_target, DT_U8, &flags));
     TRY(plan_temporary(plan, &losses, DT_F64, SHAPE(samples)));
     Margins margins = {scores.place, targets.place, flags.place, losses.place, classes};
-    TRY(STEP(plan, run_check, margins, samples, classes * 8));
-    TRY(STEP(plan, run_margins, margins, samples, classes * 64));
+    TRY(STEP(plan, run_check, margins, samples, classes * 8, CHECKS(&targets)));
+    TRY(STEP(plan, run_margins, margins, samples, classes * 64, READS(&scores), READS(&targets),
+             WRITES(&flags), WRITES(&losses)));
     TRY(plan_copy(plan, &flags, is_target));
     bool each = reduction == LOSS_NONE && self->rank == 2;
     Reduction total = REDUCTION(sum, DT_F64, each ? 0 : AXIS(0), false);

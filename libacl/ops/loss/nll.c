@@ -5,7 +5,6 @@
 #include "engines/reduce/reduce.h"
 #include "ops/loss/loss.h"
 #include "plan/arguments.h"
-#include "plan/idle.h"
 #include "plans_loss.h"
 #include "tensor/view.h"
 
@@ -97,14 +96,16 @@ static Status plan_targets(Plan *plan, const Tensor *self, const Tensor *target,
     targets->class_weights = class_weights.place;
     targets->weight_step = weight != NULL ? sizeof(double) : 0;
     TRY(plan_temporary(plan, &targets->weights, DT_F64, &shape));
-    TRY(STEP(plan, run_weigh, *targets, shape_count(&shape), 32));
-    return plan_keep_checks(plan);
+    return STEP(plan, run_weigh, *targets, shape_count(&shape), 32, CHECKS(&targets->classes),
+                READS(&class_weights), WRITES(&targets->weights));
 }
 
 static Status plan_pick(Plan *plan, const Targets *targets, const Tensor *scores,
                         const Tensor *picked, bool scatters) {
     Pick pick = {*targets, as_images(scores), picked->place, scatters};
-    return STEP(plan, run_pick, pick, tensor_count(picked), 128);
+    return STEP(plan, run_pick, pick, tensor_count(picked), 128, READS(&targets->classes),
+                scatters ? UPDATES(scores) : READS(scores),
+                scatters ? UPDATES(picked) : WRITES(picked));
 }
 
 static Status plan_forward(Plan *plan, const Tensor *self, const Tensor *target,

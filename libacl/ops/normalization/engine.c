@@ -17,19 +17,19 @@ static DType operand_dtype(const Staging *staging, int role) {
     return role < NORM_WEIGHT ? staging->job.dtype : line_real_dtype(staging->job.dtype);
 }
 
-static Tensor *use_operand(Staging *staging, int role) {
-    staging->job.operands[role] = &staging->tensors[role];
+static Tensor *use_operand(Staging *staging, int role, unsigned mode) {
+    staging->job.operands[role] = access_to_view(&staging->tensors[role], mode);
     return &staging->tensors[role];
 }
 
 static Status read_operand(Staging *staging, int role, const Tensor *tensor) {
     return stage_input(staging->plan, tensor, operand_dtype(staging, role),
-                       use_operand(staging, role));
+                       use_operand(staging, role, STEP_READS));
 }
 
 static Status write_operand(Staging *staging, int role, const Tensor *tensor) {
     return stage_output(staging->plan, tensor, operand_dtype(staging, role),
-                        use_operand(staging, role));
+                        use_operand(staging, role, STEP_WRITES));
 }
 
 static Status copy_back(Staging *staging, int role, Tensor *to) {
@@ -42,7 +42,7 @@ static Status read_parameter(Staging *staging, int role, const Tensor *given, do
         TRY(require_shape(given, shape));
         return read_operand(staging, role, given);
     }
-    Tensor *filled = use_operand(staging, role);
+    Tensor *filled = use_operand(staging, role, STEP_READS);
     TRY(plan_temporary(staging->plan, filled, operand_dtype(staging, role), shape));
     return plan_copy(staging->plan, REAL(otherwise), filled);
 }
@@ -100,6 +100,7 @@ Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Te
     TRY(write_statistic(&staging, NORM_RSTD, rstd));
     for (int i = 0; running != NULL && i < 2; i++) {
         TRY(read_statistic(&staging, NORM_RUNNING_MEAN + i, running[i]));
+        staging.job.operands[NORM_RUNNING_MEAN + i].mode |= norm->options.frozen ? 0 : STEP_WRITES;
     }
     if (tensor_count(out) > 0 || mean != NULL || rstd != NULL) {
         staging.job.kernel = LINE_KERNEL(normalize, staging.job.dtype);
@@ -132,7 +133,7 @@ static Status begin_sums(Staging *staging, int role, int64_t rows, Tensor *grad)
     DType real = operand_dtype(staging, role);
     TRY(plan_output(staging->plan, grad, real, &staging->norm->parameters));
     return rows == 1 ? write_operand(staging, role, grad)
-                     : plan_temporary(staging->plan, use_operand(staging, role), real,
+                     : plan_temporary(staging->plan, use_operand(staging, role, STEP_WRITES), real,
                                       SHAPE(rows, tensor_count(grad)));
 }
 

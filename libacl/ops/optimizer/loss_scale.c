@@ -58,16 +58,13 @@ static bool has_no_gaps(const Tensor *tensor) {
 
 static Status plan_unscale(Plan *plan, Tensor *gradient, Place found, Place factor) {
     int64_t elements = tensor_count(gradient), size = dtype_size(gradient->dtype);
-    if (elements == 0) {
-        return ACL_SUCCESS;
-    }
     bool in_place = tensor_is_contiguous(gradient) || has_no_gaps(gradient);
     Tensor staged = *gradient;
     TRY(in_place ? ACL_SUCCESS : stage_input(plan, gradient, gradient->dtype, &staged));
     UnscaleLoop loop = {
         UNSCALE_KERNELS()->by_dtype[gradient->dtype], elements, size, staged.place, found, factor};
     TRY(STEP(plan, run_unscale, loop, ceil_div(elements, BLOCK),
-             min_i64(elements, BLOCK) * 2 * size));
+             min_i64(elements, BLOCK) * 2 * size, UPDATES(&staged), READS(factor), WRITES(found)));
     return in_place ? ACL_SUCCESS : plan_copy(plan, &staged, gradient);
 }
 
@@ -124,5 +121,6 @@ Status plan_amp_update_scale(Plan *plan, const Tensor *currentScale, const Tenso
                           .growth = growthFactor,
                           .backoff = backoffFactor,
                           .interval = growthInterval};
-    return STEP(plan, run_scale_update, update, 1, 1);
+    return STEP(plan, run_scale_update, update, 1, 1, READS(currentScale), READS(growthTracker),
+                READS(foundInf), WRITES(updatedScale), WRITES(updatedGrowthTracker));
 }

@@ -54,6 +54,6 @@ Status plan_masked_max_pool_backward(Plan *plan, const Tensor *grad_output, cons
     if (!split_mask(mask, &windows, &positions, &rest)) {
         return plan_window_max_backward(plan, &windows, grad_output, NULL, grad_input);
     }
-    TRY(STEP(plan, check_filler, rest.place, 1, 1));
+    TRY(STEP(plan, check_filler, rest.place, 1, 1, CHECKS(&rest)));
     return plan_window_max_backward(plan, &windows, grad_output, &positions, grad_input);
 }

@@ -59,7 +59,8 @@ static Status plan_job(Plan *plan, const Windows *windows, PoolJob job, const Te
                      indices != NULL ? indices->place : (Place){SLOT_CONSTANT, 0}};
     int64_t plane_items = forward ? pooling->axes[0].out * pooling->axes[1].out : 1;
     int64_t cost = saturating_mul(saturating_add(plane_taps(pooling) / plane_items, 8), 8);
-    TRY(STEP(plan, run_pool, step, pooling->planes * plane_items, cost));
+    TRY(STEP(plan, run_pool, step, pooling->planes * plane_items, cost, READS(&source),
+             WRITES(&result), job == POOL_MAX ? WRITES(indices) : READS(indices)));
     return plan_copy(plan, &result, to);
 }
 

@@ -141,6 +141,6 @@ Status plan_randperm(Plan *plan, int64_t n, int64_t seed, int64_t offset, Tensor
     Draw draw = {
         .make = make_places, .seeding = host_seeding(seed, offset), .dtype = DT_I64, .words = 2};
     TRY(plan_draw(plan, &draw, &values));
-    TRY(STEP(plan, run_shuffle, values, 1, saturating_mul(n, 64)));
+    TRY(STEP(plan, run_shuffle, values, 1, saturating_mul(n, 64), UPDATES(&values)));
     return plan_copy(plan, &values, out);
 }

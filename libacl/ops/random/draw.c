@@ -68,7 +68,8 @@ Status plan_draw(Plan *plan, const Draw *draw, Tensor *out) {
                      .convert = convert};
     TRY(read_seeding(draw->seeding, &loop.source));
     TRY(STEP(plan, run_draw, loop, ceil_div(loop.count, BATCH_WORDS / draw->words),
-             (int64_t)BATCH_WORDS * 32));
+             (int64_t)BATCH_WORDS * 32, READS(draw->seeding.seed), READS(draw->seeding.offset),
+             READS(draw->weights.place), WRITES(&staged)));
     return plan_copy(plan, &staged, out);
 }
 

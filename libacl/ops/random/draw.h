@@ -65,11 +65,11 @@ struct Draw {
             uint64_t range;
         } integers;
         uint64_t threshold;
-        struct {
-            Place place; /* contiguous float64 */
-            int64_t length, samples;
-        } weights;
     };
+    struct {
+        Place place; /* contiguous float64, if `make` reads any */
+        int64_t length, samples;
+    } weights;
 };
 
 /* Fills `out`, which has its shape already. */

@@ -53,7 +53,8 @@ Status plan_dropout_mask(Plan *plan, IntArray shape, double prob, Seeding seedin
     MaskLoop loop = {
         .threshold = word_threshold(prob), .mask = mask.place, .bytes = tensor_count(out)};
     TRY(read_seeding(seeding, &loop.source));
-    TRY(STEP(plan, run_mask, loop, ceil_div(loop.bytes, MASK_GROUP_BYTES), 4096));
+    TRY(STEP(plan, run_mask, loop, ceil_div(loop.bytes, MASK_GROUP_BYTES), 4096,
+             READS(seeding.seed), READS(seeding.offset), WRITES(&mask)));
     return plan_copy(plan, &mask, out);
 }
 
@@ -102,6 +103,7 @@ Status plan_dropout_do_mask(Plan *plan, const Tensor *self, const Tensor *mask, 
     }
     ApplyLoop loop = {self->dtype, result.place, in.place, bits.place, tensor_count(self), scale};
     TRY(STEP(plan, run_apply, loop, ceil_div(loop.count, ITEM_ELEMENTS),
-             (int64_t)ITEM_ELEMENTS * 2 * dtype_size(self->dtype)));
+             (int64_t)ITEM_ELEMENTS * 2 * dtype_size(self->dtype), READS(&in), READS(&bits),
+             WRITES(&result)));
     return plan_copy(plan, &result, out);
 }

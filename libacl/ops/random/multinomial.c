@@ -92,7 +92,8 @@ Status plan_samples(Plan *plan, const Tensor *self, int64_t numsamples, bool rep
     TRY(plan_temporary(plan, &weights, DT_F64, &self->shape));
     TRY(plan_copy(plan, self, &weights));
     WeightsLoop loop = {weights.place, length, replacement || numsamples == 1};
-    TRY(STEP(plan, run_weights, loop, tensor_count(self) / length, saturating_mul(length, 48)));
+    TRY(STEP(plan, run_weights, loop, tensor_count(self) / length, saturating_mul(length, 48),
+             CHECKS(&weights), WRITES(loop.accumulates ? &weights : NULL)));
     Draw draw = {make_samples, seeding, DT_I64, 2, .weights = {weights.place, length, numsamples}};
     if (loop.accumulates) {
         return plan_draw(plan, &draw, out);

@@ -70,7 +70,8 @@ static Status plan_scan(Plan *plan, const ScanKernel *kernel, const Tensor *self
                      .strips = ceil_div(inner, SCAN_MAX_COLUMNS),
                      .size = dtype_size(form)};
     TRY(STEP(plan, run_scan, loop, shape_product(&self->shape, 0, axis) * loop.strips,
-             loop.length * (min_i64(inner, SCAN_MAX_COLUMNS) * 2 * loop.size + 8)));
+             loop.length * (min_i64(inner, SCAN_MAX_COLUMNS) * 2 * loop.size + 8),
+             READS(is_direct ? self : &totals), WRITES(&totals)));
     return plan_copy_through(plan, &totals, dtype, out);
 }
 

@@ -191,7 +191,8 @@ Status plan_bands(Plan *plan, const AxisResize *resize, Place *bands, Place *wei
     TRY(plan_temporary(plan, &weight_table, resize->dtype, SHAPE(reaching, taps)));
     *bands = job.bands = band_table.place;
     *weights = job.weights = weight_table.place;
-    return STEP(plan, run_bands, job, 1, saturating_mul(reaching * taps, 64));
+    return STEP(plan, run_bands, job, 1, saturating_mul(reaching * taps, 64), WRITES(&band_table),
+                WRITES(&weight_table));
 }
 
 static void spread_row(BandsJob job, Filter filter, const LooseF32 *grad, LooseF32 *to) {
@@ -224,7 +225,9 @@ bool resize_spreads_directly(const AxisResize *resize) {
            (resize->filter == FILTER_NEAREST || resize->filter == FILTER_LINEAR);
 }
 
-Status plan_direct_spread(Plan *plan, const AxisResize *resize, Place grad, Place to) {
-    BandsJob job = {*resize, spacing_of(resize), 1, .grad = grad, .to = to};
-    return STEP(plan, run_row, job, 1, saturating_mul(resize->in + resize->out, 32));
+Status plan_direct_spread(Plan *plan, const AxisResize *resize, const Tensor *grad,
+                          const Tensor *to) {
+    BandsJob job = {*resize, spacing_of(resize), 1, .grad = grad->place, .to = to->place};
+    return STEP(plan, run_row, job, 1, saturating_mul(resize->in + resize->out, 32), READS(grad),
+                WRITES(to));
 }

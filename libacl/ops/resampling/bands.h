@@ -28,4 +28,5 @@ Status plan_bands(Plan *plan, const AxisResize *resize, Place *bands, Place *wei
 
 /* The gradient of a single row, with no table: making one would take longer than using it. */
 bool resize_spreads_directly(const AxisResize *resize);
-Status plan_direct_spread(Plan *plan, const AxisResize *resize, Place grad, Place to);
+Status plan_direct_spread(Plan *plan, const AxisResize *resize, const Tensor *grad,
+                          const Tensor *to);

@@ -91,7 +91,8 @@ static Status plan_job(Plan *plan, Sampler sampler, GridJob job, DType dtype, co
     int64_t blocks = job == GRID_INPUT_GRADIENT ? ceil_div(channels, GRID_BLOCK_CHANNELS)
                                                 : ceil_div(points, GRID_BLOCK_POINTS);
     TRY(STEP(plan, run_sampler, sampler, sampler.images * blocks,
-             saturating_mul(saturating_mul(channels + 8, points + 1), 32) / blocks));
+             saturating_mul(saturating_mul(channels + 8, points + 1), 32) / blocks,
+             READS(sampler.input), READS(sampler.grid), READS(sampler.grad), WRITES(&to)));
     return plan_copy(plan, &to, out);
 }
 

@@ -30,14 +30,15 @@ static Status plan_pass(Plan *plan, const AxisResize *resize, int axis, const Te
                      .out = to->dims[axis],
                      .inner = shape_product(&to->shape, axis + 1, to->rank)};
     if (pass.outer == 1 && pass.inner == 1 && resize_spreads_directly(resize)) {
-        return plan_direct_spread(plan, resize, from->place, to->place);
+        return plan_direct_spread(plan, resize, from, to);
     }
     PassJob job = {RESAMPLE_KERNELS(to->dtype), pass, .from = from->place, .to = to->place};
     TRY(plan_bands(plan, resize, &job.bands, &job.weights));
     int64_t items = pass.inner == 1 ? ceil_div(pass.outer, BAND_ROWS) : pass.outer * pass.out;
     return STEP(
         plan, run_pass, job, items,
-        saturating_mul((tensor_count(from) + tensor_count(to)) / items, pass.inner == 1 ? 24 : 8));
+        saturating_mul((tensor_count(from) + tensor_count(to)) / items, pass.inner == 1 ? 24 : 8),
+        READS(job.bands), READS(job.weights), READS(from), WRITES(to));
 }
 
 /* `resize` has what the axes share. */

@@ -31,7 +31,7 @@ static Status plan_axis(Plan *plan, NearestRule rule, const Tensor *from, int ax
     Positions positions = {table.place, rule == NEAREST_CENTRE ? 0.5F : 0,
                            scale > 0 ? (float)(1 / scale) : (float)from->dims[axis] / (float)size,
                            from->dims[axis] - 1};
-    TRY(STEP(plan, run_positions, positions, size, 16));
+    TRY(STEP(plan, run_positions, positions, size, 16, WRITES(&table)));
     return plan_gather_v2(plan, from, axis, &table, to);
 }
 

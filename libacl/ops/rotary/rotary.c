@@ -85,7 +85,8 @@ static Status plan_rotation(Plan *plan, const Tensor *x, const Tensor *cos, cons
     }
     iterator_init(&step.iterator, &starts[ROTARY_OUT].shape,
                   TENSORS(&starts[0], &starts[1], &starts[2], &starts[3]), ORDER_MEMORY);
-    TRY(STEP(plan, run_rotation, step, step.iterator.count, 3 * width * dtype_size(dtype)));
+    TRY(STEP(plan, run_rotation, step, step.iterator.count, 3 * width * dtype_size(dtype),
+             WRITES(&staged[ROTARY_OUT]), READS(&staged[1]), READS(&staged[2]), READS(&staged[3])));
     return plan_copy(plan, &staged[ROTARY_OUT], out);
 }
 

@@ -64,14 +64,15 @@ static Matrix rows_of(int64_t stride) {
 
 Status plan_recurrence(Plan *plan, const Recurrence *recurrence, bool is_backward) {
     const Tensor *tape = &recurrence->tape, *weight = &recurrence->weight;
-    if (tensor_count(&recurrence->from_input) == 0) {
+    const Tensor *from_input = &recurrence->from_input, *from_hidden = &recurrence->from_hidden;
+    if (tensor_count(from_input) == 0) {
         return ACL_SUCCESS;
     }
     int64_t batch = tape->dims[1], size = tape->dims[3], width = weight->dims[1];
     Loop loop = {.kernels = recurrence->kernels,
                  .tape = tape->place,
-                 .from_input = recurrence->from_input.place,
-                 .from_hidden = recurrence->from_hidden.place,
+                 .from_input = from_input->place,
+                 .from_hidden = from_hidden->place,
                  .weight = weight->place,
                  .carried = recurrence->carried.place,
                  .steps = tape->dims[0] - 1,
@@ -95,5 +96,9 @@ Status plan_recurrence(Plan *plan, const Recurrence *recurrence, bool is_backwar
     loop.scratch_bytes = gemm_scratch_bytes(loop.members, loop.product.columns, loop.product.depth);
     TRY(plan_scratch(plan, &loop.scratch, loop.scratch_bytes * settings()->threads));
     return STEP(plan, run_recurrence, loop, ceil_div(batch, loop.members),
-                saturating_mul(loop.steps, product_cost(loop.members, width, size + 64)));
+                saturating_mul(loop.steps, product_cost(loop.members, width, size + 64)),
+                READS(weight), is_backward ? READS(tape) : UPDATES(tape),
+                is_backward ? WRITES(from_input) : READS(from_input),
+                is_backward ? WRITES(from_hidden) : UPDATES(from_hidden),
+                UPDATES(is_backward ? &recurrence->carried : NULL), SCRATCH(loop.scratch));
 }

@@ -45,13 +45,13 @@ static Status plan_along(Plan *plan, const LineKernel *narrow, const LineKernel 
         a = result;
     }
     int count = 0;
-    job.operands[count++] = &a;
+    job.operands[count++] = READS(&a);
     if (second != NULL) {
         b = with_axes_together(second, axes, &job.lines);
         TRY(stage_input(plan, &b, dtype, &b));
-        job.operands[count++] = &b;
+        job.operands[count++] = READS(&b);
     }
-    job.operands[count] = &result;
+    job.operands[count] = WRITES(&result);
     TRY(plan_lines(plan, &job));
     return plan_copy(plan, &result, &to);
 }
@@ -104,8 +104,8 @@ Status plan_log_sum_exp(Plan *plan, const Tensor *self, IntArray dims, bool keep
     Tensor x = with_axes_together(self, axes, &job.lines), result;
     TRY(stage_input(plan, &x, dtype, &x));
     TRY(stage_output(plan, out, line_real_dtype(dtype), &result));
-    job.operands[0] = &x;
-    job.operands[1] = &result;
+    job.operands[0] = READS(&x);
+    job.operands[1] = WRITES(&result);
     TRY(plan_lines(plan, &job));
     return plan_copy(plan, &result, out);
 }

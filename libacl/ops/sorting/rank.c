@@ -246,7 +246,9 @@ Status plan_ranking(Plan *plan, const Tensor *self, Ranking ranking, Tensor *val
                      .scratch_by_row = rows < threads};
     int64_t entries = 2 * loop.capacity * min_i64(rows, threads) + 1;
     TRY(plan_scratch(plan, &loop.scratch, saturating_mul(entries, sizeof(Entry))));
-    TRY(STEP(plan, run_ranking, loop, rows, saturating_mul(length / 16 + loop.capacity, 256)));
+    TRY(STEP(plan, run_ranking, loop, rows, saturating_mul(length / 16 + loop.capacity, 256),
+             READS(&from), WRITES(&value_output.staged), WRITES(&index_output.staged),
+             SCRATCH(loop.scratch)));
     if (values != NULL) {
         TRY(plan_copy(plan, &value_output.staged, &value_output.rows));
     }

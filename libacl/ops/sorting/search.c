@@ -84,6 +84,7 @@ Status plan_search_sorted(Plan *plan, const Tensor *sortedSequence, const Tensor
     loop.sequence = sequence.place;
     loop.values = values.place;
     loop.out = places.place;
-    TRY(STEP(plan, run_search, loop, tensor_count(self), 512));
+    TRY(STEP(plan, run_search, loop, tensor_count(self), 512, READS(&sequence), READS(loop.sorter),
+             READS(&values), WRITES(&places)));
     return plan_copy(plan, &places, out);
 }
