@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-enum { FIRST_BLOCK_SIZE = 4096, LARGEST_BLOCK_SIZE = 1 << 20 };
+enum { FIRST_BLOCK_SIZE = QUICK_ALLOCATION_BYTES - ARENA_ALIGNMENT, LARGEST_BLOCK_SIZE = 1 << 20 };
 
 typedef struct ArenaBlock {
     struct ArenaBlock *previous;
@@ -23,8 +23,8 @@ bool arena_grow(Arena *arena, size_t bytes) {
     arena->blocks = block;
     arena->next = block->bytes;
     arena->room = size;
-    if (arena->next_block_size < LARGEST_BLOCK_SIZE) {
-        arena->next_block_size *= 2;
+    if (arena->next_block_size <= LARGEST_BLOCK_SIZE / 4) {
+        arena->next_block_size *= 4;
     }
     return true;
 }

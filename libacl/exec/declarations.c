@@ -29,7 +29,23 @@ static Effect effect_of(const Binding *binding) {
     return binding->is_moved ? EFFECT_SCATTERS : EFFECT_UPDATES;
 }
 
+/* A place does not show that its argument is empty, and so that the step has no result there. */
+static void forget_empty_places(const Executor *executor) {
+    for (Step *step = executor->plan.first; step != NULL; step = step->next) {
+        for (int i = 0; i < step->declaration_count; i++) {
+            int index = step->declarations[i].slot - SLOT_ARGUMENTS;
+            if (index >= 0 && tensor_count(executor->bindings[index].view) == 0) {
+                step->declarations[i].mode &= ~(unsigned)STEP_WRITES;
+            }
+        }
+    }
+}
+
 Status declarations_apply(Executor *executor) {
+    if (executor->plan.temporary_count > 0) {
+        forget_empty_places(executor);
+    }
+    TRY(plan_finish(&executor->plan, (int)executor->binding_count, executor->unused_workspace));
     for (const Step *step = executor->plan.first; step != NULL; step = step->next) {
         for (int i = 0; i < step->declaration_count; i++) {
             int index = step->declarations[i].slot - SLOT_ARGUMENTS;

@@ -3,6 +3,6 @@
 
 #include "exec/executor.h"
 
-/* For a finished plan: checks that its steps stay within the bindings and write no input, and sets
+/* Finishes the plan, checks that its steps stay within the bindings and write no input, and sets
  * how each binding is used. */
 Status declarations_apply(Executor *executor);

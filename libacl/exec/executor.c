@@ -4,11 +4,20 @@
 #include "plan/steps.h"
 #include "runtime/memory.h"
 
-/* Enough for the plan of a simple operator, which then takes one allocation in all. */
+/* A tensor's share has its view, its binding and a step's declaration of it. With the base, that is
+ * enough for the plan of a simple operator. */
 enum {
     ARENA_BASE_BYTES = 176,
-    ARENA_BYTES_A_TENSOR = sizeof(Tensor) + sizeof(Binding) + sizeof(Declaration) + 8
+    ARENA_BYTES_A_VIEW = sizeof(Tensor) + sizeof(Binding) + 8,
+    ARENA_BYTES_A_TENSOR = ARENA_BYTES_A_VIEW + sizeof(Declaration),
 };
+
+/* Two quick allocations cost less than one that is not, so the step may go in the next block. */
+static size_t first_arena_size(size_t tensors) {
+    size_t wanted = ARENA_BASE_BYTES + tensors * ARENA_BYTES_A_TENSOR;
+    size_t quick = QUICK_ALLOCATION_BYTES - sizeof(Executor);
+    return wanted > quick && tensors * ARENA_BYTES_A_VIEW <= quick ? quick : wanted;
+}
 
 static void destroy_executor(Object *object) {
     Executor *executor = (Executor *)object;
@@ -20,7 +29,7 @@ static void destroy_executor(Object *object) {
 }
 
 Status executor_create(const Operator *op, int64_t tensors, Executor **result) {
-    size_t arena_size = ARENA_BASE_BYTES + (size_t)tensors * ARENA_BYTES_A_TENSOR;
+    size_t arena_size = first_arena_size((size_t)tensors);
     Executor *executor = alloc_bytes(sizeof *executor + arena_size);
     if (executor == NULL) {
         return OUT_OF_HOST_MEMORY();

@@ -5,7 +5,6 @@
 #include "exec/overlap.h"
 #include "exec/peer_operands.h"
 #include "exec/statistics.h"
-#include "plan/steps.h"
 #include "runtime/resolve.h"
 #include "settings/settings.h"
 
@@ -42,6 +41,5 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
     TRY(executor->op->plan(&executor->plan, arguments));
     TRY(statistics_write(executor, &statistics));
     TRY(executor->has_blocks ? layouts_write_back(executor) : ACL_SUCCESS);
-    TRY(plan_finish(&executor->plan, (int)count, executor->unused_workspace));
     return declarations_apply(executor);
 }

@@ -30,61 +30,41 @@ Status plan_scratch(Plan *plan, Place *place, int64_t bytes) {
 }
 
 /* False if the view is absent or empty. One pass, since every launch comes through here. */
-static bool measure_view(const Tensor *view, Declaration *declaration) {
+static inline bool measure_view(const Tensor *view, Declaration *declaration) {
     if (view == NULL || view->state != TENSOR_STORED) {
         return false;
     }
-    int64_t size = dtype_size(view->dtype), lowest = 0, highest = 0;
-    uint64_t count = 1;
+    int64_t size = dtype_size(view->dtype), lowest = 0, net = 0, bytes = size;
     for (int axis = 0; axis < view->rank; axis++) {
         if (view->dims[axis] == 0) {
             return false;
         }
         int64_t reach = (view->dims[axis] - 1) * view->strides[axis];
-        *(reach < 0 ? &lowest : &highest) += reach;
-        count *= (uint64_t)view->dims[axis];
+        lowest += min_i64(reach, 0);
+        net += reach;
+        bytes = saturating_mul(bytes, view->dims[axis]);
     }
+    int64_t offset = view->place.offset;
     declaration->slot = view->place.slot;
-    declaration->extent =
-        (Extent){view->place.offset + lowest * size, view->place.offset + (highest + 1) * size};
-    declaration->bytes = (int64_t)(count * (uint64_t)size);
+    declaration->extent = (Extent){offset + lowest * size, offset + (net - lowest + 1) * size};
+    declaration->bytes = bytes;
     return true;
 }
 
-static Status add_thread_scratch(Plan *plan, Step *step, int64_t bytes, Declaration *declaration) {
+static Status add_thread_scratch(Plan *plan, Step *step, int64_t bytes) {
     Place place;
     int64_t share = round_up(min_i64(bytes, MAX_TENSOR_BYTES + 1), WORKSPACE_ALIGNMENT);
     TRY(plan_scratch(plan, &place, saturating_mul(share, settings()->threads)));
-    declaration->slot = place.slot;
-    step->scratch_slot = bytes > 0 ? place.slot : 0;
+    step->scratch_slot = place.slot;
     return ACL_SUCCESS;
 }
 
 static Status note_temporary(Plan *plan, Step *step, const Declaration *declaration) {
     Temporary *temporary = temporary_in(plan, declaration->slot);
-    TRY(declaration_check(declaration, (Extent){0, temporary->bytes}, "a temporary"));
-    if (temporary->bytes > 0) {
-        step->reads_unwritten |= (declaration->mode & STEP_READS) != 0 && !temporary->is_written;
-        temporary->is_written |= (declaration->mode & STEP_WRITES) != 0;
-        step->declaration_count++;
-    }
-    return ACL_SUCCESS;
-}
-
-/* Adds the access's declaration, if it has one. Arguments' bounds are the executor's to check. */
-static Status declare(Plan *plan, Step *step, const StepAccess *access) {
-    Declaration *declaration = &step->declarations[step->declaration_count];
-    *declaration = (Declaration){.slot = access->slot, .mode = access->mode};
-    if ((access->mode & STEP_PER_THREAD) != 0) {
-        TRY(add_thread_scratch(plan, step, access->bytes, declaration));
-    } else if ((access->mode & STEP_ANYWHERE) == 0 && !measure_view(access->view, declaration)) {
-        return ACL_SUCCESS;
-    }
-    if (declaration->slot < 0) {
-        return note_temporary(plan, step, declaration);
-    }
-    step->declaration_count += declaration->slot >= SLOT_ARGUMENTS;
-    return ACL_SUCCESS;
+    step->reads_unwritten |=
+        (declaration->mode & STEP_READS) != 0 && !temporary->is_written && temporary->bytes > 0;
+    temporary->is_written |= (declaration->mode & STEP_WRITES) != 0;
+    return declaration_check(declaration, (Extent){0, temporary->bytes}, "a temporary");
 }
 
 Status plan_step(Plan *plan, StepFunction *run, const void *parameters, size_t parameters_size,
@@ -96,12 +76,31 @@ Status plan_step(Plan *plan, StepFunction *run, const void *parameters, size_t p
     }
     *step = (Step){.run = run, .items = items, .cost = saturating_mul(items, item_cost)};
     unsigned declared = 0, effective = 0;
-    for (int i = 0; i < count; i++) {
-        int before = step->declaration_count;
-        TRY(declare(plan, step, &accesses[i]));
-        declared |= accesses[i].mode;
-        effective |= step->declaration_count > before ? accesses[i].mode : 0;
+    Declaration *next = step->declarations;
+    for (const StepAccess *access = accesses; access < accesses + count; access++) {
+        unsigned mode = next->mode = access->mode;
+        declared |= mode;
+        if ((mode & (STEP_ANYWHERE | STEP_PER_THREAD)) != 0) {
+            *next = (Declaration){.slot = access->slot, .mode = mode};
+            if ((mode & STEP_PER_THREAD) != 0 && access->bytes > 0) {
+                TRY(add_thread_scratch(plan, step, access->bytes));
+                next->slot = step->scratch_slot;
+            }
+        } else if (!measure_view(access->view, next)) {
+            continue;
+        }
+        /* Only the executor knows the bounds of arguments. */
+        bool is_kept = next->slot >= SLOT_ARGUMENTS;
+        if (next->slot < 0) {
+            TRY(note_temporary(plan, step, next));
+            is_kept = temporary_in(plan, next->slot)->bytes > 0;
+        }
+        if (is_kept) {
+            effective |= mode;
+            next++;
+        }
     }
+    step->declaration_count = (int)(next - step->declarations);
     if ((declared & (STEP_WRITES | STEP_MUST_RUN)) == 0) {
         return WRONG_DECLARATION("declares %s", "no result and no check");
     }
@@ -109,7 +108,7 @@ Status plan_step(Plan *plan, StepFunction *run, const void *parameters, size_t p
     if (items == 0 || !(step->must_run || (effective & STEP_WRITES) != 0)) {
         return ACL_SUCCESS;
     }
-    memcpy(&step->declarations[step->declaration_count], parameters, parameters_size);
+    memcpy(next, parameters, parameters_size);
     *(plan->last != NULL ? &plan->last->next : &plan->first) = step;
     plan->last = step;
     plan->cost = saturating_add(plan->cost, step->cost);

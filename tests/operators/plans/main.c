@@ -32,7 +32,6 @@ static Tensor temporary(int64_t length) {
 }
 
 static Status finish(void) {
-    TRY(plan_finish(plan, 2, 0));
     return declarations_apply(executor);
 }
 
