@@ -65,6 +65,25 @@ def test_only_families_include_families_and_never_in_a_circle(includes):
     assert_no_cycle(graph)
 
 
+def test_a_family_keeps_its_generated_header_to_itself(includes):
+    """So a change to one family's spec compiles no other family again."""
+
+    def generated(name):
+        text = (ROOT / "libacl" / name).read_text("utf-8")
+        return set(re.findall(r'#include "plans_(\w+)\.h"', text))
+
+    reached = {}
+    for name in graphlib.TopologicalSorter(includes).static_order():
+        reached[name] = generated(name).union(*map(reached.get, includes[name]))
+    assert any(reached.values())
+    assert [
+        (name, family)
+        for name, families in reached.items()
+        for family in families
+        if not name.startswith(f"ops/{family}/")
+    ] == []
+
+
 def imported_names(nodes, *, in_functions):
     """Skips what only a type checker imports."""
     for node in nodes:

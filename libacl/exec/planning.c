@@ -5,6 +5,7 @@
 #include "exec/overlap.h"
 #include "exec/peer_operands.h"
 #include "exec/statistics.h"
+#include "plan/combinations.h"
 #include "runtime/resolve.h"
 #include "settings/settings.h"
 
@@ -21,6 +22,7 @@ static Status check_known_addresses(const Executor *executor, MemoryUse *uses) {
 }
 
 Status executor_plan(Executor *executor, const Argument *arguments) {
+    TRY(check_combinations(executor->op, arguments));
     size_t count = (size_t)executor->binding_count;
     MemoryUse few[FEW_BINDINGS];
     MemoryUse *uses =

@@ -1,31 +1,16 @@
-"""Each operator's public header, entry points and plan prototype."""
+"""Each operator's public header, tables and entry points."""
 
 import re
-import textwrap
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 
-from spec import DTYPES, TYPES, Argument, Operator
-
-
-def _declare(c_type: str, argument: Argument) -> str:
-    if argument.type == "Tensor" and argument.role != "in":
-        c_type = c_type.removeprefix("const ")
-    return c_type + argument.name
+from c_plans import Caller, Structs, comment, planning_function
+from spec import Operator
+from spec_arguments import DTYPES, TYPES, Argument
 
 
 def _public(argument: Argument) -> str:
-    return _declare(TYPES[argument.type].public, argument)
-
-
-def _as_planned(op: Operator) -> list[Argument]:
-    """The arguments as `op.call` sees them."""
-    suffix = "List" if op.per_member else ""
-    return [replace(a, type=a.type.removesuffix(suffix)) for a in op.arguments]
-
-
-def _planned(argument: Argument) -> str:
-    return _declare(TYPES[argument.type].planned, argument)
+    is_written = argument.type == "Tensor" and argument.role != "in"
+    return TYPES[argument.type].public.removeprefix("const " if is_written else "") + argument.name
 
 
 def _phase_one(operator: Operator, symbol: str) -> str:
@@ -42,20 +27,16 @@ def _phase_two(symbol: str) -> str:
     )
 
 
-def _comment(text: str) -> str:
-    return "/* " + "\n * ".join(textwrap.wrap(text, 94)) + " */"
-
-
 def public_header(path: str, operators: list[Operator], others: list[str]) -> str:
     guard = "PYACL_" + re.sub(r"\W", "_", path).upper()
     includes = "".join(f'#include "{name}"\n' for name in ["aclnn/aclnn_base.h", *others])
     body = "\n".join(
-        f"{_comment(op.doc)}\n{_phase_one(op, symbol)};\n{_phase_two(symbol)};\n"
+        f"{comment(op.doc)}\n{_phase_one(op, symbol)};\n{_phase_two(symbol)};\n"
         for op in operators
         for symbol in op.symbols
     )
     if not operators and not others:
-        body = _comment("Programs include this header, but its operators are not implemented.")
+        body = comment("Programs include this header, but its operators are not implemented.")
     return f"""\
 #ifndef {guard}
 #define {guard}
@@ -76,21 +57,38 @@ extern "C" {{
 """
 
 
-def plan_header(operators: list[Operator]) -> str:
-    lines = ["#pragma once", '#include "plan/plan.h"']
-    for op in operators:
-        if op.declares_plan:
-            parameters = ", ".join(map(_planned, _as_planned(op)))
-            lines += [_comment(op.doc), f"Status plan_{op.snake_name}(Plan *plan, {parameters});"]
-    return "\n".join(lines) + "\n"
+def _dtype_set(names: Iterable[str]) -> str:
+    return hex(sum(1 << list(DTYPES).index(name) for name in names))
 
 
-def parameter_entry(argument: Argument) -> str:
-    dtypes = sum(1 << list(DTYPES).index(name) for name in argument.dtypes)
+def _parameter(argument: Argument) -> str:
+    dtypes = _dtype_set(argument.dtypes)
     return (
         f'{{"{argument.name}", PARAMETER_{TYPES[argument.type].kind}, '
-        f"ROLE_{argument.role.upper()}, {str(argument.optional).lower()}, {dtypes:#x}, "
+        f"ROLE_{argument.role.upper()}, {str(argument.optional).lower()}, {dtypes}, "
         f"{str(argument.is_moved).lower()}, {str(argument.takes_blocks).lower()}}}"
+    )
+
+
+def parameter_table(suffix: str, caller: Caller) -> str:
+    entries = ", ".join(map(_parameter, caller.arguments))
+    return f"static const Parameter parameters_of_{suffix}[] = {{\n    {entries}}};\n"
+
+
+def combinations_table(caller: Caller) -> str:
+    """A C expression for Operator.combinations."""
+    index_of = {a.name: i for i, a in enumerate(caller.arguments) if a.is_tensor}
+    columns = [column for column in caller.combinations if column.name in index_of]
+    if not columns:
+        return "NULL"
+    rows = list(zip(*(column.cells for column in columns), strict=True))
+    indices = ", ".join(str(index_of[column.name]) for column in columns)
+    cells = ", ".join(_dtype_set(cell) for row in rows for cell in row)
+    text = f"({', '.join(column.name for column in columns)}) one of these combinations: "
+    text += ", ".join(f"({', '.join(map('|'.join, row))})" for row in rows)
+    return (
+        f"&(const Combinations){{{len(rows)}, {len(columns)}, (const int[]){{{indices}}}, "
+        f'(const DTypeSet[]){{{cells}}}, "{text}"}}'
     )
 
 
@@ -103,26 +101,14 @@ def _given(argument: Argument) -> str:
     return f"{{.{member} = {argument.name}}}"
 
 
-def function_of_arguments(arguments: Sequence[Argument], call: str) -> str:
-    """The body of a C function that evaluates `call` on an array of captured arguments."""
-    # A spec may leave an argument out of its call: hints that mean nothing on a CPU.
-    unpack = "".join(
-        f"    {_planned(a)} = arguments[{i}].{TYPES[a.type].member};\n"
-        for i, a in enumerate(arguments)
-        if re.search(rf"\b{a.name}\b", call)
-    )
-    return f"{unpack}    return {call};\n}}\n"
-
-
-def _plan_function(op: Operator) -> str:
-    head = f"_of_{op.name}(Plan *plan, const Argument *arguments) {{\n"
-    body = function_of_arguments(_as_planned(op), op.call)
+def _plan_function(op: Operator, structs: Structs) -> str:
     if not op.per_member:
-        return f"static Status plan{head}{body}"
+        return planning_function(f"plan_of_{op.name}", op, structs)
     count = len(op.arguments)
     return f"""\
-static Status member{head}{body}
-static Status plan{head}    _Static_assert({count} <= FOREACH_MAX_ARGUMENTS, "too many arguments");
+{planning_function(f"member_of_{op.name}", op, structs)}
+static Status plan_of_{op.name}(Plan *plan, const Argument *arguments) {{
+    _Static_assert({count} <= FOREACH_MAX_ARGUMENTS, "too many arguments");
     return plan_foreach(plan, parameters_of_{op.name}, arguments, {count}, member_of_{op.name});
 }}
 """
@@ -133,7 +119,8 @@ def _entries(op: Operator, symbol: str) -> str:
 static const Operator operator_{symbol} = {{
     "{symbol}", "{symbol}GetWorkspaceSize", parameters_of_{op.name},
     {len(op.arguments)}, OVERLAP_{op.overlap.upper()}, plan_of_{op.name},
-    {str(op.dynamic).lower()}, {str(op.channels_first).lower()}}};
+    {str(op.dynamic).lower()}, {str(op.channels_first).lower()},
+    .combinations = {combinations_table(op)}}};
 
 {_phase_one(op, symbol)} {{
     Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};
@@ -146,24 +133,16 @@ static const Operator operator_{symbol} = {{
 """
 
 
-def _definition(op: Operator) -> str:
-    return f"""
-static const Parameter parameters_of_{op.name}[] = {{
-    {", ".join(map(parameter_entry, op.arguments))}}};
-
-{_plan_function(op)}{"".join(_entries(op, symbol) for symbol in op.symbols)}"""
+def _definition(op: Operator, structs: Structs) -> str:
+    entries = "".join(_entries(op, symbol) for symbol in op.symbols)
+    return f"\n{parameter_table(op.name, op)}\n{_plan_function(op, structs)}{entries}"
 
 
-def entry_points(family: str, operators: list[Operator], includes: list[str]) -> str:
-    headers = [
-        "exec/aclnn/two_phase.h",
-        "plan/foreach.h",
-        "engines/map/map.h",
-        f"plans_{family}.h",
-        *includes,
-    ]
+def entry_points(family: str, operators: list[Operator], structs: Structs) -> str:
+    headers = ["exec/aclnn/two_phase.h", "plan/foreach.h", "engines/map/map.h", f"plans_{family}.h"]
     headers += sorted({f"include/{op.header}" for op in operators})
-    return "".join(f'#include "{h}"\n' for h in headers) + "".join(map(_definition, operators))
+    includes = "".join(f'#include "{header}"\n' for header in headers)
+    return includes + "".join(_definition(op, structs) for op in operators)
 
 
 def name_table(operators: list[Operator]) -> str:

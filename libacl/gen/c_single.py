@@ -1,10 +1,10 @@
 """The table of single-operator types."""
 
-from dataclasses import replace
-
-from c_operators import function_of_arguments, parameter_entry
+from c_operators import combinations_table, parameter_table
+from c_plans import Structs, planning_function, struct_literal
 from single_spec import SingleType
-from spec import TYPES, Argument
+from spec_arguments import TYPES, Argument
+from spec_calls import PlanCall
 
 
 def _origin(argument: Argument, source: str) -> str:
@@ -24,45 +24,42 @@ def _type(single: SingleType, suffix: str, more: str = "") -> str:
 const SingleType single_type_{single.name} = {{
     .op = {{.name = "{single.name}", .planning_call = "{single.name}",
            .parameters = parameters_of_{suffix}, .parameter_count = {len(single.arguments)},
-           .overlap = OVERLAP_{single.overlap.upper()}, .plan = plan_of_{suffix}}},
+           .overlap = OVERLAP_{single.overlap.upper()}, .plan = plan_of_{suffix},
+           .combinations = {combinations_table(single)}}},
     .is_pointwise = {str(single.pointwise).lower()}, .converts = {str(single.converts).lower()},
     {more}}};
 """
 
 
-def derived_types(family: str, types: list[SingleType]) -> str:
-    """For the end of a family's entry points, whose tables and plans they share."""
-    return '#include "plan/single_type.h"\n' + "".join(
-        _type(t, t.base.name) for t in types if t.base and t.base.family == family
-    )
-
-
-def _definition(single: SingleType) -> str:
-    name, arguments = single.name, single.arguments
+def _definition(single: SingleType, structs: Structs) -> str:
+    if single.base:
+        return _type(single, single.base.name)
+    suffix = f"single_{single.name}"
+    origins = ", ".join(map(_origin, single.arguments, single.sources))
     text = f"""
-static const Parameter parameters_of_{name}[] = {{{", ".join(map(parameter_entry, arguments))}}};
-static const Origin origins_of_{name}[] = {{{", ".join(map(_origin, arguments, single.sources))}}};
-static Status plan_of_{name}(Plan *plan, const Argument *arguments) {{
-{function_of_arguments(arguments, single.call)}"""
-    more = f".origins = origins_of_{name},"
-    if single.narrow:
-        # Storages are changed in place, so none is const. The first failure ends the chain.
-        written = [replace(a, role="inout") for a in arguments]
-        text += f"static Status narrow_of_{name}(const Argument *arguments) {{\n"
-        text += "    Status status_;\n"
-        chain = " || ".join(f"(status_ = {call})" for call in single.narrow)
-        text += function_of_arguments(written, f"{chain} ? status_ : ACL_SUCCESS")
-        more += f" .narrow = narrow_of_{name},"
-    return text + _type(single, name, more)
+{parameter_table(suffix, single)}static const Origin origins_of_{suffix}[] = {{{origins}}};
+{planning_function(f"plan_of_{suffix}", single, structs)}"""
+    more = f".origins = origins_of_{suffix},"
+    if "STORAGE" in single.sources and isinstance(single.call, PlanCall):
+        text += f"""\
+static Status narrow_of_{suffix}(const Argument *arguments) {{
+    return narrow_{single.call.plan}({struct_literal(single, single.call, structs)});
+}}
+"""
+        more += f" .narrow = narrow_of_{suffix},"
+    return text + _type(single, suffix, more)
 
 
-def type_table(types: list[SingleType], includes: list[str]) -> str:
-    headers = ["exec/aclop/types.h", "engines/map/map.h", *includes]
+def definitions(types: list[SingleType], structs: Structs) -> str:
+    """For the end of a family's entry points, whose tables and plans some types share."""
+    return '#include "plan/single_type.h"\n' + "".join(_definition(t, structs) for t in types)
+
+
+def type_table(types: list[SingleType]) -> str:
     entries = "".join(f"    &single_type_{t.name},\n" for t in types)
     return (
-        "".join(f'#include "{header}"\n' for header in headers)
+        '#include "exec/aclop/types.h"\n'
         + "".join(f"extern const SingleType single_type_{t.name};\n" for t in types)
-        + "".join(_definition(t) for t in types if not t.base)
         + f"const SingleType *const single_types[] = {{\n{entries}}};\n"
         + f"const size_t single_type_count = {len(types)};\n"
     )

@@ -5,12 +5,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import c_operators
+import c_plans
 import c_single
 from c_facades import facades
 from c_names import name_tables
 from reference import reference_page, single_types_section
 from single_spec import load_single_types
 from spec import Operator, load_header_aliases, load_operators
+from spec_entries import read_about
 
 LIBACL = Path(__file__).resolve().parent.parent
 
@@ -31,27 +33,23 @@ def public_headers(operators: list[Operator]) -> dict[str, str]:
     return headers
 
 
-def _plan_headers(family: str) -> list[Path]:
-    headers = sorted((LIBACL / "ops" / family).glob("*.h"))
-    return [path for path in headers if "kernels" not in path.name and "define" not in path.name]
-
-
 def generated_files(operators: list[Operator]) -> dict[str, str]:
     headers = public_headers(operators)
     files = {f"include/{path}": text for path, text in headers.items()} | facades(headers)
     files["operator_names.c"] = c_operators.name_table(operators)
     files["api_names.c"] = name_tables(headers)
-    singles = load_single_types(LIBACL / "ops" / "single", operators)
-    plans = sorted({f"plans_{op.family}.h" for op in operators})
-    plans += [f"ops/single/{path.name}" for path in _plan_headers("single")]
-    files["single_types.c"] = c_single.type_table(singles, plans)
-    files["operators.md"] = reference_page(operators) + single_types_section(singles)
-    for family in {op.family for op in operators}:
+    singles = load_single_types(LIBACL / "ops", operators)
+    files["single_types.c"] = c_single.type_table(singles)
+    about = {path.parent.name: read_about(path) for path in LIBACL.glob("ops/*/spec.toml")}
+    files["operators.md"] = reference_page(operators, about) + single_types_section(singles)
+    for family in {op.family for op in operators} | {single.family for single in singles}:
         members = [op for op in operators if op.family == family]
-        includes = [str(path.relative_to(LIBACL)) for path in _plan_headers(family)]
-        files[f"plans_{family}.h"] = c_operators.plan_header(members)
-        files[f"entries_{family}.c"] = c_operators.entry_points(family, members, includes)
-        files[f"entries_{family}.c"] += c_single.derived_types(family, singles)
+        types = [single for single in singles if single.family == family]
+        callers: list[c_plans.Caller] = [*members, *(t for t in types if not t.base)]
+        structs = c_plans.collect_structs(callers)
+        files[f"plans_{family}.h"] = c_plans.plan_header(callers, structs)
+        files[f"entries_{family}.c"] = c_operators.entry_points(family, members, structs)
+        files[f"entries_{family}.c"] += c_single.definitions(types, structs)
     return files
 
 

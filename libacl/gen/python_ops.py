@@ -1,7 +1,8 @@
 """Writes pyacl.ops: a typed function for each operator, over pyacl/_typed/launch.py."""
 
 from python_api import docstring, python_name
-from spec import Argument, Operator, snake_case
+from spec import Operator
+from spec_arguments import Argument, snake_case
 
 # Written by hand in pyacl/_typed/written_ops.py.
 WRITTEN = ("stride_copy",)

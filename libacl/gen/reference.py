@@ -3,7 +3,9 @@
 from itertools import groupby
 
 from single_spec import SingleType
-from spec import Argument, Operator
+from spec import Operator
+from spec_arguments import Argument
+from spec_entries import Column
 
 _HINT = "a hint, which cannot change the result"
 
@@ -15,7 +17,22 @@ def _row(argument: Argument) -> str:
     return f"| `{argument.name}` | {argument.type} | {', '.join(filter(None, notes))} | {dtypes} |"
 
 
-def reference_page(operators: list[Operator]) -> str:
+def _combinations(columns: tuple[Column, ...]) -> list[str]:
+    if not columns:
+        return []
+    rows = zip(*(column.cells for column in columns), strict=True)
+    return [
+        "",
+        "The element types must match one of these rows:",
+        "",
+        f"| {' | '.join(f'`{column.name}`' for column in columns)} |",
+        "|---" * len(columns) + "|",
+        *(f"| {' | '.join(map(', '.join, row))} |" for row in rows),
+    ]
+
+
+def reference_page(operators: list[Operator], about: dict[str, str]) -> str:
+    """`about` has the notes on whole families."""
     lines = [
         "# Operator reference",
         "",
@@ -24,6 +41,7 @@ def reference_page(operators: list[Operator]) -> str:
     ]
     for family, members in groupby(operators, lambda op: op.family):
         lines += ["", f"## {family.replace('_', ' ').capitalize()}"]
+        lines += ["", about[family]] if about.get(family) else []
         for op in members:
             lines += [
                 "",
@@ -36,6 +54,7 @@ def reference_page(operators: list[Operator]) -> str:
             ]
             lines += ["| Argument | Type | Notes | Element types |", "|---|---|---|---|"]
             lines += map(_row, op.arguments)
+            lines += _combinations(op.combinations)
     return "\n".join(lines) + "\n"
 
 
@@ -63,4 +82,5 @@ def single_types_section(types: list[SingleType]) -> str:
         lines += ["", f"### {single.name}", "", single.doc, ""]
         lines += ["| Argument | Type | Notes | Element types |", "|---|---|---|---|"]
         lines += map(_single_row, single.arguments, single.sources)
+        lines += _combinations(single.combinations)
     return "\n".join(lines) + "\n"

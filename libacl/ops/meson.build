@@ -1,6 +1,4 @@
-subdir('single')
-
-# Each is a folder here, with its spec.toml, plans and kernels.
+# Each is a folder here, with its spec.toml or single.toml, plans and kernels.
 families = [
   'activation',
   'arithmetic',
@@ -23,6 +21,7 @@ families = [
   'optimizer',
   'pooling',
   'random',
+  'recurrent',
   'reduction',
   'resampling',
   'rotary',

@@ -78,6 +78,12 @@ Status check_output_mask(Plan *plan, BoolArray mask, int count, Tensor *const *o
     return ACL_SUCCESS;
 }
 
+Status require_supported(int64_t given, int64_t supported, const char *name) {
+    return given == supported ? ACL_SUCCESS
+                              : INVALID("%s is %" PRId64 "; only %" PRId64 " is supported", name,
+                                        given, supported);
+}
+
 Status require_rank(const Tensor *tensor, int lowest, int highest) {
     if (tensor->rank >= lowest && tensor->rank <= highest) {
         return ACL_SUCCESS;

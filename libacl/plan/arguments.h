@@ -23,6 +23,9 @@ Status require_fits(const Tensor *value, DType dtype);
 Status check_output_mask(Plan *plan, BoolArray mask, int count, Tensor *const *outputs,
                          const char *const *names);
 
+/* Refuses every value of an integer argument but the one that is implemented. */
+Status require_supported(int64_t given, int64_t supported, const char *name);
+
 Status require_rank(const Tensor *tensor, int lowest, int highest);
 
 Status require_shape(const Tensor *tensor, const Shape *shape);

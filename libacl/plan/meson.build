@@ -1,2 +1,11 @@
-sources += files('arguments.c', 'dynamic.c', 'finish.c', 'foreach.c', 'packing.c')
-sources += files('plan.c', 'run.c', 'steps.c')
+sources += files(
+  'arguments.c',
+  'combinations.c',
+  'dynamic.c',
+  'finish.c',
+  'foreach.c',
+  'packing.c',
+  'plan.c',
+  'run.c',
+  'steps.c',
+)

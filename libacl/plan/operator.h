@@ -57,6 +57,14 @@ typedef enum OverlapRule {
     OVERLAP_STATISTICS,  /* the last two tensors may overlap in the way of exec/statistics.h */
 } OverlapRule;
 
+/* The spec's table of element types that go together. */
+typedef struct Combinations {
+    int rows, columns;
+    const int *parameters; /* for each column, the index of a tensor or a list */
+    const DTypeSet *cells; /* row after row */
+    const char *text;      /* the table, for a message */
+} Combinations;
+
 typedef struct Operator {
     const char *name;
     const char *planning_call;
@@ -66,4 +74,5 @@ typedef struct Operator {
     Status (*plan)(Plan *plan, const Argument *arguments);
     bool is_dynamic;         /* a launch waits for the work, and sets the shapes that it found */
     bool has_channels_first; /* it takes its tensors as [image, channel, ...] */
+    const Combinations *combinations; /* null if any types go together */
 } Operator;

@@ -28,32 +28,32 @@ static Status read_gradient_halves(Plan *plan, const Tensor *grad_output, const 
     return read_halves(grad_input, dim, grads);
 }
 
-Status plan_glu(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
+Status plan_glu(Plan *plan, const GluArguments *args) {
     Tensor halves[2];
-    TRY(read_halves(self, dim, halves));
-    return MAP(plan, glu, out, &halves[0], &halves[1]);
+    TRY(read_halves(args->self, args->dim, halves));
+    return MAP(plan, glu, args->out, &halves[0], &halves[1]);
 }
 
-Status plan_glu_backward(Plan *plan, const Tensor *grad_output, const Tensor *self, int64_t dim,
-                         Tensor *grad_input) {
+Status plan_glu_backward(Plan *plan, const GluBackwardArguments *args) {
     Tensor halves[2], grads[2];
-    TRY(read_gradient_halves(plan, grad_output, self, dim, grad_input, halves, grads));
-    TRY(MAP(plan, glu, &grads[0], grad_output, &halves[1]));
-    return MAP(plan, glu_backward, &grads[1], grad_output, &halves[0], &halves[1]);
+    TRY(read_gradient_halves(plan, args->grad_output, args->self, args->dim, args->grad_input,
+                             halves, grads));
+    TRY(MAP(plan, glu, &grads[0], args->grad_output, &halves[1]));
+    return MAP(plan, glu_backward, &grads[1], args->grad_output, &halves[0], &halves[1]);
 }
 
-Status plan_swi_glu(Plan *plan, const Tensor *x, int64_t dim, Tensor *out) {
+Status plan_swi_glu(Plan *plan, const SwiGluArguments *args) {
     Tensor halves[2];
-    TRY(read_halves(x, dim, halves));
-    return MAP(plan, swiglu, out, &halves[0], &halves[1]);
+    TRY(read_halves(args->x, args->dim, halves));
+    return MAP(plan, swiglu, args->out, &halves[0], &halves[1]);
 }
 
-Status plan_swi_glu_grad(Plan *plan, const Tensor *grad_output, const Tensor *x, int64_t dim,
-                         Tensor *grad_input) {
+Status plan_swi_glu_grad(Plan *plan, const SwiGluGradArguments *args) {
     Tensor halves[2], grads[2];
-    TRY(read_gradient_halves(plan, grad_output, x, dim, grad_input, halves, grads));
-    TRY(MAP(plan, swiglu_backward, &grads[0], grad_output, &halves[0], &halves[1]));
-    return MAP(plan, swiglu, &grads[1], &halves[0], grad_output);
+    TRY(read_gradient_halves(plan, args->grad_output, args->x, args->dim, args->grad_input, halves,
+                             grads));
+    TRY(MAP(plan, swiglu_backward, &grads[0], args->grad_output, &halves[0], &halves[1]));
+    return MAP(plan, swiglu, &grads[1], &halves[0], args->grad_output);
 }
 
 static Status check_approximate(int64_t approximate) {
@@ -63,25 +63,30 @@ static Status check_approximate(int64_t approximate) {
     return ACL_SUCCESS;
 }
 
-Status plan_ge_glu_v3(Plan *plan, const Tensor *self, int64_t dim, int64_t approximate,
-                      bool activate_left, Tensor *out, Tensor *out_gelu) {
-    TRY(check_approximate(approximate));
+Status plan_ge_glu_v3(Plan *plan, const GeGluV3Arguments *args) {
+    TRY(check_approximate(args->approximate));
     Tensor halves[2];
-    TRY(read_halves(self, dim, halves));
-    TRY(plan_gelu_v2(plan, &halves[!activate_left], !approximate, out_gelu));
-    return MAP(plan, mul, out, out_gelu, &halves[activate_left]);
+    TRY(read_halves(args->self, args->dim, halves));
+    TRY(plan_gelu_v2(plan, &(GeluV2Arguments){.self = &halves[!args->activate_left],
+                                              .approximate = !args->approximate,
+                                              .out = args->out_gelu}));
+    return MAP(plan, mul, args->out, args->out_gelu, &halves[args->activate_left]);
 }
 
-Status plan_ge_glu_v3_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                               const Tensor *gelu, int64_t dim, int64_t approximate,
-                               bool activate_left, Tensor *grad_input) {
-    TRY(check_approximate(approximate));
+Status plan_ge_glu_v3_backward(Plan *plan, const GeGluV3BackwardArguments *args) {
+    const Tensor *grad_output = args->grad_output;
+    bool activate_left = args->activate_left;
+    TRY(check_approximate(args->approximate));
     Tensor halves[2], grads[2], by_gelu = TEMPORARY;
-    TRY(read_gradient_halves(plan, grad_output, self, dim, grad_input, halves, grads));
-    TRY(require_shape(gelu, &grad_output->shape));
-    TRY(MAP(plan, mul, &grads[activate_left], grad_output, gelu));
-    TRY(MAP_AS(plan, mul, dtype_promote(self->dtype, DT_F32), &by_gelu, grad_output,
+    TRY(read_gradient_halves(plan, grad_output, args->self, args->dim, args->grad_input, halves,
+                             grads));
+    TRY(require_shape(args->gelu, &grad_output->shape));
+    TRY(MAP(plan, mul, &grads[activate_left], grad_output, args->gelu));
+    TRY(MAP_AS(plan, mul, dtype_promote(args->self->dtype, DT_F32), &by_gelu, grad_output,
                &halves[activate_left]));
-    return plan_gelu_backward_v2(plan, &by_gelu, &halves[!activate_left],
-                                 approximate ? "none" : "tanh", &grads[!activate_left]);
+    return plan_gelu_backward_v2(
+        plan, &(GeluBackwardV2Arguments){.grad_output = &by_gelu,
+                                         .self = &halves[!activate_left],
+                                         .approximate = args->approximate ? "none" : "tanh",
+                                         .grad_input = &grads[!activate_left]});
 }

@@ -4,20 +4,21 @@
 
 #include <strings.h>
 
-Status plan_gelu_v2(Plan *plan, const Tensor *self, int64_t approximate, Tensor *out) {
+Status plan_gelu_v2(Plan *plan, const GeluV2Arguments *args) {
+    int64_t approximate = args->approximate;
     if (approximate != 0 && approximate != 1) {
         return INVALID("approximate is %" PRId64 "; use 0 for none or 1 for tanh", approximate);
     }
-    return approximate ? MAP(plan, gelu_tanh, out, self) : MAP(plan, gelu, out, self);
+    return approximate ? MAP(plan, gelu_tanh, args->out, args->self)
+                       : MAP(plan, gelu, args->out, args->self);
 }
 
-Status plan_gelu_backward_v2(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                             const char *approximate, Tensor *grad_input) {
-    if (strcasecmp(approximate, "none") == 0) {
-        return MAP(plan, gelu_backward, grad_input, grad_output, self);
+Status plan_gelu_backward_v2(Plan *plan, const GeluBackwardV2Arguments *args) {
+    if (strcasecmp(args->approximate, "none") == 0) {
+        return MAP(plan, gelu_backward, args->grad_input, args->grad_output, args->self);
     }
-    if (strcasecmp(approximate, "tanh") == 0) {
-        return MAP(plan, gelu_tanh_backward, grad_input, grad_output, self);
+    if (strcasecmp(args->approximate, "tanh") == 0) {
+        return MAP(plan, gelu_tanh_backward, args->grad_input, args->grad_output, args->self);
     }
-    return INVALID("approximate is \"%.40s\"; use \"none\" or \"tanh\"", approximate);
+    return INVALID("approximate is \"%.40s\"; use \"none\" or \"tanh\"", args->approximate);
 }

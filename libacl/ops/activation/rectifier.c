@@ -10,18 +10,17 @@ static Status require_known_sign(const Scalar *slope, bool is_result) {
                : ACL_SUCCESS;
 }
 
-Status plan_leaky_relu_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                                const Scalar *negative_slope, bool self_is_result,
-                                Tensor *grad_input) {
-    TRY(require_known_sign(negative_slope, self_is_result));
-    return MAP(plan, leaky_relu_backward, grad_input, grad_output, self, negative_slope);
+Status plan_leaky_relu_backward(Plan *plan, const LeakyReluBackwardArguments *args) {
+    TRY(require_known_sign(args->negative_slope, args->self_is_result));
+    return MAP(plan, leaky_relu_backward, args->grad_input, args->grad_output, args->self,
+               args->negative_slope);
 }
 
-Status plan_elu_backward(Plan *plan, const Tensor *grad_output, const Scalar *alpha,
-                         const Scalar *scale, const Scalar *input_scale, bool is_result,
-                         const Tensor *self_or_result, Tensor *grad_input) {
-    TRY(require_known_sign(alpha, is_result));
+Status plan_elu_backward(Plan *plan, const EluBackwardArguments *args) {
+    TRY(require_known_sign(args->alpha, args->is_result));
     return plan_map(
-        plan, is_result ? MAP_KERNEL(elu_backward_from_result) : MAP_KERNEL(elu_backward), DT_NONE,
-        grad_input, TENSORS(grad_output, self_or_result, alpha, scale, input_scale));
+        plan, args->is_result ? MAP_KERNEL(elu_backward_from_result) : MAP_KERNEL(elu_backward),
+        DT_NONE, args->grad_input,
+        TENSORS(args->grad_output, args->self_or_result, args->alpha, args->scale,
+                args->input_scale));
 }

@@ -6,22 +6,23 @@
 #include "plans_activation.h"
 #include "tensor/view.h"
 
-Status plan_celu(Plan *plan, const Tensor *self, const Scalar *alpha, Tensor *out) {
-    if (alpha->value.real == 0) {
+Status plan_celu(Plan *plan, const CeluArguments *args) {
+    if (args->alpha->value.real == 0) {
         return INVALID("alpha is 0; use any other number");
     }
-    return MAP(plan, elu, out, self, alpha, REAL(1), REAL(1 / alpha->value.real));
+    return MAP(plan, elu, args->out, args->self, args->alpha, REAL(1),
+               REAL(1 / args->alpha->value.real));
 }
 
-Status plan_hardshrink(Plan *plan, const Tensor *self, const Scalar *lambd, Tensor *out) {
-    return MAP(plan, shrink_backward, out, self, self, lambd);
+Status plan_hardshrink(Plan *plan, const HardshrinkArguments *args) {
+    return MAP(plan, shrink_backward, args->out, args->self, args->self, args->lambd);
 }
 
-Status plan_softshrink(Plan *plan, const Tensor *self, const Scalar *lambd, Tensor *out) {
-    if (!(lambd->value.real >= 0)) {
-        return INVALID("lambd is %g; use 0 or more", lambd->value.real);
+Status plan_softshrink(Plan *plan, const SoftshrinkArguments *args) {
+    if (!(args->lambd->value.real >= 0)) {
+        return INVALID("lambd is %g; use 0 or more", args->lambd->value.real);
     }
-    return MAP(plan, softshrink, out, self, lambd);
+    return MAP(plan, softshrink, args->out, args->self, args->lambd);
 }
 
 /* `slopes` is `weight` with the rank of `self`. */
@@ -41,41 +42,41 @@ static Status read_slopes(const Tensor *self, const Tensor *weight, Tensor *slop
     return ACL_SUCCESS;
 }
 
-Status plan_prelu(Plan *plan, const Tensor *self, const Tensor *weight, Tensor *out) {
+Status plan_prelu(Plan *plan, const PreluArguments *args) {
     Tensor slopes;
-    TRY(read_slopes(self, weight, &slopes));
-    return MAP(plan, leaky_relu_backward, out, self, self, &slopes);
+    TRY(read_slopes(args->self, args->weight, &slopes));
+    return MAP(plan, leaky_relu_backward, args->out, args->self, args->self, &slopes);
 }
 
-Status plan_prelu_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                           const Tensor *weight, Tensor *grad_input, Tensor *grad_weight) {
+Status plan_prelu_backward(Plan *plan, const PreluBackwardArguments *args) {
+    const Tensor *self = args->self;
+    const Tensor *weight = args->weight;
     Tensor slopes, sums, terms = TEMPORARY;
     TRY(read_slopes(self, weight, &slopes));
-    TRY(require_shape(grad_output, &self->shape));
-    TRY(plan_output(plan, grad_weight, weight->dtype, &weight->shape));
-    TRY(read_slopes(self, grad_weight, &sums));
-    TRY(MAP(plan, leaky_relu_backward, grad_input, grad_output, self, &slopes));
-    TRY(MAP_AS(plan, slope_backward, dtype_promote(self->dtype, DT_F32), &terms, grad_output,
+    TRY(require_shape(args->grad_output, &self->shape));
+    TRY(plan_output(plan, args->grad_weight, weight->dtype, &weight->shape));
+    TRY(read_slopes(self, args->grad_weight, &sums));
+    TRY(MAP(plan, leaky_relu_backward, args->grad_input, args->grad_output, self, &slopes));
+    TRY(MAP_AS(plan, slope_backward, dtype_promote(self->dtype, DT_F32), &terms, args->grad_output,
                self));
     unsigned kept = tensor_count(weight) == 1 ? 0 : AXIS(1);
     return plan_sum_axes(plan, &terms, all_axes(&terms) & ~kept, true, &sums);
 }
 
-Status plan_r_relu_with_noise(Plan *plan, const Tensor *self, Tensor *noise, const Scalar *lower,
-                              const Scalar *upper, bool training, int64_t seed, int64_t offset,
-                              Tensor *out) {
-    double low = lower->value.real, high = upper->value.real;
+Status plan_r_relu_with_noise(Plan *plan, const RReluWithNoiseArguments *args) {
+    const Tensor *self = args->self;
+    double low = args->lower->value.real, high = args->upper->value.real;
     if (!(low <= high)) {
         return INVALID("lower is %g and upper is %g; give lower <= upper", low, high);
     }
     Tensor slopes = scalar_of_real((low + high) / 2);
-    if (training) {
+    if (args->training) {
         TRY(plan_temporary(plan, &slopes, self->dtype, &self->shape));
-        TRY(plan_uniform(plan, &slopes, low, high, host_seeding(seed, offset)));
+        TRY(plan_draw_uniform(plan, &slopes, low, high, host_seeding(args->seed, args->offset)));
     }
     Tensor factors = TEMPORARY;
     TRY(MAP(plan, rectifier_factor, &factors, self, &slopes));
-    TRY(MAP(plan, leaky_relu_backward, out, self, self, &slopes));
-    TRY(plan_output(plan, noise, self->dtype, &self->shape));
-    return plan_copy(plan, &factors, noise);
+    TRY(MAP(plan, leaky_relu_backward, args->out, self, self, &slopes));
+    TRY(plan_output(plan, args->noise, self->dtype, &self->shape));
+    return plan_copy(plan, &factors, args->noise);
 }

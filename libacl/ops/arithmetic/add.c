@@ -1,17 +1,13 @@
 #include "engines/map/map.h"
 #include "plans_arithmetic.h"
 
-Status plan_add_custom(Plan *plan, const Tensor *x, const Tensor *y, Tensor *z) {
-    if (!shape_equal(&x->shape, &y->shape)) {
+Status plan_add_custom(Plan *plan, const AddCustomArguments *args) {
+    const Tensor *x = args->x;
+    if (!shape_equal(&x->shape, &args->y->shape)) {
         return INVALID("x has the shape %s and y has %s; give both the same", SHAPE_TEXT(&x->shape),
-                       SHAPE_TEXT(&y->shape));
+                       SHAPE_TEXT(&args->y->shape));
     }
-    const Tensor *other = y->dtype != x->dtype ? y : z;
-    if (other->dtype != x->dtype && other->dtype != DT_NONE) {
-        return INVALID("x has dtype %s and %s has %s; give all three the same",
-                       dtype_name(x->dtype), other->name, dtype_name(other->dtype));
-    }
-    return MAP_AS(plan, add, x->dtype, z, x, y);
+    return MAP_AS(plan, add, x->dtype, args->z, x, args->y);
 }
 
 /* `alpha` is a scalar, or a rank-0 tensor in the forms on lists that take it from the device. */
@@ -30,12 +26,10 @@ static Status plan_add_scaled(Plan *plan, const Tensor *self, const Tensor *othe
                   : MAP_AS(plan, add_scaled, dtype, out, self, other, alpha);
 }
 
-Status plan_add(Plan *plan, const Tensor *self, const Tensor *other, const Scalar *alpha,
-                Tensor *out) {
-    return plan_add_scaled(plan, self, other, alpha, false, out);
+Status plan_add(Plan *plan, const AddArguments *args) {
+    return plan_add_scaled(plan, args->self, args->other, args->alpha, false, args->out);
 }
 
-Status plan_sub(Plan *plan, const Tensor *self, const Tensor *other, const Scalar *alpha,
-                Tensor *out) {
-    return plan_add_scaled(plan, self, other, alpha, true, out);
+Status plan_sub(Plan *plan, const SubArguments *args) {
+    return plan_add_scaled(plan, args->self, args->other, args->alpha, true, args->out);
 }

@@ -1,2 +1,2 @@
-sources += files('abs.c', 'add.c')
+sources += files('abs.c', 'add.c', 'single.c')
 kernel_sources += files('kernels.c')

@@ -38,21 +38,3 @@ Status plan_sequence_gradients(Plan *plan, const AttentionCall *call, Sequences 
                                const Tensor *dy, const Tensor *maxima, const Tensor *sums,
                                const Tensor *out, Tensor *dq, Tensor *dk, Tensor *dv,
                                Tensor *dshift);
-
-typedef struct InferenceCall {
-    const Tensor *query;
-    TensorList keys, values;
-    const Tensor *bias, *mask; /* each may be null */
-    int64_t heads, key_heads;
-    double scale;
-    int64_t pre_tokens, next_tokens;
-    const char *layout;
-    int64_t sparse_mode;
-
-    /* Each of these is refused. */
-    bool wants_lse;
-    IntArray lengths[3];
-    const Tensor *unsupported[19];
-} InferenceCall;
-
-Status plan_inference(Plan *plan, const InferenceCall *call, Tensor *out, Tensor *lse);

@@ -41,7 +41,6 @@ static Status read_sizes(const AttentionCall *call, Problem *problem) {
     const Tensor *operands[] = {query, key, value};
     for (size_t i = 0; i < COUNT_OF(operands); i++) {
         TRY(require_rank(operands[i], layout->rank, layout->rank));
-        TRY(require_same_dtype(operands[i], query));
     }
     bool is_split = layout->rank == 4;
     int64_t heads = call->heads, across = query->dims[layout->head];

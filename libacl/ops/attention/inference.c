@@ -2,39 +2,61 @@
 #include "engines/attention/forward.h"
 #include "ops/attention/call.h"
 #include "ops/attention/causal_mask.h"
+#include "plans_attention.h"
 #include "tensor/view.h"
 
 enum { PADDING_MULTIPLE = 16 };
 
-static Status refuse_unsupported(const InferenceCall *call) {
-    for (size_t i = 0; i < COUNT_OF(call->unsupported); i++) {
-        if (call->unsupported[i] != NULL) {
+static Status refuse_unsupported(const InferenceArguments *args) {
+    const Tensor *unsupported[] = {args->deq_scale1,
+                                   args->quant_scale1,
+                                   args->deq_scale2,
+                                   args->quant_scale2,
+                                   args->quant_offset2,
+                                   args->antiquant_scale,
+                                   args->antiquant_offset,
+                                   args->block_table,
+                                   args->query_padding_size,
+                                   args->kv_padding_size,
+                                   args->key_antiquant_scale,
+                                   args->key_antiquant_offset,
+                                   args->value_antiquant_scale,
+                                   args->value_antiquant_offset,
+                                   args->key_shared_prefix,
+                                   args->value_shared_prefix,
+                                   args->query_rope,
+                                   args->key_rope,
+                                   args->key_rope_antiquant_scale};
+    for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
+        if (unsupported[i] != NULL) {
             return INVALID("%s is not supported; pass null, with whole floating-point keys and "
                            "values",
-                           call->unsupported[i]->name);
+                           unsupported[i]->name);
         }
     }
+    const IntArray lengths[] = {args->actual_seq_lengths, args->actual_seq_lengths_kv,
+                                args->actual_shared_prefix_len};
     static const char *const names[] = {"actualSeqLengths", "actualSeqLengthsKv",
                                         "actualSharedPrefixLen"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (call->lengths[i].count > 0) {
+        if (lengths[i].count > 0) {
             return INVALID("%s is %s, which is not supported; pass null, and hide keys with "
                            "attenMask",
-                           names[i], DIMS_TEXT(call->lengths[i].values, call->lengths[i].count));
+                           names[i], DIMS_TEXT(lengths[i].values, lengths[i].count));
         }
     }
-    if (call->wants_lse) {
+    if (args->softmax_lse_flag) {
         return INVALID("softmaxLseFlag is true, which is not supported; pass false");
     }
-    if (call->keys.count != 1 || call->values.count != 1) {
+    if (args->key.count != 1 || args->value.count != 1) {
         return INVALID("key and value list %" PRId64 " and %" PRId64
                        " tensors, which is not supported; give each one, for the whole batch",
-                       call->keys.count, call->values.count);
+                       args->key.count, args->value.count);
     }
-    if (call->mask != NULL && call->mask->rank == 3 && call->mask->dims[0] != 1) {
+    if (args->atten_mask != NULL && args->atten_mask->rank == 3 && args->atten_mask->dims[0] != 1) {
         return INVALID("attenMask has the shape %s, whose first axis could be the batch or the "
                        "heads; give it four dimensions",
-                       SHAPE_TEXT(&call->mask->shape));
+                       SHAPE_TEXT(&args->atten_mask->shape));
     }
     return ACL_SUCCESS;
 }
@@ -96,36 +118,37 @@ static Status translate_visibility(AttentionCall *call, const Shape *scores, Ten
     return ACL_SUCCESS;
 }
 
-Status plan_inference(Plan *plan, const InferenceCall *call, Tensor *out, Tensor *lse) {
-    TRY(refuse_unsupported(call));
-    AttentionCall plain = {.query = call->query,
-                           .key = call->keys.items,
-                           .value = call->values.items,
-                           .mask = call->mask,
-                           .scale = call->scale,
+Status plan_inference(Plan *plan, const InferenceArguments *args) {
+    TRY(refuse_unsupported(args));
+    AttentionCall plain = {.query = args->query,
+                           .key = args->key.items,
+                           .value = args->value.items,
+                           .mask = args->atten_mask,
+                           .scale = args->scale_value,
                            .keep_probability = 1,
-                           .pre_tokens = call->pre_tokens,
-                           .next_tokens = call->next_tokens,
-                           .heads = call->heads,
-                           .layout = call->layout,
-                           .sparse_mode = call->sparse_mode};
+                           .pre_tokens = args->pre_tokens,
+                           .next_tokens = args->next_tokens,
+                           .heads = args->head_num,
+                           .layout = args->input_layout,
+                           .sparse_mode = args->sparse_mode};
     Problem problem;
     Tensor mask, bias;
     TRY(read_operands(&plain, &problem));
     TRY(translate_visibility(&plain, &problem.scores, &mask));
-    if (call->bias != NULL) {
-        bias = without_padding(call->bias, &problem.scores);
+    if (args->pse_shift != NULL) {
+        bias = without_padding(args->pse_shift, &problem.scores);
         plain.shift = &bias;
     }
     TRY(read_options(plan, &plain, &problem));
     problem.shift_is_bias = true;
-    if (problem.key_heads != (call->key_heads != 0 ? call->key_heads : call->heads)) {
+    if (problem.key_heads !=
+        (args->num_key_value_heads != 0 ? args->num_key_value_heads : args->head_num)) {
         return INVALID("numKeyValueHeads is %" PRId64 " and key has the shape %s; pass the number "
                        "of its heads, %" PRId64,
-                       call->key_heads, SHAPE_TEXT(&plain.key->shape), problem.key_heads);
+                       args->num_key_value_heads, SHAPE_TEXT(&plain.key->shape), problem.key_heads);
     }
-    if (lse != NULL) {
-        TRY(plan_output(plan, lse, DT_F32, SHAPE(0)));
+    if (args->softmax_lse != NULL) {
+        TRY(plan_output(plan, args->softmax_lse, DT_F32, SHAPE(0)));
     }
-    return plan_forward(plan, &problem, NULL, NULL, out);
+    return plan_forward(plan, &problem, NULL, NULL, args->attention_out);
 }

@@ -3,6 +3,7 @@
 #include "engines/reduce/reduce.h"
 #include "ops/convolution/correlate.h"
 #include "plan/arguments.h"
+#include "plans_convolution.h"
 #include "tensor/view.h"
 
 static Status check_list(IntArray list, const char *name, int axes, int64_t least, bool in_pairs) {
@@ -112,22 +113,11 @@ static Status apply(Plan *plan, const Window *window, int64_t groups, bool sprea
     return (spreads ? plan_spread : plan_correlate)(plan, window, &source, &filter, bias, &target);
 }
 
-/* Floating types mix with each other, but not with int64. Any of `others` may be null. */
-static Status check_integers(const Tensor *input, const Tensor *const *others, int count) {
-    for (int i = 0; i < count; i++) {
-        if (others[i] != NULL && (input->dtype == DT_I64 || others[i]->dtype == DT_I64)) {
-            TRY(require_same_dtype(others[i], input));
-        }
-    }
-    return ACL_SUCCESS;
-}
-
 Status plan_convolve(Plan *plan, Convolution convolution, const Tensor *input, const Tensor *weight,
                      const Tensor *bias, Tensor *out) {
     Window window;
     Shape shape;
     TRY(read_geometry(&convolution, input, weight, &window, &shape));
-    TRY(check_integers(input, (const Tensor *const[]){weight, bias, out}, 3));
     Tensor offsets;
     if (bias != NULL) {
         TRY(require_shape(bias, SHAPE(shape.dims[1])));
@@ -139,28 +129,43 @@ Status plan_convolve(Plan *plan, Convolution convolution, const Tensor *input, c
                  bias != NULL ? &offsets : NULL, out);
 }
 
-Status plan_convolve_backward(Plan *plan, Convolution convolution, const Tensor *grad,
-                              const Tensor *input, const Tensor *weight, BoolArray mask,
-                              Tensor *grad_input, Tensor *grad_weight, Tensor *grad_bias) {
+static Convolution convolution_of(const ConvolutionArguments *args) {
+    return (Convolution){args->stride,         args->padding,    args->dilation,
+                         args->output_padding, args->transposed, args->groups};
+}
+
+Status plan_convolution(Plan *plan, const ConvolutionArguments *args) {
+    return plan_convolve(plan, convolution_of(args), args->input, args->weight, args->bias,
+                         args->output);
+}
+
+Status plan_convolution_backward(Plan *plan, const ConvolutionArguments *args) {
+    Convolution convolution = convolution_of(args);
+    const Tensor *grad = args->grad_output;
+    const Tensor *input = args->input;
+    const Tensor *weight = args->weight;
+    BoolArray mask = args->output_mask;
     Window window;
     Shape shape;
     TRY(read_geometry(&convolution, input, weight, &window, &shape));
     TRY(require_shape(grad, &shape));
-    TRY(check_output_mask(plan, mask, 3, (Tensor *const[]){grad_input, grad_weight, grad_bias},
+    TRY(check_output_mask(plan, mask, 3,
+                          (Tensor *const[]){args->grad_input, args->grad_weight, args->grad_bias},
                           (const char *const[]){"gradInput", "gradWeight", "gradBias"}));
     int64_t groups = convolution.groups;
     bool transposed = convolution.transposed;
     if (mask.values[0]) {
-        TRY(plan_output(plan, grad_input, input->dtype, &input->shape));
-        TRY(apply(plan, &window, groups, !transposed, grad, weight, NULL, grad_input));
+        TRY(plan_output(plan, args->grad_input, input->dtype, &input->shape));
+        TRY(apply(plan, &window, groups, !transposed, grad, weight, NULL, args->grad_input));
     }
     if (mask.values[1]) {
-        TRY(plan_output(plan, grad_weight, weight->dtype, &weight->shape));
+        TRY(plan_output(plan, args->grad_weight, weight->dtype, &weight->shape));
         Tensor x = grouped(transposed ? grad : input, 1, groups);
         Tensor y = grouped(transposed ? input : grad, 1, groups);
-        Tensor filter = correlation_filter(grad_weight, groups);
+        Tensor filter = correlation_filter(args->grad_weight, groups);
         TRY(plan_filter_gradient(plan, &window, &x, &y, &filter));
     }
-    return mask.values[2] ? plan_sum_axes(plan, grad, all_axes(grad) & ~AXIS(1), false, grad_bias)
-                          : ACL_SUCCESS;
+    return mask.values[2]
+               ? plan_sum_axes(plan, grad, all_axes(grad) & ~AXIS(1), false, args->grad_bias)
+               : ACL_SUCCESS;
 }

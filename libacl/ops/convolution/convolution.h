@@ -14,8 +14,3 @@ typedef struct Convolution {
 /* `bias` may be null. */
 Status plan_convolve(Plan *plan, Convolution convolution, const Tensor *input, const Tensor *weight,
                      const Tensor *bias, Tensor *out);
-
-/* `mask` says which of the three gradients to write. The others may be null. */
-Status plan_convolve_backward(Plan *plan, Convolution convolution, const Tensor *grad,
-                              const Tensor *input, const Tensor *weight, BoolArray mask,
-                              Tensor *grad_input, Tensor *grad_weight, Tensor *grad_bias);

@@ -5,6 +5,7 @@ sources += files(
   'integers.c',
   'patches.c',
   'products.c',
+  'single.c',
   'unfold.c',
 )
 kernel_sources += files('kernels.c')

@@ -115,38 +115,39 @@ static Status read_windows(const int64_t *image, IntArray kernel_size, IntArray 
     return count_windows(image[1], across);
 }
 
-Status plan_im2col(Plan *plan, const Tensor *self, IntArray kernel_size, IntArray dilation,
-                   IntArray padding, IntArray stride, Tensor *out) {
+Status plan_im2col(Plan *plan, const Im2colArguments *args) {
+    const Tensor *self = args->self;
     Unfold job = {.size = dtype_size(self->dtype)};
     UnfoldAxis *down = &job.down, *across = &job.across;
     TRY(require_rank(self, 3, 4));
-    TRY(read_windows(self->dims + self->rank - 2, kernel_size, dilation, padding, stride, &job));
+    TRY(read_windows(self->dims + self->rank - 2, args->kernel_size, args->dilation, args->padding,
+                     args->stride, &job));
 
     Shape shape = self->shape;
     int last = --shape.rank - 1;
     shape.dims[last - 1] = saturating_mul(shape.dims[last - 1], down->kernel * across->kernel);
     shape.dims[last] = saturating_mul(down->out, across->out);
-    TRY(plan_output(plan, out, self->dtype, &shape));
+    TRY(plan_output(plan, args->out, self->dtype, &shape));
     Tensor from, to;
     TRY(stage_input(plan, self, self->dtype, &from));
-    TRY(stage_output(plan, out, self->dtype, &to));
+    TRY(stage_output(plan, args->out, self->dtype, &to));
     job.from = from.place;
     job.to = to.place;
     job.copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)job.size)];
     TRY(STEP(plan, run_unfold, job, shape_product(&shape, 0, last),
              2 * shape.dims[last] * job.size + 64, READS(&from), WRITES(&to)));
-    return plan_copy(plan, &to, out);
+    return plan_copy(plan, &to, args->out);
 }
 
-Status plan_im2col_backward(Plan *plan, const Tensor *grad_output, IntArray input_size,
-                            IntArray kernel_size, IntArray dilation, IntArray padding,
-                            IntArray stride, Tensor *out) {
+Status plan_im2col_backward(Plan *plan, const Im2colBackwardArguments *args) {
+    const Tensor *grad_output = args->grad_output;
+    Tensor *out = args->out;
     DType dtype = line_real_dtype(grad_output->dtype);
     Unfold job = {.size = dtype_size(dtype), .sums = RESAMPLE_KERNELS(dtype)};
     int64_t image[2];
     TRY(require_rank(grad_output, 2, 3));
-    TRY(read_pair(input_size, "inputSize", 0, &image[0], &image[1]));
-    TRY(read_windows(image, kernel_size, dilation, padding, stride, &job));
+    TRY(read_pair(args->input_size, "inputSize", 0, &image[0], &image[1]));
+    TRY(read_windows(image, args->kernel_size, args->dilation, args->padding, args->stride, &job));
     int64_t taps = job.down.kernel * job.across.kernel;
     int64_t windows = saturating_mul(job.down.out, job.across.out);
     Shape shape = grad_output->shape;

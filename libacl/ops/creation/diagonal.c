@@ -18,7 +18,9 @@ static Status plan_diagonals(Plan *plan, const Tensor *self, int64_t count, int6
     return plan_copy(plan, value, &diagonals);
 }
 
-Status plan_inplace_fill_diagonal(Plan *plan, Tensor *self, const Scalar *value, bool wrap) {
+Status plan_inplace_fill_diagonal(Plan *plan, const InplaceFillDiagonalArguments *args) {
+    Tensor *self = args->self;
+    const Scalar *value = args->value;
     TRY(require_rank(self, 2, MAX_RANK));
     TRY(require_fits(value, self->dtype));
     int64_t rows = self->dims[0], columns = self->dims[1];
@@ -28,7 +30,7 @@ Status plan_inplace_fill_diagonal(Plan *plan, Tensor *self, const Scalar *value,
                            SHAPE_TEXT(&self->shape));
         }
     }
-    if (!wrap || rows <= columns) {
+    if (!args->wrap || rows <= columns) {
         return plan_diagonals(plan, self, 1, min_i64(rows, columns), value);
     }
     int64_t rows_left = rows % (columns + 1);
@@ -37,7 +39,10 @@ Status plan_inplace_fill_diagonal(Plan *plan, Tensor *self, const Scalar *value,
     return plan_diagonals(plan, &rest, 1, rows_left, value);
 }
 
-Status plan_eye(Plan *plan, int64_t n, int64_t m, Tensor *out) {
+Status plan_eye(Plan *plan, const EyeArguments *args) {
+    int64_t n = args->n;
+    int64_t m = args->m;
+    Tensor *out = args->out;
     if (n < 0 || m < 0) {
         return INVALID("n is %" PRId64 " and m is %" PRId64 "; make both 0 or more", n, m);
     }
@@ -70,10 +75,10 @@ static Status plan_triangle(Plan *plan, const Tensor *self, int64_t diagonal, bo
     return plan_where(plan, self->dtype, &keeps, self, INTEGER(0), out);
 }
 
-Status plan_triu(Plan *plan, const Tensor *self, int64_t diagonal, Tensor *out) {
-    return plan_triangle(plan, self, diagonal, true, out);
+Status plan_triu(Plan *plan, const TriuArguments *args) {
+    return plan_triangle(plan, args->self, args->diagonal, true, args->out);
 }
 
-Status plan_tril(Plan *plan, const Tensor *self, int64_t diagonal, Tensor *out) {
-    return plan_triangle(plan, self, diagonal, false, out);
+Status plan_tril(Plan *plan, const TrilArguments *args) {
+    return plan_triangle(plan, args->self, args->diagonal, false, args->out);
 }

@@ -1,10 +1,9 @@
 /* Along each axis the result is three runs, each an evenly spaced view of the input. */
-#include "ops/creation/edge_pad.h"
-
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
 #include "plan/arguments.h"
+#include "plans_creation.h"
 #include "tensor/view.h"
 
 enum { RUNS = 3 };
@@ -27,7 +26,7 @@ static Run cropped(Run run, int64_t length) {
                  run.step};
 }
 
-static Status read_padding(EdgeMode mode, int axes, const Tensor *self, IntArray widths,
+static Status read_padding(Edge mode, int axes, const Tensor *self, IntArray widths,
                            Padding *padding) {
     TRY(require_rank(self, axes + 1, axes + 2));
     if (widths.count != 2 * (int64_t)axes) {
@@ -92,26 +91,25 @@ static Status plan_runs(Plan *plan, RunsPlan *pair, const Padding *padding, int 
     return ACL_SUCCESS;
 }
 
-Status plan_edge_pad(Plan *plan, EdgeMode mode, int axes, const Tensor *self, IntArray padding,
-                     Tensor *out) {
+Status plan_edge_pad(Plan *plan, const EdgePadArguments *args) {
     Padding read;
-    TRY(read_padding(mode, axes, self, padding, &read));
-    TRY(plan_output(plan, out, self->dtype, &read.shape));
-    return plan_runs(plan, copy_runs, &read, read.first_axis, *self, *out);
+    TRY(read_padding(args->edge, args->axes, args->self, args->padding, &read));
+    TRY(plan_output(plan, args->out, args->self->dtype, &read.shape));
+    return plan_runs(plan, copy_runs, &read, read.first_axis, *args->self, *args->out);
 }
 
-Status plan_edge_pad_backward(Plan *plan, EdgeMode mode, int axes, const Tensor *grad,
-                              const Tensor *self, IntArray padding, Tensor *grad_input) {
+Status plan_edge_pad_backward(Plan *plan, const EdgePadBackwardArguments *args) {
+    const Tensor *grad = args->grad_output;
     Padding read;
-    TRY(read_padding(mode, axes, self, padding, &read));
+    TRY(read_padding(args->edge, args->axes, args->self, args->padding, &read));
     TRY(require_shape(grad, &read.shape));
-    TRY(plan_output(plan, grad_input, grad->dtype, &self->shape));
-    if (tensor_count(self) == 0) {
+    TRY(plan_output(plan, args->grad_input, grad->dtype, &args->self->shape));
+    if (tensor_count(args->self) == 0) {
         return ACL_SUCCESS;
     }
     Tensor sums;
-    TRY(stage_output(plan, grad_input, dtype_promote(grad->dtype, DT_F32), &sums));
+    TRY(stage_output(plan, args->grad_input, dtype_promote(grad->dtype, DT_F32), &sums));
     TRY(plan_copy(plan, INTEGER(0), &sums));
     TRY(plan_runs(plan, add_runs_back, &read, read.first_axis, sums, *grad));
-    return plan_copy(plan, &sums, grad_input);
+    return plan_copy(plan, &sums, args->grad_input);
 }

@@ -31,20 +31,20 @@ static Status read_widths(const Tensor *self, IntArray pad, Tensor *kept, Shape 
 }
 
 /* Peels the border off axis by axis, so that each element is written once. */
-Status plan_constant_pad_nd(Plan *plan, const Tensor *self, IntArray pad, const Scalar *value,
-                            Tensor *out) {
+Status plan_constant_pad_nd(Plan *plan, const ConstantPadNdArguments *args) {
+    const Tensor *self = args->self;
     Tensor kept;
     Shape padded;
-    TRY(read_widths(self, pad, &kept, &padded));
-    TRY(require_fits(value, self->dtype));
-    TRY(plan_output(plan, out, self->dtype, &padded));
-    Tensor inside = *out;
-    for (int64_t i = pad.count - 1; i >= 0; i--) {
+    TRY(read_widths(self, args->pad, &kept, &padded));
+    TRY(require_fits(args->value, self->dtype));
+    TRY(plan_output(plan, args->out, self->dtype, &padded));
+    Tensor inside = *args->out;
+    for (int64_t i = args->pad.count - 1; i >= 0; i--) {
         int axis = self->rank - 1 - (int)(i / 2);
-        int64_t width = max_i64(pad.values[i], 0), rest = inside.dims[axis] - width;
+        int64_t width = max_i64(args->pad.values[i], 0), rest = inside.dims[axis] - width;
         bool is_before = i % 2 == 0;
         Tensor border = view_slice(&inside, axis, is_before ? 0 : rest, width, 1);
-        TRY(plan_copy(plan, value, &border));
+        TRY(plan_copy(plan, args->value, &border));
         inside = view_slice(&inside, axis, is_before ? width : 0, rest, 1);
     }
     return plan_copy(plan, &kept, &inside);

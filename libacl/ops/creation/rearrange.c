@@ -4,17 +4,18 @@
 #include "plans_creation.h"
 #include "tensor/view.h"
 
-Status plan_flip(Plan *plan, const Tensor *self, IntArray dims, Tensor *out) {
+Status plan_flip(Plan *plan, const FlipArguments *args) {
+    const Tensor *self = args->self;
     unsigned axes = 0;
-    TRY(read_axes(self, dims, "dims", &axes));
-    TRY(plan_output(plan, out, self->dtype, &self->shape));
+    TRY(read_axes(self, args->dims, "dims", &axes));
+    TRY(plan_output(plan, args->out, self->dtype, &self->shape));
     Tensor flipped = *self;
     for (int axis = 0; axis < self->rank; axis++) {
         if (axes >> axis & 1 && self->dims[axis] > 1) {
             flipped = view_slice(&flipped, axis, self->dims[axis] - 1, self->dims[axis], -1);
         }
     }
-    return plan_copy(plan, &flipped, out);
+    return plan_copy(plan, &flipped, args->out);
 }
 
 /* From 0 to below `length`. */
@@ -49,15 +50,18 @@ static Status plan_flat_roll(Plan *plan, const Tensor *self, int64_t shift, Tens
     return plan_copy(plan, &staged, out);
 }
 
-Status plan_roll(Plan *plan, const Tensor *self, IntArray shifts, IntArray dims, Tensor *out) {
+Status plan_roll(Plan *plan, const RollArguments *args) {
+    const Tensor *self = args->self;
+    IntArray shifts = args->shifts;
+    IntArray dims = args->dims;
     if (shifts.count != max_i64(dims.count, 1)) {
         return INVALID(
             "shifts is %s and dims is %s; give a shift for each axis, or one and no axis",
             DIMS_TEXT(shifts.values, shifts.count), DIMS_TEXT(dims.values, dims.count));
     }
-    TRY(plan_output(plan, out, self->dtype, &self->shape));
+    TRY(plan_output(plan, args->out, self->dtype, &self->shape));
     if (dims.count == 0) {
-        return plan_flat_roll(plan, self, shifts.values[0], out);
+        return plan_flat_roll(plan, self, shifts.values[0], args->out);
     }
     int64_t totals[MAX_RANK] = {0};
     for (int64_t i = 0; i < dims.count; i++) {
@@ -66,7 +70,7 @@ Status plan_roll(Plan *plan, const Tensor *self, IntArray shifts, IntArray dims,
         int64_t length = self->rank > 0 ? self->dims[axis] : 1;
         totals[axis] = wrapped(totals[axis] + wrapped(shifts.values[i], length), length);
     }
-    return plan_rotated(plan, *self, *out, totals, 0);
+    return plan_rotated(plan, *self, *args->out, totals, 0);
 }
 
 /* Fills a corner of `out`, and doubles it along each axis. One copy from a broadcast view would
@@ -89,9 +93,10 @@ static Status plan_tiles(Plan *plan, const Tensor *tile, const Tensor *out) {
     return ACL_SUCCESS;
 }
 
-Status plan_repeat(Plan *plan, const Tensor *self, IntArray repeats, Tensor *out) {
+Status plan_repeat(Plan *plan, const RepeatArguments *args) {
+    const Tensor *self = args->self;
     Shape shape;
-    TRY(read_shape(repeats, self->dtype, "repeats", &shape));
+    TRY(read_shape(args->repeats, self->dtype, "repeats", &shape));
     if (shape.rank < self->rank) {
         return INVALID("repeats is %s, but self has the shape %s; give a count for every axis",
                        SHAPE_TEXT(&shape), SHAPE_TEXT(&self->shape));
@@ -103,6 +108,6 @@ Status plan_repeat(Plan *plan, const Tensor *self, IntArray repeats, Tensor *out
     for (int axis = 0; axis < shape.rank; axis++) {
         shape.dims[axis] = saturating_mul(shape.dims[axis], tile.dims[axis]);
     }
-    TRY(plan_output(plan, out, self->dtype, &shape));
-    return tensor_count(out) > 0 ? plan_tiles(plan, &tile, out) : ACL_SUCCESS;
+    TRY(plan_output(plan, args->out, self->dtype, &shape));
+    return tensor_count(args->out) > 0 ? plan_tiles(plan, &tile, args->out) : ACL_SUCCESS;
 }

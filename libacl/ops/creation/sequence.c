@@ -1,4 +1,6 @@
 /* Evenly spaced numbers. They are made as int64 or float64, and then cast. */
+#include "ops/creation/sequence.h"
+
 #include "base/half.h"
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
@@ -121,18 +123,16 @@ static Status plan_steps(Plan *plan, const Scalar *start, const Scalar *end, con
                          sequence, out);
 }
 
-Status plan_arange(Plan *plan, const Scalar *start, const Scalar *end, const Scalar *step,
-                   Tensor *out) {
-    return plan_steps(plan, start, end, step, false, out);
+Status plan_arange(Plan *plan, const ArangeArguments *args) {
+    return plan_steps(plan, args->start, args->end, args->step, false, args->out);
 }
 
-Status plan_range(Plan *plan, const Scalar *start, const Scalar *end, const Scalar *step,
-                  Tensor *out) {
-    return plan_steps(plan, start, end, step, true, out);
+Status plan_range(Plan *plan, const RangeArguments *args) {
+    return plan_steps(plan, args->start, args->end, args->step, true, args->out);
 }
 
-Status plan_linspace(Plan *plan, const Scalar *start, const Scalar *end, int64_t steps,
-                     Tensor *out) {
+Status plan_evenly_spaced(Plan *plan, const Scalar *start, const Scalar *end, int64_t steps,
+                          Tensor *out) {
     if (steps < 0) {
         return INVALID("steps is %" PRId64 "; use 0 or more", steps);
     }
@@ -149,17 +149,21 @@ Status plan_linspace(Plan *plan, const Scalar *start, const Scalar *end, int64_t
     return plan_sequence(plan, run_between, sequence, out);
 }
 
-Status plan_log_space(Plan *plan, const Scalar *start, const Scalar *end, int64_t steps,
-                      double base, Tensor *out) {
+Status plan_linspace(Plan *plan, const LinspaceArguments *args) {
+    return plan_evenly_spaced(plan, args->start, args->end, args->steps, args->out);
+}
+
+Status plan_log_space(Plan *plan, const LogSpaceArguments *args) {
+    Tensor *out = args->out;
     DType dtype = out->dtype != DT_NONE ? out->dtype : DT_F32;
-    double ends[2] = {start->value.real, end->value.real};
-    for (int i = 0; i < 2 && steps > 1; i++) {
+    double ends[2] = {args->start->value.real, args->end->value.real};
+    for (int i = 0; i < 2 && args->steps > 1; i++) {
         ends[i] =
             dtype_category(dtype) == CATEGORY_INT ? trunc(ends[i]) : rounded_to(dtype, ends[i]);
     }
     Tensor powers = TEMPORARY_OF(DT_F64);
-    TRY(plan_linspace(plan, REAL(ends[0]), REAL(ends[1]), steps, &powers));
-    TRY(MAP(plan, pow, &powers, REAL(base), &powers));
+    TRY(plan_evenly_spaced(plan, REAL(ends[0]), REAL(ends[1]), args->steps, &powers));
+    TRY(MAP(plan, pow, &powers, REAL(args->base), &powers));
     TRY(plan_output(plan, out, dtype, &powers.shape));
     return plan_copy(plan, &powers, out);
 }

@@ -13,9 +13,9 @@ static Status check_divisor(const Tensor *other, DType dtype) {
     return ACL_SUCCESS;
 }
 
-Status plan_floor_divide(Plan *plan, const Tensor *self, const Tensor *other, Tensor *out) {
-    TRY(check_divisor(other, result_dtype(TENSORS(self, other))));
-    return MAP(plan, div_floor, out, self, other);
+Status plan_floor_divide(Plan *plan, const FloorDivideArguments *args) {
+    TRY(check_divisor(args->other, result_dtype(TENSORS(args->self, args->other))));
+    return MAP(plan, div_floor, args->out, args->self, args->other);
 }
 
 static Status plan_trunc_divide(Plan *plan, const Tensor *self, const Tensor *other, Tensor *out) {
@@ -33,18 +33,19 @@ static Status plan_trunc_divide(Plan *plan, const Tensor *self, const Tensor *ot
     return MAP(plan, trunc, out, &quotient);
 }
 
-Status plan_div_mod(Plan *plan, const Tensor *self, const Tensor *other, int64_t mode,
-                    Tensor *out) {
-    switch (mode) {
+Status plan_div_mod(Plan *plan, const DivModArguments *args) {
+    switch (args->mode) {
     case MODE_TRUE:
-        return MAP(plan, div, out, self, other);
+        return MAP(plan, div, args->out, args->self, args->other);
     case MODE_TRUNC:
-        return plan_trunc_divide(plan, self, other, out);
+        return plan_trunc_divide(plan, args->self, args->other, args->out);
     case MODE_FLOOR:
-        return plan_floor_divide(plan, self, other, out);
+        return plan_floor_divide(
+            plan,
+            &(FloorDivideArguments){.self = args->self, .other = args->other, .out = args->out});
     default:
         return INVALID("mode is %" PRId64 "; use 0 (no rounding), 1 (toward zero) or 2 (down)",
-                       mode);
+                       args->mode);
     }
 }
 
@@ -62,11 +63,10 @@ static Status plan_rest(Plan *plan, const MapKernel *kernel, const Tensor *self,
     return plan_map(plan, kernel, dtype, out, TENSORS(&operands[0], &operands[1]));
 }
 
-Status plan_remainder_tensor_tensor(Plan *plan, const Tensor *self, const Tensor *other,
-                                    Tensor *out) {
-    return plan_rest(plan, MAP_KERNEL(rest_floor), self, other, out);
+Status plan_remainder_tensor_tensor(Plan *plan, const RemainderTensorTensorArguments *args) {
+    return plan_rest(plan, MAP_KERNEL(rest_floor), args->self, args->other, args->out);
 }
 
-Status plan_fmod_tensor(Plan *plan, const Tensor *self, const Tensor *other, Tensor *out) {
-    return plan_rest(plan, MAP_KERNEL(rest_trunc), self, other, out);
+Status plan_fmod_tensor(Plan *plan, const FmodTensorArguments *args) {
+    return plan_rest(plan, MAP_KERNEL(rest_trunc), args->self, args->other, args->out);
 }

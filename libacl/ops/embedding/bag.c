@@ -139,7 +139,6 @@ static Status stage_bag_inputs(Plan *plan, const Tensor *weight, const Tensor *i
             return INVALID("perSampleWeights is given with mode %d; use mode 0, or null",
                            job->mode);
         }
-        TRY(require_same_dtype(scales, weight));
         TRY(require_shape(scales, &indices->shape));
         TRY(stage_input(plan, scales, real, &factors));
         job->scales = factors.place;
@@ -158,19 +157,18 @@ static Status stage_zeros(Plan *plan, Tensor *out, DType dtype, const Shape *usu
     return plan_copy(plan, INTEGER(0), staged);
 }
 
-Status plan_embedding_bag(Plan *plan, const Tensor *weight, const Tensor *indices,
-                          const Tensor *offsets, bool scaleGradByFreq, int64_t mode, bool sparse,
-                          const Tensor *perSampleWeights, bool includeLastOffset,
-                          int64_t paddingIdx, Tensor *output, Tensor *offset2bag, Tensor *bagSize,
-                          Tensor *maxIndices) {
-    (void)scaleGradByFreq, (void)sparse;
+Status plan_embedding_bag(Plan *plan, const EmbeddingBagArguments *args) {
+    const Tensor *weight = args->weight;
+    const Tensor *indices = args->indices;
+    const Tensor *offsets = args->offsets;
+    int64_t mode = args->mode;
     TRY(require_rank(weight, 2, 2));
     TRY(require_rank(indices, 1, 1));
     TRY(require_rank(offsets, 1, 1));
     if (mode < BAG_SUM || mode > BAG_MAX) {
         return INVALID("mode is %" PRId64 "; use 0 for sums, 1 for means or 2 for maxima", mode);
     }
-    int64_t bags = offsets->dims[0] - includeLastOffset;
+    int64_t bags = offsets->dims[0] - args->include_last_offset;
     if (bags < 0) {
         return INVALID("offsets is empty; with includeLastOffset, give at least one");
     }
@@ -178,17 +176,17 @@ Status plan_embedding_bag(Plan *plan, const Tensor *weight, const Tensor *indice
     Bags job = {.count = indices->dims[0],
                 .offset_count = offsets->dims[0],
                 .width = weight->dims[1],
-                .padding = paddingIdx,
+                .padding = args->padding_idx,
                 .mode = (BagMode)mode,
                 .add = MAP_KERNEL(add)->by_dtype[real],
-                .has_scales = perSampleWeights != NULL};
-    TRY(stage_bag_inputs(plan, weight, indices, offsets, perSampleWeights, real, &job));
+                .has_scales = args->per_sample_weights != NULL};
+    TRY(stage_bag_inputs(plan, weight, indices, offsets, args->per_sample_weights, real, &job));
     const Shape *shape = SHAPE(bags, job.width);
     Tensor out, owners, sizes, winners;
-    TRY(stage_zeros(plan, output, weight->dtype, shape, shape, &out));
-    TRY(stage_zeros(plan, offset2bag, DT_I64, &indices->shape, SHAPE(0), &owners));
-    TRY(stage_zeros(plan, bagSize, DT_I64, SHAPE(bags), &offsets->shape, &sizes));
-    TRY(stage_zeros(plan, maxIndices, DT_I64, mode == BAG_MAX ? shape : SHAPE(bags),
+    TRY(stage_zeros(plan, args->output, weight->dtype, shape, shape, &out));
+    TRY(stage_zeros(plan, args->offset2bag, DT_I64, &indices->shape, SHAPE(0), &owners));
+    TRY(stage_zeros(plan, args->bag_size, DT_I64, SHAPE(bags), &offsets->shape, &sizes));
+    TRY(stage_zeros(plan, args->max_indices, DT_I64, mode == BAG_MAX ? shape : SHAPE(bags),
                     mode == BAG_MAX ? shape : SHAPE(0), &winners));
     job.out = out.place;
     job.owners = owners.place;
@@ -200,8 +198,8 @@ Status plan_embedding_bag(Plan *plan, const Tensor *weight, const Tensor *indice
              READS(job.indices), READS(job.offsets), READS(job.scales), UPDATES(&out),
              UPDATES(&owners), UPDATES(&sizes), UPDATES(&winners),
              PER_THREAD(job.widen != NULL ? job.width * 4 : 0)));
-    TRY(plan_copy(plan, &out, output));
-    TRY(plan_copy(plan, &owners, offset2bag));
-    TRY(plan_copy(plan, &sizes, bagSize));
-    return plan_copy(plan, &winners, maxIndices);
+    TRY(plan_copy(plan, &out, args->output));
+    TRY(plan_copy(plan, &owners, args->offset2bag));
+    TRY(plan_copy(plan, &sizes, args->bag_size));
+    return plan_copy(plan, &winners, args->max_indices);
 }

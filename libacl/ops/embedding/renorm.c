@@ -3,10 +3,10 @@
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
+#include "ops/reduction/norm.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
 #include "plans_embedding.h"
-#include "plans_reduction.h"
 
 typedef struct Limit {
     Place norms;
@@ -25,8 +25,8 @@ static Status run_factors(const void *parameters, const Work *work) {
 
 static Status plan_factors(Plan *plan, const Tensor *rows, double largest, double order,
                            Tensor *factors) {
-    TRY(plan_linalg_vector_norm(plan, rows, REAL(order), (IntArray){(const int64_t[]){1}, 1}, true,
-                                DT_NONE, factors));
+    TRY(plan_vector_norm(plan, rows, REAL(order), (IntArray){(const int64_t[]){1}, 1}, true,
+                         DT_NONE, factors));
     TRY(stage_input(plan, factors, DT_F64, factors));
     Limit limit = {factors->place, largest};
     return STEP(plan, run_factors, limit, rows->dims[0], 16, UPDATES(factors));
@@ -44,14 +44,14 @@ static Status keep_named_factors(Plan *plan, const Tensor *indices, Tensor *fact
 
 /* Works on the whole table or on the named rows, whichever are fewer. A row that is named twice is
  * written twice, with the same values. */
-Status plan_embedding_renorm(Plan *plan, Tensor *self, const Tensor *indices, double maxNorm,
-                             double normType) {
+Status plan_embedding_renorm(Plan *plan, const EmbeddingRenormArguments *args) {
+    Tensor *self = args->self;
     TRY(require_rank(self, 2, 2));
     DType wide = dtype_promote(self->dtype, DT_F32);
     Tensor flat, rows = TEMPORARY, factors = TEMPORARY;
-    TRY(stage_reshaped(plan, indices, SHAPE(tensor_count(indices)), &flat));
+    TRY(stage_reshaped(plan, args->indices, SHAPE(tensor_count(args->indices)), &flat));
     if (flat.dims[0] > self->dims[0] && tensor_count(self) > 0) {
-        TRY(plan_factors(plan, self, maxNorm, normType, &factors));
+        TRY(plan_factors(plan, self, args->max_norm, args->norm_type, &factors));
         TRY(keep_named_factors(plan, &flat, &factors));
         return MAP_AS(plan, mul, wide, self, self, &factors);
     }
@@ -61,7 +61,7 @@ Status plan_embedding_renorm(Plan *plan, Tensor *self, const Tensor *indices, do
     if (tensor_count(&rows) == 0) {
         return ACL_SUCCESS;
     }
-    TRY(plan_factors(plan, &rows, maxNorm, normType, &factors));
+    TRY(plan_factors(plan, &rows, args->max_norm, args->norm_type, &factors));
     TRY(MAP_AS(plan, mul, wide, &rows, &rows, &factors));
     return plan_put(plan, &lookup, &rows, NULL);
 }

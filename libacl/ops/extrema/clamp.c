@@ -12,24 +12,27 @@ static Status plan_bounded(Plan *plan, const MapKernel *kernel, Tensor *out,
     return plan_map(plan, kernel, dtype, out, operands, count);
 }
 
-Status plan_maximum(Plan *plan, const Tensor *self, const Tensor *other, Tensor *out) {
-    return plan_bounded(plan, MAP_KERNEL(maximum), out, TENSORS(self, other));
+Status plan_maximum(Plan *plan, const MaximumArguments *args) {
+    return plan_bounded(plan, MAP_KERNEL(maximum), args->out, TENSORS(args->self, args->other));
 }
 
-Status plan_minimum(Plan *plan, const Tensor *self, const Tensor *other, Tensor *out) {
-    return plan_bounded(plan, MAP_KERNEL(minimum), out, TENSORS(self, other));
+Status plan_minimum(Plan *plan, const MinimumArguments *args) {
+    return plan_bounded(plan, MAP_KERNEL(minimum), args->out, TENSORS(args->self, args->other));
 }
 
-Status plan_clamp(Plan *plan, const Tensor *self, const Scalar *min, const Scalar *max,
-                  Tensor *out) {
+Status plan_clamp(Plan *plan, const ClampArguments *args) {
+    const Scalar *min = args->min;
+    const Scalar *max = args->max;
     if (min == NULL && max == NULL) {
         return INVALID("min and max are both null; give at least one");
     }
     if (min == NULL) {
-        return plan_minimum(plan, self, max, out);
+        return plan_minimum(
+            plan, &(MinimumArguments){.self = args->self, .other = max, .out = args->out});
     }
     if (max == NULL) {
-        return plan_maximum(plan, self, min, out);
+        return plan_maximum(
+            plan, &(MaximumArguments){.self = args->self, .other = min, .out = args->out});
     }
-    return plan_bounded(plan, MAP_KERNEL(clamp), out, TENSORS(self, min, max));
+    return plan_bounded(plan, MAP_KERNEL(clamp), args->out, TENSORS(args->self, min, max));
 }

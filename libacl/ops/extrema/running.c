@@ -85,14 +85,12 @@ static Status plan_running(Plan *plan, const Tensor *self, int64_t dim,
     return plan_copy(plan, &places, indices);
 }
 
-Status plan_cummax(Plan *plan, const Tensor *self, int64_t dim, Tensor *valuesOut,
-                   Tensor *indicesOut) {
+Status plan_cummax(Plan *plan, const CummaxArguments *args) {
     StepFunction *runs[] = {[DT_I64] = run_max_i64, [DT_F32] = run_max_f32, [DT_F64] = run_max_f64};
-    return plan_running(plan, self, dim, runs, valuesOut, indicesOut);
+    return plan_running(plan, args->self, args->dim, runs, args->values_out, args->indices_out);
 }
 
-Status plan_cummin(Plan *plan, const Tensor *self, int64_t dim, Tensor *valuesOut,
-                   Tensor *indicesOut) {
+Status plan_cummin(Plan *plan, const CumminArguments *args) {
     StepFunction *runs[] = {[DT_I64] = run_min_i64, [DT_F32] = run_min_f32, [DT_F64] = run_min_f64};
-    return plan_running(plan, self, dim, runs, valuesOut, indicesOut);
+    return plan_running(plan, args->self, args->dim, runs, args->values_out, args->indices_out);
 }

@@ -74,22 +74,24 @@ static Status stage_operands(Plan *plan, const Tensor *self, const Tensor *windo
     return ACL_SUCCESS;
 }
 
-Status plan_stft(Plan *plan, const Tensor *self, const Tensor *window, Tensor *out, int64_t nFft,
-                 int64_t hopLength, int64_t winLength, bool normalized, bool onesided,
-                 bool returnComplex) {
-    TRY(check_lengths(self, window, nFft, hopLength, winLength));
+Status plan_stft(Plan *plan, const StftArguments *args) {
+    const Tensor *self = args->self;
+    const Tensor *window = args->window;
+    Tensor *out = args->out;
+    int64_t n_fft = args->n_fft;
+    TRY(check_lengths(self, window, n_fft, args->hop_length, args->win_length));
     DType given = window != NULL ? dtype_promote(self->dtype, window->dtype) : self->dtype;
     bool is_complex = dtype_category(given) == CATEGORY_COMPLEX;
     bool is_narrow = given == DT_F32 || given == DT_C64;
-    if (is_complex && onesided) {
+    if (is_complex && args->onesided) {
         return INVALID("onesided is true, but self or window is complex; use false");
     }
     Stft job = {.samples = self->dims[self->rank - 1]};
-    job.frames = (Frames){.length = nFft,
-                          .hop = hopLength,
-                          .count = (job.samples - nFft) / hopLength + 1,
-                          .bins = onesided ? nFft / 2 + 1 : nFft,
-                          .scale = normalized ? 1 / sqrt((double)nFft) : 1,
+    job.frames = (Frames){.length = n_fft,
+                          .hop = args->hop_length,
+                          .count = (job.samples - n_fft) / args->hop_length + 1,
+                          .bins = args->onesided ? n_fft / 2 + 1 : n_fft,
+                          .scale = args->normalized ? 1 / sqrt((double)n_fft) : 1,
                           .is_complex = is_complex,
                           .is_narrow = is_narrow};
     choose_transform(&job.frames);
@@ -97,7 +99,7 @@ Status plan_stft(Plan *plan, const Tensor *self, const Tensor *window, Tensor *o
     shape.dims[shape.rank - 1] = job.frames.bins;
     shape.dims[shape.rank++] = job.frames.count;
     DType dtype = is_narrow ? DT_C64 : DT_C128;
-    if (!returnComplex) {
+    if (!args->return_complex) {
         shape.dims[shape.rank++] = 2;
         dtype = is_narrow ? DT_F32 : DT_F64;
     }
@@ -106,7 +108,7 @@ Status plan_stft(Plan *plan, const Tensor *self, const Tensor *window, Tensor *o
         return ACL_SUCCESS;
     }
     Tensor result;
-    TRY(stage_operands(plan, self, window, winLength, &job));
+    TRY(stage_operands(plan, self, window, args->win_length, &job));
     TRY(stage_output(plan, out, dtype, &result));
     job.out = result.place;
     int64_t items = tensor_count(self) / job.samples * ceil_div(job.frames.count, FRAME_BLOCK);
@@ -114,9 +116,9 @@ Status plan_stft(Plan *plan, const Tensor *self, const Tensor *window, Tensor *o
     job.scratch_by_item = items < threads;
     TRY(plan_scratch(plan, &job.scratch,
                      saturating_mul(min_i64(items, threads), frames_scratch_bytes(&job.frames))));
-    TRY(STEP(plan, run_tables, job, 1, saturating_mul(nFft, 256), WRITES(job.tables),
+    TRY(STEP(plan, run_tables, job, 1, saturating_mul(n_fft, 256), WRITES(job.tables),
              SCRATCH(job.scratch)));
-    TRY(STEP(plan, run_frames, job, items, saturating_mul(nFft, (int64_t)32 * FRAME_BLOCK),
+    TRY(STEP(plan, run_frames, job, items, saturating_mul(n_fft, (int64_t)32 * FRAME_BLOCK),
              READS(job.signal), READS(job.window), READS(job.tables), WRITES(&result),
              SCRATCH(job.scratch)));
     return plan_copy(plan, &result, out);

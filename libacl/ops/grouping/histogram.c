@@ -59,19 +59,20 @@ DEFINE_HISTOGRAM(run_histogram_bf16, LooseF32, rounded_to_bf16)
 DEFINE_HISTOGRAM(run_histogram_f32, LooseF32, (float))
 DEFINE_HISTOGRAM(run_histogram_f64, LooseF64, (double))
 
-Status plan_histc(Plan *plan, const Tensor *self, int64_t bins, const Scalar *min,
-                  const Scalar *max, Tensor *out) {
+Status plan_histc(Plan *plan, const HistcArguments *args) {
+    const Tensor *self = args->self;
+    int64_t bins = args->bins;
     if (bins < 1) {
         return INVALID("bins is %" PRId64 "; use 1 or more", bins);
     }
-    double from = min->value.real, to = max->value.real;
+    double from = args->min->value.real, to = args->max->value.real;
     if (from != to && !(isfinite(from) && isfinite(to) && from < to)) {
         return INVALID("min is %g and max is %g; give finite numbers, the smaller first", from, to);
     }
     TRY(dims_validate(&bins, 1, sizeof(int64_t), "bins"));
-    TRY(plan_output(plan, out, self->dtype, SHAPE(bins)));
+    TRY(plan_output(plan, args->out, self->dtype, SHAPE(bins)));
     if (tensor_count(self) == 0) {
-        return plan_copy(plan, INTEGER(0), out);
+        return plan_copy(plan, INTEGER(0), args->out);
     }
     DType real = self->dtype == DT_F32 || dtype_is_half(self->dtype) ? DT_F32 : DT_F64;
     DType edge = dtype_is_half(self->dtype) ? self->dtype : real;
@@ -95,19 +96,21 @@ Status plan_histc(Plan *plan, const Tensor *self, int64_t bins, const Scalar *mi
                             [DT_F64] = run_histogram_f64};
     TRY(STEP(plan, runs[edge], job, 1, saturating_mul(job.count, 32), READS(&values), READS(&low),
              READS(&high), UPDATES(&counts)));
-    return plan_copy(plan, &counts, out);
+    return plan_copy(plan, &counts, args->out);
 }
 
-Status plan_bincount(Plan *plan, const Tensor *self, const Tensor *weights, int64_t minlength,
-                     Tensor *out) {
+Status plan_bincount(Plan *plan, const BincountArguments *args) {
+    const Tensor *self = args->self;
+    const Tensor *weights = args->weights;
+    Tensor *out = args->out;
     TRY(require_rank(self, 1, 1));
     if (out->state == TENSOR_PENDING) {
         return INVALID("out has no shape; give a vector longer than the largest value of self");
     }
     TRY(require_rank(out, 1, 1));
-    if (minlength < 0 || minlength > out->dims[0]) {
+    if (args->minlength < 0 || args->minlength > out->dims[0]) {
         return INVALID("minlength is %" PRId64 "; use from 0 to the length of out, %" PRId64,
-                       minlength, out->dims[0]);
+                       args->minlength, out->dims[0]);
     }
     bool is_weighted = weights != NULL && tensor_count(self) > 0;
     if (is_weighted) {

@@ -233,34 +233,29 @@ static Status plan_groups(Plan *plan, const Tensor *self, Grouping grouping, Ten
     return runs.has_inverse ? plan_copy(plan, &groups, inverse) : skip_output(plan, inverse);
 }
 
-Status plan_unique(Plan *plan, const Tensor *self, bool sorted, bool returnInverse,
-                   Tensor *valueOut, Tensor *inverseOut) {
-    return plan_unique2(plan, self, sorted, returnInverse, false, valueOut, inverseOut, NULL);
-}
-
-Status plan_unique2(Plan *plan, const Tensor *self, bool sorted, bool returnInverse,
-                    bool returnCounts, Tensor *valueOut, Tensor *inverseOut, Tensor *countsOut) {
-    (void)sorted;
+Status plan_unique(Plan *plan, const UniqueArguments *args) {
     Grouping grouping = {.sorts = true,
-                         .wants_inverse = returnInverse || returnCounts,
-                         .wants_counts = returnCounts};
-    return plan_groups(plan, self, grouping, valueOut, inverseOut, countsOut);
+                         .wants_inverse = args->return_inverse || args->return_counts,
+                         .wants_counts = args->return_counts};
+    return plan_groups(plan, args->self, grouping, args->value_out, args->inverse_out,
+                       args->counts_out);
 }
 
-Status plan_unique_dim(Plan *plan, const Tensor *self, bool sorted, bool returnInverse, int64_t dim,
-                       Tensor *valueOut, Tensor *inverseOut, Tensor *countsOut) {
-    (void)sorted, (void)returnInverse;
-    Grouping grouping = {
-        .sorts = true, .by_slices = true, .dim = dim, .wants_inverse = true, .wants_counts = true};
-    return plan_groups(plan, self, grouping, valueOut, inverseOut, countsOut);
+Status plan_unique_dim(Plan *plan, const UniqueDimArguments *args) {
+    Grouping grouping = {.sorts = true,
+                         .by_slices = true,
+                         .dim = args->dim,
+                         .wants_inverse = true,
+                         .wants_counts = true};
+    return plan_groups(plan, args->self, grouping, args->value_out, args->inverse_out,
+                       args->counts_out);
 }
 
-Status plan_unique_consecutive(Plan *plan, const Tensor *self, bool returnInverse,
-                               bool returnCounts, int64_t dim, Tensor *valueOut, Tensor *inverseOut,
-                               Tensor *countsOut) {
-    Grouping grouping = {.by_slices = dim != NO_DIM,
-                         .dim = dim,
-                         .wants_inverse = returnInverse,
-                         .wants_counts = returnCounts};
-    return plan_groups(plan, self, grouping, valueOut, inverseOut, countsOut);
+Status plan_unique_consecutive(Plan *plan, const UniqueConsecutiveArguments *args) {
+    Grouping grouping = {.by_slices = args->dim != NO_DIM,
+                         .dim = args->dim,
+                         .wants_inverse = args->return_inverse,
+                         .wants_counts = args->return_counts};
+    return plan_groups(plan, args->self, grouping, args->value_out, args->inverse_out,
+                       args->counts_out);
 }

@@ -168,10 +168,10 @@ static bool suits_output(const Shape *result, const Tensor *out) {
     return out->state == TENSOR_PENDING || shape_equal(result, &out->shape);
 }
 
-Status plan_index(Plan *plan, const Tensor *self, TensorList indices, Tensor *out) {
+Status plan_index(Plan *plan, const IndexArguments *args) {
     Lookup lookup;
-    TRY(lookup_advanced(plan, self, indices, suits_output, out, &lookup));
-    return plan_pick(plan, &lookup, out);
+    TRY(lookup_advanced(plan, args->self, args->indices, suits_output, args->out, &lookup));
+    return plan_pick(plan, &lookup, args->out);
 }
 
 static bool suits_values(const Shape *result, const Tensor *values) {
@@ -179,14 +179,13 @@ static bool suits_values(const Shape *result, const Tensor *values) {
     return shape_broadcast(&both, &values->shape) && shape_equal(&both, result);
 }
 
-Status plan_index_put_impl(Plan *plan, Tensor *self, TensorList indices, const Tensor *values,
-                           bool accumulate, bool unsafe) {
-    (void)unsafe;
+Status plan_index_put_impl(Plan *plan, const IndexPutImplArguments *args) {
+    const Tensor *values = args->values;
     Lookup lookup;
-    TRY(lookup_advanced(plan, self, indices, suits_values, values, &lookup));
+    TRY(lookup_advanced(plan, args->self, args->indices, suits_values, values, &lookup));
     if (!suits_values(&lookup.base.shape, values)) {
         return INVALID("values has the shape %s; it must broadcast to what indices selects, %s",
                        SHAPE_TEXT(&values->shape), SHAPE_TEXT(&lookup.base.shape));
     }
-    return plan_put(plan, &lookup, values, accumulate ? MAP_KERNEL(add) : NULL);
+    return plan_put(plan, &lookup, values, args->accumulate ? MAP_KERNEL(add) : NULL);
 }

@@ -1,4 +1,6 @@
 /* An index for each element. */
+#include "ops/indexing/elements.h"
+
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
@@ -35,10 +37,10 @@ static Status lookup_elements(Plan *plan, const Tensor *self, int64_t dim, const
     return lookup_along(plan, &table, axis, index, &index->shape, NEGATIVES_FAULT, lookup);
 }
 
-Status plan_gather(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index, Tensor *out) {
+Status plan_gather(Plan *plan, const GatherArguments *args) {
     Lookup lookup;
-    TRY(lookup_elements(plan, self, dim, index, &lookup));
-    return plan_pick(plan, &lookup, out);
+    TRY(lookup_elements(plan, args->self, args->dim, args->index, &lookup));
+    return plan_pick(plan, &lookup, args->out);
 }
 
 /* `flat` is the vector that the lookup reads: a view of `self` where there is one, or a copy. */
@@ -51,15 +53,17 @@ static Status lookup_flattened(Plan *plan, const Tensor *self, const Tensor *ind
     return plan_positions(plan, index, flat->dims[0], NEGATIVES_COUNT_FROM_END, &lookup->positions);
 }
 
-Status plan_take(Plan *plan, const Tensor *self, const Tensor *index, Tensor *out) {
+Status plan_take(Plan *plan, const TakeArguments *args) {
     Tensor flat;
     Lookup lookup;
-    TRY(lookup_flattened(plan, self, index, &flat, &lookup));
-    return plan_pick(plan, &lookup, out);
+    TRY(lookup_flattened(plan, args->self, args->index, &flat, &lookup));
+    return plan_pick(plan, &lookup, args->out);
 }
 
-Status plan_inplace_put(Plan *plan, Tensor *self, const Tensor *index, const Tensor *source,
-                        bool accumulate) {
+Status plan_inplace_put(Plan *plan, const InplacePutArguments *args) {
+    Tensor *self = args->self;
+    const Tensor *index = args->index;
+    const Tensor *source = args->source;
     TRY(require_same_dtype(source, self));
     if (tensor_count(source) != tensor_count(index)) {
         return INVALID("source has the shape %s and index has %s; give both as many elements",
@@ -69,7 +73,7 @@ Status plan_inplace_put(Plan *plan, Tensor *self, const Tensor *index, const Ten
     Lookup lookup;
     TRY(lookup_flattened(plan, self, index, &flat, &lookup));
     TRY(stage_reshaped(plan, source, &index->shape, &values));
-    TRY(plan_put(plan, &lookup, &values, accumulate ? MAP_KERNEL(add) : NULL));
+    TRY(plan_put(plan, &lookup, &values, args->accumulate ? MAP_KERNEL(add) : NULL));
     if (flat.place.slot == self->place.slot) {
         return ACL_SUCCESS;
     }
@@ -97,8 +101,12 @@ static Status divide_by_terms(Plan *plan, int64_t dim, const Tensor *index, bool
     return MAP(plan, div_floor, out, out, &terms);
 }
 
-Status plan_scatter_reduce(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
-                           const Tensor *src, int64_t reduce, bool includeSelf, Tensor *out) {
+Status plan_scatter_reduce(Plan *plan, const ScatterReduceArguments *args) {
+    const Tensor *self = args->self;
+    const Tensor *index = args->index;
+    const Tensor *src = args->src;
+    int64_t reduce = args->reduce;
+    Tensor *out = args->out;
     const MapKernel *combines[] = {
         NULL,           MAP_KERNEL(add), MAP_KERNEL(mul), MAP_KERNEL(maximum), MAP_KERNEL(minimum),
         MAP_KERNEL(add)};
@@ -125,21 +133,33 @@ Status plan_scatter_reduce(Plan *plan, const Tensor *self, int64_t dim, const Te
     Tensor result = *out;
     result.name = self->name;
     Lookup lookup;
-    TRY(lookup_elements(plan, &result, dim, index, &lookup));
+    TRY(lookup_elements(plan, &result, args->dim, index, &lookup));
     TRY(plan_copy(plan, self, out));
-    if (!includeSelf && reduce != REPLACE) {
+    if (!args->include_self && reduce != REPLACE) {
         /* An extreme may start from any of its own candidates. */
         TRY(plan_put(plan, &lookup, compares ? &values : INTEGER(reduce == PRODUCT), NULL));
     }
     TRY(plan_put(plan, &lookup, &values, combines[reduce]));
-    return reduce == MEAN ? divide_by_terms(plan, dim, index, includeSelf, out) : ACL_SUCCESS;
+    return reduce == MEAN ? divide_by_terms(plan, args->dim, index, args->include_self, out)
+                          : ACL_SUCCESS;
 }
 
-Status plan_scatter(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
-                    const Tensor *src, int64_t reduce, Tensor *out) {
+Status plan_scatter_along(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                          const Tensor *src, int64_t reduce, Tensor *out) {
     if (reduce < REPLACE || reduce > PRODUCT) {
         return INVALID("reduce is %" PRId64 "; use 0 to replace, 1 to add or 2 to multiply",
                        reduce);
     }
-    return plan_scatter_reduce(plan, self, dim, index, src, reduce, true, out);
+    return plan_scatter_reduce(plan, &(ScatterReduceArguments){.self = self,
+                                                               .dim = dim,
+                                                               .index = index,
+                                                               .src = src,
+                                                               .reduce = reduce,
+                                                               .include_self = true,
+                                                               .out = out});
+}
+
+Status plan_scatter(Plan *plan, const ScatterArguments *args) {
+    return plan_scatter_along(plan, args->self, args->dim, args->index, args->src, args->reduce,
+                              args->out);
 }

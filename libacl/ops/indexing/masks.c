@@ -120,20 +120,21 @@ static Status run_move(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_masked_select(Plan *plan, const Tensor *self, const Tensor *mask, Tensor *out) {
+Status plan_masked_select(Plan *plan, const MaskedSelectArguments *args) {
+    const Tensor *self = args->self;
     Shape shape;
-    TRY(broadcast_shape(&shape, TENSORS(self, mask)));
+    TRY(broadcast_shape(&shape, TENSORS(self, args->mask)));
     TRY(dims_validate(shape.dims, (uint64_t)shape.rank, dtype_size(self->dtype), "the result"));
     Move move = {.size = dtype_size(self->dtype), .packs = true};
-    TRY(plan_census(plan, mask, &shape, &move.census));
-    TRY(plan_dynamic_output(plan, out, self->dtype, SHAPE(move.census.count), 0,
+    TRY(plan_census(plan, args->mask, &shape, &move.census));
+    TRY(plan_dynamic_output(plan, args->out, self->dtype, SHAPE(move.census.count), 0,
                             total_of(&move.census)));
     Tensor values = view_expand(self, &shape);
     TRY(stage_input(plan, &values, self->dtype, &values));
     move.spread = values.place;
-    move.packed = out->place;
+    move.packed = args->out->place;
     return STEP(plan, run_move, move, move.census.chunks, (int64_t)CHUNK * (8 + move.size),
-                READS_CENSUS(move.census), READS(&values), WRITES(out));
+                READS_CENSUS(move.census), READS(&values), WRITES(args->out));
 }
 
 typedef struct Supply {
@@ -151,20 +152,20 @@ static Status run_supply_check(const void *parameters, const Work *work) {
                               supply->count, needed);
 }
 
-Status plan_inplace_masked_scatter(Plan *plan, Tensor *self, const Tensor *mask,
-                                   const Tensor *source) {
+Status plan_inplace_masked_scatter(Plan *plan, const InplaceMaskedScatterArguments *args) {
+    Tensor *self = args->self;
     Shape shape = self->shape;
-    if (!shape_broadcast(&shape, &mask->shape) || !shape_equal(&shape, &self->shape)) {
+    if (!shape_broadcast(&shape, &args->mask->shape) || !shape_equal(&shape, &self->shape)) {
         return INVALID("mask has the shape %s; it must broadcast to that of self, %s",
-                       SHAPE_TEXT(&mask->shape), SHAPE_TEXT(&self->shape));
+                       SHAPE_TEXT(&args->mask->shape), SHAPE_TEXT(&self->shape));
     }
-    TRY(require_same_dtype(source, self));
-    Supply supply = {.count = tensor_count(source)};
-    TRY(plan_census(plan, mask, &shape, &supply.census));
+    TRY(require_same_dtype(args->source, self));
+    Supply supply = {.count = tensor_count(args->source)};
+    TRY(plan_census(plan, args->mask, &shape, &supply.census));
     TRY(STEP(plan, run_supply_check, supply, 1, 1, CHECKS(supply.census.starts)));
     Tensor spread, packed;
     TRY(stage_input(plan, self, self->dtype, &spread));
-    TRY(stage_input(plan, source, self->dtype, &packed));
+    TRY(stage_input(plan, args->source, self->dtype, &packed));
     Move move = {supply.census, spread.place, packed.place, dtype_size(self->dtype), false};
     TRY(STEP(plan, run_move, move, move.census.chunks, (int64_t)CHUNK * (8 + move.size),
              READS_CENSUS(move.census), READS(&packed), UPDATES(&spread)));
@@ -217,10 +218,6 @@ static Status plan_coordinates(Plan *plan, const Tensor *self, bool row_per_axis
                 READS_CENSUS(job.census), WRITES(out));
 }
 
-Status plan_nonzero(Plan *plan, const Tensor *self, Tensor *out) {
-    return plan_coordinates(plan, self, false, out);
-}
-
-Status plan_nonzero_v2(Plan *plan, const Tensor *self, Tensor *out) {
-    return plan_coordinates(plan, self, true, out);
+Status plan_nonzero(Plan *plan, const NonzeroArguments *args) {
+    return plan_coordinates(plan, args->self, args->by_columns, args->out);
 }

@@ -77,12 +77,12 @@ static Status plan_runs(Plan *plan, const Tensor *repeats, int64_t length, int64
                 WRITES(positions));
 }
 
-Status plan_repeat_interleave_tensor(Plan *plan, const Tensor *repeats, int64_t outputSize,
-                                     Tensor *out) {
+Status plan_repeat_interleave_tensor(Plan *plan, const RepeatInterleaveTensorArguments *args) {
     Tensor positions;
-    TRY(plan_runs(plan, repeats, tensor_count(repeats), outputSize, false, &positions));
-    TRY(plan_output(plan, out, repeats->dtype, &positions.shape));
-    return plan_copy(plan, &positions, out);
+    TRY(plan_runs(plan, args->repeats, tensor_count(args->repeats), args->output_size, false,
+                  &positions));
+    TRY(plan_output(plan, args->out, args->repeats->dtype, &positions.shape));
+    return plan_copy(plan, &positions, args->out);
 }
 
 /* A count that is known now needs no positions: a few strided copies do, or one broadcast. */
@@ -108,38 +108,44 @@ static Status plan_even_repeats(Plan *plan, const Tensor *table, int axis, int64
     return ACL_SUCCESS;
 }
 
-Status plan_repeat_interleave_with_dim(Plan *plan, const Tensor *self, const Tensor *repeats,
-                                       int64_t dim, int64_t outputSize, Tensor *out) {
+Status plan_repeat_interleave_with_dim(Plan *plan, const RepeatInterleaveWithDimArguments *args) {
+    const Tensor *repeats = args->repeats;
+    int64_t output_size = args->output_size;
     int axis = 0;
-    TRY(read_axis(self, dim, "dim", &axis));
-    Tensor table = view_at_least_1d(self), positions;
+    TRY(read_axis(args->self, args->dim, "dim", &axis));
+    Tensor table = view_at_least_1d(args->self), positions;
     int64_t length = table.dims[axis];
-    if (repeats->state == TENSOR_SCALAR && table.rank < MAX_RANK && length > 0 && outputSize > 0 &&
-        outputSize % length == 0 && outputSize / length == repeats->value.integer) {
-        return plan_even_repeats(plan, &table, axis, repeats->value.integer, out);
+    if (repeats->state == TENSOR_SCALAR && table.rank < MAX_RANK && length > 0 && output_size > 0 &&
+        output_size % length == 0 && output_size / length == repeats->value.integer) {
+        return plan_even_repeats(plan, &table, axis, repeats->value.integer, args->out);
     }
     Lookup lookup;
-    TRY(plan_runs(plan, repeats, table.dims[axis], outputSize, tensor_count(self) == 0,
+    TRY(plan_runs(plan, repeats, table.dims[axis], output_size, tensor_count(args->self) == 0,
                   &positions));
     TRY(lookup_slices(plan, &table, axis, &positions, NEGATIVES_FAULT, &lookup));
-    return plan_pick(plan, &lookup, out);
+    return plan_pick(plan, &lookup, args->out);
 }
 
-Status plan_repeat_interleave(Plan *plan, const Tensor *self, const Tensor *repeats,
-                              int64_t outputSize, Tensor *out) {
+Status plan_repeat_interleave(Plan *plan, const RepeatInterleaveArguments *args) {
     Tensor flat;
-    TRY(stage_reshaped(plan, self, SHAPE(tensor_count(self)), &flat));
-    return plan_repeat_interleave_with_dim(plan, &flat, repeats, 0, outputSize, out);
+    TRY(stage_reshaped(plan, args->self, SHAPE(tensor_count(args->self)), &flat));
+    return plan_repeat_interleave_with_dim(
+        plan, &(RepeatInterleaveWithDimArguments){.self = &flat,
+                                                  .repeats = args->repeats,
+                                                  .dim = 0,
+                                                  .output_size = args->output_size,
+                                                  .out = args->out});
 }
 
-Status plan_repeat_interleave_grad(Plan *plan, const Tensor *grad, const Tensor *repeats,
-                                   int64_t dim, Tensor *out) {
+Status plan_repeat_interleave_grad(Plan *plan, const RepeatInterleaveGradArguments *args) {
+    const Tensor *grad = args->grad;
+    Tensor *out = args->out;
     int axis = 0;
     TRY(require_rank(grad, 1, MAX_RANK));
-    TRY(read_axis(grad, dim, "dim", &axis));
+    TRY(read_axis(grad, args->dim, "dim", &axis));
     Shape shape = grad->shape;
-    if (tensor_count(repeats) != 1) {
-        shape.dims[axis] = tensor_count(repeats);
+    if (tensor_count(args->repeats) != 1) {
+        shape.dims[axis] = tensor_count(args->repeats);
     } else if (out->rank == grad->rank) {
         shape.dims[axis] = out->dims[axis];
     } else {
@@ -151,7 +157,7 @@ Status plan_repeat_interleave_grad(Plan *plan, const Tensor *grad, const Tensor 
     TRY(plan_output(plan, out, grad->dtype, &shape));
     Tensor positions;
     Lookup lookup;
-    TRY(plan_runs(plan, repeats, shape.dims[axis], grad->dims[axis], tensor_count(out) == 0,
+    TRY(plan_runs(plan, args->repeats, shape.dims[axis], grad->dims[axis], tensor_count(out) == 0,
                   &positions));
     TRY(lookup_slices(plan, out, axis, &positions, NEGATIVES_FAULT, &lookup));
     TRY(plan_copy(plan, INTEGER(0), out));

@@ -22,38 +22,41 @@ static Status begin_update(Plan *plan, const Tensor *self, int64_t dim, const Te
     return plan_copy(plan, self, out);
 }
 
-Status plan_index_add(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
-                      const Tensor *source, const Scalar *alpha, Tensor *out) {
+Status plan_index_add(Plan *plan, const IndexAddArguments *args) {
     Lookup lookup;
-    TRY(begin_update(plan, self, dim, index, source, NEGATIVES_FAULT, out, &lookup));
-    Tensor terms = *source;
-    if (!scalar_equals(alpha, 1)) {
+    TRY(begin_update(plan, args->self, args->dim, args->index, args->source, NEGATIVES_FAULT,
+                     args->out, &lookup));
+    Tensor terms = *args->source;
+    if (!scalar_equals(args->alpha, 1)) {
         terms = TEMPORARY;
-        TRY(MAP_AS(plan, mul, self->dtype, &terms, source, alpha));
+        TRY(MAP_AS(plan, mul, args->self->dtype, &terms, args->source, args->alpha));
     }
     return plan_put(plan, &lookup, &terms, MAP_KERNEL(add));
 }
 
-Status plan_index_copy(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
-                       const Tensor *source, Tensor *out) {
+Status plan_index_copy(Plan *plan, const IndexCopyArguments *args) {
     Lookup lookup;
-    TRY(begin_update(plan, self, dim, index, source, NEGATIVES_FAULT, out, &lookup));
-    return plan_put(plan, &lookup, source, NULL);
+    TRY(begin_update(plan, args->self, args->dim, args->index, args->source, NEGATIVES_FAULT,
+                     args->out, &lookup));
+    return plan_put(plan, &lookup, args->source, NULL);
 }
 
-Status plan_index_fill(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
-                       const Scalar *value, Tensor *out) {
+Status plan_index_fill(Plan *plan, const IndexFillArguments *args) {
     Lookup lookup;
-    TRY(begin_update(plan, self, dim, index, value, NEGATIVES_COUNT_FROM_END, out, &lookup));
-    return plan_put(plan, &lookup, value, NULL);
+    TRY(begin_update(plan, args->self, args->dim, args->index, args->value,
+                     NEGATIVES_COUNT_FROM_END, args->out, &lookup));
+    return plan_put(plan, &lookup, args->value, NULL);
 }
 
-Status plan_index_fill_tensor(Plan *plan, const Tensor *self, int64_t dim, IntArray index,
-                              const Scalar *value, Tensor *out) {
+Status plan_index_fill_tensor(Plan *plan, const IndexFillTensorArguments *args) {
     Tensor positions;
-    TRY(plan_constant(plan, &positions, DT_I64, SHAPE(index.count), index.values));
+    TRY(plan_constant(plan, &positions, DT_I64, SHAPE(args->index.count), args->index.values));
     positions.name = "index";
-    return plan_index_fill(plan, self, dim, &positions, value, out);
+    return plan_index_fill(plan, &(IndexFillArguments){.self = args->self,
+                                                       .dim = args->dim,
+                                                       .index = &positions,
+                                                       .value = args->value,
+                                                       .out = args->out});
 }
 
 /* Divides each of `rows` by how often its position occurs among `length`. */
@@ -71,33 +74,34 @@ static Status divide_by_frequency(Plan *plan, const Tensor *positions, int64_t l
     return ACL_SUCCESS;
 }
 
-Status plan_embedding_dense_backward(Plan *plan, const Tensor *grad, const Tensor *indices,
-                                     int64_t numWeights, int64_t paddingIdx, bool scaleGradByFreq,
-                                     Tensor *out) {
+Status plan_embedding_dense_backward(Plan *plan, const EmbeddingDenseBackwardArguments *args) {
+    const Tensor *grad = args->grad;
+    int64_t num_weights = args->num_weights;
+    Tensor *out = args->out;
     TRY(require_rank(grad, 1, MAX_RANK));
-    int64_t count = tensor_count(indices), width = grad->dims[grad->rank - 1];
+    int64_t count = tensor_count(args->indices), width = grad->dims[grad->rank - 1];
     if (shape_product(&grad->shape, 0, grad->rank - 1) != count) {
         return INVALID("grad has the shape %s and indices has %s; give grad one row for each index",
-                       SHAPE_TEXT(&grad->shape), SHAPE_TEXT(&indices->shape));
+                       SHAPE_TEXT(&grad->shape), SHAPE_TEXT(&args->indices->shape));
     }
-    if (numWeights < 0) {
-        return INVALID("numWeights is %" PRId64 "; give the table's number of rows", numWeights);
+    if (num_weights < 0) {
+        return INVALID("numWeights is %" PRId64 "; give the table's number of rows", num_weights);
     }
     TRY(require_same_dtype(out, grad));
-    TRY(plan_output(plan, out, grad->dtype, SHAPE(numWeights, width)));
+    TRY(plan_output(plan, out, grad->dtype, SHAPE(num_weights, width)));
     Tensor flat, rows;
     Lookup lookup;
-    TRY(stage_reshaped(plan, indices, SHAPE(count), &flat));
+    TRY(stage_reshaped(plan, args->indices, SHAPE(count), &flat));
     TRY(lookup_slices(plan, out, 0, &flat, NEGATIVES_FAULT, &lookup));
     TRY(stage_reshaped(plan, grad, SHAPE(count, width), &rows));
-    if (scaleGradByFreq) {
-        TRY(divide_by_frequency(plan, &lookup.positions, numWeights, &rows));
+    if (args->scale_grad_by_freq) {
+        TRY(divide_by_frequency(plan, &lookup.positions, num_weights, &rows));
     }
     TRY(plan_copy(plan, INTEGER(0), out));
     TRY(plan_put(plan, &lookup, &rows, MAP_KERNEL(add)));
-    if (paddingIdx < 0 || paddingIdx >= numWeights) {
+    if (args->padding_idx < 0 || args->padding_idx >= num_weights) {
         return ACL_SUCCESS;
     }
-    Tensor padding = view_select(out, 0, paddingIdx);
+    Tensor padding = view_select(out, 0, args->padding_idx);
     return plan_copy(plan, INTEGER(0), &padding);
 }

@@ -1,4 +1,6 @@
 /* Whole slices, picked along one axis. */
+#include "ops/layout/gather.h"
+
 #include "engines/indices/indices.h"
 #include "engines/map/move.h"
 #include "engines/map/stage.h"
@@ -104,13 +106,18 @@ static Status plan_gather_slices(Plan *plan, const Tensor *self, int64_t dim, co
     return plan_copy(plan, &to, out);
 }
 
-Status plan_gather_v2(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
-                      Tensor *out) {
+Status plan_take_slices(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
+                        Tensor *out) {
     return plan_gather_slices(plan, self, dim, index, NEGATIVES_COUNT_FROM_END, out);
 }
 
-Status plan_index_select(Plan *plan, const Tensor *self, int64_t dim, const Tensor *index,
-                         Tensor *out) {
+Status plan_gather_v2(Plan *plan, const GatherV2Arguments *args) {
+    return plan_take_slices(plan, args->self, args->dim, args->index, args->out);
+}
+
+Status plan_index_select(Plan *plan, const IndexSelectArguments *args) {
+    const Tensor *self = args->self;
+    const Tensor *index = args->index;
     TRY(require_rank(index, 0, 1));
     /* The result has self's rank. */
     Tensor positions = *index;
@@ -121,10 +128,10 @@ Status plan_index_select(Plan *plan, const Tensor *self, int64_t dim, const Tens
     if (self->rank == 0 || index->rank == 0) {
         tensor_set_shape(&positions, self->rank == 0 ? SCALAR_SHAPE : SHAPE(1));
     }
-    return plan_gather_slices(plan, self, dim, &positions, NEGATIVES_FAULT, out);
+    return plan_gather_slices(plan, self, args->dim, &positions, NEGATIVES_FAULT, args->out);
 }
 
-Status plan_embedding(Plan *plan, const Tensor *weight, const Tensor *indices, Tensor *out) {
-    TRY(require_rank(weight, 2, 2));
-    return plan_gather_slices(plan, weight, 0, indices, NEGATIVES_FAULT, out);
+Status plan_embedding(Plan *plan, const EmbeddingArguments *args) {
+    TRY(require_rank(args->weight, 2, 2));
+    return plan_gather_slices(plan, args->weight, 0, args->indices, NEGATIVES_FAULT, args->out);
 }

@@ -52,18 +52,19 @@ static Status cat_shape(TensorList tensors, int64_t dim, int *axis, Shape *shape
     return ACL_SUCCESS;
 }
 
-Status plan_cat(Plan *plan, TensorList tensors, int64_t dim, Tensor *out) {
+Status plan_cat(Plan *plan, const CatArguments *args) {
+    TensorList tensors = args->tensors;
     DType dtype = DT_NONE;
     Shape shape;
     int axis = 0;
     TRY(joined_dtype(tensors, &dtype));
-    TRY(cat_shape(tensors, dim, &axis, &shape));
-    TRY(plan_output(plan, out, dtype, &shape));
+    TRY(cat_shape(tensors, args->dim, &axis, &shape));
+    TRY(plan_output(plan, args->out, dtype, &shape));
     Siblings siblings = siblings_begin(plan);
     for (int64_t i = 0, start = 0; i < tensors.count; i++) {
         const Tensor *member = &tensors.items[i];
         if (!is_left_out(member)) {
-            Tensor part = view_slice(out, axis, start, member->dims[axis], 1);
+            Tensor part = view_slice(args->out, axis, start, member->dims[axis], 1);
             TRY(plan_copy(plan, member, &part));
             siblings_join(plan, &siblings);
             start += member->dims[axis];
@@ -72,7 +73,9 @@ Status plan_cat(Plan *plan, TensorList tensors, int64_t dim, Tensor *out) {
     return ACL_SUCCESS;
 }
 
-Status plan_stack(Plan *plan, TensorList tensors, int64_t dim, Tensor *out) {
+Status plan_stack(Plan *plan, const StackArguments *args) {
+    TensorList tensors = args->tensors;
+    int64_t dim = args->dim;
     DType dtype = DT_NONE;
     TRY(joined_dtype(tensors, &dtype));
     const Tensor *first = &tensors.items[0];
@@ -84,11 +87,11 @@ Status plan_stack(Plan *plan, TensorList tensors, int64_t dim, Tensor *out) {
     int axis = (int)(dim < 0 ? dim + first->rank + 1 : dim);
     Shape shape = view_unsqueeze(first, axis).shape;
     shape.dims[axis] = tensors.count;
-    TRY(plan_output(plan, out, dtype, &shape));
+    TRY(plan_output(plan, args->out, dtype, &shape));
     Siblings siblings = siblings_begin(plan);
     for (int64_t i = 0; i < tensors.count; i++) {
         TRY(require_shape(&tensors.items[i], &first->shape));
-        Tensor part = view_select(out, axis, i);
+        Tensor part = view_select(args->out, axis, i);
         TRY(plan_copy(plan, &tensors.items[i], &part));
         siblings_join(plan, &siblings);
     }

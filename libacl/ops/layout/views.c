@@ -1,11 +1,11 @@
-#include "ops/layout/views.h"
-
+/* Copies of a view that the arguments describe. Strides and offsets count elements. */
 #include "engines/map/stage.h"
 #include "plan/arguments.h"
 #include "plans_layout.h"
 #include "tensor/view.h"
 
-Status plan_materialize(Plan *plan, const Tensor *view, Tensor *out) {
+/* out = view, with the same shape and type. */
+static Status plan_materialize(Plan *plan, const Tensor *view, Tensor *out) {
     TRY(require_same_dtype(out, view));
     TRY(plan_output(plan, out, view->dtype, &view->shape));
     return plan_copy(plan, view, out);
@@ -59,12 +59,29 @@ static Status view_of_storage(const Tensor *storage, IntArray size, IntArray str
     return ACL_SUCCESS;
 }
 
-Status narrow_to_view(Tensor *storage, IntArray size, IntArray stride, int64_t offset) {
+/* Makes a whole storage the view that the other arguments describe, which must stay inside it. */
+static Status narrow_to_view(Tensor *storage, IntArray size, IntArray stride, int64_t offset) {
     Tensor whole = *storage;
     return view_of_storage(&whole, size, stride, offset, storage);
 }
 
-Status plan_view_copy(Plan *plan, Tensor *dst, const Tensor *src) {
+Status narrow_single_as_strided(const SingleAsStridedArguments *args) {
+    return narrow_to_view(args->x, args->size, args->stride, args->storage_offset);
+}
+
+Status plan_single_as_strided(Plan *plan, const SingleAsStridedArguments *args) {
+    return plan_materialize(plan, args->x, args->y);
+}
+
+Status narrow_single_view_copy(const SingleViewCopyArguments *args) {
+    TRY(narrow_to_view(args->dst, args->dst_size, args->dst_stride, args->dst_storage_offset));
+    return narrow_to_view(args->src, args->src_size, args->src_stride, args->src_storage_offset);
+}
+
+/* In row-major order if both have as many elements, and otherwise broadcast. */
+Status plan_single_view_copy(Plan *plan, const SingleViewCopyArguments *args) {
+    Tensor *dst = args->dst;
+    const Tensor *src = args->src;
     TRY(require_same_dtype(src, dst));
     Tensor from = *src;
     if (tensor_count(src) == tensor_count(dst) && !shape_equal(&src->shape, &dst->shape)) {
@@ -73,11 +90,9 @@ Status plan_view_copy(Plan *plan, Tensor *dst, const Tensor *src) {
     return plan_copy(plan, &from, dst);
 }
 
-Status plan_permute(Plan *plan, const Tensor *self, IntArray dims, Tensor *out) {
-    return plan_permuted(plan, self, dims, "dims", out);
-}
-
-Status plan_permuted(Plan *plan, const Tensor *self, IntArray dims, const char *name, Tensor *out) {
+/* `name` is what the caller knows `dims` as. */
+static Status plan_permuted(Plan *plan, const Tensor *self, IntArray dims, const char *name,
+                            Tensor *out) {
     unsigned distinct = 0;
     TRY(require_one_each(self, dims, name));
     TRY(read_axes(self, dims, name, &distinct));
@@ -89,24 +104,35 @@ Status plan_permuted(Plan *plan, const Tensor *self, IntArray dims, const char *
     return plan_materialize(plan, &view, out);
 }
 
-Status plan_slice_by_size(Plan *plan, const Tensor *x, IntArray offsets, IntArray size,
-                          Tensor *out) {
-    TRY(require_one_each(x, offsets, "offsets"));
-    TRY(require_one_each(x, size, "size"));
+Status plan_permute(Plan *plan, const PermuteArguments *args) {
+    return plan_permuted(plan, args->self, args->dims, "dims", args->out);
+}
+
+Status plan_single_transpose(Plan *plan, const SingleTransposeArguments *args) {
+    return plan_permuted(plan, args->x, args->perm, "perm", args->y);
+}
+
+Status plan_single_slice(Plan *plan, const SingleSliceArguments *args) {
+    const Tensor *x = args->x;
+    TRY(require_one_each(x, args->offsets, "offsets"));
+    TRY(require_one_each(x, args->size, "size"));
     Tensor view = *x;
     for (int axis = 0; axis < x->rank; axis++) {
-        int64_t start = offsets.values[axis], count = size.values[axis], length = x->dims[axis];
+        int64_t start = args->offsets.values[axis], count = args->size.values[axis],
+                length = x->dims[axis];
         if (start < 0 || start > length || count < -1 || count > length - start) {
             return INVALID("offsets %s and size %s leave %s, whose shape is %s; keep them inside",
-                           DIMS_TEXT(offsets.values, x->rank), DIMS_TEXT(size.values, x->rank),
-                           x->name, SHAPE_TEXT(&x->shape));
+                           DIMS_TEXT(args->offsets.values, x->rank),
+                           DIMS_TEXT(args->size.values, x->rank), x->name, SHAPE_TEXT(&x->shape));
         }
         view = view_slice(&view, axis, start, count < 0 ? length - start : count, 1);
     }
-    return plan_materialize(plan, &view, out);
+    return plan_materialize(plan, &view, args->y);
 }
 
-Status plan_broadcast_to(Plan *plan, const Tensor *x, IntArray shape, Tensor *out) {
+Status plan_single_broadcast_to(Plan *plan, const SingleBroadcastToArguments *args) {
+    const Tensor *x = args->x;
+    IntArray shape = args->shape;
     int64_t dims[MAX_RANK] = {0};
     for (int64_t axis = 0; axis < min_i64(shape.count, MAX_RANK); axis++) {
         int64_t own = axis - (shape.count - x->rank);
@@ -114,25 +140,26 @@ Status plan_broadcast_to(Plan *plan, const Tensor *x, IntArray shape, Tensor *ou
     }
     Shape target;
     TRY(read_shape((IntArray){dims, shape.count}, x->dtype, "shape", &target));
-    TRY(require_same_dtype(out, x));
-    TRY(plan_output(plan, out, x->dtype, &target));
-    return plan_copy(plan, x, out);
+    TRY(require_same_dtype(args->y, x));
+    TRY(plan_output(plan, args->y, x->dtype, &target));
+    return plan_copy(plan, x, args->y);
 }
 
 static int64_t slice_bound(int64_t given, int64_t length) {
     return given < 0 ? max_i64(given + length, 0) : min_i64(given, length);
 }
 
-Status plan_slice(Plan *plan, const Tensor *self, int64_t dim, int64_t start, int64_t end,
-                  int64_t step, Tensor *out) {
+Status plan_slice(Plan *plan, const SliceArguments *args) {
+    const Tensor *self = args->self;
+    int64_t step = args->step;
     int axis = 0;
     TRY(require_rank(self, 1, MAX_RANK));
-    TRY(read_axis(self, dim, "dim", &axis));
+    TRY(read_axis(self, args->dim, "dim", &axis));
     if (step < 1) {
         return INVALID("step is %" PRId64 "; use a positive one, and aclnnFlip to reverse", step);
     }
-    int64_t first = slice_bound(start, self->dims[axis]);
-    int64_t span = max_i64(slice_bound(end, self->dims[axis]) - first, 0);
+    int64_t first = slice_bound(args->start, self->dims[axis]);
+    int64_t span = max_i64(slice_bound(args->end, self->dims[axis]) - first, 0);
     Tensor slice = view_slice(self, axis, first, ceil_div(span, step), step);
-    return plan_materialize(plan, &slice, out);
+    return plan_materialize(plan, &slice, args->out);
 }

@@ -1,6 +1,4 @@
 /* Distances between rows, from their differences in float64: near points lose no digits. */
-#include "ops/linear_algebra/distance.h"
-
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
 #include "ops/linear_algebra/matrices.h"
@@ -91,7 +89,6 @@ static Status read_pairs(const Tensor *x1, const Tensor *x2, double p, Pairs *jo
                          Tensor *second) {
     TRY(require_rank(x1, 2, MAX_RANK));
     TRY(require_rank(x2, 2, MAX_RANK));
-    TRY(require_same_dtype(x2, x1));
     if (!(p >= 0)) {
         return INVALID("p is %g; give an order of 0 or more", p);
     }
@@ -142,44 +139,44 @@ static Status plan_distances(Plan *plan, Pairs job, const Tensor *x1, const Tens
     return plan_copy(plan, &result, out);
 }
 
-Status plan_cdist(Plan *plan, const Tensor *x1, const Tensor *x2, double p, int64_t compute_mode,
-                  Tensor *out) {
-    if (compute_mode < 0 || compute_mode > 2) {
-        return INVALID("computeMode is %" PRId64 "; use 0, 1 or 2", compute_mode);
+Status plan_cdist(Plan *plan, const CdistArguments *args) {
+    if (args->compute_mode < 0 || args->compute_mode > 2) {
+        return INVALID("computeMode is %" PRId64 "; use 0, 1 or 2", args->compute_mode);
     }
     Pairs job;
     Tensor first, second;
-    TRY(read_pairs(x1, x2, p, &job, &first, &second));
+    TRY(read_pairs(args->x1, args->x2, args->p, &job, &first, &second));
     Shape shape = matrices_shape(&first, job.rows1, job.rows2);
-    return plan_distances(plan, job, &first, &second, &shape, out);
+    return plan_distances(plan, job, &first, &second, &shape, args->out);
 }
 
-Status plan_pdist(Plan *plan, const Tensor *self, double p, Tensor *out) {
+Status plan_pdist(Plan *plan, const PdistArguments *args) {
+    const Tensor *self = args->self;
     Pairs job;
     Tensor first, second;
     TRY(require_rank(self, 2, 2));
-    TRY(read_pairs(self, self, p, &job, &first, &second));
+    TRY(read_pairs(self, self, args->p, &job, &first, &second));
     job.is_condensed = true;
     int64_t count = saturating_mul(job.rows1, max_i64(job.rows1 - 1, 0)) / 2;
-    return plan_distances(plan, job, self, self, SHAPE(count), out);
+    return plan_distances(plan, job, self, self, SHAPE(count), args->out);
 }
 
-Status plan_cdist_backward(Plan *plan, const Tensor *grad, const Tensor *x1, const Tensor *x2,
-                           const Tensor *cdist, double p, Tensor *out) {
+Status plan_cdist_backward(Plan *plan, const CdistBackwardArguments *args) {
+    Tensor *out = args->out;
     Pairs job;
     Tensor first, second, result;
-    TRY(read_pairs(x1, x2, p == -1 ? INFINITY : p, &job, &first, &second));
+    TRY(read_pairs(args->x1, args->x2, args->p == -1 ? INFINITY : args->p, &job, &first, &second));
     Shape shape = matrices_shape(&first, job.rows1, job.rows2);
-    TRY(require_shape(grad, &shape));
-    TRY(require_shape(cdist, &shape));
-    TRY(plan_output(plan, out, x1->dtype, &first.shape));
+    TRY(require_shape(args->grad, &shape));
+    TRY(require_shape(args->cdist, &shape));
+    TRY(plan_output(plan, out, args->x1->dtype, &first.shape));
     if (tensor_count(out) == 0) {
         return ACL_SUCCESS;
     }
     TRY(stage_reals(plan, &first, &job.x1));
     TRY(stage_reals(plan, &second, &job.x2));
-    TRY(stage_reals(plan, grad, &job.grad));
-    TRY(stage_reals(plan, cdist, &job.distances));
+    TRY(stage_reals(plan, args->grad, &job.grad));
+    TRY(stage_reals(plan, args->cdist, &job.distances));
     TRY(stage_output(plan, out, DT_F64, &result));
     job.out = result.place;
     TRY(STEP(plan, differentiate, job, matrix_count(&first) * job.rows1,
@@ -188,21 +185,26 @@ Status plan_cdist_backward(Plan *plan, const Tensor *grad, const Tensor *x1, con
     return plan_copy(plan, &result, out);
 }
 
-Status plan_cdist_grad(Plan *plan, const Tensor *grad, const Tensor *x1, const Tensor *x2,
-                       const Tensor *cdist, double p, Tensor *y) {
+Status plan_single_cdist_grad(Plan *plan, const SingleCdistGradArguments *args) {
+    const Tensor *x1 = args->x1;
     TRY(require_rank(x1, 3, MAX_RANK));
-    TRY(require_rank(y, 2, x1->rank - 1));
-    TRY(require_shape(grad, &x1->shape));
-    TRY(require_shape(x2, &x1->shape));
-    TRY(require_shape(cdist, &x1->shape));
+    TRY(require_rank(args->y, 2, x1->rank - 1));
+    TRY(require_shape(args->grad, &x1->shape));
+    TRY(require_shape(args->x2, &x1->shape));
+    TRY(require_shape(args->cdist, &x1->shape));
     if (tensor_count(x1) == 0) {
-        return plan_copy(plan, INTEGER(0), y);
+        return plan_copy(plan, INTEGER(0), args->y);
     }
     int last = x1->rank - 1;
-    Tensor grads = view_select(grad, last, 0), distances = view_select(cdist, last, 0);
-    Tensor first = view_select(x1, last - 1, 0), second = view_select(x2, last - 2, 0);
-    Tensor each = TEMPORARY_OF(DT_F64), total = *y;
-    TRY(plan_cdist_backward(plan, &grads, &first, &second, &distances, p, &each));
+    Tensor grads = view_select(args->grad, last, 0), distances = view_select(args->cdist, last, 0);
+    Tensor first = view_select(x1, last - 1, 0), second = view_select(args->x2, last - 2, 0);
+    Tensor each = TEMPORARY_OF(DT_F64), total = *args->y;
+    TRY(plan_cdist_backward(plan, &(CdistBackwardArguments){.grad = &grads,
+                                                            .x1 = &first,
+                                                            .x2 = &second,
+                                                            .cdist = &distances,
+                                                            .p = args->p,
+                                                            .out = &each}));
     while (total.rank < each.rank) {
         total = view_unsqueeze(&total, 0);
     }

@@ -23,7 +23,9 @@ static Status factorise(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_linalg_qr(Plan *plan, const Tensor *self, int64_t mode, Tensor *q_out, Tensor *r_out) {
+Status plan_linalg_qr(Plan *plan, const LinalgQrArguments *args) {
+    const Tensor *self = args->self;
+    int64_t mode = args->mode;
     TRY(require_rank(self, 2, MAX_RANK));
     if (mode < MODE_REDUCED || mode > MODE_R) {
         return INVALID("mode is %" PRId64 "; use 0 (reduced), 1 (complete) or 2 (R alone)", mode);
@@ -34,9 +36,9 @@ Status plan_linalg_qr(Plan *plan, const Tensor *self, int64_t mode, Tensor *q_ou
     Tensor a, q, r;
     TRY(plan_matrices(plan, self, rows, q_columns, &q));
     TRY(plan_matrices(plan, self, inner, columns, &r));
-    TRY(mode == MODE_R ? plan_unused_output(plan, q_out, self->dtype)
-                       : plan_output(plan, q_out, self->dtype, &q.shape));
-    TRY(plan_output(plan, r_out, self->dtype, &r.shape));
+    TRY(mode == MODE_R ? plan_unused_output(plan, args->q_out, self->dtype)
+                       : plan_output(plan, args->q_out, self->dtype, &q.shape));
+    TRY(plan_output(plan, args->r_out, self->dtype, &r.shape));
     if (tensor_count(&q) == 0 && tensor_count(&r) == 0) {
         return ACL_SUCCESS;
     }
@@ -45,6 +47,6 @@ Status plan_linalg_qr(Plan *plan, const Tensor *self, int64_t mode, Tensor *q_ou
     Qr job = {a.place, q.place, r.place, rows, columns, q_columns, inner};
     TRY(STEP(plan, factorise, job, matrix_count(self), factorisation_cost(rows, columns),
              UPDATES(&a), WRITES(&q), UPDATES(&r)));
-    TRY(plan_copy(plan, &r, r_out));
-    return mode == MODE_R ? ACL_SUCCESS : plan_copy(plan, &q, q_out);
+    TRY(plan_copy(plan, &r, args->r_out));
+    return mode == MODE_R ? ACL_SUCCESS : plan_copy(plan, &q, args->q_out);
 }

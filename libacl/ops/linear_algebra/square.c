@@ -178,22 +178,23 @@ static Status plan_squares(Plan *plan, StepFunction *run, const Tensor *self, bo
     return plan_copy(plan, &a, out);
 }
 
-Status plan_linalg_cholesky(Plan *plan, const Tensor *self, bool upper, Tensor *out) {
-    return plan_squares(plan, factorise_lower, self, upper, out);
+Status plan_linalg_cholesky(Plan *plan, const LinalgCholeskyArguments *args) {
+    return plan_squares(plan, factorise_lower, args->self, args->upper, args->out);
 }
 
-Status plan_inverse(Plan *plan, const Tensor *self, Tensor *out) {
-    return plan_squares(plan, invert, self, false, out);
+Status plan_inverse(Plan *plan, const InverseArguments *args) {
+    return plan_squares(plan, invert, args->self, false, args->out);
 }
 
-Status plan_slogdet(Plan *plan, const Tensor *self, Tensor *sign_out, Tensor *log_out) {
+Status plan_slogdet(Plan *plan, const SlogdetArguments *args) {
+    const Tensor *self = args->self;
     TRY(require_squares(self));
     Shape batch = self->shape, pairs = self->shape;
     batch.rank -= 2;
     pairs.rank -= 1;
     pairs.dims[batch.rank] = 2;
-    TRY(plan_output(plan, sign_out, self->dtype, &batch));
-    TRY(plan_output(plan, log_out, self->dtype, &batch));
+    TRY(plan_output(plan, args->sign_out, self->dtype, &batch));
+    TRY(plan_output(plan, args->log_out, self->dtype, &batch));
     Tensor a = TEMPORARY_OF(DT_F64), results;
     TRY(plan_copy(plan, self, &a));
     TRY(plan_temporary(plan, &results, DT_F64, &pairs));
@@ -203,6 +204,6 @@ Status plan_slogdet(Plan *plan, const Tensor *self, Tensor *sign_out, Tensor *lo
              UPDATES(&a), WRITES(&results)));
     Tensor signs = view_select(&results, batch.rank, 0);
     Tensor logarithms = view_select(&results, batch.rank, 1);
-    TRY(plan_copy(plan, &signs, sign_out));
-    return plan_copy(plan, &logarithms, log_out);
+    TRY(plan_copy(plan, &signs, args->sign_out));
+    return plan_copy(plan, &logarithms, args->log_out);
 }

@@ -246,22 +246,24 @@ static Status decompose(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_svd(Plan *plan, const Tensor *self, bool full_matrices, bool compute_uv, Tensor *sigma,
-                Tensor *u_out, Tensor *v_out) {
+Status plan_svd(Plan *plan, const SvdArguments *args) {
+    const Tensor *self = args->self;
+    bool compute_uv = args->compute_uv;
     TRY(require_rank(self, 2, MAX_RANK));
     int rank = self->rank;
     bool is_wide = self->dims[rank - 2] < self->dims[rank - 1];
     Tensor tall = is_wide ? view_transposed_matrices(self) : *self;
-    Tensor *left = is_wide ? v_out : u_out, *right = is_wide ? u_out : v_out;
+    Tensor *left = is_wide ? args->v_out : args->u_out,
+           *right = is_wide ? args->u_out : args->v_out;
     int64_t rows = tall.dims[rank - 2], order = tall.dims[rank - 1];
-    int64_t u_columns = !compute_uv ? 0 : full_matrices ? rows : order;
+    int64_t u_columns = !compute_uv ? 0 : args->full_matrices ? rows : order;
 
     Tensor a, values, u, v, scratch;
     TRY(plan_matrices(plan, self, order, 1, &values));
     TRY(plan_matrices(plan, self, rows, u_columns, &u));
     TRY(plan_matrices(plan, self, order, compute_uv ? order : 0, &v));
     values = view_select(&values, rank - 1, 0);
-    TRY(plan_output(plan, sigma, self->dtype, &values.shape));
+    TRY(plan_output(plan, args->sigma, self->dtype, &values.shape));
     if (compute_uv) {
         TRY(plan_output(plan, left, self->dtype, &u.shape));
         TRY(plan_output(plan, right, self->dtype, &v.shape));
@@ -281,5 +283,5 @@ Status plan_svd(Plan *plan, const Tensor *self, bool full_matrices, bool compute
         TRY(plan_copy(plan, &u, left));
         TRY(plan_copy(plan, &v, right));
     }
-    return plan_copy(plan, &values, sigma);
+    return plan_copy(plan, &values, args->sigma);
 }

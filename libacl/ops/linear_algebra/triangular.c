@@ -53,7 +53,6 @@ static Status substitute(const void *parameters, const Work *work) {
 static Status read_system(const Tensor *a, const Tensor *b, Shape *a_shape, Shape *b_shape) {
     TRY(require_rank(a, 2, MAX_RANK));
     TRY(require_rank(b, 2, MAX_RANK));
-    TRY(require_same_dtype(a, b));
     int64_t order = b->dims[b->rank - 2];
     *a_shape = b->shape;
     a_shape->dims[b->rank - 1] = order;
@@ -69,20 +68,22 @@ static Status read_system(const Tensor *a, const Tensor *b, Shape *a_shape, Shap
     return ACL_SUCCESS;
 }
 
-Status plan_triangular_solve(Plan *plan, const Tensor *self, const Tensor *a, bool upper,
-                             bool transpose, bool unitriangular, Tensor *x_out, Tensor *m_out) {
+Status plan_triangular_solve(Plan *plan, const TriangularSolveArguments *args) {
+    const Tensor *self = args->self;
+    const Tensor *a = args->a;
+    Tensor *x_out = args->x_out;
     Shape a_shape, x_shape;
     TRY(read_system(a, self, &a_shape, &x_shape));
     TRY(plan_output(plan, x_out, self->dtype, &x_shape));
-    TRY(plan_output(plan, m_out, a->dtype, &a_shape));
-    TRY(plan_copy(plan, a, m_out));
+    TRY(plan_output(plan, args->m_out, a->dtype, &a_shape));
+    TRY(plan_copy(plan, a, args->m_out));
     if (tensor_count(x_out) == 0) {
         return ACL_SUCCESS;
     }
     int rank = x_shape.rank;
     DType wide = dtype_promote(self->dtype, DT_F64);
     Tensor matrices = view_expand(a, &a_shape), x;
-    if (transpose) {
+    if (args->transpose) {
         matrices = view_transpose(&matrices, rank - 2, rank - 1);
     }
     TRY(stage_input(plan, &matrices, wide, &matrices));
@@ -93,8 +94,8 @@ Status plan_triangular_solve(Plan *plan, const Tensor *self, const Tensor *a, bo
                         .order = x.dims[rank - 2],
                         .columns = x.dims[rank - 1],
                         .strips = ceil_div(x.dims[rank - 1], SOLVED_STRIP),
-                        .is_upper = upper != transpose,
-                        .has_unit_diagonal = unitriangular,
+                        .is_upper = args->upper != args->transpose,
+                        .has_unit_diagonal = args->unitriangular,
                         .is_complex = wide != DT_F64};
     TRY(STEP(plan, substitute, job, shape_product(&x_shape, 0, rank - 2) * job.strips,
              saturating_mul(job.order * job.order,

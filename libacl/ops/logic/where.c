@@ -24,14 +24,15 @@ Status plan_where(Plan *plan, DType dtype, const Tensor *condition, const Tensor
     return plan_map_loop(plan, function, 0, operands, COUNT_OF(operands));
 }
 
-Status plan_s_where(Plan *plan, const Tensor *condition, const Tensor *self, const Tensor *other,
-                    Tensor *out) {
+Status plan_s_where(Plan *plan, const SWhereArguments *args) {
+    Tensor *out = args->out;
     /* torch_npu sends a Python number as a rank-0 tensor of the widest type, and only `out` shows
      * that it does not count as one. */
-    DType dtype = result_dtype(TENSORS(self, other));
+    DType dtype = result_dtype(TENSORS(args->self, args->other));
     bool narrows = out->dtype != DT_NONE && dtype_category(out->dtype) == dtype_category(dtype) &&
                    dtype_size(out->dtype) < dtype_size(dtype);
-    return plan_where(plan, narrows ? out->dtype : dtype, condition, self, other, out);
+    return plan_where(plan, narrows ? out->dtype : dtype, args->condition, args->self, args->other,
+                      out);
 }
 
 typedef struct MaskedStores {
@@ -70,16 +71,17 @@ static Status plan_masked_stores(Plan *plan, const Tensor *self, const Tensor *m
                 UPDATES(self));
 }
 
-Status plan_inplace_masked_fill_tensor(Plan *plan, Tensor *self, const Tensor *mask,
-                                       const Tensor *value) {
+Status plan_inplace_masked_fill_tensor(Plan *plan, const InplaceMaskedFillTensorArguments *args) {
+    Tensor *self = args->self;
+    const Tensor *mask = args->mask;
     Shape shape = self->shape;
     if (!shape_broadcast(&shape, &mask->shape) || !shape_equal(&shape, &self->shape)) {
         return INVALID("mask has the shape %s; it must broadcast to that of self, %s",
                        SHAPE_TEXT(&mask->shape), SHAPE_TEXT(&self->shape));
     }
     Tensor element;
-    TRY(read_one_element(value, &element));
-    TRY(require_fits(value, self->dtype));
+    TRY(read_one_element(args->value, &element));
+    TRY(require_fits(args->value, self->dtype));
     if (view_overlaps_itself(self)) {
         return plan_masked_stores(plan, self, mask, &element);
     }

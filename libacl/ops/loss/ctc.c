@@ -195,52 +195,48 @@ static Shape read_alpha_shape(const Tensor *log_alpha, Ctc *ctc) {
 
 enum { STATE_COST = 256 };
 
-Status plan_ctc_loss(Plan *plan, const Tensor *log_probs, const Tensor *targets,
-                     IntArray input_lengths, IntArray target_lengths, int64_t blank,
-                     bool zero_infinity, Tensor *neg_log_likelihood, Tensor *log_alpha) {
-    (void)zero_infinity;
+Status plan_ctc_loss(Plan *plan, const CtcLossArguments *args) {
+    Tensor *log_alpha = args->log_alpha;
     Ctc ctc;
-    TRY(plan_inputs(plan, log_probs, targets, input_lengths, target_lengths, blank, &ctc));
+    TRY(plan_inputs(plan, args->log_probs, args->targets, args->input_lengths, args->target_lengths,
+                    args->blank, &ctc));
     Shape alpha_shape = read_alpha_shape(log_alpha, &ctc);
-    TRY(plan_output(plan, neg_log_likelihood, log_probs->dtype, SHAPE(ctc.batch)));
-    TRY(plan_output(plan, log_alpha, log_probs->dtype, &alpha_shape));
+    TRY(plan_output(plan, args->neg_log_likelihood, args->log_probs->dtype, SHAPE(ctc.batch)));
+    TRY(plan_output(plan, log_alpha, args->log_probs->dtype, &alpha_shape));
     Tensor loss, alpha;
-    TRY(stage_output(plan, neg_log_likelihood, DT_F64, &loss));
+    TRY(stage_output(plan, args->neg_log_likelihood, DT_F64, &loss));
     TRY(stage_output(plan, log_alpha, DT_F64, &alpha));
     ctc.loss = loss.place;
     ctc.alpha = alpha.place;
     TRY(STEP(plan, run_forward, ctc, ctc.batch, ctc.times * ctc.width * STATE_COST,
              READS(ctc.log_probs), READS(ctc.targets), WRITES(&loss), WRITES(&alpha)));
-    TRY(plan_copy(plan, &loss, neg_log_likelihood));
+    TRY(plan_copy(plan, &loss, args->neg_log_likelihood));
     return plan_copy(plan, &alpha, log_alpha);
 }
 
-Status plan_ctc_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *log_probs,
-                              const Tensor *targets, IntArray input_lengths,
-                              IntArray target_lengths, const Tensor *neg_log_likelihood,
-                              const Tensor *log_alpha, int64_t blank, bool zero_infinity,
-                              Tensor *grad_input) {
+Status plan_ctc_loss_backward(Plan *plan, const CtcLossBackwardArguments *args) {
     Ctc ctc;
-    TRY(plan_inputs(plan, log_probs, targets, input_lengths, target_lengths, blank, &ctc));
-    Shape alpha_shape = read_alpha_shape(log_alpha, &ctc);
-    TRY(require_shape(log_alpha, &alpha_shape));
-    TRY(require_shape(neg_log_likelihood, SHAPE(ctc.batch)));
-    TRY(require_shape(grad_output, SHAPE(ctc.batch)));
-    TRY(plan_output(plan, grad_input, log_probs->dtype, &log_probs->shape));
+    TRY(plan_inputs(plan, args->log_probs, args->targets, args->input_lengths, args->target_lengths,
+                    args->blank, &ctc));
+    Shape alpha_shape = read_alpha_shape(args->log_alpha, &ctc);
+    TRY(require_shape(args->log_alpha, &alpha_shape));
+    TRY(require_shape(args->neg_log_likelihood, SHAPE(ctc.batch)));
+    TRY(require_shape(args->grad_output, SHAPE(ctc.batch)));
+    TRY(plan_output(plan, args->grad_input, args->log_probs->dtype, &args->log_probs->shape));
     Tensor scale, loss, alpha, beta, grad;
-    TRY(stage_input(plan, grad_output, DT_F64, &scale));
-    TRY(stage_input(plan, neg_log_likelihood, DT_F64, &loss));
-    TRY(stage_input(plan, log_alpha, DT_F64, &alpha));
+    TRY(stage_input(plan, args->grad_output, DT_F64, &scale));
+    TRY(stage_input(plan, args->neg_log_likelihood, DT_F64, &loss));
+    TRY(stage_input(plan, args->log_alpha, DT_F64, &alpha));
     TRY(plan_temporary(plan, &beta, DT_F64, SHAPE(ctc.batch, ctc.width)));
-    TRY(stage_output(plan, grad_input, DT_F64, &grad));
+    TRY(stage_output(plan, args->grad_input, DT_F64, &grad));
     ctc.grad_output = scale.place;
     ctc.loss = loss.place;
     ctc.alpha = alpha.place;
     ctc.beta = beta.place;
     ctc.grad_input = grad.place;
-    ctc.zero_infinity = zero_infinity;
+    ctc.zero_infinity = args->zero_infinity;
     TRY(STEP(plan, run_backward, ctc, ctc.batch, ctc.times * (ctc.width + ctc.classes) * STATE_COST,
              READS(ctc.log_probs), READS(ctc.targets), READS(&scale), READS(&loss), READS(&alpha),
              WRITES(&grad), SCRATCH(&beta)));
-    return plan_copy(plan, &grad, grad_input);
+    return plan_copy(plan, &grad, args->grad_input);
 }

@@ -52,9 +52,11 @@ static Status run_margins(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_multilabel_margin_loss(Plan *plan, const Tensor *self, const Tensor *target,
-                                   int64_t reduction, Tensor *out, Tensor *is_target) {
-    TRY(require_reduction(reduction));
+Status plan_multilabel_margin_loss(Plan *plan, const MultilabelMarginLossArguments *args) {
+    const Tensor *self = args->self;
+    const Tensor *target = args->target;
+    Tensor *is_target = args->is_target;
+    TRY(require_reduction(args->reduction));
     TRY(require_rank(self, 0, 2));
     int64_t samples = self->rank == 2 ? self->dims[0] : 1;
     int64_t classes = self->rank > 0 ? self->dims[self->rank - 1] : 1;
@@ -78,9 +80,9 @@ Status plan_multilabel_margin_loss(Plan *plan, const Tensor *self, const Tensor 
     TRY(STEP(plan, run_margins, margins, samples, classes * 64, READS(&scores), READS(&targets),
              WRITES(&flags), WRITES(&losses)));
     TRY(plan_copy(plan, &flags, is_target));
-    bool each = reduction == LOSS_NONE && self->rank == 2;
+    bool each = args->reduction == LOSS_NONE && self->rank == 2;
     Reduction total = REDUCTION(sum, DT_F64, each ? 0 : AXIS(0), false);
     total.result = self->dtype;
-    total.divisor = reduction == LOSS_MEAN ? (double)samples : 1;
-    return plan_reduce(plan, &total, &losses, out);
+    total.divisor = args->reduction == LOSS_MEAN ? (double)samples : 1;
+    return plan_reduce(plan, &total, &losses, args->out);
 }

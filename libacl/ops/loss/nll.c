@@ -159,32 +159,26 @@ static Status plan_backward(Plan *plan, const Tensor *grad_output, const Tensor 
     return plan_pick(plan, &targets, grad_input, &picked, true);
 }
 
-Status plan_nll_loss(Plan *plan, const Tensor *self, const Tensor *target, const Tensor *weight,
-                     int64_t reduction, int64_t ignore_index, Tensor *out, Tensor *total_weight) {
-    TRY(require_rank(self, 1, 2));
-    return plan_forward(plan, self, target, weight, reduction, ignore_index, out, total_weight);
+Status plan_nll_loss(Plan *plan, const NllLossArguments *args) {
+    TRY(require_rank(args->self, 1, 2));
+    return plan_forward(plan, args->self, args->target, args->weight, args->reduction,
+                        args->ignore_index, args->out, args->total_weight);
 }
 
-Status plan_nll_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                              const Tensor *target, const Tensor *weight, int64_t reduction,
-                              int64_t ignore_index, const Tensor *total_weight,
-                              Tensor *grad_input) {
-    TRY(require_rank(self, 1, 2));
-    return plan_backward(plan, grad_output, self, target, weight, reduction, ignore_index,
-                         total_weight, grad_input);
+Status plan_nll_loss_backward(Plan *plan, const NllLossBackwardArguments *args) {
+    TRY(require_rank(args->self, 1, 2));
+    return plan_backward(plan, args->grad_output, args->self, args->target, args->weight,
+                         args->reduction, args->ignore_index, args->total_weight, args->grad_input);
 }
 
-Status plan_nll_loss2d(Plan *plan, const Tensor *self, const Tensor *target, const Tensor *weight,
-                       int64_t reduction, int64_t ignore_index, Tensor *out, Tensor *total_weight) {
-    TRY(require_rank(self, 4, 4));
-    return plan_forward(plan, self, target, weight, reduction, ignore_index, out, total_weight);
+Status plan_nll_loss2d(Plan *plan, const NllLoss2dArguments *args) {
+    TRY(require_rank(args->self, 4, 4));
+    return plan_forward(plan, args->self, args->target, args->weight, args->reduction,
+                        args->ignore_index, args->out, args->total_weight);
 }
 
-Status plan_nll_loss2d_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                                const Tensor *target, const Tensor *weight, int64_t reduction,
-                                int64_t ignore_index, const Tensor *total_weight,
-                                Tensor *grad_input) {
-    TRY(require_rank(self, 4, 4));
-    return plan_backward(plan, grad_output, self, target, weight, reduction, ignore_index,
-                         total_weight, grad_input);
+Status plan_nll_loss2d_backward(Plan *plan, const NllLoss2dBackwardArguments *args) {
+    TRY(require_rank(args->self, 4, 4));
+    return plan_backward(plan, args->grad_output, args->self, args->target, args->weight,
+                         args->reduction, args->ignore_index, args->total_weight, args->grad_input);
 }

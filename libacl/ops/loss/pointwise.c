@@ -52,105 +52,93 @@ static Status plan_gradient(Plan *plan, const MapKernel *kernel, int64_t reducti
     return plan_map(plan, kernel, wide, out, operands, count + 1);
 }
 
-Status plan_mse_loss(Plan *plan, const Tensor *self, const Tensor *target, int64_t reduction,
-                     Tensor *out) {
-    return LOSS(plan, mse_loss, reduction, out, self, target);
+Status plan_mse_loss(Plan *plan, const MseLossArguments *args) {
+    return LOSS(plan, mse_loss, args->reduction, args->out, args->self, args->target);
 }
 
-Status plan_mse_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                              const Tensor *target, int64_t reduction, Tensor *grad_input) {
-    return GRADIENT(plan, mse_loss_backward, reduction, grad_output, grad_input, self, target);
+Status plan_mse_loss_backward(Plan *plan, const MseLossBackwardArguments *args) {
+    return GRADIENT(plan, mse_loss_backward, args->reduction, args->grad_output, args->grad_input,
+                    args->self, args->target);
 }
 
-Status plan_l1_loss(Plan *plan, const Tensor *self, const Tensor *target, int64_t reduction,
-                    Tensor *out) {
-    return LOSS(plan, l1_loss, reduction, out, self, target);
+Status plan_l1_loss(Plan *plan, const L1LossArguments *args) {
+    return LOSS(plan, l1_loss, args->reduction, args->out, args->self, args->target);
 }
 
-Status plan_l1_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                             const Tensor *target, int64_t reduction, Tensor *grad_input) {
-    return GRADIENT(plan, l1_loss_backward, reduction, grad_output, grad_input, self, target);
+Status plan_l1_loss_backward(Plan *plan, const L1LossBackwardArguments *args) {
+    return GRADIENT(plan, l1_loss_backward, args->reduction, args->grad_output, args->grad_input,
+                    args->self, args->target);
 }
 
-Status plan_soft_margin_loss(Plan *plan, const Tensor *self, const Tensor *target,
-                             int64_t reduction, Tensor *out) {
-    return LOSS(plan, soft_margin_loss, reduction, out, self, target);
+Status plan_soft_margin_loss(Plan *plan, const SoftMarginLossArguments *args) {
+    return LOSS(plan, soft_margin_loss, args->reduction, args->out, args->self, args->target);
 }
 
-Status plan_soft_margin_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                                      const Tensor *target, int64_t reduction, Tensor *grad_input) {
-    return GRADIENT(plan, soft_margin_loss_backward, reduction, grad_output, grad_input, self,
-                    target);
+Status plan_soft_margin_loss_backward(Plan *plan, const SoftMarginLossBackwardArguments *args) {
+    return GRADIENT(plan, soft_margin_loss_backward, args->reduction, args->grad_output,
+                    args->grad_input, args->self, args->target);
 }
 
 static Status require_beta(double beta) {
     return beta >= 0 ? ACL_SUCCESS : INVALID("beta is %g; use 0 or more", beta);
 }
 
-Status plan_smooth_l1_loss(Plan *plan, const Tensor *self, const Tensor *target, int64_t reduction,
-                           double beta, Tensor *out) {
-    TRY(require_beta(beta));
-    return LOSS(plan, smooth_l1_loss, reduction, out, self, target, REAL(beta));
+Status plan_smooth_l1_loss(Plan *plan, const SmoothL1LossArguments *args) {
+    TRY(require_beta(args->beta));
+    return LOSS(plan, smooth_l1_loss, args->reduction, args->out, args->self, args->target,
+                REAL(args->beta));
 }
 
-Status plan_smooth_l1_loss_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                                    const Tensor *target, int64_t reduction, double beta,
-                                    Tensor *grad_input) {
-    TRY(require_beta(beta));
-    return GRADIENT(plan, smooth_l1_loss_backward, reduction, grad_output, grad_input, self, target,
-                    REAL(beta));
+Status plan_smooth_l1_loss_backward(Plan *plan, const SmoothL1LossBackwardArguments *args) {
+    TRY(require_beta(args->beta));
+    return GRADIENT(plan, smooth_l1_loss_backward, args->reduction, args->grad_output,
+                    args->grad_input, args->self, args->target, REAL(args->beta));
 }
 
 #define OR_ONE(weight) ((weight) != NULL ? (weight) : REAL(1))
 
-Status plan_binary_cross_entropy(Plan *plan, const Tensor *self, const Tensor *target,
-                                 const Tensor *weight, int64_t reduction, Tensor *out) {
-    return LOSS(plan, cross_entropy, reduction, out, self, target, OR_ONE(weight));
+Status plan_binary_cross_entropy(Plan *plan, const BinaryCrossEntropyArguments *args) {
+    return LOSS(plan, cross_entropy, args->reduction, args->out, args->self, args->target,
+                OR_ONE(args->weight));
 }
 
-Status plan_binary_cross_entropy_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                                          const Tensor *target, const Tensor *weight,
-                                          int64_t reduction, Tensor *grad_input) {
-    return GRADIENT(plan, cross_entropy_backward, reduction, grad_output, grad_input, self, target,
-                    OR_ONE(weight));
+Status plan_binary_cross_entropy_backward(Plan *plan,
+                                          const BinaryCrossEntropyBackwardArguments *args) {
+    return GRADIENT(plan, cross_entropy_backward, args->reduction, args->grad_output,
+                    args->grad_input, args->self, args->target, OR_ONE(args->weight));
 }
 
-Status plan_binary_cross_entropy_with_logits(Plan *plan, const Tensor *self, const Tensor *target,
-                                             const Tensor *weight, const Tensor *pos_weight,
-                                             int64_t reduction, Tensor *out) {
-    return LOSS(plan, logit_cross_entropy, reduction, out, self, target, OR_ONE(weight),
-                OR_ONE(pos_weight));
+Status plan_binary_cross_entropy_with_logits(Plan *plan,
+                                             const BinaryCrossEntropyWithLogitsArguments *args) {
+    return LOSS(plan, logit_cross_entropy, args->reduction, args->out, args->self, args->target,
+                OR_ONE(args->weight), OR_ONE(args->pos_weight));
 }
 
-Status plan_binary_cross_entropy_with_logits_backward(Plan *plan, const Tensor *grad_output,
-                                                      const Tensor *self, const Tensor *target,
-                                                      const Tensor *weight,
-                                                      const Tensor *pos_weight, int64_t reduction,
-                                                      Tensor *grad_input) {
-    return GRADIENT(plan, logit_cross_entropy_backward, reduction, grad_output, grad_input, self,
-                    target, OR_ONE(weight), OR_ONE(pos_weight));
+Status plan_binary_cross_entropy_with_logits_backward(
+    Plan *plan, const BinaryCrossEntropyWithLogitsBackwardArguments *args) {
+    return GRADIENT(plan, logit_cross_entropy_backward, args->reduction, args->grad_output,
+                    args->grad_input, args->self, args->target, OR_ONE(args->weight),
+                    OR_ONE(args->pos_weight));
 }
 
-Status plan_kl_div(Plan *plan, const Tensor *self, const Tensor *target, int64_t reduction,
-                   bool log_target, Tensor *out) {
-    return log_target ? LOSS(plan, kl_div_log, reduction, out, self, target)
-                      : LOSS(plan, kl_div, reduction, out, self, target);
+Status plan_kl_div(Plan *plan, const KlDivArguments *args) {
+    return args->log_target
+               ? LOSS(plan, kl_div_log, args->reduction, args->out, args->self, args->target)
+               : LOSS(plan, kl_div, args->reduction, args->out, args->self, args->target);
 }
 
-Status plan_kl_div_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                            const Tensor *target, int64_t reduction, bool log_target,
-                            Tensor *grad_input) {
-    return log_target
-               ? GRADIENT(plan, kl_div_log_backward, reduction, grad_output, grad_input, self,
-                          target)
-               : GRADIENT(plan, kl_div_backward, reduction, grad_output, grad_input, self, target);
+Status plan_kl_div_backward(Plan *plan, const KlDivBackwardArguments *args) {
+    return args->log_target
+               ? GRADIENT(plan, kl_div_log_backward, args->reduction, args->grad_output,
+                          args->grad_input, args->self, args->target)
+               : GRADIENT(plan, kl_div_backward, args->reduction, args->grad_output,
+                          args->grad_input, args->self, args->target);
 }
 
-Status plan_kl_div_target_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                                   const Tensor *target, int64_t reduction, bool log_target,
-                                   Tensor *grad_input) {
-    return log_target ? GRADIENT(plan, kl_div_log_target_backward, reduction, grad_output,
-                                 grad_input, self, target)
-                      : GRADIENT(plan, kl_div_target_backward, reduction, grad_output, grad_input,
-                                 self, target);
+Status plan_kl_div_target_backward(Plan *plan, const KlDivTargetBackwardArguments *args) {
+    return args->log_target
+               ? GRADIENT(plan, kl_div_log_target_backward, args->reduction, args->grad_output,
+                          args->grad_input, args->self, args->target)
+               : GRADIENT(plan, kl_div_target_backward, args->reduction, args->grad_output,
+                          args->grad_input, args->self, args->target);
 }

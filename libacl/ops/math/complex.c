@@ -15,24 +15,25 @@ static Status plan_parts(Plan *plan, const Tensor *a, const Tensor *b, Tensor *o
     return ACL_SUCCESS;
 }
 
-Status plan_complex(Plan *plan, const Tensor *real, const Tensor *imag, Tensor *out) {
+Status plan_complex(Plan *plan, const ComplexArguments *args) {
     Tensor parts[2];
-    TRY(plan_parts(plan, real, imag, out, parts));
-    TRY(plan_copy(plan, real, &parts[0]));
-    return plan_copy(plan, imag, &parts[1]);
+    TRY(plan_parts(plan, args->real, args->imag, args->out, parts));
+    TRY(plan_copy(plan, args->real, &parts[0]));
+    return plan_copy(plan, args->imag, &parts[1]);
 }
 
-Status plan_polar(Plan *plan, const Tensor *magnitude, const Tensor *angle, Tensor *out) {
+Status plan_polar(Plan *plan, const PolarArguments *args) {
     Tensor parts[2];
-    TRY(plan_parts(plan, magnitude, angle, out, parts));
-    TRY(MAP(plan, times_cos, &parts[0], magnitude, angle));
-    return MAP(plan, times_sin, &parts[1], magnitude, angle);
+    TRY(plan_parts(plan, args->magnitude, args->angle, args->out, parts));
+    TRY(MAP(plan, times_cos, &parts[0], args->magnitude, args->angle));
+    return MAP(plan, times_sin, &parts[1], args->magnitude, args->angle);
 }
 
-Status plan_angle_v2(Plan *plan, const Tensor *self, Tensor *out) {
+Status plan_angle_v2(Plan *plan, const AngleV2Arguments *args) {
+    const Tensor *self = args->self;
     if (dtype_category(self->dtype) != CATEGORY_COMPLEX) {
-        return MAP(plan, real_angle, out, self);
+        return MAP(plan, real_angle, args->out, self);
     }
     Tensor real = view_complex_part(self, 0), imag = view_complex_part(self, 1);
-    return MAP(plan, atan2, out, &imag, &real);
+    return MAP(plan, atan2, args->out, &imag, &real);
 }

@@ -3,14 +3,13 @@
 
 #include <math.h>
 
-Status plan_logit(Plan *plan, const Tensor *self, double eps, Tensor *out) {
-    double lowest = eps < 0 ? -INFINITY : eps;
-    return MAP(plan, logit, out, self, REAL(lowest), REAL(1 - lowest));
+Status plan_logit(Plan *plan, const LogitArguments *args) {
+    double lowest = args->eps < 0 ? -INFINITY : args->eps;
+    return MAP(plan, logit, args->out, args->self, REAL(lowest), REAL(1 - lowest));
 }
 
-Status plan_logit_grad(Plan *plan, const Tensor *self, const Tensor *grad_output, double eps,
-                       Tensor *grad_input) {
-    double lowest = eps < 0 ? 0 : eps;
-    return MAP(plan, logit_backward, grad_input, grad_output, self, REAL(lowest), REAL(1 - lowest),
-               REAL(eps < 0 ? NAN : 0));
+Status plan_logit_grad(Plan *plan, const LogitGradArguments *args) {
+    double lowest = args->eps < 0 ? 0 : args->eps;
+    return MAP(plan, logit_backward, args->grad_input, args->grad_output, args->self, REAL(lowest),
+               REAL(1 - lowest), REAL(args->eps < 0 ? NAN : 0));
 }

@@ -1,4 +1,4 @@
-sources += files('complex.c', 'logit.c', 'pow.c')
+sources += files('complex.c', 'logit.c', 'pow.c', 'single.c')
 kernel_sources += files(
   'erf_kernels.c',
   'exp_kernels.c',

@@ -12,8 +12,9 @@ static const MapKernel *fixed_power(const Scalar *exponent) {
                                            : NULL;
 }
 
-Status plan_pow_tensor_scalar(Plan *plan, const Tensor *self, const Scalar *exponent, Tensor *out) {
-    DType dtype = result_dtype(TENSORS(self, exponent));
+Status plan_pow_tensor_scalar(Plan *plan, const PowTensorScalarArguments *args) {
+    const Scalar *exponent = args->exponent;
+    DType dtype = result_dtype(TENSORS(args->self, exponent));
     if (dtype_category(dtype) == CATEGORY_INT) {
         int64_t largest = INT64_MAX >> (64 - 8 * dtype_size(dtype) - (dtype == DT_U8));
         if (exponent->value.integer < 0 || exponent->value.integer > largest) {
@@ -23,6 +24,6 @@ Status plan_pow_tensor_scalar(Plan *plan, const Tensor *self, const Scalar *expo
         }
     }
     const MapKernel *kernel = fixed_power(exponent);
-    return kernel != NULL ? plan_map(plan, kernel, dtype, out, TENSORS(self))
-                          : MAP_AS(plan, pow, dtype, out, self, exponent);
+    return kernel != NULL ? plan_map(plan, kernel, dtype, args->out, TENSORS(args->self))
+                          : MAP_AS(plan, pow, dtype, args->out, args->self, exponent);
 }

@@ -3,6 +3,7 @@
 #include "engines/gemm/product.h"
 #include "engines/map/stage.h"
 #include "plan/arguments.h"
+#include "plans_matmul.h"
 #include "tensor/view.h"
 
 /* The result's shape, as matrices. */
@@ -77,9 +78,12 @@ Status plan_matmul_adding(Plan *plan, const Tensor *a, const Tensor *b, Addend a
                         addend.beta, &result);
 }
 
-Status plan_ranked_product(Plan *plan, const Tensor *a, int a_rank, const Tensor *b, int b_rank,
-                           Addend addend, Tensor *out) {
-    TRY(require_rank(a, a_rank, a_rank));
-    TRY(require_rank(b, b_rank, b_rank));
-    return plan_matmul_adding(plan, a, b, addend, out);
+Status plan_matmul(Plan *plan, const MatmulArguments *args) {
+    if (args->left_rank > 0) {
+        TRY(require_rank(args->left, args->left_rank, args->left_rank));
+        TRY(require_rank(args->right, args->right_rank, args->right_rank));
+    }
+    Addend none = {NULL, INTEGER(1), INTEGER(0)}, given = {args->addend, args->alpha, args->beta};
+    return plan_matmul_adding(plan, args->left, args->right, args->addend != NULL ? given : none,
+                              args->out);
 }

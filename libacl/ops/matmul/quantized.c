@@ -32,50 +32,49 @@ static Status check_bias(const Tensor *bias, int64_t columns) {
                         : require_shape(bias, bias->rank == 2 ? SHAPE(1, columns) : SHAPE(columns));
 }
 
-Status plan_weight_quant_batch_matmul_v2(Plan *plan, const Tensor *x, const Tensor *weight,
-                                         const Tensor *antiquantScale,
-                                         const Tensor *antiquantOffset, const Tensor *quantScale,
-                                         const Tensor *quantOffset, const Tensor *bias,
-                                         int64_t antiquantGroupSize, Tensor *y) {
-    if (quantScale != NULL || quantOffset != NULL) {
+Status plan_weight_quant_batch_matmul_v2(Plan *plan,
+                                         const WeightQuantBatchMatmulV2Arguments *args) {
+    const Tensor *x = args->x;
+    int64_t antiquant_group_size = args->antiquant_group_size;
+    if (args->quant_scale != NULL || args->quant_offset != NULL) {
         return INVALID("%s is given, but a quantised result is not implemented; pass null",
-                       (quantScale != NULL ? quantScale : quantOffset)->name);
+                       (args->quant_scale != NULL ? args->quant_scale : args->quant_offset)->name);
     }
-    if (antiquantGroupSize < 0 || antiquantGroupSize % QUANTIZED_RUN != 0) {
+    if (antiquant_group_size < 0 || antiquant_group_size % QUANTIZED_RUN != 0) {
         return INVALID("antiquantGroupSize is %" PRId64
                        "; use a multiple of %d, or 0 for no groups",
-                       antiquantGroupSize, QUANTIZED_RUN);
+                       antiquant_group_size, QUANTIZED_RUN);
     }
     TRY(require_rank(x, 2, 2));
-    Shape shape = shape_in_values(weight);
+    Shape shape = shape_in_values(args->weight);
     int64_t depth = x->dims[1];
     if (shape.rank != 2 || shape.dims[0] != depth) {
         return INVALID("weight has the shape %s and x has %s; use a matrix of %" PRId64 " rows",
                        SHAPE_TEXT(&shape), SHAPE_TEXT(&x->shape), depth);
     }
     int64_t columns = shape.dims[1];
-    TRY(check_bias(bias, columns));
+    TRY(check_bias(args->bias, columns));
 
     Tensor scales, offsets;
-    Weights weights = {weight, &scales, NULL, antiquantGroupSize};
+    Weights weights = {args->weight, &scales, NULL, antiquant_group_size};
     Shape groups = {2, {1, columns}};
-    if (antiquantGroupSize > 0) {
-        groups.dims[0] = ceil_div(depth, antiquantGroupSize);
+    if (antiquant_group_size > 0) {
+        groups.dims[0] = ceil_div(depth, antiquant_group_size);
     } else {
         weights.group_rows = round_up(depth + 1, QUANTIZED_RUN);
     }
-    TRY(read_group_values(antiquantScale, &groups, &scales));
-    if (antiquantOffset != NULL) {
-        TRY(read_group_values(antiquantOffset, &groups, &offsets));
+    TRY(read_group_values(args->antiquant_scale, &groups, &scales));
+    if (args->antiquant_offset != NULL) {
+        TRY(read_group_values(args->antiquant_offset, &groups, &offsets));
         weights.offsets = &offsets;
     }
-    TRY(plan_output(plan, y, x->dtype, SHAPE(x->dims[0], columns)));
-    return plan_quantized_product(plan, x, &weights, bias, y);
+    TRY(plan_output(plan, args->y, x->dtype, SHAPE(x->dims[0], columns)));
+    return plan_quantized_product(plan, x, &weights, args->bias, args->y);
 }
 
 /* Products read a weight as quickly in the caller's layout, and clients go on copying and indexing
  * it as plain rows, so nothing moves. */
-Status plan_trans_matmul_weight(Plan *plan, Tensor *mmWeightRef) {
+Status plan_trans_matmul_weight(Plan *plan, const TransMatmulWeightArguments *args) {
     plan->prepares_weight = true;
-    return require_rank(mmWeightRef, 2, MAX_RANK);
+    return require_rank(args->mm_weight_ref, 2, MAX_RANK);
 }

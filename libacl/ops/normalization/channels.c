@@ -34,16 +34,14 @@ static Status require_statistics(const Tensor *mean, const Tensor *spread, bool 
                 training ? "true" : "false");
 }
 
-Status plan_batch_norm(Plan *plan, const Tensor *input, const Tensor *weight, const Tensor *bias,
-                       Tensor *running_mean, Tensor *running_var, bool training, double momentum,
-                       double eps, Tensor *out, Tensor *save_mean, Tensor *save_invstd) {
+Status plan_batch_norm(Plan *plan, const BatchNormArguments *args) {
     Norm norm;
-    TRY(read_batch_norm(input, weight, training, eps, &norm));
-    norm.bias = bias;
-    norm.options.momentum = momentum;
-    Tensor *saved[] = {save_mean, save_invstd};
-    if (!training) {
-        TRY(require_statistics(running_mean, running_var, training));
+    TRY(read_batch_norm(args->input, args->weight, args->training, args->eps, &norm));
+    norm.bias = args->bias;
+    norm.options.momentum = args->momentum;
+    Tensor *saved[] = {args->save_mean, args->save_invstd};
+    if (!args->training) {
+        TRY(require_statistics(args->running_mean, args->running_var, args->training));
         /* PyTorch's own convention is that these are empty. */
         for (int i = 0; i < 2; i++) {
             if (saved[i] != NULL && saved[i]->state == TENSOR_STORED &&
@@ -52,23 +50,20 @@ Status plan_batch_norm(Plan *plan, const Tensor *input, const Tensor *weight, co
             }
         }
     }
-    return plan_normalize(plan, &norm, (Tensor *[]){running_mean, running_var}, out, saved[0],
-                          saved[1]);
+    return plan_normalize(plan, &norm, (Tensor *[]){args->running_mean, args->running_var},
+                          args->out, saved[0], saved[1]);
 }
 
-Status plan_batch_norm_backward(Plan *plan, const Tensor *grad_out, const Tensor *input,
-                                const Tensor *weight, const Tensor *running_mean,
-                                const Tensor *running_var, const Tensor *save_mean,
-                                const Tensor *save_invstd, bool training, double eps,
-                                BoolArray output_mask, Tensor *grad_input, Tensor *grad_weight,
-                                Tensor *grad_bias) {
+Status plan_batch_norm_backward(Plan *plan, const BatchNormBackwardArguments *args) {
+    bool training = args->training;
     Norm norm;
-    TRY(read_batch_norm(input, weight, training, eps, &norm));
-    const Tensor *mean = training ? save_mean : running_mean;
-    const Tensor *spread = training ? save_invstd : running_var;
+    TRY(read_batch_norm(args->input, args->weight, training, args->eps, &norm));
+    const Tensor *mean = training ? args->save_mean : args->running_mean;
+    const Tensor *spread = training ? args->save_invstd : args->running_var;
     TRY(require_statistics(mean, spread, training));
-    return plan_normalize_backward(plan, &norm, grad_out, mean, spread, output_mask,
-                                   (Tensor *[]){grad_input, grad_weight, grad_bias});
+    return plan_normalize_backward(
+        plan, &norm, args->grad_out, mean, spread, args->output_mask,
+        (Tensor *[]){args->grad_input, args->grad_weight, args->grad_bias});
 }
 
 /* `sizes` is the samples, the channels and the area. */
@@ -103,23 +98,22 @@ static Status read_group_norm(const Tensor *input, const Tensor *gamma, const in
     return ACL_SUCCESS;
 }
 
-Status plan_group_norm(Plan *plan, const Tensor *self, const Tensor *gamma, const Tensor *beta,
-                       int64_t samples, int64_t channels, int64_t area, int64_t groups, double eps,
-                       Tensor *out, Tensor *mean_out, Tensor *rstd_out) {
+Status plan_group_norm(Plan *plan, const GroupNormArguments *args) {
     Norm norm;
-    TRY(read_group_norm(self, gamma, (int64_t[]){samples, channels, area}, groups, &norm));
-    norm.bias = beta;
-    norm.options.epsilon = eps;
-    return plan_normalize(plan, &norm, NULL, out, mean_out, rstd_out);
+    TRY(read_group_norm(args->self, args->gamma,
+                        (int64_t[]){args->samples, args->channels, args->area}, args->groups,
+                        &norm));
+    norm.bias = args->beta;
+    norm.options.epsilon = args->eps;
+    return plan_normalize(plan, &norm, NULL, args->out, args->mean_out, args->rstd_out);
 }
 
-Status plan_group_norm_backward(Plan *plan, const Tensor *grad_out, const Tensor *input,
-                                const Tensor *mean, const Tensor *rstd, const Tensor *gamma,
-                                int64_t samples, int64_t channels, int64_t area, int64_t groups,
-                                BoolArray output_mask, Tensor *grad_input, Tensor *grad_gamma,
-                                Tensor *grad_beta) {
+Status plan_group_norm_backward(Plan *plan, const GroupNormBackwardArguments *args) {
     Norm norm;
-    TRY(read_group_norm(input, gamma, (int64_t[]){samples, channels, area}, groups, &norm));
-    return plan_normalize_backward(plan, &norm, grad_out, mean, rstd, output_mask,
-                                   (Tensor *[]){grad_input, grad_gamma, grad_beta});
+    TRY(read_group_norm(args->input, args->gamma,
+                        (int64_t[]){args->samples, args->channels, args->area}, args->groups,
+                        &norm));
+    return plan_normalize_backward(
+        plan, &norm, args->grad_out, args->mean, args->rstd, args->output_mask,
+        (Tensor *[]){args->grad_input, args->grad_gamma, args->grad_beta});
 }

@@ -1,6 +1,4 @@
 /* Normalisations over the last axes. */
-#include "ops/normalization/layer.h"
-
 #include "engines/map/map.h"
 #include "ops/normalization/engine.h"
 #include "plan/arguments.h"
@@ -33,28 +31,24 @@ static Status read_last_axes(const Tensor *input, IntArray last, const char *nam
     return ACL_SUCCESS;
 }
 
-Status plan_layer_norm(Plan *plan, const Tensor *input, IntArray normalized_shape,
-                       const Tensor *weight, const Tensor *bias, double eps, Tensor *out,
-                       Tensor *mean_out, Tensor *rstd_out) {
+Status plan_layer_norm(Plan *plan, const LayerNormArguments *args) {
     Norm norm;
-    TRY(read_last_axes(input, normalized_shape, "normalizedShape", eps, &norm));
-    norm.weight = weight;
-    norm.bias = bias;
-    return plan_normalize(plan, &norm, NULL, out, mean_out, rstd_out);
+    TRY(read_last_axes(args->input, args->normalized_shape, "normalizedShape", args->eps, &norm));
+    norm.weight = args->weight;
+    norm.bias = args->bias;
+    return plan_normalize(plan, &norm, NULL, args->out, args->mean_out, args->rstd_out);
 }
 
-Status plan_layer_norm_backward(Plan *plan, const Tensor *grad_out, const Tensor *input,
-                                IntArray normalized_shape, const Tensor *mean, const Tensor *rstd,
-                                const Tensor *weight, const Tensor *bias, BoolArray output_mask,
-                                Tensor *grad_input, Tensor *grad_weight, Tensor *grad_bias) {
+Status plan_layer_norm_backward(Plan *plan, const LayerNormBackwardArguments *args) {
     Norm norm;
-    TRY(read_last_axes(input, normalized_shape, "normalizedShape", 0, &norm));
-    if (bias != NULL) {
-        TRY(require_shape(bias, &norm.parameters));
+    TRY(read_last_axes(args->input, args->normalized_shape, "normalizedShape", 0, &norm));
+    if (args->bias != NULL) {
+        TRY(require_shape(args->bias, &norm.parameters));
     }
-    norm.weight = weight;
-    return plan_normalize_backward(plan, &norm, grad_out, mean, rstd, output_mask,
-                                   (Tensor *[]){grad_input, grad_weight, grad_bias});
+    norm.weight = args->weight;
+    return plan_normalize_backward(
+        plan, &norm, args->grad_out, args->mean, args->rstd, args->output_mask,
+        (Tensor *[]){args->grad_input, args->grad_weight, args->grad_bias});
 }
 
 static Status read_rms_norm(const Tensor *x, const Tensor *gamma, double epsilon, Norm *norm) {
@@ -64,49 +58,49 @@ static Status read_rms_norm(const Tensor *x, const Tensor *gamma, double epsilon
     return ACL_SUCCESS;
 }
 
-Status plan_rms_norm(Plan *plan, const Tensor *x, const Tensor *gamma, double epsilon, Tensor *y,
-                     Tensor *rstd_out) {
+Status plan_rms_norm(Plan *plan, const RmsNormArguments *args) {
     Norm norm;
-    TRY(read_rms_norm(x, gamma, epsilon, &norm));
-    return plan_normalize(plan, &norm, NULL, y, NULL, rstd_out);
+    TRY(read_rms_norm(args->x, args->gamma, args->epsilon, &norm));
+    return plan_normalize(plan, &norm, NULL, args->y, NULL, args->rstd_out);
 }
 
-Status plan_add_rms_norm(Plan *plan, const Tensor *x1, const Tensor *x2, const Tensor *gamma,
-                         double epsilon, Tensor *y_out, Tensor *rstd_out, Tensor *x_out) {
-    TRY(require_shape(x2, &x1->shape));
-    TRY(MAP(plan, add, x_out, x1, x2));
-    return plan_rms_norm(plan, x_out, gamma, epsilon, y_out, rstd_out);
+Status plan_add_rms_norm(Plan *plan, const AddRmsNormArguments *args) {
+    TRY(require_shape(args->x2, &args->x1->shape));
+    TRY(MAP(plan, add, args->x_out, args->x1, args->x2));
+    return plan_rms_norm(plan, &(RmsNormArguments){.x = args->x_out,
+                                                   .gamma = args->gamma,
+                                                   .epsilon = args->epsilon,
+                                                   .y = args->y_out,
+                                                   .rstd_out = args->rstd_out});
 }
 
-Status plan_rms_norm_grad(Plan *plan, const Tensor *dy, const Tensor *x, const Tensor *rstd,
-                          const Tensor *gamma, Tensor *dx, Tensor *dgamma) {
+Status plan_rms_norm_grad(Plan *plan, const RmsNormGradArguments *args) {
     Norm norm;
-    TRY(read_rms_norm(x, gamma, 0, &norm));
+    TRY(read_rms_norm(args->x, args->gamma, 0, &norm));
     BoolArray mask = {(const bool[]){true, true, false}, 3};
-    return plan_normalize_backward(plan, &norm, dy, NULL, rstd, mask,
-                                   (Tensor *[]){dx, dgamma, NULL});
+    return plan_normalize_backward(plan, &norm, args->dy, NULL, args->rstd, mask,
+                                   (Tensor *[]){args->dx, args->dgamma, NULL});
 }
 
-Status plan_single_layer_norm(Plan *plan, const Tensor *x, const Tensor *gamma, const Tensor *beta,
-                              int64_t norm_axis, int64_t params_axis, double epsilon, Tensor *y,
-                              Tensor *mean, Tensor *variance) {
+Status plan_single_layer_norm(Plan *plan, const SingleLayerNormArguments *args) {
+    const Tensor *x = args->x;
     int first = 0, first_of_parameters = 0;
-    TRY(read_axis(x, norm_axis, "begin_norm_axis", &first));
-    TRY(read_axis(x, params_axis, "begin_params_axis", &first_of_parameters));
-    Norm norm = norm_from_axis(x, first, epsilon);
+    TRY(read_axis(x, args->begin_norm_axis, "begin_norm_axis", &first));
+    TRY(read_axis(x, args->begin_params_axis, "begin_params_axis", &first_of_parameters));
+    Norm norm = norm_from_axis(x, first, args->epsilon);
     norm.options.saves_variance = true;
     if (first == first_of_parameters) {
-        norm.weight = gamma;
-        norm.bias = beta;
-        return plan_normalize(plan, &norm, NULL, y, mean, variance);
+        norm.weight = args->gamma;
+        norm.bias = args->beta;
+        return plan_normalize(plan, &norm, NULL, args->y, args->mean, args->variance);
     }
-    Shape parameters = norm_from_axis(x, first_of_parameters, epsilon).parameters;
-    TRY(require_shape(gamma, &parameters));
-    TRY(require_shape(beta, &parameters));
+    Shape parameters = norm_from_axis(x, first_of_parameters, args->epsilon).parameters;
+    TRY(require_shape(args->gamma, &parameters));
+    TRY(require_shape(args->beta, &parameters));
     DType real = line_real_dtype(x->dtype);
     Tensor wide = TEMPORARY_OF(real), standard = TEMPORARY;
     TRY(plan_copy(plan, x, &wide));
     norm.input = &wide;
-    TRY(plan_normalize(plan, &norm, NULL, &standard, mean, variance));
-    return MAP_AS(plan, add_scaled, real, y, beta, &standard, gamma);
+    TRY(plan_normalize(plan, &norm, NULL, &standard, args->mean, args->variance));
+    return MAP_AS(plan, add_scaled, real, args->y, args->beta, &standard, args->gamma);
 }

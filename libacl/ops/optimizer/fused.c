@@ -31,55 +31,56 @@ static Status plan_adam_factors(Plan *plan, const Tensor *step, double lr, doubl
     return MAP(plan, mul, guard, &second, REAL(eps));
 }
 
-Status plan_apply_adam_wv2(Plan *plan, Tensor *var, Tensor *m, Tensor *v, Tensor *max_grad_norm,
-                           const Tensor *grad, const Tensor *step, double lr, double beta1,
-                           double beta2, double weight_decay, double eps, bool amsgrad,
-                           bool maximize) {
-    if (amsgrad && max_grad_norm == NULL) {
+Status plan_apply_adam_wv2(Plan *plan, const ApplyAdamWv2Arguments *args) {
+    Tensor *var = args->var;
+    double beta1 = args->beta1;
+    if (args->amsgrad && args->max_grad_norm == NULL) {
         return FAIL(ACLNN_ERR_PARAM_NULLPTR, "maxGradNorm is null; pass a tensor with amsgrad");
     }
     Tensor mean, square, largest, rate = TEMPORARY, guard = TEMPORARY;
-    TRY(require_shape(grad, &var->shape));
-    TRY(widen(plan, m, var, &mean));
-    TRY(widen(plan, v, var, &square));
-    TRY(plan_adam_factors(plan, step, lr, beta1, beta2, eps, &rate, &guard));
+    TRY(require_shape(args->grad, &var->shape));
+    TRY(widen(plan, args->m, var, &mean));
+    TRY(widen(plan, args->v, var, &square));
+    TRY(plan_adam_factors(plan, args->step, args->lr, beta1, args->beta2, args->eps, &rate,
+                          &guard));
     DType dtype = mean.dtype;
-    TRY(MAP_AS(plan, weighted_sum, dtype, &mean, &mean, REAL(beta1), grad,
-               REAL(maximize ? beta1 - 1 : 1 - beta1)));
-    TRY(MAP_AS(plan, adam_square, dtype, &square, &square, REAL(beta2), grad, REAL(1 - beta2)));
-    if (amsgrad) {
-        TRY(widen(plan, max_grad_norm, var, &largest));
+    TRY(MAP_AS(plan, weighted_sum, dtype, &mean, &mean, REAL(beta1), args->grad,
+               REAL(args->maximize ? beta1 - 1 : 1 - beta1)));
+    TRY(MAP_AS(plan, adam_square, dtype, &square, &square, REAL(args->beta2), args->grad,
+               REAL(1 - args->beta2)));
+    if (args->amsgrad) {
+        TRY(widen(plan, args->max_grad_norm, var, &largest));
         TRY(MAP(plan, maximum, &largest, &largest, &square));
-        TRY(plan_copy(plan, &largest, max_grad_norm));
+        TRY(plan_copy(plan, &largest, args->max_grad_norm));
     }
-    TRY(MAP_AS(plan, adam_update, dtype, var, var, REAL(1 - lr * weight_decay), &mean,
-               amsgrad ? &largest : &square, &rate, &guard));
-    TRY(plan_copy(plan, &mean, m));
-    return plan_copy(plan, &square, v);
+    TRY(MAP_AS(plan, adam_update, dtype, var, var, REAL(1 - args->lr * args->weight_decay), &mean,
+               args->amsgrad ? &largest : &square, &rate, &guard));
+    TRY(plan_copy(plan, &mean, args->m));
+    return plan_copy(plan, &square, args->v);
 }
 
-Status plan_fused_sgd(Plan *plan, Tensor *params, Tensor *grads, Tensor *momentum_buffers,
-                      const Tensor *grad_scale, double weight_decay, double momentum, double lr,
-                      double dampening, bool nesterov, bool maximize, bool is_first_step) {
+Status plan_fused_sgd(Plan *plan, const FusedSgdArguments *args) {
+    Tensor *params = args->params;
     Tensor grad, velocity, slope = TEMPORARY;
-    TRY(widen(plan, grads, params, &grad));
-    TRY(widen(plan, momentum_buffers, params, &velocity));
+    TRY(widen(plan, args->grads, params, &grad));
+    TRY(widen(plan, args->momentum_buffers, params, &velocity));
     DType dtype = grad.dtype;
-    if (grad_scale != NULL) {
-        TRY(MAP_AS(plan, div, dtype, &grad, &grad, grad_scale));
-        TRY(plan_copy(plan, &grad, grads));
+    if (args->grad_scale != NULL) {
+        TRY(MAP_AS(plan, div, dtype, &grad, &grad, args->grad_scale));
+        TRY(plan_copy(plan, &grad, args->grads));
     }
-    if (weight_decay != 0 || maximize) {
-        TRY(MAP_AS(plan, weighted_sum, dtype, &slope, &grad, REAL(maximize ? -1 : 1), params,
-                   REAL(weight_decay)));
+    if (args->weight_decay != 0 || args->maximize) {
+        TRY(MAP_AS(plan, weighted_sum, dtype, &slope, &grad, REAL(args->maximize ? -1 : 1), params,
+                   REAL(args->weight_decay)));
         grad = slope;
     }
-    TRY(is_first_step ? plan_copy(plan, &grad, &velocity)
-                      : MAP(plan, weighted_sum, &velocity, &velocity, REAL(momentum), &grad,
-                            REAL(1 - dampening)));
-    if (nesterov) {
-        TRY(MAP(plan, add_scaled, &slope, &grad, &velocity, REAL(momentum)));
+    TRY(args->is_first_step ? plan_copy(plan, &grad, &velocity)
+                            : MAP(plan, weighted_sum, &velocity, &velocity, REAL(args->momentum),
+                                  &grad, REAL(1 - args->dampening)));
+    if (args->nesterov) {
+        TRY(MAP(plan, add_scaled, &slope, &grad, &velocity, REAL(args->momentum)));
     }
-    TRY(MAP_AS(plan, add_scaled, dtype, params, params, nesterov ? &slope : &velocity, REAL(-lr)));
-    return plan_copy(plan, &velocity, momentum_buffers);
+    TRY(MAP_AS(plan, add_scaled, dtype, params, params, args->nesterov ? &slope : &velocity,
+               REAL(-args->lr)));
+    return plan_copy(plan, &velocity, args->momentum_buffers);
 }

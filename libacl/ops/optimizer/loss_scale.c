@@ -68,13 +68,16 @@ static Status plan_unscale(Plan *plan, Tensor *gradient, Place found, Place fact
     return in_place ? ACL_SUCCESS : plan_copy(plan, &staged, gradient);
 }
 
-Status plan_foreach_non_finite_check_and_unscale(Plan *plan, TensorList scaledGrads,
-                                                 Tensor *foundInf, const Tensor *invScale) {
-    TRY(require_one_element(foundInf));
-    TRY(require_one_element(invScale));
+Status
+plan_foreach_non_finite_check_and_unscale(Plan *plan,
+                                          const ForeachNonFiniteCheckAndUnscaleArguments *args) {
+    TensorList scaled_grads = args->scaled_grads;
+    TRY(require_one_element(args->found_inf));
+    TRY(require_one_element(args->inv_scale));
     Siblings siblings = siblings_begin(plan);
-    for (int64_t i = 0; i < scaledGrads.count; i++) {
-        TRY(plan_unscale(plan, &scaledGrads.items[i], foundInf->place, invScale->place));
+    for (int64_t i = 0; i < scaled_grads.count; i++) {
+        TRY(plan_unscale(plan, &scaled_grads.items[i], args->found_inf->place,
+                         args->inv_scale->place));
         siblings_join(plan, &siblings);
     }
     return ACL_SUCCESS;
@@ -104,23 +107,23 @@ static Status run_scale_update(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_amp_update_scale(Plan *plan, const Tensor *currentScale, const Tensor *growthTracker,
-                             const Tensor *foundInf, double growthFactor, double backoffFactor,
-                             int64_t growthInterval, Tensor *updatedScale,
-                             Tensor *updatedGrowthTracker) {
-    TRY(require_one_element(currentScale));
-    TRY(require_one_element(growthTracker));
-    TRY(require_one_element(foundInf));
-    TRY(plan_output(plan, updatedScale, DT_F32, &currentScale->shape));
-    TRY(plan_output(plan, updatedGrowthTracker, DT_I32, &growthTracker->shape));
-    ScaleUpdate update = {.scale = currentScale->place,
-                          .tracker = growthTracker->place,
-                          .found = foundInf->place,
-                          .new_scale = updatedScale->place,
-                          .new_tracker = updatedGrowthTracker->place,
-                          .growth = growthFactor,
-                          .backoff = backoffFactor,
-                          .interval = growthInterval};
-    return STEP(plan, run_scale_update, update, 1, 1, READS(currentScale), READS(growthTracker),
-                READS(foundInf), WRITES(updatedScale), WRITES(updatedGrowthTracker));
+Status plan_amp_update_scale(Plan *plan, const AmpUpdateScaleArguments *args) {
+    const Tensor *current_scale = args->current_scale;
+    const Tensor *growth_tracker = args->growth_tracker;
+    TRY(require_one_element(current_scale));
+    TRY(require_one_element(growth_tracker));
+    TRY(require_one_element(args->found_inf));
+    TRY(plan_output(plan, args->updated_scale, DT_F32, &current_scale->shape));
+    TRY(plan_output(plan, args->updated_growth_tracker, DT_I32, &growth_tracker->shape));
+    ScaleUpdate update = {.scale = current_scale->place,
+                          .tracker = growth_tracker->place,
+                          .found = args->found_inf->place,
+                          .new_scale = args->updated_scale->place,
+                          .new_tracker = args->updated_growth_tracker->place,
+                          .growth = args->growth_factor,
+                          .backoff = args->backoff_factor,
+                          .interval = args->growth_interval};
+    return STEP(plan, run_scale_update, update, 1, 1, READS(current_scale), READS(growth_tracker),
+                READS(args->found_inf), WRITES(args->updated_scale),
+                WRITES(args->updated_growth_tracker));
 }

@@ -13,17 +13,23 @@ static Status plan_accumulate(Plan *plan, const MapKernel *kernel, Tensor *out,
     return plan_map(plan, kernel, dtype, out, operands, count);
 }
 
-Status plan_addcmul(Plan *plan, const Tensor *self, const Tensor *tensor1, const Tensor *tensor2,
-                    const Scalar *value, Tensor *out) {
-    return plan_accumulate(plan, MAP_KERNEL(addcmul), out, TENSORS(self, tensor1, tensor2, value));
+Status plan_addcmul(Plan *plan, const AddcmulArguments *args) {
+    return plan_accumulate(plan, MAP_KERNEL(addcmul), args->out,
+                           TENSORS(args->self, args->tensor1, args->tensor2, args->value));
 }
 
-Status plan_addcdiv(Plan *plan, const Tensor *self, const Tensor *tensor1, const Tensor *tensor2,
-                    const Scalar *value, Tensor *out) {
-    return plan_accumulate(plan, MAP_KERNEL(addcdiv), out, TENSORS(self, tensor1, tensor2, value));
+Status plan_addcdiv(Plan *plan, const AddcdivArguments *args) {
+    return plan_accumulate(plan, MAP_KERNEL(addcdiv), args->out,
+                           TENSORS(args->self, args->tensor1, args->tensor2, args->value));
 }
 
-Status plan_foreach_copy(Plan *plan, const Tensor *self, Tensor *out) {
-    TRY(plan_output(plan, out, out->dtype != DT_NONE ? out->dtype : self->dtype, &self->shape));
-    return plan_copy(plan, self, out);
+Status plan_foreach_copy(Plan *plan, const ForeachCopyArguments *args) {
+    Tensor *out = args->out;
+    TRY(plan_output(plan, out, out->dtype != DT_NONE ? out->dtype : args->self->dtype,
+                    &args->self->shape));
+    return plan_copy(plan, args->self, out);
+}
+
+Status plan_foreach_zero_inplace(Plan *plan, const ForeachZeroInplaceArguments *args) {
+    return plan_copy(plan, INTEGER(0), args->self);
 }

@@ -24,16 +24,16 @@ static bool split_mask(const Tensor *mask, const Windows *windows, Tensor *posit
     return true;
 }
 
-Status plan_masked_max_pool(Plan *plan, const Tensor *self, Window window, Tensor *out,
-                            Tensor *mask) {
+Status plan_masked_max_pool(Plan *plan, const PoolingArguments *args) {
+    Tensor *mask = args->mask;
     Windows windows;
-    TRY(read_windows(self, 2, &window, &windows));
+    TRY(read_pool_windows(args, &windows));
     if (mask->state == TENSOR_PENDING) {
         TRY(plan_output(plan, mask, DT_I8, SHAPE(0)));
     }
     Tensor positions, rest = *mask;
     bool has_room = split_mask(mask, &windows, &positions, &rest);
-    TRY(plan_window_max(plan, &windows, out, has_room ? &positions : NULL));
+    TRY(plan_window_max(plan, &windows, args->out, has_room ? &positions : NULL));
     return plan_copy(plan, INTEGER(FILLER), &rest);
 }
 
@@ -46,14 +46,14 @@ static Status check_filler(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_masked_max_pool_backward(Plan *plan, const Tensor *grad_output, const Tensor *self,
-                                     const Tensor *mask, Window window, Tensor *grad_input) {
+Status plan_masked_max_pool_backward(Plan *plan, const PoolingArguments *args) {
     Windows windows;
-    TRY(read_windows(self, 2, &window, &windows));
+    TRY(read_pool_windows(args, &windows));
     Tensor positions, rest;
-    if (!split_mask(mask, &windows, &positions, &rest)) {
-        return plan_window_max_backward(plan, &windows, grad_output, NULL, grad_input);
+    if (!split_mask(args->mask, &windows, &positions, &rest)) {
+        return plan_window_max_backward(plan, &windows, args->grad_output, NULL, args->grad_input);
     }
     TRY(STEP(plan, check_filler, rest.place, 1, 1, CHECKS(&rest)));
-    return plan_window_max_backward(plan, &windows, grad_output, &positions, grad_input);
+    return plan_window_max_backward(plan, &windows, args->grad_output, &positions,
+                                    args->grad_input);
 }

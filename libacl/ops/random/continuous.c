@@ -49,7 +49,7 @@ static double round_to(Format format, double x, double (*rounding)(double)) {
     return rounding(x / step) * step;
 }
 
-Status plan_uniform(Plan *plan, Tensor *self, double low, double high, Seeding seeding) {
+Status plan_draw_uniform(Plan *plan, Tensor *self, double low, double high, Seeding seeding) {
     TRY(require_shaped(self));
     Format format = format_of(self->dtype);
     if (!(low <= high && -low <= format.largest && high <= format.largest &&
@@ -70,6 +70,11 @@ Status plan_uniform(Plan *plan, Tensor *self, double low, double high, Seeding s
     return plan_draw(plan, &draw, self);
 }
 
+Status plan_uniform(Plan *plan, const UniformArguments *args) {
+    Seeding seeding = {{args->seed, args->offset}, args->seed_tensor, args->offset_tensor};
+    return plan_draw_uniform(plan, args->self, args->low, args->high, seeding);
+}
+
 static Status require_deviation(double std) {
     return std >= 0 ? ACL_SUCCESS : INVALID("std is %g; give 0 or more", std);
 }
@@ -80,7 +85,7 @@ static Status plan_real_normal(Plan *plan, Tensor *self, double mean, double std
     return plan_draw(plan, &draw, self);
 }
 
-Status plan_normal(Plan *plan, Tensor *self, double mean, double std, Seeding seeding) {
+static Status plan_draw_normal(Plan *plan, Tensor *self, double mean, double std, Seeding seeding) {
     TRY(require_shaped(self));
     TRY(require_deviation(std));
     if (dtype_category(self->dtype) == CATEGORY_COMPLEX) {
@@ -96,20 +101,27 @@ Status plan_normal(Plan *plan, Tensor *self, double mean, double std, Seeding se
     return plan_real_normal(plan, self, mean, std, seeding);
 }
 
-Status plan_normal_tensor_tensor(Plan *plan, const Tensor *mean, const Tensor *std, int64_t seed,
-                                 int64_t offset, Tensor *out) {
-    Shape shape;
-    TRY(broadcast_shape(&shape, TENSORS(mean, std)));
-    TRY(plan_output(plan, out, result_dtype(TENSORS(mean, std)), &shape));
-    Tensor noise;
-    TRY(plan_temporary(plan, &noise, out->dtype == DT_F64 ? DT_F64 : DT_F32, &shape));
-    TRY(plan_normal(plan, &noise, 0, 1, host_seeding(seed, offset)));
-    TRY(MAP(plan, mul, &noise, &noise, std));
-    return MAP(plan, add, out, &noise, mean);
+Status plan_normal(Plan *plan, const NormalArguments *args) {
+    Seeding seeding = {{args->seed, args->offset}, args->seed_tensor, args->offset_tensor};
+    return plan_draw_normal(plan, args->self, args->mean, args->std, seeding);
 }
 
-Status plan_normal_tensor_float(Plan *plan, const Tensor *mean, double std, int64_t seed,
-                                int64_t offset, Tensor *out) {
-    TRY(require_deviation(std));
-    return plan_normal_tensor_tensor(plan, mean, REAL(std), seed, offset, out);
+Status plan_normal_tensor_tensor(Plan *plan, const NormalTensorTensorArguments *args) {
+    Shape shape;
+    TRY(broadcast_shape(&shape, TENSORS(args->mean, args->std)));
+    TRY(plan_output(plan, args->out, result_dtype(TENSORS(args->mean, args->std)), &shape));
+    Tensor noise;
+    TRY(plan_temporary(plan, &noise, args->out->dtype == DT_F64 ? DT_F64 : DT_F32, &shape));
+    TRY(plan_draw_normal(plan, &noise, 0, 1, host_seeding(args->seed, args->offset)));
+    TRY(MAP(plan, mul, &noise, &noise, args->std));
+    return MAP(plan, add, args->out, &noise, args->mean);
+}
+
+Status plan_normal_tensor_float(Plan *plan, const NormalTensorFloatArguments *args) {
+    TRY(require_deviation(args->std));
+    return plan_normal_tensor_tensor(plan, &(NormalTensorTensorArguments){.mean = args->mean,
+                                                                          .std = REAL(args->std),
+                                                                          .seed = args->seed,
+                                                                          .offset = args->offset,
+                                                                          .out = args->out});
 }

@@ -38,9 +38,12 @@ static int64_t lost_bits(DType dtype, int64_t x) {
     return ((int64_t)1 << max_i64(width - format_of(dtype).digits, 0)) - 1;
 }
 
-Status plan_integers(Plan *plan, Tensor *self, int64_t low, int64_t high, Seeding seeding) {
-    TRY(require_shaped(self));
-    DType dtype = self->dtype;
+Status plan_integers(Plan *plan, const IntegersArguments *args) {
+    int64_t low = args->low;
+    int64_t high = args->high;
+    Seeding seeding = {{args->seed, args->offset}, args->seed_tensor, args->offset_tensor};
+    TRY(require_shaped(args->self));
+    DType dtype = args->self->dtype;
     /* The nearest values inside the range that the type holds, so that rounding cannot leave it. */
     int64_t last = max_i64(high, INT64_MIN + 1) - 1;
     int64_t lowest = saturating_add(low, lost_bits(dtype, low)) & ~lost_bits(dtype, low);
@@ -54,7 +57,7 @@ Status plan_integers(Plan *plan, Tensor *self, int64_t low, int64_t high, Seedin
     uint64_t range = (uint64_t)high - (uint64_t)low;
     Draw draw = {make_integers, seeding, DT_I64, range > UINT32_MAX ? 4 : 2,
                  .integers = {low, lowest, highest, range}};
-    return plan_draw(plan, &draw, self);
+    return plan_draw(plan, &draw, args->self);
 }
 
 static Status make_tosses(const Draw *draw, const Batch *batch) {
@@ -66,13 +69,12 @@ static Status make_tosses(const Draw *draw, const Batch *batch) {
     return ACL_SUCCESS;
 }
 
-Status plan_inplace_bernoulli(Plan *plan, Tensor *self, const Scalar *prob, int64_t seed,
-                              int64_t offset) {
-    TRY(require_shaped(self));
-    TRY(require_probability(prob->value.real));
-    Draw draw = {make_tosses, host_seeding(seed, offset), DT_BOOL, 1,
-                 .threshold = word_threshold(prob->value.real)};
-    return plan_draw(plan, &draw, self);
+Status plan_inplace_bernoulli(Plan *plan, const InplaceBernoulliArguments *args) {
+    TRY(require_shaped(args->self));
+    TRY(require_probability(args->prob->value.real));
+    Draw draw = {make_tosses, host_seeding(args->seed, args->offset), DT_BOOL, 1,
+                 .threshold = word_threshold(args->prob->value.real)};
+    return plan_draw(plan, &draw, args->self);
 }
 
 static Status make_weighted_tosses(const Draw *draw, const Batch *batch) {
@@ -89,18 +91,18 @@ static Status make_weighted_tosses(const Draw *draw, const Batch *batch) {
     return ACL_SUCCESS;
 }
 
-Status plan_inplace_bernoulli_tensor(Plan *plan, Tensor *self, const Tensor *prob, int64_t seed,
-                                     int64_t offset) {
+Status plan_inplace_bernoulli_tensor(Plan *plan, const InplaceBernoulliTensorArguments *args) {
+    Tensor *self = args->self;
     TRY(require_shaped(self));
     Shape shape = self->shape;
-    if (!shape_broadcast(&shape, &prob->shape) || !shape_equal(&shape, &self->shape)) {
+    if (!shape_broadcast(&shape, &args->prob->shape) || !shape_equal(&shape, &self->shape)) {
         return INVALID("prob has the shape %s; give one that broadcasts to self's, %s",
-                       SHAPE_TEXT(&prob->shape), SHAPE_TEXT(&self->shape));
+                       SHAPE_TEXT(&args->prob->shape), SHAPE_TEXT(&self->shape));
     }
-    Tensor probabilities = view_expand(prob, &shape), tosses;
+    Tensor probabilities = view_expand(args->prob, &shape), tosses;
     TRY(stage_input(plan, &probabilities, DT_F64, &probabilities));
     TRY(plan_temporary(plan, &tosses, DT_BOOL, &shape)); /* a fault leaves self as it was */
-    Draw draw = {make_weighted_tosses, host_seeding(seed, offset), DT_BOOL, 1,
+    Draw draw = {make_weighted_tosses, host_seeding(args->seed, args->offset), DT_BOOL, 1,
                  .weights = {.place = probabilities.place}};
     TRY(plan_draw(plan, &draw, &tosses));
     return plan_copy(plan, &tosses, self);
@@ -128,7 +130,9 @@ static Status run_shuffle(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_randperm(Plan *plan, int64_t n, int64_t seed, int64_t offset, Tensor *out) {
+Status plan_randperm(Plan *plan, const RandpermArguments *args) {
+    int64_t n = args->n;
+    Tensor *out = args->out;
     TRY(dims_validate(&n, 1, sizeof(int64_t), "n"));
     TRY(plan_output(plan, out, DT_I64, SHAPE(n)));
     int64_t slack = dtype_category(out->dtype) == CATEGORY_FLOAT; /* they hold 2^digits too */
@@ -138,8 +142,10 @@ Status plan_randperm(Plan *plan, int64_t n, int64_t seed, int64_t offset, Tensor
     }
     Tensor values;
     TRY(stage_output(plan, out, DT_I64, &values));
-    Draw draw = {
-        .make = make_places, .seeding = host_seeding(seed, offset), .dtype = DT_I64, .words = 2};
+    Draw draw = {.make = make_places,
+                 .seeding = host_seeding(args->seed, args->offset),
+                 .dtype = DT_I64,
+                 .words = 2};
     TRY(plan_draw(plan, &draw, &values));
     TRY(STEP(plan, run_shuffle, values, 1, saturating_mul(n, 64), UPDATES(&values)));
     return plan_copy(plan, &values, out);

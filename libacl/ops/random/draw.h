@@ -21,10 +21,6 @@ static inline Seeding host_seeding(int64_t seed, int64_t offset) {
     return (Seeding){{seed, offset}, NULL, NULL};
 }
 
-static inline Seeding device_seeding(const Tensor *seed, const Tensor *offset, int64_t further) {
-    return (Seeding){{0, further}, seed, offset};
-}
-
 /* A Seeding, for a step. */
 typedef struct SequenceSource {
     Sequence sequence;
@@ -34,14 +30,6 @@ typedef struct SequenceSource {
 
 Status read_seeding(Seeding seeding, SequenceSource *source);
 Sequence work_sequence(const Work *work, const SequenceSource *source);
-
-/* The operators that have a form for each kind of seeding. */
-Status plan_uniform(Plan *plan, Tensor *self, double low, double high, Seeding seeding);
-Status plan_normal(Plan *plan, Tensor *self, double mean, double std, Seeding seeding);
-Status plan_integers(Plan *plan, Tensor *self, int64_t low, int64_t high, Seeding seeding);
-Status plan_samples(Plan *plan, const Tensor *self, int64_t numsamples, bool replacement,
-                    Seeding seeding, Tensor *out);
-Status plan_dropout_mask(Plan *plan, IntArray shape, double prob, Seeding seeding, Tensor *out);
 
 typedef struct Draw Draw;
 
@@ -99,3 +87,6 @@ static inline double unit_fraction(const uint32_t *words, int64_t i) {
 static inline double open_fraction(const uint32_t *words, int64_t i) {
     return ((double)(int64_t)(double_word(words, i) >> 12) + 0.5) * 0x1p-52;
 }
+
+/* Fills `self` with numbers from `low` to below `high`. */
+Status plan_draw_uniform(Plan *plan, Tensor *self, double low, double high, Seeding seeding);

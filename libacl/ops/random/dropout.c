@@ -39,10 +39,12 @@ static Status run_mask(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_dropout_mask(Plan *plan, IntArray shape, double prob, Seeding seeding, Tensor *out) {
+Status plan_dropout_gen_mask(Plan *plan, const DropoutGenMaskArguments *args) {
+    Seeding seeding = {{args->seed, args->offset}, args->seed_tensor, args->offset_tensor};
+    Tensor *out = args->out;
     Shape masked;
-    TRY(read_shape(shape, DT_U8, "shape", &masked));
-    TRY(require_probability(prob));
+    TRY(read_shape(args->shape, DT_U8, "shape", &masked));
+    TRY(require_probability(args->prob));
     int64_t elements = shape_count(&masked);
     if (out->state == TENSOR_PENDING) {
         TRY(plan_output(plan, out, DT_U8, SHAPE(round_up(ceil_div(elements, 8), PADDED_BYTES))));
@@ -51,7 +53,7 @@ Status plan_dropout_mask(Plan *plan, IntArray shape, double prob, Seeding seedin
     Tensor mask;
     TRY(stage_output(plan, out, DT_U8, &mask));
     MaskLoop loop = {
-        .threshold = word_threshold(prob), .mask = mask.place, .bytes = tensor_count(out)};
+        .threshold = word_threshold(args->prob), .mask = mask.place, .bytes = tensor_count(out)};
     TRY(read_seeding(seeding, &loop.source));
     TRY(STEP(plan, run_mask, loop, ceil_div(loop.bytes, MASK_GROUP_BYTES), 4096,
              READS(seeding.seed), READS(seeding.offset), WRITES(&mask)));
@@ -84,10 +86,12 @@ static Status run_apply(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-Status plan_dropout_do_mask(Plan *plan, const Tensor *self, const Tensor *mask, double prob,
-                            Tensor *out) {
-    TRY(require_probability(prob));
-    double scale = prob < 1 ? 1 / (1 - prob) : 0;
+Status plan_dropout_do_mask(Plan *plan, const DropoutDoMaskArguments *args) {
+    const Tensor *self = args->self;
+    const Tensor *mask = args->mask;
+    Tensor *out = args->out;
+    TRY(require_probability(args->prob));
+    double scale = args->prob < 1 ? 1 / (1 - args->prob) : 0;
     if (mask->dtype == DT_BOOL) {
         TRY(require_shape(mask, &self->shape));
         return MAP_AS(plan, masked_scale, self->dtype, out, self, mask, REAL(scale));

@@ -70,8 +70,10 @@ static Status make_arrivals(const Draw *draw, const Batch *batch) {
     return ACL_SUCCESS;
 }
 
-Status plan_samples(Plan *plan, const Tensor *self, int64_t numsamples, bool replacement,
-                    Seeding seeding, Tensor *out) {
+Status plan_multinomial(Plan *plan, const MultinomialArguments *args) {
+    const Tensor *self = args->self;
+    int64_t numsamples = args->numsamples;
+    Seeding seeding = {{args->seed, args->offset}, args->seed_tensor, args->offset_tensor};
     TRY(require_rank(self, 1, 2));
     int axis = self->rank - 1;
     int64_t length = self->dims[axis];
@@ -79,7 +81,7 @@ Status plan_samples(Plan *plan, const Tensor *self, int64_t numsamples, bool rep
         return INVALID("self has the shape %s; give each row at least one probability",
                        SHAPE_TEXT(&self->shape));
     }
-    if (numsamples < 1 || (!replacement && numsamples > length)) {
+    if (numsamples < 1 || (!args->replacement && numsamples > length)) {
         return INVALID("numsamples is %" PRId64 "; give at least 1, and without replacement at "
                        "most a row's length, %" PRId64,
                        numsamples, length);
@@ -87,19 +89,20 @@ Status plan_samples(Plan *plan, const Tensor *self, int64_t numsamples, bool rep
     Shape shape = self->shape;
     shape.dims[axis] = numsamples;
     TRY(dims_validate(shape.dims, shape.rank, sizeof(int64_t), "numsamples"));
-    TRY(plan_output(plan, out, DT_I64, &shape));
+    TRY(plan_output(plan, args->out, DT_I64, &shape));
     Tensor weights;
     TRY(plan_temporary(plan, &weights, DT_F64, &self->shape));
     TRY(plan_copy(plan, self, &weights));
-    WeightsLoop loop = {weights.place, length, replacement || numsamples == 1};
+    WeightsLoop loop = {weights.place, length, args->replacement || numsamples == 1};
     TRY(STEP(plan, run_weights, loop, tensor_count(self) / length, saturating_mul(length, 48),
              CHECKS(&weights), WRITES(loop.accumulates ? &weights : NULL)));
     Draw draw = {make_samples, seeding, DT_I64, 2, .weights = {weights.place, length, numsamples}};
     if (loop.accumulates) {
-        return plan_draw(plan, &draw, out);
+        return plan_draw(plan, &draw, args->out);
     }
     draw.make = make_arrivals;
     draw.dtype = DT_F64;
     TRY(plan_draw(plan, &draw, &weights));
-    return plan_ranking(plan, &weights, (Ranking){.axis = axis, .count = numsamples}, NULL, out);
+    return plan_ranking(plan, &weights, (Ranking){.axis = axis, .count = numsamples}, NULL,
+                        args->out);
 }

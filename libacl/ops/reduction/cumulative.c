@@ -75,14 +75,16 @@ static Status plan_scan(Plan *plan, const ScanKernel *kernel, const Tensor *self
     return plan_copy_through(plan, &totals, dtype, out);
 }
 
-Status plan_cumsum(Plan *plan, const Tensor *self, int64_t dim, DType dtype, Tensor *out) {
-    return plan_scan(plan, SCAN_KERNEL(sum), self, dim, dtype, out);
+Status plan_cumsum(Plan *plan, const CumsumArguments *args) {
+    return plan_scan(plan, SCAN_KERNEL(sum), args->self, args->dim, args->dtype, args->out);
 }
 
-Status plan_cumprod(Plan *plan, const Tensor *self, const Scalar *dim, DType dtype, Tensor *out) {
+Status plan_cumprod(Plan *plan, const CumprodArguments *args) {
+    const Scalar *dim = args->dim;
     if (dtype_category(dim->dtype) != CATEGORY_INT) {
         return INVALID("dim is the %s number %g; give an integer", dtype_name(dim->dtype),
                        dim->value.real);
     }
-    return plan_scan(plan, SCAN_KERNEL(product), self, dim->value.integer, dtype, out);
+    return plan_scan(plan, SCAN_KERNEL(product), args->self, dim->value.integer, args->dtype,
+                     args->out);
 }

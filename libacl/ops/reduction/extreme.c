@@ -23,31 +23,42 @@ static Status plan_extreme(Plan *plan, bool largest, const Tensor *self, IntArra
     return plan_extreme_of_axes(plan, largest, self, axes, keep_dims, out);
 }
 
-Status plan_amax(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *out) {
-    return plan_extreme(plan, true, self, dims, keep_dims, out);
+Status plan_amax(Plan *plan, const AmaxArguments *args) {
+    return plan_extreme(plan, true, args->self, args->dims, args->keep_dims, args->out);
 }
 
-Status plan_amin(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *out) {
-    return plan_extreme(plan, false, self, dims, keep_dims, out);
+Status plan_amin(Plan *plan, const AminArguments *args) {
+    return plan_extreme(plan, false, args->self, args->dims, args->keep_dims, args->out);
 }
 
-Status plan_aminmax(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *min_out,
-                    Tensor *max_out) {
-    TRY(plan_amin(plan, self, dims, keep_dims, min_out));
-    return plan_amax(plan, self, dims, keep_dims, max_out);
+Status plan_aminmax(Plan *plan, const AminmaxArguments *args) {
+    TRY(plan_amin(plan, &(AminArguments){.self = args->self,
+                                         .dims = args->dims,
+                                         .keep_dims = args->keep_dims,
+                                         .out = args->min_out}));
+    return plan_amax(plan, &(AmaxArguments){.self = args->self,
+                                            .dims = args->dims,
+                                            .keep_dims = args->keep_dims,
+                                            .out = args->max_out});
 }
 
-Status plan_aminmax_dim(Plan *plan, const Tensor *self, int64_t dim, bool keep_dim, Tensor *min_out,
-                        Tensor *max_out) {
+Status plan_aminmax_dim(Plan *plan, const AminmaxDimArguments *args) {
+    int64_t dim = args->dim;
     int axis = 0;
-    TRY(read_axis(self, dim, "dim", &axis));
-    return plan_aminmax(plan, self, (IntArray){&dim, 1}, keep_dim, min_out, max_out);
+    TRY(read_axis(args->self, dim, "dim", &axis));
+    return plan_aminmax(plan, &(AminmaxArguments){.self = args->self,
+                                                  .dims = (IntArray){&dim, 1},
+                                                  .keep_dims = args->keep_dim,
+                                                  .min_out = args->min_out,
+                                                  .max_out = args->max_out});
 }
 
 /* Two vector passes, for the values and then for where they are, beat one that tracks both. */
 static Status plan_extreme_at(Plan *plan, bool largest, const Tensor *self, int64_t dim,
                               bool keep_dim, Tensor *out, Tensor *indices) {
     int axis = 0;
+    Tensor unwanted = TEMPORARY;
+    out = out != NULL ? out : &unwanted;
     TRY(read_axis(self, dim, "dim", &axis));
     TRY(require_same_dtype(out, self));
     if (indices->dtype == DT_I32 && reduced_count(self, AXIS(axis)) - 1 > INT32_MAX) {
@@ -62,24 +73,24 @@ static Status plan_extreme_at(Plan *plan, bool largest, const Tensor *self, int6
     return plan_reduce(plan, &find, self, indices);
 }
 
-Status plan_max_dim(Plan *plan, const Tensor *self, int64_t dim, bool keep_dim, Tensor *out,
-                    Tensor *indices) {
-    return plan_extreme_at(plan, true, self, dim, keep_dim, out, indices);
+Status plan_max_dim(Plan *plan, const MaxDimArguments *args) {
+    return plan_extreme_at(plan, true, args->self, args->dim, args->keep_dim, args->out,
+                           args->indices);
 }
 
-Status plan_min_dim(Plan *plan, const Tensor *self, int64_t dim, bool keep_dim, Tensor *out,
-                    Tensor *indices) {
-    return plan_extreme_at(plan, false, self, dim, keep_dim, out, indices);
+Status plan_min_dim(Plan *plan, const MinDimArguments *args) {
+    return plan_extreme_at(plan, false, args->self, args->dim, args->keep_dim, args->out,
+                           args->indices);
 }
 
-Status plan_all(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *out) {
-    Reduction all = REDUCTION(min, DT_BOOL, 0, keep_dims);
-    TRY(read_reduced_axes(self, dims, "dims", &all.axes));
-    return plan_reduce(plan, &all, self, out);
+Status plan_all(Plan *plan, const AllArguments *args) {
+    Reduction all = REDUCTION(min, DT_BOOL, 0, args->keep_dims);
+    TRY(read_reduced_axes(args->self, args->dims, "dims", &all.axes));
+    return plan_reduce(plan, &all, args->self, args->out);
 }
 
-Status plan_any(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims, Tensor *out) {
-    Reduction any = REDUCTION(max, DT_BOOL, 0, keep_dims);
-    TRY(read_reduced_axes(self, dims, "dims", &any.axes));
-    return plan_reduce(plan, &any, self, out);
+Status plan_any(Plan *plan, const AnyArguments *args) {
+    Reduction any = REDUCTION(max, DT_BOOL, 0, args->keep_dims);
+    TRY(read_reduced_axes(args->self, args->dims, "dims", &any.axes));
+    return plan_reduce(plan, &any, args->self, args->out);
 }

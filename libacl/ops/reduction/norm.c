@@ -3,9 +3,9 @@
 
 #include "engines/map/map.h"
 #include "engines/reduce/reduce.h"
+#include "ops/arithmetic/abs.h"
 #include "ops/logic/where.h"
 #include "plan/arguments.h"
-#include "plans_arithmetic.h"
 #include "plans_reduction.h"
 
 #include <math.h>
@@ -54,7 +54,7 @@ static Status prepare_norm(Plan *plan, const Tensor *self, const Scalar *order, 
     *reals = *self;
     if (dtype_category(self->dtype) == CATEGORY_COMPLEX) {
         *reals = TEMPORARY;
-        TRY(plan_abs(plan, self, reals));
+        TRY(plan_absolute(plan, self, reals));
     }
     dtype = dtype == DT_C64 ? DT_F32 : dtype == DT_C128 ? DT_F64 : dtype;
     norm->dtype = norm->result = dtype_promote(reals->dtype, dtype);
@@ -64,8 +64,8 @@ static Status prepare_norm(Plan *plan, const Tensor *self, const Scalar *order, 
     return choose_fold(plan, p, norm);
 }
 
-Status plan_linalg_vector_norm(Plan *plan, const Tensor *self, const Scalar *ord, IntArray dims,
-                               bool keep_dims, DType dtype, Tensor *out) {
+Status plan_vector_norm(Plan *plan, const Tensor *self, const Scalar *ord, IntArray dims,
+                        bool keep_dims, DType dtype, Tensor *out) {
     if (dtype != DT_NONE && (dtype > DT_C128 || dtype_category(dtype) < CATEGORY_FLOAT)) {
         return INVALID("dtype is %s, which cannot hold a norm; use a floating type",
                        dtype_name(dtype));
@@ -77,7 +77,14 @@ Status plan_linalg_vector_norm(Plan *plan, const Tensor *self, const Scalar *ord
     return plan_reduce(plan, &norm, &reals, out);
 }
 
-Status plan_foreach_norm(Plan *plan, TensorList self, const Scalar *p, TensorList out) {
+Status plan_linalg_vector_norm(Plan *plan, const LinalgVectorNormArguments *args) {
+    return plan_vector_norm(plan, args->self, args->ord, args->dims, args->keep_dims, args->dtype,
+                            args->out);
+}
+
+Status plan_foreach_norm(Plan *plan, const ForeachNormArguments *args) {
+    TensorList self = args->self;
+    TensorList out = args->out;
     if (self.count != out.count) {
         return INVALID("self has %" PRId64 " members and out has %" PRId64
                        "; give the lists the same length",
@@ -93,7 +100,7 @@ Status plan_foreach_norm(Plan *plan, TensorList self, const Scalar *p, TensorLis
     }
     for (int64_t i = 0; i < self.count; i++) {
         norms[i] = REDUCTION(sum_squares, DT_NONE, all_axes(&self.items[i]), false);
-        TRY(prepare_norm(plan, &self.items[i], p, out.items[i].dtype, &norms[i], &reals[i]));
+        TRY(prepare_norm(plan, &self.items[i], args->p, out.items[i].dtype, &norms[i], &reals[i]));
     }
     return plan_reduce_each(plan, norms, reals, out.items, self.count);
 }
@@ -102,38 +109,43 @@ static double attribute_order(double p) {
     return fabs(p) >= 0x1p31 ? copysign(INFINITY, p) : p;
 }
 
-Status plan_norm_fold(Plan *plan, const Tensor *x, double p, IntArray axes, bool keep_axes,
-                      Tensor *y) {
-    Reduction fold = REDUCTION(sum_squares, dtype_promote(x->dtype, y->dtype), 0, keep_axes);
-    TRY(read_reduced_axes(x, axes, "axes", &fold.axes));
-    TRY(choose_fold(plan, attribute_order(p), &fold));
-    Tensor total = *y;
-    if (fold.axes == all_axes(x) && tensor_count(y) == 1) { /* clients give rank 0 as [1] */
+Status plan_single_lp_norm_reduce_v2(Plan *plan, const SingleLpNormReduceV2Arguments *args) {
+    const Tensor *x = args->x;
+    if (args->epsilon != 0) {
+        return INVALID("epsilon is %g; give 0, and give it to LpNormUpdateV2", args->epsilon);
+    }
+    Reduction fold =
+        REDUCTION(sum_squares, dtype_promote(x->dtype, args->y->dtype), 0, args->keepdim);
+    TRY(read_reduced_axes(x, args->axes, "axes", &fold.axes));
+    TRY(choose_fold(plan, attribute_order(args->p), &fold));
+    Tensor total = *args->y;
+    if (fold.axes == all_axes(x) && tensor_count(args->y) == 1) { /* clients give rank 0 as [1] */
         total.rank = 0;
         fold.keep_axes = false;
     }
     return plan_reduce(plan, &fold, x, &total);
 }
 
-Status plan_norm_root(Plan *plan, const Tensor *x, double p, double epsilon, Tensor *y) {
+Status plan_single_lp_norm_update_v2(Plan *plan, const SingleLpNormUpdateV2Arguments *args) {
     Tensor root = TEMPORARY;
-    TRY(MAP_AS(plan, pow, DT_F64, &root, x, REAL(1 / norm_root(attribute_order(p)))));
-    return MAP(plan, maximum, y, &root, REAL(epsilon));
+    TRY(MAP_AS(plan, pow, DT_F64, &root, args->x, REAL(1 / norm_root(attribute_order(args->p)))));
+    return MAP(plan, maximum, args->y, &root, REAL(args->epsilon));
 }
 
-Status plan_renorm(Plan *plan, const Tensor *self, const Scalar *p, int64_t dim,
-                   const Scalar *max_norm, Tensor *out) {
+Status plan_renorm(Plan *plan, const RenormArguments *args) {
+    const Tensor *self = args->self;
+    const Scalar *max_norm = args->max_norm;
     int axis;
     TRY(require_rank(self, 2, MAX_RANK));
-    TRY(read_axis(self, dim, "dim", &axis));
-    if (!(p->value.real > 0)) {
-        return INVALID("p is %g; give a positive order", p->value.real);
+    TRY(read_axis(self, args->dim, "dim", &axis));
+    if (!(args->p->value.real > 0)) {
+        return INVALID("p is %g; give a positive order", args->p->value.real);
     }
     if (!(max_norm->value.real >= 0) || max_norm->value.imaginary != 0) {
         return INVALID("maxNorm is %g%+gi; give a real number, 0 or more", max_norm->value.real,
                        max_norm->value.imaginary);
     }
-    TRY(plan_output(plan, out, self->dtype, &self->shape));
+    TRY(plan_output(plan, args->out, self->dtype, &self->shape));
     if (tensor_count(self) == 0) {
         return ACL_SUCCESS;
     }
@@ -141,11 +153,11 @@ Status plan_renorm(Plan *plan, const Tensor *self, const Scalar *p, int64_t dim,
     Tensor reals, norms = TEMPORARY, is_over = TEMPORARY, padded = TEMPORARY;
     Tensor ratios = TEMPORARY, factors = TEMPORARY;
     Scalar limit = scalar_of_real(max_norm->value.real);
-    TRY(prepare_norm(plan, self, p, DT_F32, &norm, &reals));
+    TRY(prepare_norm(plan, self, args->p, DT_F32, &norm, &reals));
     TRY(plan_reduce(plan, &norm, &reals, &norms));
     TRY(MAP(plan, lt, &is_over, &limit, &norms));
     TRY(MAP(plan, add, &padded, &norms, REAL(1e-7))); /* as PyTorch does */
     TRY(MAP(plan, div, &ratios, &limit, &padded));
     TRY(plan_where(plan, ratios.dtype, &is_over, &ratios, REAL(1), &factors));
-    return MAP(plan, mul, out, self, &factors);
+    return MAP(plan, mul, args->out, self, &factors);
 }

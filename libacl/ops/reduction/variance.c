@@ -34,13 +34,12 @@ static Status plan_spread(Plan *plan, int root, const Tensor *self, IntArray dim
     return plan_copy(plan, &mean, mean_out);
 }
 
-Status plan_var_mean(Plan *plan, const Tensor *self, IntArray dims, int64_t correction,
-                     bool keep_dims, Tensor *var_out, Tensor *mean_out) {
-    return plan_spread(plan, VARIANCE, self, dims, correction, keep_dims, var_out, mean_out);
+Status plan_var_mean(Plan *plan, const VarMeanArguments *args) {
+    return plan_spread(plan, VARIANCE, args->self, args->dims, args->correction, args->keep_dims,
+                       args->var_out, args->mean_out);
 }
 
-Status plan_std_mean_correction(Plan *plan, const Tensor *self, IntArray dims, int64_t correction,
-                                bool keep_dims, Tensor *std_out, Tensor *mean_out) {
-    return plan_spread(plan, STANDARD_DEVIATION, self, dims, correction, keep_dims, std_out,
-                       mean_out);
+Status plan_std_mean_correction(Plan *plan, const StdMeanCorrectionArguments *args) {
+    return plan_spread(plan, STANDARD_DEVIATION, args->self, args->dims, args->correction,
+                       args->keep_dims, args->std_out, args->mean_out);
 }

@@ -1,7 +1,7 @@
 /* The points of a regular grid, moved by an affine map. */
 #include "engines/map/map.h"
+#include "ops/creation/sequence.h"
 #include "plan/arguments.h"
-#include "plans_creation.h"
 #include "plans_resampling.h"
 #include "tensor/view.h"
 
@@ -14,8 +14,9 @@ static Tensor column_of(const Tensor *theta, int column) {
     return view;
 }
 
-Status plan_affine_grid(Plan *plan, const Tensor *theta, IntArray size, bool align_corners,
-                        Tensor *out) {
+Status plan_affine_grid(Plan *plan, const AffineGridArguments *args) {
+    const Tensor *theta = args->theta;
+    IntArray size = args->size;
     if (size.count != 4 && size.count != 5) {
         return INVALID("size is %s; give it 4 or 5 lengths", DIMS_TEXT(size.values, size.count));
     }
@@ -27,8 +28,8 @@ Status plan_affine_grid(Plan *plan, const Tensor *theta, IntArray size, bool ali
         shape.dims[axis] = shape.dims[axis + 1];
     }
     shape.dims[axes + 1] = axes;
-    TRY(plan_output(plan, out, theta->dtype, &shape));
-    if (tensor_count(out) == 0) {
+    TRY(plan_output(plan, args->out, theta->dtype, &shape));
+    if (tensor_count(args->out) == 0) {
         return ACL_SUCCESS;
     }
     /* Coordinate 0 runs along the last axis. Only the last sum is as large as the grid. */
@@ -36,15 +37,15 @@ Status plan_affine_grid(Plan *plan, const Tensor *theta, IntArray size, bool ali
     Tensor sum = column_of(theta, axes);
     for (int coordinate = 0; coordinate < axes; coordinate++) {
         int64_t length = shape.dims[axes - coordinate];
-        double edge = align_corners && length > 1 ? 1 : (double)(length - 1) / (double)length;
+        double edge = args->align_corners && length > 1 ? 1 : (double)(length - 1) / (double)length;
         Tensor line = TEMPORARY_OF(wide), term = TEMPORARY_OF(wide), next = TEMPORARY_OF(wide);
-        TRY(plan_linspace(plan, REAL(-edge), REAL(edge), length, &line));
+        TRY(plan_evenly_spaced(plan, REAL(-edge), REAL(edge), length, &line));
         while (line.rank < coordinate + 2) {
             line = view_unsqueeze(&line, line.rank);
         }
         Tensor slope = column_of(theta, coordinate);
         TRY(MAP_AS(plan, mul, wide, &term, &line, &slope));
-        TRY(MAP_AS(plan, add, wide, coordinate == axes - 1 ? out : &next, &sum, &term));
+        TRY(MAP_AS(plan, add, wide, coordinate == axes - 1 ? args->out : &next, &sum, &term));
         sum = next;
     }
     return ACL_SUCCESS;

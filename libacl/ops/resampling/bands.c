@@ -26,11 +26,11 @@ static int radius(Filter filter) {
 }
 
 static bool is_nearest(Filter filter) {
-    return filter <= FILTER_NEAREST_EXACT;
+    return filter == FILTER_NEAREST || filter == FILTER_NEAREST_EXACT;
 }
 
 static bool is_antialiased(Filter filter) {
-    return filter >= FILTER_LINEAR_ANTIALIASED;
+    return filter == FILTER_LINEAR_ANTIALIASED || filter == FILTER_CUBIC_ANTIALIASED;
 }
 
 /* Positions are rounded as in PyTorch, since that decides which element is nearest. */

@@ -1,16 +1,7 @@
 /* The weights with which a filter resizes one axis. */
 #pragma once
 
-#include "plan/plan.h"
-
-typedef enum Filter {
-    FILTER_NEAREST,
-    FILTER_NEAREST_EXACT,
-    FILTER_LINEAR,
-    FILTER_CUBIC,
-    FILTER_LINEAR_ANTIALIASED,
-    FILTER_CUBIC_ANTIALIASED,
-} Filter;
+#include "plans_resampling.h"
 
 typedef struct AxisResize {
     Filter filter;

@@ -1,9 +1,14 @@
-#include "ops/resampling/grid.h"
-
 #include "engines/lines/lines.h"
 #include "engines/map/stage.h"
 #include "ops/resampling/kernels.h"
 #include "plan/arguments.h"
+#include "plans_resampling.h"
+
+typedef struct GridOptions {
+    int axes;
+    int64_t mode, padding;
+    bool aligns_corners;
+} GridOptions;
 
 typedef struct Sampler {
     GridSampling sampling;
@@ -96,31 +101,35 @@ static Status plan_job(Plan *plan, Sampler sampler, GridJob job, DType dtype, co
     return plan_copy(plan, &to, out);
 }
 
-Status plan_grid_sample(Plan *plan, GridOptions options, const Tensor *input, const Tensor *grid,
-                        Tensor *out) {
+Status plan_grid_sample(Plan *plan, const GridSampleArguments *args) {
+    GridOptions options = {args->axes, args->interpolation_mode, args->padding_mode,
+                           args->align_corners};
     Sampler sampler;
     Shape sampled;
-    TRY(read_sampler(plan, options, input, grid, &sampler, &sampled));
-    return plan_job(plan, sampler, GRID_SAMPLE, input->dtype, &sampled, out);
+    TRY(read_sampler(plan, options, args->input, args->grid, &sampler, &sampled));
+    return plan_job(plan, sampler, GRID_SAMPLE, args->input->dtype, &sampled, args->out);
 }
 
-Status plan_grid_sample_backward(Plan *plan, GridOptions options, const Tensor *grad,
-                                 const Tensor *input, const Tensor *grid, BoolArray mask,
-                                 Tensor *grad_input, Tensor *grad_grid) {
+Status plan_grid_sample_backward(Plan *plan, const GridSampleBackwardArguments *args) {
+    GridOptions options = {args->axes, args->interpolation_mode, args->padding_mode,
+                           args->align_corners};
     Sampler sampler;
     Shape sampled;
     Tensor staged;
-    TRY(read_sampler(plan, options, input, grid, &sampler, &sampled));
-    TRY(require_shape(grad, &sampled));
-    TRY(check_output_mask(plan, mask, 2, (Tensor *const[]){grad_input, grad_grid},
+    TRY(read_sampler(plan, options, args->input, args->grid, &sampler, &sampled));
+    TRY(require_shape(args->grad_output, &sampled));
+    TRY(check_output_mask(plan, args->output_mask, 2,
+                          (Tensor *const[]){args->input_grad, args->grid_grad},
                           (const char *const[]){"inputGrad", "gridGrad"}));
-    TRY(stage_input(plan, grad, sampler.dtype, &staged));
+    TRY(stage_input(plan, args->grad_output, sampler.dtype, &staged));
     sampler.grad = staged.place;
-    if (mask.values[0]) {
-        TRY(plan_job(plan, sampler, GRID_INPUT_GRADIENT, input->dtype, &input->shape, grad_input));
+    if (args->output_mask.values[0]) {
+        TRY(plan_job(plan, sampler, GRID_INPUT_GRADIENT, args->input->dtype, &args->input->shape,
+                     args->input_grad));
     }
-    if (mask.values[1]) {
-        TRY(plan_job(plan, sampler, GRID_GRID_GRADIENT, grid->dtype, &grid->shape, grad_grid));
+    if (args->output_mask.values[1]) {
+        TRY(plan_job(plan, sampler, GRID_GRID_GRADIENT, args->grid->dtype, &args->grid->shape,
+                     args->grid_grad));
     }
     return ACL_SUCCESS;
 }

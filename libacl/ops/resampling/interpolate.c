@@ -1,10 +1,11 @@
 /* One pass for each axis that changes. */
-#include "ops/resampling/interpolate.h"
-
 #include "engines/lines/lines.h"
 #include "engines/map/stage.h"
+#include "ops/resampling/bands.h"
 #include "ops/resampling/kernels.h"
+#include "ops/resampling/nearest.h"
 #include "plan/arguments.h"
+#include "plans_resampling.h"
 
 typedef struct PassJob {
     const ResampleKernels *kernels;
@@ -43,7 +44,7 @@ static Status plan_pass(Plan *plan, const AxisResize *resize, int axis, const Te
 
 /* `resize` has what the axes share. */
 static Status plan_passes(Plan *plan, AxisResize resize, const Tensor *self, const Shape *shape,
-                          const double *scales, Tensor *out) {
+                          Scales scales, Tensor *out) {
     TRY(plan_output(plan, out, self->dtype, shape));
     if (tensor_count(out) == 0) {
         return ACL_SUCCESS;
@@ -56,7 +57,7 @@ static Status plan_passes(Plan *plan, AxisResize resize, const Tensor *self, con
         int axis = 2 + order[turn];
         resize.in = resize.is_backward ? shape->dims[axis] : self->dims[axis];
         resize.out = resize.is_backward ? self->dims[axis] : shape->dims[axis];
-        resize.scale = scales[order[turn]];
+        resize.scale = scales.by_axis[order[turn]];
         if (!resize_is_identity(&resize)) {
             axes[count] = axis;
             resizes[count++] = resize;
@@ -75,22 +76,22 @@ static Status plan_passes(Plan *plan, AxisResize resize, const Tensor *self, con
     return plan_copy(plan, &from, out);
 }
 
-Status plan_interpolate(Plan *plan, Filter filter, int axes, const Tensor *self, IntArray sizes,
-                        bool aligns_corners, const double *scales, Tensor *out) {
+Status plan_interpolate(Plan *plan, const ResizeArguments *args) {
+    Scales scales = read_scales(args);
     Shape shape;
-    TRY(read_resized_shape(self, axes, sizes, &shape));
-    AxisResize resize = {.filter = filter, .aligns_corners = aligns_corners};
-    return plan_passes(plan, resize, self, &shape, scales, out);
+    TRY(read_resized_shape(args->self, args->axes, args->output_size, &shape));
+    AxisResize resize = {.filter = args->filter, .aligns_corners = args->align_corners};
+    return plan_passes(plan, resize, args->self, &shape, scales, args->out);
 }
 
-Status plan_interpolate_backward(Plan *plan, Filter filter, int axes, const Tensor *grad,
-                                 IntArray sizes, IntArray input_size, bool aligns_corners,
-                                 const double *scales, Tensor *grad_input) {
+Status plan_interpolate_backward(Plan *plan, const ResizeArguments *args) {
+    Scales scales = read_scales(args);
     Tensor input = {.name = "inputSize"};
     Shape resized;
-    TRY(read_shape(input_size, grad->dtype, input.name, &input.shape));
-    TRY(read_resized_shape(&input, axes, sizes, &resized));
-    TRY(require_shape(grad, &resized));
-    AxisResize resize = {.filter = filter, .aligns_corners = aligns_corners, .is_backward = true};
-    return plan_passes(plan, resize, grad, &input.shape, scales, grad_input);
+    TRY(read_shape(args->input_size, args->grad_output->dtype, input.name, &input.shape));
+    TRY(read_resized_shape(&input, args->axes, args->output_size, &resized));
+    TRY(require_shape(args->grad_output, &resized));
+    AxisResize resize = {
+        .filter = args->filter, .aligns_corners = args->align_corners, .is_backward = true};
+    return plan_passes(plan, resize, args->grad_output, &input.shape, scales, args->grad_input);
 }

@@ -1,8 +1,9 @@
 /* One gather for each axis, from a table of positions. */
 #include "ops/resampling/nearest.h"
 
+#include "ops/layout/gather.h"
 #include "plan/arguments.h"
-#include "plans_layout.h"
+#include "plans_resampling.h"
 
 #include <string.h>
 
@@ -24,15 +25,22 @@ static Status run_positions(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-static Status plan_axis(Plan *plan, NearestRule rule, const Tensor *from, int axis, int64_t size,
+static Status plan_axis(Plan *plan, Filter filter, const Tensor *from, int axis, int64_t size,
                         double scale, Tensor *to) {
     Tensor table;
     TRY(plan_temporary(plan, &table, DT_I64, SHAPE(size)));
-    Positions positions = {table.place, rule == NEAREST_CENTRE ? 0.5F : 0,
+    Positions positions = {table.place, filter == FILTER_NEAREST_EXACT ? 0.5F : 0,
                            scale > 0 ? (float)(1 / scale) : (float)from->dims[axis] / (float)size,
                            from->dims[axis] - 1};
     TRY(STEP(plan, run_positions, positions, size, 16, WRITES(&table)));
-    return plan_gather_v2(plan, from, axis, &table, to);
+    return plan_take_slices(plan, from, axis, &table, to);
+}
+
+Scales read_scales(const ResizeArguments *args) {
+    const double all[RESIZED_AXES] = {args->scales_d, args->scales_h, args->scales_w};
+    Scales scales = {{0}};
+    memcpy(scales.by_axis, &all[RESIZED_AXES - args->axes], args->axes * sizeof *all);
+    return scales;
 }
 
 Status read_resized_shape(const Tensor *self, int axes, IntArray sizes, Shape *shape) {
@@ -66,21 +74,23 @@ void order_resized_axes(const Shape *from, const Shape *to, int *order) {
     }
 }
 
-Status plan_nearest(Plan *plan, NearestRule rule, int axes, const Tensor *self, IntArray sizes,
-                    const double *scales, Tensor *out) {
+Status plan_nearest(Plan *plan, const ResizeArguments *args) {
+    const Tensor *self = args->self;
+    Scales scales = read_scales(args);
     Shape shape;
-    TRY(read_resized_shape(self, axes, sizes, &shape));
-    TRY(plan_output(plan, out, self->dtype, &shape));
-    if (tensor_count(out) == 0) {
+    TRY(read_resized_shape(self, args->axes, args->output_size, &shape));
+    TRY(plan_output(plan, args->out, self->dtype, &shape));
+    if (tensor_count(args->out) == 0) {
         return ACL_SUCCESS;
     }
     int order[RESIZED_AXES] = {0};
     order_resized_axes(&self->shape, &shape, order);
     Tensor from = *self;
-    for (int turn = 0; turn < axes; turn++) {
+    for (int turn = 0; turn < args->axes; turn++) {
         int i = order[turn];
-        Tensor to = turn == axes - 1 ? *out : TEMPORARY;
-        TRY(plan_axis(plan, rule, &from, 2 + i, sizes.values[i], scales[i], &to));
+        Tensor to = turn == args->axes - 1 ? *args->out : TEMPORARY;
+        TRY(plan_axis(plan, args->filter, &from, 2 + i, args->output_size.values[i],
+                      scales.by_axis[i], &to));
         from = to;
     }
     return ACL_SUCCESS;

@@ -1,9 +1,7 @@
 /* Unpooling and the shuffle of channels, as scatters and copies. */
-#include "ops/resampling/rearrange.h"
-
 #include "engines/map/stage.h"
+#include "ops/indexing/elements.h"
 #include "plan/arguments.h"
-#include "plans_indexing.h"
 #include "plans_resampling.h"
 #include "tensor/view.h"
 
@@ -41,19 +39,21 @@ static Status scatter_in_planes(Plan *plan, int axes, const Tensor *from, const 
     Tensor zero = TEMPORARY_OF(from->dtype);
     TRY(plan_copy(plan, INTEGER(0), &zero));
     zero = view_expand(&zero, &target.shape);
-    TRY(plan_scatter(plan, &zero, 1, &positions, &source, 0, &target));
+    TRY(plan_scatter_along(plan, &zero, 1, &positions, &source, 0, &target));
     return plan_copy(plan, &staged, out);
 }
 
-Status plan_unpool(Plan *plan, int axes, const Tensor *self, const Tensor *indices, IntArray sizes,
-                   Tensor *out) {
+Status plan_unpool(Plan *plan, const UnpoolArguments *args) {
     Shape shape;
-    TRY(read_unpooled_shape(axes, self, indices, sizes, &shape));
-    TRY(plan_output(plan, out, self->dtype, &shape));
-    return scatter_in_planes(plan, axes, self, indices, out);
+    TRY(read_unpooled_shape(args->axes, args->self, args->indices, args->output_size, &shape));
+    TRY(plan_output(plan, args->out, args->self->dtype, &shape));
+    return scatter_in_planes(plan, args->axes, args->self, args->indices, args->out);
 }
 
-Status plan_channel_shuffle(Plan *plan, const Tensor *self, int64_t groups, Tensor *out) {
+Status plan_channel_shuffle(Plan *plan, const ChannelShuffleArguments *args) {
+    const Tensor *self = args->self;
+    int64_t groups = args->groups;
+    Tensor *out = args->out;
     TRY(require_rank(self, 3, MAX_RANK));
     int64_t images = self->dims[0], channels = self->dims[1];
     if (groups < 1 || channels % groups != 0) {

@@ -90,9 +90,8 @@ static Status plan_rotation(Plan *plan, const Tensor *x, const Tensor *cos, cons
     return plan_copy(plan, &staged[ROTARY_OUT], out);
 }
 
-Status plan_rotary_position_embedding(Plan *plan, const Tensor *x, const Tensor *cos,
-                                      const Tensor *sin, int64_t mode, Tensor *out) {
-    return plan_rotation(plan, x, cos, sin, mode, false, out);
+Status plan_rotary_position_embedding(Plan *plan, const RotaryPositionEmbeddingArguments *args) {
+    return plan_rotation(plan, args->x, args->cos, args->sin, args->mode, false, args->out);
 }
 
 /* The first (0) or the second (1) of each pair. */
@@ -132,15 +131,16 @@ static Status plan_table_gradient(Plan *plan, const Tensor *dy, const Tensor *fa
     return plan_sum_axes(plan, &products, axes, true, &sums);
 }
 
-Status plan_rotary_position_embedding_grad(Plan *plan, const Tensor *dy, const Tensor *cos,
-                                           const Tensor *sin, const Tensor *x, int64_t mode,
-                                           Tensor *dx_out, Tensor *dcos_out, Tensor *dsin_out) {
-    TRY(plan_rotation(plan, dy, cos, sin, mode, true, dx_out));
+Status plan_rotary_position_embedding_grad(Plan *plan,
+                                           const RotaryPositionEmbeddingGradArguments *args) {
+    const Tensor *dy = args->dy;
+    const Tensor *x = args->x;
+    TRY(plan_rotation(plan, dy, args->cos, args->sin, args->mode, true, args->dx_out));
     Tensor turned;
     if (x != NULL) {
         TRY(require_shape(x, &dy->shape));
-        TRY(plan_turned(plan, x, mode, &turned));
+        TRY(plan_turned(plan, x, args->mode, &turned));
     }
-    TRY(plan_table_gradient(plan, dy, x, cos, dcos_out));
-    return plan_table_gradient(plan, dy, x != NULL ? &turned : NULL, sin, dsin_out);
+    TRY(plan_table_gradient(plan, dy, x, args->cos, args->dcos_out));
+    return plan_table_gradient(plan, dy, x != NULL ? &turned : NULL, args->sin, args->dsin_out);
 }

@@ -68,44 +68,52 @@ static Status plan_along_axis(Plan *plan, const LineKernel *narrow, const LineKe
     return plan_along(plan, narrow, wide, first, second, AXIS(axis), out);
 }
 
-Status plan_softmax(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
+Status plan_softmax_along(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
     return plan_along_axis(plan, FORMS(softmax), self, NULL, dim, out);
 }
 
-Status plan_log_softmax(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
+Status plan_softmax(Plan *plan, const SoftmaxArguments *args) {
+    return plan_softmax_along(plan, args->self, args->dim, args->out);
+}
+
+Status plan_log_softmax_along(Plan *plan, const Tensor *self, int64_t dim, Tensor *out) {
     return plan_along_axis(plan, FORMS(log_softmax), self, NULL, dim, out);
 }
 
-Status plan_softmax_backward(Plan *plan, const Tensor *grad_output, const Tensor *output,
-                             int64_t dim, Tensor *out) {
-    return plan_along_axis(plan, FORMS(softmax_backward), grad_output, output, dim, out);
+Status plan_log_softmax(Plan *plan, const LogSoftmaxArguments *args) {
+    return plan_log_softmax_along(plan, args->self, args->dim, args->out);
 }
 
-Status plan_log_softmax_backward(Plan *plan, const Tensor *grad_output, const Tensor *output,
-                                 int64_t dim, Tensor *out) {
-    return plan_along_axis(plan, FORMS(log_softmax_backward), grad_output, output, dim, out);
+Status plan_softmax_backward(Plan *plan, const SoftmaxBackwardArguments *args) {
+    return plan_along_axis(plan, FORMS(softmax_backward), args->grad_output, args->output,
+                           args->dim, args->out);
 }
 
-Status plan_softmax_axes(Plan *plan, const Tensor *self, IntArray dims, Tensor *out) {
+Status plan_log_softmax_backward(Plan *plan, const LogSoftmaxBackwardArguments *args) {
+    return plan_along_axis(plan, FORMS(log_softmax_backward), args->grad_output, args->output,
+                           args->dim, args->out);
+}
+
+Status plan_single_softmax_v2(Plan *plan, const SingleSoftmaxV2Arguments *args) {
     unsigned axes = 0;
-    TRY(read_reduced_axes(self, dims, "axes", &axes));
-    return plan_along(plan, FORMS(softmax), self, NULL, axes, out);
+    TRY(read_reduced_axes(args->x, args->axes, "axes", &axes));
+    return plan_along(plan, FORMS(softmax), args->x, NULL, axes, args->y);
 }
 
-Status plan_log_sum_exp(Plan *plan, const Tensor *self, IntArray dims, bool keep_dims,
-                        Tensor *out) {
+Status plan_log_sum_exp(Plan *plan, const LogSumExpArguments *args) {
+    const Tensor *self = args->self;
     unsigned axes = 0;
-    TRY(read_reduced_axes(self, dims, "dims", &axes));
+    TRY(read_reduced_axes(self, args->dims, "dims", &axes));
     DType dtype = dtype_category(self->dtype) == CATEGORY_FLOAT ? self->dtype : DT_F32;
-    Shape shape = reduced_shape(self, axes, keep_dims);
-    TRY(plan_output(plan, out, dtype, &shape));
+    Shape shape = reduced_shape(self, axes, args->keep_dims);
+    TRY(plan_output(plan, args->out, dtype, &shape));
 
     LineJob job = {.kernel = LINE_KERNEL(log_sum_exp, dtype), .dtype = dtype, .cost = ELEMENT_COST};
     Tensor x = with_axes_together(self, axes, &job.lines), result;
     TRY(stage_input(plan, &x, dtype, &x));
-    TRY(stage_output(plan, out, line_real_dtype(dtype), &result));
+    TRY(stage_output(plan, args->out, line_real_dtype(dtype), &result));
     job.operands[0] = READS(&x);
     job.operands[1] = WRITES(&result);
     TRY(plan_lines(plan, &job));
-    return plan_copy(plan, &result, out);
+    return plan_copy(plan, &result, args->out);
 }

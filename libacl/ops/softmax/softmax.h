@@ -1,6 +1,8 @@
+/* aclnnSoftmax and aclnnLogSoftmax, for other plans. */
 #pragma once
 
 #include "plan/plan.h"
 
-/* The softmax over several axes together. */
-Status plan_softmax_axes(Plan *plan, const Tensor *self, IntArray dims, Tensor *out);
+Status plan_softmax_along(Plan *plan, const Tensor *self, int64_t dim, Tensor *out);
+
+Status plan_log_softmax_along(Plan *plan, const Tensor *self, int64_t dim, Tensor *out);

@@ -50,35 +50,38 @@ static Status stage_wide(Plan *plan, const Tensor *input, DType common, Tensor *
                        wide);
 }
 
-Status plan_search_sorted(Plan *plan, const Tensor *sortedSequence, const Tensor *self,
-                          bool outInt32, bool right, const Tensor *sorter, Tensor *out) {
-    TRY(require_rank(sortedSequence, 1, MAX_RANK));
-    int last = sortedSequence->rank - 1;
+Status plan_search_sorted(Plan *plan, const SearchSortedArguments *args) {
+    const Tensor *sorted_sequence = args->sorted_sequence;
+    const Tensor *self = args->self;
+    const Tensor *sorter = args->sorter;
+    Tensor *out = args->out;
+    TRY(require_rank(sorted_sequence, 1, MAX_RANK));
+    int last = sorted_sequence->rank - 1;
     if (last > 0) {
-        Shape expected = sortedSequence->shape;
+        Shape expected = sorted_sequence->shape;
         expected.dims[last] = self->rank > 0 ? self->dims[self->rank - 1] : 1;
         TRY(require_shape(self, &expected));
     }
-    DType common = result_dtype(TENSORS(sortedSequence, self));
+    DType common = result_dtype(TENSORS(sorted_sequence, self));
     if (dtype_category(common) == CATEGORY_COMPLEX) {
         return INVALID("self is complex, and so has no order; give a real number");
     }
-    TRY(plan_output(plan, out, outInt32 ? DT_I32 : DT_I64, &self->shape));
-    SearchLoop loop = {.length = sortedSequence->dims[last],
+    TRY(plan_output(plan, out, args->out_int32 ? DT_I32 : DT_I64, &self->shape));
+    SearchLoop loop = {.length = sorted_sequence->dims[last],
                        .values_per_row = last > 0 ? self->dims[last] : tensor_count(self),
                        .is_real = dtype_category(common) == CATEGORY_FLOAT,
                        .has_sorter = sorter != NULL,
-                       .right = right};
+                       .right = args->right};
     if (out->dtype == DT_I32 && loop.length > INT32_MAX) {
         return INVALID("out is int32, too narrow for rows of %" PRId64 "; use int64", loop.length);
     }
     Tensor sequence, order, values, places;
     if (sorter != NULL) {
-        TRY(require_shape(sorter, &sortedSequence->shape));
+        TRY(require_shape(sorter, &sorted_sequence->shape));
         TRY(plan_checked_indices(plan, sorter, loop.length, NEGATIVES_FAULT, &order));
         loop.sorter = order.place;
     }
-    TRY(stage_wide(plan, sortedSequence, common, &sequence));
+    TRY(stage_wide(plan, sorted_sequence, common, &sequence));
     TRY(stage_wide(plan, self, common, &values));
     TRY(stage_output(plan, out, DT_I64, &places));
     loop.sequence = sequence.place;

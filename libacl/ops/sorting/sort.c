@@ -6,17 +6,18 @@
 
 #include <math.h>
 
-Status plan_sort(Plan *plan, const Tensor *self, bool stable, int64_t dim, bool descending,
-                 Tensor *valuesOut, Tensor *indicesOut) {
-    (void)stable;
-    Ranking ranking = {.descending = descending};
-    TRY(read_axis(self, dim, "dim", &ranking.axis));
-    ranking.count = row_length(self, ranking.axis);
-    return plan_ranking(plan, self, ranking, valuesOut, indicesOut);
+Status plan_sort(Plan *plan, const SortArguments *args) {
+    Ranking ranking = {.descending = args->descending};
+    TRY(read_axis(args->self, args->dim, "dim", &ranking.axis));
+    ranking.count = row_length(args->self, ranking.axis);
+    return plan_ranking(plan, args->self, ranking, args->values_out, args->indices_out);
 }
 
-Status plan_argsort(Plan *plan, const Tensor *self, int64_t dim, bool descending, Tensor *out) {
-    return plan_sort(plan, self, true, dim, descending, NULL, out);
+Status plan_argsort(Plan *plan, const ArgsortArguments *args) {
+    return plan_sort(plan, &(SortArguments){.self = args->self,
+                                            .dim = args->dim,
+                                            .descending = args->descending,
+                                            .indices_out = args->out});
 }
 
 static Status require_k(const Tensor *self, Ranking ranking, int lowest) {
@@ -28,32 +29,25 @@ static Status require_k(const Tensor *self, Ranking ranking, int lowest) {
     return ACL_SUCCESS;
 }
 
-Status plan_topk(Plan *plan, const Tensor *self, int64_t k, int64_t dim, bool largest, bool sorted,
-                 Tensor *valuesOut, Tensor *indicesOut) {
-    (void)sorted;
-    Ranking ranking = {.count = k, .descending = largest};
-    TRY(read_axis(self, dim, "dim", &ranking.axis));
+Status plan_topk(Plan *plan, const TopkArguments *args) {
+    const Tensor *self = args->self;
+    if (args->hint != 1) {
+        return INVALID("hint is %" PRId64 ", whose meaning is not known; pass 1", args->hint);
+    }
+    Ranking ranking = {.count = args->k, .descending = args->largest};
+    TRY(read_axis(self, args->dim, "dim", &ranking.axis));
     TRY(require_k(self, ranking, 0));
     if (self->rank == 0) {
         ranking.count = 1; /* the outputs have rank 0 too, and so one element */
     }
-    return plan_ranking(plan, self, ranking, valuesOut, indicesOut);
+    return plan_ranking(plan, self, ranking, args->values_out, args->indices_out);
 }
 
-Status plan_topk_v2(Plan *plan, const Tensor *self, int64_t k, int64_t dim, bool largest,
-                    bool sorted, int64_t hint, Tensor *valuesOut, Tensor *indicesOut) {
-    if (hint != 1) {
-        return INVALID("hint is %" PRId64 ", whose meaning is not known; pass 1", hint);
-    }
-    return plan_topk(plan, self, k, dim, largest, sorted, valuesOut, indicesOut);
-}
-
-Status plan_kthvalue(Plan *plan, const Tensor *self, int64_t k, int64_t dim, bool keepdim,
-                     Tensor *valuesOut, Tensor *indicesOut) {
-    Ranking ranking = {.count = k, .pick = PICK_LAST, .drops_axis = !keepdim};
-    TRY(read_axis(self, dim, "dim", &ranking.axis));
-    TRY(require_k(self, ranking, 1));
-    return plan_ranking(plan, self, ranking, valuesOut, indicesOut);
+Status plan_kthvalue(Plan *plan, const KthvalueArguments *args) {
+    Ranking ranking = {.count = args->k, .pick = PICK_LAST, .drops_axis = !args->keepdim};
+    TRY(read_axis(args->self, args->dim, "dim", &ranking.axis));
+    TRY(require_k(args->self, ranking, 1));
+    return plan_ranking(plan, args->self, ranking, args->values_out, args->indices_out);
 }
 
 static Status median_along(Plan *plan, Pick pick, const Tensor *self, int64_t dim, bool keepdim,
@@ -78,20 +72,20 @@ static Status median_of_all(Plan *plan, Pick pick, const Tensor *self, Tensor *o
     return median_along(plan, pick, &flat, 0, false, out, NULL);
 }
 
-Status plan_median(Plan *plan, const Tensor *self, Tensor *out) {
-    return median_of_all(plan, PICK_MEDIAN, self, out);
+Status plan_median(Plan *plan, const MedianArguments *args) {
+    return median_of_all(plan, PICK_MEDIAN, args->self, args->out);
 }
 
-Status plan_nan_median(Plan *plan, const Tensor *self, Tensor *out) {
-    return median_of_all(plan, PICK_MEDIAN_OF_NUMBERS, self, out);
+Status plan_nan_median(Plan *plan, const NanMedianArguments *args) {
+    return median_of_all(plan, PICK_MEDIAN_OF_NUMBERS, args->self, args->out);
 }
 
-Status plan_median_dim(Plan *plan, const Tensor *self, int64_t dim, bool keepdim, Tensor *valuesOut,
-                       Tensor *indicesOut) {
-    return median_along(plan, PICK_MEDIAN, self, dim, keepdim, valuesOut, indicesOut);
+Status plan_median_dim(Plan *plan, const MedianDimArguments *args) {
+    return median_along(plan, PICK_MEDIAN, args->self, args->dim, args->keepdim, args->values_out,
+                        args->indices_out);
 }
 
-Status plan_nan_median_dim(Plan *plan, const Tensor *self, int64_t dim, bool keepdim,
-                           Tensor *valuesOut, Tensor *indicesOut) {
-    return median_along(plan, PICK_MEDIAN_OF_NUMBERS, self, dim, keepdim, valuesOut, indicesOut);
+Status plan_nan_median_dim(Plan *plan, const NanMedianDimArguments *args) {
+    return median_along(plan, PICK_MEDIAN_OF_NUMBERS, args->self, args->dim, args->keepdim,
+                        args->values_out, args->indices_out);
 }

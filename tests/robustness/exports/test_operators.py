@@ -13,7 +13,7 @@ from robustness.exports.declared import is_among
 from robustness.exports.operator_call import Call, scalar
 from robustness.exports.operator_samples import sample_for
 from robustness.exports.world import World, destroyed, freed_memory
-from spec import TYPES
+from spec_arguments import TYPES
 
 NULL, INVALID = api.ACLNN_ERR_PARAM_NULLPTR, api.ACLNN_ERR_PARAM_INVALID
 BAD_HANDLE = api.ACL_ERROR_RT_INVALID_HANDLE

@@ -15,7 +15,7 @@ from python_api import python_name
 from python_ops import function_name
 from robustness.exports.operator_samples import sample_for
 from robustness.exports.python_values import NO_USE, REFUSALS, TWO_BILLION, WRONG, brief, is_one_of
-from spec import snake_case
+from spec_arguments import snake_case
 
 
 def tensor():

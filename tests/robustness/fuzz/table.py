@@ -7,10 +7,11 @@ LIBACL = Path(__file__).resolve().parents[3] / "libacl"
 sys.path.insert(0, str(LIBACL / "gen"))
 
 from single_spec import load_single_types  # noqa: E402
-from spec import TYPES, load_operators  # noqa: E402
+from spec import load_operators  # noqa: E402
+from spec_arguments import TYPES  # noqa: E402
 
 OPERATORS = load_operators(LIBACL / "ops")
-SINGLES = load_single_types(LIBACL / "ops" / "single", OPERATORS)
+SINGLES = load_single_types(LIBACL / "ops", OPERATORS)
 MEMBERS = {"DTYPE": "integer", "INT": "integer", "REAL": "real", "STRING": "string"}
 
 
