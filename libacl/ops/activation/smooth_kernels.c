@@ -14,6 +14,8 @@ DEFINE_FORMULA(softplus, 3, 36, vector, Element z = a * b; WHERE(z > c, a, SOFTP
 DEFINE_FORMULA(softplus_backward, 4, 18, vector, Element z = b * c;
                WHERE(z > d, a, CALL(sigmoid, z) * a));
 
+DEFINE_FORMULA(fast_gelu, 1, 16, vector, CALL(sigmoid, NUMBER(1.702) * a) * a);
+
 DEFINE_FORMULA(mish, 1, 50, vector, CALL(tanh, SOFTPLUS(a)) * a);
 DEFINE_FORMULA(mish_backward, 2, 66, vector, Element t = CALL(tanh, SOFTPLUS(b));
                (t + CALL(sigmoid, b) * b * (1 - t * t)) * a);

@@ -64,6 +64,7 @@ backward("HardsigmoidBackward", aten.hardsigmoid_backward)
 forward("Hardswish", lambda x: x * aten.hardsigmoid(x))  # PyTorch's own overflows at the largest x
 backward("HardswishBackward", one_by_one(aten.hardswish_backward))
 backward("HardswishBackwardV2", one_by_one(aten.hardswish_backward))
+forward("FastGelu", lambda x: x / (1 + torch.exp(-1.702 * x)))
 forward("Mish", aten.mish)
 backward("MishBackward", aten.mish_backward)
 forward("Elu", aten.elu, (1, 1, 1), (1.5, 0.5, 2))
