@@ -119,7 +119,7 @@ def quantized_product(x, weight, scale, offset, _quant_scale, _quant_offset, bia
     in_float64=True,
     tolerance=SUMS,
 )
-def _(make):
+def quantized_samples(make):
     def sample(rows, depth, columns, scales, group, offset=False, bias=None):
         return (
             make(rows, depth, low=-1, high=1),
@@ -141,6 +141,18 @@ def _(make):
     yield sample(13, 45, 1, (1, 1), 0)
     yield sample(0, 32, 5, (1, 5), 32)
     yield sample(3, 0, 5, (5,), 0, bias=(5,))
+
+
+@record(
+    "WeightQuantBatchMatmulV3",
+    lambda *arguments: quantized_product(*arguments[:-1]),
+    dtypes=(torch.float16, torch.bfloat16, torch.float32),
+    in_float64=True,
+    tolerance=SUMS,
+)
+def _(make):
+    for index, sample in enumerate(quantized_samples(make)):
+        yield *sample, index % 2
 
 
 @record("TransMatmulWeight", lambda weight: weight, dtypes=FLOATS[:3], exact=True)
