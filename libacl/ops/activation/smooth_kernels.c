@@ -15,6 +15,8 @@ DEFINE_FORMULA(softplus_backward, 4, 18, vector, Element z = b * c;
                WHERE(z > d, a, CALL(sigmoid, z) * a));
 
 DEFINE_FORMULA(fast_gelu, 1, 16, vector, CALL(sigmoid, NUMBER(1.702) * a) * a);
+DEFINE_FORMULA(fast_gelu_backward, 2, 18, vector, Element s = CALL(sigmoid, NUMBER(1.702) * b);
+               (s + (1 - s) * s * b * NUMBER(1.702)) * a);
 
 DEFINE_FORMULA(mish, 1, 50, vector, CALL(tanh, SOFTPLUS(a)) * a);
 DEFINE_FORMULA(mish_backward, 2, 66, vector, Element t = CALL(tanh, SOFTPLUS(b));

@@ -41,6 +41,11 @@ def one_by_one(reference):
     return lambda *arguments: reference(*map_tensors(spaced, arguments))
 
 
+def fast_gelu_backward(grad, x):
+    x = x.requires_grad_()
+    return torch.autograd.grad(x * torch.sigmoid(1.702 * x), x, grad)[0]
+
+
 def gelu_backward(grad, x, approximate):
     """Where x^2 overflows, PyTorch's approximation gives NaN in place of the limit."""
     x = torch.where(x.isfinite(), x.clamp(-1e100, 1e100), x)
@@ -65,6 +70,7 @@ forward("Hardswish", lambda x: x * aten.hardsigmoid(x))  # PyTorch's own overflo
 backward("HardswishBackward", one_by_one(aten.hardswish_backward))
 backward("HardswishBackwardV2", one_by_one(aten.hardswish_backward))
 forward("FastGelu", lambda x: x / (1 + torch.exp(-1.702 * x)))
+backward("FastGeluBackward", fast_gelu_backward)
 forward("Mish", aten.mish)
 backward("MishBackward", aten.mish_backward)
 forward("Elu", aten.elu, (1, 1, 1), (1.5, 0.5, 2))
