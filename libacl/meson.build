@@ -78,7 +78,8 @@ core = static_library(
   sources,
   # Its loops run over a few axes or operands, where vectorising only adds set-up.
   override_options: ['optimization=2'],
-  c_args: ['-fno-plt'],
+  # The checker's fault handler needs static thread-local data, so all of it is static anyway.
+  c_args: ['-fno-plt', '-ftls-model=initial-exec'],
   include_directories: libacl_includes,
   dependencies: system_libraries,
   gnu_symbol_visibility: 'hidden',

@@ -9,6 +9,8 @@
 
 static _Thread_local const char *call_name = "pyacl";
 static _Thread_local const char *message = "";
+static _Thread_local Cause message_cause;
+static _Thread_local uint16_t text_start;
 static _Thread_local bool is_unread;
 
 /* The library's thread-local data must stay small: with dlopen it comes from a reserve of about
@@ -25,6 +27,7 @@ static bool has_key;
 static void give_back(void *buffer) {
     own_buffer = NULL;
     message = "";
+    text_start = 0;
     is_unread = false;
     size_t index = ((uintptr_t)buffer - (uintptr_t)buffers) / MESSAGE_CAPACITY;
     if (index < STATIC_BUFFERS) {
@@ -50,25 +53,55 @@ static char *take_buffer(void) {
     return buffer;
 }
 
-static void keep_message(const char *text) {
+static void keep_message(const char *text, int start, Cause cause) {
     is_unread = true;
+    message_cause = cause;
+    text_start = 0;
     if (own_buffer == NULL && (own_buffer = take_buffer()) == NULL) {
         message = "pyacl: no host memory is left for this failure's message";
         return;
     }
     message = memcpy(own_buffer, text, strlen(text) + 1);
+    text_start = (uint16_t)start;
 }
 
-void set_message(Status status, const char *format, ...) {
+__attribute__((format(printf, 3, 0))) static void compose(Status status, Cause cause,
+                                                          const char *format, va_list arguments) {
     /* Clients look for this code in the message of a refused operator. */
     const char *code = status == ACLNN_ERR_PARAM_INVALID ? "EZ1001: " : "";
     char text[MESSAGE_CAPACITY];
-    int length = snprintf(text, sizeof text, "%s%.200s: ", code, call_name);
+    int start = snprintf(text, sizeof text, "%s%.200s: ", code, call_name), length = start;
+    if (cause.argument != NULL) {
+        length += snprintf(text + start, sizeof text - (size_t)start, "%.400s ", cause.argument);
+    }
+    vsnprintf(text + length, sizeof text - (size_t)length, format, arguments);
+    keep_message(text, start, cause);
+}
+
+void set_message(Status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text + length, sizeof text - (size_t)length, format, arguments);
+    compose(status, (Cause){0}, format, arguments);
     va_end(arguments);
-    keep_message(text);
+}
+
+void set_refusal(Status status, Cause cause, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    compose(status, cause, format, arguments);
+    va_end(arguments);
+}
+
+const char *recent_text(void) {
+    return message + text_start;
+}
+
+Cause recent_cause(void) {
+    return message_cause;
+}
+
+void set_cause(Cause cause) {
+    message_cause = cause;
 }
 
 const char *recent_message(void) {
@@ -95,6 +128,6 @@ void fault_capture(Fault *fault, Status status) {
 }
 
 Status fault_raise(const Fault *fault) {
-    keep_message(fault->message);
+    keep_message(fault->message, 0, (Cause){0});
     return fault->status;
 }

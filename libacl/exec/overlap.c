@@ -2,6 +2,7 @@
 
 #include "engines/map/copy.h"
 #include "exec/overlap_sweep.h"
+#include "tensor/layout.h"
 #include "tensor/overlap.h"
 #include "tensor/view.h"
 
@@ -35,22 +36,9 @@ static Status snapshot(Plan *plan, Binding *binding) {
     binding->view = original;
     binding->is_snapshot = true;
 
-    Tensor distinct = view_unexpand(original), copy = TEMPORARY;
-    if (original->layout.kind == LAYOUT_PAIRED) {
-        /* The axis along which values share bytes must stay contiguous. */
-        int paired = original->layout.paired_axis, last = original->rank - 1;
-        distinct = view_transpose(&distinct, paired, last);
-        TRY(plan_copy(plan, &distinct, &copy));
-        copy = view_transpose(&copy, paired, last);
-        *argument = view_expand(&copy, &original->shape);
-        argument->layout = original->layout;
-        argument->strides[paired] = 1;
-    } else {
-        TRY(plan_copy(plan, &distinct, &copy));
-        *argument = view_expand(&copy, &original->shape);
-    }
-    argument->name = original->name;
-    argument->format = original->format;
+    Tensor source = layout_copy_source(original), copy = TEMPORARY;
+    TRY(plan_copy(plan, &source, &copy));
+    *argument = layout_view_of_copy(&copy, original);
     return ACL_SUCCESS;
 }
 

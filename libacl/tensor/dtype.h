@@ -37,8 +37,19 @@ static inline bool dtype_is_half(DType dtype) {
     return dtype == DT_F16 || dtype == DT_BF16;
 }
 
+/* The types whose values are smaller than a byte. Only tensor/layout.h knows where those lie. */
+#define PACKED_DTYPES DTYPE_BIT(DT_I4)
+#define UNPACKED_DTYPES ((DTYPE_BIT(DT_COUNT) - 1) & ~PACKED_DTYPES)
+
+static inline bool dtype_is_packed(DType dtype) {
+    return (PACKED_DTYPES & DTYPE_BIT(dtype)) != 0;
+}
+
 /* DT_NONE if `acl` is not a type that tensors can have, or is smaller than a byte. */
 DType dtype_from_acl(aclDataType acl);
+
+/* The same, but a descriptor may also have a packed type. */
+DType dtype_of_descriptor(aclDataType acl);
 
 /* The smallest type that holds both. DT_NONE as an operand stands for "nothing yet". */
 DType dtype_promote(DType a, DType b);

@@ -147,6 +147,46 @@ Status layout_make_paired(Tensor *view) {
     return ACL_SUCCESS;
 }
 
+static bool pairs_along(const Tensor *tensor, int axis) {
+    return tensor->layout.kind == LAYOUT_PAIRED && tensor->layout.paired_axis == axis;
+}
+
+Shape layout_value_shape(const Tensor *tensor) {
+    Shape shape = tensor->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] *= pairs_along(tensor, axis) ? 2 : 1;
+    }
+    return shape;
+}
+
+int64_t layout_value_stride(const Tensor *tensor, int axis) {
+    bool counts_pairs = tensor->layout.kind == LAYOUT_PAIRED && !pairs_along(tensor, axis);
+    return tensor->strides[axis] * (counts_pairs ? 2 : 1);
+}
+
+/* The axis along which values share bytes must stay contiguous in a copy, so it goes last. */
+static Tensor swap_paired_axis(const Tensor *view, TensorLayout layout) {
+    return layout.kind == LAYOUT_PAIRED ? view_transpose(view, layout.paired_axis, view->rank - 1)
+                                        : *view;
+}
+
+Tensor layout_copy_source(const Tensor *original) {
+    Tensor distinct = view_unexpand(original);
+    return swap_paired_axis(&distinct, original->layout);
+}
+
+Tensor layout_view_of_copy(const Tensor *copy, const Tensor *original) {
+    Tensor swapped = swap_paired_axis(copy, original->layout);
+    Tensor view = view_expand(&swapped, &original->shape);
+    view.name = original->name;
+    view.format = original->format;
+    if (original->layout.kind == LAYOUT_PAIRED) {
+        view.layout = original->layout;
+        view.strides[view.layout.paired_axis] = 1;
+    }
+    return view;
+}
+
 /* Blocks */
 
 /* Where the axis that is cut into runs is, among the axes in the order of the storage. */
@@ -216,7 +256,7 @@ static bool is_transposed_matrix(const Tensor *tensor) {
 }
 
 bool layout_make_blocked(Tensor *tensor, aclFormat format, const int64_t *dims, int rank) {
-    if (!format_could_store(format, dims, rank) || tensor->dtype == DT_I4 ||
+    if (!format_could_store(format, dims, rank) || dtype_is_packed(tensor->dtype) ||
         tensor->place.offset != 0 ||
         saturating_mul(product_of(dims, rank), dtype_size(tensor->dtype)) > MAX_TENSOR_BYTES) {
         return false;

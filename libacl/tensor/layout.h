@@ -41,6 +41,15 @@ bool view_in_format(const Tensor *tensor, aclFormat format, Tensor *view);
  * the checker need to know. */
 Status layout_make_paired(Tensor *view);
 
+/* A strided or paired tensor's shape and strides as the caller gave them, counting values. */
+Shape layout_value_shape(const Tensor *tensor);
+int64_t layout_value_stride(const Tensor *tensor, int axis);
+
+/* To duplicate a strided or paired tensor, make a row-major copy of the first view. The second is
+ * that copy, standing in for `original`. */
+Tensor layout_copy_source(const Tensor *original);
+Tensor layout_view_of_copy(const Tensor *copy, const Tensor *original);
+
 /* Says that `tensor` is all that a storage of these dimensions holds in the blocked `format`.
  * False, with `tensor` untouched, if it cannot be: it must be row-major, or for FRACTAL_NZ a
  * transpose of that, and start where the storage does. */

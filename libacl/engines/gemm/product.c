@@ -5,6 +5,7 @@
 #include "engines/map/stage.h"
 #include "settings/settings.h"
 #include "tensor/iterator.h"
+#include "tensor/layout.h"
 #include "tensor/view.h"
 
 enum { C, A, B, ADDEND, OPERANDS };
@@ -179,11 +180,6 @@ static GroupValues group_values_of(const Tensor *tensor) {
     return (GroupValues){NULL, tensor->dtype, tensor->strides[0], tensor->strides[1]};
 }
 
-static int64_t value_stride(const Tensor *values, int axis) {
-    bool counts_pairs = values->layout.kind == LAYOUT_PAIRED && axis != values->layout.paired_axis;
-    return values->strides[axis] * (counts_pairs ? 2 : 1);
-}
-
 Status plan_quantized_product(Plan *plan, const Tensor *a, const Weights *b, const Tensor *addend,
                               const Tensor *out) {
     if (tensor_count(out) == 0) {
@@ -197,8 +193,8 @@ Status plan_quantized_product(Plan *plan, const Tensor *a, const Weights *b, con
     int count = addend != NULL ? OPERANDS : ADDEND;
     ProductLoop loop = {.product = product_of(operands, count, 1, 1),
                         .quantized = {.dtype = values->dtype,
-                                      .row_stride = value_stride(values, 0),
-                                      .column_stride = value_stride(values, 1),
+                                      .row_stride = layout_value_stride(values, 0),
+                                      .column_stride = layout_value_stride(values, 1),
                                       .group_rows = b->group_rows,
                                       .scales = group_values_of(b->scales),
                                       .has_offsets = b->offsets != NULL},

@@ -1,5 +1,5 @@
 /* The four operations. Integers wrap. */
-#include "engines/map/define.h"
+#include "engines/map/formula.h"
 
 DEFINE_MAP(add, 2, 0, (vector_halves, a + b), (f64, a + b), (ints, a + b), (complexes, a + b));
 
@@ -21,3 +21,5 @@ DEFINE_MAP(div_integers, 2, 24, (ints, b == 0 ? 0 : b == -1 ? -a : a / b));
 
 DEFINE_MAP(product_difference, 4, 0, (vector, (a * b - c * d)), (f64, (a * b - c * d)),
            (ints, (a * b - c * d)), (complexes, complex_mul(a, b) - complex_mul(c, d)));
+
+DEFINE_FORMULA(masked_scale, 3, 0, vector, (a * b * c));

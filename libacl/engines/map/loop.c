@@ -303,7 +303,8 @@ Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOpera
     if (elements == 0) {
         return ACL_SUCCESS;
     }
-    MapOperand operands[MAX_OPERANDS] = {given[0]};
+    MapOperand operands[MAX_OPERANDS];
+    operands[0] = given[0];
     Tensor constants[MAX_OPERANDS];
     bool dense = !is_worth_streaming(out);
     for (int i = 0; i < count; i++) {

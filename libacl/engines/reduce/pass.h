@@ -1,7 +1,8 @@
 /* One step of a reduction: folds one axis, or each of its fixed chunks. */
 #pragma once
 
-#include "engines/reduce/reduce.h"
+#include "engines/reduce/reduction.h"
+#include "plan/plan.h"
 
 typedef struct Pass {
     Reduction reduction;

@@ -17,8 +17,7 @@
 
 /* FRACTAL_NZ without the dimensions of its blocks can only be a prepared weight, which the launch
  * makes sure of. */
-static Status capture_layout(const TensorObject *given, Tensor *view, bool *is_prepared) {
-    view->layout = (TensorLayout){0};
+static Status capture_format(const TensorObject *given, Tensor *view, bool *is_prepared) {
     TRY(format_require_known(given->format, view->name));
     if (format_is_blocked(given->format) && tensor_count(view) > 0 &&
         !layout_make_blocked(view, given->format, given->storage_dims, (int)given->storage_rank)) {
@@ -28,7 +27,7 @@ static Status capture_layout(const TensorObject *given, Tensor *view, bool *is_p
         }
         *is_prepared = true;
     }
-    return view->dtype == DT_I4 ? layout_make_paired(view) : ACL_SUCCESS;
+    return ACL_SUCCESS;
 }
 
 /* `member` is the tensor's index in a list, or -1. */
@@ -56,8 +55,12 @@ static Status capture_tensor(Executor *executor, const Parameter *parameter, con
     memcpy(view->strides, given->strides, sizeof view->strides);
     view->place.offset = given->is_pending ? 0 : given->offset * dtype_size(given->dtype);
     bool is_prepared = false;
-    TRY(capture_layout(given, view, &is_prepared));
-    TRY(layouts_check_label(executor->op, view));
+    view->layout = (TensorLayout){0};
+    if (given->format != ACL_FORMAT_ND) {
+        TRY(capture_format(given, view, &is_prepared));
+        TRY(layouts_check_label(executor->op, view));
+    }
+    TRY(dtype_is_packed(view->dtype) ? layout_make_paired(view) : ACL_SUCCESS);
     Binding *binding = executor_bind(executor, view, parameter, given->data);
     binding->is_prepared = is_prepared;
     executor->has_blocks |= is_prepared;

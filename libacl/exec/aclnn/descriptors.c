@@ -6,7 +6,7 @@
 
 Status tensor_object_create(aclDataType dataType, uint64_t rank, uint64_t storage_rank,
                             TensorObject **result) {
-    DType dtype = dataType == ACL_INT4 ? DT_I4 : dtype_from_acl(dataType);
+    DType dtype = dtype_of_descriptor(dataType);
     if (dtype == DT_NONE && dataType != ACL_DT_UNDEFINED) {
         return INVALID("dataType is %d; use a type that tensors can have, such as ACL_FLOAT",
                        dataType);

@@ -95,7 +95,7 @@ static Status register_operator(const char *name, const char *signature,
     Status status = describe(custom, name);
     if (status != ACL_SUCCESS) {
         alloc_free(custom);
-        return FAIL(status, "%s: %s", name, strstr(recent_message(), "signature: "));
+        return FAIL(status, "%s: %s", name, recent_text());
     }
     object_init(&custom->object, object_free);
     void *handle = NULL;

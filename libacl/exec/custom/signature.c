@@ -64,8 +64,8 @@ static Status read_word(const char *word, Parameter *parameter, bool *is_strided
         *is_strided = true;
         return ACL_SUCCESS;
     }
-    for (DType dtype = 0; dtype < DT_I4; dtype++) {
-        if (strcasecmp(word, dtype_name(dtype)) == 0) {
+    for (DType dtype = 0; dtype < DT_COUNT; dtype++) {
+        if (!dtype_is_packed(dtype) && strcasecmp(word, dtype_name(dtype)) == 0) {
             parameter->dtypes |= DTYPE_BIT(dtype);
             return ACL_SUCCESS;
         }
@@ -98,7 +98,7 @@ static Status read_argument(char *text, Signature *signature) {
         TRY(read_word(word, parameter, &signature->is_strided[index]));
     }
     if (parameter->dtypes == 0) {
-        parameter->dtypes = DTYPE_BIT(DT_I4) - 1;
+        parameter->dtypes = UNPACKED_DTYPES;
     }
     signature->count++;
     return ACL_SUCCESS;

@@ -57,5 +57,3 @@ DEFINE_FORMULA(slope_backward, 2, 0, vector, WHERE(b > 0, NUMBER(0), (a * b)));
 
 /* What a rectifier multiplies `a` by, if its slope is b. */
 DEFINE_FORMULA(rectifier_factor, 2, 0, vector, WHERE(a <= 0, b, NUMBER(1)));
-
-DEFINE_FORMULA(masked_scale, 3, 0, vector, (a * b * c));

@@ -7,15 +7,8 @@
  */
 #pragma once
 
+#include "ops/convolution/window.h"
 #include "plan/plan.h"
-
-enum { GROUP_AXIS, IMAGE_AXIS, CHANNEL_AXIS, FIRST_SPATIAL_AXIS, SPATIAL_AXES = 3 };
-
-/* On each spatial axis, tap t of position p reads element p * step + t * dilation - before, or zero
- * if there is none. Steps are positive; the others have any sign. */
-typedef struct Window {
-    int64_t step[SPATIAL_AXES], dilation[SPATIAL_AXES], before[SPATIAL_AXES];
-} Window;
 
 /* y = bias + the sum of x * filter over each window. */
 Status plan_correlate(Plan *plan, const Window *window, const Tensor *x, const Tensor *filter,

@@ -1,7 +1,8 @@
 /* The ways in which correlate.c does its work. No tensor here is empty. */
 #pragma once
 
-#include "ops/convolution/correlate.h"
+#include "ops/convolution/window.h"
+#include "plan/plan.h"
 
 /* Workspace that one step after another uses. */
 typedef struct Room {

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "engines/gemm/gemm.h"
-#include "ops/convolution/correlate.h"
+#include "ops/convolution/window.h"
+#include "tensor/tensor.h"
 
 typedef struct PatchAxis {
     int64_t size, stride; /* of the images */

@@ -3,16 +3,8 @@
 #include "engines/gemm/product.h"
 #include "plan/arguments.h"
 #include "plans_matmul.h"
+#include "tensor/layout.h"
 #include "tensor/view.h"
-
-/* The shape that the caller gave: int4 values are captured in pairs. */
-static Shape shape_in_values(const Tensor *weight) {
-    Shape shape = weight->shape;
-    if (weight->layout.kind == LAYOUT_PAIRED) {
-        shape.dims[weight->layout.paired_axis] *= 2;
-    }
-    return shape;
-}
 
 /* Scales or offsets, as [groups, columns]. */
 static Status read_group_values(const Tensor *given, const Shape *shape, Tensor *values) {
@@ -46,7 +38,7 @@ Status plan_weight_quant_batch_matmul_v2(Plan *plan,
                        antiquant_group_size, QUANTIZED_RUN);
     }
     TRY(require_rank(x, 2, 2));
-    Shape shape = shape_in_values(args->weight);
+    Shape shape = layout_value_shape(args->weight);
     int64_t depth = x->dims[1];
     if (shape.rank != 2 || shape.dims[0] != depth) {
         return INVALID("weight has the shape %s and x has %s; use a matrix of %" PRId64 " rows",

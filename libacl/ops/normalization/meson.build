@@ -1,2 +1,2 @@
 sources += files('channels.c', 'engine.c', 'layer.c')
-kernel_sources += files('f64_kernels.c', 'kernels.c')
+kernel_sources += files('f32_kernels.c', 'f64_kernels.c')

@@ -1,8 +1,2 @@
 sources += files('cumulative.c', 'extreme.c', 'norm.c', 'sum.c', 'variance.c')
-kernel_sources += files(
-  'extreme_kernels.c',
-  'find_kernels.c',
-  'norm_kernels.c',
-  'scan_kernels.c',
-  'sum_kernels.c',
-)
+kernel_sources += files('find_kernels.c', 'norm_kernels.c', 'scan_kernels.c')
