@@ -98,10 +98,9 @@ static Status resolve_addresses(const Executor *executor, void *workspace, Launc
     for (int64_t i = 0; i < count; i++) {
         uses[i] = binding_use(&executor->bindings[i]);
         if (uses[i].address == 0 && uses[i].first < uses[i].end) {
-            return FAIL(ACLNN_ERR_PARAM_NULLPTR,
-                        "%s has null data; give it device memory in aclCreateTensor or "
-                        "aclSetTensorAddr",
-                        uses[i].argument);
+            return FAIL_ARGUMENT(ACLNN_ERR_PARAM_NULLPTR, uses[i].argument,
+                                 "has null data; give it device memory in aclCreateTensor or "
+                                 "aclSetTensorAddr");
         }
     }
     TRY(overlap_check_launch(executor, uses));

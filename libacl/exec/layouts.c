@@ -12,9 +12,11 @@ struct BlockedBinding {
 
 Status layouts_check_label(const Operator *op, const Tensor *view) {
     if (op->has_channels_first && view->rank > 2 && format_moves_channels(view->format)) {
-        return INVALID("%s has the format %s, but this operator takes axis 1 as the channels; "
-                       "describe it as NCHW or NCDHW, with strides for its order in memory",
-                       view->name, format_name(view->format));
+        return INVALID_ARGUMENT(
+            view->name,
+            "has the format %s, but this operator takes axis 1 as the channels; "
+            "describe it as NCHW or NCDHW, with strides for its order in memory",
+            format_name(view->format));
     }
     return ACL_SUCCESS;
 }
@@ -38,8 +40,9 @@ Status layouts_bind_storages(Executor *executor) {
             continue;
         }
         if (binding->role != ROLE_IN && executor->op->is_dynamic) {
-            return INVALID("%s has the format %s; use ACL_FORMAT_ND, as its shape will change",
-                           view->name, format_name(view->layout.format));
+            return INVALID_ARGUMENT(
+                view->name, "has the format %s; use ACL_FORMAT_ND, as its shape will change",
+                format_name(view->layout.format));
         }
         binding->blocked = arena_alloc(&executor->plan.arena, 1, sizeof *binding->blocked);
         if (binding->blocked == NULL) {
@@ -81,21 +84,22 @@ Status layouts_write_back(Executor *executor) {
 
 static Status check_contents(const Binding *binding, const MemoryUse *use) {
     if (binding->is_prepared && !prepared_holds(range_of(use))) {
-        return INVALID(
-            "%s has the format FRACTAL_NZ, but is neither a weight as aclnnTransMatmulWeight left "
+        return INVALID_ARGUMENT(
+            use->argument,
+            "has the format FRACTAL_NZ, but is neither a weight as aclnnTransMatmulWeight left "
             "it, nor whole matrices of whole bytes whose storageDims are [..., columns / C0, rows "
-            "/ 16, 16, C0], rounding up; make it one of those, or use ACL_FORMAT_ND for plain rows",
-            use->argument);
+            "/ 16, 16, C0], rounding up; make it one of those, or use ACL_FORMAT_ND for plain "
+            "rows");
     }
     const Tensor *blocked = binding->blocked != NULL ? &binding->blocked->blocked : NULL;
     if (blocked != NULL && binding->role != ROLE_OUT && format_is_nz(blocked->layout.format) &&
         prepared_might_hold(range_of(use),
                             (size_t)(tensor_count(blocked) * dtype_size(blocked->dtype)))) {
-        return INVALID(
-            "%s is described in FRACTAL_NZ blocks, but may hold the plain rows that "
+        return INVALID_ARGUMENT(
+            use->argument,
+            "is described in FRACTAL_NZ blocks, but may hold the plain rows that "
             "aclnnTransMatmulWeight leaves, or a copy of them; prepare each weight where "
-            "it is used, before planning with it, or use ACL_FORMAT_ND for plain rows",
-            use->argument);
+            "it is used, before planning with it, or use ACL_FORMAT_ND for plain rows");
     }
     return ACL_SUCCESS;
 }

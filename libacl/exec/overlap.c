@@ -73,8 +73,10 @@ static Status examine_pair(const void *context, int64_t i, int64_t j) {
                        output->view->name, other->view->name);
     }
     if (search->plan == NULL) {
-        return INVALID("%s overlaps %s at the addresses set after planning; plan again with them",
-                       output->view->name, other->view->name);
+        return INVALID_ARGUMENT(
+            output->view->name,
+            "overlaps %s at the addresses set after planning; plan again with them",
+            other->view->name);
     }
     return snapshot(search->plan, other);
 }
@@ -130,10 +132,11 @@ Status overlap_resolve(Executor *executor, const MemoryUse *uses) {
         if (drops_repeats) {
             *view = view_unexpand(view);
         } else if (view_overlaps_itself(view) && !is_fill(executor, &executor->bindings[i])) {
-            return INVALID("%s is written, but its strides %s put several elements of the shape %s "
-                           "at one address; use a view that does not overlap itself",
-                           view->name, DIMS_TEXT(view->strides, view->rank),
-                           SHAPE_TEXT(&view->shape));
+            return INVALID_ARGUMENT(
+                view->name,
+                "is written, but its strides %s put several elements of the shape %s "
+                "at one address; use a view that does not overlap itself",
+                DIMS_TEXT(view->strides, view->rank), SHAPE_TEXT(&view->shape));
         }
     }
     return examine_all(&(Search){executor, uses, &executor->plan});

@@ -59,9 +59,11 @@ static Status require_access(const Executor *executor, const MemoryUse *uses, in
     for (const MemoryUse *use = uses; use < uses + executor->binding_count; use++) {
         int home = memory_device(use);
         if (home >= 0 && !device_reaches(device, home)) {
-            return INVALID("%s is on device %d, but the stream is on device %d; copy it there, or "
-                           "call aclrtDeviceEnablePeerAccess(%d, 0) and order the devices' work",
-                           use->argument, home, device, home);
+            return INVALID_ARGUMENT(
+                use->argument,
+                "is on device %d, but the stream is on device %d; copy it there, or "
+                "call aclrtDeviceEnablePeerAccess(%d, 0) and order the devices' work",
+                home, device, home);
         }
     }
     return ACL_SUCCESS;

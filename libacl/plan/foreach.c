@@ -20,8 +20,9 @@ static Status pick_members(const Parameter *parameters, const Argument *argument
         }
         model = model != NULL ? model : member;
         if (!shape_equal(&member->shape, &model->shape)) {
-            return INVALID("%s has the shape %s and %s has %s; give both the same", model->name,
-                           SHAPE_TEXT(&model->shape), member->name, SHAPE_TEXT(&member->shape));
+            return INVALID_ARGUMENT(
+                model->name, "has the shape %s and %s has %s; give both the same",
+                SHAPE_TEXT(&model->shape), member->name, SHAPE_TEXT(&member->shape));
         }
     }
     return ACL_SUCCESS;
@@ -37,9 +38,10 @@ static Status common_length(const Parameter *parameters, const Argument *argumen
         first = first < 0 ? i : first;
         *length = arguments[first].list.count;
         if (arguments[i].list.count != *length) {
-            return INVALID(
-                "%s has %" PRId64 " members and %s has %" PRId64 "; give the lists the same length",
-                parameters[first].name, *length, parameters[i].name, arguments[i].list.count);
+            return INVALID_ARGUMENT(parameters[first].name,
+                                    "has %" PRId64 " members and %s has %" PRId64
+                                    "; give the lists the same length",
+                                    *length, parameters[i].name, arguments[i].list.count);
         }
     }
     return ACL_SUCCESS;
@@ -53,9 +55,10 @@ static Status pick_number(const Tensor *numbers, int64_t index, int64_t length, 
         return ACL_SUCCESS;
     }
     if (numbers->rank != 1 || numbers->dims[0] != length) {
-        return INVALID("%s has the shape %s; give it one element, or the lists' length, [%" PRId64
-                       "]",
-                       numbers->name, SHAPE_TEXT(&numbers->shape), length);
+        return INVALID_ARGUMENT(
+            numbers->name,
+            "has the shape %s; give it one element, or the lists' length, [%" PRId64 "]",
+            SHAPE_TEXT(&numbers->shape), length);
     }
     *number = view_select(numbers, 0, index);
     return ACL_SUCCESS;

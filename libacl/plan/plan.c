@@ -19,12 +19,12 @@ Status plan_output(Plan *plan, Tensor *out, DType dtype, const Shape *shape) {
         TRY(settle_pending(plan, out, dtype, shape));
     }
     if (!shape_equal(&out->shape, shape)) {
-        return INVALID("%s has the shape %s; give it the result's shape, %s", out->name,
-                       SHAPE_TEXT(&out->shape), SHAPE_TEXT(shape));
+        return INVALID_ARGUMENT(out->name, "has the shape %s; give it the result's shape, %s",
+                                SHAPE_TEXT(&out->shape), SHAPE_TEXT(shape));
     }
     if (!dtype_can_cast(dtype, out->dtype)) {
-        return INVALID("%s has dtype %s, which cannot hold a %s result; use %s", out->name,
-                       dtype_name(out->dtype), dtype_name(dtype), dtype_name(dtype));
+        return INVALID_DTYPE(out->name, "has dtype %s, which cannot hold a %s result; use %s",
+                             dtype_name(out->dtype), dtype_name(dtype), dtype_name(dtype));
     }
     return ACL_SUCCESS;
 }

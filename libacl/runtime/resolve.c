@@ -9,18 +9,20 @@
 
 static Status require_mapped(const MemoryUse *use, const Allocation *allocation, Status refusal) {
     if (allocation->maker == MADE_BY_PHYSICAL) {
-        return FAIL(refusal, "%s (%p) is a handle of physical memory; pass where it is mapped",
-                    use->argument, (void *)use->address);
+        return FAIL_ARGUMENT(refusal, use->argument,
+                             "(%p) is a handle of physical memory; pass where it is mapped",
+                             (void *)use->address);
     }
     int64_t offset = (int64_t)(use->address - allocation->address);
     int64_t first = (offset + use->first) / GRANULE, end = ceil_div(offset + use->end, GRANULE);
     const uint8_t *hole = memchr(&allocation->granules[first], GRANULE_UNMAPPED, end - first);
     if (hole != NULL) {
-        return FAIL(refusal,
-                    "%s (%p) reaches the reserved address %#" PRIxPTR ", where nothing is "
-                    "mapped; call aclrtMapMem first",
-                    use->argument, (void *)use->address,
-                    allocation->address + (uintptr_t)(hole - allocation->granules) * GRANULE);
+        return FAIL_ARGUMENT(refusal, use->argument,
+                             "(%p) reaches the reserved address %#" PRIxPTR ", where nothing is "
+                             "mapped; call aclrtMapMem first",
+                             (void *)use->address,
+                             allocation->address +
+                                 (uintptr_t)(hole - allocation->granules) * GRANULE);
     }
     return ACL_SUCCESS;
 }
@@ -28,11 +30,11 @@ static Status require_mapped(const MemoryUse *use, const Allocation *allocation,
 static Status check_bounds(const MemoryUse *use, const Allocation *allocation, Status refusal) {
     int64_t offset = (int64_t)(use->address - allocation->address);
     if (use->first < -offset || use->end > (int64_t)allocation->size - offset) {
-        return FAIL(refusal,
-                    "%s covers bytes %" PRId64 " to %" PRId64 " from %p, which is %" PRId64
-                    " bytes into an allocation of %zu bytes; allocate more or describe less",
-                    use->argument, use->first, use->end, (void *)use->address, offset,
-                    allocation->size);
+        return FAIL_ARGUMENT(
+            refusal, use->argument,
+            "covers bytes %" PRId64 " to %" PRId64 " from %p, which is %" PRId64
+            " bytes into an allocation of %zu bytes; allocate more or describe less",
+            use->first, use->end, (void *)use->address, offset, allocation->size);
     }
     return allocation->maker >= MADE_BY_RESERVE ? require_mapped(use, allocation, refusal)
                                                 : ACL_SUCCESS;
@@ -53,10 +55,11 @@ static Status locate(const MemoryUse *use, Status refusal, Allocation **allocati
     *allocation = allocation_find(use->address);
     if (*allocation == NULL || (*allocation)->maker == MADE_BY_MALLOC_HOST) {
         TRY(runtime_require_up());
-        return FAIL(refusal, "%s (%p) is %s; pass device memory from aclrtMalloc", use->argument,
-                    (void *)use->address,
-                    *allocation != NULL ? "pinned host memory"
-                                        : "host memory, or device memory that was freed");
+        return FAIL_ARGUMENT(refusal, use->argument,
+                             "(%p) is %s; pass device memory from aclrtMalloc",
+                             (void *)use->address,
+                             *allocation != NULL ? "pinned host memory"
+                                                 : "host memory, or device memory that was freed");
     }
     return check_bounds(use, *allocation, refusal);
 }

@@ -81,5 +81,5 @@ void dtype_refuse(DType dtype, DTypeSet allowed, const char *argument) {
                                length > 0 ? ", " : "", dtype_name(each));
         }
     }
-    (void)INVALID("%s has dtype %s; use one of: %s", argument, dtype_name(dtype), names);
+    (void)INVALID_DTYPE(argument, "has dtype %s; use one of: %s", dtype_name(dtype), names);
 }

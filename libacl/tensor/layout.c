@@ -69,9 +69,11 @@ aclFormat format_named(const char *name) {
 Status format_require_known(aclFormat format, const char *argument) {
     return format_name(format) != NULL
                ? ACL_SUCCESS
-               : INVALID("%s has the format %d, whose layout pyacl does not know; store it as "
-                         "ACL_FORMAT_ND",
-                         argument, format);
+               : INVALID_ARGUMENT(
+                     argument,
+                     "has the format %d, whose layout pyacl does not know; store it as "
+                     "ACL_FORMAT_ND",
+                     format);
 }
 
 bool format_is_blocked(aclFormat format) {
@@ -133,11 +135,12 @@ Status layout_make_paired(Tensor *view) {
         is_whole &= axis == paired || view->dims[axis] <= 1 || view->strides[axis] % 2 == 0;
     }
     if (!is_whole) {
-        return INVALID("%s is int4 with the shape %s, strides %s and offset %" PRId64
-                       ", which split bytes; give one axis an even size and the stride 1, and make "
-                       "the other strides and the offset even",
-                       view->name, SHAPE_TEXT(&view->shape), DIMS_TEXT(view->strides, view->rank),
-                       view->place.offset);
+        return INVALID_ARGUMENT(
+            view->name,
+            "is int4 with the shape %s, strides %s and offset %" PRId64
+            ", which split bytes; give one axis an even size and the stride 1, and make "
+            "the other strides and the offset even",
+            SHAPE_TEXT(&view->shape), DIMS_TEXT(view->strides, view->rank), view->place.offset);
     }
     for (int axis = 0; axis < view->rank; axis++) {
         *(axis == paired ? &view->dims[axis] : &view->strides[axis]) /= 2;
@@ -284,12 +287,12 @@ bool layout_make_blocked(Tensor *tensor, aclFormat format, const int64_t *dims, 
 
 Status layout_refuse_storage(Status status, const Tensor *tensor, aclFormat format,
                              const int64_t *dims, int rank) {
-    return FAIL(
-        status,
-        "%s is %s %s, stored in format %d (%s) with the shape %s; describe the whole tensor, "
+    return FAIL_ARGUMENT(
+        status, tensor->name,
+        "is %s %s, stored in format %d (%s) with the shape %s; describe the whole tensor, "
         "in elements of whole bytes, and give its storage the shape %s, rounding up",
-        tensor->name, dtype_name(tensor->dtype), SHAPE_TEXT(&tensor->shape), format,
-        format_name(format), DIMS_TEXT(dims, rank), info_of(format)->storage);
+        dtype_name(tensor->dtype), SHAPE_TEXT(&tensor->shape), format, format_name(format),
+        DIMS_TEXT(dims, rank), info_of(format)->storage);
 }
 
 Tensor layout_storage(const Tensor *blocked) {

@@ -24,14 +24,15 @@ Status dims_validate(const int64_t *dims, uint64_t rank, int element_size, const
     int64_t bytes = element_size;
     for (uint64_t axis = 0; axis < rank; axis++) {
         if (dims[axis] < 0) {
-            return INVALID("%s has the shape %s; no dimension may be negative", argument,
-                           DIMS_TEXT(dims, rank));
+            return INVALID_ARGUMENT(argument, "has the shape %s; no dimension may be negative",
+                                    DIMS_TEXT(dims, rank));
         }
         bytes = saturating_mul(bytes, max_i64(dims[axis], 1));
     }
     if (bytes > MAX_TENSOR_BYTES) {
-        return INVALID("%s has the shape %s, whose size overflows; stay below 2^59 bytes", argument,
-                       DIMS_TEXT(dims, rank));
+        return INVALID_ARGUMENT(argument,
+                                "has the shape %s, whose size overflows; stay below 2^59 bytes",
+                                DIMS_TEXT(dims, rank));
     }
     return ACL_SUCCESS;
 }

@@ -6,15 +6,12 @@
 #include "runtime/entry.h"
 #include "runtime/queue.h"
 
-#include <string.h>
-
 /* A refusal fails the call too, so that it is not lost if the user ignores the status. */
 static Status pass_on(Call *call, Status status) {
     if (status == ACL_SUCCESS) {
         return status;
     }
-    const char *text = strstr(recent_message(), current_call()) + strlen(current_call());
-    return call_fail(call, text + strlen(": "));
+    return call_fail(call, recent_text(), recent_cause());
 }
 
 static Status enter_with(const char *name, pyaclCall *handle, Call **call) {
@@ -51,7 +48,8 @@ const pyaclArgument *pyaclGetArgument(pyaclCall *call, const char *name) {
 aclError pyaclSetFailure(pyaclCall *call, const char *text) {
     Call *own = NULL;
     TRY(enter_with(__func__, call, &own));
-    return call_fail(own, text != NULL ? text : "the operator failed, and gave no reason");
+    return call_fail(own, text != NULL ? text : "the operator failed, and gave no reason",
+                     (Cause){0});
 }
 
 void *pyaclGetUserData(pyaclCall *call) {
@@ -65,6 +63,7 @@ static Status set_output(Call *call, const char *name, aclDataType given, const 
     TRY(require_phase(call, true));
     TRY(find_argument(call, name, &index));
     const Parameter *parameter = &call->binder->custom->signature.parameters[index];
+    name = parameter->name; /* which outlives a refusal */
     Tensor *out = call->binder->arguments[index].tensor;
     DType dtype = dtype_from_acl(given);
     if (parameter->role == ROLE_IN) {

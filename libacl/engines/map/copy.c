@@ -106,17 +106,18 @@ Status plan_copy(Plan *plan, const Tensor *from, Tensor *to) {
     }
     Shape shape = to->shape;
     if (!shape_broadcast(&shape, &from->shape) || !shape_equal(&shape, &to->shape)) {
-        return INVALID("%s has the shape %s; it must broadcast to that of %s, %s", from->name,
-                       SHAPE_TEXT(&from->shape), to->name, SHAPE_TEXT(&to->shape));
+        return INVALID_ARGUMENT(from->name, "has the shape %s; it must broadcast to that of %s, %s",
+                                SHAPE_TEXT(&from->shape), to->name, SHAPE_TEXT(&to->shape));
     }
     if ((from->dtype == DT_C32 && to->dtype <= DT_C128) ||
         (to->dtype == DT_C32 && from->dtype <= DT_C128)) {
         return plan_complex32_cast(plan, from, to);
     }
     if (from->dtype != to->dtype && (from->dtype > DT_C128 || to->dtype > DT_C128)) {
-        return INVALID("%s has dtype %s and %s has %s; give both the same, as there is no cast "
-                       "between them",
-                       from->name, dtype_name(from->dtype), to->name, dtype_name(to->dtype));
+        return INVALID_DTYPE(from->name,
+                             "has dtype %s and %s has %s; give both the same, as there is no cast "
+                             "between them",
+                             dtype_name(from->dtype), to->name, dtype_name(to->dtype));
     }
     if (tensor_count(to) == 0) {
         return ACL_SUCCESS;

@@ -13,9 +13,9 @@ Status broadcast_shape(Shape *shape, const Tensor *const *inputs, int count) {
         for (Shape own = inputs[i]->shape; shape_broadcast(&own, &inputs[other]->shape);) {
             other++;
         }
-        return INVALID("%s has the shape %s and %s has %s; they must broadcast together",
-                       inputs[other]->name, SHAPE_TEXT(&inputs[other]->shape), inputs[i]->name,
-                       SHAPE_TEXT(&inputs[i]->shape));
+        return INVALID_ARGUMENT(
+            inputs[other]->name, "has the shape %s and %s has %s; they must broadcast together",
+            SHAPE_TEXT(&inputs[other]->shape), inputs[i]->name, SHAPE_TEXT(&inputs[i]->shape));
     }
     return ACL_SUCCESS;
 }
@@ -69,8 +69,9 @@ Status plan_map(Plan *plan, const MapKernel *kernel, DType dtype, Tensor *out,
     }
     DType form = first_form(kernel, precise_scalars ? DT_F32 : dtype);
     if (form == DT_NONE) {
-        return INVALID("%s is computed as %s, which this operator does not take; cast it first",
-                       inputs[0]->name, dtype_name(dtype));
+        return INVALID_ARGUMENT(
+            inputs[0]->name, "is computed as %s, which this operator does not take; cast it first",
+            dtype_name(dtype));
     }
 
     Shape shape;

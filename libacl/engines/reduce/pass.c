@@ -181,8 +181,9 @@ Status pass_prepare(Pass *pass) {
     }
     pass->form = first_form(reduction->kernel, reduction->dtype);
     if (pass->form == DT_NONE) {
-        return INVALID("%s is computed as %s, which this operator does not take; cast it first",
-                       pass->from.name, dtype_name(reduction->dtype));
+        return INVALID_ARGUMENT(
+            pass->from.name, "is computed as %s, which this operator does not take; cast it first",
+            dtype_name(reduction->dtype));
     }
     int64_t kept_stride = densest_stride(&pass->from);
     pass->folds_rows = kept_stride == 0 || (pass->length > 1 && pass->stride != 0 &&

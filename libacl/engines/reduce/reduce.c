@@ -132,9 +132,9 @@ static Status begin_job(Plan *plan, Job *job, const Reduction *reduction, const 
     Tensor to;
     TRY(plan_output_past_unit_axes(plan, out, reduction->result, &shape, &to));
     if (self->dtype > DT_C128 || out->dtype > DT_C128 || reduction->result > DT_C128) {
-        return INVALID("%s has dtype %s, and a %s result for %s cannot be computed; use float32",
-                       self->name, dtype_name(self->dtype), dtype_name(reduction->result),
-                       out->name);
+        return INVALID_DTYPE(self->name,
+                             "has dtype %s, and a %s result for %s cannot be computed; use float32",
+                             dtype_name(self->dtype), dtype_name(reduction->result), out->name);
     }
     *job = (Job){*reduction, *self, to, false};
     job->to.shape = reduced_shape(self, reduction->axes, true);

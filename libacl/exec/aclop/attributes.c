@@ -64,8 +64,8 @@ static AttributeKind kind_for(const Parameter *parameter) {
 static Status read_dtype(const Parameter *parameter, int64_t given, DType *dtype) {
     *dtype = given == (int)given ? dtype_from_acl((aclDataType)given) : DT_NONE;
     if (*dtype == DT_NONE) {
-        return INVALID("%s is %" PRId64 "; use an aclDataType such as ACL_FLOAT", parameter->name,
-                       given);
+        return INVALID_ARGUMENT(parameter->name,
+                                "is %" PRId64 "; use an aclDataType such as ACL_FLOAT", given);
     }
     return dtype_require(*dtype, parameter->dtypes, parameter->name);
 }

@@ -227,7 +227,7 @@ static Status capture_integers(Capture *capture, const Parameter *parameter, Arg
     }
     int64_t count = tensor_count(&tensor), *values;
     if (parameter->kind == PARAMETER_INT && count != 1) {
-        return INVALID("%s has %" PRId64 " elements; give it one", parameter->name, count);
+        return INVALID_ARGUMENT(parameter->name, "has %" PRId64 " elements; give it one", count);
     }
     TRY(read_now(capture, &operand, &tensor));
     ARENA_NEW(capture->arena, values, count);

@@ -20,18 +20,22 @@ static Status require_array(const void *array, int count, const char *name, cons
     return ACL_SUCCESS;
 }
 
-/* A plan's message starts with the argument that it refuses. */
-static Status status_for(const SingleType *type, const char *text) {
-    size_t length = strcspn(text, " [");
-    for (int i = 0; i < type->op.parameter_count; i++) {
+/* `argument` may be a member of a list, such as "x[2]". */
+static bool is_named(const Parameter *parameter, const char *argument) {
+    size_t length = strcspn(argument, "[");
+    return strncmp(parameter->name, argument, length) == 0 && parameter->name[length] == '\0';
+}
+
+static Status status_for(const SingleType *type, Cause cause) {
+    for (int i = 0; cause.argument != NULL && i < type->op.parameter_count; i++) {
         const Parameter *parameter = &type->op.parameters[i];
-        if (strncmp(parameter->name, text, length) != 0 || parameter->name[length] != '\0') {
+        if (!is_named(parameter, cause.argument)) {
             continue;
         }
         if (single_source(type, i) == FROM_ATTRIBUTE) {
             return ACL_ERROR_OP_ATTR_NOT_MATCH;
         }
-        if (strstr(text, " has dtype ") != NULL) {
+        if (cause.is_dtype) {
             return ACL_ERROR_UNSUPPORTED_DATA_TYPE;
         }
         if (parameter->role == ROLE_OUT) {
@@ -42,16 +46,13 @@ static Status status_for(const SingleType *type, const char *text) {
 }
 
 /* Names the type in a refusal, and turns the statuses of two-phase operators into this API's. */
-static Status reword(const SingleType *type, Status status) {
-    bool is_from_plan = status == ACLNN_ERR_PARAM_INVALID || status == ACLNN_ERR_PARAM_NULLPTR;
-    if (!is_from_plan &&
-        (status < ACL_ERROR_OP_TYPE_NOT_MATCH || status > ACL_ERROR_FORMAT_NOT_MATCH)) {
+static Status translate(const SingleType *type, Status status) {
+    if (status == ACLNN_ERR_PARAM_INVALID || status == ACLNN_ERR_PARAM_NULLPTR) {
+        status = status_for(type, recent_cause());
+    } else if (status < ACL_ERROR_OP_TYPE_NOT_MATCH || status > ACL_ERROR_FORMAT_NOT_MATCH) {
         return status;
     }
-    const char *text = recent_message(), *call = strstr(text, current_call());
-    text = call != NULL ? call + strlen(current_call()) + strlen(": ") : text;
-    status = is_from_plan ? status_for(type, text) : status;
-    return FAIL(status, "%s: %s", type->op.name, text);
+    return FAIL(status, "%s: %s", type->op.name, recent_text());
 }
 
 Status single_describe(Arena *arena, const SingleSignature *given, SingleCall *call) {
@@ -70,7 +71,7 @@ Status single_describe(Arena *arena, const SingleSignature *given, SingleCall *c
     TRY(require_array((const void *)given->outputDesc, given->numOutputs, "outputDesc",
                       "numOutputs"));
     /* Before a count that is too high leads past the end of an array. */
-    TRY(reword(call->type, single_check_counts(call)));
+    TRY(translate(call->type, single_check_counts(call)));
     TRY(descriptions_copy(arena, given->inputDesc, given->numInputs, "inputDesc",
                           &call->inputs.descriptions));
     TRY(descriptions_copy(arena, given->outputDesc, given->numOutputs, "outputDesc",
@@ -96,8 +97,9 @@ Status single_perform(const SingleCall *call) {
     const char *name = current_call();
     Status status = plan_and_launch(call, executor);
     set_current_call(name);
+    status = translate(call->type, status); /* while the executor holds the names */
     object_release(&executor->object);
-    return reword(call->type, status);
+    return status;
 }
 
 Status single_run(Arena *arena, SingleCall call, const aclDataBuffer *const *inputs,

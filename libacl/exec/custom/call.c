@@ -26,11 +26,16 @@ bool custom_is_running_here(void) {
     return calls_running_here > 0;
 }
 
-Status call_fail(Call *call, const char *text) {
+static Status failure_status(const Call *call) {
+    return call->plan != NULL ? ACLNN_ERR_PARAM_INVALID : ACL_ERROR_RT_VECTOR_CORE_EXCEPTION;
+}
+
+Status call_fail(Call *call, const char *text, Cause cause) {
     if (!atomic_exchange(&call->has_failed, true)) {
         snprintf(call->failure, sizeof call->failure, "%s", text);
+        call->cause = cause;
     }
-    return call->plan != NULL ? ACLNN_ERR_PARAM_INVALID : ACL_ERROR_RT_VECTOR_CORE_EXCEPTION;
+    return failure_status(call);
 }
 
 Status call_invoke(Call *call, pyaclOperatorFunction function) {
@@ -44,8 +49,9 @@ Status call_invoke(Call *call, pyaclOperatorFunction function) {
 
     custom->running++;
     calls_running_here++;
-    Status status = custom->is_unregistered ? call_fail(call, "the operator was unregistered")
-                                            : function(handle);
+    Status status = custom->is_unregistered
+                        ? call_fail(call, "the operator was unregistered", (Cause){0})
+                        : function(handle);
     calls_running_here--;
     if (--custom->running == 0 && custom->is_unregistered) {
         futex_wake(&custom->running, INT_MAX);
@@ -55,10 +61,12 @@ Status call_invoke(Call *call, pyaclOperatorFunction function) {
     context_restore(outer_context);
     handle_destroy(handle, HANDLE_CALL, "call");
     if (call->has_failed) {
-        return FAIL(call_fail(call, ""), "%s", call->failure);
+        status = FAIL(failure_status(call), "%s", call->failure);
+        set_cause(call->cause);
+        return status;
     }
     return status == ACL_SUCCESS
                ? status
-               : FAIL(call_fail(call, ""), "the %s returned %d; return pyaclFail(...) to say why",
+               : FAIL(failure_status(call), "the %s returned %d; return pyaclFail(...) to say why",
                       call->plan != NULL ? "check" : "kernel", status);
 }

@@ -28,6 +28,7 @@ typedef struct Call {
 
     atomic_bool has_failed;
     char failure[MESSAGE_CAPACITY];
+    Cause cause;
 } Call;
 
 extern const pyaclArgument absent_argument;
@@ -38,8 +39,9 @@ pyaclArgument show_tensor(const Tensor *tensor);
 /* Runs the user's function, and makes its failure this thread's. */
 Status call_invoke(Call *call, pyaclOperatorFunction function);
 
-/* Keeps `text` if it is the call's first failure, and gives the status for its phase. */
-Status call_fail(Call *call, const char *text);
+/* Keeps `text` and `cause` if this is the call's first failure, and gives the status for its phase.
+ */
+Status call_fail(Call *call, const char *text, Cause cause);
 
 /* Whether this thread is inside a user's check or kernel. */
 bool custom_is_running_here(void);

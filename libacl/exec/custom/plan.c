@@ -138,9 +138,10 @@ static Status finish_outputs(Plan *plan, Binder *binder, const Argument *argumen
             continue;
         }
         if (written->state == TENSOR_PENDING) {
-            return INVALID("%s is a pending tensor, but the operator does not give its shape; pass "
-                           "an allocated one",
-                           written->name);
+            return INVALID_ARGUMENT(
+                written->name,
+                "is a pending tensor, but the operator does not give its shape; pass "
+                "an allocated one");
         }
         if (arguments[i].tensor->state == TENSOR_PENDING) {
             *arguments[i].tensor = *written;

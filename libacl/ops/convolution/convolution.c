@@ -8,13 +8,14 @@
 
 static Status check_list(IntArray list, const char *name, int axes, int64_t least, bool in_pairs) {
     if (list.count != 1 && list.count != axes && !(in_pairs && list.count == 2 * (int64_t)axes)) {
-        return INVALID("%s is %s; give one number, or one%s for each of the %d spatial axes", name,
-                       DIMS_TEXT(list.values, list.count), in_pairs ? " or two" : "", axes);
+        return INVALID_ARGUMENT(
+            name, "is %s; give one number, or one%s for each of the %d spatial axes",
+            DIMS_TEXT(list.values, list.count), in_pairs ? " or two" : "", axes);
     }
     for (int64_t i = 0; i < list.count; i++) {
         if (list.values[i] < least || list.values[i] > INT32_MAX) {
-            return INVALID("%s is %s; use numbers from %" PRId64 " to %d", name,
-                           DIMS_TEXT(list.values, list.count), least, INT32_MAX);
+            return INVALID_ARGUMENT(name, "is %s; use numbers from %" PRId64 " to %d",
+                                    DIMS_TEXT(list.values, list.count), least, INT32_MAX);
         }
     }
     return ACL_SUCCESS;
@@ -26,21 +27,25 @@ static int64_t entry(IntArray list, int axis) {
 
 static Status check_channels(const Convolution *c, const Tensor *input, const Tensor *weight) {
     if (c->groups < 1 || c->groups > INT32_MAX || weight->dims[0] % c->groups != 0) {
-        return INVALID("groups is %" PRId64 ", and %s has the shape %s; use a positive divisor of "
-                       "its first dimension",
-                       c->groups, weight->name, SHAPE_TEXT(&weight->shape));
+        return INVALID_ARGUMENT("groups",
+                                "is %" PRId64
+                                ", and %s has the shape %s; use a positive divisor of "
+                                "its first dimension",
+                                c->groups, weight->name, SHAPE_TEXT(&weight->shape));
     }
     int64_t read = c->transposed ? weight->dims[0] : saturating_mul(weight->dims[1], c->groups);
     if (input->dims[1] != read) {
-        return INVALID("%s has %" PRId64 " channels, but %s has the shape %s and groups is %" PRId64
-                       "; give it %" PRId64,
-                       input->name, input->dims[1], weight->name, SHAPE_TEXT(&weight->shape),
-                       c->groups, read);
+        return INVALID_ARGUMENT(
+            input->name,
+            "has %" PRId64 " channels, but %s has the shape %s and groups is %" PRId64
+            "; give it %" PRId64,
+            input->dims[1], weight->name, SHAPE_TEXT(&weight->shape), c->groups, read);
     }
     return shape_product(&weight->shape, 2, weight->rank) > 0
                ? ACL_SUCCESS
-               : INVALID("%s has the shape %s; give its kernel at least one element", weight->name,
-                         SHAPE_TEXT(&weight->shape));
+               : INVALID_ARGUMENT(weight->name,
+                                  "has the shape %s; give its kernel at least one element",
+                                  SHAPE_TEXT(&weight->shape));
 }
 
 /* Checks the arguments, and gives the window and the result's shape. */
@@ -78,9 +83,11 @@ static Status read_geometry(const Convolution *c, const Tensor *input, const Ten
             result = saturating_add(result, entry(c->output_padding, i)) - step - padding;
         }
         if (result < 1) {
-            return INVALID("%s has the shape %s, which leaves no result on axis %d with a kernel "
-                           "that spans %" PRId64 " and %" PRId64 " of padding; use a larger one",
-                           input->name, SHAPE_TEXT(&input->shape), 2 + i, span, padding);
+            return INVALID_ARGUMENT(
+                input->name,
+                "has the shape %s, which leaves no result on axis %d with a kernel "
+                "that spans %" PRId64 " and %" PRId64 " of padding; use a larger one",
+                SHAPE_TEXT(&input->shape), 2 + i, span, padding);
         }
         shape->dims[2 + i] = result;
     }

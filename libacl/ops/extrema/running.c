@@ -64,8 +64,8 @@ static Status plan_running(Plan *plan, const Tensor *self, int64_t dim,
     TRY(plan_output(plan, indices, DT_I64, &self->shape));
     int64_t length = self->rank > 0 ? self->dims[axis] : 1;
     if (indices->dtype == DT_I32 && length - 1 > INT32_MAX) {
-        return INVALID("%s is int32, too narrow for rows of %" PRId64 "; use int64", indices->name,
-                       length);
+        return INVALID_ARGUMENT(indices->name,
+                                "is int32, too narrow for rows of %" PRId64 "; use int64", length);
     }
     if (tensor_count(self) == 0) {
         return ACL_SUCCESS;

@@ -60,8 +60,9 @@ static Status run_gather(const void *parameters, const Work *work) {
 static Status gathered_shape(const Tensor *self, int axis, const Tensor *index, Shape *shape) {
     int kept = self->rank > 0 ? self->rank - 1 : 0;
     if (kept + index->rank > MAX_RANK) {
-        return INVALID("%s and %s give a result of %d dimensions; flatten %s, to have at most %d",
-                       self->name, index->name, kept + index->rank, index->name, MAX_RANK);
+        return INVALID_ARGUMENT(
+            self->name, "and %s give a result of %d dimensions; flatten %s, to have at most %d",
+            index->name, kept + index->rank, index->name, MAX_RANK);
     }
     *shape = (Shape){.rank = kept + index->rank};
     for (int i = 0; i < shape->rank; i++) {

@@ -42,9 +42,9 @@ static Status cat_shape(TensorList tensors, int64_t dim, int *axis, Shape *shape
         }
         shape->dims[*axis] = *axis < member->rank ? member->dims[*axis] : 0;
         if (!shape_equal(shape, &member->shape)) {
-            return INVALID("%s has the shape %s and %s has %s; they may differ only in axis %d",
-                           model->name, SHAPE_TEXT(&model->shape), member->name,
-                           SHAPE_TEXT(&member->shape), *axis);
+            return INVALID_ARGUMENT(
+                model->name, "has the shape %s and %s has %s; they may differ only in axis %d",
+                SHAPE_TEXT(&model->shape), member->name, SHAPE_TEXT(&member->shape), *axis);
         }
         length = saturating_add(length, member->dims[*axis]);
     }

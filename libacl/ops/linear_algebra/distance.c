@@ -90,7 +90,7 @@ static Status read_pairs(const Tensor *x1, const Tensor *x2, double p, Pairs *jo
     TRY(require_rank(x1, 2, MAX_RANK));
     TRY(require_rank(x2, 2, MAX_RANK));
     if (!(p >= 0)) {
-        return INVALID("p is %g; give an order of 0 or more", p);
+        return INVALID_ARGUMENT("p", "is %g; give an order of 0 or more", p);
     }
     *job = (Pairs){.rows1 = x1->dims[x1->rank - 2],
                    .rows2 = x2->dims[x2->rank - 2],

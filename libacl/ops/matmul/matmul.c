@@ -11,18 +11,19 @@ static Status product_shape(const Tensor *a, const Tensor *b, const Tensor *left
                             const Tensor *right, Shape *shape) {
     int64_t depth = left->dims[left->rank - 1], other = right->dims[right->rank - 2];
     if (depth != other) {
-        return INVALID("%s has the shape %s and %s has %s; the sizes that are summed over, %" PRId64
-                       " and %" PRId64 ", must be equal",
-                       a->name, SHAPE_TEXT(&a->shape), b->name, SHAPE_TEXT(&b->shape), depth,
-                       other);
+        return INVALID_ARGUMENT(
+            a->name,
+            "has the shape %s and %s has %s; the sizes that are summed over, %" PRId64
+            " and %" PRId64 ", must be equal",
+            SHAPE_TEXT(&a->shape), b->name, SHAPE_TEXT(&b->shape), depth, other);
     }
     Shape batch = right->shape;
     *shape = left->shape;
     shape->rank -= 2;
     batch.rank -= 2;
     if (!shape_broadcast(shape, &batch)) {
-        return INVALID(
-            "%s has the shape %s and %s has %s; their batch axes must broadcast together", a->name,
+        return INVALID_ARGUMENT(
+            a->name, "has the shape %s and %s has %s; their batch axes must broadcast together",
             SHAPE_TEXT(&a->shape), b->name, SHAPE_TEXT(&b->shape));
     }
     shape->dims[shape->rank++] = left->dims[left->rank - 2];
@@ -40,8 +41,9 @@ static Status check_addend(Addend addend, DType dtype, const Shape *shape) {
     Shape both = *shape;
     if (addend.tensor != NULL &&
         (!shape_broadcast(&both, &addend.tensor->shape) || !shape_equal(&both, shape))) {
-        return INVALID("%s has the shape %s; it must broadcast to the product's, %s",
-                       addend.tensor->name, SHAPE_TEXT(&addend.tensor->shape), SHAPE_TEXT(shape));
+        return INVALID_ARGUMENT(addend.tensor->name,
+                                "has the shape %s; it must broadcast to the product's, %s",
+                                SHAPE_TEXT(&addend.tensor->shape), SHAPE_TEXT(shape));
     }
     if (dtype_category(dtype) != CATEGORY_COMPLEX &&
         (addend.alpha->value.imaginary != 0 || addend.beta->value.imaginary != 0)) {

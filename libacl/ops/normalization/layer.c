@@ -23,9 +23,9 @@ static Status read_last_axes(const Tensor *input, IntArray last, const char *nam
         matches = last.values[i] == input->dims[input->rank - last.count + i];
     }
     if (!matches) {
-        return INVALID("%s is %s; make it one or more of the last dimensions of %s's shape, %s",
-                       name, DIMS_TEXT(last.values, last.count), input->name,
-                       SHAPE_TEXT(&input->shape));
+        return INVALID_ARGUMENT(
+            name, "is %s; make it one or more of the last dimensions of %s's shape, %s",
+            DIMS_TEXT(last.values, last.count), input->name, SHAPE_TEXT(&input->shape));
     }
     *norm = norm_from_axis(input, input->rank - (int)last.count, epsilon);
     return ACL_SUCCESS;

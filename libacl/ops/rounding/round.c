@@ -10,8 +10,9 @@ Status plan_round_decimals(Plan *plan, const RoundDecimalsArguments *args) {
         return MAP(plan, round, args->out, self);
     }
     if (dtype_category(self->dtype) != CATEGORY_FLOAT) {
-        return INVALID("decimals is %" PRId64 " and self has dtype %s; give 0, or a floating self",
-                       decimals, dtype_name(self->dtype));
+        return INVALID_ARGUMENT("decimals",
+                                "is %" PRId64 " and self has dtype %s; give 0, or a floating self",
+                                decimals, dtype_name(self->dtype));
     }
     const Scalar *power = REAL(pow(10, fabs((double)decimals)));
     return decimals > 0 ? MAP(plan, round_to_fraction, args->out, self, power)
