@@ -34,19 +34,21 @@ static bool row_fits(const Operator *op, const Argument *arguments, int row) {
 /* Of a list, it names the first member of each type. */
 static Status refuse(const Operator *op, const Argument *arguments) {
     char given[256] = "";
+    const char *first = NULL;
     size_t used = 0;
     for (int column = 0; column < op->combinations->columns; column++) {
         TensorList tensors = tensors_of(op, arguments, column);
         const Tensor *tensor = NULL;
         DTypeSet named = 0;
         while (used < sizeof given && (tensor = find_misfit(tensors, named)) != NULL) {
-            used += (size_t)snprintf(given + used, sizeof given - used, "%s%s has %s%s",
-                                     used > 0 ? " and " : "", tensor->name,
-                                     used > 0 ? "" : "dtype ", dtype_name(tensor->dtype));
+            char *end = given + used;
+            const char *type = dtype_name(tensor->dtype);
+            used += (size_t)(first == NULL ? snprintf(end, sizeof given, "%s", type) : snprintf(end, sizeof given - used, " and %s has %s", tensor->name, type));
+            first = first != NULL ? first : tensor->name;
             named |= DTYPE_BIT(tensor->dtype);
         }
     }
-    return INVALID("%s; give %s", given, op->combinations->text);
+    return INVALID_DTYPE(first, "has dtype %s; give %s", given, op->combinations->text);
 }
 
 Status check_combinations(const Operator *op, const Argument *arguments) {

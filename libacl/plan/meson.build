@@ -5,7 +5,7 @@ sources += files(
   'finish.c',
   'foreach.c',
   'packing.c',
-  'plan.c',
   'run.c',
   'steps.c',
+  'tensors.c',
 )

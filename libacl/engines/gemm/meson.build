@@ -1,6 +1,6 @@
 sources += files('gemm.c', 'product.c', 'product_wide.c')
 kernel_sources += files(
-  'kernels.c',
+  'f32_kernels.c',
   'operand_kernels.c',
   'pair_kernels.c',
   'quantized_kernels.c',

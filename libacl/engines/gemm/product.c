@@ -1,6 +1,7 @@
 #include "engines/gemm/product.h"
 
 #include "engines/gemm/gemm.h"
+#include "engines/gemm/product_wide.h"
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "settings/settings.h"

@@ -33,7 +33,3 @@ Cut cut_product(int64_t batch, int64_t rows, int64_t columns);
 static inline int64_t product_cost(int64_t rows, int64_t columns, int64_t depth) {
     return saturating_mul(saturating_mul(rows / 2 + 4, columns), depth + 8);
 }
-
-/* For operands that the SIMD kernels do not take: contiguous, and all int64, float64 or
- * complex128. `out` = a b, with one batch axis, along which `a` or `b` may have one element. */
-Status plan_wide_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *out);

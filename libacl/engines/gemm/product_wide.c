@@ -1,5 +1,4 @@
-/* Matrix products of the types that a chip's matrix unit does not take: right, but not tuned. */
-#include "engines/gemm/product.h"
+#include "engines/gemm/product_wide.h"
 
 #include "engines/gemm/vector_kernels.h"
 #include "plan/unaligned.h"

@@ -1,3 +1,4 @@
+/* A plan's outputs, temporaries and constants. */
 #include "plan/plan.h"
 
 #include <string.h>
