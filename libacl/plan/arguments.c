@@ -80,9 +80,10 @@ Status check_output_mask(Plan *plan, BoolArray mask, int count, Tensor *const *o
 }
 
 Status require_supported(int64_t given, int64_t supported, const char *name) {
-    return given == supported ? ACL_SUCCESS
-                              : INVALID("%s is %" PRId64 "; only %" PRId64 " is supported", name,
-                                        given, supported);
+    return given == supported
+               ? ACL_SUCCESS
+               : INVALID_ARGUMENT(name, "is %" PRId64 "; only %" PRId64 " is supported", given,
+                                  supported);
 }
 
 Status require_rank(const Tensor *tensor, int lowest, int highest) {

@@ -43,7 +43,9 @@ static Status refuse(const Operator *op, const Argument *arguments) {
         while (used < sizeof given && (tensor = find_misfit(tensors, named)) != NULL) {
             char *end = given + used;
             const char *type = dtype_name(tensor->dtype);
-            used += (size_t)(first == NULL ? snprintf(end, sizeof given, "%s", type) : snprintf(end, sizeof given - used, " and %s has %s", tensor->name, type));
+            used += (size_t)(first == NULL ? snprintf(end, sizeof given, "%s", type)
+                                           : snprintf(end, sizeof given - used, " and %s has %s",
+                                                      tensor->name, type));
             first = first != NULL ? first : tensor->name;
             named |= DTYPE_BIT(tensor->dtype);
         }

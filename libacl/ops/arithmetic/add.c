@@ -4,8 +4,8 @@
 Status plan_add_custom(Plan *plan, const AddCustomArguments *args) {
     const Tensor *x = args->x;
     if (!shape_equal(&x->shape, &args->y->shape)) {
-        return INVALID("x has the shape %s and y has %s; give both the same", SHAPE_TEXT(&x->shape),
-                       SHAPE_TEXT(&args->y->shape));
+        return INVALID_ARGUMENT("x", "has the shape %s and y has %s; give both the same",
+                                SHAPE_TEXT(&x->shape), SHAPE_TEXT(&args->y->shape));
     }
     return MAP_AS(plan, add, x->dtype, args->z, x, args->y);
 }

@@ -19,8 +19,8 @@ Status plan_single_muls(Plan *plan, const SingleMulsArguments *args) {
         return MAP(plan, mul, y, args->x, REAL(value));
     }
     if (value != trunc(value) || fabs(value) >= 0x1p63) {
-        return INVALID("value is %g, but y is %s; use a whole number, or a floating y", value,
-                       dtype_name(y->dtype));
+        return INVALID_ARGUMENT("value", "is %g, but y is %s; use a whole number, or a floating y",
+                                value, dtype_name(y->dtype));
     }
     return MAP(plan, mul, y, args->x, INTEGER((int64_t)value));
 }

@@ -16,8 +16,8 @@ static Status view_as_nchw(const Tensor *tensor, aclFormat format, const char *n
         *view = view_permute(tensor, (const int[]){3, 2, 0, 1});
     } else if (format != ACL_FORMAT_NCHW && format != ACL_FORMAT_ND &&
                format != ACL_FORMAT_UNDEFINED) {
-        return INVALID("%s has the format %d; use ACL_FORMAT_NCHW or ACL_FORMAT_NHWC", tensor->name,
-                       format);
+        return INVALID_ARGUMENT(
+            tensor->name, "has the format %d; use ACL_FORMAT_NCHW or ACL_FORMAT_NHWC", format);
     }
     view->name = format == ACL_FORMAT_NHWC || format == ACL_FORMAT_HWCN ? name : tensor->name;
     return ACL_SUCCESS;
@@ -55,8 +55,8 @@ static Status choose_padding(const char *auto_pad, const Tensor *images, const T
     bool is_lower = strcasecmp(auto_pad, "SAME_LOWER") == 0;
     bool is_same = is_lower || strcasecmp(auto_pad, "SAME_UPPER") == 0;
     if (!is_same && strcasecmp(auto_pad, "VALID") != 0) {
-        return INVALID("auto_pad is \"%.40s\"; use NOTSET, VALID, SAME_UPPER or SAME_LOWER",
-                       auto_pad);
+        return INVALID_ARGUMENT(
+            "auto_pad", "is \"%.40s\"; use NOTSET, VALID, SAME_UPPER or SAME_LOWER", auto_pad);
     }
     for (int64_t i = 0; i < 2; i++) {
         int64_t size = images->dims[2 + i], taps = weight->dims[2 + i], total = 0;
@@ -80,8 +80,8 @@ Status plan_single_conv2d(Plan *plan, const SingleConv2dArguments *args) {
     const char *data_format = args->data_format;
     TRY(require_supported(args->offset_x, 0, "offset_x"));
     if (group != 1 && convolution.groups != 1 && group != convolution.groups) {
-        return INVALID("group is %" PRId64 " but groups is %" PRId64 "; set only one", group,
-                       convolution.groups);
+        return INVALID_ARGUMENT("group", "is %" PRId64 " but groups is %" PRId64 "; set only one",
+                                group, convolution.groups);
     }
     convolution.groups = group != 1 ? group : convolution.groups;
     bool channels_last = args->x->format == ACL_FORMAT_NHWC;

@@ -84,8 +84,8 @@ static Status read_pair(IntArray list, const char *name, int64_t least, int64_t 
                         int64_t *across) {
     if (list.count != 2 || min_i64(list.values[0], list.values[1]) < least ||
         max_i64(list.values[0], list.values[1]) > INT32_MAX) {
-        return INVALID("%s is %s; give it 2 entries, each from %" PRId64 " to %d", name,
-                       DIMS_TEXT(list.values, list.count), least, INT32_MAX);
+        return INVALID_ARGUMENT(name, "is %s; give it 2 entries, each from %" PRId64 " to %d",
+                                DIMS_TEXT(list.values, list.count), least, INT32_MAX);
     }
     *down = list.values[0];
     *across = list.values[1];

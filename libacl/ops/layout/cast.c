@@ -4,8 +4,8 @@
 Status plan_cast(Plan *plan, const CastArguments *args) {
     Tensor *out = args->out;
     if (out->dtype != args->dtype && out->dtype != DT_NONE) {
-        return INVALID("out has dtype %s but dtype is %s; make them the same",
-                       dtype_name(out->dtype), dtype_name(args->dtype));
+        return INVALID_DTYPE("out", "has dtype %s but dtype is %s; make them the same",
+                             dtype_name(out->dtype), dtype_name(args->dtype));
     }
     TRY(plan_output(plan, out, args->dtype, &args->self->shape));
     return plan_copy(plan, args->self, out);

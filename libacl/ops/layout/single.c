@@ -9,8 +9,8 @@
 Status plan_single_cast(Plan *plan, const SingleCastArguments *args) {
     Tensor *y = args->y;
     if (args->dst_type != DT_NONE && args->dst_type != y->dtype) {
-        return INVALID("dst_type is %s, but y is %s; make them the same",
-                       dtype_name(args->dst_type), dtype_name(y->dtype));
+        return INVALID_ARGUMENT("dst_type", "is %s, but y is %s; make them the same",
+                                dtype_name(args->dst_type), dtype_name(y->dtype));
     }
     return plan_cast(plan, &(CastArguments){.self = args->x, .dtype = y->dtype, .out = y});
 }
@@ -62,8 +62,8 @@ Status plan_single_fill_like(Plan *plan, const SingleFillLikeArguments *args) {
 
 Status plan_single_concat(Plan *plan, const SingleConcatArguments *args) {
     if (args->n != -1 && args->n != args->x.count) {
-        return INVALID("N is %" PRId64 "; set it to the number of tensors, %" PRId64, args->n,
-                       args->x.count);
+        return INVALID_ARGUMENT("N", "is %" PRId64 "; set it to the number of tensors, %" PRId64,
+                                args->n, args->x.count);
     }
     return plan_cat(plan,
                     &(CatArguments){.tensors = args->x, .dim = args->concat_dim, .out = args->y});

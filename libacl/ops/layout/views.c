@@ -14,9 +14,10 @@ static Status plan_materialize(Plan *plan, const Tensor *view, Tensor *out) {
 static Status require_one_each(const Tensor *tensor, IntArray given, const char *name) {
     return given.count == tensor->rank
                ? ACL_SUCCESS
-               : INVALID("%s is %s; give it one entry for each axis of %s, whose shape is %s", name,
-                         DIMS_TEXT(given.values, given.count), tensor->name,
-                         SHAPE_TEXT(&tensor->shape));
+               : INVALID_ARGUMENT(name,
+                                  "is %s; give it one entry for each axis of %s, whose shape is %s",
+                                  DIMS_TEXT(given.values, given.count), tensor->name,
+                                  SHAPE_TEXT(&tensor->shape));
 }
 
 static bool stays_inside(const Shape *shape, const int64_t *strides, int64_t offset,
@@ -32,8 +33,9 @@ static bool stays_inside(const Shape *shape, const int64_t *strides, int64_t off
 static Status view_of_storage(const Tensor *storage, IntArray size, IntArray stride, int64_t offset,
                               Tensor *view) {
     if (!tensor_is_contiguous(storage)) {
-        return INVALID("%s has the strides %s; describe its whole storage, which is contiguous",
-                       storage->name, DIMS_TEXT(storage->strides, storage->rank));
+        return INVALID_ARGUMENT(
+            storage->name, "has the strides %s; describe its whole storage, which is contiguous",
+            DIMS_TEXT(storage->strides, storage->rank));
     }
     Shape shape;
     TRY(read_shape(size, storage->dtype, "size", &shape));
@@ -121,9 +123,10 @@ Status plan_single_slice(Plan *plan, const SingleSliceArguments *args) {
         int64_t start = args->offsets.values[axis], count = args->size.values[axis],
                 length = x->dims[axis];
         if (start < 0 || start > length || count < -1 || count > length - start) {
-            return INVALID("offsets %s and size %s leave %s, whose shape is %s; keep them inside",
-                           DIMS_TEXT(args->offsets.values, x->rank),
-                           DIMS_TEXT(args->size.values, x->rank), x->name, SHAPE_TEXT(&x->shape));
+            return INVALID_ARGUMENT(
+                "offsets", "%s and size %s leave %s, whose shape is %s; keep them inside",
+                DIMS_TEXT(args->offsets.values, x->rank), DIMS_TEXT(args->size.values, x->rank),
+                x->name, SHAPE_TEXT(&x->shape));
         }
         view = view_slice(&view, axis, start, count < 0 ? length - start : count, 1);
     }

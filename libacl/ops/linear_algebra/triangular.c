@@ -58,10 +58,11 @@ static Status read_system(const Tensor *a, const Tensor *b, Shape *a_shape, Shap
     a_shape->dims[b->rank - 1] = order;
     if (a->dims[a->rank - 1] != order || a->dims[a->rank - 2] != order ||
         !shape_broadcast(a_shape, &a->shape)) {
-        return INVALID("%s has the shape %s and %s has %s; give %s square matrices of %" PRId64
-                       " rows, and batch axes that broadcast",
-                       b->name, SHAPE_TEXT(&b->shape), a->name, SHAPE_TEXT(&a->shape), a->name,
-                       order);
+        return INVALID_ARGUMENT(
+            b->name,
+            "has the shape %s and %s has %s; give %s square matrices of %" PRId64
+            " rows, and batch axes that broadcast",
+            SHAPE_TEXT(&b->shape), a->name, SHAPE_TEXT(&a->shape), a->name, order);
     }
     *b_shape = *a_shape;
     b_shape->dims[b_shape->rank - 1] = b->dims[b->rank - 1];

@@ -6,7 +6,7 @@
 
 static Status check_base(double base) {
     if (base != -1 && !(base > 0)) {
-        return INVALID("base is %g; use a positive number, or -1 for e", base);
+        return INVALID_ARGUMENT("base", "is %g; use a positive number, or -1 for e", base);
     }
     return ACL_SUCCESS;
 }

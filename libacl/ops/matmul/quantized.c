@@ -11,9 +11,10 @@ static Status read_group_values(const Tensor *given, const Shape *shape, Tensor 
     Shape both = *shape;
     bool fits = shape_broadcast(&both, &given->shape) && shape_equal(&both, shape);
     if (!fits || (shape->dims[0] > 1 && !shape_equal(&given->shape, shape))) {
-        return INVALID("%s has the shape %s; give it %s, a row for each group of "
-                       "antiquantGroupSize rows of weight",
-                       given->name, SHAPE_TEXT(&given->shape), SHAPE_TEXT(shape));
+        return INVALID_ARGUMENT(given->name,
+                                "has the shape %s; give it %s, a row for each group of "
+                                "antiquantGroupSize rows of weight",
+                                SHAPE_TEXT(&given->shape), SHAPE_TEXT(shape));
     }
     *values = view_expand(given, shape);
     return ACL_SUCCESS;

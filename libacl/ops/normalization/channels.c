@@ -29,9 +29,9 @@ static Status require_statistics(const Tensor *mean, const Tensor *spread, bool 
     if (mean != NULL && spread != NULL) {
         return ACL_SUCCESS;
     }
-    return FAIL(ACLNN_ERR_PARAM_NULLPTR, "%s is null; pass both when training is %s",
-                training ? "saveMean or saveInvstd" : "runningMean or runningVar",
-                training ? "true" : "false");
+    return FAIL_ARGUMENT(ACLNN_ERR_PARAM_NULLPTR,
+                         training ? "saveMean or saveInvstd" : "runningMean or runningVar",
+                         "is null; pass both when training is %s", training ? "true" : "false");
 }
 
 Status plan_batch_norm(Plan *plan, const BatchNormArguments *args) {
@@ -73,13 +73,14 @@ static Status read_group_norm(const Tensor *input, const Tensor *gamma, const in
     Shape shape;
     TRY(read_shape((IntArray){sizes, 3}, DT_F64, name, &shape));
     if (shape_count(&shape) != tensor_count(input)) {
-        return INVALID("%s is %s; give it as many elements as %s, whose shape is %s", name,
-                       SHAPE_TEXT(&shape), input->name, SHAPE_TEXT(&input->shape));
+        return INVALID_ARGUMENT(name, "is %s; give it as many elements as %s, whose shape is %s",
+                                SHAPE_TEXT(&shape), input->name, SHAPE_TEXT(&input->shape));
     }
     int64_t samples = sizes[0], channels = sizes[1], area = sizes[2];
     if (groups <= 0 || channels % groups != 0) {
-        return INVALID("groups is %" PRId64 "; use a positive divisor of the %" PRId64 " channels",
-                       groups, channels);
+        return INVALID_ARGUMENT(
+            "groups", "is %" PRId64 "; use a positive divisor of the %" PRId64 " channels", groups,
+            channels);
     }
     Shape statistics;
     TRY(read_shape((IntArray){(int64_t[]){samples, groups}, 2}, DT_F64, "[samples, groups]",

@@ -7,9 +7,11 @@
 static Status plan_extreme_of_axes(Plan *plan, bool largest, const Tensor *self, unsigned axes,
                                    bool keep_dims, Tensor *out) {
     if (reduced_count(self, axes) == 0) {
-        return INVALID("%s has the shape %s, so there is no %s element; reduce axes that are not "
-                       "empty",
-                       self->name, SHAPE_TEXT(&self->shape), largest ? "largest" : "smallest");
+        return INVALID_ARGUMENT(
+            self->name,
+            "has the shape %s, so there is no %s element; reduce axes that are not "
+            "empty",
+            SHAPE_TEXT(&self->shape), largest ? "largest" : "smallest");
     }
     Reduction extreme = largest ? REDUCTION(max, self->dtype, axes, keep_dims)
                                 : REDUCTION(min, self->dtype, axes, keep_dims);
@@ -62,8 +64,9 @@ static Status plan_extreme_at(Plan *plan, bool largest, const Tensor *self, int6
     TRY(read_axis(self, dim, "dim", &axis));
     TRY(require_same_dtype(out, self));
     if (indices->dtype == DT_I32 && reduced_count(self, AXIS(axis)) - 1 > INT32_MAX) {
-        return INVALID("%s has dtype int32, too small for the shape %s; use int64", indices->name,
-                       SHAPE_TEXT(&self->shape));
+        return INVALID_DTYPE(indices->name,
+                             "has dtype int32, too small for the shape %s; use int64",
+                             SHAPE_TEXT(&self->shape));
     }
     TRY(plan_extreme_of_axes(plan, largest, self, AXIS(axis), keep_dim, out));
     Tensor values = out->rank < self->rank ? view_unsqueeze(out, axis) : *out;

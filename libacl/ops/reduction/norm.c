@@ -43,13 +43,16 @@ static Status prepare_norm(Plan *plan, const Tensor *self, const Scalar *order, 
                            Reduction *norm, Tensor *reals) {
     double p = order->value.real;
     if (order->value.imaginary != 0 || isnan(p)) {
-        return INVALID("%s is %g%+gi; give a real number", order->name, p, order->value.imaginary);
+        return INVALID_ARGUMENT(order->name, "is %g%+gi; give a real number", p,
+                                order->value.imaginary);
     }
     int64_t count = reduced_count(self, norm->axes);
     if (count == 0 && (p < 0 || isinf(p))) {
-        return INVALID("%s has the shape %s, and no elements have no norm of order %g; reduce axes "
-                       "that are not empty",
-                       self->name, SHAPE_TEXT(&self->shape), p);
+        return INVALID_ARGUMENT(
+            self->name,
+            "has the shape %s, and no elements have no norm of order %g; reduce axes "
+            "that are not empty",
+            SHAPE_TEXT(&self->shape), p);
     }
     *reals = *self;
     if (dtype_category(self->dtype) == CATEGORY_COMPLEX) {
@@ -112,7 +115,8 @@ static double attribute_order(double p) {
 Status plan_single_lp_norm_reduce_v2(Plan *plan, const SingleLpNormReduceV2Arguments *args) {
     const Tensor *x = args->x;
     if (args->epsilon != 0) {
-        return INVALID("epsilon is %g; give 0, and give it to LpNormUpdateV2", args->epsilon);
+        return INVALID_ARGUMENT("epsilon", "is %g; give 0, and give it to LpNormUpdateV2",
+                                args->epsilon);
     }
     Reduction fold =
         REDUCTION(sum_squares, dtype_promote(x->dtype, args->y->dtype), 0, args->keepdim);
@@ -139,7 +143,7 @@ Status plan_renorm(Plan *plan, const RenormArguments *args) {
     TRY(require_rank(self, 2, MAX_RANK));
     TRY(read_axis(self, args->dim, "dim", &axis));
     if (!(args->p->value.real > 0)) {
-        return INVALID("p is %g; give a positive order", args->p->value.real);
+        return INVALID_ARGUMENT("p", "is %g; give a positive order", args->p->value.real);
     }
     if (!(max_norm->value.real >= 0) || max_norm->value.imaginary != 0) {
         return INVALID("maxNorm is %g%+gi; give a real number, 0 or more", max_norm->value.real,
