@@ -2,14 +2,13 @@
 
 import math
 import os
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import report, require
+from harness import median_round, report, require
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = Path(os.environ.get("TORCH_NPU_VENV", ROOT / ".venv-torch-npu"))
@@ -63,10 +62,8 @@ def compare(job: str, ours: Side, theirs: Side, rival: str, time_at_most: float)
         require(side.process.returncode == 0, f"{job} exited with {side.process.returncode}")
     for got, wanted in zip(ours.results[:2], theirs.results, strict=False):
         require(math.isclose(got, wanted, rel_tol=1e-2), f"{job} gave {got}, not {wanted}")
-    ratio = statistics.median(
-        [a / b for a, b in zip(ours.seconds, theirs.seconds, strict=True)][1:]
-    )
-    times = [statistics.median(side.seconds[1:]) for side in (ours, theirs)]
+    times = median_round(ours.seconds[1:], theirs.seconds[1:])
+    ratio = times[0] / times[1]
     figures = f"{times[0]:.3f} s, {rival} {times[1]:.3f} s, ratio {ratio:.2f}"
     report(f"{job}: time", figures, ratio, time_at_most)
     ratio = ours.peak_mib / theirs.peak_mib
