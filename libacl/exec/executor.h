@@ -60,12 +60,14 @@ Binding *executor_bind(Executor *executor, Tensor *view, const Parameter *parame
 /* Sets `extent` from the view. A pending output needs that once its shape is known. */
 void binding_measure(Binding *binding);
 
-/* Its bytes at its present address. */
-static inline MemoryUse binding_use(const Binding *binding) {
-    return (MemoryUse){.argument = binding->view != NULL ? binding->view->name : NULL,
-                       .address = atomic_load_explicit(&binding->address, memory_order_relaxed),
-                       .first = binding->extent.first,
-                       .end = binding->extent.end,
-                       .view = binding->view,
-                       .effect = binding->effect};
+/* Its bytes at its present address. They are set member by member, since a struct that is built and
+ * then copied stalls the processor at every launch. */
+static inline void binding_use(const Binding *binding, MemoryUse *use) {
+    *use = (MemoryUse){0};
+    use->argument = binding->view != NULL ? binding->view->name : NULL;
+    use->address = atomic_load_explicit(&binding->address, memory_order_relaxed);
+    use->first = binding->extent.first;
+    use->end = binding->extent.end;
+    use->view = binding->view;
+    use->effect = binding->effect;
 }

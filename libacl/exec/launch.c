@@ -96,7 +96,7 @@ static Status resolve_addresses(const Executor *executor, void *workspace, Launc
     uses[count] =
         (MemoryUse){"workspace", (uintptr_t)workspace, .end = executor->plan.workspace_size};
     for (int64_t i = 0; i < count; i++) {
-        uses[i] = binding_use(&executor->bindings[i]);
+        binding_use(&executor->bindings[i], &uses[i]);
         if (uses[i].address == 0 && uses[i].first < uses[i].end) {
             return FAIL_ARGUMENT(ACLNN_ERR_PARAM_NULLPTR, uses[i].argument,
                                  "has null data; give it device memory in aclCreateTensor or "

@@ -12,7 +12,7 @@
 /* A tensor with null data is left out: its address may still come, from aclSetTensorAddr. */
 static Status check_known_addresses(const Executor *executor, MemoryUse *uses) {
     for (int64_t i = 0; i < executor->binding_count; i++) {
-        uses[i] = binding_use(&executor->bindings[i]);
+        binding_use(&executor->bindings[i], &uses[i]);
         uses[i].end = uses[i].address != 0 ? uses[i].end : uses[i].first;
     }
     if (settings()->device_count > 1) {

@@ -130,15 +130,16 @@ static bool is_dense(const MapOperand *operand, int64_t elements) {
 static Status plan_dense(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
                          int count) {
     int64_t elements = tensor_count(operands[0].tensor);
-    DenseLoop loop = {.function = function, .elements = elements, .count = count};
+    DenseLoop loop; /* not zeroed, which would be a good part of a small launch's time */
+    loop.function = function;
+    loop.elements = elements;
+    loop.count = count;
+    loop.largest_repeated = 0;
     for (int i = 0; i < count; i++) {
         int size = dtype_size(operands[i].in_function);
-        if (tensor_count(operands[i].tensor) == elements) {
-            loop.sizes[i] = size;
-        } else {
-            loop.repeated_sizes[i] = size;
-            loop.largest_repeated = (int)max_i64(loop.largest_repeated, size);
-        }
+        loop.sizes[i] = tensor_count(operands[i].tensor) == elements ? size : 0;
+        loop.repeated_sizes[i] = size - loop.sizes[i];
+        loop.largest_repeated = (int)max_i64(loop.largest_repeated, loop.repeated_sizes[i]);
         loop.places[i] = operands[i].tensor->place;
     }
     return plan_map_step(plan, loop.largest_repeated > 0 ? run_dense_repeating : run_dense, &loop,
