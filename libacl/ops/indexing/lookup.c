@@ -240,9 +240,6 @@ static int64_t element_cost(const Walk *walk) {
 Status plan_pick(Plan *plan, const Lookup *lookup, Tensor *out) {
     TRY(require_same_dtype(out, &lookup->base));
     TRY(plan_output(plan, out, lookup->base.dtype, &lookup->base.shape));
-    if (tensor_count(out) == 0) {
-        return ACL_SUCCESS;
-    }
     Walk walk = walk_of(lookup, out, PICK);
     return STEP(plan, run_elements, walk, walk.iterator.count, element_cost(&walk),
                 READS(lookup->base.place), READS(&lookup->positions), WRITES(out));

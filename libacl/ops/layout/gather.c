@@ -86,9 +86,6 @@ static Status plan_gather_slices(Plan *plan, const Tensor *self, int64_t dim, co
     int64_t inner = shape_product(&self->shape, axis + 1, self->rank);
     Tensor indices, from, to;
     TRY(plan_checked_indices(plan, index, length, negatives, &indices));
-    if (tensor_count(out) == 0) {
-        return ACL_SUCCESS;
-    }
     TRY(stage_reshaped(plan, self, SHAPE(outer, length, inner), &from));
     TRY(stage_output(plan, out, self->dtype, &to));
     int size = dtype_size(self->dtype);
