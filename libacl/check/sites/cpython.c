@@ -93,8 +93,9 @@ uintptr_t cpython_find(void) {
         line_at != NULL && has_usual_objects()) {
         layout = layout_of(version());
     }
-    dlerror(); /* the program must not find our failures there */
-    dlerror(); /* and this frees the text */
+    /* The program must not find our failures in dlerror(). A lookup that succeeds frees them, and
+     * unlike dlerror() needs no memory to do so. */
+    (void)dlsym(RTLD_DEFAULT, "malloc"); // NOLINT(bugprone-unused-return-value)
     return (uintptr_t)version;
 }
 
