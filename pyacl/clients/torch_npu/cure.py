@@ -89,6 +89,10 @@ def cure(
 # A registration lasts as long as its library.
 _libraries: list[Any] = []
 
+# The latest override of each operator and key. A second one calls the first directly: under a
+# dispatch mode, as in torch.compile, the dispatcher would find the second again, without end.
+_overrides: dict[tuple[str, str], Kernel] = {}
+
 
 def override(
     operator: str, key: str = "PrivateUse1", namespace: str = "aten"
@@ -100,7 +104,8 @@ def override(
     """
 
     def register(function: Kernel) -> Kernel:
-        replaced = torch.library.get_kernel(f"{namespace}::{operator}", key).call_boxed
+        name = f"{namespace}::{operator}"
+        replaced = _overrides.get((name, key)) or torch.library.get_kernel(name, key).call_boxed
 
         def kernel(keys: Any, /, *arguments: Any, **options: Any) -> Any:
             try:
@@ -110,6 +115,7 @@ def override(
                     refusals.raise_own()
 
         refusals.take_within(kernel)
+        _overrides[name, key] = kernel
         _libraries.append(torch.library.Library(namespace, "IMPL"))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
