@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-static TensorList tensors_of(const Operator *op, const Argument *arguments, int column) {
+static inline TensorList tensors_of(const Operator *op, const Argument *arguments, int column) {
     int index = op->combinations->parameters[column];
     return op->parameters[index].kind == PARAMETER_TENSOR_LIST
                ? arguments[index].list
@@ -20,19 +20,36 @@ static const Tensor *find_misfit(TensorList tensors, DTypeSet allowed) {
     return NULL;
 }
 
-static bool row_fits(const Operator *op, const Argument *arguments, int row) {
+static DTypeSet dtypes_in(TensorList tensors) {
+    DTypeSet dtypes = 0;
+    for (int64_t i = 0; i < tensors.count; i++) {
+        dtypes |= DTYPE_BIT(tensors.items[i].dtype);
+    }
+    return dtypes & ~DTYPE_BIT(DT_NONE);
+}
+
+static bool some_row_fits(const Operator *op, const Argument *arguments) {
     const Combinations *table = op->combinations;
+    DTypeSet given[table->columns];
     for (int column = 0; column < table->columns; column++) {
-        DTypeSet allowed = table->cells[row * table->columns + column];
-        if (find_misfit(tensors_of(op, arguments, column), allowed) != NULL) {
-            return false;
+        given[column] = dtypes_in(tensors_of(op, arguments, column));
+    }
+    const DTypeSet *cells = table->cells;
+    for (int row = 0; row < table->rows; row++, cells += table->columns) {
+        int column = 0;
+        while (column < table->columns && (given[column] & ~cells[column]) == 0) {
+            column++;
+        }
+        if (column == table->columns) {
+            return true;
         }
     }
-    return true;
+    return false;
 }
 
 /* Of a list, it names the first member of each type. */
-static Status refuse(const Operator *op, const Argument *arguments) {
+__attribute__((cold, noinline)) static Status refuse(const Operator *op,
+                                                     const Argument *arguments) {
     char given[256] = "";
     const char *first = NULL;
     size_t used = 0;
@@ -54,13 +71,6 @@ static Status refuse(const Operator *op, const Argument *arguments) {
 }
 
 Status check_combinations(const Operator *op, const Argument *arguments) {
-    if (op->combinations == NULL) {
-        return ACL_SUCCESS;
-    }
-    for (int row = 0; row < op->combinations->rows; row++) {
-        if (row_fits(op, arguments, row)) {
-            return ACL_SUCCESS;
-        }
-    }
-    return refuse(op, arguments);
+    return op->combinations == NULL || some_row_fits(op, arguments) ? ACL_SUCCESS
+                                                                    : refuse(op, arguments);
 }

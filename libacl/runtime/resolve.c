@@ -27,14 +27,19 @@ static Status require_mapped(const MemoryUse *use, const Allocation *allocation,
     return ACL_SUCCESS;
 }
 
-static Status check_bounds(const MemoryUse *use, const Allocation *allocation, Status refusal) {
+__attribute__((cold, noinline)) static Status
+refuse_bounds(const MemoryUse *use, const Allocation *allocation, int64_t offset, Status refusal) {
+    return FAIL_ARGUMENT(refusal, use->argument,
+                         "covers bytes %" PRId64 " to %" PRId64 " from %p, which is %" PRId64
+                         " bytes into an allocation of %zu bytes; allocate more or describe less",
+                         use->first, use->end, (void *)use->address, offset, allocation->size);
+}
+
+static inline Status check_bounds(const MemoryUse *use, const Allocation *allocation,
+                                  Status refusal) {
     int64_t offset = (int64_t)(use->address - allocation->address);
     if (use->first < -offset || use->end > (int64_t)allocation->size - offset) {
-        return FAIL_ARGUMENT(
-            refusal, use->argument,
-            "covers bytes %" PRId64 " to %" PRId64 " from %p, which is %" PRId64
-            " bytes into an allocation of %zu bytes; allocate more or describe less",
-            use->first, use->end, (void *)use->address, offset, allocation->size);
+        return refuse_bounds(use, allocation, offset, refusal);
     }
     return allocation->maker >= MADE_BY_RESERVE ? require_mapped(use, allocation, refusal)
                                                 : ACL_SUCCESS;
@@ -46,20 +51,24 @@ static void note_stray(const MemoryUse *use) {
     }
 }
 
+__attribute__((cold, noinline)) static Status
+refuse_host_memory(const MemoryUse *use, const Allocation *allocation, Status refusal) {
+    TRY(runtime_require_up());
+    return FAIL_ARGUMENT(refusal, use->argument, "(%p) is %s; pass device memory from aclrtMalloc",
+                         (void *)use->address,
+                         allocation != NULL ? "pinned host memory"
+                                            : "host memory, or device memory that was freed");
+}
+
 /* Gives null for an empty range. */
-static Status locate(const MemoryUse *use, Status refusal, Allocation **allocation) {
+static inline Status locate(const MemoryUse *use, Status refusal, Allocation **allocation) {
     *allocation = NULL;
     if (use->first >= use->end) {
         return ACL_SUCCESS;
     }
     *allocation = allocation_find(use->address);
     if (*allocation == NULL || (*allocation)->maker == MADE_BY_MALLOC_HOST) {
-        TRY(runtime_require_up());
-        return FAIL_ARGUMENT(refusal, use->argument,
-                             "(%p) is %s; pass device memory from aclrtMalloc",
-                             (void *)use->address,
-                             *allocation != NULL ? "pinned host memory"
-                                                 : "host memory, or device memory that was freed");
+        return refuse_host_memory(use, *allocation, refusal);
     }
     return check_bounds(use, *allocation, refusal);
 }
