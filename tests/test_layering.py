@@ -25,8 +25,10 @@ MODULES_AT_THE_TOP = {
     "__main__": "cli",
 }
 
+
 def assert_no_cycle(graph):
     assert list(graphlib.TopologicalSorter(graph).static_order())
+
 
 class Code:
     """What a tree of C files includes, defines and uses. `objects` maps each object to its file.
@@ -67,6 +69,7 @@ class Code:
                 found[folder] = set(error.args[1])
         return found
 
+
 @pytest.fixture(scope="module")
 def library():
     """The hand-written part."""
@@ -79,6 +82,7 @@ def library():
     }
     return Code(source, objects)
 
+
 def folders_used(edges):
     used = {layer: set() for layer in ALLOWED if layer.endswith("/")}
     for edge in edges:
@@ -86,9 +90,11 @@ def folders_used(edges):
         used[folder + "/"] |= {other} - {folder, "base"}
     return used
 
+
 def test_folders_include_only_what_their_row_names(library):
     used = folders_used(library.includes)
     assert used == {layer: uses for layer, uses in ALLOWED.items() if layer.endswith("/")}
+
 
 def test_folders_call_only_what_lies_below_their_row(library):
     def below(folder):
@@ -98,8 +104,10 @@ def test_folders_call_only_what_lies_below_their_row(library):
     for folder, used in folders_used(library.uses).items():
         assert used <= below(folder), folder
 
+
 def test_no_folder_is_a_ring(library):
     assert library.rings() == {}
+
 
 @pytest.mark.parametrize(
     ("files", "rings"),
@@ -126,6 +134,7 @@ def test_a_planted_ring_is_found(tmp_path, files, rings):
         run([*CC, "-c", f"-I{tmp_path}", tmp_path / name, "-o", output])
     assert Code(tmp_path, objects).rings() == rings
 
+
 def test_api_holds_the_exported_functions_and_no_others(library):
     exported = set(run(["nm", "-Dj", "--defined-only", LIB / "libascendcl.so"]).stdout.split())
 
@@ -134,6 +143,7 @@ def test_api_holds_the_exported_functions_and_no_others(library):
 
     assert defined_in("api/") == defined_in("") & exported
     assert defined_in("api/pyacl/") == {name for name in defined_in("api/") if name[:2] == "py"}
+
 
 def test_a_family_keeps_its_generated_header_to_itself(library):
     """So a change to one family's spec compiles no other family again."""
@@ -155,6 +165,7 @@ def test_a_family_keeps_its_generated_header_to_itself(library):
         if not name.startswith(f"ops/{family}/")
     ] == []
 
+
 def imported_names(nodes, *, in_functions):
     """Skips what only a type checker imports."""
     for node in nodes:
@@ -167,6 +178,7 @@ def imported_names(nodes, *, in_functions):
             yield from imported_names(node.orelse, in_functions=in_functions)
         elif in_functions or not isinstance(node, ast.FunctionDef):
             yield from imported_names(ast.iter_child_nodes(node), in_functions=in_functions)
+
 
 def imports(*, in_functions):
     """For each module of the built package, the others that it imports. Packages are left out."""
@@ -182,6 +194,7 @@ def imports(*, in_functions):
         for module, path in paths.items()
     }
 
+
 def test_python_layers_import_only_what_their_row_names():
     graph = imports(in_functions=True)
 
@@ -195,6 +208,7 @@ def test_python_layers_import_only_what_their_row_names():
         for other in others
         if layer(other) not in ALLOWED[layer(module)] | {layer(module)}
     ] == []
+
 
 def test_python_modules_load_in_one_order():
     assert_no_cycle(imports(in_functions=False))
