@@ -1,5 +1,7 @@
 #include "cpu/detect.h"
 
+#include <stdatomic.h>
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
@@ -11,13 +13,13 @@ const char *isa_name(Isa isa) {
     return names[isa];
 }
 
-#if defined(__x86_64__)
-/* The registers that the system saves for a thread, as bits of XCR0. */
-enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xE6 };
-
 static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
+
+#if defined(__x86_64__)
+/* The registers that the system saves for a thread, as bits of XCR0. */
+enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xE6 };
 
 /* Not __builtin_cpu_supports, which in GCC 12 finds nothing unless the vendor is Intel or AMD. */
 static Isa best_x86_isa(void) {
@@ -62,10 +64,29 @@ bool cpu_gains_from_streaming(void) {
 #endif
 }
 
-bool cpu_gains_from_pairs(void) {
+static CpuFeatures detect_features(void) {
+    CpuFeatures features = 0;
 #if defined(__x86_64__)
-    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16");
-#else
-    return false;
+    unsigned eax, ebx, ecx, edx;
+    if (__get_cpuid(0, &eax, &ebx, &ecx, &edx) && ebx == signature_AMD_ebx) {
+        features |= CPU_VENDOR_AMD;
+    }
+    if (isa_usable(ISA_AVX512) && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) &&
+        has_all(eax, bit_AVX512BF16)) {
+        features |= CPU_AVX512_BF16;
+    }
 #endif
+    return features;
+}
+
+/* Kept, because in a virtual machine each cpuid takes microseconds. */
+bool cpu_has_all(CpuFeatures features) {
+    enum { DETECTED = 1 << 30 };
+    static atomic_uint kept;
+    CpuFeatures found = atomic_load_explicit(&kept, memory_order_relaxed);
+    if (found == 0) {
+        found = detect_features() | DETECTED;
+        atomic_store_explicit(&kept, found, memory_order_relaxed);
+    }
+    return has_all(found, features);
 }

@@ -159,17 +159,18 @@ static Status read_device_memory(int devices, size_t *bytes) {
     return ACL_SUCCESS;
 }
 
-static Status read_soc(Settings *read) {
-    Variable variable = read_variable("PYACL_SOC");
+/* Leaves `text` alone if the variable is unset. */
+static Status read_name(const char *name, char *text, size_t size) {
+    Variable variable = read_variable(name);
     size_t length = (size_t)(variable.end - variable.text);
-    if (length >= sizeof read->soc) {
+    if (length >= size) {
         return FAIL(ACL_ERROR_INVALID_PARAM,
                     VARIABLE "; set it to a name of at most %zu characters, or unset it",
-                    SHOWN(variable), sizeof read->soc - 1);
+                    SHOWN(variable), size - 1);
     }
     if (length > 0) {
-        memcpy(read->soc, variable.text, length);
-        read->soc[length] = '\0';
+        memcpy(text, variable.text, length);
+        text[length] = '\0';
     }
     return ACL_SUCCESS;
 }
@@ -228,7 +229,8 @@ static Status read_all(void) {
     TRY(read_isa(&isa));
     TRY(read_count("PYACL_NUM_THREADS", MAX_THREADS, &read.threads));
     read.threads = (int)min_i64(read.threads, machine_most_threads());
-    TRY(read_soc(&read));
+    TRY(read_name("PYACL_SOC", read.soc, sizeof read.soc));
+    TRY(read_name("PYACL_MICROKERNEL", read.microkernel, sizeof read.microkernel));
     TRY(read_devices(&read));
     if (current.threads != 0) { /* the plans that a child inherits depend on these */
         read.threads = current.threads;

@@ -13,6 +13,7 @@ typedef struct Settings {
     size_t device_memory;
     int64_t cache_bytes; /* of one core's second level */
     char soc[64];
+    char microkernel[64]; /* the one to force, or empty. Planning a product checks the name. */
 } Settings;
 
 /* Reads the environment unless an earlier call succeeded. A bad value fails and is named. */

@@ -1,5 +1,6 @@
 /* What this build and this process have. */
 #include "base/handles.h"
+#include "engines/gemm/microkernel.h"
 #include "exec/aclnn/two_phase.h"
 #include "exec/aclop/types.h"
 #include "pyacl/pyacl.h"
@@ -25,6 +26,21 @@ const char *pyaclGetUsableIsa(size_t index) {
         }
     }
     return NULL;
+}
+
+const char *pyaclGetUsableMicrokernel(size_t index) {
+    const Microkernel *kernel = usable_microkernel(index);
+    return kernel != NULL ? kernel->name : NULL;
+}
+
+aclError pyaclGetMicrokernelCalls(const char *name, uint64_t *count) {
+    ENTER();
+    REQUIRE(name);
+    REQUIRE(count);
+    const Microkernel *kernel;
+    TRY(find_microkernel(name, "name", &kernel));
+    *count = microkernel_calls(kernel);
+    return ACL_SUCCESS;
 }
 
 aclError pyaclGetThreadCount(uint32_t *count) {

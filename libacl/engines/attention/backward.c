@@ -30,76 +30,77 @@ typedef struct Scratch {
 } Scratch;
 
 typedef struct Block {
-    Factor keys, keys_transposed, values_transposed;
+    KvBlock keys, keys_transposed, values_transposed;
 } Block;
 
-static Scratch take_scratch(Room *room, const Problem *problem) {
+static Scratch take_scratch(BumpAllocator *allocator, const Problem *problem) {
     Scratch scratch;
-    scratch.keys = take_factor(room, problem->key_size);
-    scratch.keys_transposed = take_factor(room, problem->key_size);
-    scratch.values_transposed = take_factor(room, problem->value_size);
-    scratch.dk = take_rows(room, TILE_KEYS, problem->key_size);
-    scratch.dv = take_rows(room, TILE_KEYS, problem->value_size);
-    scratch.queries = take_rows(room, TILE_QUERIES, problem->key_size);
-    scratch.dy = take_rows(room, TILE_QUERIES, problem->value_size);
-    scratch.out = take_rows(room, TILE_QUERIES, problem->value_size);
-    scratch.maxima = take_rows(room, 1, TILE_QUERIES);
-    scratch.sums = take_rows(room, 1, TILE_QUERIES);
-    scratch.scores = take_rows(room, TILE_QUERIES, TILE_KEYS);
-    scratch.gradients = take_rows(room, TILE_QUERIES, TILE_KEYS);
-    scratch.gemm = take_gemm_scratch(room, problem);
+    scratch.keys = take_kv_block(allocator, problem, TILE_KEYS, problem->key_size);
+    scratch.keys_transposed = take_kv_block(allocator, problem, problem->key_size, TILE_KEYS);
+    scratch.values_transposed = take_kv_block(allocator, problem, problem->value_size, TILE_KEYS);
+    scratch.dk = take_rows(allocator, TILE_KEYS, problem->key_size);
+    scratch.dv = take_rows(allocator, TILE_KEYS, problem->value_size);
+    scratch.queries = take_rows(allocator, problem->tile_queries, problem->key_size);
+    scratch.dy = take_rows(allocator, problem->tile_queries, problem->value_size);
+    scratch.out = take_rows(allocator, problem->tile_queries, problem->value_size);
+    scratch.maxima = take_rows(allocator, 1, problem->tile_queries);
+    scratch.sums = take_rows(allocator, 1, problem->tile_queries);
+    scratch.scores = take_rows(allocator, problem->tile_queries, TILE_KEYS);
+    scratch.gradients = take_rows(allocator, problem->tile_queries, TILE_KEYS);
+    scratch.gemm = take_gemm_scratch(allocator, problem);
     return scratch;
 }
 
 /* The tile's rows of `sums` gain alpha * weights' @ rows. */
-static void accumulate_by_key(const Site *site, const Tile *tile, float alpha, float *weights,
-                              const FloatRows *rows, float *sums) {
+static void accumulate_by_key(const HeadContext *context, const Tile *tile, float alpha,
+                              float *weights, const FloatRows *rows, float *sums) {
     int64_t stride = padded(rows->width);
     Matrix c = float_matrix(sums + tile->key * stride, stride);
-    gemm(&(Product){tile->scores.columns, rows->width, tile->scores.rows,
+    gemm(&(Product){context->problem->kernel, tile->scores.columns, rows->width, tile->scores.rows,
                     matrix_transposed(float_matrix(weights, TILE_KEYS)),
                     float_matrix(rows->data, rows->stride), c, c, alpha, 1},
-         site->gemm_scratch);
+         context->gemm_scratch);
 }
 
-static void add_to_shift(const Backward *step, const Site *site, const Tile *tile, float alpha,
-                         const float *gradients) {
-    Matrix matrix = query_matrix(site, &step->dshift, tile->query);
+static void add_to_shift(const Backward *step, const HeadContext *context, const Tile *tile,
+                         float alpha, const float *gradients) {
+    Matrix matrix = query_matrix(context, &step->dshift, tile->query);
     float *to = (float *)matrix.data + tile->block + tile->key;
     GemmResult result = {to, to, matrix.row_stride, matrix.row_stride, alpha, 1};
-    GEMM_KERNELS()->finish(tile->scores.rows, tile->scores.columns, gradients, TILE_KEYS, &result);
+    FLOAT_BLOCK_KERNELS()->finish(tile->scores.rows, tile->scores.columns, gradients, TILE_KEYS,
+                                  &result);
 }
 
-/* For one range of weights. True if there are faint ones as well. */
-static bool differentiate_tile(const Backward *step, const Site *site, const Tile *tile,
+/* For one range of weights. True if there are tiny ones as well. */
+static bool differentiate_tile(const Backward *step, const HeadContext *context, const Tile *tile,
                                WeightRange range, Block *block, const Heads *dq,
                                const Scratch *scratch) {
     const Problem *p = &step->problem;
     int64_t first = tile->query, rows = tile->scores.rows;
     FloatRows queries =
-        copy_rows(query_matrix(site, &p->query, first), rows, p->key_size, scratch->queries);
+        copy_rows(query_matrix(context, &p->query, first), rows, p->key_size, scratch->queries);
     FloatRows dy =
-        copy_rows(query_matrix(site, &step->dy, first), rows, p->value_size, scratch->dy);
+        copy_rows(query_matrix(context, &step->dy, first), rows, p->value_size, scratch->dy);
     FloatRows out =
-        copy_rows(query_matrix(site, &step->out, first), rows, p->value_size, scratch->out);
-    copy_rows(matrix_transposed(query_matrix(site, &step->maxima, first)), 1, rows,
+        copy_rows(query_matrix(context, &step->out, first), rows, p->value_size, scratch->out);
+    copy_rows(matrix_transposed(query_matrix(context, &step->maxima, first)), 1, rows,
               scratch->maxima);
-    copy_rows(matrix_transposed(query_matrix(site, &step->sums, first)), 1, rows, scratch->sums);
+    copy_rows(matrix_transposed(query_matrix(context, &step->sums, first)), 1, rows, scratch->sums);
 
-    compute_scores(site, tile, &queries, &block->keys_transposed);
-    multiply_across(site, tile, &dy, &block->values_transposed,
+    compute_scores(context, tile, &queries, &block->keys_transposed);
+    multiply_across(context, tile, &dy, &block->values_transposed,
                     (GemmResult){.to = scratch->gradients, .to_row = TILE_KEYS, .alpha = 1});
-    bool has_faint = ATTENTION_KERNELS()->differentiate(
+    bool has_tiny = ATTENTION_KERNELS()->differentiate(
         &tile->scores, range, scratch->maxima, scratch->sums, &out, &dy, scratch->gradients);
-    float unit = range == FAINT_WEIGHTS ? FAINT_UNIT : 1, scale = p->scale * unit;
-    accumulate_by_key(site, tile, unit, scratch->scores, &dy, scratch->dv);
-    accumulate_by_key(site, tile, scale, scratch->gradients, &queries, scratch->dk);
-    accumulate(site, tile, scale, scratch->gradients, &block->keys,
-               &(FloatRows){query_matrix(site, dq, first).data, dq->row, p->key_size});
+    float unit = range == TINY_WEIGHTS ? TINY_UNIT : 1, scale = p->scale * unit;
+    accumulate_by_key(context, tile, unit, scratch->scores, &dy, scratch->dv);
+    accumulate_by_key(context, tile, scale, scratch->gradients, &queries, scratch->dk);
+    accumulate(context, tile, scale, scratch->gradients, &block->keys,
+               &(FloatRows){query_matrix(context, dq, first).data, dq->row, p->key_size});
     if (step->dshift.dtype != DT_NONE) {
-        add_to_shift(step, site, tile, scale, scratch->gradients);
+        add_to_shift(step, context, tile, scale, scratch->gradients);
     }
-    return has_faint;
+    return has_tiny;
 }
 
 static void clear_rows(Matrix matrix, int64_t rows, int64_t width) {
@@ -108,48 +109,52 @@ static void clear_rows(Matrix matrix, int64_t rows, int64_t width) {
     }
 }
 
-/* `site` is at the first query head of its group. */
-static void differentiate_block(const Backward *step, const Site *site, int64_t first,
+/* `context` is at the first query head of its group. */
+static void differentiate_block(const Backward *step, const HeadContext *context, int64_t first,
                                 const Heads *dq, const Scratch *scratch) {
     const Problem *p = &step->problem;
     int64_t count = min_i64(TILE_KEYS, p->keys - first);
-    Matrix keys = key_matrix(site, &p->key, first), values = key_matrix(site, &p->value, first);
+    Matrix keys = key_matrix(context, &p->key, first),
+           values = key_matrix(context, &p->value, first);
     Block block = {
-        factor_of(keys, count, p->key_size, scratch->keys),
-        factor_of(matrix_transposed(keys), p->key_size, count, scratch->keys_transposed),
-        factor_of(matrix_transposed(values), p->value_size, count, scratch->values_transposed),
+        kv_block_of(p, keys, count, p->key_size, scratch->keys),
+        kv_block_of(p, matrix_transposed(keys), p->key_size, count, scratch->keys_transposed),
+        kv_block_of(p, matrix_transposed(values), p->value_size, count, scratch->values_transposed),
     };
     Matrix dk = float_matrix(scratch->dk, padded(p->key_size));
     Matrix dv = float_matrix(scratch->dv, padded(p->value_size));
     clear_rows(dk, 1, count * dk.row_stride);
     clear_rows(dv, 1, count * dv.row_stride);
-    for (Site own = *site; own.head < site->head + p->heads / p->key_heads; own.head++) {
-        for (int64_t query = 0; query < p->queries; query += TILE_QUERIES) {
+    for (HeadContext own = *context; own.head < context->head + p->heads / p->key_heads;
+         own.head++) {
+        for (int64_t query = 0; query < p->queries; query += p->tile_queries) {
             Tile tile;
             if (find_tile(&own, query, first, scratch->scores, &tile) &&
                 differentiate_tile(step, &own, &tile, PLAIN_WEIGHTS, &block, dq, scratch)) {
-                differentiate_tile(step, &own, &tile, FAINT_WEIGHTS, &block, dq, scratch);
+                differentiate_tile(step, &own, &tile, TINY_WEIGHTS, &block, dq, scratch);
             }
         }
     }
-    write_rows(site, key_matrix(site, &step->dk, first), dk, count, p->key_size);
-    write_rows(site, key_matrix(site, &step->dv, first), dv, count, p->value_size);
+    write_rows(context, key_matrix(context, &step->dk, first), dk, count, p->key_size);
+    write_rows(context, key_matrix(context, &step->dv, first), dv, count, p->value_size);
 }
 
 static Status run_backward(const void *parameters, const Work *work) {
     const Backward *step = parameters;
     const Problem *p = &step->problem;
-    Room room = {(uintptr_t)work_data(work, step->scratch) + work->worker * step->scratch_bytes};
-    Scratch scratch = take_scratch(&room, p);
+    BumpAllocator allocator = {(uintptr_t)work_data(work, step->scratch) +
+                               work->worker * step->scratch_bytes};
+    Scratch scratch = take_scratch(&allocator, p);
     int64_t group = p->heads / p->key_heads;
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t head = item / step->parts, part = item % step->parts;
-        Site site = {p, work, scratch.gemm, head / p->key_heads, head % p->key_heads * group};
-        for (Site own = site; own.head < site.head + group; own.head++) {
+        HeadContext context = {p, work, scratch.gemm, head / p->key_heads,
+                               head % p->key_heads * group};
+        for (HeadContext own = context; own.head < context.head + group; own.head++) {
             clear_rows(query_matrix(&own, &step->dq[part], 0), p->queries, p->key_size);
         }
         for (int64_t key = part * TILE_KEYS; key < p->keys; key += step->parts * TILE_KEYS) {
-            differentiate_block(step, &site, key, &step->dq[part], &scratch);
+            differentiate_block(step, &context, key, &step->dq[part], &scratch);
         }
     }
     return ACL_SUCCESS;
@@ -194,9 +199,10 @@ static Status plan_items(Plan *plan, Backward *step, Tensor *dq, const Tensor *d
         }
         step->dq[part] = like_query(p, &parts[part]);
     }
-    Room room = {0};
-    take_scratch(&room, p);
-    step->scratch_bytes = (int64_t)room.next;
+    TRY(choose_tiles(&step->problem));
+    BumpAllocator allocator = {0};
+    take_scratch(&allocator, p);
+    step->scratch_bytes = (int64_t)allocator.next;
     TRY(plan_thread_scratch(plan, p, step->scratch_bytes, &step->scratch));
     static_assert(MAX_PARTS == 8, "the step declares each part");
     TRY(STEP(plan, run_backward, *step, heads * step->parts,

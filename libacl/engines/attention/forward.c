@@ -10,8 +10,9 @@
 #include <float.h>
 #include <string.h>
 
-/* Long runs pack each block of keys less often. The length does not change the results. */
-enum { SHORT_RUN = 2 * TILE_QUERIES, LONG_RUN = 12 * TILE_QUERIES };
+/* In tiles of queries. Long runs pack each block of keys less often. The length does not change the
+ * results. */
+enum { SHORT_RUN = 2, LONG_RUN = 12 };
 
 typedef struct Forward {
     Problem problem;
@@ -27,17 +28,17 @@ typedef struct Scratch {
     void *gemm;
 } Scratch;
 
-static Scratch take_scratch(Room *room, const Forward *step) {
+static Scratch take_scratch(BumpAllocator *allocator, const Forward *step) {
     const Problem *problem = &step->problem;
     Scratch scratch;
-    scratch.queries = take_rows(room, step->run, problem->key_size);
-    scratch.keys = take_factor(room, problem->key_size);
-    scratch.values = take_factor(room, problem->value_size);
-    scratch.scores = take_rows(room, TILE_QUERIES, TILE_KEYS);
-    scratch.maxima = take_rows(room, 1, step->run);
-    scratch.sums = take_rows(room, 1, step->run);
-    scratch.totals = take_rows(room, step->run, problem->value_size);
-    scratch.gemm = take_gemm_scratch(room, problem);
+    scratch.queries = take_rows(allocator, step->run, problem->key_size);
+    scratch.keys = take_kv_block(allocator, problem, problem->key_size, TILE_KEYS);
+    scratch.values = take_kv_block(allocator, problem, TILE_KEYS, problem->value_size);
+    scratch.scores = take_rows(allocator, problem->tile_queries, TILE_KEYS);
+    scratch.maxima = take_rows(allocator, 1, step->run);
+    scratch.sums = take_rows(allocator, 1, step->run);
+    scratch.totals = take_rows(allocator, step->run, problem->value_size);
+    scratch.gemm = take_gemm_scratch(allocator, problem);
     return scratch;
 }
 
@@ -46,9 +47,9 @@ static FloatRows rows_from(FloatRows rows, int64_t row) {
     return rows;
 }
 
-static void write_statistic(const Site *site, const Heads *heads, int64_t first, int64_t rows,
-                            const float *values) {
-    Matrix to = query_matrix(site, heads, first);
+static void write_statistic(const HeadContext *context, const Heads *heads, int64_t first,
+                            int64_t rows, const float *values) {
+    Matrix to = query_matrix(context, heads, first);
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t copy = 0; copy < STATISTIC_COPIES; copy++) {
             memcpy((float *)to.data + row * to.row_stride + copy * to.column_stride, &values[row],
@@ -57,12 +58,13 @@ static void write_statistic(const Site *site, const Heads *heads, int64_t first,
     }
 }
 
-static void attend(const Forward *step, const Site *site, int64_t first, const Scratch *scratch) {
+static void attend(const Forward *step, const HeadContext *context, int64_t first,
+                   const Scratch *scratch) {
     const Problem *p = &step->problem;
     const AttentionKernels *kernels = ATTENTION_KERNELS();
     int64_t rows = min_i64(step->run, p->queries - first);
     FloatRows queries =
-        copy_rows(query_matrix(site, &p->query, first), rows, p->key_size, scratch->queries);
+        copy_rows(query_matrix(context, &p->query, first), rows, p->key_size, scratch->queries);
     FloatRows totals = {scratch->totals, padded(p->value_size), p->value_size};
     memset(totals.data, 0, (size_t)(rows * totals.stride) * sizeof(float));
     for (int64_t row = 0; row < rows; row++) {
@@ -73,46 +75,48 @@ static void attend(const Forward *step, const Site *site, int64_t first, const S
     int64_t end = min_i64(p->end + (first + rows - 1) * p->slope, p->keys);
     for (int64_t block = begin; block < end; block += TILE_KEYS) {
         int64_t count = min_i64(TILE_KEYS, end - block);
-        Factor keys = factor_of(matrix_transposed(key_matrix(site, &p->key, block)), p->key_size,
-                                count, scratch->keys);
-        Factor values =
-            factor_of(key_matrix(site, &p->value, block), count, p->value_size, scratch->values);
-        for (int64_t row = 0; row < rows; row += TILE_QUERIES) {
+        KvBlock keys = kv_block_of(p, matrix_transposed(key_matrix(context, &p->key, block)),
+                                   p->key_size, count, scratch->keys);
+        KvBlock values = kv_block_of(p, key_matrix(context, &p->value, block), count, p->value_size,
+                                     scratch->values);
+        for (int64_t row = 0; row < rows; row += p->tile_queries) {
             Tile tile;
-            if (!find_tile(site, first + row, block, scratch->scores, &tile)) {
+            if (!find_tile(context, first + row, block, scratch->scores, &tile)) {
                 continue;
             }
             FloatRows own_queries = rows_from(queries, row), own = rows_from(totals, row);
-            compute_scores(site, &tile, &own_queries, &keys);
-            bool has_faint =
+            compute_scores(context, &tile, &own_queries, &keys);
+            bool has_tiny =
                 kernels->weigh(&tile.scores, scratch->maxima + row, scratch->sums + row, &own);
-            accumulate(site, &tile, 1, scratch->scores, &values, &own);
-            if (has_faint) {
-                compute_scores(site, &tile, &own_queries, &keys);
-                kernels->weigh_faint(&tile.scores, scratch->maxima + row);
-                accumulate(site, &tile, FAINT_UNIT, scratch->scores, &values, &own);
+            accumulate(context, &tile, 1, scratch->scores, &values, &own);
+            if (has_tiny) {
+                compute_scores(context, &tile, &own_queries, &keys);
+                kernels->weigh_tiny(&tile.scores, scratch->maxima + row);
+                accumulate(context, &tile, TINY_UNIT, scratch->scores, &values, &own);
             }
         }
     }
     kernels->normalize(rows, scratch->sums, &totals);
-    write_rows(site, query_matrix(site, &step->out, first),
+    write_rows(context, query_matrix(context, &step->out, first),
                float_matrix(totals.data, totals.stride), rows, totals.width);
     if (step->saves_statistics) {
-        write_statistic(site, &step->maxima, first, rows, scratch->maxima);
-        write_statistic(site, &step->sums, first, rows, scratch->sums);
+        write_statistic(context, &step->maxima, first, rows, scratch->maxima);
+        write_statistic(context, &step->sums, first, rows, scratch->sums);
     }
 }
 
 static Status run_forward(const void *parameters, const Work *work) {
     const Forward *step = parameters;
     const Problem *problem = &step->problem;
-    Room room = {(uintptr_t)work_data(work, step->scratch) + work->worker * step->scratch_bytes};
-    Scratch scratch = take_scratch(&room, step);
+    BumpAllocator allocator = {(uintptr_t)work_data(work, step->scratch) +
+                               work->worker * step->scratch_bytes};
+    Scratch scratch = take_scratch(&allocator, step);
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t head = item / step->runs;
-        Site site = {problem, work, scratch.gemm, head / problem->heads, head % problem->heads};
+        HeadContext context = {problem, work, scratch.gemm, head / problem->heads,
+                               head % problem->heads};
         /* Under a causal mask the last runs take longest, so they start first. */
-        attend(step, &site, (step->runs - 1 - item % step->runs) * step->run, &scratch);
+        attend(step, &context, (step->runs - 1 - item % step->runs) * step->run, &scratch);
     }
     return ACL_SUCCESS;
 }
@@ -121,7 +125,7 @@ static Status run_forward(const void *parameters, const Work *work) {
 static int64_t run_cost(const Forward *step) {
     const Problem *p = &step->problem;
     int64_t depth = p->key_size + p->value_size;
-    return p->queries <= FEW_QUERIES
+    return p->queries <= DECODE_QUERIES
                ? saturating_mul(p->keys + 1, (depth + 8) * (p->queries / 4 + 2))
                : product_cost(min_i64(step->run, p->queries), p->keys + 1, depth);
 }
@@ -145,14 +149,16 @@ Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, co
         step.sums = query_heads(p, sums);
     }
     step.out = like_query(p, out);
+    TRY(choose_tiles(&step.problem));
 
     int64_t heads = p->batch * p->heads, threads = settings()->threads;
-    int64_t longest = heads * ceil_div(p->queries, LONG_RUN) >= 2 * threads ? LONG_RUN : SHORT_RUN;
-    step.run = round_up(ceil_div(p->queries, ceil_div(p->queries, longest)), TILE_QUERIES);
+    bool has_enough = heads * ceil_div(p->queries, LONG_RUN * p->tile_queries) >= 2 * threads;
+    int64_t longest = (has_enough ? LONG_RUN : SHORT_RUN) * p->tile_queries;
+    step.run = round_up(ceil_div(p->queries, ceil_div(p->queries, longest)), p->tile_queries);
     step.runs = ceil_div(p->queries, step.run);
-    Room room = {0};
-    take_scratch(&room, &step);
-    step.scratch_bytes = (int64_t)room.next;
+    BumpAllocator allocator = {0};
+    take_scratch(&allocator, &step);
+    step.scratch_bytes = (int64_t)allocator.next;
     TRY(plan_thread_scratch(plan, p, step.scratch_bytes, &step.scratch));
     return STEP(plan, run_forward, step, heads * step.runs, run_cost(&step), READS_PROBLEM(p),
                 WRITES(out), WRITES(maxima), WRITES(sums), SCRATCH(step.scratch));

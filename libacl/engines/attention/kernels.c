@@ -100,14 +100,14 @@ static ALWAYS_INLINE void hide(const ScoreTile *tile, int64_t row) {
     }
 }
 
-static ALWAYS_INLINE vi32 is_faint(vf32 x) {
-    return (x < FAINT_EXPONENT) & (x > EXP_VANISHES_BELOW);
+static ALWAYS_INLINE vi32 is_tiny(vf32 x) {
+    return (x < TINY_EXPONENT) & (x > EXP_VANISHES_BELOW);
 }
 
 /* e^x for x up to 0, in the range's unit, or 0 outside the range. */
 static ALWAYS_INLINE vf32 weight_of(WeightRange range, vf32 x) {
-    return range == PLAIN_WEIGHTS ? (vf32)((vi32)v_exp_normal(x) & ~(x < FAINT_EXPONENT))
-                                  : (vf32)((vi32)v_exp_normal(x - FAINT_EXPONENT) & is_faint(x));
+    return range == PLAIN_WEIGHTS ? (vf32)((vi32)v_exp_normal(x) & ~(x < TINY_EXPONENT))
+                                  : (vf32)((vi32)v_exp_normal(x - TINY_EXPONENT) & is_tiny(x));
 }
 
 /* What dropout multiplies a vector of the row by. */
@@ -134,7 +134,7 @@ static ALWAYS_INLINE void scale_row(const FloatRows *rows, int64_t row, float fa
 
 static bool weigh(const ScoreTile *given, float *maxima, float *sums, const FloatRows *totals) {
     const ScoreTile tile = *given;
-    float decays[TILE_QUERIES] = {0};
+    float decays[MAX_TILE_QUERIES] = {0};
     for (int64_t row = 0; row < tile.rows; row++) {
         hide(&tile, row);
         const float *scores = tile.scores + row * TILE_KEYS;
@@ -149,14 +149,14 @@ static bool weigh(const ScoreTile *given, float *maxima, float *sums, const Floa
     for (int64_t row = 0; row < tile.rows; row += LANES) {
         v_store(decays + row, v_exp(v_load(decays + row)));
     }
-    vi32 faint = {0};
+    vi32 tiny = {0};
     for (int64_t row = 0; row < tile.rows; row++) {
         float *scores = tile.scores + row * TILE_KEYS;
         vf32 sum = {0}, maximum = v_splat(maxima[row]);
         for (int64_t at = 0; at < tile.columns; at += LANES) {
             vf32 exponent = v_load(scores + at) - maximum,
                  weight = weight_of(PLAIN_WEIGHTS, exponent);
-            faint |= is_faint(exponent);
+            tiny |= is_tiny(exponent);
             sum += weight;
             v_store(scores + at,
                     tile.keep != NULL ? weight * dropout_factors(&tile, row, at) : weight);
@@ -166,15 +166,15 @@ static bool weigh(const ScoreTile *given, float *maxima, float *sums, const Floa
         }
         sums[row] = sums[row] * decays[row] + v_reduce_sum(sum);
     }
-    return v_any(faint);
+    return v_any(tiny);
 }
 
-static void weigh_faint(const ScoreTile *tile, const float *maxima) {
+static void weigh_tiny(const ScoreTile *tile, const float *maxima) {
     for (int64_t row = 0; row < tile->rows; row++) {
         hide(tile, row);
         float *scores = tile->scores + row * TILE_KEYS;
         for (int64_t at = 0; at < tile->columns; at += LANES) {
-            vf32 weight = weight_of(FAINT_WEIGHTS, v_load(scores + at) - maxima[row]);
+            vf32 weight = weight_of(TINY_WEIGHTS, v_load(scores + at) - maxima[row]);
             v_store(scores + at,
                     tile->keep != NULL ? weight * dropout_factors(tile, row, at) : weight);
         }
@@ -208,18 +208,19 @@ static ALWAYS_INLINE bool differentiate_range(const ScoreTile *given, WeightRang
                                               const FloatRows *out, const FloatRows *dy,
                                               float *gradients) {
     const ScoreTile tile = *given;
-    float means[TILE_QUERIES]; /* of the probabilities' gradients, weighted by the probabilities */
+    float means[MAX_TILE_QUERIES]; /* of the probabilities' gradients, weighted by the probabilities
+                                    */
     for (int64_t row = 0; row < tile.rows; row++) {
         hide(&tile, row);
         means[row] = dot(out->data + row * out->stride, dy->data + row * dy->stride, dy->width);
     }
-    vi32 faint = {0};
+    vi32 tiny = {0};
     for (int64_t row = 0; row < tile.rows; row++, gradients += TILE_KEYS) {
         float *scores = tile.scores + row * TILE_KEYS;
         float maximum = maxima[row], share = reciprocal_or_zero(sums[row]), mean = means[row];
         for (int64_t at = 0; at < tile.columns; at += LANES) {
             vf32 exponent = v_load(scores + at) - maximum;
-            faint |= is_faint(exponent);
+            tiny |= is_tiny(exponent);
             vf32 probability = weight_of(range, exponent) * share;
             vf32 kept = probability, gradient = v_load(gradients + at);
             if (tile.keep != NULL) {
@@ -231,7 +232,7 @@ static ALWAYS_INLINE bool differentiate_range(const ScoreTile *given, WeightRang
             v_store(gradients + at, probability * (gradient - mean));
         }
     }
-    return range == PLAIN_WEIGHTS && v_any(faint);
+    return range == PLAIN_WEIGHTS && v_any(tiny);
 }
 
 static bool differentiate(const ScoreTile *tile, WeightRange range, const float *maxima,
@@ -239,8 +240,8 @@ static bool differentiate(const ScoreTile *tile, WeightRange range, const float 
                           float *gradients) {
     return range == PLAIN_WEIGHTS
                ? differentiate_range(tile, PLAIN_WEIGHTS, maxima, sums, out, dy, gradients)
-               : differentiate_range(tile, FAINT_WEIGHTS, maxima, sums, out, dy, gradients);
+               : differentiate_range(tile, TINY_WEIGHTS, maxima, sums, out, dy, gradients);
 }
 
 const AttentionKernels PER_ISA(attention_kernels) = {unmasked_span, unhidden_span, weigh,
-                                                     weigh_faint,   normalize,     differentiate};
+                                                     weigh_tiny,    normalize,     differentiate};

@@ -1,21 +1,20 @@
 /* What attention does to a tile of scores between its matrix products. */
 #pragma once
 
-#include "base/dtype_id.h"
-#include "cpu/dispatch.h"
+#include "engines/gemm/microkernel.h"
 
-enum { TILE_QUERIES = 48, TILE_KEYS = 256 };
+enum { MAX_TILE_QUERIES = MAX_STRIP_ROWS, TILE_KEYS = 256 };
 
-/* A weight is e^(score - largest score). A faint one, below e^-64, changes no sum of weights, but
+/* A weight is e^(score - largest score). A tiny one, below e^-64, changes no sum of weights, but
  * shows where its value is large or the others are zero. Products of such numbers would be
  * subnormal, which some CPUs take a hundred times longer over. So the plain weights have zeros in
  * their place, and a tile that has any is gone through again for them, in units of e^-64. */
-typedef enum WeightRange { PLAIN_WEIGHTS, FAINT_WEIGHTS } WeightRange;
-#define FAINT_EXPONENT (-64.0F)
-#define FAINT_UNIT 1.6038109e-28F
+typedef enum WeightRange { PLAIN_WEIGHTS, TINY_WEIGHTS } WeightRange;
+#define TINY_EXPONENT (-64.0F)
+#define TINY_UNIT 1.6038109e-28F
 
-/* Up to TILE_QUERIES rows of up to TILE_KEYS scores. Rows of scores, and of their gradients, are
- * TILE_KEYS floats apart. */
+/* Up to MAX_TILE_QUERIES rows of up to TILE_KEYS scores. Rows of scores, and of their gradients,
+ * are TILE_KEYS floats apart. */
 typedef struct ScoreTile {
     int64_t rows, columns;
     float *scores;
@@ -37,7 +36,7 @@ typedef struct FloatRows {
     int64_t stride, width;
 } FloatRows;
 
-/* `maxima` and `sums` have room for TILE_QUERIES floats. A row that has seen no key has the maximum
+/* `maxima` and `sums` hold whole vectors. A row that has seen no key has the maximum
  * -FLT_MAX and the sum 0. */
 typedef struct AttentionKernels {
     /* The columns [*first, *end) outside which the mask hides every row. */
@@ -49,17 +48,17 @@ typedef struct AttentionKernels {
 
     /* Turns scores into plain weights, relative to the maxima so far and after dropout. Brings the
      * maxima, the sums and the weighted `totals` of earlier tiles, if any, up to date. True if
-     * there are faint weights. */
+     * there are tiny weights. */
     bool (*weigh)(const ScoreTile *tile, float *maxima, float *sums, const FloatRows *totals);
 
-    /* After `weigh`, turns the same scores into the faint weights. */
-    void (*weigh_faint)(const ScoreTile *tile, const float *maxima);
+    /* After `weigh`, turns the same scores into the tiny weights. */
+    void (*weigh_tiny)(const ScoreTile *tile, const float *maxima);
 
-    /* Divides the totals by their sums. `totals` has room for whole vectors. */
+    /* Divides the totals by their sums. `totals` holds whole vectors. */
     void (*normalize)(int64_t rows, const float *sums, const FloatRows *totals);
 
     /* Turns scores into probabilities after dropout, and `gradients` from those of the
-     * probabilities into those of the scores, for one range. True if it leaves out faint weights.
+     * probabilities into those of the scores, for one range. True if it leaves out tiny weights.
      */
     bool (*differentiate)(const ScoreTile *tile, WeightRange range, const float *maxima,
                           const float *sums, const FloatRows *out, const FloatRows *dy,

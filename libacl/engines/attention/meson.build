@@ -1,2 +1,2 @@
 sources += files('backward.c', 'forward.c', 'problem.c', 'tiles.c')
-kernel_sources += files('few_kernels.c', 'kernels.c')
+kernel_sources += files('decode_kernels.c', 'kernels.c')

@@ -62,6 +62,14 @@ Shape statistics_shape(const Problem *problem) {
     return shape;
 }
 
+/* Queries, weights and gradients are float32, and keys and values become that as they are packed.
+ */
+Status choose_tiles(Problem *problem) {
+    TRY(choose_microkernel(DT_F32, DT_F32, DT_F32, &problem->kernel));
+    problem->tile_queries = microkernel_strip_rows(problem->kernel);
+    return ACL_SUCCESS;
+}
+
 Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place) {
     Predecessors none = {0};
     Predecessors *shared = problem->predecessors != NULL ? problem->predecessors : &none;

@@ -1,6 +1,7 @@
 /* Attention in one normal form, whatever the layout and sparse mode of the call. */
 #pragma once
 
+#include "engines/gemm/microkernel.h"
 #include "plan/plan.h"
 
 /* What one of several sequences takes over from those before it. */
@@ -46,6 +47,10 @@ typedef struct Problem {
     float keep_scale;
 
     Predecessors *predecessors; /* only while planning */
+
+    /* The engine fills these in. */
+    const Microkernel *kernel;
+    int64_t tile_queries;
 } Problem;
 
 /* For STEP: the operands that a problem names. */
@@ -53,7 +58,9 @@ typedef struct Problem {
     READS((p)->query.place), READS((p)->key.place), READS((p)->value.place), \
         READS((p)->shift.place), READS((p)->mask.place), READS((p)->keep)
 
-/* Room for each thread, which a later sequence uses again. */
+Status choose_tiles(Problem *problem);
+
+/* Scratch for each thread, which a later sequence uses again. */
 Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place);
 
 /* In the call's layout. */

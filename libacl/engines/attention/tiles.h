@@ -6,27 +6,28 @@
 #include "engines/gemm/gemm.h"
 
 /* Up to so many queries a head, keys and values are not packed. */
-enum { FEW_QUERIES = 8 };
+enum { DECODE_QUERIES = 8 };
 
 /* Hands out a thread's scratch. From address 0, it measures it. */
-typedef struct Room {
+typedef struct BumpAllocator {
     uintptr_t next;
-} Room;
+} BumpAllocator;
 
-float *take_rows(Room *room, int64_t rows, int64_t width);
-void *take_gemm_scratch(Room *room, const Problem *problem);
+float *take_rows(BumpAllocator *allocator, int64_t rows, int64_t width);
+void *take_gemm_scratch(BumpAllocator *allocator, const Problem *problem);
 
 /* One thread, at one query head. */
-typedef struct Site {
+typedef struct HeadContext {
     const Problem *problem;
     const Work *work;
     void *gemm_scratch;
     int64_t batch, head;
-} Site;
+} HeadContext;
 
-/* The matrix of the site's head, from a row on. For keys and values, of the head that it shares. */
-Matrix query_matrix(const Site *site, const Heads *heads, int64_t row);
-Matrix key_matrix(const Site *site, const Heads *heads, int64_t row);
+/* The matrix of the context's head, from a row on. For keys and values, of the head that it shares.
+ */
+Matrix query_matrix(const HeadContext *context, const Heads *heads, int64_t row);
+Matrix key_matrix(const HeadContext *context, const Heads *heads, int64_t row);
 
 static inline Matrix float_matrix(float *data, int64_t row_stride) {
     return (Matrix){data, DT_F32, row_stride, 1, NULL};
@@ -36,39 +37,42 @@ static inline int64_t padded(int64_t width) {
     return round_up(width, GEMM_ALIGNMENT);
 }
 
-/* As float32, in `room`. */
-FloatRows copy_rows(Matrix from, int64_t rows, int64_t width, float *room);
+/* As float32, in `buffer`. */
+FloatRows copy_rows(Matrix from, int64_t rows, int64_t width, float *buffer);
 
-void write_rows(const Site *site, Matrix to, Matrix from, int64_t rows, int64_t width);
+void write_rows(const HeadContext *context, Matrix to, Matrix from, int64_t rows, int64_t width);
 
 /* A block of keys or values as the right side of many products. It is packed when it is first
  * needed, and never if there are too few queries to repay that. */
-typedef struct Factor {
+typedef struct KvBlock {
     Matrix matrix;
     Panels panels;
     bool is_packed;
-} Factor;
+} KvBlock;
 
-float *take_factor(Room *room, int64_t head_size);
-Factor factor_of(Matrix matrix, int64_t rows, int64_t columns, float *room);
+float *take_kv_block(BumpAllocator *allocator, const Problem *problem, int64_t rows,
+                     int64_t columns);
+KvBlock kv_block_of(const Problem *problem, Matrix matrix, int64_t rows, int64_t columns,
+                    float *buffer);
 
-/* A tile's place among the scores. `key` counts from `block`, the first key of the factors. */
+/* A tile's place among the scores. `key` counts from `block`, the first key of the KvBlock. */
 typedef struct Tile {
     int64_t query, block, key;
     ScoreTile scores;
 } Tile;
 
-/* The tile of up to TILE_QUERIES queries and the part of a block of keys that they see. False if
+/* The tile of up to `tile_queries` queries and the part of a block of keys that they see. False if
  * they see none. */
-bool find_tile(const Site *site, int64_t query, int64_t block, float *scores, Tile *tile);
+bool find_tile(const HeadContext *context, int64_t query, int64_t block, float *scores, Tile *tile);
 
 /* result = a @ the columns of `transposed` that the tile has. */
-void multiply_across(const Site *site, const Tile *tile, const FloatRows *a, Factor *transposed,
-                     GemmResult result);
+void multiply_across(const HeadContext *context, const Tile *tile, const FloatRows *a,
+                     KvBlock *transposed, GemmResult result);
 
 /* Fills in the tile's scores, scaled and shifted. */
-void compute_scores(const Site *site, const Tile *tile, const FloatRows *queries, Factor *keys);
+void compute_scores(const HeadContext *context, const Tile *tile, const FloatRows *queries,
+                    KvBlock *keys);
 
-/* to += alpha * weights @ the tile's rows of `factor`. */
-void accumulate(const Site *site, const Tile *tile, float alpha, float *weights, Factor *factor,
-                const FloatRows *to);
+/* to += alpha * weights @ the tile's rows of `kv`. */
+void accumulate(const HeadContext *context, const Tile *tile, float alpha, float *weights,
+                KvBlock *kv, const FloatRows *to);

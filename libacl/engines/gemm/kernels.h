@@ -1,113 +1,45 @@
-/* The inner loops of the matrix product. Strides count elements; no pointer needs any alignment. */
+/* For kernel files: the parts that the microkernels of one instruction set share. */
 #pragma once
 
-#include "base/dtype_id.h"
-#include "cpu/dispatch.h"
+#include "base/util.h"
+#include "cpu/simd/simd.h"
+#include "engines/gemm/microkernel.h"
 
-/* A block as float32, cut into panels of `width` columns, a multiple of GEMM_ALIGNMENT or the
- * kernels' `panel_width`. Each row's last vector is filled up with zeros. */
-typedef struct Panels {
-    float *data;
-    int64_t rows, columns, width;
-} Panels;
+enum { TILE_ROWS = 6, TILE_VECTORS = SIMD_REGISTERS / 8, TILE_COLUMNS = TILE_VECTORS * LANES };
 
-enum { GEMM_ALIGNMENT = 16 };
+/* In operand_kernels.c, for float32, float16 and bfloat16. */
+PackBlock PER_ISA(gemm_convert);
+Strip PER_ISA(gemm_pack_a)(const Matrix *a, Rectangle block, float *buffer);
+void PER_ISA(gemm_pack_b)(const Matrix *b, int64_t row, int64_t column, Panels *to);
+bool PER_ISA(gemm_reads_in_place)(const Matrix *b, int64_t depth);
+void PER_ISA(gemm_multiply_skinny)(const Matrix *b, int64_t row, int64_t column,
+                                   const SkinnyProduct *product);
 
-static inline float *panels_at(const Panels *panels, int64_t row, int64_t column) {
-    int64_t within = column % panels->width;
-    return panels->data + (column - within) * panels->rows + row * panels->width + within;
-}
+/* In f32_kernels.c. */
+void PER_ISA(gemm_multiply)(int64_t rows, Strip a, const Panels *b, const GemmResult *result);
+Finish PER_ISA(gemm_finish);
 
-/* A block of float32 with any strides. */
-typedef struct Floats {
-    const float *data;
-    int64_t row, column;
-} Floats;
+#if defined(SIMD_AVX512)
+#define THIS_ISA ISA_AVX512
+#elif defined(SIMD_AVX2)
+#define THIS_ISA ISA_AVX2
+#elif defined(SIMD_NEON)
+#define THIS_ISA ISA_NEON
+#else
+#define THIS_ISA ISA_GENERIC
+#endif
 
-/* to = alpha * product + beta * addend. The addend may be `to` itself, or null. */
-typedef struct GemmResult {
-    float *to;
-    const float *addend;
-    int64_t to_row, addend_row;
-    float alpha, beta;
-} GemmResult;
+#define SPELL_(word) #word
+#define SPELL(word) SPELL_(word)
 
-/* `a` is float32 with contiguous rows. `b` is used where it lies, in its own type. */
-typedef struct ThinProduct {
-    int64_t rows, columns, depth;
-    const float *a;
-    const void *b;
-    float *sums; /* gains the product; its rows have room for whole vectors */
-    int64_t a_row, b_stride, sums_row;
-} ThinProduct;
+/* Defines the descriptor that microkernel.c lists as stem_isa, from its other fields. */
+#define MICROKERNEL(stem, ...)                        \
+    const Microkernel PER_ISA(microkernel_##stem) = { \
+        .name = SPELL(PER_ISA(stem)), .isa = THIS_ISA, __VA_ARGS__}
 
-/* A number for each group of rows in each column, as float32, float16 or bfloat16. */
-typedef struct GroupValues {
-    const void *data;
-    DType dtype;
-    int64_t group_stride, column_stride;
-} GroupValues;
+#define GEMM_FLOATS (DTYPE_BIT(DT_F32) | DTYPE_BIT(DT_F16) | DTYPE_BIT(DT_BF16))
 
-/* A matrix whose elements are (value + offset) * scale. */
-typedef struct Quantized {
-    const int8_t *values;
-    DType dtype;                       /* DT_I8, or DT_I4 with the even value in the low bits */
-    int64_t row_stride, column_stride; /* in values */
-    int64_t group_rows;                /* a multiple of QUANTIZED_RUN */
-    GroupValues scales, offsets;
-    bool has_offsets;
-} Quantized;
-
-enum { QUANTIZED_RUN = 32 };
-
-/* Each takes the block whose first element is (row, column), where `row` starts a run. */
-typedef struct QuantizedKernels {
-    void (*pack)(const Quantized *from, int64_t row, int64_t column, const Panels *to);
-
-    /* For contiguous columns of whole runs, with no offsets. It ignores the product's own b. */
-    void (*thin)(const Quantized *b, int64_t row, int64_t column, const ThinProduct *product);
-} QuantizedKernels;
-
-#define QUANTIZED_KERNELS() KERNELS(QuantizedKernels, quantized_kernels)
-
-typedef struct GemmTypeKernels {
-    void (*pack)(const Panels *to, const void *from, int64_t from_row, int64_t from_column);
-    void (*thin_by_rows)(const ThinProduct *product);    /* b's rows are contiguous */
-    void (*thin_by_columns)(const ThinProduct *product); /* b's columns are */
-} GemmTypeKernels;
-
-/* The microkernel, over `rows` rows of a and all of b. Each sum runs in order of depth. */
-typedef void Microkernel(int64_t rows, Floats a, const Panels *b, const GemmResult *result);
-
-/* A pair is two bfloat16 that are neighbours in depth, in the place of one float. An odd depth ends
- * with a zero. */
-typedef struct PairKernels {
-    /* From bfloat16 whose rows or columns are contiguous. `to` counts its rows in pairs. */
-    void (*pack)(const Panels *to, int64_t depth, const void *from, int64_t from_row,
-                 int64_t from_column);
-
-    /* These work in place on floats that were bfloat16. The second takes one panel. */
-    void (*join_rows)(Panels *panels);
-    void (*join_columns)(const Panels *panel);
-} PairKernels;
-
-#define PAIR_KERNELS() KERNELS(PairKernels, pair_kernels)
-
-typedef struct GemmKernels {
-    int64_t panel_width; /* of b */
-    Microkernel *multiply;
-
-    /* These three are null, or for where cpu_gains_from_pairs. The first takes subnormal inputs and
-     * sums as zero, and the second, which is slower, does not. The third gives the least biased
-     * exponent in `runs` runs of `length` pairs: zeros aside, and 256 if there are only zeros. */
-    Microkernel *multiply_pairs, *multiply_tiny_pairs;
-    int (*least_exponent)(const float *pairs, int64_t runs, int64_t stride, int64_t length);
-
-    /* The result of a product that is already summed. `sums` may be where it goes. */
-    void (*finish)(int64_t rows, int64_t columns, const float *sums, int64_t sums_row,
-                   const GemmResult *result);
-
-    const GemmTypeKernels *by_dtype; /* for float32, float16 and bfloat16 */
-} GemmKernels;
-
-#define GEMM_KERNELS() KERNELS(GemmKernels, gemm_kernels)
+/* The fields of a microkernel that has tile.h's tile of float32 sums. */
+#define FLOAT_TILE                                                               \
+    .accumulator = DT_F32, .tile_rows = TILE_ROWS, .tile_columns = TILE_COLUMNS, \
+    .convert = PER_ISA(gemm_convert), .finish = PER_ISA(gemm_finish)

@@ -1,8 +1,8 @@
-sources += files('gemm.c', 'product.c', 'product_wide.c')
+sources += files('gemm.c', 'microkernel.c', 'product.c', 'product_wide.c')
 kernel_sources += files(
+  'bf16_kernels.c',
   'f32_kernels.c',
   'operand_kernels.c',
-  'pair_kernels.c',
   'quantized_kernels.c',
   'vector_kernels.c',
 )

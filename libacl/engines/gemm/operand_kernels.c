@@ -89,8 +89,17 @@ static ALWAYS_INLINE void pack(DType type, const Panels *to, const void *from, i
     }
 }
 
+/* A skinny product with its b, whose other stride is 1. */
+typedef struct Skinny {
+    int64_t rows, columns, depth;
+    const float *a;
+    const void *b;
+    float *sums;
+    int64_t a_row, b_stride, sums_row;
+} Skinny;
+
 /* Adds `depth` rows of b, from row `first`, to each row of sums. */
-static ALWAYS_INLINE void add_rows(DType type, int depth, ThinProduct p, int64_t first) {
+static ALWAYS_INLINE void add_rows(DType type, int depth, Skinny p, int64_t first) {
     const int64_t size = float_size(type), step = p.b_stride * size;
     const char *b = (const char *)p.b + first * step;
     for (int64_t column = 0; column < p.columns; column += LANES) {
@@ -110,7 +119,7 @@ static ALWAYS_INLINE void add_rows(DType type, int depth, ThinProduct p, int64_t
     }
 }
 
-static ALWAYS_INLINE void thin_by_rows(DType type, ThinProduct p) {
+static ALWAYS_INLINE void skinny_by_rows(DType type, Skinny p) {
     int64_t at = 0;
     for (; at + AXPY_DEPTH <= p.depth; at += AXPY_DEPTH) {
         add_rows(type, AXPY_DEPTH, p, at);
@@ -121,7 +130,7 @@ static ALWAYS_INLINE void thin_by_rows(DType type, ThinProduct p) {
 }
 
 /* Dot products of `rows` rows from `row` with DOT_COLUMNS columns from `column`. */
-static ALWAYS_INLINE void add_dots(DType type, int rows, ThinProduct p, int64_t row, int64_t column,
+static ALWAYS_INLINE void add_dots(DType type, int rows, Skinny p, int64_t row, int64_t column,
                                    int64_t ahead) {
     const int64_t quarter = ceil_div(p.columns, DOT_COLUMNS);
     const int64_t size = float_size(type), step = p.b_stride * size;
@@ -155,7 +164,7 @@ static ALWAYS_INLINE void add_dots(DType type, int rows, ThinProduct p, int64_t 
     }
 }
 
-static ALWAYS_INLINE void thin_by_columns(DType type, ThinProduct p) {
+static ALWAYS_INLINE void skinny_by_columns(DType type, Skinny p) {
     int64_t ahead = dots_ahead(p.b_stride * float_size(type), p.depth * float_size(type));
     for (int64_t column = 0; column < ceil_div(p.columns, DOT_COLUMNS); column++) {
         int64_t row = 0;
@@ -168,21 +177,77 @@ static ALWAYS_INLINE void thin_by_columns(DType type, ThinProduct p) {
     }
 }
 
+typedef struct TypeKernels {
+    void (*pack)(const Panels *to, const void *from, int64_t from_row, int64_t from_column);
+    void (*skinny_by_rows)(const Skinny *product);    /* b's rows are contiguous */
+    void (*skinny_by_columns)(const Skinny *product); /* b's columns are */
+} TypeKernels;
+
 #define DEFINE_FOR_TYPE(type)                                                                  \
     static void pack_##type(const Panels *to, const void *from, int64_t row, int64_t column) { \
         pack(type, to, from, row, column);                                                     \
     }                                                                                          \
-    static void thin_by_rows_##type(const ThinProduct *product) {                              \
-        thin_by_rows(type, *product);                                                          \
+    static void skinny_by_rows_##type(const Skinny *product) {                                 \
+        skinny_by_rows(type, *product);                                                        \
     }                                                                                          \
-    static void thin_by_columns_##type(const ThinProduct *product) {                           \
-        thin_by_columns(type, *product);                                                       \
+    static void skinny_by_columns_##type(const Skinny *product) {                              \
+        skinny_by_columns(type, *product);                                                     \
     }
-#define ENTRY(type) [type] = {pack_##type, thin_by_rows_##type, thin_by_columns_##type}
+#define ENTRY(type) [type] = {pack_##type, skinny_by_rows_##type, skinny_by_columns_##type}
 
 DEFINE_FOR_TYPE(DT_F32)
 DEFINE_FOR_TYPE(DT_F16)
 DEFINE_FOR_TYPE(DT_BF16)
 
-const GemmTypeKernels PER_ISA(gemm_type_kernels)[DT_COUNT] = {ENTRY(DT_F32), ENTRY(DT_F16),
-                                                              ENTRY(DT_BF16)};
+static const TypeKernels by_dtype[] = {ENTRY(DT_F32), ENTRY(DT_F16), ENTRY(DT_BF16)};
+
+void PER_ISA(gemm_convert)(const Matrix *from, int64_t row, int64_t column, const Panels *to) {
+    if (from->pack != NULL) {
+        from->pack(from->data, row, column, to);
+    } else {
+        by_dtype[from->dtype].pack(to, matrix_at(from, row, column), from->row_stride,
+                                   from->column_stride);
+    }
+}
+
+/* The microkernel takes a strip either way round, so packing never transposes it. */
+Strip PER_ISA(gemm_pack_a)(const Matrix *a, Rectangle block, float *buffer) {
+    if (matrix_has_rows_of(a, DT_F32)) {
+        return (Strip){matrix_at(a, block.row, block.column), a->row_stride, 1};
+    }
+    if (a->pack == NULL && a->row_stride == 1 && a->column_stride != 1) {
+        Matrix transposed = matrix_transposed(*a);
+        PER_ISA(gemm_convert)(&transposed, block.column, block.row,
+                              &PANELS(buffer, block.columns, block.rows, MAX_STRIP_ROWS));
+        return (Strip){buffer, 1, MAX_STRIP_ROWS};
+    }
+    Panels rows =
+        PANELS(buffer, block.rows, block.columns, round_up(block.columns, GEMM_ALIGNMENT));
+    PER_ISA(gemm_convert)(a, block.row, block.column, &rows);
+    return (Strip){buffer, rows.width, 1};
+}
+
+void PER_ISA(gemm_pack_b)(const Matrix *b, int64_t row, int64_t column, Panels *to) {
+    PER_ISA(gemm_convert)(b, row, column, to);
+}
+
+bool PER_ISA(gemm_reads_in_place)(const Matrix *b, int64_t depth) {
+    (void)depth;
+    return b->pack == NULL && (b->row_stride == 1 || b->column_stride == 1);
+}
+
+void PER_ISA(gemm_multiply_skinny)(const Matrix *b, int64_t row, int64_t column,
+                                   const SkinnyProduct *product) {
+    const TypeKernels *kernels = &by_dtype[b->dtype];
+    bool by_rows = b->column_stride == 1 && b->row_stride != 1;
+    Skinny own = {.rows = product->rows,
+                  .columns = product->columns,
+                  .depth = product->depth,
+                  .a = product->a,
+                  .b = matrix_at(b, row, column),
+                  .sums = product->sums,
+                  .a_row = product->a_row,
+                  .b_stride = by_rows ? b->row_stride : b->column_stride,
+                  .sums_row = product->sums_row};
+    (by_rows ? kernels->skinny_by_rows : kernels->skinny_by_columns)(&own);
+}

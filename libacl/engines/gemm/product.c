@@ -12,37 +12,38 @@
 enum { C, A, B, ADDEND, OPERANDS };
 
 /* Into rectangles that are multiples of `row_unit` x `column_unit`. */
-static Cut cut_in_units(int64_t batch, int64_t rows, int64_t columns, int64_t row_unit,
-                        int64_t column_unit) {
+static Partition partition_in_units(int64_t batch, int64_t rows, int64_t columns, int64_t row_unit,
+                                    int64_t column_unit) {
     int64_t threads = settings()->threads;
     int64_t wanted = threads == 1 || batch >= 4 * threads ? 1 : 2 * threads;
-    Cut best = {0};
+    Partition best = {0};
     int64_t least = INT64_MAX;
     for (int64_t across = 1; across <= wanted; across++) {
-        Cut cut = {.rows = round_up(ceil_div(rows, wanted / across), row_unit),
-                   .columns = round_up(ceil_div(columns, across), column_unit)};
-        cut.down = ceil_div(rows, cut.rows);
-        cut.across = ceil_div(columns, cut.columns);
+        Partition partition = {.rows = round_up(ceil_div(rows, wanted / across), row_unit),
+                               .columns = round_up(ceil_div(columns, across), column_unit)};
+        partition.down = ceil_div(rows, partition.rows);
+        partition.across = ceil_div(columns, partition.columns);
         /* Packing b costs about as much as 24 rows do, and reading a as much as 8 columns. */
-        int64_t time = saturating_mul(min_i64(cut.rows, rows) + 24, cut.columns + 8);
-        time = saturating_mul(time, ceil_div(cut.down * cut.across * batch, threads));
+        int64_t time = saturating_mul(min_i64(partition.rows, rows) + 24, partition.columns + 8);
+        time = saturating_mul(time, ceil_div(partition.down * partition.across * batch, threads));
         if (time <= least) {
             least = time;
-            best = cut;
+            best = partition;
         }
     }
     return best;
 }
 
-Cut cut_product(int64_t batch, int64_t rows, int64_t columns) {
-    return cut_in_units(batch, rows, columns, 6, GEMM_KERNELS()->panel_width);
+Partition partition_product(const Microkernel *kernel, int64_t batch, int64_t rows,
+                            int64_t columns) {
+    return partition_in_units(batch, rows, columns, kernel->tile_rows, kernel->tile_columns);
 }
 
 typedef struct ProductLoop {
     Product product;
     Place places[OPERANDS], scratch;
     int64_t scratch_bytes;
-    Cut cut;
+    Partition partition;
     Iterator batches;
     Quantized quantized; /* if b is */
     Place scales, offsets;
@@ -51,13 +52,13 @@ typedef struct ProductLoop {
 
 static Status run_product(const void *parameters, const Work *work) {
     const ProductLoop *loop = parameters;
-    const Cut *cut = &loop->cut;
+    const Partition *partition = &loop->partition;
     Product product = loop->product;
     Matrix *matrices[OPERANDS] = {&product.c, &product.a, &product.b, &product.addend};
     char *scratch = (char *)work_data(work, loop->scratch) + work->worker * loop->scratch_bytes;
     for (int64_t item = work->begin; item < work->end; item++) {
         Cursor cursor;
-        cursor_seek(&cursor, &loop->batches, item / (cut->down * cut->across));
+        cursor_seek(&cursor, &loop->batches, item / (partition->down * partition->across));
         for (int i = 0; i < loop->batches.operands; i++) {
             matrices[i]->data = (char *)work_data(work, loop->places[i]) + cursor.offsets[i];
         }
@@ -69,10 +70,10 @@ static Status run_product(const void *parameters, const Work *work) {
             quantized.offsets.data = work_data(work, loop->offsets);
             product.b.data = &quantized;
         }
-        Rectangle part = {.row = item / cut->across % cut->down * cut->rows,
-                          .column = item % cut->across * cut->columns};
-        part.rows = min_i64(cut->rows, product.rows - part.row);
-        part.columns = min_i64(cut->columns, product.columns - part.column);
+        Rectangle part = {.row = item / partition->across % partition->down * partition->rows,
+                          .column = item % partition->across * partition->columns};
+        part.rows = min_i64(partition->rows, product.rows - part.row);
+        part.columns = min_i64(partition->columns, product.columns - part.column);
         gemm_rectangle(&product, part, scratch);
     }
     return ACL_SUCCESS;
@@ -114,10 +115,11 @@ static void merge_batch_into_rows(Tensor *operands, int count) {
 
 static bool is_better_transposed(const Product *product) {
     Product other = product_transposed(product);
-    if (product->columns <= 4 && product->rows > product->columns && product_is_thin(&other)) {
+    if (product->columns <= 4 && product->rows > product->columns && product_is_skinny(&other)) {
         return true;
     }
-    return !product_is_thin(product) && product->c.column_stride != 1 && product->c.row_stride == 1;
+    return !product_is_skinny(product) && product->c.column_stride != 1 &&
+           product->c.row_stride == 1;
 }
 
 static Product product_of(const Tensor *operands, int count, float alpha, float beta) {
@@ -131,6 +133,10 @@ static Product product_of(const Tensor *operands, int count, float alpha, float 
                      .c = matrix_of(&operands[C]),
                      .alpha = alpha,
                      .beta = beta};
+}
+
+static Status choose_for_floats(Product *product) {
+    return choose_microkernel(product->a.dtype, product->b.dtype, DT_F32, &product->kernel);
 }
 
 /* Completes a loop that has its product, and appends it. */
@@ -148,17 +154,18 @@ static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int cou
     Product planned = *product;
     planned.b.data = loop->is_quantized ? &loop->quantized : NULL;
     /* With no panels to fill, even a narrow result is shared evenly. */
-    bool is_thin = product_is_thin(&planned);
+    bool is_skinny = product_is_skinny(&planned);
     int64_t batch = loop->batches.count;
-    Cut cut = loop->cut = is_thin ? cut_in_units(batch, product->rows, product->columns,
-                                                 product->rows, GEMM_ALIGNMENT)
-                                  : cut_product(batch, product->rows, product->columns);
-    int64_t rows = min_i64(cut.rows, product->rows);
-    int64_t columns = min_i64(cut.columns, product->columns);
-    loop->scratch_bytes =
-        (is_thin ? gemm_thin_scratch_bytes : gemm_scratch_bytes)(rows, columns, product->depth);
+    Partition partition = loop->partition =
+        is_skinny ? partition_in_units(batch, product->rows, product->columns, product->rows,
+                                       GEMM_ALIGNMENT)
+                  : partition_product(product->kernel, batch, product->rows, product->columns);
+    int64_t rows = min_i64(partition.rows, product->rows);
+    int64_t columns = min_i64(partition.columns, product->columns);
+    loop->scratch_bytes = (is_skinny ? gemm_skinny_scratch_bytes : gemm_scratch_bytes)(
+        product->kernel, rows, columns, product->depth);
     TRY(plan_scratch(plan, &loop->scratch, loop->scratch_bytes * settings()->threads));
-    return STEP(plan, run_product, *loop, batch * cut.down * cut.across,
+    return STEP(plan, run_product, *loop, batch * partition.down * partition.across,
                 product_cost(rows, columns, product->depth), WRITES(&operands[C]),
                 READS(&operands[A]), READS(&operands[B]),
                 READS(count > ADDEND ? &operands[ADDEND] : NULL), READS(loop->scales),
@@ -168,6 +175,7 @@ static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int cou
 static Status plan_float_product(Plan *plan, Tensor *operands, int count, float alpha, float beta) {
     merge_batch_into_rows(operands, count);
     ProductLoop loop = {.product = product_of(operands, count, alpha, beta)};
+    TRY(choose_for_floats(&loop.product));
     if (is_better_transposed(&loop.product)) {
         loop.product = product_transposed(&loop.product);
         Tensor a = operands[A];
@@ -201,6 +209,7 @@ Status plan_quantized_product(Plan *plan, const Tensor *a, const Weights *b, con
                                       .has_offsets = b->offsets != NULL},
                         .scales = b->scales->place,
                         .is_quantized = true};
+    TRY(choose_for_floats(&loop.product));
     if (b->offsets != NULL) {
         loop.quantized.offsets = group_values_of(b->offsets);
         loop.offsets = b->offsets->place;

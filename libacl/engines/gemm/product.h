@@ -1,6 +1,7 @@
 /* Batches of matrix products, shared out between the threads. */
 #pragma once
 
+#include "engines/gemm/microkernel.h"
 #include "plan/plan.h"
 
 /* out = alpha * a b + beta * addend, in a's type. `a`, `b` and `out` are matrices in their last two
@@ -22,12 +23,13 @@ Status plan_quantized_product(Plan *plan, const Tensor *a, const Weights *b, con
                               const Tensor *out);
 
 /* How to cut each of `batch` results into rectangles, so that every thread has a few. */
-typedef struct Cut {
+typedef struct Partition {
     int64_t rows, columns; /* of a rectangle, except at the edges */
     int64_t down, across;  /* how many */
-} Cut;
+} Partition;
 
-Cut cut_product(int64_t batch, int64_t rows, int64_t columns);
+Partition partition_product(const Microkernel *kernel, int64_t batch, int64_t rows,
+                            int64_t columns);
 
 /* The time of a product, for plan_step. */
 static inline int64_t product_cost(int64_t rows, int64_t columns, int64_t depth) {

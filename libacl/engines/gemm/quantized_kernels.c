@@ -1,4 +1,4 @@
-/* The loops of the matrix product that read int8 or int4 weights. They become float32 in registers,
+/* The microkernels for int8 or int4 weights. They become float32 in registers,
  * on the way either to a packed block or straight into dot products. */
 #include "base/util.h"
 #include "engines/gemm/dots.h"
@@ -102,18 +102,10 @@ static ALWAYS_INLINE void pack_as(DType type, Quantized from, int64_t first_row,
     }
 }
 
-static void pack(const Quantized *from, int64_t row, int64_t column, const Panels *to) {
-    if (from->dtype == DT_I4) {
-        pack_as(DT_I4, *from, row, column, *to);
-    } else {
-        pack_as(DT_I8, *from, row, column, *to);
-    }
-}
-
 #define LANE_ALTERNATE(i, first) (2 * (i) + (first))
 
 /* A run of a row of a, in the order in which load_run gives the values that it meets. */
-static ALWAYS_INLINE void load_factors(DType type, const float *from, vf32 to[RUN_VECTORS]) {
+static ALWAYS_INLINE void load_activations(DType type, const float *from, vf32 to[RUN_VECTORS]) {
     UNROLLED for (int64_t i = 0; i < RUN_VECTORS; i += 2) {
         vf32 low = v_load(from + i * LANES), high = v_load(from + (i + 1) * LANES);
         bool splits = type == DT_I4;
@@ -146,11 +138,11 @@ static ALWAYS_INLINE void load_run(DType type, const int8_t *from, vf32 to[RUN_V
 }
 
 /* Up to DOT_RUNS runs of DOT_COLUMNS columns. */
-typedef struct Strip {
+typedef struct Columns {
     const int8_t *values[DOT_COLUMNS];
     int64_t runs, ahead, quarter;
     float scales[DOT_COLUMNS][DOT_RUNS]; /* of each run */
-} Strip;
+} Columns;
 
 static ALWAYS_INLINE void read_scales(const Quantized *b, int64_t row, int64_t column, int64_t runs,
                                       float *to) {
@@ -181,65 +173,78 @@ static ALWAYS_INLINE void read_scales(const Quantized *b, int64_t row, int64_t c
     }
 }
 
-static ALWAYS_INLINE void add_dots(DType type, int rows, const Strip *strip, const float *a,
+static ALWAYS_INLINE void add_dots(DType type, int rows, const Columns *columns, const float *a,
                                    int64_t a_row, float *to, int64_t to_row) {
     vf32 sums[DOT_ROWS][DOT_COLUMNS] = {0};
     const int64_t run_bytes = bytes_of(type, RUN);
-    for (int64_t run = 0; run < strip->runs; run++) {
-        vf32 factors[DOT_ROWS][RUN_VECTORS];
+    for (int64_t run = 0; run < columns->runs; run++) {
+        vf32 activations[DOT_ROWS][RUN_VECTORS];
         UNROLLED for (int64_t i = 0; i < rows; i++) {
-            load_factors(type, a + i * a_row + run * RUN, factors[i]);
+            load_activations(type, a + i * a_row + run * RUN, activations[i]);
         }
         UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
             vf32 values[RUN_VECTORS];
-            v_prefetch(strip->values[j], strip->ahead + run * run_bytes);
-            load_run(type, strip->values[j] + run * run_bytes, values);
+            v_prefetch(columns->values[j], columns->ahead + run * run_bytes);
+            load_run(type, columns->values[j] + run * run_bytes, values);
             UNROLLED for (int64_t i = 0; i < rows; i++) {
-                vf32 sum = values[0] * factors[i][0];
+                vf32 sum = values[0] * activations[i][0];
                 UNROLLED for (int64_t part = 1; part < RUN_VECTORS; part++) {
-                    sum = v_fma(values[part], factors[i][part], sum);
+                    sum = v_fma(values[part], activations[i][part], sum);
                 }
-                sums[i][j] = v_fma(sum, v_splat(strip->scales[j][run]), sums[i][j]);
+                sums[i][j] = v_fma(sum, v_splat(columns->scales[j][run]), sums[i][j]);
             }
         }
     }
     UNROLLED for (int64_t i = 0; i < rows; i++) {
-        add_dot_sums(to + i * to_row, strip->quarter, sums[i]);
+        add_dot_sums(to + i * to_row, columns->quarter, sums[i]);
     }
 }
 
-static ALWAYS_INLINE void thin_as(DType type, Quantized b, int64_t first_row, int64_t first_column,
-                                  ThinProduct p) {
-    Strip strip;
-    strip.ahead = dots_ahead(bytes_of(type, b.column_stride), bytes_of(type, p.depth));
-    strip.quarter = ceil_div(p.columns, DOT_COLUMNS);
-    for (int64_t column = 0; column < strip.quarter; column++) {
+static ALWAYS_INLINE void skinny_as(DType type, Quantized b, int64_t first_row,
+                                    int64_t first_column, SkinnyProduct p) {
+    Columns columns;
+    columns.ahead = dots_ahead(bytes_of(type, b.column_stride), bytes_of(type, p.depth));
+    columns.quarter = ceil_div(p.columns, DOT_COLUMNS);
+    for (int64_t column = 0; column < columns.quarter; column++) {
         for (int64_t at = 0; at < p.depth; at += (int64_t)DOT_RUNS * RUN) {
-            strip.runs = min_i64((p.depth - at) / RUN, DOT_RUNS);
+            columns.runs = min_i64((p.depth - at) / RUN, DOT_RUNS);
             ROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-                int64_t own = first_column + min_i64(column + j * strip.quarter, p.columns - 1);
-                strip.values[j] = b.values + bytes_of(type, own * b.column_stride + first_row + at);
-                read_scales(&b, first_row + at, own, strip.runs, strip.scales[j]);
+                int64_t own = first_column + min_i64(column + j * columns.quarter, p.columns - 1);
+                columns.values[j] =
+                    b.values + bytes_of(type, own * b.column_stride + first_row + at);
+                read_scales(&b, first_row + at, own, columns.runs, columns.scales[j]);
             }
             int64_t row = 0;
             for (; row + DOT_ROWS <= p.rows; row += DOT_ROWS) {
-                add_dots(type, DOT_ROWS, &strip, p.a + row * p.a_row + at, p.a_row,
+                add_dots(type, DOT_ROWS, &columns, p.a + row * p.a_row + at, p.a_row,
                          p.sums + row * p.sums_row + column, p.sums_row);
             }
             ROLLED for (; row < p.rows; row++) {
-                add_dots(type, 1, &strip, p.a + row * p.a_row + at, p.a_row,
+                add_dots(type, 1, &columns, p.a + row * p.a_row + at, p.a_row,
                          p.sums + row * p.sums_row + column, p.sums_row);
             }
         }
     }
 }
 
-static void thin(const Quantized *b, int64_t row, int64_t column, const ThinProduct *product) {
-    if (b->dtype == DT_I4) {
-        thin_as(DT_I4, *b, row, column, *product);
-    } else {
-        thin_as(DT_I8, *b, row, column, *product);
-    }
+/* Contiguous columns of whole runs, with no offsets. */
+static bool reads_in_place(const Matrix *b, int64_t depth) {
+    const Quantized *weights = b->data;
+    return depth % RUN == 0 && weights->row_stride == 1 && !weights->has_offsets;
 }
 
-const QuantizedKernels PER_ISA(quantized_kernels) = {pack, thin};
+#define DEFINE_FOR_TYPE(stem, type)                                                      \
+    static void pack_##stem(const Matrix *b, int64_t row, int64_t column, Panels *to) {  \
+        pack_as(type, *(const Quantized *)b->data, row, column, *to);                    \
+    }                                                                                    \
+    static void skinny_##stem(const Matrix *b, int64_t row, int64_t column,              \
+                              const SkinnyProduct *product) {                            \
+        skinny_as(type, *(const Quantized *)b->data, row, column, *product);             \
+    }                                                                                    \
+    MICROKERNEL(stem, FLOAT_TILE, .a_dtypes = GEMM_FLOATS, .b_dtypes = DTYPE_BIT(type),  \
+                .packed = DT_F32, .depth_multiple = RUN, .pack_a = PER_ISA(gemm_pack_a), \
+                .pack_b = pack_##stem, .multiply = PER_ISA(gemm_multiply),               \
+                .reads_in_place = reads_in_place, .multiply_skinny = skinny_##stem)
+
+DEFINE_FOR_TYPE(int8_weights, DT_I8);
+DEFINE_FOR_TYPE(int4_weights, DT_I4);

@@ -18,6 +18,13 @@ aclError pyaclGetIsa(const char **name);
 /* The instruction sets that this build can run on this CPU, slowest first; null past the last. */
 const char *pyaclGetUsableIsa(size_t index);
 
+/* The matrix product's microkernels that this CPU can run, as PYACL_MICROKERNEL spells them; null
+ * past the last. */
+const char *pyaclGetUsableMicrokernel(size_t index);
+
+/* How often one of them has been called. Calls are counted only while PYACL_MICROKERNEL is set. */
+aclError pyaclGetMicrokernelCalls(const char *name, uint64_t *count);
+
 aclError pyaclGetThreadCount(uint32_t *count);
 
 /* The two-phase operators, as "aclnnAdd"; null past the last. */

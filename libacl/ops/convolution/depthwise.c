@@ -131,7 +131,7 @@ static Status stage(Plan *plan, const Tensor *images, const Tensor *filter, Tens
     return ACL_SUCCESS;
 }
 
-static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Tensor *x,
+static Status correlate(Plan *plan, Buffers *buffers, const Window *window, const Tensor *x,
                         const Tensor *filter, const Tensor *bias, Tensor *y) {
     DepthwiseLoop loop = loop_of(window, x, filter, y);
     TRY(stage_lanes(plan, filter, &loop.filter));
@@ -141,7 +141,7 @@ static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Te
     }
     Tensor target = groups_last(y), result = target;
     if (target.dtype != DT_F32 || !tensor_is_contiguous(&target)) {
-        TRY(room_tensor(plan, &rooms->result, &target.shape, &result));
+        TRY(buffer_tensor(plan, &buffers->result, &target.shape, &result));
     }
     loop.y = result.place;
     TRY(STEP(plan, run_depthwise, loop, loop.positions, 2 * filter_floats(&loop), READS(x),

@@ -5,27 +5,27 @@
 #include "plan/plan.h"
 
 /* Workspace that one step after another uses. */
-typedef struct Room {
+typedef struct Buffer {
     Place place;
     int64_t bytes;
-} Room;
+} Buffer;
 
-typedef struct Rooms {
-    Room scratch, result;
-} Rooms;
+typedef struct Buffers {
+    Buffer scratch, result;
+} Buffers;
 
-static inline Status room_reserve(Plan *plan, Room *room, int64_t bytes) {
-    if (bytes <= room->bytes) {
+static inline Status buffer_reserve(Plan *plan, Buffer *buffer, int64_t bytes) {
+    if (bytes <= buffer->bytes) {
         return ACL_SUCCESS;
     }
-    room->bytes = bytes;
-    return plan_scratch(plan, &room->place, bytes);
+    buffer->bytes = bytes;
+    return plan_scratch(plan, &buffer->place, bytes);
 }
 
-/* A contiguous float32 tensor in the room. */
-static inline Status room_tensor(Plan *plan, Room *room, const Shape *shape, Tensor *tensor) {
-    TRY(room_reserve(plan, room, shape_count(shape) * (int64_t)sizeof(float)));
-    *tensor = (Tensor){.name = "an intermediate result", .dtype = DT_F32, .place = room->place};
+/* A contiguous float32 tensor in the buffer. */
+static inline Status buffer_tensor(Plan *plan, Buffer *buffer, const Shape *shape, Tensor *tensor) {
+    TRY(buffer_reserve(plan, buffer, shape_count(shape) * (int64_t)sizeof(float)));
+    *tensor = (Tensor){.name = "an intermediate result", .dtype = DT_F32, .place = buffer->place};
     tensor_set_shape(tensor, shape);
     return ACL_SUCCESS;
 }
@@ -35,7 +35,7 @@ typedef struct Method {
     Status (*stage)(Plan *plan, const Tensor *images, const Tensor *filter, Tensor *staged);
 
     /* As in correlate.h, with `x` staged. */
-    Status (*correlate)(Plan *plan, Rooms *rooms, const Window *window, const Tensor *x,
+    Status (*correlate)(Plan *plan, Buffers *buffers, const Window *window, const Tensor *x,
                         const Tensor *filter, const Tensor *bias, Tensor *y);
     Status (*filter_gradient)(Plan *plan, const Window *window, const Tensor *x, const Tensor *y,
                               Tensor *filter);

@@ -3,7 +3,7 @@
 #include "ops/convolution/kernels.h"
 #include "ops/convolution/methods.h"
 
-enum { MAX_AXES = SPATIAL_AXES + 1, TILE_ROWS = 64, TILE_COLUMNS = 128, SMALL_CHANNEL = 32 };
+enum { MAX_AXES = SPATIAL_AXES + 1, BUFFER_ROWS = 64, BUFFER_COLUMNS = 128, SMALL_CHANNEL = 32 };
 
 static PatchAxis plain_axis(int64_t size, int64_t stride) {
     return (PatchAxis){size, stride, size, 1, 1, 1, 0};
@@ -150,27 +150,29 @@ static void pack_patches(const void *source, int64_t row, int64_t column, const 
     }
 }
 
-/* Through a tile that stays in the first-level cache. */
+/* Through a buffer that stays in the first-level cache. */
 static void pack_transposed(const void *source, int64_t row, int64_t column, const Panels *to) {
-    _Alignas(64) float tile[TILE_ROWS * TILE_COLUMNS];
-    const GemmTypeKernels *kernels = &GEMM_KERNELS()->by_dtype[DT_F32];
-    for (int64_t across = 0; across < to->columns; across += TILE_ROWS) {
-        int64_t width = min_i64(TILE_ROWS, to->columns - across);
-        for (int64_t down = 0; down < to->rows; down += TILE_COLUMNS) {
-            int64_t height = min_i64(TILE_COLUMNS, to->rows - down);
+    _Alignas(64) float buffer[BUFFER_ROWS * BUFFER_COLUMNS];
+    const Matrix transposed = {buffer, DT_F32, 1, BUFFER_COLUMNS, NULL};
+    const Patches *patches = source;
+    for (int64_t across = 0; across < to->columns; across += BUFFER_ROWS) {
+        int64_t width = min_i64(BUFFER_ROWS, to->columns - across);
+        for (int64_t down = 0; down < to->rows; down += BUFFER_COLUMNS) {
+            int64_t height = min_i64(BUFFER_COLUMNS, to->rows - down);
             pack_patches(source, column + across, row + down,
-                         &(Panels){tile, width, height, TILE_COLUMNS});
+                         &PANELS(buffer, width, height, BUFFER_COLUMNS));
             for (int64_t at = 0, count; at < width; at += count) {
                 count = min_i64(width - at, to->width - (across + at) % to->width);
-                Panels part = {panels_at(to, down, across + at), height, count, to->width};
-                kernels->pack(&part, tile + at * TILE_COLUMNS, 1, TILE_COLUMNS);
+                Panels part = PANELS(panels_at(to, down, across + at), height, count, to->width);
+                patches->kernel->convert(&transposed, 0, at, &part);
             }
         }
     }
 }
 
-Matrix patches_matrix(Patches *patches, bool transposed) {
+Matrix patches_matrix(Patches *patches, const Microkernel *kernel, bool transposed) {
     if (!patches_are_plain(patches)) {
+        patches->kernel = kernel;
         return (Matrix){patches, patches->dtype, 0, 0, transposed ? pack_transposed : pack_patches};
     }
     int64_t stride = patches->axes[0].stride;

@@ -13,7 +13,8 @@ typedef struct PatchAxis {
 
 typedef struct Patches {
     char *data;
-    int64_t first_column; /* the matrix leaves out those before */
+    int64_t first_column;      /* the matrix leaves out those before */
+    const Microkernel *kernel; /* that will read the packed blocks */
     DType dtype;
     int64_t channel_stride, taps;
     int rank;
@@ -31,4 +32,4 @@ Patches patches_of_elements(const Tensor *images);
 bool patches_are_plain(const Patches *patches);
 
 /* Unless the patches are plain, the matrix points to them, and can only be read. */
-Matrix patches_matrix(Patches *patches, bool transposed);
+Matrix patches_matrix(Patches *patches, const Microkernel *kernel, bool transposed);

@@ -24,21 +24,22 @@ typedef struct Operand {
 /* A product for each group and part. A part is an image, or in a filter's gradient a range of the
  * depth. */
 typedef struct ProductsLoop {
+    const Microkernel *kernel;
     Operand operands[OPERANDS];
     bool has_bias, is_gradient;
     int64_t groups, parts;
     int64_t rows, columns, depth, part_depth;
-    Cut cut;
+    Partition partition;
     Place scratch;
     int64_t scratch_bytes;
 } ProductsLoop;
 
 static Status run_products(const void *parameters, const Work *work) {
     const ProductsLoop *loop = parameters;
-    const Cut *cut = &loop->cut;
+    const Partition *partition = &loop->partition;
     char *scratch = (char *)work_data(work, loop->scratch) + work->worker * loop->scratch_bytes;
     for (int64_t item = work->begin; item < work->end; item++) {
-        int64_t which = item / (cut->down * cut->across);
+        int64_t which = item / (partition->down * partition->across);
         int64_t group = which % loop->groups, part = which / loop->groups;
         int64_t first = loop->is_gradient ? part * loop->part_depth : 0;
         Patches patches[OPERANDS];
@@ -49,10 +50,11 @@ static Status run_products(const void *parameters, const Work *work) {
             patches[i].data = (char *)work_data(work, operand->place) +
                               group * operand->group_bytes + part * operand->part_bytes;
             patches[i].first_column = i == C ? 0 : first;
-            matrices[i] = patches_matrix(&patches[i], i == B && loop->is_gradient);
+            matrices[i] = patches_matrix(&patches[i], loop->kernel, i == B && loop->is_gradient);
         }
         matrices[BIAS].column_stride = 0;
-        Product product = {.rows = loop->rows,
+        Product product = {.kernel = loop->kernel,
+                           .rows = loop->rows,
                            .columns = loop->columns,
                            .depth = min_i64(loop->part_depth, loop->depth - first),
                            .a = matrices[A],
@@ -61,25 +63,29 @@ static Status run_products(const void *parameters, const Work *work) {
                            .c = matrices[C],
                            .alpha = 1,
                            .beta = 1};
-        Rectangle own = {.row = item / cut->across % cut->down * cut->rows,
-                         .column = item % cut->across * cut->columns};
-        own.rows = min_i64(cut->rows, product.rows - own.row);
-        own.columns = min_i64(cut->columns, product.columns - own.column);
+        Rectangle own = {.row = item / partition->across % partition->down * partition->rows,
+                         .column = item % partition->across * partition->columns};
+        own.rows = min_i64(partition->rows, product.rows - own.row);
+        own.columns = min_i64(partition->columns, product.columns - own.column);
         gemm_rectangle(&product, own, scratch);
     }
     return ACL_SUCCESS;
 }
 
-static Status add_products(Plan *plan, ProductsLoop *loop, Room *room, const Tensor *results) {
+static Status add_products(Plan *plan, ProductsLoop *loop, Buffer *buffer, const Tensor *results) {
     const Operand *operands = loop->operands;
+    TRY(choose_microkernel(operands[A].patches.dtype, operands[B].patches.dtype, DT_F32,
+                           &loop->kernel));
     int64_t count = loop->groups * loop->parts;
-    Cut cut = loop->cut = cut_product(count, loop->rows, loop->columns);
-    loop->scratch_bytes = gemm_scratch_bytes(cut.rows, cut.columns, loop->part_depth);
-    TRY(room_reserve(plan, room, loop->scratch_bytes * settings()->threads));
-    loop->scratch = room->place;
-    return STEP(plan, run_products, *loop, count * cut.down * cut.across,
-                product_cost(min_i64(cut.rows, loop->rows), min_i64(cut.columns, loop->columns),
-                             loop->part_depth),
+    Partition partition = loop->partition =
+        partition_product(loop->kernel, count, loop->rows, loop->columns);
+    loop->scratch_bytes =
+        gemm_scratch_bytes(loop->kernel, partition.rows, partition.columns, loop->part_depth);
+    TRY(buffer_reserve(plan, buffer, loop->scratch_bytes * settings()->threads));
+    loop->scratch = buffer->place;
+    return STEP(plan, run_products, *loop, count * partition.down * partition.across,
+                product_cost(min_i64(partition.rows, loop->rows),
+                             min_i64(partition.columns, loop->columns), loop->part_depth),
                 READS(operands[A].place), READS(operands[B].place), READS(operands[BIAS].place),
                 WRITES(results), SCRATCH(loop->scratch));
 }
@@ -124,7 +130,7 @@ static Status stage(Plan *plan, const Tensor *images, const Tensor *filter, Tens
 
 /* Small images share one product. Its columns then run across the batch, and are put in their
  * places afterwards. */
-static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Tensor *x,
+static Status correlate(Plan *plan, Buffers *buffers, const Window *window, const Tensor *x,
                         const Tensor *filter, const Tensor *bias, Tensor *y) {
     Tensor source = *x, result = *y, one = first_image(y);
     bool by_image = spatial_count(y) >= LARGE_IMAGE && is_matrix(&one);
@@ -134,7 +140,7 @@ static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Te
         result = one;
     } else if (!in_place) {
         Tensor by_channel = exchange_axes(y);
-        TRY(room_tensor(plan, &rooms->result, &by_channel.shape, &result));
+        TRY(buffer_tensor(plan, &buffers->result, &by_channel.shape, &result));
         result = exchange_axes(&result);
     }
     ProductsLoop loop = {
@@ -154,7 +160,7 @@ static Status correlate(Plan *plan, Rooms *rooms, const Window *window, const Te
     }
     loop.operands[B].part_bytes = stride_bytes(x, IMAGE_AXIS);
     loop.operands[C].part_bytes = stride_bytes(y, IMAGE_AXIS);
-    TRY(add_products(plan, &loop, &rooms->scratch, in_place ? y : &result));
+    TRY(add_products(plan, &loop, &buffers->scratch, in_place ? y : &result));
     return in_place ? ACL_SUCCESS : plan_copy(plan, &result, y);
 }
 
@@ -176,7 +182,7 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     loop.parts = ceil_div(loop.depth, loop.part_depth);
     if (loop.parts == 1 && is_matrix(filter)) {
         loop.operands[C] = elements_of(filter);
-        return add_products(plan, &loop, &(Room){0}, filter);
+        return add_products(plan, &loop, &(Buffer){0}, filter);
     }
     Tensor total = exchange_axes(filter), partials = view_unsqueeze(&total, 0);
     Shape shape = partials.shape;
@@ -186,7 +192,7 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     first = exchange_axes(&first);
     loop.operands[C] = elements_of(&first);
     loop.operands[C].part_bytes = stride_bytes(&partials, 0);
-    TRY(add_products(plan, &loop, &(Room){0}, &partials));
+    TRY(add_products(plan, &loop, &(Buffer){0}, &partials));
     return loop.parts == 1 ? plan_copy(plan, &first, filter)
                            : plan_sum_axes(plan, &partials, AXIS(0), false, &total);
 }

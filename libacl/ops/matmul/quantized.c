@@ -1,5 +1,5 @@
 /* Products with weights that are quantised, or prepared beforehand. */
-#include "engines/gemm/kernels.h"
+#include "engines/gemm/matrix.h"
 #include "engines/gemm/product.h"
 #include "plan/arguments.h"
 #include "plans_matmul.h"

@@ -93,7 +93,9 @@ Status plan_recurrence(Plan *plan, const Recurrence *recurrence, bool is_backwar
                              .c = result,
                              .alpha = 1,
                              .beta = 1};
-    loop.scratch_bytes = gemm_scratch_bytes(loop.members, loop.product.columns, loop.product.depth);
+    TRY(choose_microkernel(DT_F32, DT_F32, DT_F32, &loop.product.kernel));
+    loop.scratch_bytes = gemm_scratch_bytes(loop.product.kernel, loop.members, loop.product.columns,
+                                            loop.product.depth);
     TRY(plan_scratch(plan, &loop.scratch, loop.scratch_bytes * settings()->threads));
     return STEP(plan, run_recurrence, loop, ceil_div(batch, loop.members),
                 saturating_mul(loop.steps, product_cost(loop.members, width, size + 64)),

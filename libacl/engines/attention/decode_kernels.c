@@ -1,4 +1,4 @@
-#include "engines/attention/few_kernels.h"
+#include "engines/attention/decode_kernels.h"
 
 #include "base/util.h"
 #include "cpu/simd/simd.h"
@@ -48,8 +48,9 @@ static ALWAYS_INLINE vf32 sum_each(const vf32 x[GROUP]) {
     return sums;
 }
 
-static ALWAYS_INLINE void add_dots(DType type, int rows, const FewProduct *p, const char *const *b,
-                                   int64_t at, int64_t count, vf32 sums[MOST_ROWS][GROUP]) {
+static ALWAYS_INLINE void add_dots(DType type, int rows, const DecodeProduct *p,
+                                   const char *const *b, int64_t at, int64_t count,
+                                   vf32 sums[MOST_ROWS][GROUP]) {
     const int64_t size = float_size(type);
     vf32 across[MOST_ROWS];
     UNROLLED for (int64_t i = 0; i < rows; i++) {
@@ -64,7 +65,7 @@ static ALWAYS_INLINE void add_dots(DType type, int rows, const FewProduct *p, co
 }
 
 /* Past the last column, the last one is repeated. */
-static ALWAYS_INLINE void by_columns(DType type, int rows, const FewProduct *p) {
+static ALWAYS_INLINE void by_columns(DType type, int rows, const DecodeProduct *p) {
     const int64_t size = float_size(type), step = p->b_stride * size;
     for (int64_t column = 0; column < p->columns; column += GROUP) {
         const char *b[GROUP];
@@ -91,7 +92,7 @@ static ALWAYS_INLINE void by_columns(DType type, int rows, const FewProduct *p) 
 }
 
 /* `vectors` vectors of each row of the result, of `count` columns each. */
-static ALWAYS_INLINE void add_rows(DType type, int rows, int vectors, const FewProduct *p,
+static ALWAYS_INLINE void add_rows(DType type, int rows, int vectors, const DecodeProduct *p,
                                    int64_t column, int64_t count) {
     const int64_t size = float_size(type), step = p->b_stride * size;
     vf32 sums[MOST_ROWS][GROUP] = {0};
@@ -114,7 +115,7 @@ static ALWAYS_INLINE void add_rows(DType type, int rows, int vectors, const FewP
     }
 }
 
-static ALWAYS_INLINE void by_rows(DType type, int rows, const FewProduct *p) {
+static ALWAYS_INLINE void by_rows(DType type, int rows, const DecodeProduct *p) {
     int64_t column = 0;
     for (; column + (int64_t)GROUP * LANES <= p->columns; column += (int64_t)GROUP * LANES) {
         add_rows(type, rows, GROUP, p, column, LANES);
@@ -124,7 +125,7 @@ static ALWAYS_INLINE void by_rows(DType type, int rows, const FewProduct *p) {
     }
 }
 
-static ALWAYS_INLINE void skip_rows(FewProduct *p, int64_t rows) {
+static ALWAYS_INLINE void skip_rows(DecodeProduct *p, int64_t rows) {
     p->rows -= rows;
     p->a += rows * p->a_row;
     p->result.to += rows * p->result.to_row;
@@ -134,8 +135,8 @@ static ALWAYS_INLINE void skip_rows(FewProduct *p, int64_t rows) {
 }
 
 #define DEFINE_PRODUCT(form, type)                                      \
-    static void form##_##type(const FewProduct *product) {              \
-        for (FewProduct p = *product; p.rows > 0;) {                    \
+    static void form##_##type(const DecodeProduct *product) {           \
+        for (DecodeProduct p = *product; p.rows > 0;) {                 \
             int64_t rows = min_i64(p.rows, MOST_ROWS);                  \
             UNROLLED for (int count = 1; count <= MOST_ROWS; count++) { \
                 if (rows == count) {                                    \
@@ -152,5 +153,5 @@ DEFINE_FOR_TYPE(DT_F32)
 DEFINE_FOR_TYPE(DT_F16)
 DEFINE_FOR_TYPE(DT_BF16)
 
-const FewKernelTable PER_ISA(attention_few_kernels) = {
+const DecodeKernelTable PER_ISA(attention_decode_kernels) = {
     {ENTRY(DT_F32), ENTRY(DT_F16), ENTRY(DT_BF16)}};

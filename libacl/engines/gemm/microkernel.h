@@ -1,0 +1,93 @@
+/* The microkernels of the matrix product, each with a descriptor, and the choice among them. See
+ * docs/microkernels.md. */
+#pragma once
+
+#include "base/status.h"
+#include "cpu/dispatch.h"
+#include "engines/gemm/matrix.h"
+
+/* The most rows of a that are packed at once. */
+enum { MAX_STRIP_ROWS = 48 };
+
+/* A product with so few rows that b is read where it lies. `a` and `sums` have contiguous rows of
+ * the accumulator's type. */
+typedef struct SkinnyProduct {
+    int64_t rows, columns, depth;
+    const float *a;
+    float *sums; /* gains the product; its rows hold whole vectors */
+    int64_t a_row, sums_row;
+} SkinnyProduct;
+
+/* Fills `to` with the block whose first element is (row, column). */
+typedef void PackBlock(const Matrix *from, int64_t row, int64_t column, const Panels *to);
+
+/* Gives the result of a product that is already summed. `sums` may be where it goes. */
+typedef void Finish(int64_t rows, int64_t columns, const float *sums, int64_t sums_row,
+                    const GemmResult *result);
+
+typedef struct Microkernel {
+    const char *name;
+    DTypeSet a_dtypes, b_dtypes;
+    DType accumulator; /* of four bytes */
+
+    /* It can run where the CPU has `isa` and `needs`, and is worth choosing where it has `prefers`
+     * too. */
+    Isa isa;
+    CpuFeatures needs, prefers;
+
+    /* The part of c that it sums in registers. A panel of b is as wide. */
+    int64_t tile_rows, tile_columns;
+
+    /* A packed word holds as many neighbours in depth as fit, of this type. */
+    DType packed;
+    int64_t depth_multiple; /* where a block may begin; a multiple of GEMM_ALIGNMENT */
+
+    /* A block of a, where it lies or else in `buffer`, which takes MAX_STRIP_ROWS rows. If a word
+     * is one element, contiguous rows of the packed type always stay where they lie. */
+    Strip (*pack_a)(const Matrix *a, Rectangle block, float *buffer);
+
+    /* As PackBlock, but `to` ends up counting its rows in words. */
+    void (*pack_b)(const Matrix *b, int64_t row, int64_t column, Panels *to);
+
+    /* `rows` rows of a with all of b, a tile at a time. Each sum runs in order of depth. */
+    void (*multiply)(int64_t rows, Strip a, const Panels *b, const GemmResult *result);
+
+    /* Both may be null. The second takes the block of b whose first element is (row, column). */
+    bool (*reads_in_place)(const Matrix *b, int64_t depth);
+    void (*multiply_skinny)(const Matrix *b, int64_t row, int64_t column,
+                            const SkinnyProduct *product);
+
+    /* Into the accumulator's type, and out of it. */
+    PackBlock *convert;
+    Finish *finish;
+} Microkernel;
+
+/* The one that PYACL_MICROKERNEL names if it takes these types, or else the first that suits them
+ * and this CPU. Fails if there is none, or if the variable names none that this CPU runs. */
+Status choose_microkernel(DType a, DType b, DType accumulator, const Microkernel **kernel);
+
+/* Those that this CPU runs; null past the last. */
+const Microkernel *usable_microkernel(size_t index);
+
+/* One of those, in any letter case, or a failure that lists them and blames `argument`. */
+Status find_microkernel(const char *name, const char *argument, const Microkernel **kernel);
+
+/* How many rows to take at once: whole tiles and whole vectors, if MAX_STRIP_ROWS allows that. */
+int64_t microkernel_strip_rows(const Microkernel *kernel);
+
+/* Call these and not the descriptor's own, so that the calls are counted. */
+void microkernel_multiply(const Microkernel *kernel, int64_t rows, Strip a, const Panels *b,
+                          const GemmResult *result);
+void microkernel_multiply_skinny(const Microkernel *kernel, const Matrix *b, int64_t row,
+                                 int64_t column, const SkinnyProduct *product);
+
+/* Calls are counted only while PYACL_MICROKERNEL is set. */
+uint64_t microkernel_calls(const Microkernel *kernel);
+
+/* For blocks that no microkernel reads, in the instruction set that other kernels use. */
+typedef struct FloatBlockKernels {
+    PackBlock *convert;
+    Finish *finish;
+} FloatBlockKernels;
+
+#define FLOAT_BLOCK_KERNELS() KERNELS(FloatBlockKernels, float_block_kernels)

@@ -1,0 +1,113 @@
+/* The template of a microkernel: a tile of the result stays in registers while a's rows, in the
+ * first-level cache, meet a panel of b that streams from the second. */
+#pragma once
+
+#include "engines/gemm/kernels.h"
+
+static ALWAYS_INLINE void store_result(const GemmResult *result, int64_t row, int64_t column,
+                                       vf32 sum, int64_t count) {
+    float *to = result->to + row * result->to_row + column;
+    sum *= result->alpha;
+    if (result->addend != NULL) {
+        const float *from = result->addend + row * result->addend_row + column;
+        vf32 addend = count >= LANES ? v_load(from) : v_load_partial(from, count);
+        sum = v_fma(addend, v_splat(result->beta), sum);
+    }
+    if (count >= LANES) {
+        v_store(to, sum);
+    } else {
+        v_store_partial(to, sum, count);
+    }
+}
+
+static ALWAYS_INLINE vf32 splat_from(const float *from) {
+    float value;
+    memcpy(&value, from, sizeof value);
+    return v_splat(value);
+}
+
+static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int rows, int vectors,
+                                        int64_t columns, int64_t depth, Strip a, const float *b,
+                                        const GemmResult *given) {
+    vf32 sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            sums[row][part] = (vf32){0};
+            v_prefetch(given->to, (row * given->to_row + part * LANES) * (int64_t)sizeof(float));
+        }
+    }
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < depth; at++, a.data += a.column, b += TILE_COLUMNS) {
+        vf32 across[TILE_VECTORS];
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            across[part] = v_load(b + part * LANES);
+        }
+        UNROLLED for (int64_t row = 0; row < rows; row++) {
+            vf32 down = splat_from(a.data + row * a.row);
+            UNROLLED for (int64_t part = 0; part < vectors; part++) {
+                sums[row][part] = add_product(down, across[part], sums[row][part]);
+            }
+        }
+    }
+    if (rows == TILE_ROWS && vectors == TILE_VECTORS && columns == TILE_COLUMNS) {
+        const GemmResult result = *given;
+        UNROLLED for (int64_t row = 0; row < rows; row++) {
+            UNROLLED for (int64_t part = 0; part < vectors; part++) {
+                store_result(&result, row, part * LANES, sums[row][part], LANES);
+            }
+        }
+        return;
+    }
+    float edge[TILE_ROWS * TILE_COLUMNS];
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            v_store(edge + row * TILE_COLUMNS + part * LANES, sums[row][part]);
+        }
+    }
+    PER_ISA(gemm_finish)(rows, columns, edge, TILE_COLUMNS, given);
+}
+
+typedef void Tile(int64_t columns, int64_t depth, const Strip *a, const float *b,
+                  const GemmResult *result);
+
+#define DEFINE_TILE(step, rows, vectors)                                                         \
+    static void tile_##step##_##rows##_##vectors(int64_t columns, int64_t depth, const Strip *a, \
+                                                 const float *b, const GemmResult *result) {     \
+        multiply_tile(step, rows, vectors, columns, depth, *a, b, result);                       \
+    }
+#define TILE_ENTRY(step, rows, vectors) \
+    [(rows) - 1][(vectors) - 1] = tile_##step##_##rows##_##vectors,
+#define EACH_HEIGHT(f, s, v) f(s, 1, v) f(s, 2, v) f(s, 3, v) f(s, 4, v) f(s, 5, v) f(s, 6, v)
+#if SIMD_REGISTERS == 32
+#define EACH_TILE(f, s) \
+    EACH_HEIGHT(f, s, 1) EACH_HEIGHT(f, s, 2) EACH_HEIGHT(f, s, 3) EACH_HEIGHT(f, s, 4)
+#else
+#define EACH_TILE(f, s) EACH_HEIGHT(f, s, 1) EACH_HEIGHT(f, s, 2)
+#endif
+
+static inline void multiply_tiles(Tile *const tiles[TILE_ROWS][TILE_VECTORS], int64_t rows, Strip a,
+                                  const Panels *b, const GemmResult *result) {
+    GemmResult own = *result;
+    for (int64_t row = 0, height; row < rows; row += height, a.data += height * a.row) {
+        /* Two tiles of middling height are quicker than a full one and a very low one. */
+        int64_t left = rows - row;
+        height = left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? (left + 1) / 2 : TILE_ROWS;
+        for (int64_t column = 0; column < b->columns; column += TILE_COLUMNS) {
+            int64_t width = min_i64(b->columns - column, TILE_COLUMNS);
+            own.to = result->to + row * own.to_row + column;
+            if (result->addend != NULL) {
+                own.addend = result->addend + row * own.addend_row + column;
+            }
+            tiles[height - 1][(width - 1) / LANES](width, b->rows, &a, b->data + column * b->rows,
+                                                   &own);
+        }
+    }
+}
+
+/* `step(a, b, sum)` gives the sum with the product of two vectors of words added. */
+#define DEFINE_MULTIPLY(linkage, name, step)                                               \
+    EACH_TILE(DEFINE_TILE, step)                                                           \
+    linkage void name(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {  \
+        static Tile *const tiles[TILE_ROWS][TILE_VECTORS] = {EACH_TILE(TILE_ENTRY, step)}; \
+        multiply_tiles(tiles, rows, a, b, result);                                         \
+    }
