@@ -42,6 +42,7 @@ NOT_EMULATED = [
     "*::test_python_sample*",
     "*::test_cmake_sample*",
     "*::test_faulthandler_*",
+    "*::test_each_microkernel_can_be_forced*",
     "*::test_results_do_not_depend_on_the_thread_count*",
 ]
 
