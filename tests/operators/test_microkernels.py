@@ -34,7 +34,7 @@ TAKES = {
 }
 
 # Skinny, then packed with an edge on every side, then with several blocks of rows and columns.
-SHAPES = (3, 96, 38), (59, 417, 150), (490, 32, 70), (13, 32, 1050)
+SHAPES = (3, 96, 38), (59, 417, 150), (490, 32, 18), (13, 32, 1050)
 
 
 def whole(dtype, *shape):

@@ -1,6 +1,6 @@
 /* What this build and this process have. */
 #include "base/handles.h"
-#include "engines/gemm/microkernel.h"
+#include "engines/gemm/registry.h"
 #include "exec/aclnn/two_phase.h"
 #include "exec/aclop/types.h"
 #include "pyacl/pyacl.h"

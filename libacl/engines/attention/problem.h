@@ -1,7 +1,7 @@
 /* Attention in one normal form, whatever the layout and sparse mode of the call. */
 #pragma once
 
-#include "engines/gemm/microkernel.h"
+#include "engines/gemm/registry.h"
 #include "plan/plan.h"
 
 /* What one of several sequences takes over from those before it. */

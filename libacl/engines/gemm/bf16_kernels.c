@@ -173,13 +173,27 @@ static vu32 scan_ranks(const float *pairs, int64_t runs, int64_t stride, int64_t
 
 /* Every sum is a multiple of the product of the operands' least last places. If that is a normal
  * number, and so are the operands, the flushing kernel meets no subnormal. */
-static void multiply(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
+static void multiply_scanned(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
     enum { LAST_PLACE_BIAS = 127 + 7, LEAST_NORMAL = -126 };
     int of_b = b->least_exponent;
     int of_a = least_exponent(a.column == 1 ? scan_ranks(a.data, rows, a.row, b->rows)
                                             : scan_ranks(a.data, b->rows, a.column, rows));
     bool is_normal = of_a > 0 && of_b > 0 && of_a + of_b - 2 * LAST_PLACE_BIAS >= LEAST_NORMAL;
     (is_normal ? multiply_flushing : multiply_subnormal)(rows, a, b, result);
+}
+
+/* Rows that lie in memory are scanned just ahead of the tile that takes them, so that fetching the
+ * next ones overlaps its arithmetic. */
+static void multiply(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
+    bool waits_for_a = a.column == 1 && b->columns <= TILE_COLUMNS;
+    GemmResult own = *result;
+    for (; waits_for_a && rows >= 2 * (int64_t)TILE_ROWS; rows -= TILE_ROWS) {
+        multiply_scanned(TILE_ROWS, a, b, &own);
+        a.data += TILE_ROWS * a.row;
+        own.to += TILE_ROWS * own.to_row;
+        own.addend = own.addend != NULL ? own.addend + TILE_ROWS * own.addend_row : NULL;
+    }
+    multiply_scanned(rows, a, b, &own);
 }
 
 #define PAIRS                                                                                      \

@@ -2,7 +2,7 @@
  * of c. An element's value does not depend on how c is cut. */
 #pragma once
 
-#include "engines/gemm/microkernel.h"
+#include "engines/gemm/registry.h"
 
 /* c is rows x columns. It is quickest with contiguous rows of the accumulator's type. The addend
  * may be c itself, or have null data; it is not read if beta is 0. */

@@ -32,7 +32,7 @@ Finish PER_ISA(gemm_finish);
 #define SPELL_(word) #word
 #define SPELL(word) SPELL_(word)
 
-/* Defines the descriptor that microkernel.c lists as stem_isa, from its other fields. */
+/* Defines the descriptor that registry.c lists as stem_isa, from its other fields. */
 #define MICROKERNEL(stem, ...)                        \
     const Microkernel PER_ISA(microkernel_##stem) = { \
         .name = SPELL(PER_ISA(stem)), .isa = THIS_ISA, __VA_ARGS__}

@@ -1,4 +1,4 @@
-sources += files('gemm.c', 'microkernel.c', 'product.c', 'product_wide.c')
+sources += files('gemm.c', 'product.c', 'product_wide.c', 'registry.c')
 kernel_sources += files(
   'bf16_kernels.c',
   'f32_kernels.c',

@@ -1,7 +1,7 @@
 /* Batches of matrix products, shared out between the threads. */
 #pragma once
 
-#include "engines/gemm/microkernel.h"
+#include "engines/gemm/registry.h"
 #include "plan/plan.h"
 
 /* out = alpha * a b + beta * addend, in a's type. `a`, `b` and `out` are matrices in their last two

@@ -1,4 +1,4 @@
-#include "engines/gemm/microkernel.h"
+#include "engines/gemm/registry.h"
 
 #include "base/util.h"
 #include "settings/settings.h"
