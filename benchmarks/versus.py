@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch_npu
 
 import growth
 import limits
-import torch_npu
 from harness import Timer, cpu_name, median_round, require, take_turns, timer
 from torch_rows import ROWS, Call, Row
 from torch_table import Result, chart, mean_speedup, page

@@ -1,8 +1,6 @@
 python.install_sources(
   '__init__.py',
   '__main__.py',
-  '_device.py',
-  '_tensor.py',
   '_toolkit.py',
   'py.typed',
   'pytest_plugin.py',
