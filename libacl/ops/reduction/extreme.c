@@ -34,14 +34,8 @@ Status plan_amin(Plan *plan, const AminArguments *args) {
 }
 
 Status plan_aminmax(Plan *plan, const AminmaxArguments *args) {
-    TRY(plan_amin(plan, &(AminArguments){.self = args->self,
-                                         .dims = args->dims,
-                                         .keep_dims = args->keep_dims,
-                                         .out = args->min_out}));
-    return plan_amax(plan, &(AmaxArguments){.self = args->self,
-                                            .dims = args->dims,
-                                            .keep_dims = args->keep_dims,
-                                            .out = args->max_out});
+    TRY(plan_extreme(plan, false, args->self, args->dims, args->keep_dims, args->min_out));
+    return plan_extreme(plan, true, args->self, args->dims, args->keep_dims, args->max_out);
 }
 
 Status plan_aminmax_dim(Plan *plan, const AminmaxDimArguments *args) {

@@ -76,7 +76,10 @@ static Status plan_passes(Plan *plan, AxisResize resize, const Tensor *self, con
     return plan_copy(plan, &from, out);
 }
 
-Status plan_interpolate(Plan *plan, const ResizeArguments *args) {
+Status plan_resize(Plan *plan, const ResizeArguments *args) {
+    if (args->filter == FILTER_NEAREST || args->filter == FILTER_NEAREST_EXACT) {
+        return plan_nearest(plan, args);
+    }
     Scales scales = read_scales(args);
     Shape shape;
     TRY(read_resized_shape(args->self, args->axes, args->output_size, &shape));
@@ -84,7 +87,7 @@ Status plan_interpolate(Plan *plan, const ResizeArguments *args) {
     return plan_passes(plan, resize, args->self, &shape, scales, args->out);
 }
 
-Status plan_interpolate_backward(Plan *plan, const ResizeArguments *args) {
+Status plan_resize_backward(Plan *plan, const ResizeArguments *args) {
     Scales scales = read_scales(args);
     Tensor input = {.name = "inputSize"};
     Shape resized;

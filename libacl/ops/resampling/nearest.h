@@ -18,3 +18,6 @@ Status read_resized_shape(const Tensor *self, int axes, IntArray sizes, Shape *s
 /* The resized axes, numbered from 0. Those that shrink go first, and the last axis, which moves
  * single elements, goes where the tensor is smallest. */
 void order_resized_axes(const Shape *from, const Shape *to, int *order);
+
+/* Resizes the last `axes` axes, which follow a batch axis and a channel axis. */
+Status plan_nearest(Plan *plan, const ResizeArguments *args);
