@@ -39,8 +39,13 @@ generated = custom_target(
   install_dir: install_dirs,
 )
 generated_files = generated.to_list()
+generated_sources = []
+generated_headers = []
 foreach i : range(core_outputs.length())
-  sources += generated_files[2 + i]
+  generated_sources += generated_files[2 + i]
+  if core_outputs[i].endswith('.h')
+    generated_headers += generated_files[2 + i]
+  endif
 endforeach
 
 # Kernels, once for each instruction set. No other file gets these flags.
@@ -72,10 +77,22 @@ endforeach
 
 # Libraries
 
+# Tables, and functions that only pass arguments on. More optimising gives the same code, later.
+entries = static_library(
+  'entries',
+  generated_sources,
+  override_options: ['optimization=1'],
+  c_args: ['-fno-plt', '-foptimize-sibling-calls'],
+  include_directories: libacl_includes,
+  gnu_symbol_visibility: 'hidden',
+)
+
 # Static, so that C tests can reach what the shared library hides.
 core = static_library(
   'core',
   sources,
+  generated_headers,
+  link_whole: entries,
   # Its loops run over a few axes or operands, where vectorising only adds set-up.
   override_options: ['optimization=2'],
   # The checker's fault handler needs static thread-local data, so all of it is static anyway.

@@ -26,7 +26,7 @@ if get_option('fuzz')
   drivers += {'fuzz': {'sources': [], 'link_args': ['-fsanitize=fuzzer']}}
   fuzz_core = static_library(
     'fuzz_core',
-    sources,
+    sources + generated_sources,
     # Without -fwrapv, a size that overflows is a finding.
     c_args: coverage + ['-fno-wrapv', '-include', 'one_isa.h'],
     include_directories: libacl_includes,
