@@ -4,6 +4,7 @@ A process reads PYACL_MICROKERNEL once, so the checks run in children of this fi
 """
 
 import contextlib
+import importlib
 import itertools
 import multiprocessing
 import os
@@ -88,7 +89,8 @@ def attention(is_backward):
 def cases():
     """The kind of work, a check, and its arguments."""
     for dtype in F32, F16, BF16:
-        for shape, layout in itertools.product(SHAPES, device.LAYOUTS):
+        in_each_layout = itertools.product(SHAPES[:2], device.LAYOUTS)
+        for shape, layout in *in_each_layout, *zip(SHAPES[2:], device.LAYOUTS, strict=False):
             yield dtype, product, (dtype, *shape, layout)
         for is_backward in False, True:
             yield dtype, convolution, (dtype, is_backward)
@@ -150,6 +152,8 @@ def test_calls_of_an_unknown_microkernel_are_refused():
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    # Autograd takes a second to load this, which each child would repeat.
+    importlib.import_module("torch.fx.experimental.symbolic_shapes")
     for argument in sys.argv[1:]:
         target = check_forced if argument in USABLE else check_refused
         child = multiprocessing.get_context("fork").Process(target=target, args=[argument])

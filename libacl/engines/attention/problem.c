@@ -71,8 +71,8 @@ Status choose_tiles(Problem *problem) {
 }
 
 Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place) {
-    Predecessors none = {0};
-    Predecessors *shared = problem->predecessors != NULL ? problem->predecessors : &none;
+    VarLenState none = {0};
+    VarLenState *shared = problem->var_len != NULL ? problem->var_len : &none;
     if (bytes > shared->scratch_bytes) {
         TRY(plan_scratch(plan, &shared->scratch, bytes * settings()->threads));
         shared->scratch_bytes = bytes;

@@ -5,11 +5,11 @@
 #include "plan/plan.h"
 
 /* What one of several sequences takes over from those before it. */
-typedef struct Predecessors {
+typedef struct VarLenState {
     int64_t scores; /* how many: the bits of the drop mask that they used */
     Place scratch;
     int64_t scratch_bytes;
-} Predecessors;
+} VarLenState;
 
 /* softmaxMax and softmaxSum repeat each value this often. */
 enum { STATISTIC_COPIES = 8 };
@@ -46,7 +46,7 @@ typedef struct Problem {
     int64_t first_bit;
     float keep_scale;
 
-    Predecessors *predecessors; /* only while planning */
+    VarLenState *var_len; /* only while planning */
 
     /* The engine fills these in. */
     const Microkernel *kernel;

@@ -150,8 +150,8 @@ static ALWAYS_INLINE vf32 dot_subnormal_pairs(vf32 a, vf32 b, vf32 c) {
     return v_fma((vf32)((vu32)a << 16), (vf32)((vu32)b << 16), c);
 }
 
-DEFINE_MULTIPLY(static, multiply_flushing, v_dot_pairs)
-DEFINE_MULTIPLY(static, multiply_subnormal, dot_subnormal_pairs)
+DEFINE_MULTIPLY(multiply_flushing, v_dot_pairs)
+DEFINE_MULTIPLY(multiply_subnormal, dot_subnormal_pairs)
 
 /* Of `runs` runs of `length` pairs. */
 static vu32 scan_ranks(const float *pairs, int64_t runs, int64_t stride, int64_t length) {

@@ -11,13 +11,17 @@ void PER_ISA(gemm_finish)(int64_t rows, int64_t columns, const float *sums, int6
     }
 }
 
-DEFINE_MULTIPLY(extern, PER_ISA(gemm_multiply), v_fma)
+DEFINE_MULTIPLY(multiply, v_fma)
 
 MICROKERNEL(f32, FLOAT_TILE, .a_dtypes = GEMM_FLOATS, .b_dtypes = GEMM_FLOATS, .packed = DT_F32,
             .depth_multiple = GEMM_ALIGNMENT, .pack_a = PER_ISA(gemm_pack_a),
-            .pack_b = PER_ISA(gemm_pack_b), .multiply = PER_ISA(gemm_multiply),
+            .pack_b = PER_ISA(gemm_pack_b), .multiply = multiply,
             .reads_in_place = PER_ISA(gemm_reads_in_place),
             .multiply_skinny = PER_ISA(gemm_multiply_skinny));
+
+void PER_ISA(gemm_multiply)(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
+    multiply(rows, a, b, result);
+}
 
 const FloatBlockKernels PER_ISA(float_block_kernels) = {PER_ISA(gemm_convert),
                                                         PER_ISA(gemm_finish)};

@@ -105,9 +105,9 @@ static inline void multiply_tiles(Tile *const tiles[TILE_ROWS][TILE_VECTORS], in
 }
 
 /* `step(a, b, sum)` gives the sum with the product of two vectors of words added. */
-#define DEFINE_MULTIPLY(linkage, name, step)                                               \
+#define DEFINE_MULTIPLY(name, step)                                                        \
     EACH_TILE(DEFINE_TILE, step)                                                           \
-    linkage void name(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {  \
+    static void name(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {   \
         static Tile *const tiles[TILE_ROWS][TILE_VECTORS] = {EACH_TILE(TILE_ENTRY, step)}; \
         multiply_tiles(tiles, rows, a, b, result);                                         \
     }

@@ -12,7 +12,7 @@ typedef struct AttentionCall {
     int64_t pre_tokens, next_tokens, heads;
     const char *layout;
     int64_t sparse_mode;
-    Predecessors *predecessors; /* may be null */
+    VarLenState *var_len; /* may be null */
 } AttentionCall;
 
 Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,
