@@ -19,8 +19,6 @@ typedef struct Backward {
     Heads dy, maxima, sums, out, dk, dv;
     Heads dq[MAX_PARTS], dshift; /* float32, with contiguous rows */
     int64_t parts;
-    Place scratch;
-    int64_t scratch_bytes;
 } Backward;
 
 typedef struct Scratch {
@@ -142,8 +140,7 @@ static void differentiate_block(const Backward *step, const HeadContext *context
 static Status run_backward(const void *parameters, const Work *work) {
     const Backward *step = parameters;
     const Problem *p = &step->problem;
-    BumpAllocator allocator = {(uintptr_t)work_data(work, step->scratch) +
-                               work->worker * step->scratch_bytes};
+    BumpAllocator allocator = {(uintptr_t)work->scratch};
     Scratch scratch = take_scratch(&allocator, p);
     int64_t group = p->heads / p->key_heads;
     for (int64_t item = work->begin; item < work->end; item++) {
@@ -202,8 +199,6 @@ static Status plan_items(Plan *plan, Backward *step, Tensor *dq, const Tensor *d
     TRY(choose_tiles(&step->problem));
     BumpAllocator allocator = {0};
     take_scratch(&allocator, p);
-    step->scratch_bytes = (int64_t)allocator.next;
-    TRY(plan_thread_scratch(plan, p, step->scratch_bytes, &step->scratch));
     static_assert(MAX_PARTS == 8, "the step declares each part");
     TRY(STEP(plan, run_backward, *step, heads * step->parts,
              product_cost(p->queries * (p->heads / p->key_heads), p->keys / step->parts + 1,
@@ -212,7 +207,7 @@ static Status plan_items(Plan *plan, Backward *step, Tensor *dq, const Tensor *d
              READS(step->maxima.place), READS(step->sums.place), WRITES(dk), WRITES(dv),
              UPDATES(step->dshift.place), WRITES(&parts[0]), WRITES(&parts[1]), WRITES(&parts[2]),
              WRITES(&parts[3]), WRITES(&parts[4]), WRITES(&parts[5]), WRITES(&parts[6]),
-             WRITES(&parts[7]), SCRATCH(step->scratch)));
+             WRITES(&parts[7]), PER_THREAD((int64_t)allocator.next)));
     for (int64_t part = 1; part < step->parts; part++) {
         TRY(MAP(plan, add, &parts[0], &parts[0], &parts[part]));
     }

@@ -19,8 +19,6 @@ typedef struct Forward {
     Heads maxima, sums, out;
     bool saves_statistics;
     int64_t run, runs;
-    Place scratch;
-    int64_t scratch_bytes;
 } Forward;
 
 typedef struct Scratch {
@@ -108,8 +106,7 @@ static void attend(const Forward *step, const HeadContext *context, int64_t firs
 static Status run_forward(const void *parameters, const Work *work) {
     const Forward *step = parameters;
     const Problem *problem = &step->problem;
-    BumpAllocator allocator = {(uintptr_t)work_data(work, step->scratch) +
-                               work->worker * step->scratch_bytes};
+    BumpAllocator allocator = {(uintptr_t)work->scratch};
     Scratch scratch = take_scratch(&allocator, step);
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t head = item / step->runs;
@@ -158,8 +155,6 @@ Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, co
     step.runs = ceil_div(p->queries, step.run);
     BumpAllocator allocator = {0};
     take_scratch(&allocator, &step);
-    step.scratch_bytes = (int64_t)allocator.next;
-    TRY(plan_thread_scratch(plan, p, step.scratch_bytes, &step.scratch));
     return STEP(plan, run_forward, step, heads * step.runs, run_cost(&step), READS_PROBLEM(p),
-                WRITES(out), WRITES(maxima), WRITES(sums), SCRATCH(step.scratch));
+                WRITES(out), WRITES(maxima), WRITES(sums), PER_THREAD((int64_t)allocator.next));
 }

@@ -1,6 +1,5 @@
 #include "engines/attention/problem.h"
 
-#include "settings/settings.h"
 #include "tensor/view.h"
 
 Tensor view_heads(const Problem *problem, const Tensor *tensor, int64_t heads) {
@@ -67,16 +66,5 @@ Shape statistics_shape(const Problem *problem) {
 Status choose_tiles(Problem *problem) {
     TRY(choose_microkernel(DT_F32, DT_F32, DT_F32, &problem->kernel));
     problem->tile_queries = microkernel_strip_rows(problem->kernel);
-    return ACL_SUCCESS;
-}
-
-Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place) {
-    VarLenState none = {0};
-    VarLenState *shared = problem->var_len != NULL ? problem->var_len : &none;
-    if (bytes > shared->scratch_bytes) {
-        TRY(plan_scratch(plan, &shared->scratch, bytes * settings()->threads));
-        shared->scratch_bytes = bytes;
-    }
-    *place = shared->scratch;
     return ACL_SUCCESS;
 }

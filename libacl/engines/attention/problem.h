@@ -4,13 +4,6 @@
 #include "engines/gemm/registry.h"
 #include "plan/plan.h"
 
-/* What one of several sequences takes over from those before it. */
-typedef struct VarLenState {
-    int64_t scores; /* how many: the bits of the drop mask that they used */
-    Place scratch;
-    int64_t scratch_bytes;
-} VarLenState;
-
 /* softmaxMax and softmaxSum repeat each value this often. */
 enum { STATISTIC_COPIES = 8 };
 
@@ -46,8 +39,6 @@ typedef struct Problem {
     int64_t first_bit;
     float keep_scale;
 
-    VarLenState *var_len; /* only while planning */
-
     /* The engine fills these in. */
     const Microkernel *kernel;
     int64_t tile_queries;
@@ -59,9 +50,6 @@ typedef struct Problem {
         READS((p)->shift.place), READS((p)->mask.place), READS((p)->keep)
 
 Status choose_tiles(Problem *problem);
-
-/* Scratch for each thread, which a later sequence uses again. */
-Status plan_thread_scratch(Plan *plan, const Problem *problem, int64_t bytes, Place *place);
 
 /* In the call's layout. */
 Shape shape_in_layout(const Problem *problem, int64_t heads, int64_t rows, int64_t size);

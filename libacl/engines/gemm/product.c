@@ -41,8 +41,7 @@ Partition partition_product(const Microkernel *kernel, int64_t batch, int64_t ro
 
 typedef struct ProductLoop {
     Product product;
-    Place places[OPERANDS], scratch;
-    int64_t scratch_bytes;
+    Place places[OPERANDS];
     Partition partition;
     Iterator batches;
     Quantized quantized; /* if b is */
@@ -55,7 +54,6 @@ static Status run_product(const void *parameters, const Work *work) {
     const Partition *partition = &loop->partition;
     Product product = loop->product;
     Matrix *matrices[OPERANDS] = {&product.c, &product.a, &product.b, &product.addend};
-    char *scratch = (char *)work_data(work, loop->scratch) + work->worker * loop->scratch_bytes;
     for (int64_t item = work->begin; item < work->end; item++) {
         Cursor cursor;
         cursor_seek(&cursor, &loop->batches, item / (partition->down * partition->across));
@@ -74,7 +72,7 @@ static Status run_product(const void *parameters, const Work *work) {
                           .column = item % partition->across * partition->columns};
         part.rows = min_i64(partition->rows, product.rows - part.row);
         part.columns = min_i64(partition->columns, product.columns - part.column);
-        gemm_rectangle(&product, part, scratch);
+        gemm_rectangle(&product, part, work->scratch);
     }
     return ACL_SUCCESS;
 }
@@ -162,14 +160,13 @@ static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int cou
                   : partition_product(product->kernel, batch, product->rows, product->columns);
     int64_t rows = min_i64(partition.rows, product->rows);
     int64_t columns = min_i64(partition.columns, product->columns);
-    loop->scratch_bytes = (is_skinny ? gemm_skinny_scratch_bytes : gemm_scratch_bytes)(
+    int64_t scratch_bytes = (is_skinny ? gemm_skinny_scratch_bytes : gemm_scratch_bytes)(
         product->kernel, rows, columns, product->depth);
-    TRY(plan_scratch(plan, &loop->scratch, loop->scratch_bytes * settings()->threads));
     return STEP(plan, run_product, *loop, batch * partition.down * partition.across,
                 product_cost(rows, columns, product->depth), WRITES(&operands[C]),
                 READS(&operands[A]), READS(&operands[B]),
                 READS(count > ADDEND ? &operands[ADDEND] : NULL), READS(loop->scales),
-                READS(loop->offsets), SCRATCH(loop->scratch));
+                READS(loop->offsets), PER_THREAD(scratch_bytes));
 }
 
 static Status plan_float_product(Plan *plan, Tensor *operands, int count, float alpha, float beta) {

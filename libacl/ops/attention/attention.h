@@ -12,7 +12,7 @@ typedef struct AttentionCall {
     int64_t pre_tokens, next_tokens, heads;
     const char *layout;
     int64_t sparse_mode;
-    VarLenState *var_len; /* may be null */
+    int64_t first_bit; /* of the drop mask: the scores of earlier sequences come before it */
 } AttentionCall;
 
 Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,

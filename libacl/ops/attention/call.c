@@ -135,7 +135,7 @@ static Status read_dropout(Plan *plan, const AttentionCall *call, Problem *probl
     if ((float)keep == 1) {
         return ACL_SUCCESS;
     }
-    problem->first_bit = call->var_len != NULL ? call->var_len->scores : 0;
+    problem->first_bit = call->first_bit;
     int64_t bytes = ceil_div(saturating_add(problem->first_bit, shape_count(&problem->scores)), 8);
     int64_t given = call->drop_mask != NULL ? tensor_count(call->drop_mask) : 0;
     if (given < bytes) {
@@ -154,10 +154,8 @@ static Status read_dropout(Plan *plan, const AttentionCall *call, Problem *probl
 }
 
 Status read_operands(const AttentionCall *call, Problem *problem) {
-    *problem = (Problem){.shift.dtype = DT_NONE,
-                         .mask.dtype = DT_NONE,
-                         .scale = (float)call->scale,
-                         .var_len = call->var_len};
+    *problem =
+        (Problem){.shift.dtype = DT_NONE, .mask.dtype = DT_NONE, .scale = (float)call->scale};
     if (call->padding_mask != NULL) {
         return INVALID("paddingMask is not supported; pass null, and hide padding with attenMask");
     }

@@ -17,7 +17,6 @@ typedef struct Walk {
     Sequences sequences;
     Span queries, keys;
     Tensor query, key, value, mask, drop_mask;
-    VarLenState var_len;
 } Walk;
 
 static Status check_ends(IntArray ends, const char *name, int64_t count, const Tensor *tensor) {
@@ -62,7 +61,6 @@ static Status begin_walk(Plan *plan, const AttentionCall *call, Sequences sequen
     walk->call.key = &walk->key;
     walk->call.value = &walk->value;
     walk->call.layout = "BSND";
-    walk->call.var_len = &walk->var_len;
     if (call->drop_mask == NULL || (float)call->keep_probability == 1) {
         return ACL_SUCCESS;
     }
@@ -93,7 +91,7 @@ static Span span_after(Span previous, int64_t end) {
 static void walk_to(Walk *walk, int64_t index) {
     const AttentionCall *whole = &walk->whole;
     int64_t scores = walk->queries.count * walk->keys.count * whole->query->dims[1];
-    walk->var_len.scores = saturating_add(walk->var_len.scores, scores);
+    walk->call.first_bit = saturating_add(walk->call.first_bit, scores);
     walk->queries = span_after(walk->queries, walk->sequences.query_ends.values[index]);
     walk->keys = span_after(walk->keys, walk->sequences.key_ends.values[index]);
     walk->query = rows_of(whole->query, walk->queries);

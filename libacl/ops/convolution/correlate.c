@@ -23,7 +23,7 @@ Status plan_correlate(Plan *plan, const Window *window, const Tensor *x, const T
     const Method *method = method_for(filter);
     Tensor staged;
     TRY(method->stage(plan, x, filter, &staged));
-    return method->correlate(plan, &(Buffers){0}, window, &staged, filter, bias, y);
+    return method->correlate(plan, window, &staged, filter, bias, y);
 }
 
 Status plan_filter_gradient(Plan *plan, const Window *window, const Tensor *x, const Tensor *y,
@@ -59,7 +59,6 @@ Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tens
     const Method *method = method_for(filter);
     Tensor staged;
     TRY(method->stage(plan, y, filter, &staged));
-    Buffers buffers = {0};
     for (int64_t phase = 0; phase < count; phase++) {
         Tensor taps = *filter, reached = *x;
         Window own;
@@ -78,7 +77,7 @@ Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tens
             own.before[i] = (origin - first) / step;
         }
         if (tensor_count(&reached) > 0) {
-            TRY(method->correlate(plan, &buffers, &own, &staged, &taps, bias, &reached));
+            TRY(method->correlate(plan, &own, &staged, &taps, bias, &reached));
         }
     }
     return ACL_SUCCESS;

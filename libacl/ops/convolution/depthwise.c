@@ -131,8 +131,8 @@ static Status stage(Plan *plan, const Tensor *images, const Tensor *filter, Tens
     return ACL_SUCCESS;
 }
 
-static Status correlate(Plan *plan, Buffers *buffers, const Window *window, const Tensor *x,
-                        const Tensor *filter, const Tensor *bias, Tensor *y) {
+static Status correlate(Plan *plan, const Window *window, const Tensor *x, const Tensor *filter,
+                        const Tensor *bias, Tensor *y) {
     DepthwiseLoop loop = loop_of(window, x, filter, y);
     TRY(stage_lanes(plan, filter, &loop.filter));
     loop.has_bias = bias != NULL;
@@ -141,7 +141,7 @@ static Status correlate(Plan *plan, Buffers *buffers, const Window *window, cons
     }
     Tensor target = groups_last(y), result = target;
     if (target.dtype != DT_F32 || !tensor_is_contiguous(&target)) {
-        TRY(buffer_tensor(plan, &buffers->result, &target.shape, &result));
+        TRY(plan_temporary(plan, &result, DT_F32, &target.shape));
     }
     loop.y = result.place;
     TRY(STEP(plan, run_depthwise, loop, loop.positions, 2 * filter_floats(&loop), READS(x),

@@ -67,9 +67,8 @@ static Status stage(Plan *plan, const Tensor *images, const Tensor *filter, Tens
     return stage_input(plan, images, DT_I64, staged);
 }
 
-static Status correlate(Plan *plan, Buffers *buffers, const Window *window, const Tensor *x,
-                        const Tensor *filter, const Tensor *bias, Tensor *y) {
-    (void)buffers;
+static Status correlate(Plan *plan, const Window *window, const Tensor *x, const Tensor *filter,
+                        const Tensor *bias, Tensor *y) {
     Sums job = {*window, *x, *filter, *y};
     TRY(plan_copy(plan, bias != NULL ? bias : INTEGER(0), y));
     int64_t width = y->dims[y->rank - 1];

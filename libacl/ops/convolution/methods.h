@@ -4,39 +4,13 @@
 #include "ops/convolution/window.h"
 #include "plan/plan.h"
 
-/* Workspace that one step after another uses. */
-typedef struct Buffer {
-    Place place;
-    int64_t bytes;
-} Buffer;
-
-typedef struct Buffers {
-    Buffer scratch, result;
-} Buffers;
-
-static inline Status buffer_reserve(Plan *plan, Buffer *buffer, int64_t bytes) {
-    if (bytes <= buffer->bytes) {
-        return ACL_SUCCESS;
-    }
-    buffer->bytes = bytes;
-    return plan_scratch(plan, &buffer->place, bytes);
-}
-
-/* A contiguous float32 tensor in the buffer. */
-static inline Status buffer_tensor(Plan *plan, Buffer *buffer, const Shape *shape, Tensor *tensor) {
-    TRY(buffer_reserve(plan, buffer, shape_count(shape) * (int64_t)sizeof(float)));
-    *tensor = (Tensor){.name = "an intermediate result", .dtype = DT_F32, .place = buffer->place};
-    tensor_set_shape(tensor, shape);
-    return ACL_SUCCESS;
-}
-
 typedef struct Method {
     /* Gives images the layout that the other two need, or read fastest. */
     Status (*stage)(Plan *plan, const Tensor *images, const Tensor *filter, Tensor *staged);
 
     /* As in correlate.h, with `x` staged. */
-    Status (*correlate)(Plan *plan, Buffers *buffers, const Window *window, const Tensor *x,
-                        const Tensor *filter, const Tensor *bias, Tensor *y);
+    Status (*correlate)(Plan *plan, const Window *window, const Tensor *x, const Tensor *filter,
+                        const Tensor *bias, Tensor *y);
     Status (*filter_gradient)(Plan *plan, const Window *window, const Tensor *x, const Tensor *y,
                               Tensor *filter);
 } Method;

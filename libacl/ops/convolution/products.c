@@ -4,7 +4,6 @@
 #include "engines/reduce/reduce.h"
 #include "ops/convolution/methods.h"
 #include "ops/convolution/patches.h"
-#include "settings/settings.h"
 #include "tensor/view.h"
 
 enum {
@@ -30,14 +29,11 @@ typedef struct ProductsLoop {
     int64_t groups, parts;
     int64_t rows, columns, depth, part_depth;
     Partition partition;
-    Place scratch;
-    int64_t scratch_bytes;
 } ProductsLoop;
 
 static Status run_products(const void *parameters, const Work *work) {
     const ProductsLoop *loop = parameters;
     const Partition *partition = &loop->partition;
-    char *scratch = (char *)work_data(work, loop->scratch) + work->worker * loop->scratch_bytes;
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t which = item / (partition->down * partition->across);
         int64_t group = which % loop->groups, part = which / loop->groups;
@@ -67,27 +63,25 @@ static Status run_products(const void *parameters, const Work *work) {
                          .column = item % partition->across * partition->columns};
         own.rows = min_i64(partition->rows, product.rows - own.row);
         own.columns = min_i64(partition->columns, product.columns - own.column);
-        gemm_rectangle(&product, own, scratch);
+        gemm_rectangle(&product, own, work->scratch);
     }
     return ACL_SUCCESS;
 }
 
-static Status add_products(Plan *plan, ProductsLoop *loop, Buffer *buffer, const Tensor *results) {
+static Status add_products(Plan *plan, ProductsLoop *loop, const Tensor *results) {
     const Operand *operands = loop->operands;
     TRY(choose_microkernel(operands[A].patches.dtype, operands[B].patches.dtype, DT_F32,
                            &loop->kernel));
     int64_t count = loop->groups * loop->parts;
     Partition partition = loop->partition =
         partition_product(loop->kernel, count, loop->rows, loop->columns);
-    loop->scratch_bytes =
+    int64_t scratch_bytes =
         gemm_scratch_bytes(loop->kernel, partition.rows, partition.columns, loop->part_depth);
-    TRY(buffer_reserve(plan, buffer, loop->scratch_bytes * settings()->threads));
-    loop->scratch = buffer->place;
     return STEP(plan, run_products, *loop, count * partition.down * partition.across,
                 product_cost(min_i64(partition.rows, loop->rows),
                              min_i64(partition.columns, loop->columns), loop->part_depth),
                 READS(operands[A].place), READS(operands[B].place), READS(operands[BIAS].place),
-                WRITES(results), SCRATCH(loop->scratch));
+                WRITES(results), PER_THREAD(scratch_bytes));
 }
 
 static int64_t stride_bytes(const Tensor *tensor, int axis) {
@@ -130,8 +124,8 @@ static Status stage(Plan *plan, const Tensor *images, const Tensor *filter, Tens
 
 /* Small images share one product. Its columns then run across the batch, and are put in their
  * places afterwards. */
-static Status correlate(Plan *plan, Buffers *buffers, const Window *window, const Tensor *x,
-                        const Tensor *filter, const Tensor *bias, Tensor *y) {
+static Status correlate(Plan *plan, const Window *window, const Tensor *x, const Tensor *filter,
+                        const Tensor *bias, Tensor *y) {
     Tensor source = *x, result = *y, one = first_image(y);
     bool by_image = spatial_count(y) >= LARGE_IMAGE && is_matrix(&one);
     bool in_place = by_image || is_matrix(y);
@@ -140,7 +134,7 @@ static Status correlate(Plan *plan, Buffers *buffers, const Window *window, cons
         result = one;
     } else if (!in_place) {
         Tensor by_channel = exchange_axes(y);
-        TRY(buffer_tensor(plan, &buffers->result, &by_channel.shape, &result));
+        TRY(plan_temporary(plan, &result, DT_F32, &by_channel.shape));
         result = exchange_axes(&result);
     }
     ProductsLoop loop = {
@@ -160,7 +154,7 @@ static Status correlate(Plan *plan, Buffers *buffers, const Window *window, cons
     }
     loop.operands[B].part_bytes = stride_bytes(x, IMAGE_AXIS);
     loop.operands[C].part_bytes = stride_bytes(y, IMAGE_AXIS);
-    TRY(add_products(plan, &loop, &buffers->scratch, in_place ? y : &result));
+    TRY(add_products(plan, &loop, in_place ? y : &result));
     return in_place ? ACL_SUCCESS : plan_copy(plan, &result, y);
 }
 
@@ -182,7 +176,7 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     loop.parts = ceil_div(loop.depth, loop.part_depth);
     if (loop.parts == 1 && is_matrix(filter)) {
         loop.operands[C] = elements_of(filter);
-        return add_products(plan, &loop, &(Buffer){0}, filter);
+        return add_products(plan, &loop, filter);
     }
     Tensor total = exchange_axes(filter), partials = view_unsqueeze(&total, 0);
     Shape shape = partials.shape;
@@ -192,7 +186,7 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     first = exchange_axes(&first);
     loop.operands[C] = elements_of(&first);
     loop.operands[C].part_bytes = stride_bytes(&partials, 0);
-    TRY(add_products(plan, &loop, &(Buffer){0}, &partials));
+    TRY(add_products(plan, &loop, &partials));
     return loop.parts == 1 ? plan_copy(plan, &first, filter)
                            : plan_sum_axes(plan, &partials, AXIS(0), false, &total);
 }

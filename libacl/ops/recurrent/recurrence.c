@@ -6,8 +6,8 @@
 
 typedef struct Loop {
     const CellKernels *kernels;
-    Place tape, from_input, from_hidden, weight, carried, scratch;
-    int64_t steps, batch, size, record, width, members, scratch_bytes;
+    Place tape, from_input, from_hidden, weight, carried;
+    int64_t steps, batch, size, record, width, members;
     Product product;
     bool is_backward;
 } Loop;
@@ -32,8 +32,7 @@ static void multiply(const Loop *loop, const Work *work, int64_t time, Rectangle
     product.a.data = loop->is_backward ? first.from_hidden : first.previous + CELL_H * loop->size;
     product.b.data = work_data(work, loop->weight);
     product.c.data = product.addend.data = loop->is_backward ? first.carried : first.from_hidden;
-    gemm_rectangle(&product, part,
-                   (char *)work_data(work, loop->scratch) + work->worker * loop->scratch_bytes);
+    gemm_rectangle(&product, part, work->scratch);
 }
 
 static Status run_recurrence(const void *parameters, const Work *work) {
@@ -94,13 +93,12 @@ Status plan_recurrence(Plan *plan, const Recurrence *recurrence, bool is_backwar
                              .alpha = 1,
                              .beta = 1};
     TRY(choose_microkernel(DT_F32, DT_F32, DT_F32, &loop.product.kernel));
-    loop.scratch_bytes = gemm_scratch_bytes(loop.product.kernel, loop.members, loop.product.columns,
-                                            loop.product.depth);
-    TRY(plan_scratch(plan, &loop.scratch, loop.scratch_bytes * settings()->threads));
+    int64_t scratch_bytes = gemm_scratch_bytes(loop.product.kernel, loop.members,
+                                               loop.product.columns, loop.product.depth);
     return STEP(plan, run_recurrence, loop, ceil_div(batch, loop.members),
                 saturating_mul(loop.steps, product_cost(loop.members, width, size + 64)),
                 READS(weight), is_backward ? READS(tape) : UPDATES(tape),
                 is_backward ? WRITES(from_input) : READS(from_input),
                 is_backward ? WRITES(from_hidden) : UPDATES(from_hidden),
-                UPDATES(is_backward ? &recurrence->carried : NULL), SCRATCH(loop.scratch));
+                UPDATES(is_backward ? &recurrence->carried : NULL), PER_THREAD(scratch_bytes));
 }
