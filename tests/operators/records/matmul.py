@@ -157,4 +157,5 @@ def _(make):
 
 @record("TransMatmulWeight", lambda weight: weight, dtypes=FLOATS[:3], exact=True)
 def _(make):
-    yield (make(35, 20),)
+    # Reading it back makes the process refuse real NZ blocks of this size, so no other test has it.
+    yield (make(37, 23),)

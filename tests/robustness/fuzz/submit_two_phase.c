@@ -139,7 +139,18 @@ void infer_outputs(Call *call) {
     destroy_arguments(&made, call->op);
 }
 
-static Outcome launch(const Operator *op, uint64_t size, aclOpExecutor *executor) {
+/* Whether such a tensor is a prepared weight depends on the address that it has at the launch. */
+static bool may_claim_a_prepared_weight(const Call *call) {
+    for (int i = 0; i < call->count; i++) {
+        if (is_tensor(&call->values[i]) && call->values[i].format == ACL_FORMAT_FRACTAL_NZ) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static Outcome launch(const Call *call, uint64_t size, aclOpExecutor *executor) {
+    const Operator *op = call->op;
     void *workspace = NULL;
     if (size > LARGEST_WORKSPACE) {
         finding("small tensors need a workspace of %" PRIu64 " bytes", size);
@@ -148,9 +159,12 @@ static Outcome launch(const Operator *op, uint64_t size, aclOpExecutor *executor
         MUST(aclrtMalloc(&workspace, size, ACL_MEM_MALLOC_HUGE_FIRST));
     }
     aclError status = CALL(op->launch(workspace, size, executor, NULL));
-    /* Only an operator that waits for its work may fail here, and then it has used its executor. */
+    /* An operator that waits for its work may fail here, and then it has used its executor. */
     if (CALL(pyaclIsLiveHandle(executor))) {
-        finding("the launch of a plan gave %d: %s", status, aclGetRecentErrMsg());
+        if (status != ACLNN_ERR_PARAM_INVALID || !may_claim_a_prepared_weight(call)) {
+            finding("the launch of a plan gave %d: %s", status, aclGetRecentErrMsg());
+        }
+        MUST(aclDestroyAclOpExecutor(executor));
     }
     Outcome outcome = conclude(status);
     if (workspace != NULL) {
@@ -171,7 +185,7 @@ Outcome submit_two_phase(const Storage *storage) {
         return conclude(status);
     }
     if (admit(storage)) {
-        return launch(op, size, executor);
+        return launch(storage->call, size, executor);
     }
     MUST(aclDestroyAclOpExecutor(executor));
     return PLANNED;
