@@ -7,13 +7,13 @@ import argparse
 import json
 import os
 import re
-import statistics
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 VERSION = "0.3.36"
+SHA256 = "832db0699007f1be95a7e41ef12e88926b02ba836461e36a36372db2760c1a2e"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TYPES = ("F16", "Q8_0", "Q4_0")
 TOOLS = (
@@ -29,6 +29,18 @@ KNOWN_FAULTS = Path(__file__).with_name("known_faults.txt")
 # Cases that abort the suite, for reasons in docs/llama-cpp.md. The ropes pass in a new process.
 QUANTIZED_CONCAT = r"type=q\w+,ne_a=.*ne_b_d="
 WIDE_ROPES = [rf"type=f32,ne_a=\[\d+,8,512,1\],n_dims={dims}," for dims in (256, 128)]
+
+# The cases that the backend gets wrong, for reasons in that page, and how many each pattern has.
+FAULTY_CASES = {
+    r"GET_ROWS\(type=q8_0,.*,vs0=1,": 4,
+    r"SET_ROWS\(type_src=f16,type_dst=f32,": 16,
+    r"RMS_NORM_MUL_ROPE\(ne=\[128,4,7,2\],.*,multi_add=0,mul=1,rope=1,.*,mode=0,": 2,
+    r"MUL_MAT_ID\(type_a=q8_0,.*,amax=100000\.": 3,
+}
+SOUND_CASES = 6091
+
+# Of the speed of llama.cpp's CPU backend.
+SPEED_FLOOR = 0.7
 
 ON_NPU, ON_CPU = ["-ngl", "99"], ["-ngl", "0", "-dev", "none"]
 
@@ -55,6 +67,18 @@ def verdict(text, holds):
     return holds
 
 
+def judge_cases(passed, failing):
+    """Exactly the backend's own faulty cases fail."""
+    met = True
+    for pattern, count in FAULTY_CASES.items():
+        found = sum(bool(re.match(pattern, name)) for name in failing)
+        met &= verdict(f"{found} of the cases {pattern} fail; {count} must", found == count)
+    others = [name for name in failing if not re.match("|".join(FAULTY_CASES), name)]
+    print(*(f"  FAILS: {name}\n" for name in others), sep="", end="")
+    text = f"{passed} of the other {passed + len(others)} pass; all {SOUND_CASES} must"
+    return verdict(text, passed >= SOUND_CASES and not others) and met
+
+
 class Client:
     """Each step gives whether its targets were met."""
 
@@ -69,9 +93,20 @@ class Client:
 
     def build(self):
         if not self.source.exists():
-            only_source = ["--no-deps", "--no-binary", "llama-cpp-python"]
-            package = f"llama-cpp-python=={VERSION}"
-            run(sys.executable, "-m", "pip", "download", *only_source, "-d", self.folder, package)
+            pinned = self.folder / "source.txt"
+            pinned.write_text(f"llama-cpp-python=={VERSION} --hash=sha256:{SHA256}\n")
+            only_source = ["--no-deps", "--no-binary", "llama-cpp-python", "--require-hashes"]
+            run(
+                sys.executable,
+                "-m",
+                "pip",
+                "download",
+                *only_source,
+                "-d",
+                self.folder,
+                "-r",
+                pinned,
+            )
             run("tar", "-xf", self.folder / f"llama_cpp_python-{VERSION}.tar.gz", "-C", self.folder)
         options = "GGML_CANN=ON SOC_TYPE=Ascend910B2 USE_ACL_GRAPH=ON LLAMA_USE_PREBUILT_UI=OFF"
         options += " LLAMA_OPENSSL=OFF LLAMA_BUILD_SERVER=OFF LLAMA_BUILD_APP=OFF"
@@ -97,7 +132,7 @@ class Client:
         return True
 
     def _run_cases(self, pattern, log):
-        """How many pass, and how many the backend supports."""
+        """How many pass, and the names of those that fail."""
         suite = self.bin / "test-backend-ops"
         result = run(suite, "test", "-b", "CANN0", "-p", pattern, check=False)
         log.write(result.stdout + result.stderr)
@@ -105,21 +140,21 @@ class Client:
         if result.returncode not in (0, 1) or not counts:
             sys.exit(f"test-backend-ops ended with {result.returncode}; see {log.name}")
         failing = result.stdout.partition("Failing tests:\n")[2].partition("  Backend ")[0]
-        print(failing, end="")
-        return int(counts[1]), int(counts[2])
+        if len(names := failing.split()) != int(counts[2]) - int(counts[1]):
+            sys.exit(f"test-backend-ops did not list each failing case; see {log.name}")
+        return int(counts[1]), names
 
     def operators(self):
         probed = run(
             self.bin / "test-backend-ops", "support", "-b", "CANN0", "-p", QUANTIZED_CONCAT
         )
         left_out = len(re.findall(r"CONCAT\(.*(?<!NOT )SUPPORTED", probed.stdout))
-        print(f"  {left_out} cases on which the backend aborts are not run, and count as failures")
+        print(f"  {left_out} cases on which the backend aborts are not run")
         the_rest = f"^(?!{'|'.join([QUANTIZED_CONCAT, *WIDE_ROPES])})"
         with (self.folder / "test-backend-ops.log").open("w") as log:
-            counts = [self._run_cases(pattern, log) for pattern in (*WIDE_ROPES, the_rest)]
-        passed, tried = map(sum, zip(*counts, strict=True))
-        enough = tried >= 1000 and passed >= 0.99 * (tried + left_out)
-        return verdict(f"{passed} of {tried + left_out} supported cases pass; 99% must", enough)
+            results = [self._run_cases(pattern, log) for pattern in (*WIDE_ROPES, the_rest)]
+        failing = [name for _, names in results for name in names]
+        return judge_cases(sum(passed for passed, _ in results), failing)
 
     def _perplexity(self, kind, *options, **variables):
         text = ["-f", self.source / "CONTRIBUTING.md", "-c", 256, "--chunks", 2, "-t", self.threads]
@@ -154,13 +189,10 @@ class Client:
             rounds = [(self._rates(kind, ON_NPU), self._rates(kind, ON_CPU)) for _ in range(3)]
             for index, job in enumerate(("prompt", "decoding")):
                 ours, theirs = ([pair[side][index] for pair in rounds] for side in (0, 1))
-                ratio = statistics.median(a / b for a, b in zip(ours, theirs, strict=True))
-                rates = (
-                    f"{statistics.median(ours):.0f} tokens/s, CPU {statistics.median(theirs):.0f}"
-                )
-                floor = 0 if kind == "Q4_0" else 0.7
-                text = f"{kind} {job}: {rates}, ratio {ratio:.2f}; at least {floor}"
-                met &= verdict(text, ratio >= floor)
+                ratio, *median = sorted((a / b, a, b) for a, b in zip(ours, theirs, strict=True))[1]
+                rates = f"{median[0]:.0f} tokens/s, CPU {median[1]:.0f}"
+                text = f"{kind} {job}: {rates}, ratio {ratio:.2f}; at least {SPEED_FLOOR}"
+                met &= verdict(text, ratio >= SPEED_FLOOR)
         return met
 
     def check(self):
