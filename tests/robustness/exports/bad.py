@@ -49,7 +49,8 @@ def bad_handles(world, kind):
         if kind != "aclrtDrvMemHandle":  # an address, which may come back
             make(world)  # takes its place in the table
             yield stale
-    yield from (1, world.memory(), 2**64 - 1, make(world) ^ 1 << 27, make(world) ^ 1 << 40)
+    near = 1 << (12 if kind == "aclrtDrvMemHandle" else 27)  # 128 MiB away may be another such
+    yield from (1, world.memory(), 2**64 - 1, make(world) ^ near, make(world) ^ 1 << 40)
     yield from (handle for other, handle in world.one_of_each.items() if other != kind)
 
 

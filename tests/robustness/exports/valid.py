@@ -76,6 +76,7 @@ VALID = {
     "*.inputDesc *.outputDesc": lambda world: [world.desc()],
     "*.inputs *.outputs": lambda world: [world.buffer()],
     "*.workspace *.workspaceSize": 0,
+    "pyaclGetMicrokernelCalls.name": "f32_generic",
     "pyaclRegisterOperator.name": "Another",
     "pyaclRegisterOperator.signature": "x: input, y: output",
     "pyaclOperatorFunction pyaclInterruptCheck pyaclFailureHandler": c_function(lambda _: 0),
