@@ -153,7 +153,9 @@ BAD = {
     "*.numValues *.numLists": (-1, INT_MIN),
     # Operators
     "*.opType": [Bad(text, shown, names="type") for text, shown in _UNKNOWN_NAMES],
-    "pyaclRegisterOperator.name": [Bad(*pair) for pair in _UNKNOWN_NAMES],
+    "pyaclRegisterOperator.name pyaclGetMicrokernelCalls.name": [
+        Bad(*pair) for pair in _UNKNOWN_NAMES
+    ],
     "*.name": [Bad(text, shown, names="named") for text, shown in _UNKNOWN_NAMES],
     "*.signature": [Bad("x: inptu", "inptu"), Bad(NOT_TEXT, "%s%n")],
     "*.numInputs *.numOutputs": (-1, 0, 2, INT_MAX, INT_MIN),
