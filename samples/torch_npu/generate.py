@@ -5,9 +5,8 @@ It needs torch, torch-npu and transformers, and downloads 350 MB of weights on i
 
 import sys
 
-from transformers import AutoModelForCausalLM, AutoTokenizer
-
 import torch_npu  # noqa: F401
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "distilbert/distilgpt2"
 

@@ -10,7 +10,8 @@
 
 /* The list. Of those that suit a product, the first is chosen. */
 #define FOR_EVERY_ISA(f, isa) f(f32_##isa) f(int8_weights_##isa) f(int4_weights_##isa)
-#if defined(__x86_64__)
+#if defined(EACH_MICROKERNEL) /* by a build that links only one instruction set */
+#elif defined(__x86_64__)
 #define EACH_MICROKERNEL(f)                                                                 \
     f(bf16_avx512) FOR_EVERY_ISA(f, avx512) f(bf16_subnormal_avx512) FOR_EVERY_ISA(f, avx2) \
         FOR_EVERY_ISA(f, generic)

@@ -34,6 +34,9 @@ static Status lookup_elements(Plan *plan, const Tensor *self, int64_t dim, const
     TRY(read_axis(self, dim, "dim", &axis));
     TRY(require_index_within(index, self, axis));
     Tensor table = view_at_least_1d(self);
+    while (table.rank < index->rank) { /* an empty index may have any rank */
+        table = view_unsqueeze(&table, table.rank);
+    }
     return lookup_along(plan, &table, axis, index, &index->shape, NEGATIVES_FAULT, lookup);
 }
 

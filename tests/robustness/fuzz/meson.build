@@ -21,6 +21,7 @@ target_sources = {
 coverage = ['-fsanitize-coverage=inline-8bit-counters,pc-table']
 
 libraries = {'': [core] + kernel_libraries}
+aliases = {'': []}
 drivers = {'replay': {'sources': files('replay.c'), 'link_args': []}}
 if get_option('fuzz')
   drivers += {'fuzz': {'sources': [], 'link_args': ['-fsanitize=fuzzer']}}
@@ -41,6 +42,11 @@ if get_option('fuzz')
       include_directories: libacl_includes,
     )
     libraries += {f'_@isa@': [fuzz_core, kernels]}
+    missing = []
+    foreach entry : isa == 'avx512' ? [] : ['bf16', 'bf16_subnormal']
+      missing += f'-Wl,--defsym=microkernel_@entry@_fuzzed=microkernel_f32_fuzzed'
+    endforeach
+    aliases += {f'_@isa@': missing}
   endforeach
 endif
 
@@ -61,7 +67,7 @@ foreach name, own : target_sources
       executable(
         f'@driver@_@name@@suffix@',
         parts['sources'],
-        link_args: parts['link_args'] + wrapping,
+        link_args: parts['link_args'] + wrapping + aliases[suffix],
         include_directories: libacl_includes,
         link_whole: target,
         link_with: library,

@@ -9,3 +9,6 @@
         extern const Type name##_fuzzed; \
         &name##_fuzzed;                  \
     })
+
+/* Where the instruction set has no bfloat16 entries, the linker gives their names to f32's. */
+#define EACH_MICROKERNEL(f) f(bf16_fuzzed) FOR_EVERY_ISA(f, fuzzed) f(bf16_subnormal_fuzzed)
