@@ -67,7 +67,7 @@ bool cpu_gains_from_streaming(void) {
 static CpuFeatures detect_features(void) {
     CpuFeatures features = 0;
 #if defined(__x86_64__)
-    unsigned eax, ebx, ecx, edx;
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
     if (__get_cpuid(0, &eax, &ebx, &ecx, &edx) && ebx == signature_AMD_ebx) {
         features |= CPU_VENDOR_AMD;
     }
