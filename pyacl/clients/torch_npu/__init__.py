@@ -8,6 +8,7 @@ Each module in `cures/` is one topic, written with what `cure.py` gives.
 import importlib
 import os
 import pkgutil
+from functools import partial
 from pathlib import Path
 
 from . import imports
@@ -28,5 +29,5 @@ def _load_cures(*, install: bool) -> None:
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
         importlib.import_module(f"{__name__}.cures.{topic.name}")
     if install:
-        for each in cure.CURES.values():
-            imports.after_import(each.module, each.install)
+        for module in {each.module for each in cure.CURES.values()}:
+            imports.after_import(module, partial(cure.install, module))

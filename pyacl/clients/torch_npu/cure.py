@@ -54,19 +54,25 @@ class Cure:
             self.is_said = True
             _tell(self.notice().removeprefix("pyacl: "))
 
-    def install(self) -> None:
-        """An untried release may lack what the cure changes. The program may never need it."""
-        try:
-            self.patch(self.say)
-        except Exception as error:
-            version = sys.modules["torch_npu"].__version__
-            _tell(
-                f"{self.name} cannot be cured with torch-npu {version} ({error!r}), so it may be"
-                f" that {self.fault}; use torch-npu {self.wheels[-1]}"
-            )
-
 
 CURES: dict[str, Cure] = {}
+
+
+def install(module: str) -> None:
+    """The cures that wait for `module`. An untried release may lack what one changes, and the
+    program may never need that one, so it goes on."""
+    failures = {}
+    for each in (each for each in CURES.values() if each.module == module):
+        try:
+            each.patch(each.say)
+        except Exception as error:
+            failures[each.name] = error
+    if failures:
+        _tell(
+            f"with torch-npu {sys.modules['torch_npu'].__version__}, these faults of the wheel"
+            f" cannot be cured, and may give wrong results as on a chip: {', '.join(failures)}"
+            f" ({next(iter(failures.values()))!r}); use a release that pyacl's manual names"
+        )
 
 
 def cure(

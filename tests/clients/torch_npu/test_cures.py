@@ -1,6 +1,8 @@
 """The cures as a whole: each is needed, is in the manual, and reaches every program."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import torch_npu
@@ -29,3 +31,29 @@ def test_the_manual_lists_each_cure():
     manual = (HERE / "../../../docs/torch-npu.md").read_text(encoding="utf-8")
     section = manual.partition("## Where the wheel differs")[2].partition("\n## ")[0]
     assert set(re.findall(r"^\| `([\w-]+)` \|", section, re.MULTILINE)) == set(cures())
+
+
+def test_they_need_neither_pythonpath_nor_an_order_of_imports():
+    program = """if True:
+        import threading
+        thread = threading.Thread(target=__import__, args=["torch_npu"])
+        thread.start()
+        thread.join()
+        import torch
+        print(torch.ones(1).npu().double().dtype)
+        torch.npu.synchronize()
+    """
+    result = subprocess.run([sys.executable, "-I", "-c", program], capture_output=True, check=True)
+    assert result.stdout == b"torch.float64\n"
+
+
+def test_cures_that_a_release_cannot_take_are_named_in_one_line(monkeypatch, capsys):
+    from pyacl_torch_npu import cure
+
+    def patch(say):
+        raise AttributeError("gone")
+
+    monkeypatch.setattr(cure, "CURES", {n: cure.Cure(n, ["1"], "", "m", patch) for n in "ab"})
+    cure.install("m")
+    [line] = capsys.readouterr().err.splitlines()
+    assert "cannot be cured, and may give wrong results as on a chip: a, b (Attribute" in line

@@ -117,3 +117,8 @@ def test_operators_that_the_wheel_has_only_for_float32(name):
     x = torch.randn(2, 3, 4, 5, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     actual, expected = results(x.npu()), results(x)
     torch.testing.assert_close(actual, expected, check_device=False, rtol=1e-10, atol=1e-10)
+
+
+def test_printing_is_no_cast_of_the_programs():
+    x = torch.tensor([0.5, 1e-3, 7e5])
+    assert str(x.npu()) == str(x).replace("])", "], device='npu:0')")

@@ -12,10 +12,13 @@ from ..cure import Kernel, Say, cure, override
 from ..names import override_names
 
 
-def _is_for_a_scaler() -> bool:
-    """GradScaler widens its scale only to divide by it, and rounds the quotient to float32."""
+def _is_unseen() -> bool:
+    """GradScaler widens its scale only to divide by it, and rounds the quotient to float32.
+    Printing a tensor widens its values only to choose a notation."""
     module, _ = next(callers(), ("", ""))
-    return module.startswith(("torch.", "torch_npu.")) and module.endswith("grad_scaler")
+    return module.startswith(("torch.", "torch_npu.")) and module.endswith(
+        ("grad_scaler", "._tensor_str")
+    )
 
 
 @cure("float64-cast", wheels=["2.13.0"], fault="double() and other casts to float64 give float32")
@@ -26,7 +29,7 @@ def _cast(say: Say) -> None:
             return x
         if dtype is not torch.float64 or x.dtype is dtype:
             return wheel(x, dtype, *rest, **options)
-        if _is_for_a_scaler():
+        if _is_unseen():
             return x.float()
         say()
         return torch.ops.aten.to.device(x, x.device, dtype, *rest, **options)
