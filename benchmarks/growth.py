@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import torch
+import torch_npu
 from torch.nn import functional
 
-import torch_npu
 from harness import Timer, take_turns
 from torch_rows import Call, on
 

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import torch
-
 import torch_npu
 
 HERE = Path(__file__).resolve().parent
