@@ -96,6 +96,17 @@ def test_under_the_wheels_scaler(kind, unscales):
 
 
 @pytest.mark.cure("scaler-fused-step")
+def test_under_the_wheels_scaler_by_its_other_name():
+    from torch.npu.amp import GradScaler
+
+    make = fused(torch.optim.AdamW)
+    assert_same(
+        train_scaled("npu", make, GradScaler(), unscales=False),
+        train_scaled("cpu", make, torch.amp.GradScaler("cpu"), unscales=False),
+    )
+
+
+@pytest.mark.cure("scaler-fused-step")
 def test_transformers_trainer_in_float16(tmp_path):
     def losses(**options):
         torch.manual_seed(0)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ import torch
 import torch_npu
 
 from ..cure import Kernel, Say, cure, override
+from ..imports import after_import
 
 
 @cure(
@@ -53,7 +55,12 @@ def _fused_adam(say: Say) -> None:
     fault="torch.npu.amp.GradScaler.step() raises a TypeError for an optimiser with fused=True",
 )
 def _scaler_step(say: Say) -> None:
-    scaler_class = torch_npu.npu.amp.GradScaler
+    _cure_scaler(torch_npu.npu.amp.GradScaler, say)
+    copy = "torch.npu.amp.grad_scaler"  # importing it by this name runs the file again
+    after_import(copy, lambda: _cure_scaler(sys.modules[copy].GradScaler, say))
+
+
+def _cure_scaler(scaler_class: Any, say: Say) -> None:
     wheel_step = scaler_class.step
 
     def takes_the_scaler(optimizer: Any) -> bool:
