@@ -9,8 +9,8 @@
             say()
             return wheel(x.float(), **options).half()
 
-A cure gives PyTorch's own result, on the device. It leaves every other call to the wheel, in
-silence. Its tests are marked `@pytest.mark.cure("half-sum")`.
+A cure gives PyTorch's own result, on the device where it can. It leaves every other call to the
+wheel, in silence. Its tests are marked `@pytest.mark.cure("half-sum")`.
 """
 
 import sys
@@ -29,9 +29,9 @@ Say = Callable[[], None]
 Kernel = Callable[..., Any]
 
 
-def _tell(text: str) -> None:
+def _tell(line: str) -> None:
     with suppress(AttributeError, OSError, ValueError):  # no standard error, or a closed one
-        sys.stderr.write(f"pyacl: {text}\n")
+        sys.stderr.write(f"{line}\n")
         sys.stderr.flush()
 
 
@@ -52,7 +52,7 @@ class Cure:
     def say(self) -> None:
         if not self.is_said:
             self.is_said = True
-            _tell(self.notice().removeprefix("pyacl: "))
+            _tell(self.notice())
 
 
 CURES: dict[str, Cure] = {}
@@ -69,9 +69,10 @@ def install(module: str) -> None:
             failures[each.name] = error
     if failures:
         _tell(
-            f"with torch-npu {sys.modules['torch_npu'].__version__}, these faults of the wheel"
-            f" cannot be cured, and may give wrong results as on a chip: {', '.join(failures)}"
-            f" ({next(iter(failures.values()))!r}); use a release that pyacl's manual names"
+            f"pyacl: with torch-npu {sys.modules['torch_npu'].__version__}, these faults of the"
+            " wheel cannot be cured, and may give wrong results as on a chip:"
+            f" {', '.join(failures)} ({next(iter(failures.values()))!r}); use a release that"
+            " pyacl's manual names"
         )
 
 
