@@ -3,28 +3,6 @@
 #include "plan/arguments.h"
 #include "plans_normalization.h"
 
-static Status read_batch_norm(const Tensor *input, const Tensor *weight, bool training, double eps,
-                              Norm *norm) {
-    TRY(require_rank(input, 2, MAX_RANK));
-    int64_t channels = input->dims[1], area = shape_product(&input->shape, 2, input->rank);
-    Lines planes = {.count = channels,
-                    .length = area,
-                    .columns = 1,
-                    .spacing = area,
-                    .runs = area > 0 ? input->dims[0] : 0,
-                    .pitch = channels * area};
-    *norm = (Norm){.input = input,
-                   .weight = weight,
-                   .lines = area == 1 ? lines_along(&input->shape, 0, 1) : planes,
-                   .options = {.weighting = WEIGHT_EACH_LINE,
-                               .weights = channels,
-                               .epsilon = eps,
-                               .frozen = !training},
-                   .parameters = *SHAPE(channels),
-                   .statistics = *SHAPE(channels)};
-    return ACL_SUCCESS;
-}
-
 static Status require_statistics(const Tensor *mean, const Tensor *spread, bool training) {
     if (mean != NULL && spread != NULL) {
         return ACL_SUCCESS;

@@ -76,6 +76,9 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
     store_each(&line, operands[NORM_MEAN], line.index, mean);
     store_each(&line, operands[NORM_RSTD], line.index, options->saves_variance ? variance : rstd);
 
+    if (out == NULL) {
+        return;
+    }
     if (options->weighting == WEIGHT_EACH_ELEMENT) {
         EACH(line, prefetch(type, x, at + line.ahead);
              Vector shift = bias != NULL ? OF_ELEMENT(bias) : splat(-0.0);

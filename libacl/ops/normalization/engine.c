@@ -6,6 +6,28 @@
 
 enum { ELEMENT_COST = 12, MOST_CHUNK_ROWS = 64, FEWEST_CHUNKS = 16 };
 
+Status read_batch_norm(const Tensor *input, const Tensor *weight, bool training, double eps,
+                       Norm *norm) {
+    TRY(require_rank(input, 2, MAX_RANK));
+    int64_t channels = input->dims[1], area = shape_product(&input->shape, 2, input->rank);
+    Lines planes = {.count = channels,
+                    .length = area,
+                    .columns = 1,
+                    .spacing = area,
+                    .runs = area > 0 ? input->dims[0] : 0,
+                    .pitch = channels * area};
+    *norm = (Norm){.input = input,
+                   .weight = weight,
+                   .lines = area == 1 ? lines_along(&input->shape, 0, 1) : planes,
+                   .options = {.weighting = WEIGHT_EACH_LINE,
+                               .weights = channels,
+                               .epsilon = eps,
+                               .frozen = !training},
+                   .parameters = *SHAPE(channels),
+                   .statistics = *SHAPE(channels)};
+    return ACL_SUCCESS;
+}
+
 typedef struct Staging {
     Plan *plan;
     const Norm *norm;
@@ -102,7 +124,7 @@ Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Te
         TRY(read_statistic(&staging, NORM_RUNNING_MEAN + i, running[i]));
         staging.job.operands[NORM_RUNNING_MEAN + i].mode |= norm->options.frozen ? 0 : STEP_WRITES;
     }
-    if (tensor_count(out) > 0 || mean != NULL || rstd != NULL) {
+    if (tensor_count(norm->input) > 0 || mean != NULL || rstd != NULL) {
         staging.job.kernel = LINE_KERNEL(normalize, staging.job.dtype);
         TRY(plan_lines(plan, &staging.job));
     }

@@ -13,7 +13,11 @@ typedef struct Norm {
     Shape statistics; /* of the mean and rstd; any other with as many elements will do */
 } Norm;
 
-/* All but `out` may be null. `running` is the mean and the variance. */
+/* For a line through each channel, which is axis 1. */
+Status read_batch_norm(const Tensor *input, const Tensor *weight, bool training, double eps,
+                       Norm *norm);
+
+/* Any output may be null. `running` is the mean and the variance. */
 Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Tensor *out,
                       Tensor *mean, Tensor *rstd);
 

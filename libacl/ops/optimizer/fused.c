@@ -12,51 +12,150 @@ static Status widen(Plan *plan, const Tensor *tensor, const Tensor *model, Tenso
     return tensor->dtype == dtype ? ACL_SUCCESS : stage_input(plan, tensor, dtype, wide);
 }
 
-/* 1 - beta ^ steps. */
-static Status plan_correction(Plan *plan, double beta, const Tensor *steps, Tensor *correction) {
-    TRY(MAP_AS(plan, pow, DT_F64, correction, REAL(beta), steps));
-    return MAP(plan, sub, correction, REAL(1), correction);
+/* One step of any Adam. The numbers are scalars, or tensors of rank 0. */
+typedef struct Adam {
+    Tensor *var, *m, *v;
+    const Tensor *grad;
+    Tensor *largest;                  /* AMSGrad's v, or null */
+    const Tensor *floor;              /* the same, where it is only read */
+    Tensor beta1, beta2, lr, eps;     /* as given */
+    Tensor powers[2];                 /* of the betas, after this step */
+    Tensor decay;                     /* var's factor */
+    bool maximize, nesterov, raw_eps; /* a raw eps is added to v's root before that is corrected */
+} Adam;
+
+/* 1 - x, in float64. A scalar gives a scalar, and no step. */
+static Status plan_complement(Plan *plan, const Tensor *x, Tensor *out) {
+    if (x->state == TENSOR_SCALAR) {
+        *out = *REAL(1 - x->value.real);
+        return ACL_SUCCESS;
+    }
+    *out = TEMPORARY;
+    return MAP_AS(plan, sub, DT_F64, out, REAL(1), x);
 }
 
 /* Folds both bias corrections into the rate and into eps. */
-static Status plan_adam_factors(Plan *plan, const Tensor *step, double lr, double beta1,
-                                double beta2, double eps, Tensor *rate, Tensor *guard) {
-    Tensor before, steps = TEMPORARY, first = TEMPORARY, second = TEMPORARY;
-    TRY(read_one_element(step, &before));
-    TRY(MAP_AS(plan, sub, DT_F64, &steps, &before, REAL(-1)));
-    TRY(plan_correction(plan, beta1, &steps, &first));
-    TRY(plan_correction(plan, beta2, &steps, &second));
+static Status plan_adam_factors(Plan *plan, const Adam *adam, Tensor *rate, Tensor *guard) {
+    Tensor first, second;
+    TRY(plan_complement(plan, &adam->powers[0], &first));
+    TRY(plan_complement(plan, &adam->powers[1], &second));
     TRY(MAP(plan, sqrt, &second, &second));
-    TRY(MAP(plan, addcdiv, rate, REAL(0), &second, &first, REAL(lr)));
-    return MAP(plan, mul, guard, &second, REAL(eps));
+    TRY(MAP_AS(plan, addcdiv, DT_F64, rate, REAL(0), &second, &first, &adam->lr));
+    return MAP_AS(plan, mul, DT_F64, guard, adam->raw_eps ? REAL(1) : &second, &adam->eps);
+}
+
+static Status plan_adam(Plan *plan, const Adam *adam) {
+    Tensor *var = adam->var;
+    Tensor mean, square, shares[2], rate = TEMPORARY, guard = TEMPORARY;
+    TRY(require_shape(adam->grad, &var->shape));
+    TRY(widen(plan, adam->m, var, &mean));
+    TRY(widen(plan, adam->v, var, &square));
+    TRY(plan_adam_factors(plan, adam, &rate, &guard));
+    TRY(plan_complement(plan, &adam->beta1, &shares[0]));
+    TRY(plan_complement(plan, &adam->beta2, &shares[1]));
+    if (adam->maximize) {
+        shares[0] = TEMPORARY;
+        TRY(MAP_AS(plan, sub, DT_F64, &shares[0], &adam->beta1, REAL(1)));
+    }
+    DType dtype = mean.dtype;
+    TRY(MAP_AS(plan, weighted_sum, dtype, &mean, &mean, &adam->beta1, adam->grad, &shares[0]));
+    TRY(MAP_AS(plan, adam_square, dtype, &square, &square, &adam->beta2, adam->grad, &shares[1]));
+    Tensor direction = mean, divisor = square;
+    if (adam->nesterov) {
+        direction = TEMPORARY;
+        TRY(MAP_AS(plan, weighted_sum, dtype, &direction, &mean, &adam->beta1, adam->grad,
+                   &shares[0]));
+    }
+    if (adam->largest != NULL) {
+        TRY(widen(plan, adam->largest, var, &divisor));
+        TRY(MAP(plan, maximum, &divisor, &divisor, &square));
+        TRY(plan_copy(plan, &divisor, adam->largest));
+    } else if (adam->floor != NULL) {
+        divisor = TEMPORARY;
+        TRY(require_shape(adam->floor, &var->shape));
+        TRY(MAP_AS(plan, maximum, dtype, &divisor, adam->floor, &square));
+    }
+    TRY(MAP_AS(plan, adam_update, dtype, var, var, &adam->decay, &direction, &divisor, &rate,
+               &guard));
+    TRY(plan_copy(plan, &mean, adam->m));
+    return plan_copy(plan, &square, adam->v);
+}
+
+static Status require_largest(bool amsgrad, const Tensor *largest) {
+    if (amsgrad && largest == NULL) {
+        return FAIL_ARGUMENT(ACLNN_ERR_PARAM_NULLPTR, "maxGradNorm",
+                             "is null; pass a tensor with amsgrad");
+    }
+    return ACL_SUCCESS;
+}
+
+/* `given` is both powers, lr, both betas and eps. */
+static Status read_adam_numbers(const Tensor *const given[6], Adam *adam) {
+    Tensor *numbers[] = {&adam->powers[0], &adam->powers[1], &adam->lr,
+                         &adam->beta1,     &adam->beta2,     &adam->eps};
+    for (int i = 0; i < 6; i++) {
+        TRY(read_one_element(given[i], numbers[i]));
+    }
+    return ACL_SUCCESS;
+}
+
+Status plan_apply_adam(Plan *plan, const ApplyAdamArguments *args) {
+    Adam adam = {.var = args->var,
+                 .m = args->m,
+                 .v = args->v,
+                 .grad = args->grad,
+                 .decay = *REAL(1),
+                 .nesterov = args->use_nesterov,
+                 .raw_eps = true};
+    TRY(read_adam_numbers((const Tensor *[]){args->beta1_power, args->beta2_power, args->lr,
+                                             args->beta1, args->beta2, args->eps},
+                          &adam));
+    return plan_adam(plan, &adam);
+}
+
+Status plan_apply_adam_w(Plan *plan, const ApplyAdamWArguments *args) {
+    TRY(require_largest(args->amsgrad, args->max_grad_norm));
+    Adam adam = {.var = args->var,
+                 .m = args->m,
+                 .v = args->v,
+                 .grad = args->grad,
+                 .floor = args->amsgrad ? args->max_grad_norm : NULL,
+                 .decay = TEMPORARY,
+                 .maximize = args->maximize};
+    TRY(read_adam_numbers((const Tensor *[]){args->beta1_power, args->beta2_power, args->lr,
+                                             args->beta1, args->beta2, args->eps},
+                          &adam));
+    for (int i = 0; i < 2; i++) {
+        Tensor before = adam.powers[i];
+        adam.powers[i] = TEMPORARY;
+        TRY(MAP_AS(plan, mul, DT_F64, &adam.powers[i], &before, i ? &adam.beta2 : &adam.beta1));
+    }
+    Tensor weight_decay;
+    TRY(read_one_element(args->weight_decay, &weight_decay));
+    TRY(MAP_AS(plan, addcmul, DT_F64, &adam.decay, REAL(1), &adam.lr, &weight_decay, REAL(-1)));
+    return plan_adam(plan, &adam);
 }
 
 Status plan_apply_adam_wv2(Plan *plan, const ApplyAdamWv2Arguments *args) {
-    Tensor *var = args->var;
-    double beta1 = args->beta1;
-    if (args->amsgrad && args->max_grad_norm == NULL) {
-        return FAIL(ACLNN_ERR_PARAM_NULLPTR, "maxGradNorm is null; pass a tensor with amsgrad");
-    }
-    Tensor mean, square, largest, rate = TEMPORARY, guard = TEMPORARY;
-    TRY(require_shape(args->grad, &var->shape));
-    TRY(widen(plan, args->m, var, &mean));
-    TRY(widen(plan, args->v, var, &square));
-    TRY(plan_adam_factors(plan, args->step, args->lr, beta1, args->beta2, args->eps, &rate,
-                          &guard));
-    DType dtype = mean.dtype;
-    TRY(MAP_AS(plan, weighted_sum, dtype, &mean, &mean, REAL(beta1), args->grad,
-               REAL(args->maximize ? beta1 - 1 : 1 - beta1)));
-    TRY(MAP_AS(plan, adam_square, dtype, &square, &square, REAL(args->beta2), args->grad,
-               REAL(1 - args->beta2)));
-    if (args->amsgrad) {
-        TRY(widen(plan, args->max_grad_norm, var, &largest));
-        TRY(MAP(plan, maximum, &largest, &largest, &square));
-        TRY(plan_copy(plan, &largest, args->max_grad_norm));
-    }
-    TRY(MAP_AS(plan, adam_update, dtype, var, var, REAL(1 - args->lr * args->weight_decay), &mean,
-               args->amsgrad ? &largest : &square, &rate, &guard));
-    TRY(plan_copy(plan, &mean, args->m));
-    return plan_copy(plan, &square, args->v);
+    TRY(require_largest(args->amsgrad, args->max_grad_norm));
+    Adam adam = {.var = args->var,
+                 .m = args->m,
+                 .v = args->v,
+                 .grad = args->grad,
+                 .largest = args->amsgrad ? args->max_grad_norm : NULL,
+                 .beta1 = *REAL(args->beta1),
+                 .beta2 = *REAL(args->beta2),
+                 .lr = *REAL(args->lr),
+                 .eps = *REAL(args->eps),
+                 .powers = {TEMPORARY, TEMPORARY},
+                 .decay = *REAL(1 - args->lr * args->weight_decay),
+                 .maximize = args->maximize};
+    Tensor before, steps = TEMPORARY;
+    TRY(read_one_element(args->step, &before));
+    TRY(MAP_AS(plan, sub, DT_F64, &steps, &before, REAL(-1)));
+    TRY(MAP_AS(plan, pow, DT_F64, &adam.powers[0], &adam.beta1, &steps));
+    TRY(MAP_AS(plan, pow, DT_F64, &adam.powers[1], &adam.beta2, &steps));
+    return plan_adam(plan, &adam);
 }
 
 Status plan_fused_sgd(Plan *plan, const FusedSgdArguments *args) {

@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch_npu
 import transformers
+from on_both import spread
 from small_models import batch_for, gpt2
 
 
@@ -224,3 +225,38 @@ def test_a_change_in_which_parameters_learn_is_an_error(frozen_at, words):
 
     with pytest.raises(RuntimeError, match=f"parameter 1 has {words}"):
         train("npu", torch_npu.optim.NpuFusedAdamW, {}, freeze)
+
+
+def apply_adam(step, grad, state):
+    numbers = 0.9**step, 0.999**step, 0.05, 0.9, 0.999, 1e-8
+    torch_npu.npu_apply_adam(*numbers, grad, False, False, out=state)
+
+
+def apply_adam_w(step, grad, state):
+    numbers = 0.9 ** (step - 1), 0.999 ** (step - 1), 0.05, 0.1, 0.9, 0.999, 1e-8
+    torch_npu.npu_apply_adam_w(*numbers, grad, None, False, False, out=state)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"),
+    [
+        (torch.float32, 1e-5),
+        pytest.param(torch.float16, 4e-3, marks=pytest.mark.cure("apply-adam-halves")),
+        pytest.param(torch.bfloat16, 3e-2, marks=pytest.mark.cure("apply-adam-halves")),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(("apply", "decay"), [(apply_adam, 0), (apply_adam_w, 0.1)])
+def test_the_wheels_own_steps_of_adam(apply, decay, dtype, tolerance):
+    start = spread(5, 67, dtype=dtype)
+    expected = start.double()
+    optimizer = torch.optim.AdamW([expected], lr=0.05, weight_decay=decay)
+    flat = torch.zeros(3, 5, 67, dtype=dtype, device="npu")  # views of one buffer, as in ZeRO
+    flat[0] = start
+    for step in (1, 2, 3):
+        grad = (start * step).sin() + 2
+        grad[0] = 0
+        apply(step, grad.npu(), flat.unbind())
+        expected.grad = grad.double()
+        optimizer.step()
+    torch.testing.assert_close(flat[0].cpu().double(), expected, rtol=0, atol=tolerance)

@@ -167,6 +167,132 @@ def batch_backward_samples(make):
             yield small(make, x), x, weight, mean, var, *saved, training, EPS, mask
 
 
+def channel_sums(x):
+    return x.double().sum([0, *range(2, x.dim())])
+
+
+def centered(x, mean):
+    return x.double() - mean.double().view(per_channel(x))
+
+
+def batch_norm_stats(x, eps):
+    return tuple(t.flatten().to(real(x)) for t in standardized(x, [0, *range(2, x.dim())], eps)[1:])
+
+
+def channel_inputs(make):
+    for shape in [(3, 4, 9, 9), (21, 35), (9, 1), (1, 2, 2, 3, 4), (2, 0, 3)]:
+        yield make(*shape)
+
+
+@record("BatchNormStats", batch_norm_stats, dtypes=FLOATS)
+def _(make):
+    for x in channel_inputs(make):
+        yield x, EPS
+    yield make(3, 2, 50, low=1000, high=1008), 0.25
+
+
+def batch_norm_reduce(x):
+    return channel_sums(x).to(real(x)), channel_sums(x.double().square()).to(real(x))
+
+
+@record("BatchNormReduce", batch_norm_reduce, dtypes=FLOATS)
+def _(make):
+    for x in (*channel_inputs(make), make(0, 3, 2)):
+        yield (x,)
+
+
+def merged(sums, squares, counts, running, momentum, eps, correction):
+    """From float64 sums. The running statistics come first."""
+    total = counts.double().sum()
+    mean = sums[counts > 0].sum(0) / total
+    variance = squares[counts > 0].sum(0) / total - mean.square()
+    latest = mean, variance * total / (total - correction)
+    running = [
+        None if old is None else old.double().lerp(new, momentum).to(old.dtype)
+        for old, new in zip(running, latest, strict=True)
+    ]
+    return *running, mean, (variance + eps).rsqrt()
+
+
+def gather_stats(_x, mean, invstd, running_mean, running_var, momentum, eps, counts):
+    weights = counts.double()[:, None]
+    squares = (invstd.double() ** -2 - eps + mean.double().square()) * weights
+    results = merged(
+        mean.double() * weights, squares, counts, (running_mean, running_var), momentum, eps, 1
+    )
+    return *results[:2], *(t.to(real(mean)) for t in results[2:])
+
+
+def rank_counts(make):
+    yield torch.tensor([4, 9, 2], dtype=make.dtype), 35
+    yield torch.tensor([0, 7, 0, 1], dtype=torch.int32), 3
+    yield torch.tensor([5]), 1
+
+
+@record("BatchNormGatherStatsWithCounts", gather_stats, dtypes=FLOATS)
+def _(make):
+    for counts, channels in rank_counts(make):
+        mean, invstd = make(len(counts), channels), make(len(counts), channels, low=0.5, high=2)
+        invstd[counts == 0] = 0
+        for running in [(make(channels), make(channels, low=0.5)), (None, None)]:
+            yield make(2, channels, 3), mean, invstd, *running, 0.25, 0.125, counts
+
+
+def gather_sums(sums, squares, counts, running_mean, running_var, momentum, eps):
+    results = merged(
+        sums.double(), squares.double(), counts, (running_mean, running_var), momentum, eps, 0
+    )
+    return *results[:2], *(t.to(real(sums)) for t in results[2:])
+
+
+@record("SyncBatchNormGatherStats", gather_sums, dtypes=FLOATS)
+def _(make):
+    for counts, channels in rank_counts(make):
+        sums, squares = make(len(counts), channels), make(len(counts), channels, low=20, high=40)
+        yield sums, squares, counts, make(channels), make(channels, low=0.5), 0.25, 0.125
+
+
+def batch_norm_elemt(x, weight, bias, mean, invstd, _eps):
+    y = centered(x, mean) * invstd.double().view(per_channel(x))
+    return affine(y, weight, bias, per_channel(x)).to(x.dtype)
+
+
+@record("BatchNormElemt", batch_norm_elemt, dtypes=FLOATS)
+def elemt_samples(make):
+    for index, x in enumerate(channel_inputs(make)):
+        yield x, *parameters(make, index, x.shape[1]), *batch_norm_stats(x, EPS), EPS
+    yield make(0, 3, 2), None, None, make(3), make(3), EPS
+
+
+def batch_norm_reduce_backward(grad, x, mean, invstd, _weight, by_input, by_weight, by_bias):
+    total, dot = channel_sums(grad), channel_sums(grad * centered(x, mean))
+    results = zip(
+        (total, dot, dot * invstd, total), (by_input, by_input, by_weight, by_bias), strict=True
+    )
+    return tuple(result.to(real(x)) if is_wanted else None for result, is_wanted in results)
+
+
+@record("BatchNormReduceBackward", batch_norm_reduce_backward, dtypes=FLOATS)
+def _(make):
+    for index, (x, weight, _, mean, invstd, _) in enumerate(elemt_samples(make)):
+        for mask in MASKS if index == 0 else MASKS[:1]:
+            yield small(make, x), x, mean, invstd, weight, *mask
+
+
+def batch_norm_elemt_backward(grad, x, _mean, _invstd, weight, *_sums):
+    """The samples are of one rank, so this is BatchNorm's gradient."""
+    return batch_norm_backward(grad, x, weight, *[None] * 4, True, EPS, MASKS[0])[0]
+
+
+@record("BatchNormElemtBackward", batch_norm_elemt_backward, dtypes=FLOATS)
+def _(make):
+    for index, (x, weight, _, mean, invstd, _) in enumerate(elemt_samples(make)):
+        grad, count = small(make, x), x.shape[0] * math.prod(x.shape[2:])
+        sums = batch_norm_reduce_backward(grad, x, mean, invstd, weight, *MASKS[0])[:2]
+        counts = torch.tensor([[count - count // 3], [count // 3]], dtype=torch.int32)
+        yield grad, x, mean, invstd, weight, *sums, counts.float() if index % 2 else counts
+
+
 def group_standardized(x, groups):
     y, mean, rstd = standardized(x.unflatten(1, (groups, x.shape[1] // groups)).flatten(2), [2])
     return y.reshape(x.shape), mean[..., 0], rstd[..., 0]

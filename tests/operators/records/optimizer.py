@@ -117,6 +117,43 @@ def _(make):
         yield *state, 0.125, 0.875, 1 - 2**-10, 0.25, 2**-6, amsgrad, maximize
 
 
+def adam(var, m, v, power1, power2, lr, beta1, beta2, eps, grad, _locking, nesterov):
+    power1, power2, lr, beta1, beta2, eps = map(float, (power1, power2, lr, beta1, beta2, eps))
+    m, v = grad.lerp(m, beta1), grad.square().lerp(v, beta2)
+    direction = grad.lerp(m, beta1) if nesterov else m
+    return var - lr * math.sqrt(1 - power2) / (1 - power1) * direction / (v.sqrt() + eps), m, v
+
+
+def adam_states(make):
+    """var, m, v and the gradient, then a maker of the numbers, which are exact in every type."""
+    for shape, of_number in [((5, 67), ()), ((), (1,)), ((0, 3), ()), ((2, 3, 4), (1,))]:
+        state = make(*shape), make(*shape), make(*shape, low=0.5), make(*shape)
+        yield *state, lambda x, shape=of_number: torch.full(shape, x, dtype=make.dtype)
+
+
+@record("ApplyAdam", adam, dtypes=FLOATS, in_float64=True)
+def adam_samples(make):
+    for index, (*state, grad, number) in enumerate(adam_states(make)):
+        numbers = map(number, (0.25, 0.75, 0.125, 0.875, 0.9375, 2**-6))
+        yield *state, *numbers, grad, index == 1, index % 2 == 0
+
+
+def adamw_by_powers(var, m, v, power1, _power2, lr, decay, beta1, beta2, eps, grad, *rest):
+    largest, *flags = rest
+    step = (power1.log() / beta1.log()).round()
+    numbers = map(float, (lr, beta1, beta2, decay, eps))
+    return adamw(var, m, v, largest, grad, step, *numbers, *flags)[:3]
+
+
+@record("ApplyAdamW", adamw_by_powers, dtypes=FLOATS, in_float64=True)
+def adamw_samples(make):
+    for index, (*state, grad, number) in enumerate(adam_states(make)):
+        step = (2, 0, 1, 1)[index]
+        numbers = map(number, (0.875**step, 0.9375**step, 0.125, 0.25, 0.875, 0.9375, 2**-6))
+        largest = make(*grad.shape, low=0.5) if index == 0 else None
+        yield *state, *numbers, grad, largest, index == 0, index % 2 == 1
+
+
 def sgd(params, grads, buffers, scale, decay, momentum, lr, dampening, nesterov, maximize, first):
     torch._fused_sgd_(
         params, grads, buffers, weight_decay=decay, momentum=momentum, lr=lr, dampening=dampening,

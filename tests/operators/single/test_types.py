@@ -9,6 +9,8 @@ import torch.nn.functional as F
 
 from operators.compare import assert_matches
 from operators.device import ACL_DTYPES
+from operators.record import RECORDS, Maker, expected_results
+from operators.records import optimizer  # noqa: F401 (it adds its records)
 from operators.single.call import PLACEMENTS
 from operators.single.recurrent import recurrent_cases
 from pyacl import AclError, api
@@ -243,6 +245,17 @@ def _(_name, dtype):
         yield [x, gamma, beta], attributes, tuple(t.to(dtype) for t in (y, mean, variance))
 
 
+@cases("ApplyAdamD", "ApplyAdamW", dtypes=FLOATS)
+def _(name, dtype):
+    is_plain = name == "ApplyAdamD"
+    record = next(r for r in RECORDS if r.name == ("ApplyAdam" if is_plain else name))
+    flags = ("use_locking", "use_nesterov") if is_plain else ("amsgrad", "maximize")
+    for sample in record.samples(Maker(dtype, name)):
+        inputs = [x for x in sample[:-2] if x is not None]
+        attributes = dict(zip(flags, sample[-2:], strict=True))
+        yield inputs, attributes, tuple(expected_results(record, sample, dtype))
+
+
 @cases("AsStrided", dtypes=ALL)
 def _(_name, dtype):
     x = values(dtype, 4, 6)
@@ -366,7 +379,7 @@ def test_type(call, name):
             placement = next(placements)
             inputs = [call.input(v, "device" if torch.is_tensor(v) else placement) for v in given]
             if isinstance(expected, tuple):
-                outputs = [call.output(like) for like in expected]
+                outputs = inputs[:3] if "Adam" in name else list(map(call.output, expected))
                 call.launch(name, inputs, outputs, **attributes)
                 api.aclrtSynchronizeStream(None)
                 assert_matches([output.read() for output in outputs], expected)

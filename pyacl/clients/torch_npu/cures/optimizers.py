@@ -1,4 +1,4 @@
-"""PyTorch's fused optimisers under a gradient scaler."""
+"""Fused optimisers: PyTorch's under a gradient scaler, and the wheel's steps of Adam."""
 
 import functools
 import inspect
@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 import torch_npu
 
@@ -47,6 +48,26 @@ def _fused_adam(say: Say) -> None:
 
     override("_fused_adam_")(step)
     override("_fused_adam_.tensor_lr")(step)
+
+
+@cure(
+    "apply-adam-halves",
+    wheels=["2.13.0"],
+    fault="npu_apply_adam() and npu_apply_adam_w() round their numbers to a half type, in which"
+    " beta2 can be 1 and epsilon 0",
+)
+def _apply_adam(say: Say) -> None:
+    def step(wheel: Kernel, *arguments: Any, **options: Any) -> Any:
+        state = options.get("out") or list(options.values())  # by release, a list or three names
+        if state[0].dtype not in (torch.float16, torch.bfloat16):
+            return wheel(*arguments, **options)
+        say()
+        arguments, options = tree_map_only(torch.Tensor, torch.Tensor.float, (arguments, options))
+        results = wheel(*arguments, **options)
+        return tuple(x.copy_(result) for x, result in zip(state, results, strict=True))
+
+    override("npu_apply_adam.out", namespace="npu")(step)
+    override("npu_apply_adam_w.out", namespace="npu")(step)
 
 
 @cure(
