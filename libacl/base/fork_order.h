@@ -3,4 +3,11 @@
  * the innermost lock's must. */
 #pragma once
 
-enum { FORK_CHECKER = 101, FORK_HANDLES, FORK_ALLOCATIONS, FORK_RUNTIME, FORK_FIRST_CALL };
+enum {
+    FORK_DESCRIPTORS = 101,
+    FORK_CHECKER,
+    FORK_HANDLES,
+    FORK_ALLOCATIONS,
+    FORK_RUNTIME,
+    FORK_FIRST_CALL,
+};

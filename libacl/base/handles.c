@@ -31,6 +31,7 @@ static const struct {
     [HANDLE_STREAM] = {"aclrtStream", ACL_ERROR_INVALID_PARAM},
     [HANDLE_EVENT] = {"aclrtEvent", ACL_ERROR_INVALID_PARAM},
     [HANDLE_GRAPH] = {"aclmdlRI", ACL_ERROR_INVALID_PARAM},
+    [HANDLE_COMM] = {"HcclComm", ACL_ERROR_INVALID_PARAM},
     [HANDLE_TENSOR] = {"aclTensor", ACLNN_ERR_PARAM_NULLPTR},
     [HANDLE_SCALAR] = {"aclScalar", ACLNN_ERR_PARAM_NULLPTR},
     [HANDLE_INT_ARRAY] = {"aclIntArray", ACLNN_ERR_PARAM_NULLPTR},

@@ -14,6 +14,7 @@ typedef enum HandleKind {
     HANDLE_STREAM,
     HANDLE_EVENT,
     HANDLE_GRAPH,
+    HANDLE_COMM,
     HANDLE_TENSOR,
     HANDLE_SCALAR,
     HANDLE_INT_ARRAY,

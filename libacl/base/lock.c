@@ -7,10 +7,22 @@
 #include <time.h>
 #include <unistd.h>
 
-void futex_wait(atomic_uint *word, unsigned value, int64_t deadline) {
+static void sleep_on(int operation, atomic_uint *word, unsigned value, int64_t deadline) {
     struct timespec until = {deadline / 1000000000, deadline % 1000000000};
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value,
-            deadline == INT64_MAX ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+    syscall(SYS_futex, word, operation, value, deadline == INT64_MAX ? NULL : &until, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wait(atomic_uint *word, unsigned value, int64_t deadline) {
+    sleep_on(FUTEX_WAIT_BITSET_PRIVATE, word, value, deadline);
+}
+
+void futex_wait_shared(atomic_uint *word, unsigned value, int64_t deadline) {
+    sleep_on(FUTEX_WAIT_BITSET, word, value, deadline);
+}
+
+void futex_wake_shared(atomic_uint *word, int threads) {
+    syscall(SYS_futex, word, FUTEX_WAKE, threads, NULL, NULL, 0);
 }
 
 void futex_wake(atomic_uint *word, int threads) {

@@ -17,6 +17,10 @@ typedef struct Lock {
 void futex_wait(atomic_uint *word, unsigned value, int64_t deadline);
 void futex_wake(atomic_uint *word, int threads);
 
+/* The same, for a word that other processes have mapped too. */
+void futex_wait_shared(atomic_uint *word, unsigned value, int64_t deadline);
+void futex_wake_shared(atomic_uint *word, int threads);
+
 void lock_wait(Lock *lock);
 
 static inline bool lock_try(Lock *lock) {

@@ -18,6 +18,7 @@ enum {
 };
 
 static _Thread_local int open_scopes;
+static _Thread_local const Queue *served; /* on a stream's own thread */
 
 void task_scope_enter(void) {
     open_scopes++;
@@ -29,6 +30,10 @@ void task_scope_leave(void) {
 
 bool task_scope_is_open(void) {
     return open_scopes > 0;
+}
+
+bool queue_running_is_dropped(void) {
+    return served != NULL && served->dropping != DROP_NONE;
 }
 
 static void announce_progress(Queue *queue) {
@@ -183,6 +188,7 @@ static void hand_to_thread(Queue *queue) {
 
 static void *serve(void *argument) {
     Queue *queue = argument;
+    served = queue;
     LOCK_RUNTIME();
     while (!queue->thread_should_exit) {
         if (next_is_ready(queue)) {

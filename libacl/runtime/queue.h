@@ -62,6 +62,10 @@ void task_scope_enter(void);
 void task_scope_leave(void);
 bool task_scope_is_open(void);
 
+/* For a task that may block, to ask now and then: whether its stream's work is being dropped. It
+ * needs no lock. */
+bool queue_running_is_dropped(void);
+
 /* Gives `task` the ticket `submitted + 1`, and runs it now if it is small and the queue is idle. */
 Status queue_push(Queue *queue, Task *task);
 
