@@ -11,6 +11,7 @@ sources += files(
   'lock.c',
   'output.c',
   'pages.c',
+  'shared_file.c',
   'status.c',
   'thread.c',
 )

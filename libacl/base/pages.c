@@ -32,8 +32,12 @@ static void *map_aligned(size_t size, int protection) {
     return mapping + lead;
 }
 
+bool pages_are_on_heap(size_t size) {
+    return size < HUGE_PAGE;
+}
+
 void *pages_acquire(size_t size) {
-    if (size < HUGE_PAGE) {
+    if (pages_are_on_heap(size)) {
         return alloc_aligned(ALIGNMENT, size);
     }
     void *memory = map_aligned(size, PROT_READ | PROT_WRITE);
@@ -49,7 +53,7 @@ void *pages_reserve(size_t size) {
 }
 
 void pages_release(void *memory, size_t size) {
-    if (size < HUGE_PAGE) {
+    if (pages_are_on_heap(size)) {
         alloc_free(memory);
     } else {
         UNPOISON((char *)memory + size, mapped_size(size) - size);

@@ -8,6 +8,9 @@
 void *pages_acquire(size_t size);
 void pages_release(void *memory, size_t size);
 
+/* Whether memory of this size shares its pages with the rest of the heap. */
+bool pages_are_on_heap(size_t size);
+
 /* The rest take multiples of 2 MiB. What they give is also ended by pages_release. */
 
 /* Addresses with nothing behind them, at a multiple of 2 MiB; or null. */

@@ -118,6 +118,16 @@ void check_discard(Region *region);
 void check_mapped(Region *reservation, size_t offset, size_t size, Region *physical);
 void check_unmapped(Region *reservation, size_t offset, size_t size);
 
+/* Other processes may write to it from now on, so all its bytes count as written. Of a reservation,
+ * this concerns only the 2 MiB at `offset`, while they stay mapped. */
+void check_shared(Region *region, size_t offset);
+
+/* It is shared, and another process's, so it is no leak. Nor is a reservation that shows it. */
+void check_imported(Region *region);
+
+/* Puts a shared file behind device memory, which is then shared. False if there is no room. */
+bool check_back_with_file(Region *region, int descriptor, size_t offset);
+
 /* Bytes [address + first, address + end) are not inside one live allocation. Says nothing about
  * ordinary host memory. True if it was reported. */
 bool check_stray(const char *argument, uintptr_t address, int64_t first, int64_t end);

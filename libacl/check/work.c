@@ -54,7 +54,7 @@ static void judge(const Timeline *timeline, Caller caller, const Access *access,
         when & AT_RUN && access->uses & USE_COMPUTE && region_is_device_memory(region)
             ? written_find(region, &bytes, false)
             : -1;
-    if (unwritten >= 0) {
+    if (unwritten >= 0 && !region_is_shared(region, bytes.low, bytes.high)) {
         touch.action = "read";
         finding_report(&(Finding){UNINITIALIZED_READ, touch, .subject = &region->subject,
                                   "copy to it, or clear it with aclrtMemset, first"},
@@ -76,7 +76,9 @@ static void note_values(const Accesses *accesses, const Access *access) {
         return;
     }
     Footprint from = footprint_of(source->address, source->view);
-    if (dtype_size(from.view.dtype) == dtype_size(to.view.dtype)) {
+    if (region_is_shared(from_region, from.low, from.high)) {
+        written_set(region, &to, true);
+    } else if (dtype_size(from.view.dtype) == dtype_size(to.view.dtype)) {
         written_copy(region, &to, from_region, &from);
     } else {
         written_set(region, &to, written_find(from_region, &from, true) >= 0);

@@ -15,6 +15,9 @@ IRREGULAR = (
     "aclmdlRICaptureThreadExchangeMode",
     "aclopSetAttrListListInt",
     "aclopSetAttrListString",
+    "aclrtIpcGetEventHandle",
+    "aclrtIpcMemGetExportKey",
+    "aclrtIpcOpenEventHandle",
     "aclrtLaunchCallback",
     "aclrtMallocPhysical",
     "aclrtMemGetAllocationGranularity",
@@ -227,7 +230,7 @@ class _Wrapper:
 
 def declarations(functions: list[Function], types: Types) -> str:
     """The prototypes, for cffi's cdef."""
-    lines = []
+    lines = list(types.opaque.values())
     for function in functions:
         parameters = ", ".join(types.lower(p.type) for p in function.parameters) or "void"
         lines.append(f"{types.lower(function.result)} {function.name}({parameters});")

@@ -54,6 +54,14 @@ class Types:
         values |= dict.fromkeys(re.findall(r"typedef void \*(\w+);", text), HANDLE)
         values |= dict.fromkeys(re.findall(r"typedef \w+ \(\*(\w+)\)", text), HANDLE)
         values |= dict.fromkeys(re.findall(r"typedef enum[^}]*\} (\w+);", text), values["int"])
+        # Bytes that only the runtime reads, as C declares them. A call may take them by value.
+        sizes = constants(text)
+        self.opaque = {
+            name: f"typedef struct {{ char reserved[{sizes[size]}]; }} {name};"
+            for size, name in re.findall(r"\{\s*char reserved\[(\w+)\];\s*\} (\w+);", text)
+            if size in sizes
+        }
+        values |= {name: Value(name, "bytes") for name in self.opaque}
         self._values = values
         self._aliases = {new: old for old, new in re.findall(r"typedef (\w+) (\w+);", text)}
 

@@ -105,16 +105,26 @@ static Status require_owner(const Allocation *made) {
 /* Checks again, since the bytes were got outside the lock. */
 static Status insert(Allocation *made) {
     TRY(require_owner(made));
-    TRY(require_room(made->maker, made->size, made->device,
-                     settings()->device_memory - in_use[made->device]));
+    if (!made->is_imported) {
+        TRY(require_room(made->maker, made->size, made->device,
+                         settings()->device_memory - in_use[made->device]));
+    }
     if (tsearch(made, &tree, compare) == NULL) {
         return allocation_refuse_for_host(made->size);
     }
     list_add(&live, &made->link);
-    if (takes_device_memory(made->maker)) {
+    if (takes_device_memory(made->maker) && !made->is_imported) {
         set_in_use(made->device, in_use[made->device] + made->size);
     }
     return ACL_SUCCESS;
+}
+
+Status allocation_require_live(const Allocation *allocation) {
+    return allocation_find(allocation->address) == allocation
+               ? ACL_SUCCESS
+               : FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                      "the memory at %p was freed during the call; keep it until the call returns",
+                      (void *)allocation->address);
 }
 
 Status allocation_publish(Allocation *made) {
@@ -134,7 +144,7 @@ void allocation_remove(Allocation *allocation) {
     for (int i = 0; i < CACHE_SIZE; i++) {
         cache[i] = cache[i] == allocation ? NULL : cache[i];
     }
-    if (takes_device_memory(allocation->maker)) {
+    if (takes_device_memory(allocation->maker) && !allocation->is_imported) {
         set_in_use(allocation->device, in_use[allocation->device] - allocation->size);
     }
 }

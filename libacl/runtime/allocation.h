@@ -7,7 +7,13 @@
 #include "runtime/memory_use.h"
 
 /* The call that made it. */
-typedef enum Maker { MADE_BY_MALLOC, MADE_BY_MALLOC_HOST, MADE_BY_RESERVE, MADE_BY_PHYSICAL } Maker;
+typedef enum Maker {
+    MADE_BY_MALLOC,
+    MADE_BY_MALLOC_HOST,
+    MADE_BY_IMPORT,
+    MADE_BY_RESERVE,
+    MADE_BY_PHYSICAL,
+} Maker;
 
 enum { GRANULE = 2 << 20 };
 
@@ -32,7 +38,19 @@ struct Allocation {
     aclrtContext owner;
     InvalidBytes invalid;
     Link link;
-    Region *region;     /* the checker's record, or null */
+    Region *region;              /* the checker's record, or null */
+    struct SharedFile *exported; /* set under both the runtime's lock and the allocations' */
+    int exports_under_way;       /* under the runtime's lock */
+    bool is_imported;            /* so it takes none of the device's memory */
+    union {
+        struct {
+            uint64_t token;
+            int64_t count;
+        } import;
+        /* Each granule of physical memory has a number that is never used again. */
+        uint64_t first_frame;
+        uint64_t *frames; /* of a reservation: what is behind each granule, or 0 */
+    };
     uint8_t granules[]; /* of a reservation: each one's place in its mapping */
 };
 
@@ -61,6 +79,9 @@ void allocations_note_loss(void);
 
 /* Under that lock: the live allocation around `address`, or null. */
 Allocation *allocation_find(uintptr_t address);
+
+/* Under that lock: fails if it has been freed. */
+Status allocation_require_live(const Allocation *allocation);
 
 /* Under that lock: takes it out of the table, whose reference the caller gets. */
 void allocation_remove(Allocation *allocation);

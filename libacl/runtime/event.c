@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/shared_event.h"
 #include "tools/trace.h"
 
 /* Marks and events are retained and released under the runtime's lock. */
@@ -18,6 +19,10 @@ typedef struct Mark {
     /* Valid once the ticket is complete. */
     int64_t time;
     Failures failures;
+
+    bool is_reached;     /* as the ticket is about to be */
+    SharedEvent *shared; /* where it was published, or null */
+    SharedRecord record;
 } Mark;
 
 typedef struct Event {
@@ -26,7 +31,8 @@ typedef struct Event {
     aclrtEvent handle;
     Mark *mark; /* the latest record; null before the first and after a reset */
     int64_t queued_waits;
-    bool only_tracks;
+    EventKind kind;
+    SharedEvent *shared;     /* once it is exported, or if it was imported */
     Moment *moment;          /* the checker's mark, which a reset clears when it is called */
     CapturedRecord captured; /* hides `mark` while its capture lasts */
 } Event;
@@ -55,6 +61,27 @@ static void release_record(Mark *mark, Moment *moment) {
     }
 }
 
+static void release_shared(SharedEvent *shared) {
+    if (shared != NULL) {
+        object_release(&shared->object);
+    }
+}
+
+/* The present record if it is not the event's own mark, or else 0. */
+static SharedRecord foreign_record(const Event *event) {
+    SharedRecord latest = event->shared != NULL ? shared_event_latest(event->shared) : 0;
+    return event->mark != NULL && event->mark->record == latest ? 0 : latest;
+}
+
+static Status require_unshared(const Event *event, const char *argument, const char *action) {
+    if (event->shared != NULL) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "%s (%p) is shared between processes, so it cannot be %s; use another event",
+                    argument, event->handle, action);
+    }
+    return ACL_SUCCESS;
+}
+
 static void note_complete(const Event *event) {
     if (event->moment != NULL) {
         check_host_knows(event->moment);
@@ -67,6 +94,7 @@ static Status report_failures(const Mark *mark) {
 
 static void free_event(Object *object) {
     release_record(((Event *)object)->mark, ((Event *)object)->moment);
+    release_shared(((Event *)object)->shared);
     alloc_free(object);
 }
 
@@ -89,8 +117,7 @@ static Status find_uncaptured(aclrtEvent handle, const char *argument, Event **e
     return ACL_SUCCESS;
 }
 
-Status event_create(bool only_tracks, aclrtEvent *handle) {
-    LOCK_RUNTIME();
+static Status create(EventKind kind, SharedEvent *shared, aclrtEvent *handle) {
     Context *context = NULL;
     TRY(context_current_open(&context));
     Event *event = alloc_zeroed(1, sizeof *event);
@@ -98,14 +125,23 @@ Status event_create(bool only_tracks, aclrtEvent *handle) {
         return OUT_OF_HOST_MEMORY();
     }
     object_init(&event->object, free_event);
-    event->only_tracks = only_tracks;
+    event->kind = kind;
     TRY(handle_publish(&event->object, HANDLE_EVENT, &event->handle));
     list_add(&events, &event->link);
+    event->shared = shared;
     *handle = event->handle;
     return ACL_SUCCESS;
 }
 
+Status event_create(EventKind kind, aclrtEvent *handle) {
+    LOCK_RUNTIME();
+    return create(kind, NULL, handle);
+}
+
 static void withdraw(Event *event) {
+    if (event->shared != NULL) {
+        offers_withdraw_of(event->shared);
+    }
     list_remove(&events, &event->link);
     handle_destroy(event->handle, HANDLE_EVENT, "event");
 }
@@ -129,6 +165,7 @@ void events_destroy_all(void) {
 static void free_mark(Object *object) {
     failures_clear(&((Mark *)object)->failures);
     object_release(&((Mark *)object)->stream->object);
+    release_shared(((Mark *)object)->shared);
     alloc_free(object);
 }
 
@@ -142,19 +179,29 @@ static void release_mark(Task *task) {
     LOCK_RUNTIME();
     Mark *mark = CONTAINER_OF(task, Mark, task);
     failures_merge(&mark->failures, &mark->stream->queue.failures, 0);
+    mark->is_reached = true;
+    if (mark->shared != NULL) {
+        shared_event_complete(mark->shared, mark->record, &mark->failures);
+    }
     object_release(&mark->object);
 }
 
-Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
-    TRACE_CALL();
-    LOCK_RUNTIME();
-    Event *event = NULL;
-    Stream *stream = NULL;
-    TRY(find_event(handle, "event", &event));
-    TRY(stream_find_own(stream_handle, &stream));
-    if (stream->capture != NULL) {
-        return capture_record(stream, &event->captured);
+/* Shows other processes a shared event's mark, unless that has been done. */
+static Status publish_mark(const Event *event) {
+    Mark *mark = event->mark;
+    if (event->shared == NULL || mark == NULL || mark->shared != NULL) {
+        return ACL_SUCCESS;
     }
+    TRY(shared_event_publish(event->shared, mark->stream, &mark->record));
+    mark->shared = event->shared;
+    object_retain(&mark->shared->object);
+    if (mark->is_reached) {
+        shared_event_complete(mark->shared, mark->record, &mark->failures);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status queue_mark(Event *event, Stream *stream) {
     event->captured = (CapturedRecord){0};
     Mark *mark = alloc_bytes(sizeof *mark);
     if (mark == NULL) {
@@ -176,6 +223,10 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
     Moment *earlier_moment = event->moment;
     event->mark = mark;
     event->moment = checking ? check_mark(stream->timeline) : NULL;
+    if (checking && event->kind == EVENT_SHAREABLE) {
+        check_release(stream->last_shareable);
+        stream->last_shareable = check_retain(event->moment);
+    }
     Status status = stream_push(stream, &mark->task);
     if (status == ACL_SUCCESS) {
         release_record(earlier_mark, earlier_moment);
@@ -185,6 +236,29 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
         event->mark = earlier_mark;
         event->moment = earlier_moment;
     }
+    return status;
+}
+
+Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
+    TRACE_CALL();
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    Stream *stream = NULL;
+    TRY(find_event(handle, "event", &event));
+    TRY(stream_find_own(stream_handle, &stream));
+    if (stream->capture != NULL) {
+        TRY(require_unshared(event, "event", "recorded in a capture"));
+        return capture_record(stream, &event->captured);
+    }
+    if (event->kind != EVENT_SHAREABLE) {
+        return queue_mark(event, stream);
+    }
+    object_retain(&event->object);
+    Status status = queue_mark(event, stream);
+    if (status == ACL_SUCCESS) {
+        status = publish_mark(event);
+    }
+    object_release(&event->object);
     return status;
 }
 
@@ -234,7 +308,12 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     if (is_wait && capture_is_open(event->captured)) {
         return capture_wait(stream, event->captured);
     }
+    SharedRecord foreign = foreign_record(event);
+    if (is_wait && foreign != 0) {
+        return shared_event_queue_wait(event->shared, foreign, stream);
+    }
     if (!is_wait) {
+        TRY(require_unshared(event, "event", "reset"));
         event->captured = (CapturedRecord){0};
         if (stream->capture != NULL) {
             return ACL_SUCCESS;
@@ -295,6 +374,10 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline) {
     LOCK_RUNTIME();
     Event *event = NULL;
     TRY(find_uncaptured(handle, "event", &event));
+    SharedRecord foreign = foreign_record(event);
+    if (foreign != 0) {
+        return shared_event_synchronize(event->shared, foreign, deadline);
+    }
     if (event->mark == NULL) {
         return ACL_SUCCESS;
     }
@@ -314,34 +397,41 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline) {
     return status;
 }
 
-static Status query(aclrtEvent handle, Event **event, bool *is_complete) {
-    TRY(find_uncaptured(handle, "event", event));
-    *is_complete = (*event)->mark != NULL && mark_is_complete((*event)->mark);
-    if (*is_complete) {
-        note_complete(*event);
+static bool own_record_is_complete(const Event *event) {
+    bool is_complete = event->mark != NULL && mark_is_complete(event->mark);
+    if (is_complete) {
+        note_complete(event);
     }
-    return ACL_SUCCESS;
+    return is_complete;
 }
 
 Status event_query(aclrtEvent handle, bool *is_complete) {
     LOCK_RUNTIME();
     Event *event = NULL;
-    TRY(query(handle, &event, is_complete));
-    return *is_complete && !event->only_tracks ? report_failures(event->mark) : ACL_SUCCESS;
+    TRY(find_uncaptured(handle, "event", &event));
+    SharedRecord foreign = foreign_record(event);
+    if (foreign != 0) {
+        return shared_event_query(event->shared, foreign, is_complete);
+    }
+    *is_complete = own_record_is_complete(event);
+    return *is_complete && event->kind != EVENT_ONLY_TRACKS ? report_failures(event->mark)
+                                                            : ACL_SUCCESS;
 }
 
 Status event_query_waits(aclrtEvent handle, bool *are_over) {
     LOCK_RUNTIME();
     Event *event = NULL;
-    bool is_complete = false;
-    TRY(query(handle, &event, &is_complete));
-    *are_over = event->queued_waits == 0;
+    TRY(find_uncaptured(handle, "event", &event));
+    own_record_is_complete(event); /* for the checker */
+    *are_over =
+        event->queued_waits == 0 && (event->shared == NULL || event->shared->queued_waits == 0);
     return ACL_SUCCESS;
 }
 
 static Status recorded_time(aclrtEvent handle, const char *argument, int64_t *time) {
     Event *event = NULL;
     TRY(find_uncaptured(handle, argument, &event));
+    TRY(require_unshared(event, argument, "timed"));
     if (event->mark == NULL) {
         return FAIL(ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID,
                     "%s (%p) has no record; call aclrtRecordEvent first", argument, handle);
@@ -362,4 +452,33 @@ Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed) {
     TRY(recorded_time(end, "endEvent", &to));
     *elapsed = to - from;
     return ACL_SUCCESS;
+}
+
+/* Between processes */
+
+Status event_export(aclrtEvent handle, Token *token) {
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    TRY(find_uncaptured(handle, "event", &event));
+    if (event->kind != EVENT_SHAREABLE) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "event (%p) cannot be shared; create it with the flag ACL_EVENT_IPC", handle);
+    }
+    TRY(event->shared == NULL ? shared_event_create(&event->shared) : ACL_SUCCESS);
+    *token = event->shared->token;
+    return publish_mark(event);
+}
+
+Status event_import(Token token, const char *named, aclrtEvent *handle) {
+    SharedEvent *shared = NULL;
+    TRY(shared_event_open(token, named, &shared));
+    LOCK_RUNTIME();
+    Status status = offers_start(); /* so that others can tell if it ends after a record */
+    if (status == ACL_SUCCESS) {
+        status = create(EVENT_SHAREABLE, shared, handle);
+    }
+    if (status != ACL_SUCCESS) {
+        release_shared(shared);
+    }
+    return status;
 }

@@ -1,10 +1,16 @@
 /* Events. Each call takes the runtime's lock, unless it says otherwise. */
 #pragma once
 
+#include "runtime/offers.h"
 #include "runtime/state.h"
 
-/* A query of one that `only_tracks` progress reports no failure. */
-Status event_create(bool only_tracks, aclrtEvent *handle);
+typedef enum EventKind {
+    EVENT_PLAIN,
+    EVENT_ONLY_TRACKS, /* a query of it reports no failure */
+    EVENT_SHAREABLE,   /* as a plain one until it is exported */
+} EventKind;
+
+Status event_create(EventKind kind, aclrtEvent *handle);
 Status event_destroy(aclrtEvent handle);
 
 Status event_record(aclrtEvent handle, aclrtStream stream_handle);
@@ -17,6 +23,10 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline);
 Status event_query(aclrtEvent handle, bool *is_complete);
 Status event_query_waits(aclrtEvent handle, bool *are_over);
 Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed);
+
+/* `named` is as in offers.h. */
+Status event_export(aclrtEvent handle, Token *token);
+Status event_import(Token token, const char *named, aclrtEvent *handle);
 
 /* Needs the lock. */
 void events_destroy_all(void);

@@ -7,6 +7,7 @@
 
 enum {
     ASK_EVERY_NS = 50 * 1000 * 1000,
+    NAP_NS = 1000 * 1000,
     /* Work that takes about as long. */
     BRIEF_COST = 256 << 20,
 };
@@ -107,4 +108,16 @@ bool signal_wait_interruptibly(Signal *signal, Deadline deadline, Patience patie
         signal_wait(signal, min_i64(deadline, own.ask_at), patience);
     }
     return true;
+}
+
+bool interrupter_poll(void) {
+    if (own.check != NULL && !own.has_fired && is_time_to_ask()) {
+        ask();
+    }
+    return own.has_fired;
+}
+
+Status interruptible_nap(void) {
+    signal_wait(&(Signal){0}, clock_ns() + NAP_NS, SLEEP_AT_ONCE);
+    return interrupter_poll() ? INTERRUPTED(ACL_ERROR_RT_STREAM_SYNC_TIMEOUT) : ACL_SUCCESS;
 }

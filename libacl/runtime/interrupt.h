@@ -29,4 +29,11 @@ bool interrupter_has_time_for(int64_t cost);
 /* As signal_wait, but also false once the check has fired. */
 bool signal_wait_interruptibly(Signal *signal, Deadline deadline, Patience patience);
 
+/* For a wait that sleeps in short stretches of its own. Asks the check if that is due, which gives
+ * up the runtime's lock, and says whether it has fired. */
+bool interrupter_poll(void);
+
+/* Gives up the runtime's lock for a millisecond. Fails once the check has fired. */
+Status interruptible_nap(void);
+
 #define INTERRUPTED(status) FAIL(status, "the wait was interrupted; call again to go on waiting")

@@ -5,6 +5,7 @@
 #include "runtime/event.h"
 #include "runtime/graph.h"
 #include "runtime/memory.h"
+#include "runtime/offers.h"
 #include "runtime/teardown.h"
 
 Status runtime_start(int default_device) {
@@ -39,6 +40,7 @@ Status runtime_stop(void) {
     events_destroy_all();
     graphs_discard_all();
     memory_free_all();
+    offers_stop();
     runtime_unlock(); /* the pool may be in another thread's loop */
     pool_stop();
     runtime_lock();

@@ -3,7 +3,16 @@
 #include "base/alloc.h"
 #include "base/pages.h"
 #include "runtime/invalid_bytes.h"
+#include "runtime/offers.h"
 #include "runtime/prepared.h"
+
+void memory_discard(Allocation *allocation) {
+    if (allocation->exported != NULL) {
+        object_release(&allocation->exported->object);
+    }
+    invalid_bytes_forget(&allocation->invalid);
+    alloc_free(allocation);
+}
 
 static void free_allocation(Object *object) {
     Allocation *allocation = (Allocation *)object;
@@ -12,8 +21,7 @@ static void free_allocation(Object *object) {
     } else {
         pages_release(allocation->data, allocation->size);
     }
-    invalid_bytes_forget(&allocation->invalid);
-    alloc_free(allocation);
+    memory_discard(allocation);
 }
 
 static Maker maker_of(MemoryKind kind) {
@@ -70,6 +78,9 @@ static void withdraw(Allocation *allocation, bool by_program) {
     if (allocation->region != NULL) {
         check_freed(allocation->region, by_program);
     }
+    if (allocation->exported != NULL) {
+        offers_withdraw_of(allocation);
+    }
     prepared_forget((AddressRange){allocation->address, allocation->address + allocation->size});
     allocation_remove(allocation);
 }
@@ -81,6 +92,7 @@ static Status check_free(const Allocation *allocation, Maker maker, void *addres
     } calls[] = {
         [MADE_BY_MALLOC] = {"device memory", "aclrtMalloc", "aclrtFree"},
         [MADE_BY_MALLOC_HOST] = {"pinned host memory", "aclrtMallocHost", "aclrtFreeHost"},
+        [MADE_BY_IMPORT] = {"imported memory", "aclrtIpcMemImportByKey", "aclrtIpcMemClose"},
         [MADE_BY_RESERVE] = {"a reserved address", "aclrtReserveMemAddress",
                              "aclrtReleaseMemAddress"},
         [MADE_BY_PHYSICAL] = {"physical memory", "aclrtMallocPhysical", "aclrtFreePhysical"},

@@ -17,6 +17,9 @@ Status memory_allocate_own(size_t size, int device, aclrtContext owner, Allocati
                            void **address);
 void memory_free_own(Allocation *allocation);
 
+/* The last step of an allocation's destroy call, once its bytes are gone. */
+void memory_discard(Allocation *allocation);
+
 /* Each frees what the program has not. */
 void memory_free_owned_by(aclrtContext owner);
 void memory_free_on_device(int device);

@@ -140,12 +140,35 @@ void queue_perform(Queue *queue, Task *task) {
     perform(queue, task);
 }
 
+static int holds;
+static Signal holds_ended;
+
+void queues_hold_back(int change) {
+    holds += change;
+    if (holds == 0) {
+        signal_notify(&holds_ended);
+    }
+}
+
+/* Work that another task launches goes on, since the hold waits for that task. */
+__attribute__((cold)) static void await_end_of_holds(Queue *queue, const Task *task) {
+    queue->is_held_back = true;
+    while (holds > 0 && !task->orders_only && !task_scope_is_open()) {
+        signal_wait(&holds_ended, NEVER, SLEEP_AT_ONCE);
+    }
+    queue->is_held_back = false;
+}
+
 /* Runs the task whose ticket is `completed + 1`. */
 static void run(Queue *queue, Task *task) {
     int64_t staged_cost = task->is_staged ? task->cost : 0;
     queue->running = true;
     queue->running_may_block = task->may_block;
+    if (holds > 0) {
+        await_end_of_holds(queue, task);
+    }
     if (task->may_block) {
+        queue->blocking_work = task->orders_only ? NULL : task;
         announce_progress(queue); /* backpressure ends here */
     }
     runtime_unlock();
@@ -159,6 +182,10 @@ static void run(Queue *queue, Task *task) {
         perform(queue, task);
         task_scope_leave();
         set_current_call(outer_call);
+    }
+    if (queue->blocking_work != NULL) {
+        LOCK_RUNTIME();
+        queue->blocking_work = NULL;
     }
     task->dispose(task);
     runtime_lock();

@@ -28,6 +28,8 @@ typedef struct Queue {
     Ticket submitted, completed;
     int64_t staged_cost; /* of the unfinished tasks that are staged */
     bool running, running_may_block;
+    bool is_held_back;         /* the running task has yet to begin */
+    const Task *blocking_work; /* the running task, if it may block and touch memory */
     _Atomic Drop dropping;
     Failure *drop;   /* made when the first work is dropped */
     Ticket promised; /* the last ticket that another queue was made to wait for */
@@ -74,6 +76,9 @@ void queue_run_now(Queue *queue, Task *task);
 
 /* For a compound task, under no lock: runs one of its parts, or drops it, and keeps its failure. */
 void queue_perform(Queue *queue, Task *task);
+
+/* Adds to a count. While that is above zero, no queue begins work that touches memory. */
+void queues_hold_back(int change);
 
 /* Backpressure: a caller that finds the queue long waits in queue_throttle until it is shorter. */
 bool queue_is_long(const Queue *queue);

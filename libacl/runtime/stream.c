@@ -116,7 +116,9 @@ void stream_mark_closed(Stream *stream) {
     stream->state = STREAM_CLOSED;
     if (checking) {
         check_stream_closed(stream->timeline);
+        check_release(stream->last_shareable);
         stream->timeline = NULL;
+        stream->last_shareable = NULL;
     }
     created_streams[stream->device] -= !stream->is_default;
     object_release(&stream->object);

@@ -21,6 +21,7 @@ typedef struct Stream {
     enum { STREAM_OPEN, STREAM_CLOSING, STREAM_CLOSED } state;
     Queue queue;
     Timeline *timeline;      /* null unless checking */
+    Moment *last_shareable;  /* its latest record of an event that can be shared, if checking */
     struct Capture *capture; /* the one that it is in, or null */
 } Stream;
 

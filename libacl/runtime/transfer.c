@@ -9,6 +9,7 @@
 #include "runtime/context.h"
 #include "runtime/interrupt.h"
 #include "runtime/invalid_bytes.h"
+#include "runtime/pause.h"
 #include "runtime/prepared.h"
 #include "runtime/resolve.h"
 #include "runtime/submit.h"
@@ -250,7 +251,9 @@ Status transfer_now(const Transfer *transfer) {
         }
         status = invalid_bytes_admit_now(task.uses, SIDES);
         if (status == ACL_SUCCESS) {
+            pause_forbid();
             move_rows(&task.rows);
+            pause_allow();
         }
         if (status == ACL_SUCCESS && invalid_bytes_exist()) {
             invalid_bytes_clear(task.uses, SIDES);

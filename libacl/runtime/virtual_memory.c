@@ -2,10 +2,13 @@
 
 #include "base/alloc.h"
 #include "base/pages.h"
-#include "runtime/invalid_bytes.h"
+#include "base/shared_file.h"
+#include "base/util.h"
+#include "runtime/memory.h"
 #include "runtime/prepared.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 static size_t granules_in(size_t size) {
     return size / GRANULE + (size % GRANULE != 0);
@@ -17,38 +20,73 @@ static void free_virtual(Object *object) {
         check_discard(allocation->region);
     }
     pages_release(allocation->data, allocation->size);
-    invalid_bytes_forget(&allocation->invalid);
-    alloc_free(allocation);
+    memory_discard(allocation);
+}
+
+/* Takes over the pages at `described->data`, even if it fails. */
+static Status publish(const Allocation *described, void **address) {
+    static _Atomic uint64_t next_frame = 1;
+    bool reserves = described->maker == MADE_BY_RESERVE;
+    size_t size = described->size, count = reserves ? size / GRANULE : 0;
+    size_t frames_at = (size_t)round_up((int64_t)(sizeof(Allocation) + count), sizeof(uint64_t));
+    Allocation *made = alloc_zeroed(1, frames_at + count * sizeof(uint64_t));
+    void *seen = described->data;
+    Region *region = NULL;
+    if (made != NULL && checking) {
+        region =
+            check_adopt(reserves ? REGION_RESERVED : REGION_PHYSICAL, size, described->data, &seen);
+    }
+    if (made == NULL || (checking && region == NULL)) {
+        alloc_free(made);
+        pages_release(described->data, size);
+        return allocation_refuse_for_host(size);
+    }
+    *made = *described;
+    object_init(&made->object, free_virtual);
+    made->address = (uintptr_t)seen;
+    made->region = region;
+    if (reserves) {
+        made->frames = (uint64_t *)((char *)made + frames_at);
+    } else {
+        made->first_frame = atomic_fetch_add(&next_frame, size / GRANULE);
+    }
+    if (checking && made->is_imported) {
+        check_imported(region);
+    }
+    TRY(allocation_publish(made));
+    *address = seen;
+    return ACL_SUCCESS;
 }
 
 Status virtual_create(Maker maker, size_t size, int device, aclrtContext owner, void **address) {
     size = size <= PTRDIFF_MAX ? granules_in(size) * GRANULE : size;
     TRY(allocation_require_room(maker, size, device));
-    bool reserves = maker == MADE_BY_RESERVE;
-    char *data = reserves ? pages_reserve(size) : pages_shared(size);
+    char *data = maker == MADE_BY_RESERVE ? pages_reserve(size) : pages_shared(size);
     if (data == NULL) {
         return allocation_refuse_for_host(size);
     }
-    Allocation *made = alloc_zeroed(1, sizeof *made + (reserves ? size / GRANULE : 0));
-    void *seen = data;
-    if (made != NULL && checking) {
-        made->region = check_adopt(reserves ? REGION_RESERVED : REGION_PHYSICAL, size, data, &seen);
+    return publish(
+        &(Allocation){.size = size, .data = data, .maker = maker, .device = device, .owner = owner},
+        address);
+}
+
+Status virtual_import(int descriptor, size_t size, int device, aclrtContext owner, void **handle) {
+    size = size / GRANULE * GRANULE;
+    char *data = size > 0 ? pages_reserve(size) : NULL;
+    if (data == NULL) {
+        return allocation_refuse_for_host(size);
     }
-    if (made == NULL || (checking && made->region == NULL)) {
-        alloc_free(made);
+    if (shared_file_map(descriptor, 0, size, data) == NULL) {
         pages_release(data, size);
         return allocation_refuse_for_host(size);
     }
-    object_init(&made->object, free_virtual);
-    made->address = (uintptr_t)seen;
-    made->size = size;
-    made->data = data;
-    made->maker = maker;
-    made->device = device;
-    made->owner = owner;
-    TRY(allocation_publish(made));
-    *address = seen;
-    return ACL_SUCCESS;
+    return publish(&(Allocation){.size = size,
+                                 .data = data,
+                                 .maker = MADE_BY_PHYSICAL,
+                                 .device = device,
+                                 .owner = owner,
+                                 .is_imported = true},
+                   handle);
 }
 
 static Status find_granule(void *address, Allocation **reservation, size_t *granule) {
@@ -100,6 +138,9 @@ static Status map(void *address, size_t size, size_t offset, void *handle) {
     }
     memset(&reservation->granules[first], GRANULE_LATER, count);
     reservation->granules[first] = GRANULE_FIRST;
+    for (size_t i = 0; i < count; i++) {
+        reservation->frames[first + i] = physical->first_frame + offset / GRANULE + i;
+    }
     reservation->mapped_devices |= (uint64_t)1 << physical->device;
     if (checking) {
         check_mapped(reservation->region, first * GRANULE, count * GRANULE, physical->region);
@@ -129,6 +170,7 @@ static Status unmap(void *address) {
     /* Queued work may need the pages. They then go with the next mapping, or the reservation. */
     if (atomic_load(&reservation->object.references) == 1) {
         pages_vacate(reservation->data + first * GRANULE, count * GRANULE);
+        memset(&reservation->frames[first], 0, count * sizeof *reservation->frames);
     }
     return ACL_SUCCESS;
 }
@@ -148,4 +190,62 @@ Status virtual_unmap(void *address) {
         check_bad_free((uintptr_t)address);
     }
     return status;
+}
+
+/* Sharing */
+
+Status virtual_acquire_physical(void *handle, Allocation **physical) {
+    allocations_lock();
+    *physical = allocation_find((uintptr_t)handle);
+    Status status = check_physical(*physical, handle, 0, 0);
+    if (status == ACL_SUCCESS) {
+        object_retain(&(*physical)->object);
+    }
+    allocations_unlock();
+    return status;
+}
+
+/* Wherever `physical` is behind the reservation, shows the same part of `pages` instead. */
+static bool show_instead(const Allocation *reservation, const Allocation *physical, char *pages) {
+    bool is_done = true;
+    for (size_t granule = 0; granule < reservation->size / GRANULE; granule++) {
+        uint64_t frame = reservation->frames[granule] - physical->first_frame;
+        if (frame < physical->size / GRANULE) {
+            is_done &= pages_alias(reservation->data + granule * GRANULE, pages + frame * GRANULE,
+                                   GRANULE);
+            if (checking) {
+                check_shared(reservation->region, granule * GRANULE);
+            }
+        }
+    }
+    return is_done;
+}
+
+static bool show_everywhere(const Allocation *physical, char *pages) {
+    bool is_done = true;
+    for (Link *link = allocations_first(); link != NULL; link = link->next) {
+        const Allocation *allocation = CONTAINER_OF(link, Allocation, link);
+        if (allocation->maker == MADE_BY_RESERVE) {
+            is_done &= show_instead(allocation, physical, pages);
+        }
+    }
+    return is_done;
+}
+
+bool virtual_back_with_file(const Allocation *physical, int descriptor) {
+    char *pages = shared_file_map(descriptor, 0, physical->size, NULL);
+    if (pages == NULL) {
+        return false;
+    }
+    allocations_lock();
+    bool is_done =
+        show_everywhere(physical, pages) && pages_alias(physical->data, pages, physical->size);
+    if (!is_done) {
+        show_everywhere(physical, physical->data);
+    } else if (checking) {
+        check_shared(physical->region, 0);
+    }
+    allocations_unlock();
+    munmap(pages, physical->size);
+    return is_done;
 }

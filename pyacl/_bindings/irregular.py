@@ -90,6 +90,35 @@ def aclrtMemGetAllocationGranularity(deviceId: int, option: int) -> int:
     return int(size[0])
 
 
+def aclrtIpcMemGetExportKey(devPtr: int, size: int, flags: int) -> str:
+    """Exports `size` bytes of device memory, and gives the key for aclrtIpcMemImportByKey."""
+    devPtr, size = integer("devPtr", "size_t", devPtr), integer("size", "size_t", size)
+    key, flags = ffi.new("char[65]"), integer("flags", "uint64_t", flags)
+    if status := lib.aclrtIpcMemGetExportKey(devPtr, size, key, len(key), flags):
+        raise failure(status)
+    return read_text(key) or ""
+
+
+def aclrtIpcGetEventHandle(event: int) -> bytes:
+    """Exports an event that was created with ACL_EVENT_IPC, for aclrtIpcOpenEventHandle."""
+    event, handle = integer("event", "size_t", event), ffi.new("aclrtIpcEventHandle *")
+    if status := lib.aclrtIpcGetEventHandle(event, int(ffi.cast("uintptr_t", handle))):
+        raise failure(status)
+    return bytes(ffi.buffer(handle))
+
+
+def aclrtIpcOpenEventHandle(handle: bytes) -> int:
+    """The event that another process exported, for aclrtDestroyEvent to end."""
+    size, event = ffi.sizeof("aclrtIpcEventHandle"), ffi.new("uintptr_t *")
+    if not isinstance(handle, bytes):
+        raise TypeError(f"handle must be bytes, not {type(handle).__name__}")
+    if len(handle) != size:
+        raise ValueError(f"handle has {len(handle)} bytes; pass all {size} of an exported event's")
+    if status := lib.aclrtIpcOpenEventHandle([handle], event):
+        raise failure(status)
+    return int(event[0])
+
+
 def aclmdlRICaptureThreadExchangeMode(mode: int) -> int:
     """Sets this thread's capture mode, and gives the previous one."""
     swapped = ffi.new("int *", integer("mode", "int", mode))

@@ -9,13 +9,17 @@ enum { HINT_FLAGS = 15 };
 static Status create(const char *call, aclrtEvent *event, uint32_t flag) {
     TRY(enter_runtime_call(call));
     REQUIRE(event);
+    if (flag == ACL_EVENT_IPC) {
+        return event_create(EVENT_SHAREABLE, event);
+    }
     if (flag > HINT_FLAGS) {
         return FAIL(ACL_ERROR_API_NOT_SUPPORT,
-                    "flag is %#x, but pyacl does not support external or shared events; pass flags "
-                    "such as ACL_EVENT_SYNC",
+                    "flag is %#x, but pyacl does not support external events; pass flags such as "
+                    "ACL_EVENT_SYNC, or ACL_EVENT_IPC alone",
                     flag);
     }
-    return event_create(flag == ACL_EVENT_CAPTURE_STREAM_PROGRESS, event);
+    return event_create(flag == ACL_EVENT_CAPTURE_STREAM_PROGRESS ? EVENT_ONLY_TRACKS : EVENT_PLAIN,
+                        event);
 }
 
 aclError aclrtCreateEvent(aclrtEvent *event) {

@@ -7,6 +7,7 @@ sources += files(
   'init.c',
   'log.c',
   'memory.c',
+  'sharing.c',
   'stream.c',
   'transfer.c',
   'unsupported.c',

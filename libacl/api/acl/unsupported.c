@@ -17,7 +17,6 @@ static const char COLLECTIVES[] = "HCCL collectives; use one process, or gloo on
 static const char BINARIES[] = "device kernel binaries";
 static const char DUMPS[] = "operator dumps";
 static const char OVERFLOW_STATUS[] = "the overflow status; look for infinities in the results";
-static const char SHARING[] = "sharing device memory between processes";
 static const char PROFILING[] = "the device profiler";
 static const char UPDATES[] = "updating the tasks of a graph; capture a new one";
 static const char CONDITIONS[] = "conditional nodes in a graph";
@@ -51,10 +50,6 @@ UNSUPPORTED(aclmdlRIAddCondTask, CONDITIONS)
 UNSUPPORTED(aclmdlRICaptureToModelRIBegin, CONDITIONS)
 UNSUPPORTED(aclmdlRIDebugPrint, PRINTING)
 UNSUPPORTED(aclmdlRIDebugJsonPrint, PRINTING)
-UNSUPPORTED(aclrtDeviceGetBareTgid, SHARING)
-UNSUPPORTED(aclrtMemExportToShareableHandle, SHARING)
-UNSUPPORTED(aclrtMemImportFromShareableHandle, SHARING)
-UNSUPPORTED(aclrtMemSetPidToShareableHandle, SHARING)
 UNSUPPORTED(MsprofGetHashId, PROFILING)
 UNSUPPORTED(MsprofRegisterCallback, PROFILING)
 UNSUPPORTED(MsprofReportAdditionalInfo, PROFILING)

@@ -148,7 +148,10 @@ void check_mapped(Region *reservation, size_t offset, size_t size, Region *physi
     LOCK_CHECKER();
     for (size_t at = offset; at < offset + size; at += PIECE_BYTES) {
         reservation->pieces[at / PIECE_BYTES].state = MAPPED;
+        reservation->pieces[at / PIECE_BYTES].is_shared = physical->is_shared;
     }
+    reservation->is_shared |= physical->is_shared;
+    reservation->is_excused |= physical->is_imported;
     Footprint bytes = footprint_of_bytes(reservation->subject.address + offset, size);
     written_set(reservation, &bytes, physical->was_mapped);
     physical->was_mapped = true;
@@ -160,9 +163,29 @@ void check_unmapped(Region *reservation, size_t offset, size_t size) {
     LOCK_CHECKER();
     end_use(reservation, caller, reservation->subject.address + offset, size);
     for (size_t at = offset; at < offset + size; at += PIECE_BYTES) {
-        reservation->pieces[at / PIECE_BYTES] = (Piece){UNMAPPED, caller};
+        reservation->pieces[at / PIECE_BYTES] = (Piece){UNMAPPED, .unmapped = caller};
     }
     protection_restore();
+}
+
+void check_shared(Region *region, size_t offset) {
+    LOCK_CHECKER();
+    region->is_shared = true;
+    if (region->pieces != NULL) {
+        region->pieces[offset / PIECE_BYTES].is_shared = true;
+    }
+    protection_restore(); /* an opened piece shows the old pages */
+}
+
+void check_imported(Region *region) {
+    LOCK_CHECKER();
+    region->is_shared = region->is_imported = region->is_excused = true;
+}
+
+bool check_back_with_file(Region *region, int descriptor, size_t offset) {
+    LOCK_CHECKER();
+    region->is_shared = true;
+    return double_map_back_with_file(&region->map, descriptor, offset);
 }
 
 static void excuse(Region *region) {

@@ -2,6 +2,7 @@
 #include "check/memory/double_map.h"
 
 #include "base/pages.h"
+#include "base/shared_file.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -71,8 +72,8 @@ bool double_map_create(DoubleMap *map, size_t size) {
     }
     if (chunk != NULL) {
         size_t start = chunk->used + page_size;
-        *map =
-            (DoubleMap){chunk, chunk->program + start, chunk->library + start, page_ceiling(size)};
+        *map = (DoubleMap){chunk, chunk->program + start, chunk->library + start,
+                           .size = page_ceiling(size)};
         chunk->used += guarded;
     }
     return chunk != NULL;
@@ -94,7 +95,28 @@ void double_maps_start_anew(void) {
     current = NULL;
 }
 
+bool double_map_back_with_file(DoubleMap *map, int descriptor, size_t offset) {
+    /* The chunk keeps the old pages until they are removed, through a mapping of their own. */
+    void *old = mremap(map->library, 0, map->size, MREMAP_MAYMOVE);
+    if (old == MAP_FAILED) {
+        return false;
+    }
+    map->has_file = mmap(map->program, map->size, PROT_NONE, MAP_SHARED | MAP_FIXED, descriptor,
+                         (off_t)offset) != MAP_FAILED &&
+                    shared_file_map(descriptor, offset, map->size, map->library) != NULL;
+    if (map->has_file) {
+        madvise(old, map->size, MADV_REMOVE);
+    }
+    munmap(old, map->size);
+    return map->has_file;
+}
+
 void double_map_empty(const DoubleMap *map) {
+    if (map->has_file) { /* whose bytes other processes may still have */
+        pages_vacate(map->program, map->size);
+        pages_vacate(map->library, map->size);
+        return;
+    }
     madvise(map->library - page_size, map->size + 2 * page_size, MADV_REMOVE);
 }
 

@@ -8,6 +8,7 @@ typedef struct DoubleMap {
     struct Chunk *chunk;
     char *program, *library;
     size_t size; /* whole pages */
+    bool has_file;
 } DoubleMap;
 
 extern size_t page_size;
@@ -28,6 +29,9 @@ bool double_map_protect(const DoubleMap *map, void *start, size_t size, int prot
 
 /* In a forked child, whose earlier maps are still shared with its parent. */
 void double_maps_start_anew(void);
+
+/* Shows a part of a shared file in both views. On failure the library's is as it was. */
+bool double_map_back_with_file(DoubleMap *map, int descriptor, size_t offset);
 
 /* Frees the pages and keeps the addresses. */
 void double_map_empty(const DoubleMap *map);

@@ -45,6 +45,19 @@ void regions_visit(RegionVisitor *visit) {
     twalk_r(tree, visit_node, (void *)&visit);
 }
 
+bool region_is_shared(const Region *region, uintptr_t low, uintptr_t high) {
+    if (!region->is_shared || region->pieces == NULL) {
+        return region->is_shared;
+    }
+    uintptr_t start = region->subject.address;
+    for (size_t i = (low - start) / PIECE_BYTES; i * PIECE_BYTES < high - start; i++) {
+        if (region->pieces[i].is_shared) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Wrong addresses */
 
 static const Piece *first_hole(const Region *region, int64_t first, int64_t end) {

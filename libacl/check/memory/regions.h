@@ -11,6 +11,7 @@ typedef enum MappingState { NEVER_MAPPED, MAPPED, UNMAPPED } MappingState;
 typedef struct Piece {
     MappingState state;
     Caller unmapped;
+    bool is_shared;
 } Piece;
 
 enum { PIECE_BYTES = 2 << 20 };
@@ -22,7 +23,9 @@ struct Region {
     DoubleMap map;   /* of device and pinned memory */
     bool is_excused; /* no leak: a pool's, or the parent process's */
     bool was_mapped; /* physical memory, which may then hold values */
-    bool is_dirty;   /* its protection is lifted or outdated, until protection_restore */
+    bool is_shared;  /* of a reservation: some piece is, or was */
+    bool is_imported;
+    bool is_dirty; /* its protection is lifted or outdated, until protection_restore */
     uintptr_t dirty_low, dirty_high; /* the part of pinned memory that this concerns */
     uint8_t *pages;    /* a state for each: see written.c, or for pinned memory protection.c */
     uint64_t **bits;   /* see written.c */
@@ -55,6 +58,9 @@ static inline bool region_is(const Region *region, RegionKind kind) {
 static inline bool region_is_device_memory(const Region *region) {
     return region_is(region, REGION_DEVICE) || region_is(region, REGION_RESERVED);
 }
+
+/* Whether another process may write to some of [low, high), which lies in the region. */
+bool region_is_shared(const Region *region, uintptr_t low, uintptr_t high);
 
 /* Reports `touch` of [low, high) if those bytes are not all the region's to use now. */
 bool region_report_stray(const Region *region, Touch touch, uintptr_t low, uintptr_t high);

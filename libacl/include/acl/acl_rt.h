@@ -19,11 +19,12 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* Event flags. Any value up to 15 is a hint, except that ACL_EVENT_CAPTURE_STREAM_PROGRESS alone is
- * for allocators: queries of such an event report no fault. Larger values ask for an event that is
- * ordered in another way, and give ACL_ERROR_API_NOT_SUPPORT. */
+ * for allocators: queries of such an event report no fault. ACL_EVENT_IPC alone is for
+ * aclrtIpcGetEventHandle. Other values give ACL_ERROR_API_NOT_SUPPORT. */
 #define ACL_EVENT_SYNC 1
 #define ACL_EVENT_CAPTURE_STREAM_PROGRESS 2 /* pyacl's own number */
 #define ACL_EVENT_TIME_LINE 8
+#define ACL_EVENT_IPC 0x40
 
 /* Stream flags, which change nothing on a CPU. */
 #define ACL_STREAM_FAST_LAUNCH 1

@@ -77,4 +77,6 @@ aclError aclrtUnmapMem(void *virPtr);
 }
 #endif
 
+#include "acl/acl_rt_sharing.h"
+
 #endif

@@ -59,6 +59,14 @@ def test_training_is_clean_behind_the_wheels_queue_on_expandable_segments(tmp_pa
     assert (result.returncode, findings) == (0, []), result.stdout + result.stderr
 
 
+@pytest.mark.parametrize(("queue", "expandable"), [("1", False), ("0", True)])
+def test_tensors_and_events_pass_between_processes(tmp_path, queue, expandable):
+    allocator = f"expandable_segments:{expandable}"
+    settings = {"TASK_QUEUE_ENABLE": queue, "PYTORCH_NPU_ALLOC_CONF": allocator}
+    result, findings = checked(tmp_path, HERE / "pass_tensors.py", **settings)
+    assert (result.returncode, result.stdout, findings) == (0, f"{expandable}\n", []), result.stderr
+
+
 @pytest.mark.parametrize("queue", ["0", "1"])
 def test_a_side_stream_that_does_not_wait_is_reported_with_its_lines(tmp_path, queue):
     script = tmp_path / "side.py"

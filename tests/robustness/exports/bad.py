@@ -3,6 +3,7 @@
 import struct
 from dataclasses import dataclass
 
+from pyacl import api
 from robustness.exports.declared import ENUMS, base_type, form_of, is_among, lookup
 from robustness.exports.valid import properties
 from robustness.exports.world import BYTES, GRANULE, HANDLES, destroyed, freed_memory
@@ -90,6 +91,18 @@ def _starts(*others):
     return starts
 
 
+def _keys(world, _, valid):
+    yield from (Bad(*pair) for pair in _UNKNOWN_NAMES)
+    yield from (valid[:-1], valid + "0", destroyed(world.key(), api.aclrtIpcMemClose))
+
+
+def _event_handles(world, *_):
+    event = world.shareable_event()
+    stale = api.aclrtIpcGetEventHandle(event)
+    api.aclrtDestroyEvent(event)
+    yield from (Bad(bytes(64), '""'), Bad(b"x" * 64, "xxx"), Bad(stale, stale[:20].decode()))
+
+
 _OVERFLOWING = Bad([2**40, 2**40], str(2**40))
 _UNKNOWN_NAMES = (("No such", "No such"), ("", '""'), ("x" * 9999, "xxx"), (NOT_TEXT, "%s%n"))
 
@@ -97,6 +110,17 @@ _UNKNOWN_NAMES = (("No such", "No such"), ("", '""'), ("x" * 9999, "xxx"), (NOT_
 # valid argument that yields them. Null is tried besides, unless MAY_BE_NULL says otherwise.
 BAD = {
     "aclrtCreateEvent*.flag": (16, 32, 2**31),
+    # Sharing
+    "*Export*.flags": (2, 2**31, *HUGE),
+    "aclrtIpcMemImportByKey.flags aclrtMemHandleType": (),
+    "aclrtIpcMemGetExportKey.key aclrtIpcGetEventHandle.handle": (),
+    "aclrtIpcMemGetExportKey.size": [0, *(Bad(n, "covers", names="devPtr") for n in HUGE)],
+    "*.key": _keys,
+    "*.len": (0, 8),
+    "*.shareableHandle": lambda _, __, valid: (0, valid ^ 1),
+    "*.pid": (Bad([1, 0], "0"), Bad([1, -5], "-5")),
+    "*.pidNum": (0, *HUGE),
+    "aclrtIpcEventHandle": _event_handles,
     # Nothing is wrong with any value of these, as their headers say.
     "aclCANNPackageName aclopEngineType aclopCompileType aclrtMemGranularityOptions": (),
     "*.drop *.notice *.threadName": (),

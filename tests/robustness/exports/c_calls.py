@@ -37,7 +37,8 @@ NEED_NO_CONTEXT = """
     aclrtSetStreamFailureMode aclrtStreamGetId aclrtDestroyEvent aclrtSynchronizeEvent*
     aclrtQueryEvent* aclrtEventElapsedTime aclrt*Report aclmdlRICaptureGetInfo aclmdlRIGetId
     aclmdlRIDestroy aclmdlRICaptureEnd *GetWorkspaceSize pyaclPlanOperator pyaclMarkPoolBlock
-    pyaclPeekStream
+    pyaclPeekStream aclrtDeviceGetBareTgid aclrtIpcGetEventHandle aclrtIpcMemGetExportKey
+    aclrtIpcMemSetImportPid aclrtIpcMemClose aclrtMem*ToShareableHandle
 """
 
 

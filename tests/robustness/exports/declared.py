@@ -30,6 +30,10 @@ FUNCTIONS = {
 LIBRARY = ctypes.CDLL(str(LIB / "libascendcl.so"))
 
 
+class _EventHandle(ctypes.Structure):
+    _fields_ = (("words", ctypes.c_uint64 * (api.ACL_IPC_EVENT_HANDLE_SIZE // 8)),)
+
+
 def base_type(c_type):
     return re.sub(r"\bconst\b|[ *]", "", c_type)
 
@@ -48,6 +52,8 @@ def _ctype(c_type, stars_removed=0):
     value, stars = _TYPES.resolve(c_type)
     if stars > stars_removed or value.is_handle or value == STRING:
         return ctypes.c_uint64
+    if value.python == "bytes":
+        return _EventHandle
     return getattr(ctypes, "c_" + re.sub(r"(?<=\d)_t", "", value.lowered))
 
 
@@ -80,6 +86,8 @@ class Caller:
 
     def lower(self, value, c_type):
         """None is null. A str, a list or a bytearray is put in host memory."""
+        if c_type.strip() == "aclrtIpcEventHandle":
+            return _EventHandle.from_buffer_copy(value or bytes(ctypes.sizeof(_EventHandle)))
         if isinstance(value, str):
             value = bytearray(value.encode(errors="surrogateescape") + b"\0")
         if isinstance(value, bytearray):

@@ -129,6 +129,12 @@ class World:
         api.aclrtSynchronizeEvent(event)
         return event
 
+    def shareable_event(self):
+        return api.aclrtCreateEventWithFlag(api.ACL_EVENT_IPC)
+
+    def key(self):
+        return api.aclrtIpcMemGetExportKey(self.memory(), BYTES, 0)
+
     def graph(self):
         address, stream = self.memory(), api.aclrtCreateStream()
         api.aclmdlRICaptureBegin(stream, api.ACL_MODEL_RI_CAPTURE_MODE_RELAXED)
