@@ -1,4 +1,5 @@
 subdir('acl')
 subdir('aclnn')
 subdir('aclop')
+subdir('hccl')
 subdir('pyacl')

@@ -13,4 +13,5 @@ sources += files(
 )
 subdir('aclnn')
 subdir('aclop')
+subdir('collectives')
 subdir('custom')

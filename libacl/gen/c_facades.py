@@ -14,8 +14,9 @@ HEADERS_OF = {
     "cust_opapi": ["aclnn_add_custom.h"],
     "acl_op_compiler": ["acl/acl_op_compiler.h"],
     "ascend_hal": ["driver/ascend_hal.h"],
+    "hccl": ["hccl/*"],
+    "hcomm": ["hccl/hccl_group.h"],
     # PyTorch needs these to exist. What it looks up in them, it finds in libascendcl.so.
-    "hccl": [],
     "ge_runner": [],
     "graph": [],
     "acl_tdt_channel": [],

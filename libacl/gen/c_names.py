@@ -2,14 +2,14 @@
 
 import re
 
-from prototypes import Function, read_functions
+from prototypes import STATUS_TYPES, Function, read_functions
 
-_STATUS = re.compile(r"^#define (ACL\w*_(?:ERROR|ERR|SUCCESS)(?:_\w+)?) (\d+)\b", re.MULTILINE)
+_STATUS = re.compile(r"\b(ACL\w*_(?:ERROR|ERR|SUCCESS)(?:_\w+)?|HCCL_E_\w+) (?:= )?(\d+)\b")
 
 
 def _can_fail(function: Function) -> bool:
     """pyacl's own functions are left out: on a chip, a program has no error path for them."""
-    reports = function.result.strip() in ("aclError", "aclnnStatus") or "Create" in function.name
+    reports = function.result.strip() in STATUS_TYPES or "Create" in function.name
     return reports and not function.name.startswith("pyacl")
 
 

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+STATUS_TYPES = ("aclError", "aclnnStatus", "HcclResult")
+
 
 @dataclass(frozen=True)
 class Parameter:

@@ -4,11 +4,18 @@ import keyword
 import re
 from dataclasses import dataclass, field
 
-from prototypes import Function, Parameter
+from prototypes import STATUS_TYPES, Function, Parameter
 from python_types import STRING, Types, Value
 
-# Written by hand in pyacl/_bindings/irregular.py.
+# Written by hand in pyacl/_bindings/irregular.py, and irregular_hccl.py.
 IRREGULAR = (
+    "HcclBatchSendRecv",
+    "HcclCommInitAll",
+    "HcclCommInitRootInfo",
+    "HcclCommInitRootInfoConfig",
+    "HcclCreateSubCommConfig",
+    "HcclGetCommName",
+    "HcclGetRootInfo",
     "aclCreateScalar",
     "aclGetCompileopt",
     "aclGetRecentErrMsg",
@@ -42,6 +49,7 @@ _WORDS = ("uintptr_t", "uint64_t")
 # Only that file lets a signal end a wait, so these calls' 32-bit inputs are made into words.
 _WAITS = re.compile(r"aclrt(Synchronize\w+|ProcessReport|ResetDevice)|pyaclFinishAtExit")
 
+_PER_RANK = re.compile(r"(send|recv)(Counts|Displs)")
 _LENGTH_AFTER = re.compile(r"size|\w+Num")
 _LENGTH_BEFORE = re.compile(r"num[A-Z]\w*")
 
@@ -59,6 +67,7 @@ from operator import index as _index
 
 from pyacl._bindings import marshal as _c
 from pyacl._bindings.error import AclError as AclError
+from pyacl._bindings.irregular_hccl import per_rank as _per_rank
 from pyacl._bindings.library import addresses as _addresses, failure as _failure
 from pyacl._bindings.library import ffi as _ffi, lib as _lib
 from pyacl._bindings.words import call as _call_words
@@ -155,6 +164,10 @@ class _Wrapper:
             self.arguments.append(f"{name}_.address")
             if writes and call.endswith("Async"):
                 self.afterwards.append(f"{name}_.keep_for(stream)")
+        elif _PER_RANK.fullmatch(name):
+            self.signature.append(f"{name}: _Sequence[int] | None")
+            self.setup.append(f"{name}_ = _per_rank({name!r}, {name}, comm)")
+            self.arguments.append(f"int(_ffi.cast('uintptr_t', {name}_))")
         elif value == STRING:
             self.signature.append(f"{name}: _c.Text")
             self.arguments.append(f"_c.string({name!r}, {name})")
@@ -172,7 +185,7 @@ class _Wrapper:
         c_type = self.function.result.strip()
         if c_type == "void":
             return []
-        if c_type in ("aclError", "aclnnStatus"):
+        if c_type in STATUS_TYPES:
             return ["if result_:", "    raise _failure(result_)"]
         value, stars = self.types.resolve(c_type)
         if stars:
@@ -190,7 +203,7 @@ class _Wrapper:
 
     def _takes_only_words(self) -> bool:
         return (
-            self.function.result.strip() in ("aclError", "aclnnStatus")
+            self.function.result.strip() in STATUS_TYPES
             and self.word_count == len(self.function.parameters) <= MAX_WORDS
             and len(self.outputs) <= MAX_WORD_OUTPUTS
         )
@@ -238,7 +251,10 @@ def declarations(functions: list[Function], types: Types) -> str:
 
 
 def api_module(functions: list[Function], types: Types, constants: dict[str, str]) -> str:
-    imports = [f"from pyacl._bindings.irregular import {name} as {name}" for name in IRREGULAR]
+    imports = [
+        f"from pyacl._bindings.irregular{'_hccl' * name.startswith('Hccl')} import {name} as {name}"
+        for name in IRREGULAR
+    ]
     parts = [_PREAMBLE + "\n".join(imports)]
     parts.append("\n".join(f"{name} = {value}" for name, value in constants.items()))
     for function in functions:

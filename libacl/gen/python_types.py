@@ -62,6 +62,9 @@ class Types:
             if size in sizes
         }
         values |= {name: Value(name, "bytes") for name in self.opaque}
+        # A union of one number is passed as that number.
+        unions = re.findall(r"typedef union \w+ \{\s*(\w+) \w+;\s*\} (\w+);", text)
+        values |= {name: values[member] for member, name in unions}
         self._values = values
         self._aliases = {new: old for old, new in re.findall(r"typedef (\w+) (\w+);", text)}
 

@@ -15,6 +15,7 @@ static struct {
     pthread_t threads[MAX_THREADS];
     int started;
     atomic_bool stopping;
+    atomic_int share; /* of the threads, counting the caller; 0 for all */
 
     ParallelBody *body;
     void *context;
@@ -31,7 +32,7 @@ static struct {
 static void start_afresh(void) {
     pthread_mutex_init(&pool.owner, NULL);
     pool.started = 0;
-    pool.sleepers = 0;
+    pool.share = pool.sleepers = 0;
     pool.attendance = 0;
     pool.stopping = pool.owner_asleep = false;
 }
@@ -40,9 +41,14 @@ __attribute__((constructor)) static void start_afresh_after_fork(void) {
     pthread_atfork(NULL, NULL, start_afresh);
 }
 
+static int threads_in_use(void) {
+    int share = atomic_load_explicit(&pool.share, memory_order_relaxed);
+    return share != 0 ? share : settings()->threads;
+}
+
 /* Pieces shrink as the range runs out, so a thread that arrives late still evens out the end. */
 static void take_pieces(int worker) {
-    int64_t shares = 2 * (int64_t)settings()->threads;
+    int64_t shares = 2 * (int64_t)threads_in_use();
     int64_t begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
     while (begin < pool.count) {
         int64_t left = pool.count - begin;
@@ -87,8 +93,21 @@ static void *work(void *number) {
     }
 }
 
-static void start_missing_threads(void) {
-    while (pool.started < settings()->threads - 1 &&
+static void stop_threads(void) {
+    atomic_store(&pool.stopping, true);
+    atomic_fetch_add(&pool.loops_posted, 1);
+    futex_wake(&pool.loops_posted, MAX_THREADS);
+    for (; pool.started > 0; pool.started--) {
+        thread_join(pool.threads[pool.started - 1]);
+    }
+    atomic_store(&pool.stopping, false);
+}
+
+static void adjust_threads(void) {
+    if (pool.started >= threads_in_use()) {
+        stop_threads();
+    }
+    while (pool.started < threads_in_use() - 1 &&
            thread_start(&pool.threads[pool.started], "pyacl-pool", work,
                         (void *)(intptr_t)(pool.started + 1)) == ACL_SUCCESS) {
         pool.started++;
@@ -113,13 +132,13 @@ static void wait_for_workers(void) {
 
 void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *context) {
     grain = max_i64(grain, 1);
-    if (count <= grain || settings()->threads == 1 || pthread_mutex_trylock(&pool.owner) != 0) {
+    if (count <= grain || threads_in_use() == 1 || pthread_mutex_trylock(&pool.owner) != 0) {
         if (count > 0) {
             body(context, 0, count, 0);
         }
         return;
     }
-    start_missing_threads();
+    adjust_threads();
     pool.body = body;
     pool.context = context;
     pool.count = count;
@@ -137,14 +156,13 @@ void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *contex
     pthread_mutex_unlock(&pool.owner);
 }
 
+void pool_share_cores(int processes) {
+    bool uses_all = processes == 1 || settings()->has_chosen_threads;
+    pool.share = uses_all ? 0 : (int)max_i64(settings()->threads / processes, 1);
+}
+
 void pool_stop(void) {
     pthread_mutex_lock(&pool.owner);
-    atomic_store(&pool.stopping, true);
-    atomic_fetch_add(&pool.loops_posted, 1);
-    futex_wake(&pool.loops_posted, MAX_THREADS);
-    for (; pool.started > 0; pool.started--) {
-        thread_join(pool.threads[pool.started - 1]);
-    }
-    atomic_store(&pool.stopping, false);
+    stop_threads();
     pthread_mutex_unlock(&pool.owner);
 }

@@ -12,5 +12,9 @@ typedef void ParallelBody(void *context, int64_t begin, int64_t end, int worker)
  * It cannot fail: with no thread to be had, or inside another loop, the caller does everything. */
 void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *context);
 
+/* So many processes compute on this host. Loops then use only their share of the threads, unless
+ * the user chose how many. */
+void pool_share_cores(int processes);
+
 /* Joins the threads. The next parallel_for starts them again. */
 void pool_stop(void);

@@ -39,10 +39,11 @@ Status device_require_any(void) {
 Status device_require(int32_t device, const char *argument) {
     TRY(device_require_any());
     if (device < 0 || device >= settings()->device_count) {
-        return FAIL(ACL_ERROR_RT_INVALID_DEVICEID,
-                    "%s is %d, but the devices are 0 to %d; PYACL_DEVICE_COUNT sets how many there "
-                    "are",
-                    argument, device, settings()->device_count - 1);
+        return FAIL(
+            ACL_ERROR_RT_INVALID_DEVICEID,
+            "%s is %d, but the devices are 0 to %d; make more with pyacl run --devices N, or "
+            "PYACL_DEVICE_COUNT",
+            argument, device, settings()->device_count - 1);
     }
     return ACL_SUCCESS;
 }

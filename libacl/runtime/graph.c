@@ -5,6 +5,7 @@
 #include "runtime/allocation.h"
 #include "runtime/context.h"
 #include "runtime/resolve.h"
+#include "runtime/sequence.h"
 #include "tools/trace.h"
 
 /* What running any task costs, in the bytes that would take as long. */
@@ -70,6 +71,7 @@ Status graph_append(Graph *graph, Node node) {
     if (node.kind == NODE_WORK) {
         graph->cost = saturating_add(graph->cost, saturating_add(node.task->cost, TASK_COST));
         graph->may_block |= node.task->may_block;
+        graph->has_joint_tasks |= node.task->is_joint;
     }
     return ACL_SUCCESS;
 }
@@ -164,6 +166,26 @@ static void tell_checker(Graph *graph, Timeline *timeline) {
     }
 }
 
+static const JointTask *joint_task_of(const Node *node) {
+    return node->kind == NODE_WORK && node->task->is_joint ? (const JointTask *)node->task : NULL;
+}
+
+/* The whole replay takes the place of its joint tasks in their sequences. */
+static Status push_joint(Stream *stream, Replay *replay) {
+    const Node *nodes = replay->graph->nodes, *end = nodes + replay->graph->count;
+    for (const Node *node = nodes; node < end; node++) {
+        TRY(joint_task_of(node) != NULL ? sequences_await(joint_task_of(node), stream)
+                                        : ACL_SUCCESS);
+    }
+    TRY(queue_push(&stream->queue, &replay->task));
+    for (const Node *node = nodes; node < end; node++) {
+        if (joint_task_of(node) != NULL) {
+            sequences_extend(joint_task_of(node), stream);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status graph_replay(aclmdlRI handle, aclrtStream stream_handle) {
     TRACE_CALL();
     LOCK_RUNTIME();
@@ -196,7 +218,8 @@ Status graph_replay(aclmdlRI handle, aclrtStream stream_handle) {
     if (checking && graph->count > 0) {
         tell_checker(graph, stream->timeline);
     }
-    Status status = stream_push(stream, &replay->task);
+    Status status =
+        graph->has_joint_tasks ? push_joint(stream, replay) : stream_push(stream, &replay->task);
     if (status != ACL_SUCCESS) {
         dispose_replay(&replay->task);
     }

@@ -30,7 +30,7 @@ typedef struct Graph {
     Node *nodes;
     size_t count, capacity;
     int64_t cost;
-    bool may_block;
+    bool may_block, has_joint_tasks;
 
     uint64_t valid_at; /* allocations_losses when its memory was last found whole */
     Lock running;      /* replays share its workspaces, so they take turns */

@@ -18,6 +18,7 @@ sources += files(
   'prepared.c',
   'queue.c',
   'resolve.c',
+  'sequence.c',
   'shared_event.c',
   'shared_memory.c',
   'stack.c',

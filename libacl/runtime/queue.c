@@ -116,8 +116,15 @@ __attribute__((cold)) static Status run_traced(Queue *queue, Task *task) {
     return status;
 }
 
+__attribute__((cold)) static void leave_out(Task *task, const char *reason) {
+    if (task->is_joint) {
+        ((JointTask *)task)->abandon((JointTask *)task, reason);
+    }
+}
+
 static inline void perform(Queue *queue, Task *task) {
     if (queue->dropping != DROP_NONE && !task->orders_only && !task->is_compound) {
+        leave_out(task, "its stream's work was dropped");
         drop_task(queue, task);
         return;
     }
@@ -128,6 +135,8 @@ static inline void perform(Queue *queue, Task *task) {
         is_guarded ? invalid_bytes_admit(task->uses, task->use_count, &cause) : ACL_SUCCESS;
     if (status == ACL_SUCCESS) {
         status = tracing ? run_traced(queue, task) : task->run(task);
+    } else {
+        leave_out(task, recent_text());
     }
     if (status != ACL_SUCCESS) {
         fail_task(queue, task, status, cause);

@@ -3,8 +3,16 @@
 #include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/interrupt.h"
+#include "runtime/sequence.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
+
+static Status push_joint(Stream *stream, JointTask *task) {
+    TRY(sequences_await(task, stream));
+    TRY(queue_push(&stream->queue, &task->task));
+    sequences_extend(task, stream);
+    return ACL_SUCCESS;
+}
 
 Status stream_submit(aclrtStream handle, Task *task) {
     TRACE_CALL();
@@ -19,7 +27,7 @@ Status stream_submit(aclrtStream handle, Task *task) {
     if (task->accesses != NULL) {
         check_queued(stream->timeline, task->accesses);
     }
-    return stream_push(stream, task);
+    return task->is_joint ? push_joint(stream, (JointTask *)task) : stream_push(stream, task);
 }
 
 Status stream_run_if_idle(aclrtStream handle, Task *task, bool *ran) {

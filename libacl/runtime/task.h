@@ -37,11 +37,28 @@ struct Task {
     /* It waits for something or runs the user's code, so only the stream's own thread runs it. */
     bool may_block;
 
+    /* It begins a JointTask, and may block. */
+    bool is_joint;
+
     /* The runtime's own. */
-    bool is_compound; /* it hands other tasks to queue_perform, even to be dropped */
-    bool is_staged;   /* it holds a copy of its source, which is as large as half its cost */
+    bool is_compound : 1; /* it hands other tasks to queue_perform, even to be dropped */
+    bool is_staged : 1;   /* it holds a copy of its source, which is as large as half its cost */
     bool orders_only; /* an event or a callback, which happens even when work is being dropped */
     Task *next;
 };
 
 _Static_assert(sizeof(Task) <= 80, "GCC clears a larger one with `rep stos`, which slows a launch");
+
+typedef struct Sequence Sequence;
+
+/* A task that other devices take part in. */
+typedef struct JointTask {
+    Task task;
+
+    /* It runs after the earlier work of each of these: see sequence.h. */
+    Sequence **sequences;
+    size_t sequence_count;
+
+    /* Called under no lock, in the place of a `run` that is left out, to tell the others. */
+    void (*abandon)(struct JointTask *task, const char *reason);
+} JointTask;

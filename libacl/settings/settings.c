@@ -197,7 +197,9 @@ static Status filter_devices(Settings *read) {
         }
         text = text < variable.end ? skip_spaces(text + 1, variable.end) : text;
         ascending = ascending && id > previous;
-        visible += id < read->device_count;
+        if (ascending && id < read->device_count) {
+            read->installed_ids[visible++] = (int8_t)id;
+        }
         previous = id;
     }
     if (!ascending) {
@@ -217,6 +219,9 @@ static Status read_devices(Settings *read) {
     read->device_count = 1;
     TRY(read_count("PYACL_DEVICE_COUNT", MAX_DEVICES, &read->device_count));
     installed_devices = read->device_count;
+    for (int id = 0; id < read->device_count; id++) {
+        read->installed_ids[id] = (int8_t)id;
+    }
     TRY(read_device_memory(read->device_count, &read->device_memory));
     return filter_devices(read);
 }
@@ -228,6 +233,7 @@ static Status read_all(void) {
     Isa isa = ISA_GENERIC;
     TRY(read_isa(&isa));
     TRY(read_count("PYACL_NUM_THREADS", MAX_THREADS, &read.threads));
+    read.has_chosen_threads = is_set(read_variable("PYACL_NUM_THREADS"));
     read.threads = (int)min_i64(read.threads, machine_most_threads());
     TRY(read_name("PYACL_SOC", read.soc, sizeof read.soc));
     TRY(read_name("PYACL_MICROKERNEL", read.microkernel, sizeof read.microkernel));
@@ -261,8 +267,22 @@ Status settings_reload_devices(void) {
         current.device_count = read.device_count;
         memcpy(current.why_no_device, read.why_no_device, sizeof read.why_no_device);
     }
+    memcpy(current.installed_ids, read.installed_ids, sizeof read.installed_ids);
     current.device_memory = read.device_memory;
     return ACL_SUCCESS;
+}
+
+/* A chip has been seen to take 0 for the default. */
+static Status read_seconds(const char *name, int *seconds) {
+    Variable variable = read_variable(name);
+    return spells(variable.text, variable.end, "0") ? ACL_SUCCESS
+                                                    : read_count(name, INT32_MAX, seconds);
+}
+
+Status settings_read_timeouts(Timeouts *timeouts) {
+    *timeouts = (Timeouts){.connect_seconds = 120, .execute_seconds = 1800};
+    TRY(read_seconds("HCCL_CONNECT_TIMEOUT", &timeouts->connect_seconds));
+    return read_seconds("HCCL_EXEC_TIMEOUT", &timeouts->execute_seconds);
 }
 
 int settings_installed_devices(void) {

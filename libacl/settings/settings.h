@@ -8,8 +8,10 @@ enum { MAX_DEVICES = 64, MAX_THREADS = 1024 };
 
 typedef struct Settings {
     int threads;
-    int device_count;        /* after ASCEND_RT_VISIBLE_DEVICES */
-    char why_no_device[256]; /* the message for when that leaves none */
+    bool has_chosen_threads;           /* PYACL_NUM_THREADS is set */
+    int device_count;                  /* after ASCEND_RT_VISIBLE_DEVICES */
+    int8_t installed_ids[MAX_DEVICES]; /* each one's number without that variable */
+    char why_no_device[256];           /* the message for when that leaves none */
     size_t device_memory;
     int64_t cache_bytes; /* of one core's second level */
     char soc[64];
@@ -28,3 +30,11 @@ Status settings_reload_devices(void);
 
 /* PYACL_DEVICE_COUNT: the devices before ASCEND_RT_VISIBLE_DEVICES hides any. */
 int settings_installed_devices(void);
+
+/* How long a communicator waits for a rank: to join, and in an operation. */
+typedef struct Timeouts {
+    int connect_seconds, execute_seconds;
+} Timeouts;
+
+/* Each communicator reads them anew, since frameworks set them as they go. */
+Status settings_read_timeouts(Timeouts *timeouts);

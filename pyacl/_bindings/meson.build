@@ -4,6 +4,7 @@ python.install_sources(
   'dtypes.py',
   'error.py',
   'irregular.py',
+  'irregular_hccl.py',
   'library.py',
   'marshal.py',
   'words.pyi',

@@ -1,6 +1,7 @@
 /* Starting, stopping, and what can be asked before either. */
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
+#include "exec/collectives/comm.h"
 #include "exec/custom/registry.h"
 #include "exec/guards.h"
 #include "runtime/config_file.h"
@@ -36,7 +37,11 @@ aclnnStatus aclnnFinalize(void) {
 
 aclError aclFinalize(void) {
     ENTER();
-    return runtime_stop();
+    Status status = runtime_stop();
+    if (runtime_phase == PHASE_FINALIZED) {
+        comms_destroy_all();
+    }
+    return status;
 }
 
 aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *patchVersion) {

@@ -13,7 +13,6 @@ static Status refuse(const char *call, const char *feature) {
         return refuse(#name, feature);                           \
     }
 
-static const char COLLECTIVES[] = "HCCL collectives; use one process, or gloo on CPU tensors";
 static const char BINARIES[] = "device kernel binaries";
 static const char DUMPS[] = "operator dumps";
 static const char OVERFLOW_STATUS[] = "the overflow status; look for infinities in the results";
@@ -22,10 +21,6 @@ static const char UPDATES[] = "updating the tasks of a graph; capture a new one"
 static const char CONDITIONS[] = "conditional nodes in a graph";
 static const char PRINTING[] = "printing a graph; trace its replay with PYACL_TRACE";
 
-UNSUPPORTED(HcclGetRootInfo, COLLECTIVES)
-UNSUPPORTED(HcclCommInitAll, COLLECTIVES)
-UNSUPPORTED(HcclCommInitRootInfo, COLLECTIVES)
-UNSUPPORTED(HcclCommInitRootInfoConfig, COLLECTIVES)
 UNSUPPORTED(aclrtBinaryLoadFromData, BINARIES)
 UNSUPPORTED(aclrtBinaryGetFunction, BINARIES)
 UNSUPPORTED(aclrtGetFunctionAddr, BINARIES)

@@ -99,6 +99,7 @@ typedef uint16_t aclFloat16;
 #define ACL_ERROR_RT_VECTOR_CORE_EXCEPTION 507035
 #define ACL_ERROR_RT_STREAM_SYNC_TIMEOUT 507046
 #define ACL_ERROR_RT_EVENT_SYNC_TIMEOUT 507047
+#define ACL_ERROR_RT_FFTS_PLUS_TIMEOUT 507048 /* a collective's other rank never came */
 
 typedef enum aclDataType {
     ACL_DT_UNDEFINED = -1,

@@ -1,0 +1,1 @@
+sources += files('communicator.c', 'operations.c')

@@ -1,0 +1,25 @@
+/* Making communicators: how the ranks find each other.
+ *
+ * On each host, the first rank to take the local socket that the key names becomes the leader. It
+ * makes the segment, and hands it to each rank that shows the key's secret. */
+#pragma once
+
+#include "comm/communicator.h"
+
+typedef struct Applicant {
+    int rank, size;
+    int device;          /* as the host numbers them */
+    int execute_seconds; /* above 0, it replaces the environment's */
+    IsCancelled *is_cancelled;
+} Applicant;
+
+/* Each waits until every rank has joined. */
+Status join_by_root_info(const RootInfo *info, const Applicant *applicant,
+                         Communicator **communicator);
+
+/* `ranks` are the parent's, one for each of the new ranks. */
+Status join_within(const Communicator *parent, uint64_t id, const uint32_t *ranks,
+                   const Applicant *applicant, Communicator **communicator);
+
+/* Makes all `size` ranks in this process. */
+Status join_all(int size, Communicator **communicators);

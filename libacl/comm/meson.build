@@ -1,0 +1,14 @@
+sources += files(
+  'batch.c',
+  'communicator.c',
+  'exchange.c',
+  'flow.c',
+  'join.c',
+  'operation.c',
+  'request.c',
+  'root_info.c',
+  'schedule.c',
+  'segment.c',
+  'verdict.c',
+)
+kernel_sources += files('combine_kernels.c')

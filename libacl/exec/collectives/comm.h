@@ -1,0 +1,41 @@
+/* What an HcclComm stands for, and the list of them. */
+#pragma once
+
+#include "comm/communicator.h"
+#include "comm/operation.h"
+#include "runtime/list.h"
+#include "runtime/sequence.h"
+
+/* Counted. Its rank leaves the communicator when the last reference goes, which must not happen
+ * under the runtime's lock. */
+typedef struct Comm {
+    Object object;
+    Link link;
+    HcclComm handle;
+    Communicator *communicator;
+    int device;
+    int local_processes;
+    char name[COMM_NAME_MAX_LENGTH];
+    Sequence sequences[]; /* of its collectives, and of each rank's sends and receives */
+} Comm;
+
+/* Takes the communicator, even if it fails. `name` may be empty. */
+Status comm_publish(Communicator *communicator, int device, const char *name, HcclComm *handle);
+
+/* Gives a reference. */
+Status comm_acquire(HcclComm handle, Comm **comm);
+
+Status comm_destroy(HcclComm handle);
+void comms_destroy_all(void);
+
+/* The one that orders this operation among those that use the same lanes. */
+Sequence *comm_sequence(Comm *comm, const Operation *operation);
+
+static inline void comm_release_at_exit(Comm **comm) {
+    if (*comm != NULL) {
+        object_release(&(*comm)->object);
+    }
+}
+
+/* Before the declaration of a `Comm *` whose reference ends with the enclosing block. */
+#define HELD __attribute__((cleanup(comm_release_at_exit)))

@@ -1,0 +1,1 @@
+sources += files('comm.c', 'group.c', 'overlap.c', 'task.c')

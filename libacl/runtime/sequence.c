@@ -1,0 +1,69 @@
+#include "runtime/sequence.h"
+
+#include "base/alloc.h"
+
+typedef struct Wait {
+    Task task;
+    Queue *waiter;
+    Sequence awaited;
+} Wait;
+
+static Status run_wait(Task *task) {
+    Wait *wait = (Wait *)task;
+    LOCK_RUNTIME();
+    queue_wait_as_task(wait->waiter, &wait->awaited.stream->queue, wait->awaited.ticket);
+    return ACL_SUCCESS;
+}
+
+static void dispose_wait(Task *task) {
+    LOCK_RUNTIME();
+    sequence_end(&((Wait *)task)->awaited);
+    alloc_free(task);
+}
+
+static Status await(const Sequence *sequence, Stream *stream) {
+    if (sequence->stream == NULL || sequence->stream == stream ||
+        sequence->stream->queue.completed >= sequence->ticket) {
+        return ACL_SUCCESS;
+    }
+    Wait *wait = alloc_bytes(sizeof *wait);
+    if (wait == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *wait = (Wait){{.run = run_wait,
+                    .dispose = dispose_wait,
+                    .call = current_call(),
+                    .may_block = true,
+                    .orders_only = true},
+                   &stream->queue,
+                   *sequence};
+    Status status = queue_push(&stream->queue, &wait->task);
+    if (status == ACL_SUCCESS) {
+        object_retain(&sequence->stream->object);
+    } else {
+        alloc_free(wait);
+    }
+    return status;
+}
+
+Status sequences_await(const JointTask *task, Stream *stream) {
+    for (size_t i = 0; i < task->sequence_count; i++) {
+        TRY(await(task->sequences[i], stream));
+    }
+    return ACL_SUCCESS;
+}
+
+void sequences_extend(const JointTask *task, Stream *stream) {
+    for (size_t i = 0; i < task->sequence_count; i++) {
+        object_retain(&stream->object);
+        sequence_end(task->sequences[i]);
+        *task->sequences[i] = (Sequence){stream, stream->queue.submitted};
+    }
+}
+
+void sequence_end(Sequence *sequence) {
+    if (sequence->stream != NULL) {
+        object_release(&sequence->stream->object);
+        sequence->stream = NULL;
+    }
+}
