@@ -71,8 +71,12 @@ def compare(job: str, ours: Side, theirs: Side, rival: str, time_at_most: float)
     report(f"{job}: peak memory", figures, ratio, 1.5)
 
 
-def main() -> None:
+def require_wheel() -> None:
     if not VENV.exists():
         raise SystemExit(f"there is no {VENV}; run `./dev test-torch-npu` once, which makes it")
+
+
+def main() -> None:
+    require_wheel()
     for job in os.environ.get("JOBS", "").split() or JOBS:
         compare(job, Side(job, "npu"), Side(job, "cpu"), "cpu", time_at_most=2)

@@ -38,7 +38,9 @@ def test_python_sample(path, tmp_path):
 
 @each(f for f in SAMPLES.glob("*/") if c_sources(f) and not (f / "CMakeLists.txt").exists())
 def test_c_sample(path, tmp_path):
-    assert_passes([compile_c(c_sources(path), tmp_path / "sample")], cwd=tmp_path)
+    libraries = ("ascendcl", "nnopbase", "opapi", "hccl")
+    program = compile_c(c_sources(path), tmp_path / "sample", libraries=libraries)
+    assert_passes([program], env={"PYACL_DEVICE_COUNT": 2}, cwd=tmp_path)
 
 
 @each(file.parent for file in SAMPLES.glob("*/CMakeLists.txt"))
