@@ -1,16 +1,25 @@
 #include "runtime/pause.h"
 
+#include "base/lock.h"
+#include "base/thread.h"
 #include "runtime/interrupt.h"
 #include "runtime/stream.h"
 
-static pthread_rwlock_t copies = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+enum { PAUSED = 1 << 30, POLL_NS = 200 * 1000 };
+
+/* Those that are under way, and PAUSED. */
+static atomic_uint copies;
 
 void pause_forbid(void) {
-    pthread_rwlock_rdlock(&copies);
+    if (atomic_fetch_add(&copies, 1) & PAUSED) {
+        copies--;
+        LOCK_RUNTIME(); /* which a pause keeps to its end */
+        copies++;
+    }
 }
 
 void pause_allow(void) {
-    pthread_rwlock_unlock(&copies);
+    copies--;
 }
 
 static bool may_touch(const Task *task, const Allocation *allocation) {
@@ -58,10 +67,13 @@ Status pause_begin(const Allocation *allocation) {
         queues_hold_back(-holds);
         TRY(status);
     }
-    pthread_rwlock_wrlock(&copies);
+    copies |= PAUSED;
+    for (unsigned seen; (seen = copies) != PAUSED;) {
+        futex_wait(&copies, seen, clock_ns() + POLL_NS);
+    }
     return ACL_SUCCESS;
 }
 
 void pause_end(void) {
-    pthread_rwlock_unlock(&copies);
+    copies &= ~(unsigned)PAUSED;
 }

@@ -24,8 +24,9 @@ def start(placeholder: object) -> None:
 
 
 def _load_cures(*, install: bool) -> None:
-    from . import cure
+    from . import cure, shared_events
 
+    shared_events.install()
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
         importlib.import_module(f"{__name__}.cures.{topic.name}")
     if install:

@@ -4,7 +4,7 @@ import torch
 import torch.multiprocessing as mp
 
 
-def add_one(total, event, inbox, outbox):
+def add_one(event, total, inbox, outbox):
     for tensor in iter(inbox.get, None):
         tensor.add_(1)
         total += tensor.sum()
@@ -18,9 +18,9 @@ def add_one(total, event, inbox, outbox):
 def main():
     context = mp.get_context("spawn")
     inbox, outbox = context.Queue(), context.Queue()
+    event = torch.npu.Event(interprocess=True)  # the first use of a device, in both processes
     total = torch.zeros((), dtype=torch.int64, device="npu")
-    event = torch.npu.Event(interprocess=True)
-    worker = context.Process(target=add_one, args=(total, event, inbox, outbox), daemon=True)
+    worker = context.Process(target=add_one, args=(event, total, inbox, outbox), daemon=True)
     worker.start()
     wanted_total = 0
     for size in (10, 3 << 20):

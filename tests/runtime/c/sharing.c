@@ -313,30 +313,30 @@ CASE(a_small_allocation_in_a_graph_is_refused) {
     OK(aclrtIpcMemGetExportKey(memory, 1, key.text, sizeof key, 0));
 }
 
-enum { WRITES = 2000, STRIDE = 4096 };
+enum { TARGETS = 1 << 20 };
 
 typedef struct Writer {
     char *memory;
     bool is_queued;
-    atomic_int done;
+    atomic_int done, stops;
 } Writer;
 
-/* Each byte is written once, and downwards, so a write that an export loses stays lost. */
-static void *write_each_byte(void *argument) {
+/* Writes each byte once, among the first that an export copies, so a lost write stays lost. */
+static void *write_until_stopped(void *argument) {
     Writer *writer = argument;
     OK(aclrtSetDevice(0));
     aclrtStream own = new_stream();
-    for (int i = 0; i < WRITES; writer->done = ++i) {
-        char *byte = writer->memory + (size_t)(WRITES - 1 - i) * STRIDE;
+    for (; !writer->stops && writer->done < TARGETS; writer->done++) {
+        char *byte = writer->memory + writer->done;
         OK(writer->is_queued ? aclrtMemsetAsync(byte, 1, 2, 1, own) : aclrtMemset(byte, 1, 2, 1));
-        usleep(i % 8 == 0 ? 10 : 0);
+        usleep(10);
     }
     OK(aclrtDestroyStream(own));
     return NULL;
 }
 
 CASE(no_write_is_lost_while_memory_is_exported) {
-    enum { SIZE = 8 * MIB };
+    enum { SIZE = 16 * MIB };
     stream = start();
     for (int round = 0; round < 4; round++) {
         aclrtDrvMemHandle physical = round % 2 != 0 ? new_physical(SIZE) : NULL;
@@ -344,14 +344,15 @@ CASE(no_write_is_lost_while_memory_is_exported) {
         fill(memory, 1, SIZE);
         Writer writer = {memory, .is_queued = round >= 2};
         pthread_t thread;
-        OK(pthread_create(&thread, NULL, write_each_byte, &writer));
-        await_count(&writer.done, WRITES * 2 / 3);
+        OK(pthread_create(&thread, NULL, write_until_stopped, &writer));
+        await_count(&writer.done, 1);
         Key key;
         OK(physical != NULL ? aclrtMemExportToShareableHandle(physical, 0, 0, &(uint64_t){0})
                             : aclrtIpcMemGetExportKey(memory, SIZE, key.text, sizeof key, 0));
+        writer.stops = true;
         OK(pthread_join(thread, NULL));
-        for (size_t i = 0; i < WRITES; i++) {
-            IS(2, peek(memory + i * STRIDE));
+        for (int i = 0; i < writer.done; i++) {
+            IS(2, peek(memory + i));
         }
         OK(physical != NULL ? aclrtReleaseMemAddress(memory) || aclrtFreePhysical(physical)
                             : aclrtFree(memory));
