@@ -313,30 +313,37 @@ CASE(a_small_allocation_in_a_graph_is_refused) {
     OK(aclrtIpcMemGetExportKey(memory, 1, key.text, sizeof key, 0));
 }
 
-enum { TARGETS = 1 << 20 };
-
 typedef struct Writer {
     char *memory;
     bool is_queued;
-    atomic_int done, stops;
+    atomic_int began, stops;
 } Writer;
 
-/* Writes each byte once, among the first that an export copies, so a lost write stays lost. */
+/* Copies rows of one byte, which is so slow that an export nearly always begins in the middle. */
 static void *write_until_stopped(void *argument) {
+    enum { ROWS = 1 << 20 };
+    static char written[2 * ROWS], found[2 * ROWS];
     Writer *writer = argument;
     OK(aclrtSetDevice(0));
     aclrtStream own = new_stream();
-    for (; !writer->stops && writer->done < TARGETS; writer->done++) {
-        char *byte = writer->memory + writer->done;
-        OK(writer->is_queued ? aclrtMemsetAsync(byte, 1, 2, 1, own) : aclrtMemset(byte, 1, 2, 1));
-        usleep(10);
+    while (!writer->stops) {
+        memset(written, 1, sizeof written);
+        for (size_t row = 0; row < ROWS; row++) {
+            written[2 * row] = (char)(writer->began + 2);
+        }
+        writer->began++;
+        OK(writer->is_queued ? aclrtMemcpy2dAsync(writer->memory, 2, written, 2, 1, ROWS, H2D, own)
+                             : aclrtMemcpy2d(writer->memory, 2, written, 2, 1, ROWS, H2D));
+        OK(aclrtSynchronizeStream(own));
+        OK(aclrtMemcpy(found, sizeof found, writer->memory, sizeof found, D2H));
+        OK(memcmp(found, written, sizeof found));
     }
     OK(aclrtDestroyStream(own));
     return NULL;
 }
 
 CASE(no_write_is_lost_while_memory_is_exported) {
-    enum { SIZE = 16 * MIB };
+    enum { SIZE = 4 * MIB };
     stream = start();
     for (int round = 0; round < 4; round++) {
         aclrtDrvMemHandle physical = round % 2 != 0 ? new_physical(SIZE) : NULL;
@@ -345,15 +352,12 @@ CASE(no_write_is_lost_while_memory_is_exported) {
         Writer writer = {memory, .is_queued = round >= 2};
         pthread_t thread;
         OK(pthread_create(&thread, NULL, write_until_stopped, &writer));
-        await_count(&writer.done, 1);
+        await_count(&writer.began, 1);
         Key key;
         OK(physical != NULL ? aclrtMemExportToShareableHandle(physical, 0, 0, &(uint64_t){0})
                             : aclrtIpcMemGetExportKey(memory, SIZE, key.text, sizeof key, 0));
         writer.stops = true;
         OK(pthread_join(thread, NULL));
-        for (int i = 0; i < writer.done; i++) {
-            IS(2, peek(memory + i));
-        }
         OK(physical != NULL ? aclrtReleaseMemAddress(memory) || aclrtFreePhysical(physical)
                             : aclrtFree(memory));
     }
