@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/lock.h"
+#include "comm/slot_writer.h"
 
 #include <limits.h>
 
@@ -44,6 +45,7 @@ typedef struct Channel {
     int32_t slot_bytes;
     int peer;
     unsigned position;
+    SlotWriter writer;
 } Channel;
 
 /* The slot to fill or to read next. */

@@ -9,4 +9,7 @@ typedef void CombineKernel(char *to, const char *const *sources, int source_coun
 
 typedef struct CombineKernels {
     CombineKernel *of[DT_COUNT][COMBINERS]; /* null for a type that is only moved */
+
+    /* `to` begins a cache line. The bytes are visible before any later store is. */
+    void (*copy_past_caches)(char *to, const char *from, int64_t bytes);
 } CombineKernels;

@@ -89,19 +89,32 @@ DEFINE_INTEGERS(i32, int32_t)
 DEFINE_INTEGERS(u64, uint64_t)
 DEFINE_INTEGERS(i64, int64_t)
 
+static void copy_past_caches(char *to, const char *from, int64_t bytes) {
+    int64_t whole = bytes - bytes % CACHE_LINE_BYTES;
+    for (int64_t line = 0; line < whole; line += CACHE_LINE_BYTES) {
+        v_prefetch(from, line + PREFETCH_BYTES);
+        UNROLLED for (int64_t at = 0; at < CACHE_LINE_BYTES; at += VECTOR_BYTES) {
+            v_stream(to + line + at, v_load(from + line + at));
+        }
+    }
+    memcpy(to + whole, from + whole, bytes - whole);
+    v_stream_fence();
+}
+
 #define ROW(type) {sum_##type, product_##type, max_##type, min_##type}
 
 const CombineKernels PER_ISA(combine_kernels) = {{
-    [DT_U8] = ROW(u8),
-    [DT_I8] = ROW(i8),
-    [DT_U16] = ROW(u16),
-    [DT_I16] = ROW(i16),
-    [DT_U32] = ROW(u32),
-    [DT_I32] = ROW(i32),
-    [DT_U64] = ROW(u64),
-    [DT_I64] = ROW(i64),
-    [DT_F16] = ROW(f16),
-    [DT_BF16] = ROW(bf16),
-    [DT_F32] = ROW(f32),
-    [DT_F64] = ROW(f64),
-}};
+                                                     [DT_U8] = ROW(u8),
+                                                     [DT_I8] = ROW(i8),
+                                                     [DT_U16] = ROW(u16),
+                                                     [DT_I16] = ROW(i16),
+                                                     [DT_U32] = ROW(u32),
+                                                     [DT_I32] = ROW(i32),
+                                                     [DT_U64] = ROW(u64),
+                                                     [DT_I64] = ROW(i64),
+                                                     [DT_F16] = ROW(f16),
+                                                     [DT_BF16] = ROW(bf16),
+                                                     [DT_F32] = ROW(f32),
+                                                     [DT_F64] = ROW(f64),
+                                                 },
+                                                 copy_past_caches};

@@ -39,7 +39,9 @@ bool flow_advance(Flow *flow, int32_t piece_bytes, CombineKernel *combine) {
                                                : piece_at(flow, &flow->sources[0]);
     for (const End *sink = flow->sinks; sink < flow->sinks + flow->sink_count; sink++) {
         char *to = piece_at(flow, sink);
-        if (to != piece) {
+        if (to != piece && sink->channel != NULL) {
+            slot_write(&sink->channel->writer, to, piece, bytes);
+        } else if (to != piece) {
             memcpy(to, piece, bytes);
         }
         if (sink->channel != NULL) {

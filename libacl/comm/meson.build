@@ -9,6 +9,7 @@ sources += files(
   'root_info.c',
   'schedule.c',
   'segment.c',
+  'slot_writer.c',
   'verdict.c',
 )
 kernel_sources += files('combine_kernels.c')
