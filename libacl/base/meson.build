@@ -5,6 +5,7 @@ sources += files(
   'descriptor.c',
   'handles.c',
   'host_range.c',
+  'host_threads.c',
   'json.c',
   'json_reader.c',
   'local_socket.c',

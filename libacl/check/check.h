@@ -78,6 +78,7 @@ typedef struct Accesses {
     Caller caller;
     const Access *items;
     int64_t count;
+    const Caller *callers; /* one for each item, if they come from several calls; or null */
     bool is_operator;
     bool is_copy; /* element by element, to items[0] from items[1] */
     int stream;   /* set by check_queued */

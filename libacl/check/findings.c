@@ -146,6 +146,20 @@ static void write_touch(FILE *file, const Touch *touch) {
     fputc('}', file);
 }
 
+static void write_voice(FILE *file, const Voice *voice) {
+    fputs("{\"action\": \"use\", \"argument\": null, \"stream\": null, \"ranks\": [", file);
+    for (int rank = 0, written = 0; rank < VOICE_RANKS; rank++) {
+        if (voice->ranks[rank / 8] >> rank % 8 & 1) {
+            fprintf(file, "%s%d", written++ > 0 ? ", " : "", rank);
+        }
+    }
+    fputs("], \"request\": ", file);
+    json_write_string(file, voice->request);
+    fputs(", ", file);
+    write_caller(file, voice->caller);
+    fputc('}', file);
+}
+
 static void write_subject(FILE *file, const Subject *subject) {
     fprintf(file, "{\"what\": \"%s\", \"address\": \"%#" PRIxPTR "\", \"size\": %zu", subject->what,
             subject->address, subject->size);
@@ -165,12 +179,20 @@ static void write_finding(FILE *file, const Finding *finding, const char *messag
         "out-of-bounds",      "use-after-free", "invalid-free",
         "uninitialized-read", "stream-race",    "missing-sync",
         "host-access",        "stale-handle",   "leak",
+        "collective-mismatch",
     };
     fprintf(file, ", \"kind\": \"%s\", \"pid\": %d, \"message\": ", kinds[finding->kind], getpid());
     json_write_string(file, message);
     fputs(", \"fix\": ", file);
     json_write_string(file, finding->fix);
+    if (finding->kind == COLLECTIVE_MISMATCH) {
+        fprintf(file, ", \"identity\": %" PRIu64, finding->identity);
+    }
     fputs(", \"accesses\": [", file);
+    for (int i = 0; i < finding->voice_count; i++) {
+        fputs(i > 0 ? ", " : "", file);
+        write_voice(file, &finding->voices[i]);
+    }
     const Touch *touches[] = {&finding->now, &finding->earlier};
     for (int i = 0; i < 2 && touches[i]->action != NULL; i++) {
         fputs(i > 0 ? ", " : "", file);
@@ -205,7 +227,7 @@ static Tally *tally_of(const Finding *finding) {
     Key key = {finding->kind,
                {(uintptr_t)first.call, (uintptr_t)second.call},
                {first.site, second.site},
-               is_leak ? (uintptr_t)finding->subject->what : 0};
+               is_leak ? (uintptr_t)finding->subject->what : finding->identity};
     Tally **bucket = &tallies[(key.sites[0] * 61 + key.sites[1]) % BUCKETS];
     for (Tally *tally = *bucket; tally != NULL; tally = tally->next) {
         if (memcmp(&tally->key, &key, sizeof key) == 0) {
@@ -224,7 +246,8 @@ static Tally *tally_of(const Finding *finding) {
 void finding_report(const Finding *finding, const char *format, ...) {
     int error = errno;
     Tally *tally = totals->is_incomplete ? NULL : tally_of(finding);
-    if (tally == NULL || (tally->count > 0 && tally->occasion == occasion)) {
+    if (tally == NULL || (tally->count > 0 && (tally->occasion == occasion ||
+                                               finding->kind == COLLECTIVE_MISMATCH))) {
         return;
     }
     tally->occasion = occasion;

@@ -24,6 +24,7 @@ typedef enum FindingKind {
     HOST_ACCESS,
     STALE_HANDLE,
     LEAK,
+    COLLECTIVE_MISMATCH,
 } FindingKind;
 
 enum { ON_HOST = -1 };
@@ -44,11 +45,25 @@ typedef struct Subject {
     Caller made, ended; /* with null calls if not known, or not yet */
 } Subject;
 
+/* The call of some ranks in a mismatch. */
+typedef struct Voice {
+    const uint8_t *ranks; /* a bit for each of VOICE_RANKS */
+    Caller caller;
+    const char *request;
+} Voice;
+
+enum { VOICE_RANKS = 256 };
+
 typedef struct Finding {
     FindingKind kind;
     Touch now, earlier;
     const Subject *subject; /* may be null */
     const char *fix;
+
+    /* A mismatch has these in the place of touches, and counts once for each identity. */
+    const Voice *voices;
+    int voice_count;
+    uint64_t identity;
 } Finding;
 
 Status findings_start(const char *folder);

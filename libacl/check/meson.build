@@ -2,6 +2,7 @@ sources += files(
   'bump_allocator.c',
   'findings.c',
   'handles.c',
+  'mismatch.c',
   'start.c',
   'state.c',
   'waits.c',

@@ -20,7 +20,7 @@ static void judge_order(const Timeline *timeline, Touch touch, const Access *acc
     }
     Finding finding = {MISSING_SYNC, touch, touch_of(other),
                        region != NULL ? &region->subject : NULL,
-                       "synchronise that stream first, or use the Async form of this call on it"};
+                       .fix = "synchronise that stream first, or use the Async form of this call on it"};
     char where[32] = "";
     if (timeline != NULL) {
         finding.kind = STREAM_RACE;
@@ -96,13 +96,17 @@ static void note_pending(Timeline *timeline, Caller caller, const Access *access
     }
 }
 
+static Caller caller_of(const Accesses *accesses, int64_t item) {
+    return accesses->callers != NULL ? accesses->callers[item] : accesses->caller;
+}
+
 /* A null timeline is the host. */
 static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned when) {
     LOCK_CHECKER();
     findings_next_occasion();
     protection_restore();
     for (int64_t i = 0; i < accesses->count; i++) {
-        judge(timeline, accesses->caller, &accesses->items[i], when);
+        judge(timeline, caller_of(accesses, i), &accesses->items[i], when);
     }
     if (!(when & AT_RUN)) {
         return;
@@ -117,7 +121,7 @@ static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned whe
             note_values(accesses, access);
         }
         if (timeline != NULL && !(access->uses & USE_IN_CALL)) {
-            note_pending(timeline, accesses->caller, access);
+            note_pending(timeline, caller_of(accesses, i), access);
         }
     }
 }

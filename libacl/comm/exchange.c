@@ -15,7 +15,7 @@ enum {
     SECONDS_AFTER_DESTROY = 10,
 };
 
-_Static_assert(sizeof(Request) <= REQUEST_BYTES, "it must fit in a slot");
+_Static_assert(sizeof(RequestSlot) <= REQUEST_BYTES, "it must fit in a slot");
 
 static CombineKernel *combine_kernel(DType dtype, Combiner combiner) {
     return KERNELS(CombineKernels, combine_kernels)->of[dtype][combiner];
@@ -60,10 +60,7 @@ static int end_rank(const Exchange *exchange) {
     for (int rank = first_rank(exchange); (rank) < end_rank(exchange); (rank)++)
 
 static Channel *outbox(const Exchange *exchange, int rank) {
-    OperationKind kind = exchange->operation.kind;
-    return &exchange->communicator->peers[rank].to[kind == SEND      ? LANE_SEND_REQUEST
-                                                   : kind == RECEIVE ? LANE_RECEIVE_REQUEST
-                                                                     : LANE_COLLECTIVE_REQUEST];
+    return &exchange->communicator->peers[rank].to[request_lane(exchange->operation.kind)];
 }
 
 static Channel *inbox(const Exchange *exchange, int rank) {
@@ -93,6 +90,9 @@ static void ask(Exchange *exchange) {
     FOR_EACH_RANK(rank, exchange) {
         Request request = request_for(exchange, rank);
         memcpy(channel_slot(outbox(exchange, rank)), &request, sizeof request);
+        if (exchange->site != NULL) {
+            ((RequestSlot *)channel_slot(outbox(exchange, rank)))->site = *exchange->site;
+        }
         channel_push(outbox(exchange, rank));
     }
     exchange->state = EXCHANGE_ASKED;
@@ -236,6 +236,35 @@ static void explain_counts(const Exchange *exchange, int rank, Verdict *verdict)
     verdict_add(verdict, "; make each rank expect what the other sends");
 }
 
+Party exchange_party(const Exchange *exchange) {
+    RequestSlot own = {.request = exchange->request};
+    if (exchange->site != NULL) {
+        own.site = *exchange->site;
+    }
+    return request_party(&own, exchange->communicator->rank);
+}
+
+/* A request that differs from this rank's comes early, in case there is no room for all. */
+static void add_parties(const Exchange *exchange, Verdict *verdict) {
+    Party party = exchange_party(exchange);
+    verdict_add_party(verdict, &party);
+    for (int takes_all = 0; takes_all <= 1; takes_all++) {
+        FOR_EACH_RANK(rank, exchange) {
+            if (!channel_has_slot(inbox(exchange, rank))) {
+                continue;
+            }
+            RequestSlot other;
+            memcpy(&other, channel_slot(inbox(exchange, rank)), sizeof other);
+            Request own = request_for(exchange, rank);
+            if (takes_all || !requests_match(&own, &other.request) ||
+                !requests_match_in_counts(&own, &other.request)) {
+                party = request_party(&other, rank);
+                verdict_add_party(verdict, &party);
+            }
+        }
+    }
+}
+
 static bool finds_mismatch(Exchange *exchange, Verdict *verdict) {
     Tally tally = tally_requests(exchange);
     if (!shows_disagreement(&tally)) {
@@ -248,6 +277,7 @@ static bool finds_mismatch(Exchange *exchange, Verdict *verdict) {
         return false;
     }
     verdict_begin(verdict, VERDICT_MISMATCH);
+    add_parties(exchange, verdict);
     if (tally.differs) {
         explain_requests(exchange, &tally, verdict);
     } else {

@@ -16,6 +16,7 @@ typedef struct Exchange {
     Request request;
     Flow *flows;
     CombineKernel *combine;
+    const PackedSite *site; /* of the call; to be set after exchange_prepare, if checking */
 
     enum { EXCHANGE_NEW, EXCHANGE_ASKED, EXCHANGE_AGREED, EXCHANGE_DONE } state;
     int64_t disagrees_since; /* clock_ns, or 0 */
@@ -36,6 +37,9 @@ bool exchange_advance(Exchange *exchange);
 
 /* Whether it cannot finish unless `rank` does more. */
 bool exchange_needs(const Exchange *exchange, int rank);
+
+/* This rank, with its request and its line. */
+Party exchange_party(const Exchange *exchange);
 
 /* For one that has not advanced for `stalled_ns`: null if it may yet finish. Otherwise the
  * communicator is broken, for the reason that this gives. For `probes`, see communicator_has_lost.

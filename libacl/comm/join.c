@@ -26,6 +26,7 @@ enum {
 typedef struct Hello {
     Key key;
     int32_t rank, size, device, process;
+    Party party;
 } Hello;
 
 typedef struct Joining {
@@ -99,6 +100,13 @@ typedef struct Leader {
     Hello hellos[MAX_RANKS]; /* by member; a size of 0 if it has not come */
 } Leader;
 
+/* Gives true. */
+static bool blame(const Hello *first, const Hello *second, Verdict *verdict) {
+    verdict_add_party(verdict, &first->party);
+    verdict_add_party(verdict, &second->party);
+    return true;
+}
+
 static bool refuses(const Leader *leader, const Hello *hello, Verdict *verdict) {
     const Communicator *communicator = leader->joining->communicator;
     verdict_begin(verdict, VERDICT_MISMATCH);
@@ -107,7 +115,7 @@ static bool refuses(const Leader *leader, const Hello *hello, Verdict *verdict) 
                     "rank %d says that there are %d ranks, but rank %d says %d; give all the same "
                     "nRanks",
                     communicator->rank, communicator->size, hello->rank, hello->size);
-        return true;
+        return blame(&leader->joining->hello, hello, verdict);
     }
     if (hello->rank < 0 || hello->rank >= communicator->size ||
         communicator->peers[hello->rank].host != communicator_self(communicator)->host) {
@@ -120,7 +128,7 @@ static bool refuses(const Leader *leader, const Hello *hello, Verdict *verdict) 
         if (other->size != 0 && other->rank == hello->rank) {
             verdict_add(verdict, "processes %d and %d both joined as rank %d; give each its own",
                         other->process, hello->process, hello->rank);
-            return true;
+            return blame(other, hello, verdict);
         }
         if (other->size != 0 && other->device == hello->device) {
             verdict_add(verdict,
@@ -129,7 +137,7 @@ static bool refuses(const Leader *leader, const Hello *hello, Verdict *verdict) 
                         (int)min_i64(other->rank, hello->rank),
                         (int)max_i64(other->rank, hello->rank), hello->device,
                         communicator->segment.member_count);
-            return true;
+            return blame(other, hello, verdict);
         }
     }
     return false;
@@ -139,7 +147,7 @@ static void admit(Leader *leader, int caller, const Hello *hello) {
     Communicator *communicator = leader->joining->communicator;
     int member = communicator->peers[hello->rank].member;
     leader->hellos[member] = *hello;
-    Verdict verdict = {VERDICT_NONE, ""};
+    Verdict verdict = {.kind = VERDICT_NONE};
     bool is_sent = local_send(caller, &verdict, sizeof verdict, leader->file);
     while (is_sent && !local_wait(caller, clock_ns() + POLL_NS) &&
            examine(leader->joining) == NULL) {
@@ -305,11 +313,22 @@ static Status meet(const Joining *joining) {
     return verdict_raise(&verdict);
 }
 
+static Party party_of(const Applicant *applicant) {
+    Party party = {0};
+    party_add_rank(&party, applicant->rank);
+    snprintf(party.request, sizeof party.request, "%s as rank %d of %d, on device %d",
+             current_call(), applicant->rank, applicant->size, applicant->device);
+    if (checking) {
+        site_pack(site_capture(), &party.site);
+    }
+    return party;
+}
+
 static Status join(const Key *key, const int *hosts, const Applicant *applicant,
                    Communicator **communicator) {
     Joining joining = {
         .applicant = applicant,
-        .hello = {*key, applicant->rank, applicant->size, applicant->device, getpid()}};
+        .hello = {*key, applicant->rank, applicant->size, applicant->device, getpid(), party_of(applicant)}};
     TRY(communicator_create(key, applicant->rank, applicant->size, hosts, &joining.communicator));
     if (applicant->execute_seconds > 0) {
         joining.communicator->timeouts.execute_seconds = applicant->execute_seconds;

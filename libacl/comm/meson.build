@@ -5,6 +5,7 @@ sources += files(
   'flow.c',
   'join.c',
   'operation.c',
+  'probe.c',
   'request.c',
   'root_info.c',
   'schedule.c',

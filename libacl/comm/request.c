@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+_Static_assert((int)MAX_RANKS <= PARTY_RANKS, "a party has a bit for each rank");
+
 static uint64_t checksum(int from, int to, int64_t count) {
     return scramble(scramble((uint64_t)from * MAX_RANKS + (uint64_t)to) ^ (uint64_t)count);
 }
@@ -61,4 +63,14 @@ void request_describe(const Request *request, Verdict *verdict) {
                                                    : "from rank";
         verdict_add(verdict, " %s %d", role, request->root);
     }
+}
+
+Party request_party(const RequestSlot *slot, int rank) {
+    Verdict words;
+    verdict_begin(&words, VERDICT_NONE);
+    request_describe(&slot->request, &words);
+    Party party = {.site = slot->site};
+    party_add_rank(&party, rank);
+    snprintf(party.request, sizeof party.request, "%.*s", (int)sizeof party.request - 1, words.text);
+    return party;
 }

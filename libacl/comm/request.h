@@ -3,6 +3,7 @@
 #pragma once
 
 #include "comm/operation.h"
+#include "comm/segment.h"
 #include "comm/verdict.h"
 
 /* One that was received may hold anything. */
@@ -19,6 +20,18 @@ typedef struct Request {
     uint64_t balance;
 } Request;
 
+/* What is in a slot. Only a rank that is being checked writes `site`, which otherwise stays zero. */
+typedef struct RequestSlot {
+    Request request;
+    PackedSite site;
+} RequestSlot;
+
+static inline Lane request_lane(OperationKind kind) {
+    return kind == SEND      ? LANE_SEND_REQUEST
+           : kind == RECEIVE ? LANE_RECEIVE_REQUEST
+                             : LANE_COLLECTIVE_REQUEST;
+}
+
 /* The request of `rank`, of `size`, without what depends on the addressee. */
 Request request_create(const Operation *operation, int rank, int size);
 
@@ -32,3 +45,6 @@ bool requests_match_in_counts(const Request *own, const Request *other);
 
 /* Adds such as "HcclReduce of 8 float32 by sum, with root 0". */
 void request_describe(const Request *request, Verdict *verdict);
+
+/* `rank`, with that description. */
+Party request_party(const RequestSlot *slot, int rank);

@@ -1,6 +1,7 @@
 #include "comm/root_info.h"
 
 #include "base/output.h"
+#include "base/thread.h"
 #include "base/util.h"
 
 #include <errno.h>
@@ -106,4 +107,8 @@ bool key_secrets_match(const Key *key, const Key *other) {
         differences |= key->secret[i] ^ other->secret[i];
     }
     return differences == 0;
+}
+
+uint64_t unique_number(void) {
+    return scramble(scramble((uint64_t)clock_ns()) ^ (uint64_t)gettid());
 }

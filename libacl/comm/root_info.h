@@ -36,5 +36,8 @@ Key key_derive(const Key *parent, uint64_t id, const uint32_t *ranks, int count)
 /* Its time does not tell where they differ. */
 bool key_secrets_match(const Key *key, const Key *other);
 
+/* A number that, but for chance, no other call of this gives in any process. */
+uint64_t unique_number(void);
+
 /* Spreads the bits of a number. It is no cryptographic hash. */
 uint64_t scramble(uint64_t number);

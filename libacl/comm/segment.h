@@ -18,6 +18,7 @@ typedef enum Lane {
     LANE_CONTRIBUTION, /* to a reduction */
     LANE_RESULT,       /* of a collective */
     LANE_MESSAGE,      /* of a send */
+    LANE_PROBE,        /* a slot begins with a Probe */
     LANES_IN_LINK,
 } Lane;
 

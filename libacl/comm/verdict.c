@@ -1,5 +1,7 @@
 #include "comm/verdict.h"
 
+#include "comm/root_info.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,6 +52,25 @@ int verdict_add_ranks(Verdict *verdict, const bool *is_marked, int count) {
     return marked;
 }
 
+void verdict_add_party(Verdict *verdict, const Party *party) {
+    Mistake *mistake = &verdict->mistake;
+    if (mistake->party_count == 0) {
+        mistake->identity = unique_number();
+    }
+    for (Party *known = mistake->parties; known < mistake->parties + mistake->party_count; known++) {
+        if (strncmp(known->request, party->request, sizeof party->request) == 0 &&
+            memcmp(&known->site, &party->site, sizeof party->site) == 0) {
+            for (size_t i = 0; i < sizeof party->ranks; i++) {
+                known->ranks[i] |= party->ranks[i];
+            }
+            return;
+        }
+    }
+    if (mistake->party_count < MAX_PARTIES) {
+        mistake->parties[mistake->party_count++] = *party;
+    }
+}
+
 void verdict_receive(Verdict *verdict, const Verdict *foreign) {
     memcpy(verdict, foreign, sizeof *verdict);
     if (verdict->kind == VERDICT_NONE || verdict->kind >= VERDICT_KINDS) {
@@ -63,11 +84,19 @@ void verdict_receive(Verdict *verdict, const Verdict *foreign) {
     }
 }
 
+static void tell_checker(const Verdict *verdict) {
+    if (checking && verdict->kind == VERDICT_MISMATCH && verdict->mistake.party_count > 0) {
+        check_mismatch(&verdict->mistake, verdict->text);
+    }
+}
+
 HcclResult verdict_raise(const Verdict *verdict) {
+    tell_checker(verdict);
     HcclResult result = statuses[verdict->kind].result;
     return FAIL(result, "%s", verdict->text);
 }
 
 Status verdict_raise_as_fault(const Verdict *verdict) {
+    tell_checker(verdict);
     return FAIL(statuses[verdict->kind].fault, "%s", verdict->text);
 }

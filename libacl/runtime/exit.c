@@ -18,6 +18,17 @@ enum {
 /* Taken from the streams, so that a framework's own last synchronise does not swallow them. */
 static Failures left_over;
 
+static int waiting_exits;
+static atomic_bool program_has_failed;
+
+bool exit_is_waiting(void) {
+    return waiting_exits > 0;
+}
+
+void exit_note_failure(void) {
+    program_has_failed = true;
+}
+
 static bool any_wait_was_given_up(void) {
     bool found = false;
     FOR_EACH_STREAM(stream) {
@@ -27,7 +38,8 @@ static bool any_wait_was_given_up(void) {
 }
 
 /* False if the wait is interrupted, or the work is behind the user's code and that does not end. A
- * callback that no thread takes gets a second. */
+ * callback that no thread takes gets a second. Slow ranks get their operation's own time-out, but
+ * not from a program that failed, for whose next step they may be waiting. */
 static bool finish(Queue *queue) {
     Ticket ticket = queue->submitted;
     for (int stuck_for = 0; stuck_for < SECONDS_FOR_USER_CODE && !interrupter_has_fired();) {
@@ -37,7 +49,7 @@ static bool finish(Queue *queue) {
             return true;
         }
         bool is_stuck = queue_first_to_move(queue) == first && first->completed == completed &&
-                        first->running_may_block;
+                        first->running_may_block && (!first->only_awaits_ranks || program_has_failed);
         if (is_stuck && first->hold == HOLD_DUE) {
             return false;
         }
@@ -98,11 +110,13 @@ static void excuse_drops(void) {
 Status exit_finish_work(bool drops) {
     LOCK_RUNTIME();
     bool is_interrupted = drops || any_wait_was_given_up(), is_finished = !is_interrupted;
+    waiting_exits++;
     FOR_EACH_STREAM(stream) {
         if (!is_interrupted && stream->queue.dropping == DROP_NONE) {
             is_finished &= finish(&stream->queue);
         }
     }
+    waiting_exits--;
     if (!is_finished) {
         drop_unfinished_work();
     }

@@ -6,3 +6,9 @@
 
 /* As pyaclFinishAtExit. It takes the runtime's lock. */
 Status exit_finish_work(bool drops);
+
+/* Whether that is waiting for work. It needs the lock. */
+bool exit_is_waiting(void);
+
+/* As pyaclNoteFailedProgram. */
+void exit_note_failure(void);

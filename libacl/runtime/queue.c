@@ -15,10 +15,12 @@ enum {
     INLINE_COST = 1 << 20,
     LONG_QUEUE = 1024,
     MOST_STAGED_COST = 2 * (256 << 20),
+    SECOND_NS = 1000 * 1000 * 1000,
+    SECONDS_OUT_OF_SIGHT = 60,
 };
 
 static _Thread_local int open_scopes;
-static _Thread_local const Queue *served; /* on a stream's own thread */
+static _Thread_local Queue *served; /* on a stream's own thread */
 
 void task_scope_enter(void) {
     open_scopes++;
@@ -30,6 +32,10 @@ void task_scope_leave(void) {
 
 bool task_scope_is_open(void) {
     return open_scopes > 0;
+}
+
+Queue *queue_served(void) {
+    return served;
 }
 
 bool queue_running_is_dropped(void) {
@@ -56,7 +62,13 @@ static void await_progress(Queue *queue, Ticket ticket) {
 
 static bool await_progress_interruptibly(Queue *queue, Ticket ticket, Deadline deadline) {
     want(queue, ticket);
+    uint64_t self = (uint64_t)pthread_self();
+    if (deadline == NEVER || (deadline - clock_ns()) / SECOND_NS >= SECONDS_OUT_OF_SIGHT) {
+        queue->sleeper = self;
+        queue->sleepers_ticket = ticket;
+    }
     bool goes_on = signal_wait_interruptibly(&queue->progress, deadline, SPIN_FIRST);
+    queue->sleeper = queue->sleeper == self ? 0 : queue->sleeper;
     if (!goes_on && interrupter_has_fired()) {
         queue->given_up = ticket;
     }

@@ -43,6 +43,9 @@ typedef struct Queue {
     Ticket wanted;         /* the first ticket that anyone waits for, or 0 */
     struct Queue *awaited; /* the queue that the running task waits for */
     Ticket awaited_ticket;
+    uint64_t sleeper; /* the latest thread to wait for it with no time-out in sight, or 0 */
+    Ticket sleepers_ticket;
+    bool only_awaits_ranks; /* the running task waits for slow ranks, with a time-out of its own */
 
     Hold hold;
     uint64_t holder; /* the thread that the callback is for */
@@ -67,6 +70,9 @@ bool task_scope_is_open(void);
 /* For a task that may block, to ask now and then: whether its stream's work is being dropped. It
  * needs no lock. */
 bool queue_running_is_dropped(void);
+
+/* On a stream's own thread its queue, and elsewhere null. It needs no lock. */
+Queue *queue_served(void);
 
 /* Gives `task` the ticket `submitted + 1`, and runs it now if it is small and the queue is idle. */
 Status queue_push(Queue *queue, Task *task);

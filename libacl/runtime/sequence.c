@@ -6,7 +6,15 @@ typedef struct Wait {
     Task task;
     Queue *waiter;
     Sequence awaited;
+    const Sequence *of; /* only to compare */
+    Link link;
 } Wait;
+
+static List waits; /* the latest first */
+
+static bool is_unfinished(const Sequence *sequence) {
+    return sequence->stream != NULL && sequence->stream->queue.completed < sequence->ticket;
+}
 
 static Status run_wait(Task *task) {
     Wait *wait = (Wait *)task;
@@ -17,13 +25,13 @@ static Status run_wait(Task *task) {
 
 static void dispose_wait(Task *task) {
     LOCK_RUNTIME();
+    list_remove(&waits, &((Wait *)task)->link);
     sequence_end(&((Wait *)task)->awaited);
     alloc_free(task);
 }
 
 static Status await(const Sequence *sequence, Stream *stream) {
-    if (sequence->stream == NULL || sequence->stream == stream ||
-        sequence->stream->queue.completed >= sequence->ticket) {
+    if (sequence->stream == stream || !is_unfinished(sequence)) {
         return ACL_SUCCESS;
     }
     Wait *wait = alloc_bytes(sizeof *wait);
@@ -36,10 +44,11 @@ static Status await(const Sequence *sequence, Stream *stream) {
                     .may_block = true,
                     .orders_only = true},
                    &stream->queue,
-                   *sequence};
+                   *sequence, .of = sequence};
     Status status = queue_push(&stream->queue, &wait->task);
     if (status == ACL_SUCCESS) {
         object_retain(&sequence->stream->object);
+        list_add(&waits, &wait->link);
     } else {
         alloc_free(wait);
     }
@@ -57,8 +66,17 @@ void sequences_extend(const JointTask *task, Stream *stream) {
     for (size_t i = 0; i < task->sequence_count; i++) {
         object_retain(&stream->object);
         sequence_end(task->sequences[i]);
-        *task->sequences[i] = (Sequence){stream, stream->queue.submitted};
+        *task->sequences[i] = (Sequence){stream, stream->queue.submitted, (uint64_t)pthread_self()};
     }
+}
+
+const Queue *sequence_next_queue(const Sequence *sequence) {
+    const Sequence *earliest = sequence;
+    for (Link *link = waits.first; link != NULL; link = link->next) {
+        const Wait *wait = CONTAINER_OF(link, Wait, link);
+        earliest = wait->of == sequence && is_unfinished(&wait->awaited) ? &wait->awaited : earliest;
+    }
+    return is_unfinished(earliest) ? &earliest->stream->queue : NULL;
 }
 
 void sequence_end(Sequence *sequence) {

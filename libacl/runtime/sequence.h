@@ -9,6 +9,7 @@
 struct Sequence {
     Stream *stream;
     Ticket ticket;
+    uint64_t thread; /* that queued it */
 };
 
 /* Before pushing a task, or a replay that holds it: makes `stream` wait for its sequences. */
@@ -16,5 +17,8 @@ Status sequences_await(const JointTask *task, Stream *stream);
 
 /* After that push, with the lock held throughout. */
 void sequences_extend(const JointTask *task, Stream *stream);
+
+/* The queue that has its earliest unfinished work, or null. */
+const Queue *sequence_next_queue(const Sequence *sequence);
 
 void sequence_end(Sequence *sequence);

@@ -53,5 +53,7 @@ def failure(code: int) -> AclError:
 def finish_work() -> None:
     """The library itself reports, as the process ends, any fault that is left."""
     was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    if hasattr(sys, "last_value"):
+        lib.pyaclNoteFailedProgram()
     with suppress(AclError):
         call(addresses["pyaclFinishAtExit"], 0, was_interrupted)

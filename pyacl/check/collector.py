@@ -31,6 +31,7 @@ class Collector:
         self._symbols = Symbols()
         self._findings: dict[Hashable, Finding] = {}
         self._sources: list[Source] = []
+        self._mismatches: set[int] = set()
 
     @property
     def findings(self) -> list[Finding]:
@@ -45,6 +46,14 @@ class Collector:
             self.ignored_kinds.add(kind)
         return kind in self._selection.kinds
 
+    def _is_echo(self, record: Record) -> bool:
+        """Whether another rank has told of this very mismatch."""
+        identity = record.fields.get("identity")
+        is_known = identity in self._mismatches
+        if identity is not None:
+            self._mismatches.add(identity)
+        return is_known
+
     def read_new(self) -> list[Finding]:
         """The findings that no earlier call gave. Their counts are left to `recount`."""
         records = [record for record in self.records.read_new() if self._is_wanted(record)]
@@ -57,7 +66,8 @@ class Collector:
                 continue
             first = self._findings.setdefault(finding.key, finding)
             first.pids.add(record.fields["pid"])
-            self._sources.append(Source(record, finding))
+            if not self._is_echo(record):
+                self._sources.append(Source(record, finding))
             if first is finding:
                 new.append(finding)
         return new

@@ -36,14 +36,23 @@ class Access:
     argument: str | None
     stream: int | None
     call: Call
+    ranks: list[int]  # of a mismatch, with what they asked for
+    request: str | None
+
+    @classmethod
+    def of(cls, fields: Json, symbols: Symbols) -> Self:
+        call, ranks, request = Call.of(fields, symbols), fields.get("ranks"), fields.get("request")
+        return cls(fields["action"], fields["argument"], fields["stream"], call, ranks or [], request)
 
     def as_json(self) -> Json:
         operator = _OPERATOR.fullmatch(self.call.name or "")
+        of_ranks = {} if self.request is None else {"ranks": self.ranks, "request": self.request}
         return {
             "action": self.action,
             "operator": operator and operator[1],
             "argument": self.argument,
             "stream": self.stream,
+            **of_ranks,
             **self.call.as_json(),
         }
 
@@ -71,10 +80,8 @@ class Finding:
         self.kind: str = fields["kind"]
         self.message: str = fields["message"]
         self.fix: str = fields["fix"]
-        self.accesses = [
-            Access(access["action"], access["argument"], access["stream"], Call.of(access, symbols))
-            for access in fields["accesses"]
-        ]
+        self.accesses = [Access.of(access, symbols) for access in fields["accesses"]]
+        self.accesses.sort(key=lambda access: access.ranks)  # whichever rank saw it first
         subject = fields["subject"] or {}
         self.what: str | None = subject.get("what")
         self.size: int = subject.get("size", 0)
@@ -98,7 +105,10 @@ class Finding:
     def key(self) -> Hashable:
         """Equal for repeats: the same calls from the same lines."""
         calls = self.calls[: len(self.accesses) or 1]
-        return self.kind, *((call.name, call.frame.place) for call in calls)
+        lines = [(call.name, call.frame.place) for call in calls]
+        if self.kind == "collective-mismatch":
+            lines = sorted(set(lines), key=str)
+        return self.kind, *lines
 
     def json_line(self) -> str:
         fields = {

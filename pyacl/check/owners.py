@@ -59,7 +59,7 @@ def is_held_on_purpose(made: Json) -> bool:
     native, python = made["site"]["native"], made["site"]["python"]
     maker = (native[0]["module"] or "") if native else ""
     if _POOLS.search(maker):
-        return bool(made["call"].startswith("aclrt"))  # memory, streams, events and contexts
+        return bool(made["call"].startswith(("aclrt", "Hccl")))  # all but descriptors
     if maker and not is_plumbing(maker):
         return False
     files = (frame["file"] or "" for frame in python)

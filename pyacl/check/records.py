@@ -21,10 +21,13 @@ _SITE = {
     "python": [{"file": _TEXT, "line": int, "function": _TEXT}],
 }
 _CALLER = {"call": str, "site": _SITE}
-_ACCESS = {"action": str, "argument": _TEXT, "stream": (int, None), "call": _TEXT, "site": _SITE}
+_ACCESS = {
+    "action": str, "argument": _TEXT, "stream": (int, None), "call": _TEXT, "site": _SITE,
+    "ranks?": [int], "request?": str,
+}  # fmt: skip
 _LINE = {
     "count": int, "bytes": int, "kind": str, "pid": int, "message": str, "fix": str,
-    "accesses": [_ACCESS],
+    "identity?": int, "accesses": [_ACCESS],
     "subject": ({"what": str, "size": int, "made?": _CALLER, "ended?": _CALLER}, None),
 }  # fmt: skip
 _NOT_FROM_C = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")

@@ -19,6 +19,7 @@ KINDS = (
     "host-access",
     "stale-handle",
     "leak",
+    "collective-mismatch",
 )
 
 _COMMENT = re.compile(r"(^|\s)#.*")

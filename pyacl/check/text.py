@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Sized
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from pyacl.check.findings import Access, Call, Finding
@@ -44,16 +45,26 @@ def _call_lines(title: str, call: Call) -> Iterator[str]:
         yield from (f"    from {_where(frame)}" for frame in callers[:_CALLERS_SHOWN])
 
 
-def _title(access: Access) -> str:
+def _ranks(ranks: list[int]) -> str:
+    """Such as "rank 3" or "ranks 0, 2-5"."""
+    runs = [[rank for _, rank in run] for _, run in groupby(enumerate(ranks), lambda x: x[1] - x[0])]
+    parts = (f"{run[0]}-{run[-1]}" if run[2:] else ", ".join(map(str, run)) for run in runs)
+    return f"{'rank' if len(ranks) == 1 else 'ranks'} {', '.join(parts)}"
+
+
+def _title(access: Access, is_first: bool) -> str:
+    if access.request is not None:
+        return f"{_ranks(access.ranks)}: {access.request}"
+    lead = "" if is_first else "earlier "
     argument = f" of {access.argument}" if access.argument else ""
     stream = "" if access.stream is None else f" on stream {access.stream}"
-    return f"{access.action}{argument} by {access.call.name or 'host code'}{stream}"
+    return f"{lead}{access.action}{argument} by {access.call.name or 'host code'}{stream}"
 
 
 def describe(finding: Finding) -> Iterator[str]:
     yield f"{finding.kind}: {finding.message}"
     for index, access in enumerate(finding.accesses):
-        yield from _call_lines(("earlier " if index else "") + _title(access), access.call)
+        yield from _call_lines(_title(access, index == 0), access.call)
     if finding.allocated is not None:
         made = f"of {counted(finding.size, 'byte')} allocated" if finding.size else "made"
         title = f"{finding.what} {made} by {finding.allocated.name}"

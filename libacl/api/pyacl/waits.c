@@ -19,6 +19,10 @@ aclError pyaclPeekStream(aclrtStream stream, aclrtStreamStatus *status) {
     return stream_query_status(stream, false, status);
 }
 
+void pyaclNoteFailedProgram(void) {
+    exit_note_failure();
+}
+
 aclError pyaclFinishAtExit(bool drop) {
     set_current_call(__func__); /* a process that never used the library starts no tool now */
     return runtime_phase == PHASE_RUNNING ? exit_finish_work(drop) : ACL_SUCCESS;

@@ -111,7 +111,7 @@ static bool report_missing_wait(const Region *region, uintptr_t address, size_t 
     }
     Finding finding = {MISSING_SYNC, host_touch(writes), touch_of(pending),
                        region != NULL ? &region->subject : NULL,
-                       "synchronise the stream, or an event after that work, first"};
+                       .fix = "synchronise the stream, or an event after that work, first"};
     uintptr_t start = region != NULL ? region->subject.address : pending->bytes.low;
     finding_report(&finding,
                    "host code %ss byte %" PRId64

@@ -125,7 +125,7 @@ static void end_use(const Region *region, Caller caller, uintptr_t address, size
                                   {"free", caller, NULL, ON_HOST},
                                   touch_of(pending),
                                   &region->subject,
-                                  "synchronise the stream, or an event after that work, first"},
+                                  .fix = "synchronise the stream, or an event after that work, first"},
                        "%s takes away %s that %s, queued on stream %d, still uses", caller.call,
                        region->subject.what, pending->caller.call,
                        order_stream_id(pending->timeline));

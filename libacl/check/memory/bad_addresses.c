@@ -27,7 +27,7 @@ void check_bad_free(uintptr_t address) {
     findings_next_occasion();
     finding_report(&(Finding){INVALID_FREE, touch, earlier,
                               region != NULL ? &region->subject : NULL,
-                              "free each allocation once, by its start, with the call that pairs "
+                              .fix = "free each allocation once, by its start, with the call that pairs "
                               "with the one that made it"},
                    "%s", recent_message());
 }

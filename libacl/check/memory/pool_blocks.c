@@ -68,7 +68,7 @@ void pool_blocks_judge(const Region *region, Touch touch, const Footprint *bytes
                                   touch,
                                   {"free", block->ended, NULL, ON_HOST},
                                   block,
-                                  "keep the block until its last use is queued"},
+                                  .fix = "keep the block until its last use is queued"},
                        "%s uses a block that went back to its pool", touch.caller.call);
     } else if (block != NULL &&
                (bytes->low < block->address || bytes->high > block->address + block->size)) {

@@ -83,7 +83,7 @@ bool region_report_stray(const Region *region, Touch touch, uintptr_t low, uintp
                                   touch,
                                   {"free", subject.ended, NULL, ON_HOST},
                                   &subject,
-                                  "keep the memory until its last use"},
+                                  .fix = "keep the memory until its last use"},
                        "%s uses %s after %s took it away", who, subject.what, subject.ended.call);
     } else if (!is_inside || hole != NULL) {
         finding_report(&(Finding){OUT_OF_BOUNDS, touch, .subject = &subject,

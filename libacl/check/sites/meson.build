@@ -3,6 +3,7 @@ sources += files(
   'intern.c',
   'modules.c',
   'native_stack.c',
+  'packed_site.c',
   'python_stack.c',
   'site.c',
 )

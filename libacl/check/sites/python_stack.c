@@ -61,7 +61,7 @@ static bool is_in_pyacl(const char *file) {
     return end != NULL && strncmp(file, folder, (size_t)(end - folder) + strlen("/pyacl/")) == 0;
 }
 
-static bool is_library(const char *file) {
+bool python_file_is_library(const char *file) {
     static const char *const signs[] = {"/site-packages/", "/dist-packages/", "/lib/python3.",
                                         "/lib64/python3.", "<frozen "};
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
@@ -77,7 +77,7 @@ static Name name_of(PythonText text) {
     if (name->width != text.width || !interned_equals(name->original, text.data, text.size)) {
         Interned utf8 = intern_utf8(text);
         *name = (Name){intern(text.data, text.size), utf8, text.width,
-                       is_library(interned_bytes(utf8))};
+                       python_file_is_library(interned_bytes(utf8))};
     }
     return *name;
 }

@@ -16,5 +16,7 @@ typedef struct PythonStack {
     uint64_t count;
 } PythonStack;
 
+bool python_file_is_library(const char *file);
+
 /* Fills a zeroed `stack`, innermost first. */
 void python_stack_capture(PythonStack *stack);

@@ -4,18 +4,11 @@
 #include "base/lock.h"
 #include "check/sites/cpython.h"
 #include "check/sites/modules.h"
-#include "check/sites/native_stack.h"
-#include "check/sites/python_stack.h"
+#include "check/sites/stacks.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <setjmp.h>
-
-/* Compared as bytes, so it has no padding. */
-typedef struct Stacks {
-    NativeStack native;
-    PythonStack python;
-} Stacks;
 
 static Lock lock;
 static _Thread_local volatile bool is_locked_here __attribute__((tls_model("initial-exec")));
@@ -70,16 +63,10 @@ CallSite site_capture(void) {
     Stacks stacks = {0};
     sites_lock();
     read_stacks(&stacks);
-    CallSite site =
-        stacks.native.count + stacks.python.count > 0 ? intern(&stacks, sizeof stacks) : 0;
+    CallSite site = stacks_intern(&stacks);
     sites_unlock();
     errno = error;
     return site;
-}
-
-static const Stacks *stacks_of(CallSite site) {
-    static const Stacks unknown;
-    return site != 0 ? interned_bytes(site) : &unknown;
 }
 
 bool site_has_python(CallSite site) {

@@ -9,7 +9,19 @@
 /* Under the runtime's lock. */
 static List comms;
 
-static size_t count_sequences(const Communicator *communicator) {
+const List *comms_list(void) {
+    return &comms;
+}
+
+Comm *comm_find(HcclComm handle) {
+    Link *link = comms.first;
+    while (link != NULL && CONTAINER_OF(link, Comm, link)->handle != handle) {
+        link = link->next;
+    }
+    return link != NULL ? CONTAINER_OF(link, Comm, link) : NULL;
+}
+
+size_t comm_count_sequences(const Communicator *communicator) {
     return 1 + 2 * (size_t)communicator->size;
 }
 
@@ -23,7 +35,7 @@ static void free_comm(Object *object) {
     Comm *comm = (Comm *)object;
     {
         LOCK_RUNTIME();
-        for (size_t i = 0; i < count_sequences(comm->communicator); i++) {
+        for (size_t i = 0; i < comm_count_sequences(comm->communicator); i++) {
             sequence_end(&comm->sequences[i]);
         }
     }
@@ -51,7 +63,7 @@ static Status publish(Comm *comm, HcclComm *handle) {
 }
 
 Status comm_publish(Communicator *communicator, int device, const char *name, HcclComm *handle) {
-    Comm *comm = alloc_zeroed(1, sizeof *comm + count_sequences(communicator) * sizeof(Sequence));
+    Comm *comm = alloc_zeroed(1, sizeof *comm + comm_count_sequences(communicator) * sizeof(Sequence));
     if (comm == NULL) {
         communicator_destroy(communicator);
         return OUT_OF_HOST_MEMORY();
@@ -59,6 +71,7 @@ Status comm_publish(Communicator *communicator, int device, const char *name, Hc
     object_init(&comm->object, free_comm);
     comm->communicator = communicator;
     comm->device = device;
+    comm->maker = (uint64_t)pthread_self();
     comm->local_processes = communicator_local_processes(communicator);
     if (name[0] != '\0') {
         snprintf(comm->name, sizeof comm->name, "%s", name);

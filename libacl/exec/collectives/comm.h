@@ -15,6 +15,7 @@ typedef struct Comm {
     Communicator *communicator;
     int device;
     int local_processes;
+    uint64_t maker; /* its thread */
     char name[COMM_NAME_MAX_LENGTH];
     Sequence sequences[]; /* of its collectives, and of each rank's sends and receives */
 } Comm;
@@ -27,6 +28,12 @@ Status comm_acquire(HcclComm handle, Comm **comm);
 
 Status comm_destroy(HcclComm handle);
 void comms_destroy_all(void);
+
+/* Under the runtime's lock: those that have not been destroyed, and one of them or null. */
+const List *comms_list(void);
+Comm *comm_find(HcclComm handle);
+
+size_t comm_count_sequences(const Communicator *communicator);
 
 /* The one that orders this operation among those that use the same lanes. */
 Sequence *comm_sequence(Comm *comm, const Operation *operation);

@@ -1,1 +1,1 @@
-sources += files('comm.c', 'group.c', 'overlap.c', 'task.c')
+sources += files('comm.c', 'group.c', 'obstacle.c', 'overlap.c', 'rings.c', 'task.c')

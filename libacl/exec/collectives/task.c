@@ -1,8 +1,8 @@
 #include "exec/collectives/task.h"
 
 #include "base/alloc.h"
-#include "comm/batch.h"
 #include "exec/collectives/overlap.h"
+#include "exec/collectives/rings.h"
 #include "runtime/context.h"
 #include "runtime/prepared.h"
 #include "runtime/resolve.h"
@@ -30,7 +30,7 @@ static Status run_task(Task *base) {
     for (const Staging *staging = task->stagings; staging != NULL; staging = staging->next) {
         memcpy(staging->to, staging->from, staging->bytes);
     }
-    return batch_run(task->chains, task->joint.sequence_count, queue_running_is_dropped);
+    return rings_run_batch(task->chains, task->comms, task->joint.sequence_count);
 }
 
 static void abandon_task(JointTask *base, const char *reason) {
@@ -131,6 +131,7 @@ typedef struct Draft {
     size_t count;
     PartUse *parts[SIDES];
     size_t part_counts[SIDES];
+    Caller *callers; /* one for each use, if checking */
 } Draft;
 
 static Sequence *sequence_of(const Call *call) {
@@ -156,6 +157,9 @@ static Status resolve_part(Draft *draft, size_t index, Side side, int number) {
         return ACL_SUCCESS;
     }
     TRY(memory_resolve(use, 1, HCCL_E_PARA));
+    if (draft->callers != NULL) {
+        draft->callers[task->joint.task.use_count] = call->caller;
+    }
     task->joint.task.use_count++;
     part->data = use->data + use->first;
     int own = call->comm->communicator->rank;
@@ -183,7 +187,9 @@ static Status resolve_parts(Draft *draft) {
     Part *parts = arena_alloc(arena, total, sizeof *parts);
     draft->parts[RECEIVED] = arena_alloc(arena, total, sizeof(PartUse));
     draft->task->joint.task.uses = draft->task->uses = arena_alloc(arena, total, sizeof(MemoryUse));
-    if (parts == NULL || draft->parts[RECEIVED] == NULL || draft->task->uses == NULL) {
+    draft->callers = checking ? arena_alloc(arena, total, sizeof(Caller)) : NULL;
+    if (parts == NULL || draft->parts[RECEIVED] == NULL || draft->task->uses == NULL ||
+        (checking && draft->callers == NULL)) {
         return OUT_OF_HOST_MEMORY();
     }
     draft->parts[SENT] = draft->parts[RECEIVED] + totals[RECEIVED];
@@ -235,8 +241,13 @@ static Status tell_checker(const Draft *draft) {
     Access *items = arena_alloc(arena, task->use_count, sizeof *items);
     Tensor *views = arena_alloc(arena, task->use_count, sizeof *views);
     task->accesses = arena_alloc(arena, 1, sizeof *task->accesses);
-    if (items == NULL || views == NULL || task->accesses == NULL) {
+    PackedSite *sites = arena_alloc(arena, draft->count, sizeof *sites);
+    if (items == NULL || views == NULL || task->accesses == NULL || sites == NULL) {
         return OUT_OF_HOST_MEMORY();
+    }
+    for (size_t i = 0; i < draft->count; i++) {
+        site_pack(draft->calls[i]->caller.site, &sites[i]);
+        draft->task->chains->first[i].site = &sites[i];
     }
     for (uint32_t i = 0; i < task->use_count; i++) {
         const MemoryUse *use = &task->uses[i];
@@ -248,7 +259,7 @@ static Status tell_checker(const Draft *draft) {
                             use->effect == EFFECT_WRITES ? USE_WRITE : reads};
     }
     *task->accesses =
-        (Accesses){draft->calls[0]->caller, items, task->use_count, .is_operator = true};
+        (Accesses){draft->calls[0]->caller, items, task->use_count, draft->callers, .is_operator = true};
     return ACL_SUCCESS;
 }
 

@@ -72,6 +72,10 @@ aclError pyaclPeekStream(aclrtStream stream, aclrtStreamStatus *status);
  * that were never reported, which the process will report as it ends. */
 aclError pyaclFinishAtExit(bool drop);
 
+/* Before that, if the program is ending on an error. Work that waits for other ranks then gets ten
+ * seconds too, and not its own time-out. */
+void pyaclNoteFailedProgram(void);
+
 /* Guards, for a framework that leaves these things unchecked. Turn them on before it starts work.
  * `notice` goes to standard error the first time that one matters; null turns it off. */
 

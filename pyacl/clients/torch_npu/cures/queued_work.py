@@ -71,5 +71,7 @@ def _fault_at_exit(say: Say) -> None:
     @atexit.register  # the last, so it runs before the wheel's handler, and while Ctrl-C works
     def finish_work() -> None:
         was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+        if hasattr(sys, "last_value"):
+            library.pyaclNoteFailedProgram()
         if library.pyaclFinishAtExit(ctypes.c_bool(was_interrupted)) != 0:
             say()
