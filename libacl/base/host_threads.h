@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 typedef struct HostThreads {
-    int count;           /* without the library's own; 0 if it is not known */
+    int count;          /* without the library's own; 0 if it is not known */
     bool is_any_active; /* it runs, or sleeps for a time that it chose */
 } HostThreads;
 

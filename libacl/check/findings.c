@@ -176,10 +176,9 @@ static void write_subject(FILE *file, const Subject *subject) {
 
 static void write_finding(FILE *file, const Finding *finding, const char *message) {
     static const char *const kinds[] = {
-        "out-of-bounds",      "use-after-free", "invalid-free",
-        "uninitialized-read", "stream-race",    "missing-sync",
-        "host-access",        "stale-handle",   "leak",
-        "collective-mismatch",
+        "out-of-bounds", "use-after-free",      "invalid-free", "uninitialized-read",
+        "stream-race",   "missing-sync",        "host-access",  "stale-handle",
+        "leak",          "collective-mismatch",
     };
     fprintf(file, ", \"kind\": \"%s\", \"pid\": %d, \"message\": ", kinds[finding->kind], getpid());
     json_write_string(file, message);
@@ -246,8 +245,8 @@ static Tally *tally_of(const Finding *finding) {
 void finding_report(const Finding *finding, const char *format, ...) {
     int error = errno;
     Tally *tally = totals->is_incomplete ? NULL : tally_of(finding);
-    if (tally == NULL || (tally->count > 0 && (tally->occasion == occasion ||
-                                               finding->kind == COLLECTIVE_MISMATCH))) {
+    if (tally == NULL || (tally->count > 0 &&
+                          (tally->occasion == occasion || finding->kind == COLLECTIVE_MISMATCH))) {
         return;
     }
     tally->occasion = occasion;

@@ -18,9 +18,9 @@ static void judge_order(const Timeline *timeline, Touch touch, const Access *acc
     if (other == NULL) {
         return;
     }
-    Finding finding = {MISSING_SYNC, touch, touch_of(other),
-                       region != NULL ? &region->subject : NULL,
-                       .fix = "synchronise that stream first, or use the Async form of this call on it"};
+    Finding finding = {
+        MISSING_SYNC, touch, touch_of(other), region != NULL ? &region->subject : NULL,
+        .fix = "synchronise that stream first, or use the Async form of this call on it"};
     char where[32] = "";
     if (timeline != NULL) {
         finding.kind = STREAM_RACE;

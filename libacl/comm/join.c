@@ -326,9 +326,9 @@ static Party party_of(const Applicant *applicant) {
 
 static Status join(const Key *key, const int *hosts, const Applicant *applicant,
                    Communicator **communicator) {
-    Joining joining = {
-        .applicant = applicant,
-        .hello = {*key, applicant->rank, applicant->size, applicant->device, getpid(), party_of(applicant)}};
+    Joining joining = {.applicant = applicant,
+                       .hello = {*key, applicant->rank, applicant->size, applicant->device,
+                                 getpid(), party_of(applicant)}};
     TRY(communicator_create(key, applicant->rank, applicant->size, hosts, &joining.communicator));
     if (applicant->execute_seconds > 0) {
         joining.communicator->timeouts.execute_seconds = applicant->execute_seconds;

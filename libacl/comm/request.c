@@ -71,6 +71,7 @@ Party request_party(const RequestSlot *slot, int rank) {
     request_describe(&slot->request, &words);
     Party party = {.site = slot->site};
     party_add_rank(&party, rank);
-    snprintf(party.request, sizeof party.request, "%.*s", (int)sizeof party.request - 1, words.text);
+    snprintf(party.request, sizeof party.request, "%.*s", (int)sizeof party.request - 1,
+             words.text);
     return party;
 }

@@ -20,7 +20,8 @@ typedef struct Request {
     uint64_t balance;
 } Request;
 
-/* What is in a slot. Only a rank that is being checked writes `site`, which otherwise stays zero. */
+/* What is in a slot. Only a rank that is being checked writes `site`, which otherwise stays zero.
+ */
 typedef struct RequestSlot {
     Request request;
     PackedSite site;

@@ -57,7 +57,8 @@ void verdict_add_party(Verdict *verdict, const Party *party) {
     if (mistake->party_count == 0) {
         mistake->identity = unique_number();
     }
-    for (Party *known = mistake->parties; known < mistake->parties + mistake->party_count; known++) {
+    for (Party *known = mistake->parties; known < mistake->parties + mistake->party_count;
+         known++) {
         if (strncmp(known->request, party->request, sizeof party->request) == 0 &&
             memcmp(&known->site, &party->site, sizeof party->site) == 0) {
             for (size_t i = 0; i < sizeof party->ranks; i++) {

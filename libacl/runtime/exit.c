@@ -49,7 +49,8 @@ static bool finish(Queue *queue) {
             return true;
         }
         bool is_stuck = queue_first_to_move(queue) == first && first->completed == completed &&
-                        first->running_may_block && (!first->only_awaits_ranks || program_has_failed);
+                        first->running_may_block &&
+                        (!first->only_awaits_ranks || program_has_failed);
         if (is_stuck && first->hold == HOLD_DUE) {
             return false;
         }

@@ -44,7 +44,8 @@ static Status await(const Sequence *sequence, Stream *stream) {
                     .may_block = true,
                     .orders_only = true},
                    &stream->queue,
-                   *sequence, .of = sequence};
+                   *sequence,
+                   .of = sequence};
     Status status = queue_push(&stream->queue, &wait->task);
     if (status == ACL_SUCCESS) {
         object_retain(&sequence->stream->object);
@@ -74,7 +75,8 @@ const Queue *sequence_next_queue(const Sequence *sequence) {
     const Sequence *earliest = sequence;
     for (Link *link = waits.first; link != NULL; link = link->next) {
         const Wait *wait = CONTAINER_OF(link, Wait, link);
-        earliest = wait->of == sequence && is_unfinished(&wait->awaited) ? &wait->awaited : earliest;
+        earliest =
+            wait->of == sequence && is_unfinished(&wait->awaited) ? &wait->awaited : earliest;
     }
     return is_unfinished(earliest) ? &earliest->stream->queue : NULL;
 }

@@ -42,7 +42,9 @@ class Access:
     @classmethod
     def of(cls, fields: Json, symbols: Symbols) -> Self:
         call, ranks, request = Call.of(fields, symbols), fields.get("ranks"), fields.get("request")
-        return cls(fields["action"], fields["argument"], fields["stream"], call, ranks or [], request)
+        return cls(
+            fields["action"], fields["argument"], fields["stream"], call, ranks or [], request
+        )
 
     def as_json(self) -> Json:
         operator = _OPERATOR.fullmatch(self.call.name or "")

@@ -47,7 +47,9 @@ def _call_lines(title: str, call: Call) -> Iterator[str]:
 
 def _ranks(ranks: list[int]) -> str:
     """Such as "rank 3" or "ranks 0, 2-5"."""
-    runs = [[rank for _, rank in run] for _, run in groupby(enumerate(ranks), lambda x: x[1] - x[0])]
+    runs = [
+        [rank for _, rank in run] for _, run in groupby(enumerate(ranks), lambda x: x[1] - x[0])
+    ]
     parts = (f"{run[0]}-{run[-1]}" if run[2:] else ", ".join(map(str, run)) for run in runs)
     return f"{'rank' if len(ranks) == 1 else 'ranks'} {', '.join(parts)}"
 

@@ -28,15 +28,16 @@ def cases_in(source):
 
 
 FIELD = list(cases_in(HERE / "field.c"))
-TOPICS = ("graphs", "memory", "order", "processes")
+TOPICS = ("collectives", "graphs", "memory", "order", "processes")
 VARIANTS = [c for name in TOPICS for c in cases_in(HERE / f"{name}.c")]
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("check")
+    libraries = ("ascendcl", "nnopbase", "opapi", "hccl")
     return functools.cache(
-        lambda source: toolkit.compile_c([source], folder / source.stem, ["-O0"])
+        lambda source: toolkit.compile_c([source], folder / source.stem, ["-O0"], libraries)
     )
 
 

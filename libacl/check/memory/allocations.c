@@ -121,14 +121,14 @@ static void end_use(const Region *region, Caller caller, uintptr_t address, size
     const Pending *pending = order_find_conflict(NULL, &bytes, true);
     if (pending != NULL) {
         findings_next_occasion();
-        finding_report(&(Finding){USE_AFTER_FREE,
-                                  {"free", caller, NULL, ON_HOST},
-                                  touch_of(pending),
-                                  &region->subject,
-                                  .fix = "synchronise the stream, or an event after that work, first"},
-                       "%s takes away %s that %s, queued on stream %d, still uses", caller.call,
-                       region->subject.what, pending->caller.call,
-                       order_stream_id(pending->timeline));
+        finding_report(
+            &(Finding){USE_AFTER_FREE,
+                       {"free", caller, NULL, ON_HOST},
+                       touch_of(pending),
+                       &region->subject,
+                       .fix = "synchronise the stream, or an event after that work, first"},
+            "%s takes away %s that %s, queued on stream %d, still uses", caller.call,
+            region->subject.what, pending->caller.call, order_stream_id(pending->timeline));
     }
     protection_end(order_forget(bytes.low, bytes.high));
 }

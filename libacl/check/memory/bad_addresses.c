@@ -25,11 +25,11 @@ void check_bad_free(uintptr_t address) {
         earlier = (Touch){"free", region->subject.ended, NULL, ON_HOST};
     }
     findings_next_occasion();
-    finding_report(&(Finding){INVALID_FREE, touch, earlier,
-                              region != NULL ? &region->subject : NULL,
-                              .fix = "free each allocation once, by its start, with the call that pairs "
-                              "with the one that made it"},
-                   "%s", recent_message());
+    finding_report(
+        &(Finding){INVALID_FREE, touch, earlier, region != NULL ? &region->subject : NULL,
+                   .fix = "free each allocation once, by its start, with the call that pairs "
+                          "with the one that made it"},
+        "%s", recent_message());
 }
 
 void check_bad_view(void) {

@@ -63,7 +63,8 @@ static Status publish(Comm *comm, HcclComm *handle) {
 }
 
 Status comm_publish(Communicator *communicator, int device, const char *name, HcclComm *handle) {
-    Comm *comm = alloc_zeroed(1, sizeof *comm + comm_count_sequences(communicator) * sizeof(Sequence));
+    Comm *comm =
+        alloc_zeroed(1, sizeof *comm + comm_count_sequences(communicator) * sizeof(Sequence));
     if (comm == NULL) {
         communicator_destroy(communicator);
         return OUT_OF_HOST_MEMORY();

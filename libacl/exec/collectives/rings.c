@@ -164,7 +164,8 @@ static void read_letter(Stall *stall, const Letter *letter, int64_t now, Verdict
     }
     Operation wanted = probe_wanted(&letter->probe, letter->sender);
     const Sequence *sequence = comm_sequence(comm, &wanted);
-    Obstacle obstacle = is_working_on(stall, sequence) ? OBSTACLE_NONE : obstacle_to(comm, sequence);
+    Obstacle obstacle =
+        is_working_on(stall, sequence) ? OBSTACLE_NONE : obstacle_to(comm, sequence);
     if (obstacle == OBSTACLE_NONE ||
         probe_is_answered(&letter->probe, comm->communicator, letter->sender)) {
         return;

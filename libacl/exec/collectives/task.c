@@ -258,8 +258,8 @@ static Status tell_checker(const Draft *draft) {
         items[i] = (Access){use->argument, use->address + (uintptr_t)use->first, &views[i],
                             use->effect == EFFECT_WRITES ? USE_WRITE : reads};
     }
-    *task->accesses =
-        (Accesses){draft->calls[0]->caller, items, task->use_count, draft->callers, .is_operator = true};
+    *task->accesses = (Accesses){draft->calls[0]->caller, items, task->use_count, draft->callers,
+                                 .is_operator = true};
     return ACL_SUCCESS;
 }
 
