@@ -1,9 +1,11 @@
 #include "comm/batch.h"
 
 #include "base/thread.h"
+#include "base/util.h"
 
-/* A thread can sleep on only one bell. A batch with several communicators wakes this often. */
-enum { OTHER_BELLS_NS = 500 * 1000 };
+/* A thread can sleep on only one bell. A batch with several communicators wakes this often at
+ * first, and later after such a part of the time that it has waited. */
+enum { OTHER_BELLS_NS = 500 * 1000, OTHER_BELLS_PART = 8 };
 
 typedef struct Batch {
     Chain *chains, *end;
@@ -117,7 +119,8 @@ Status batch_run(Chain *chains, size_t count, IsCancelled *is_cancelled) {
             return verdict_raise_as_fault(
                 abandon_the_rest(&batch, "its stream's work was dropped"));
         }
+        int64_t nap = max_i64(OTHER_BELLS_NS, (now - stalled_since) / OTHER_BELLS_PART);
         bell_wait(bell, listener.rings,
-                  has_several_communicators(&batch) ? now + OTHER_BELLS_NS : probe_at);
+                  has_several_communicators(&batch) ? min_i64(now + nap, probe_at) : probe_at);
     }
 }

@@ -97,6 +97,7 @@ typedef struct Leader {
     const Joining *joining;
     int file;
     int answered;
+    int largest_size;        /* that any of them gave */
     Hello hellos[MAX_RANKS]; /* by member; a size of 0 if it has not come */
 } Leader;
 
@@ -175,6 +176,7 @@ static void answer(Leader *leader, int caller) {
         return;
     }
     leader->answered++;
+    leader->largest_size = (int)max_i64(leader->largest_size, hello.size);
     const Verdict *verdict = refuses(leader, &hello, &refusal)
                                  ? communicator_break(communicator, &refusal)
                                  : communicator_verdict(communicator);
@@ -186,7 +188,10 @@ static void answer(Leader *leader, int caller) {
 }
 
 static void answer_next(Leader *leader, int listener) {
-    int caller = local_wait(listener, clock_ns() + POLL_NS) ? local_accept(listener) : -1;
+    if (!local_wait(listener, clock_ns() + POLL_NS)) {
+        return;
+    }
+    int caller = local_accept(listener);
     if (caller >= 0) {
         answer(leader, caller);
         descriptor_close(caller);
@@ -211,8 +216,9 @@ static Status gather(Leader *leader, int listener) {
     if (verdict == NULL) {
         return ACL_SUCCESS;
     }
-    for (int64_t end = clock_ns() + LINGER_NS;
-         verdict->kind == VERDICT_MISMATCH && leader->answered < others && clock_ns() < end;) {
+    int64_t end = clock_ns() + LINGER_NS;
+    while (verdict->kind == VERDICT_MISMATCH && clock_ns() < end &&
+           (leader->answered < others || leader->answered + 1 < leader->largest_size)) {
         answer_next(leader, listener);
     }
     return verdict_raise(verdict);

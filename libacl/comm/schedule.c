@@ -151,11 +151,14 @@ static void spread(Builder *builder, int owner, Part part) {
     finish(builder, part.count);
 }
 
+/* Here and below: if a rank's two counts for itself differ, the ranks will not agree, but its flow
+ * may have begun by then. So that takes the smaller. */
 static void reduce_at(Builder *builder, int owner) {
-    collect(builder, owner, *operation_sent(builder->operation, owner));
+    const Part *sent = operation_sent(builder->operation, owner);
+    collect(builder, owner, *sent);
     if (builder->communicator->rank == owner) {
         to_memory(builder, builder->operation->received->data);
-        finish(builder, builder->operation->received->count);
+        finish(builder, min_i64(sent->count, builder->operation->received->count));
     }
 }
 
@@ -164,7 +167,6 @@ static void spread_from(Builder *builder, int owner, const Part *to) {
     if (is_owner) {
         from_memory(builder, builder->operation->sent->data);
     }
-    /* If the owner's two counts differ, the ranks will not agree, but this may have begun. */
     int64_t count = is_owner ? min_i64(to->count, builder->operation->sent->count) : to->count;
     spread(builder, owner, (Part){to->data, count});
 }

@@ -16,6 +16,13 @@ static bool is_unfinished(const Sequence *sequence) {
     return sequence->stream != NULL && sequence->stream->queue.completed < sequence->ticket;
 }
 
+static void sequence_end(Sequence *sequence) {
+    if (sequence->stream != NULL) {
+        object_release(&sequence->stream->object);
+        sequence->stream = NULL;
+    }
+}
+
 static Status run_wait(Task *task) {
     Wait *wait = (Wait *)task;
     LOCK_RUNTIME();
@@ -58,6 +65,12 @@ static Status await(const Sequence *sequence, Stream *stream) {
 
 Status sequences_await(const JointTask *task, Stream *stream) {
     for (size_t i = 0; i < task->sequence_count; i++) {
+        if (task->sequences[i]->is_closed) {
+            return FAIL(ACL_ERROR_RT_INVALID_HANDLE,
+                        "this would run %s, whose communicator has been destroyed; destroy that "
+                        "after its graphs and groups",
+                        task->task.call);
+        }
         TRY(await(task->sequences[i], stream));
     }
     return ACL_SUCCESS;
@@ -67,7 +80,8 @@ void sequences_extend(const JointTask *task, Stream *stream) {
     for (size_t i = 0; i < task->sequence_count; i++) {
         object_retain(&stream->object);
         sequence_end(task->sequences[i]);
-        *task->sequences[i] = (Sequence){stream, stream->queue.submitted, (uint64_t)pthread_self()};
+        *task->sequences[i] =
+            (Sequence){stream, stream->queue.submitted, .thread = (uint64_t)pthread_self()};
     }
 }
 
@@ -81,9 +95,7 @@ const Queue *sequence_next_queue(const Sequence *sequence) {
     return is_unfinished(earliest) ? &earliest->stream->queue : NULL;
 }
 
-void sequence_end(Sequence *sequence) {
-    if (sequence->stream != NULL) {
-        object_release(&sequence->stream->object);
-        sequence->stream = NULL;
-    }
+void sequence_close(Sequence *sequence) {
+    sequence_end(sequence);
+    sequence->is_closed = true;
 }

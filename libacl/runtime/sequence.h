@@ -10,6 +10,7 @@ struct Sequence {
     Stream *stream;
     Ticket ticket;
     uint64_t thread; /* that queued it */
+    bool is_closed;
 };
 
 /* Before pushing a task, or a replay that holds it: makes `stream` wait for its sequences. */
@@ -21,4 +22,5 @@ void sequences_extend(const JointTask *task, Stream *stream);
 /* The queue that has its earliest unfinished work, or null. */
 const Queue *sequence_next_queue(const Sequence *sequence);
 
-void sequence_end(Sequence *sequence);
+/* What is queued still runs in its order, and any more is refused. */
+void sequence_close(Sequence *sequence);

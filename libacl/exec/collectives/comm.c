@@ -33,12 +33,6 @@ Sequence *comm_sequence(Comm *comm, const Operation *operation) {
 
 static void free_comm(Object *object) {
     Comm *comm = (Comm *)object;
-    {
-        LOCK_RUNTIME();
-        for (size_t i = 0; i < comm_count_sequences(comm->communicator); i++) {
-            sequence_end(&comm->sequences[i]);
-        }
-    }
     communicator_destroy(comm->communicator);
     alloc_free(comm);
 }
@@ -97,7 +91,11 @@ Status comm_destroy(HcclComm handle) {
     {
         LOCK_RUNTIME();
         TRY(handle_withdraw(handle, HANDLE_COMM, "comm", &object));
-        list_remove(&comms, &((Comm *)object)->link);
+        Comm *comm = (Comm *)object;
+        for (size_t i = 0; i < comm_count_sequences(comm->communicator); i++) {
+            sequence_close(&comm->sequences[i]);
+        }
+        list_remove(&comms, &comm->link);
         share_cores();
     }
     ((Comm *)object)->communicator->is_closing = true;

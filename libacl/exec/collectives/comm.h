@@ -6,8 +6,8 @@
 #include "runtime/list.h"
 #include "runtime/sequence.h"
 
-/* Counted. Its rank leaves the communicator when the last reference goes, which must not happen
- * under the runtime's lock. */
+/* Counted. Its rank leaves the communicator when the last reference goes, under the runtime's lock
+ * or not. */
 typedef struct Comm {
     Object object;
     Link link;

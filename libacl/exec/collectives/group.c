@@ -42,6 +42,24 @@ static Status find_kept(aclrtStream handle, Kept **found) {
     return ACL_SUCCESS;
 }
 
+/* The streams' calls are queued in the order of the list, which must also be that of the calls
+ * between two ranks. */
+static Status require_no_overtaking(const Kept *own, const Call *call) {
+    const Sequence *sequence = comm_sequence(call->comm, &call->operation);
+    for (const Kept *later = own->next; later != NULL; later = later->next) {
+        for (const Call *other = later->calls; other < later->calls + later->count; other++) {
+            if (comm_sequence(other->comm, &other->operation) == sequence) {
+                return FAIL(HCCL_E_PARA,
+                            "stream (%p) would put this before the group's earlier %s rank %d, on "
+                            "stream %p; use one stream for them",
+                            own->stream, call->operation.kind == SEND ? "send to" : "receive from",
+                            call->operation.root, later->stream);
+            }
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status group_keep_or_queue(const Call *calls, size_t count, aclrtStream stream) {
     if (group.depth == 0) {
         return calls_queue(calls, count, current_call(), stream);
@@ -51,6 +69,9 @@ Status group_keep_or_queue(const Call *calls, size_t count, aclrtStream stream) 
     }
     Kept *kept = NULL;
     TRY(find_kept(stream, &kept));
+    for (size_t i = 0; i < count; i++) {
+        TRY(require_no_overtaking(kept, &calls[i]));
+    }
     if (kept->count + count > kept->capacity) {
         Call *grown = alloc_resize(kept->calls, 2 * kept->count + count, sizeof *grown);
         if (grown == NULL) {
