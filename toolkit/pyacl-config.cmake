@@ -5,7 +5,7 @@ endif()
 
 get_filename_component(_pyacl_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 add_library(pyacl::pyacl INTERFACE IMPORTED)
-foreach(_pyacl_name ascendcl nnopbase opapi cust_opapi acl_op_compiler)
+foreach(_pyacl_name ascendcl nnopbase opapi cust_opapi acl_op_compiler hccl)
   add_library(pyacl::${_pyacl_name} SHARED IMPORTED)
   set_target_properties(pyacl::${_pyacl_name} PROPERTIES
     IMPORTED_LOCATION "${_pyacl_prefix}/lib64/lib${_pyacl_name}.so"

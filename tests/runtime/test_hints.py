@@ -11,7 +11,7 @@ from support.toolkit import LIB, UNSUPPORTED, run
 
 @pytest.mark.parametrize("name", sorted(UNSUPPORTED))
 def test_an_unsupported_call_fails_by_name(name):
-    library = ctypes.CDLL(LIB / ("libhccl.so" if name.startswith("Hccl") else "libascendcl.so"))
+    library = ctypes.CDLL(LIB / "libascendcl.so")
     assert library[name]() == api.ACL_ERROR_API_NOT_SUPPORT
     assert api.aclGetRecentErrMsg().startswith(f"{name}: pyacl does not support ")
 

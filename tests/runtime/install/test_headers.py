@@ -18,7 +18,7 @@ def compiles(compiler, headers, code=""):
 
 def test_the_promised_headers_are_installed():
     promised = {"acl/acl.h", "acl/acl_rt.h", "aclnn/acl_meta.h", "aclnn/aclnn_base.h"}
-    assert promised | {"aclnn_add_custom.h", "aclnnop/aclnn_add.h"} <= set(ALL)
+    assert promised | {"aclnn_add_custom.h", "aclnnop/aclnn_add.h", "hccl/hccl.h"} <= set(ALL)
 
 
 @languages

@@ -40,7 +40,14 @@ def test_the_main_job_links_with(names, tmp_path):
 
 @pytest.mark.parametrize(
     ("library", "function"),
-    [("nnopbase", "aclCreateTensor"), ("opapi", "aclnnAdd"), ("cust_opapi", "aclnnAddCustom")],
+    [
+        ("nnopbase", "aclCreateTensor"),
+        ("opapi", "aclnnAdd"),
+        ("cust_opapi", "aclnnAddCustom"),
+        ("hccl", "HcclAllReduce"),
+        ("hccl", "HcclGroupStart"),
+        ("hcomm", "HcclGroupStart"),
+    ],
 )
 def test_a_library_links_and_loads_by_itself(library, function, tmp_path):
     source = tmp_path / "main.c"
@@ -119,11 +126,12 @@ def test_cmake_follows_a_moved_toolkit(moved, tmp_path, version, found):
         project(client NONE)
         find_package(pyacl {version} REQUIRED)
         get_target_property(file pyacl::opapi IMPORTED_LOCATION)
-        message(STATUS "${{file}}")
+        get_target_property(hccl pyacl::hccl IMPORTED_LOCATION)
+        message(STATUS "${{file}} ${{hccl}}")
     """)
     command = ["cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={moved}"]
     result = run(command, cwd=tmp_path, activate=False, check=found)
-    assert (f"{moved}/lib64/libopapi.so" in result.stdout) == found
+    assert (f"{moved}/lib64/libopapi.so {moved}/lib64/libhccl.so" in result.stdout) == found
 
 
 def test_the_environment_serves_existing_build_scripts(tmp_path):

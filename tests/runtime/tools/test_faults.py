@@ -1,12 +1,11 @@
 """Injected failures and delayed streams."""
 
 import json
-import re
 import sys
 
 import pytest
 
-from prototypes import read_functions
+from prototypes import STATUS_TYPES, read_functions
 from support.toolkit import INCLUDE, LIB, PYACL, compile_c, run
 
 
@@ -44,7 +43,7 @@ print(json.dumps(results))
 def test_every_function_counts_once_a_call_and_can_fail():
     functions = [f for path in INCLUDE.rglob("*.h") for f in read_functions(path.read_text())]
     expected = {f.name: 0 for f in functions if "Create" in f.name}
-    expected |= {f.name: 4242 for f in functions if re.match("aclError|aclnnStatus", f.result)}
+    expected |= {f.name: 4242 for f in functions if f.result.strip() in STATUS_TYPES}
     names = sorted((n for n in expected if not n.startswith("pyacl")), key="aclInit".__eq__)
     assert len(names) > 500
     rules = ",".join(f"{name}:2:4242" for name in names)
