@@ -35,6 +35,10 @@ static inline void bell_wait(Bell *bell, unsigned rings, int64_t deadline) {
 typedef struct Ring {
     _Alignas(64) atomic_uint written;
     _Alignas(64) atomic_uint read;
+
+    /* Only where the other end is on another host: see mirror.h. */
+    atomic_uint arrived;
+    int32_t lengths[RING_SLOTS];
 } Ring;
 
 /* One end, which one thread uses at a time. */
@@ -45,6 +49,7 @@ typedef struct Channel {
     int32_t slot_bytes;
     int peer;
     unsigned position;
+    bool is_mirrored;
     SlotWriter writer;
 } Channel;
 
@@ -62,13 +67,26 @@ static inline void channel_push(Channel *channel) {
     bell_ring(channel->bell);
 }
 
+static inline void channel_push_piece(Channel *channel, int32_t bytes) {
+    if (channel->is_mirrored) {
+        channel->ring->lengths[channel->position % RING_SLOTS] = bytes;
+    }
+    channel_push(channel);
+}
+
+/* Whether some of what was pushed would be lost if this process ended now. */
+static inline bool channel_is_in_transit(const Channel *channel) {
+    return channel->is_mirrored && atomic_load(&channel->ring->arrived) != channel->position;
+}
+
 static inline bool channel_has_slot(const Channel *channel) {
     return atomic_load(&channel->ring->written) != channel->position;
 }
 
 static inline void channel_pop(Channel *channel) {
     atomic_store(&channel->ring->read, ++channel->position);
-    if (atomic_load(&channel->ring->written) - channel->position >= RING_SLOTS - 1) {
-        bell_ring(channel->bell); /* it was full, so the writer may be waiting */
+    if (channel->is_mirrored ||
+        atomic_load(&channel->ring->written) - channel->position >= RING_SLOTS - 1) {
+        bell_ring(channel->bell); /* the writer may see it as full, and be waiting */
     }
 }

@@ -4,7 +4,7 @@
 
 /* A round of pieces to and from every rank should stay in a core's own cache. */
 static int32_t piece_bytes_for(int size) {
-    return size <= 8 ? 64 << 10 : 16 << 10;
+    return size <= 8 ? MAX_PIECE_BYTES : 16 << 10;
 }
 
 /* `ranks` has room for all. */
@@ -68,6 +68,7 @@ Status communicator_enter(Communicator *communicator, int file) {
 }
 
 void communicator_destroy(Communicator *communicator) {
+    pump_destroy(communicator->pump);
     segment_leave(&communicator->segment, communicator_self(communicator)->member);
     alloc_free(communicator);
 }
@@ -101,11 +102,19 @@ static void settle(Communicator *communicator, const Verdict *own) {
     verdict_receive(&communicator->verdict, &roster->members[member].verdict);
 }
 
+static const Verdict *verdict_of_other_hosts(const Communicator *communicator) {
+    return communicator->pump != NULL ? pump_verdict(communicator->pump) : NULL;
+}
+
 const Verdict *communicator_break(Communicator *communicator, const Verdict *verdict) {
     lock_acquire(&communicator->judging);
     if (!communicator->has_verdict) {
-        settle(communicator, verdict);
+        const Verdict *arrived = verdict_of_other_hosts(communicator);
+        settle(communicator, arrived != NULL ? arrived : verdict);
         communicator->has_verdict = true;
+        if (communicator->pump != NULL) {
+            pump_announce(communicator->pump, &communicator->verdict);
+        }
         segment_ring_all(&communicator->segment);
     }
     lock_release(&communicator->judging);
@@ -113,7 +122,8 @@ const Verdict *communicator_break(Communicator *communicator, const Verdict *ver
 }
 
 const Verdict *communicator_verdict(Communicator *communicator) {
-    return communicator->has_verdict || communicator->segment.roster->judge != 0
+    return communicator->has_verdict || communicator->segment.roster->judge != 0 ||
+                   verdict_of_other_hosts(communicator) != NULL
                ? communicator_break(communicator, NULL)
                : NULL;
 }
@@ -122,6 +132,9 @@ bool communicator_has_lost(const Communicator *communicator, int rank, bool prob
                            Verdict *verdict) {
     if (rank == communicator->rank) {
         return false;
+    }
+    if (communicator_is_remote(communicator, rank)) {
+        return pump_has_lost(communicator->pump, rank, verdict);
     }
     int index = communicator->peers[rank].member;
     const Member *member = &communicator->segment.roster->members[index];

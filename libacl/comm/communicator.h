@@ -1,6 +1,7 @@
 /* One rank's end of a communicator: its channels to each rank, and whether it still works. */
 #pragma once
 
+#include "comm/pump.h"
 #include "comm/root_info.h"
 #include "comm/segment.h"
 #include "settings/settings.h"
@@ -25,6 +26,7 @@ typedef struct Communicator {
     int host_count;
     Host *hosts;
     Segment segment;
+    Pump *pump; /* null if there is one host */
 
     /* The program has destroyed it, so queued work should not wait long. */
     atomic_bool is_closing;
@@ -59,6 +61,10 @@ static inline const Peer *communicator_self(const Communicator *communicator) {
 
 static inline const Host *communicator_host(const Communicator *communicator) {
     return &communicator->hosts[communicator_self(communicator)->host];
+}
+
+static inline bool communicator_is_remote(const Communicator *communicator, int rank) {
+    return communicator->peers[rank].host != communicator_self(communicator)->host;
 }
 
 static inline Bell *communicator_bell(const Communicator *communicator) {

@@ -137,6 +137,30 @@ static bool agree(Exchange *exchange) {
     return true;
 }
 
+/* Whether the exchange waits for `rank`'s host to say that all has arrived. It is not done before,
+ * since the program may then end. A rank that is lost may have got it all and gone. */
+static bool awaits_receipt(const Exchange *exchange, int rank) {
+    Communicator *communicator = exchange->communicator;
+    const Channel *to = communicator->peers[rank].to;
+    OperationKind kind = exchange->operation.kind;
+    bool is_in_transit =
+        channel_is_in_transit(outbox(exchange, rank)) ||
+        (kind == SEND && channel_is_in_transit(&to[LANE_MESSAGE])) ||
+        (operation_is_collective(kind) && (channel_is_in_transit(&to[LANE_CONTRIBUTION]) ||
+                                           channel_is_in_transit(&to[LANE_RESULT])));
+    return is_in_transit && !pump_has_lost(communicator->pump, rank, NULL) &&
+           communicator_verdict(communicator) == NULL;
+}
+
+static bool awaits_receipts(const Exchange *exchange) {
+    FOR_EACH_RANK(rank, exchange) {
+        if (awaits_receipt(exchange, rank)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool exchange_advance(Exchange *exchange) {
     bool has_moved = exchange->state == EXCHANGE_NEW;
     if (exchange->state == EXCHANGE_NEW) {
@@ -154,8 +178,9 @@ bool exchange_advance(Exchange *exchange) {
         }
         is_done &= flow_is_done(flow);
     }
-    if (is_done) {
+    if (is_done && (exchange->communicator->pump == NULL || !awaits_receipts(exchange))) {
         exchange->state = EXCHANGE_DONE;
+        has_moved = true;
     }
     return has_moved;
 }

@@ -45,7 +45,7 @@ bool flow_advance(Flow *flow, int32_t piece_bytes, CombineKernel *combine) {
             memcpy(to, piece, bytes);
         }
         if (sink->channel != NULL) {
-            channel_push(sink->channel);
+            channel_push_piece(sink->channel, (int32_t)bytes);
         }
     }
     for (const End *source = flow->sources; source < flow->sources + flow->source_count; source++) {

@@ -5,7 +5,7 @@
 #include "base/output.h"
 #include "base/thread.h"
 #include "base/util.h"
-#include "comm/operation.h"
+#include "comm/placement.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -31,9 +31,8 @@ typedef struct Hello {
 
 typedef struct Joining {
     Communicator *communicator;
-    const Applicant *applicant;
+    const Attempt *attempt;
     Hello hello;
-    int64_t deadline;
 } Joining;
 
 /* Waiting, for both roles */
@@ -42,7 +41,8 @@ static bool has_entered(const Communicator *communicator, int member) {
     return communicator->segment.roster->members[member].presence != MEMBER_ABSENT;
 }
 
-static void explain_timeout(const Communicator *communicator, Verdict *verdict) {
+static bool must_give_up(const Joining *joining, Verdict *verdict) {
+    const Communicator *communicator = joining->communicator;
     const Host *host = communicator_host(communicator);
     bool is_missing[MAX_RANKS] = {false};
     for (int member = 0; member < host->count; member++) {
@@ -50,27 +50,7 @@ static void explain_timeout(const Communicator *communicator, Verdict *verdict) 
                                               ? !has_entered(communicator, member)
                                               : host->ranks[member] != communicator->rank;
     }
-    verdict_begin(verdict, VERDICT_NOT_CONNECTED);
-    verdict_add(verdict, "EI0006: ");
-    verdict_add_ranks(verdict, is_missing, communicator->size);
-    verdict_add(verdict,
-                " of %d did not join within %d s; start every rank with the same root info, or "
-                "raise HCCL_CONNECT_TIMEOUT",
-                communicator->size, communicator->timeouts.connect_seconds);
-}
-
-static bool must_give_up(const Joining *joining, Verdict *verdict) {
-    if (joining->applicant->is_cancelled()) {
-        verdict_begin(verdict, VERDICT_LOST);
-        verdict_add(verdict, "rank %d was interrupted while the ranks were joining",
-                    joining->communicator->rank);
-        return true;
-    }
-    if (clock_ns() >= joining->deadline) {
-        explain_timeout(joining->communicator, verdict);
-        return true;
-    }
-    return false;
+    return attempt_is_over(joining->attempt, is_missing, verdict);
 }
 
 /* For a rank that has entered. Null while there is still hope. */
@@ -319,30 +299,87 @@ static Status meet(const Joining *joining) {
     return verdict_raise(&verdict);
 }
 
-static Party party_of(const Applicant *applicant) {
-    Party party = {0};
-    party_add_rank(&party, applicant->rank);
-    snprintf(party.request, sizeof party.request, "%s as rank %d of %d, on device %d",
-             current_call(), applicant->rank, applicant->size, applicant->device);
-    if (checking) {
-        site_pack(site_capture(), &party.site);
+/* Other hosts */
+
+static Status connect_to_other_hosts(Communicator *communicator, const Placement *placement) {
+    for (int rank = 0; rank < communicator->size; rank++) {
+        if (communicator_is_remote(communicator, rank)) {
+            TRY(pump_connect(communicator->pump, rank, &placement->addresses[rank]));
+        }
     }
-    return party;
+    return ACL_SUCCESS;
 }
 
-static Status join(const Key *key, const int *hosts, const Applicant *applicant,
+static Status start_pump(Communicator *communicator) {
+    for (int rank = 0; rank < communicator->size; rank++) {
+        Peer *peer = &communicator->peers[rank];
+        if (communicator_is_remote(communicator, rank)) {
+            TRY(pump_attach(communicator->pump, rank, communicator->segment.piece_bytes,
+                            communicator_bell(communicator), peer->to, peer->from));
+        }
+    }
+    return pump_start(communicator->pump);
+}
+
+static Status await_other_hosts(const Joining *joining) {
+    Communicator *communicator = joining->communicator;
+    Bell *bell = communicator_bell(communicator);
+    for (;;) {
+        unsigned rings = bell->rings;
+        const Verdict *standing = communicator_verdict(communicator);
+        bool is_missing[MAX_RANKS], is_complete = true;
+        for (int rank = 0; rank < communicator->size; rank++) {
+            is_missing[rank] = communicator_is_remote(communicator, rank) &&
+                               !pump_has_greeted(communicator->pump, rank);
+            is_complete &= !is_missing[rank];
+        }
+        if (is_complete || standing != NULL) {
+            return is_complete ? ACL_SUCCESS : verdict_raise(standing);
+        }
+        Verdict verdict;
+        if (attempt_is_over(joining->attempt, is_missing, &verdict)) {
+            if (verdict.kind == VERDICT_NOT_CONNECTED) {
+                verdict_add(&verdict, "; see also that every host can reach every other's ports");
+            }
+            return verdict_raise(communicator_break(communicator, &verdict));
+        }
+        bell_wait(bell, rings, clock_ns() + POLL_NS);
+    }
+}
+
+static Status meet_across_hosts(const Joining *joining, const Placement *placement) {
+    Communicator *communicator = joining->communicator;
+    Status status = connect_to_other_hosts(communicator, placement);
+    status = status == ACL_SUCCESS ? meet(joining) : status;
+    status = status == ACL_SUCCESS ? start_pump(communicator) : status;
+    status = status == ACL_SUCCESS ? await_other_hosts(joining) : status;
+    if (status != ACL_SUCCESS) {
+        Verdict verdict;
+        verdict_begin(&verdict, status == HCCL_E_PARA ? VERDICT_MISMATCH : VERDICT_LOST);
+        verdict_add(&verdict, "rank %d could not join: %s", communicator->rank, recent_text());
+        pump_announce(communicator->pump, &verdict);
+    }
+    return status;
+}
+
+/* The communicator takes the pump if it needs it. */
+static Status join(const Key *key, Placement *placement, const Attempt *attempt,
                    Communicator **communicator) {
-    Joining joining = {.applicant = applicant,
-                       .hello = {*key, applicant->rank, applicant->size, applicant->device,
-                                 getpid(), party_of(applicant)}};
-    TRY(communicator_create(key, applicant->rank, applicant->size, hosts, &joining.communicator));
+    const Applicant *applicant = attempt->applicant;
+    Joining joining = {
+        .attempt = attempt,
+        .hello = {*key, applicant->rank, applicant->size, applicant->device, getpid(), applicant_party(applicant)}};
+    TRY(communicator_create(key, applicant->rank, applicant->size, placement->hosts,
+                            &joining.communicator));
     if (applicant->execute_seconds > 0) {
         joining.communicator->timeouts.execute_seconds = applicant->execute_seconds;
     }
-    joining.deadline =
-        clock_ns() + joining.communicator->timeouts.connect_seconds * INT64_C(1000000000);
-    SHIELD_HOST();
-    Status status = meet(&joining);
+    bool has_other_hosts = joining.communicator->host_count > 1;
+    if (has_other_hosts) {
+        joining.communicator->pump = placement->pump;
+        placement->pump = NULL;
+    }
+    Status status = has_other_hosts ? meet_across_hosts(&joining, placement) : meet(&joining);
     if (status == ACL_SUCCESS) {
         *communicator = joining.communicator;
     } else {
@@ -353,20 +390,31 @@ static Status join(const Key *key, const int *hosts, const Applicant *applicant,
 
 Status join_by_root_info(const RootInfo *info, const Applicant *applicant,
                          Communicator **communicator) {
-    HostId host;
-    TRY(host_id_read(&host));
-    if (memcmp(&host, &info->host, sizeof host) != 0) {
-        return FAIL(HCCL_E_NOT_SUPPORT,
-                    "rootInfo was made on another host, or in another network namespace; run all "
-                    "the ranks on one");
+    SHIELD_HOST();
+    Attempt attempt;
+    TRY(attempt_begin(&attempt, applicant));
+    Placement placement = {0};
+    Status status = place_by_root_info(info, &attempt, &placement);
+    if (status == ACL_SUCCESS) {
+        status = join(&info->key, &placement, &attempt, communicator);
     }
-    return join(&info->key, NULL, applicant, communicator);
+    pump_destroy(placement.pump);
+    return status;
 }
 
 Status join_within(const Communicator *parent, uint64_t id, const uint32_t *ranks,
                    const Applicant *applicant, Communicator **communicator) {
+    SHIELD_HOST();
+    Attempt attempt;
+    TRY(attempt_begin(&attempt, applicant));
     Key key = key_derive(&parent->key, id, ranks, applicant->size);
-    return join(&key, NULL, applicant, communicator);
+    Placement placement = {0};
+    Status status = place_within(parent, &key, ranks, &attempt, &placement);
+    if (status == ACL_SUCCESS) {
+        status = join(&key, &placement, &attempt, communicator);
+    }
+    pump_destroy(placement.pump);
+    return status;
 }
 
 Status join_all(int size, Communicator **communicators) {

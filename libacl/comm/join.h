@@ -1,17 +1,11 @@
 /* Making communicators: how the ranks find each other.
  *
- * On each host, the first rank to take the local socket that the key names becomes the leader. It
- * makes the segment, and hands it to each rank that shows the key's secret. */
+ * They first learn who is on which host: see placement.h. Then on each host, the first rank to take
+ * the local socket that the key names becomes the leader. It makes the segment, and hands it to
+ * each rank that shows the key's secret. */
 #pragma once
 
-#include "comm/communicator.h"
-
-typedef struct Applicant {
-    int rank, size;
-    int device;          /* as the host numbers them */
-    int execute_seconds; /* above 0, it replaces the environment's */
-    IsCancelled *is_cancelled;
-} Applicant;
+#include "comm/applicant.h"
 
 /* Each waits until every rank has joined. */
 Status join_by_root_info(const RootInfo *info, const Applicant *applicant,

@@ -57,7 +57,12 @@ Status host_id_read(HostId *host) {
     return status;
 }
 
+bool host_ids_match(const HostId *host, const HostId *other) {
+    return memcmp(host, other, sizeof *host) == 0;
+}
+
 Status root_info_create(RootInfo *info) {
+    memset(info, 0, sizeof *info);
     if (getentropy(&info->key, sizeof info->key) != 0) {
         return FAIL(HCCL_E_SYSCALL, "the system gave no random bytes for a secret (%s)",
                     strerror(errno));

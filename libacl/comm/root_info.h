@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/status.h"
+#include "comm/network/address.h"
+#include "comm/verdict.h"
 #include "hccl/hccl_types.h"
 
 /* Ranks that differ in this cannot work together. It covers all that they send and share. */
@@ -21,7 +23,9 @@ typedef struct HostId {
 
 typedef struct RootInfo {
     Key key;
-    HostId host; /* where it was made */
+    HostId host;          /* where it was made */
+    NetAddress registrar; /* with no port if there is none: see registrar.h */
+    Verdict why_no_registrar;
 } RootInfo;
 
 Status root_info_create(RootInfo *info);
@@ -29,6 +33,7 @@ void root_info_pack(const RootInfo *info, HcclRootInfo *packed);
 Status root_info_unpack(const HcclRootInfo *packed, RootInfo *info);
 
 Status host_id_read(HostId *host);
+bool host_ids_match(const HostId *host, const HostId *other);
 
 /* The key of a communicator of some of another's ranks. */
 Key key_derive(const Key *parent, uint64_t id, const uint32_t *ranks, int count);

@@ -1,5 +1,6 @@
 /* Making, asking about and destroying communicators. */
 #include "comm/join.h"
+#include "comm/registrar.h"
 #include "exec/collectives/comm.h"
 #include "exec/collectives/result.h"
 #include "hccl/hccl.h"
@@ -14,6 +15,7 @@ HcclResult HcclGetRootInfo(HcclRootInfo *rootInfo) {
     HCCL_REQUIRE(rootInfo);
     RootInfo info;
     HCCL_TRY(root_info_create(&info));
+    registrar_start(&info);
     root_info_pack(&info, rootInfo);
     return HCCL_SUCCESS;
 }
