@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A rank that knows of a verdict stays so long for the others to learn it too, since the registrar
- * may end with this process. */
+/* A rank that knows of a verdict stays so long to tell the registrar. On the root's host it stays
+ * for the others to learn it too, since the registrar may end with this process. */
 enum { PARTING_NS = 2 * 1000 * 1000 * 1000 };
 
 /* A little longer each time. */
@@ -28,7 +28,7 @@ typedef struct Caller {
     Placement *placement;
     Socket *socket; /* to a registrar on another host */
     int file;       /* to one on this host, while an answer is due */
-    bool is_asking, was_answered;
+    bool is_asking, was_answered, has_sent_verdict;
     Watch watch;
     int64_t answered_at;
     Entry entry;
@@ -57,6 +57,7 @@ static Reply ask_this_host(Caller *caller, RollCall *call) {
 static Reply ask_other_host(Caller *caller, RollCall *call) {
     if (!caller->is_asking) {
         caller->is_asking = socket_send(caller->socket, &caller->entry, sizeof caller->entry);
+        caller->has_sent_verdict = caller->is_asking && caller->entry.verdict.kind != VERDICT_NONE;
     }
     socket_wait(caller->socket, -1, POLL_NS);
     int64_t now = watch_read(&caller->watch);
@@ -126,10 +127,14 @@ static bool must_give_up(Caller *caller, Verdict *verdict) {
     return true;
 }
 
+static bool may_go(const Caller *caller) {
+    return caller->call.is_known_to_all || (caller->has_sent_verdict && !caller->is_asking);
+}
+
 static Status part(Caller *caller) {
     int64_t end = clock_ns() + PARTING_NS, pause = 0;
-    while (caller->was_answered && ask(caller) != REGISTRAR_IS_GONE &&
-           !caller->call.is_known_to_all && clock_ns() < end) {
+    while (caller->was_answered && ask(caller) != REGISTRAR_IS_GONE && !may_go(caller) &&
+           clock_ns() < end) {
         pause_before_asking(&pause);
     }
     return verdict_raise(&caller->entry.verdict);
