@@ -2,6 +2,19 @@
 
 #include "base/thread.h"
 
+#include <stdio.h>
+
+Party applicant_party(const Applicant *applicant) {
+    Party party = {0};
+    party_add_rank(&party, applicant->rank);
+    snprintf(party.request, sizeof party.request, "%s as rank %d of %d, on device %d",
+             current_call(), applicant->rank, applicant->size, applicant->device);
+    if (checking) {
+        site_pack(site_capture(), &party.site);
+    }
+    return party;
+}
+
 Status attempt_begin(Attempt *attempt, const Applicant *applicant) {
     Timeouts timeouts;
     TRY(settings_read_timeouts(&timeouts));

@@ -10,6 +10,9 @@ typedef struct Applicant {
     IsCancelled *is_cancelled;
 } Applicant;
 
+/* For the checker. */
+Party applicant_party(const Applicant *applicant);
+
 typedef struct Attempt {
     const Applicant *applicant;
     int seconds;

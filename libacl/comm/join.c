@@ -366,9 +366,9 @@ static Status meet_across_hosts(const Joining *joining, const Placement *placeme
 static Status join(const Key *key, Placement *placement, const Attempt *attempt,
                    Communicator **communicator) {
     const Applicant *applicant = attempt->applicant;
-    Joining joining = {
-        .attempt = attempt,
-        .hello = {*key, applicant->rank, applicant->size, applicant->device, getpid(), applicant_party(applicant)}};
+    Joining joining = {.attempt = attempt,
+                       .hello = {*key, applicant->rank, applicant->size, applicant->device,
+                                 getpid(), applicant_party(applicant)}};
     TRY(communicator_create(key, applicant->rank, applicant->size, placement->hosts,
                             &joining.communicator));
     if (applicant->execute_seconds > 0) {

@@ -28,6 +28,8 @@ typedef struct FrameHead {
     News news;
 } FrameHead;
 
+_Static_assert(sizeof(Verdict) <= MAX_PIECE_BYTES, "it must fit in a frame");
+
 typedef struct Frame {
     FrameHead head;
     char body[MAX_PIECE_BYTES];

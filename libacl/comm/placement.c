@@ -22,7 +22,7 @@ static void pause_before_asking(int64_t *nanoseconds) {
 
 /* By root info */
 
-typedef struct Caller {
+typedef struct Inquiry {
     const RootInfo *info;
     const Attempt *attempt;
     Placement *placement;
@@ -33,50 +33,51 @@ typedef struct Caller {
     int64_t answered_at;
     Entry entry;
     RollCall call; /* the last answer */
-} Caller;
+} Inquiry;
 
 typedef enum Reply { NO_REPLY_YET, REPLIED, REGISTRAR_IS_GONE } Reply;
 
-static Reply ask_this_host(Caller *caller, RollCall *call) {
-    if (caller->file < 0) {
-        caller->file = registrar_call(&caller->info->key);
-        if (caller->file < 0) {
+static Reply ask_this_host(Inquiry *inquiry, RollCall *call) {
+    if (inquiry->file < 0) {
+        inquiry->file = registrar_call(&inquiry->info->key);
+        if (inquiry->file < 0) {
             return errno == EAGAIN ? NO_REPLY_YET : REGISTRAR_IS_GONE;
         }
-        local_send(caller->file, &caller->entry, sizeof caller->entry, -1);
+        local_send(inquiry->file, &inquiry->entry, sizeof inquiry->entry, -1);
     }
-    if (!local_wait(caller->file, clock_ns() + POLL_NS)) {
+    if (!local_wait(inquiry->file, clock_ns() + POLL_NS)) {
         return NO_REPLY_YET;
     }
-    bool is_received = local_receive(caller->file, call, sizeof *call, NULL);
-    descriptor_close(caller->file);
-    caller->file = -1;
+    bool is_received = local_receive(inquiry->file, call, sizeof *call, NULL);
+    descriptor_close(inquiry->file);
+    inquiry->file = -1;
     return is_received ? REPLIED : NO_REPLY_YET;
 }
 
-static Reply ask_other_host(Caller *caller, RollCall *call) {
-    if (!caller->is_asking) {
-        caller->is_asking = socket_send(caller->socket, &caller->entry, sizeof caller->entry);
-        caller->has_sent_verdict = caller->is_asking && caller->entry.verdict.kind != VERDICT_NONE;
+static Reply ask_other_host(Inquiry *inquiry, RollCall *call) {
+    if (!inquiry->is_asking) {
+        inquiry->is_asking = socket_send(inquiry->socket, &inquiry->entry, sizeof inquiry->entry);
+        inquiry->has_sent_verdict =
+            inquiry->is_asking && inquiry->entry.verdict.kind != VERDICT_NONE;
     }
-    socket_wait(caller->socket, -1, POLL_NS);
-    int64_t now = watch_read(&caller->watch);
-    if (socket_receive(caller->socket, call, sizeof *call) == sizeof *call) {
-        caller->is_asking = false;
-        caller->answered_at = now;
+    socket_wait(inquiry->socket, -1, POLL_NS);
+    int64_t now = watch_read(&inquiry->watch);
+    if (socket_receive(inquiry->socket, call, sizeof *call) == sizeof *call) {
+        inquiry->is_asking = false;
+        inquiry->answered_at = now;
         return REPLIED;
     }
-    return caller->was_answered && is_long_silence(now - caller->answered_at) ? REGISTRAR_IS_GONE
-                                                                              : NO_REPLY_YET;
+    return inquiry->was_answered && is_long_silence(now - inquiry->answered_at) ? REGISTRAR_IS_GONE
+                                                                                : NO_REPLY_YET;
 }
 
-static Reply ask(Caller *caller) {
+static Reply ask(Inquiry *inquiry) {
     RollCall call;
     Reply reply =
-        caller->socket != NULL ? ask_other_host(caller, &call) : ask_this_host(caller, &call);
+        inquiry->socket != NULL ? ask_other_host(inquiry, &call) : ask_this_host(inquiry, &call);
     if (reply == REPLIED) {
-        caller->call = call;
-        caller->was_answered = true;
+        inquiry->call = call;
+        inquiry->was_answered = true;
     }
     return reply;
 }
@@ -89,20 +90,20 @@ static Status listen_for_hosts(const Key *key, const Applicant *applicant, Place
                       applicant->rank, recent_text());
 }
 
-static Status enter_address(Caller *caller) {
-    TRY(listen_for_hosts(&caller->info->key, caller->attempt->applicant, caller->placement));
-    caller->entry.address = pump_engine(caller->placement->pump)->address;
+static Status enter_address(Inquiry *inquiry) {
+    TRY(listen_for_hosts(&inquiry->info->key, inquiry->attempt->applicant, inquiry->placement));
+    inquiry->entry.address = pump_engine(inquiry->placement->pump)->address;
     return ACL_SUCCESS;
 }
 
-static bool must_give_up(Caller *caller, Verdict *verdict) {
-    const Applicant *applicant = caller->attempt->applicant;
-    if (caller->call.verdict.kind != VERDICT_NONE) {
-        verdict_receive(verdict, &caller->call.verdict);
+static bool must_give_up(Inquiry *inquiry, Verdict *verdict) {
+    const Applicant *applicant = inquiry->attempt->applicant;
+    if (inquiry->call.verdict.kind != VERDICT_NONE) {
+        verdict_receive(verdict, &inquiry->call.verdict);
         return true;
     }
-    if (caller->call.has_several_hosts && caller->placement->pump == NULL &&
-        enter_address(caller) != ACL_SUCCESS) {
+    if (inquiry->call.has_several_hosts && inquiry->placement->pump == NULL &&
+        enter_address(inquiry) != ACL_SUCCESS) {
         verdict_begin(verdict, VERDICT_MISMATCH);
         verdict_add(verdict, "%s", recent_text());
         return true;
@@ -110,71 +111,73 @@ static bool must_give_up(Caller *caller, Verdict *verdict) {
     bool is_missing[MAX_RANKS];
     for (int rank = 0; rank < applicant->size; rank++) {
         is_missing[rank] =
-            rank != applicant->rank && (!caller->was_answered || caller->call.hosts[rank] < 0);
+            rank != applicant->rank && (!inquiry->was_answered || inquiry->call.hosts[rank] < 0);
     }
-    if (!attempt_is_over(caller->attempt, is_missing, verdict)) {
+    if (!attempt_is_over(inquiry->attempt, is_missing, verdict)) {
         return false;
     }
-    if (verdict->kind == VERDICT_NOT_CONNECTED && !caller->was_answered) {
+    if (verdict->kind == VERDICT_NOT_CONNECTED && !inquiry->was_answered) {
         verdict_begin(verdict, VERDICT_NOT_CONNECTED);
         verdict_add(verdict,
                     "EI0006: rank %d had no answer within %d s from %s, where rootInfo was made; "
                     "keep that process running, use a root info once, and check routes and "
                     "firewalls",
-                    applicant->rank, caller->attempt->seconds,
-                    address_text(&caller->info->registrar).text);
+                    applicant->rank, inquiry->attempt->seconds,
+                    address_text(&inquiry->info->registrar).text);
     }
     return true;
 }
 
-static bool may_go(const Caller *caller) {
-    return caller->call.is_known_to_all || (caller->has_sent_verdict && !caller->is_asking);
+/* After a mismatch, the registrar itself ends once it expects no more ranks. */
+static bool may_go(const Inquiry *inquiry) {
+    return inquiry->socket != NULL
+               ? inquiry->has_sent_verdict && !inquiry->is_asking
+               : inquiry->call.is_known_to_all && inquiry->entry.verdict.kind != VERDICT_MISMATCH;
 }
 
-static Status part(Caller *caller) {
+static Status part(Inquiry *inquiry) {
     int64_t end = clock_ns() + PARTING_NS, pause = 0;
-    while (caller->was_answered && ask(caller) != REGISTRAR_IS_GONE && !may_go(caller) &&
+    while (inquiry->was_answered && ask(inquiry) != REGISTRAR_IS_GONE && !may_go(inquiry) &&
            clock_ns() < end) {
         pause_before_asking(&pause);
     }
-    return verdict_raise(&caller->entry.verdict);
+    return verdict_raise(&inquiry->entry.verdict);
 }
 
-static Status follow_roll(Caller *caller) {
+static Status follow_roll(Inquiry *inquiry) {
     for (int64_t pause = 0;; pause_before_asking(&pause)) {
-        if (ask(caller) == REGISTRAR_IS_GONE) {
-            return caller->socket == NULL && !caller->call.needs_root
+        if (ask(inquiry) == REGISTRAR_IS_GONE) {
+            return inquiry->socket == NULL && !inquiry->call.needs_root
                        ? ACL_SUCCESS /* ranks on one host can meet without it */
                        : FAIL(HCCL_E_REMOTE,
                               "the process that made rootInfo (at %s) died or was cut off while "
                               "the ranks were joining; see why in its output",
-                              address_text(&caller->info->registrar).text);
+                              address_text(&inquiry->info->registrar).text);
         }
-        if (caller->call.is_complete && caller->call.verdict.kind == VERDICT_NONE) {
+        if (inquiry->call.is_complete && inquiry->call.verdict.kind == VERDICT_NONE) {
             break;
         }
-        if (must_give_up(caller, &caller->entry.verdict)) {
-            return part(caller);
+        if (must_give_up(inquiry, &inquiry->entry.verdict)) {
+            return part(inquiry);
         }
     }
-    for (int rank = 0; rank < caller->entry.size && caller->placement->pump != NULL; rank++) {
-        caller->placement->hosts[rank] = caller->call.hosts[rank];
-        caller->placement->addresses[rank] = caller->call.addresses[rank];
+    for (int rank = 0; rank < inquiry->entry.size && inquiry->placement->pump != NULL; rank++) {
+        inquiry->placement->hosts[rank] = inquiry->call.hosts[rank];
+        inquiry->placement->addresses[rank] = inquiry->call.addresses[rank];
     }
     return ACL_SUCCESS;
 }
 
 Status place_by_root_info(const RootInfo *info, const Attempt *attempt, Placement *placement) {
-    Caller caller = {.info = info, .attempt = attempt, .placement = placement, .file = -1};
-    Entry *entry = &caller.entry;
+    Inquiry inquiry = {.info = info, .attempt = attempt, .placement = placement, .file = -1};
+    Entry *entry = &inquiry.entry;
     TRY(host_id_read(&entry->host));
     bool is_roots_host = host_ids_match(&entry->host, &info->host);
     if (info->registrar.port == 0 && !is_roots_host) {
-        Verdict why;
-        verdict_receive(&why, &info->why_no_registrar);
-        return FAIL(HCCL_E_NOT_SUPPORT,
-                    "rootInfo was made on another host, or in another network namespace, where %s",
-                    why.text);
+        return FAIL(
+            HCCL_E_NOT_SUPPORT,
+            "rootInfo was made on another host, or in another network namespace, where %.*s",
+            (int)sizeof info->why_no_registrar, info->why_no_registrar);
     }
     if (info->registrar.port == 0) {
         return ACL_SUCCESS;
@@ -183,15 +186,16 @@ Status place_by_root_info(const RootInfo *info, const Attempt *attempt, Placemen
     entry->rank = attempt->applicant->rank;
     entry->size = attempt->applicant->size;
     entry->process = getpid();
-    entry->ticket = scramble(clock_ns()) ^ gettid();
+    entry->ticket = unique_number();
+    entry->party = applicant_party(attempt->applicant);
     if (!is_roots_host) {
-        TRY(enter_address(&caller));
+        TRY(enter_address(&inquiry));
         TRY(engine_connect(pump_engine(placement->pump), QUESTION_AND_ANSWER, &info->registrar,
-                           &caller.socket));
+                           &inquiry.socket));
     }
-    Status status = follow_roll(&caller);
-    socket_close(caller.socket, false);
-    descriptor_close(caller.file);
+    Status status = follow_roll(&inquiry);
+    socket_close(inquiry.socket, false);
+    descriptor_close(inquiry.file);
     return status;
 }
 

@@ -30,7 +30,7 @@ void probe_send(const Probe *probe, const Exchange *exchange, const char *comm_n
         }
         next.hop_count++;
         memcpy(channel_slot(channel), &next, sizeof next);
-        channel_push(channel);
+        channel_push_piece(channel, sizeof next);
     }
 }
 

@@ -77,8 +77,8 @@ static bool is_over(Registrar *registrar) {
         registrar->expires_at = clock_ns() + LINGER_NS;
         return false;
     }
-    bool expects_more = roll->count == 0 ||
-                        (roll->call.verdict.kind == VERDICT_MISMATCH && roll->count < roll->size);
+    bool expects_more = roll->count == 0 || (roll->call.verdict.kind == VERDICT_MISMATCH &&
+                                             roll->count < roll->largest_size);
     return !expects_more || clock_ns() >= registrar->expires_at;
 }
 
@@ -145,11 +145,10 @@ static Status start(RootInfo *info) {
 
 void registrar_start(RootInfo *info) {
     SHIELD_HOST();
-    verdict_begin(&info->why_no_registrar, VERDICT_MISMATCH);
     if (!address_is_named()) {
-        verdict_add(&info->why_no_registrar, NO_ADDRESS_IS_NAMED);
+        snprintf(info->why_no_registrar, sizeof info->why_no_registrar, NO_ADDRESS_IS_NAMED);
     } else if (start(info) != ACL_SUCCESS) {
-        verdict_add(&info->why_no_registrar, "%s", recent_text());
+        snprintf(info->why_no_registrar, sizeof info->why_no_registrar, "%s", recent_text());
         take_message(); /* this call has not failed */
     }
 }

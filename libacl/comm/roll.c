@@ -29,9 +29,13 @@ static bool refuses(const Roll *roll, const Entry *entry, Verdict *verdict) {
                     "rank %d says that there are %d ranks, but rank %d says %d; give all the same "
                     "nRanks",
                     roll->first_rank, roll->size, entry->rank, entry->size);
+        verdict_add_party(verdict, &roll->seats[roll->first_rank].party);
+        verdict_add_party(verdict, &entry->party);
     } else if (has_come(roll, entry->rank) && roll->seats[entry->rank].ticket != entry->ticket) {
         verdict_add(verdict, "processes %d and %d both joined as rank %d; give each its own",
                     roll->seats[entry->rank].process, entry->process, entry->rank);
+        verdict_add_party(verdict, &roll->seats[entry->rank].party);
+        verdict_add_party(verdict, &entry->party);
     }
     return verdict->text[0] != '\0';
 }
@@ -47,8 +51,10 @@ static void seat(Roll *roll, const Entry *entry) {
             host = roll->call.hosts[rank];
         }
     }
-    roll->seats[entry->rank] =
-        (Seat){.host = entry->host, .ticket = entry->ticket, .process = entry->process};
+    roll->seats[entry->rank] = (Seat){.host = entry->host,
+                                      .ticket = entry->ticket,
+                                      .process = entry->process,
+                                      .party = entry->party};
     roll->call.hosts[entry->rank] = (int16_t)host;
     roll->call.has_several_hosts |= host != roll->call.hosts[roll->first_rank];
     roll->call.needs_root |=
@@ -65,6 +71,7 @@ static bool has_all(const Roll *roll) {
 }
 
 void roll_enter(Roll *roll, const Entry *entry, int64_t now) {
+    roll->largest_size = (int)max_i64(roll->largest_size, entry->size);
     Verdict refusal;
     if (refuses(roll, entry, &refusal)) {
         if (roll->call.verdict.kind == VERDICT_NONE) {

@@ -6,12 +6,14 @@
 
 #include "comm/operation.h"
 #include "comm/root_info.h"
+#include "comm/verdict.h"
 
 typedef struct Entry {
     Key key;
     HostId host;
     uint64_t ticket; /* tells apart two that claim one rank */
     int32_t rank, size, process;
+    Party party;
     NetAddress address; /* with no port until the rank knows that there are other hosts */
     Verdict verdict;    /* the rank's own, or the roll's sent back */
 } Entry;
@@ -29,6 +31,7 @@ typedef struct Seat {
     HostId host;
     uint64_t ticket;
     int32_t process;
+    Party party;
     int64_t heard_at;
     bool knows_outcome;
 } Seat;
@@ -36,6 +39,7 @@ typedef struct Seat {
 typedef struct Roll {
     HostId root_host;
     int size, first_rank, count; /* all 0 until a rank has come */
+    int largest_size;            /* that any rank gave, even one that was refused */
     RollCall call;
     Seat seats[MAX_RANKS];
 } Roll;

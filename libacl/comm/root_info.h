@@ -3,7 +3,6 @@
 
 #include "base/status.h"
 #include "comm/network/address.h"
-#include "comm/verdict.h"
 #include "hccl/hccl_types.h"
 
 /* Ranks that differ in this cannot work together. It covers all that they send and share. */
@@ -25,7 +24,7 @@ typedef struct RootInfo {
     Key key;
     HostId host;          /* where it was made */
     NetAddress registrar; /* with no port if there is none: see registrar.h */
-    Verdict why_no_registrar;
+    char why_no_registrar[512];
 } RootInfo;
 
 Status root_info_create(RootInfo *info);
