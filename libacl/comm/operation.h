@@ -56,6 +56,7 @@ typedef struct Operation {
     Combiner combiner; /* 0 unless it reduces */
     int root;          /* or the other rank of a send or a receive; or 0 */
     int64_t count;     /* of each part; 0 if they vary */
+    int64_t width;     /* of the rows, if it is a step of an operator; or 0 */
 
     /* One part, or one for each rank, as the Cut says. Null where this rank has no such buffer. */
     Part *sent, *received;

@@ -11,8 +11,8 @@ static uint64_t checksum(int from, int to, int64_t count) {
 }
 
 Request request_create(const Operation *operation, int rank, int size) {
-    Request request = {operation->kind, operation->dtype, operation->combiner, operation->root,
-                       .count = operation->count};
+    Request request = {operation->kind, operation->dtype,          operation->combiner,
+                       operation->root, .count = operation->count, .width = operation->width};
     for (int other = 0; operation_infos[operation->kind].counts_vary && other < size; other++) {
         request_address(&request, operation, other);
         request.balance +=
@@ -34,7 +34,7 @@ bool requests_match(const Request *own, const Request *other) {
                               ? other->kind == SEND
                               : own->kind == other->kind && own->root == other->root;
     return is_counterpart && own->dtype == other->dtype && own->combiner == other->combiner &&
-           own->count == other->count;
+           own->count == other->count && own->width == other->width;
 }
 
 bool requests_match_in_counts(const Request *own, const Request *other) {
@@ -56,6 +56,9 @@ void request_describe(const Request *request, Verdict *verdict) {
     }
     if (info->reduces) {
         verdict_add(verdict, " by %s", combiner_names[request->combiner]);
+    }
+    if (request->width != 0) {
+        verdict_add(verdict, " (an operator's rows of %" PRId64 ")", request->width);
     }
     if (info->has_root || !operation_is_collective(request->kind)) {
         const char *role = info->has_root          ? "with root"

@@ -10,7 +10,7 @@
 typedef struct Request {
     uint32_t kind, dtype, combiner;
     int32_t root;
-    int64_t count;
+    int64_t count, width;
 
     /* Where counts vary: the elements for the addressee, and those expected from it. */
     int64_t gives, expects;

@@ -44,6 +44,7 @@ typedef struct Executor {
     Allocation *own_workspace;   /* device memory that is freed with the executor, or null */
     _Atomic CallSite planned_at; /* for the checker */
     bool runs_user_code, may_block;
+    bool is_joint;   /* its plan has collectives */
     bool has_blocks; /* some tensor is described in a blocked format */
     atomic_bool is_repeatable;
     atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */

@@ -1,6 +1,7 @@
 #include "exec/launch.h"
 
 #include "base/alloc.h"
+#include "exec/collectives/fused.h"
 #include "exec/launch_check.h"
 #include "exec/layouts.h"
 #include "exec/overlap.h"
@@ -17,7 +18,11 @@
 #include "tools/trace.h"
 
 typedef struct Launch {
-    Task task;
+    union {
+        Task task;
+        JointTask joint; /* only if the executor is joint, as is `fused` */
+    };
+    Fused *fused;
     Object object; /* counted only if it runs user code */
     Executor *executor;
     char **bases;
@@ -75,6 +80,42 @@ static void destroy_counted_launch(Object *object) {
 
 static void release_counted_launch(Task *task) {
     object_release(&((Launch *)task)->object);
+}
+
+static Status run_joint_launch(Task *task) {
+    const Launch *launch = (Launch *)task;
+    return fused_run(launch->fused, &launch->executor->plan, launch->bases);
+}
+
+static void abandon_joint_launch(JointTask *task, const char *reason) {
+    fused_abandon(((Launch *)task)->fused, reason);
+}
+
+static void dispose_joint_launch(Task *task) {
+    fused_destroy(((Launch *)task)->fused);
+    dispose_launch(task);
+}
+
+static void describe_joint_slice(const void *launch) {
+    fused_describe(((const Launch *)launch)->fused);
+    describe_slice(launch);
+}
+
+static const SliceKind joint_slice = {"operator", describe_joint_slice};
+
+static Status submit_joint(Launch *launch, aclrtStream stream) {
+    launch->task.run = run_joint_launch;
+    launch->task.dispose = dispose_joint_launch;
+    launch->task.slice_kind = &joint_slice;
+    launch->task.may_block = launch->task.is_joint = true;
+    launch->joint.abandon = abandon_joint_launch;
+    Status status = fused_create(&launch->executor->plan, launch->bases, stream, &launch->joint,
+                                 &launch->fused);
+    status = status == ACL_SUCCESS ? stream_submit(stream, &launch->task) : status;
+    if (status != ACL_SUCCESS) {
+        fused_destroy(launch->fused);
+    }
+    return status;
 }
 
 static Status check_workspace(const Executor *executor, const void *workspace, uint64_t size) {
@@ -154,7 +195,8 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
             launch_check_create(executor, launch->uses, &launch->check, &launch->task.accesses);
     }
     if (status == ACL_SUCCESS) {
-        status = settings()->device_count > 1
+        status = executor->is_joint ? submit_joint(launch, stream)
+                 : settings()->device_count > 1
                      ? peer_operands_submit(executor, stream, &launch->task)
                      : stream_submit(stream, &launch->task);
     }

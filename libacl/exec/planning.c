@@ -1,5 +1,6 @@
 #include "exec/planning.h"
 
+#include "exec/collectives/fused.h"
 #include "exec/declarations.h"
 #include "exec/layouts.h"
 #include "exec/overlap.h"
@@ -40,6 +41,7 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
         TRY(overlap_resolve(executor, uses));
     }
     TRY(executor->has_blocks ? layouts_stage(executor) : ACL_SUCCESS);
+    executor->plan.find_group = fused_find_group;
     TRY(executor->op->plan(&executor->plan, arguments));
     TRY(statistics_write(executor, &statistics));
     TRY(executor->has_blocks ? layouts_write_back(executor) : ACL_SUCCESS);

@@ -5,6 +5,7 @@ families = [
   'attention',
   'convolution',
   'creation',
+  'distributed',
   'division',
   'embedding',
   'extrema',

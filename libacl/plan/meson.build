@@ -1,5 +1,6 @@
 sources += files(
   'arguments.c',
+  'collective.c',
   'combinations.c',
   'dynamic.c',
   'finish.c',

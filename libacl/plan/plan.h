@@ -63,6 +63,7 @@ typedef Status StepFunction(const void *parameters, const Work *work);
 
 typedef struct Step Step; /* see steps.h */
 typedef struct Temporary Temporary;
+struct Group; /* see collective.h */
 
 typedef struct Plan {
     Arena arena;
@@ -73,6 +74,7 @@ typedef struct Plan {
     int64_t workspace_size, reserved_bytes; /* known once the plan is finished */
     int64_t cost;
     struct DynamicOutput *dynamic_outputs; /* see dynamic.h */
+    Status (*find_group)(struct Plan *, const char *name, const char *argument, struct Group *);
     bool prepares_weight; /* its first tensor may afterwards be described as FRACTAL_NZ */
 } Plan;
 

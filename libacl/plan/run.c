@@ -9,7 +9,7 @@
 enum { PARALLEL_COST = 384 << 10, PIECE_COST = 64 << 10 };
 
 /* Steps that share one loop, their items laid end to end. */
-typedef struct Group {
+typedef struct Loop {
     const Plan *plan;
     const Step *first;
     char *const *bases;
@@ -19,7 +19,7 @@ typedef struct Group {
     pthread_mutex_t lock;
     int64_t fault_position;
     Fault fault;
-} Group;
+} Loop;
 
 static void *thread_scratch(const Plan *plan, const Step *step, const Work *work) {
     int slot = step->scratch_slot;
@@ -42,25 +42,25 @@ static Status run_items(const Plan *plan, const Step *step, Work work) {
 }
 
 static void run_piece(void *context, int64_t begin, int64_t end, int worker) {
-    Group *group = context;
-    set_current_call(group->call);
+    Loop *loop = context;
+    set_current_call(loop->call);
     Status status =
-        run_items(group->plan, group->first, (Work){begin, end, worker, group->bases, NULL});
+        run_items(loop->plan, loop->first, (Work){begin, end, worker, loop->bases, NULL});
     if (status != ACL_SUCCESS) {
-        pthread_mutex_lock(&group->lock);
-        if (begin < group->fault_position) {
-            group->fault_position = begin;
-            fault_capture(&group->fault, status);
+        pthread_mutex_lock(&loop->lock);
+        if (begin < loop->fault_position) {
+            loop->fault_position = begin;
+            fault_capture(&loop->fault, status);
         }
-        pthread_mutex_unlock(&group->lock);
+        pthread_mutex_unlock(&loop->lock);
     }
 }
 
 static Status run_in_parallel(const Plan *plan, const Step *first, char *const *bases,
                               int64_t items, int64_t cost) {
-    Group group = {plan, first, bases, current_call(), PTHREAD_MUTEX_INITIALIZER, INT64_MAX, {0}};
-    parallel_for(items, PIECE_COST / ceil_div(cost, items), run_piece, &group);
-    return group.fault.status != ACL_SUCCESS ? fault_raise(&group.fault) : ACL_SUCCESS;
+    Loop loop = {plan, first, bases, current_call(), PTHREAD_MUTEX_INITIALIZER, INT64_MAX, {0}};
+    parallel_for(items, PIECE_COST / ceil_div(cost, items), run_piece, &loop);
+    return loop.fault.status != ACL_SUCCESS ? fault_raise(&loop.fault) : ACL_SUCCESS;
 }
 
 static Status run_loop(const Plan *plan, const Step *first, const Step *end, char *const *bases) {
@@ -76,6 +76,12 @@ static Status run_loop(const Plan *plan, const Step *first, const Step *end, cha
 
 static char *address_of(const Temporary *temporary, char *const *bases) {
     return bases[SLOT_WORKSPACE] + temporary->range.offset;
+}
+
+char *plan_address(const Plan *plan, char *const *bases, Place place) {
+    char *base =
+        place.slot < 0 ? address_of(temporary_in(plan, place.slot), bases) : bases[place.slot];
+    return (char *)((uintptr_t)base + (uintptr_t)place.offset);
 }
 
 /* Puts the addresses that a loop declared in `shown`. */

@@ -94,3 +94,6 @@ static inline size_t plan_base_count(const Plan *plan) {
 /* Runs every step. `bases` begins with the address of each slot from SLOT_WORKSPACE up, that of
  * SLOT_CONSTANT being null. The rest is the run's own. */
 Status plan_run(const Plan *plan, char **bases);
+
+/* Where a step that declares `place` will find it, in a run with these bases. */
+char *plan_address(const Plan *plan, char *const *bases, Place place);

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+typedef int32_t LooseI32 __attribute__((aligned(1), may_alias));
 typedef int64_t LooseI64 __attribute__((aligned(1), may_alias));
 typedef float LooseF32 __attribute__((aligned(1), may_alias));
 typedef double LooseF64 __attribute__((aligned(1), may_alias));

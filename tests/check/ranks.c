@@ -2,6 +2,7 @@
  * and catches its error. The lines that the finding must show are marked. */
 #include "cases.h"
 
+#include "aclnnop/aclnn_matmul_all_reduce.h"
 #include "hccl/hccl.h"
 
 #include <sys/mman.h>
@@ -83,6 +84,51 @@ CASE(counts_differ) {
         OK(SUM(8 - BUG, world)); /* here */
     }
     finish("the ranks disagree");
+}
+
+static aclOpExecutor *plan_sum_of_products(int64_t rows, int64_t columns, uint64_t *bytes) {
+    char name[COMM_NAME_MAX_LENGTH];
+    OK(HcclGetCommName(world, name));
+    aclTensor *tensors[3];
+    int64_t shapes[][2] = {{rows, 1}, {1, columns}, {rows, columns}};
+    for (int i = 0; i < 3; i++) {
+        tensors[i] = aclCreateTensor(shapes[i], 2, ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, NULL, 0,
+                                     i < 2 ? x : y);
+    }
+    aclOpExecutor *executor = NULL;
+    OK(aclnnMatmulAllReduceGetWorkspaceSize(tensors[0], tensors[1], NULL, name, "sum", 0, 1,
+                                            tensors[2], bytes, &executor));
+    return executor;
+}
+
+CASE(an_operators_shapes_differ) {
+    start_world(2);
+    uint64_t bytes = 0;
+    int64_t rows = rank == 1 && BUG ? 6 : 4;
+    aclOpExecutor *executor = plan_sum_of_products(rows, 24 / rows, &bytes);
+    void *workspace = device_memory(bytes);
+    if (rank == 0) {
+        OK(aclnnMatmulAllReduce(workspace, bytes, executor, stream)); /* here */
+    } else {
+        OK(aclnnMatmulAllReduce(workspace, bytes, executor, stream)); /* here */
+    }
+    finish("rows of 4");
+}
+
+CASE(ring_of_an_operator_and_a_send) {
+    start_world(2);
+    uint64_t bytes = 0;
+    aclOpExecutor *executor = plan_sum_of_products(4, 6, &bytes);
+    void *workspace = device_memory(bytes);
+    if (rank == 0) {
+        OK(aclnnMatmulAllReduce(workspace, bytes, executor, stream)); /* here */
+        OK(SEND(1, world));
+    } else {
+        OK(BUG && RECEIVE(0, world)); /* here */
+        OK(aclnnMatmulAllReduce(workspace, bytes, executor, stream));
+        OK(!BUG && RECEIVE(0, world));
+    }
+    finish("ring");
 }
 
 CASE(a_send_and_its_receive_differ) {

@@ -5,6 +5,7 @@ The spec only says how to pass each argument. What to expect never comes from it
 
 import contextlib
 import ctypes
+import functools
 from dataclasses import dataclass
 
 import torch
@@ -53,6 +54,20 @@ def start():
         if error.code != api.ACL_ERROR_REPEAT_INITIALIZE:
             raise
     api.aclrtSetDevice(0)
+
+
+ALONE = "alone"  # the name of a communicator of one rank, for the operators that take one
+
+
+def provide_group(name):
+    """Makes that communicator when it is first named."""
+    if name == ALONE:
+        _join_alone()
+
+
+@functools.cache
+def _join_alone():
+    api.HcclCommInitRootInfoConfig(1, api.HcclGetRootInfo(), 0, ALONE)
 
 
 def strides_for(shape, layout):
@@ -170,6 +185,8 @@ class _Call:
             return self.own(handle, kind), lambda: [read() for _, read in members]
         if kind == "DType":
             value = ACL_DTYPES.get(value, api.ACL_DT_UNDEFINED)
+        elif kind == "String":
+            provide_group(value)
         elif value is not None and kind == "Scalar":
             value = self.own(_scalar(value), kind)
         elif value is not None and kind.endswith(("Array", "List")):

@@ -3,8 +3,11 @@
 #include "base/alloc.h"
 #include "base/util.h"
 #include "pool/pool.h"
+#include "runtime/context.h"
+#include "runtime/resolve.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* Under the runtime's lock. */
 static List comms;
@@ -83,6 +86,53 @@ Status comm_acquire(HcclComm handle, Comm **comm) {
     Object *object = NULL;
     TRY(handle_acquire(handle, HANDLE_COMM, "comm", &object));
     *comm = (Comm *)object;
+    return ACL_SUCCESS;
+}
+
+Status comm_acquire_named(const char *name, const char *argument, int device, Comm **comm) {
+    LOCK_RUNTIME();
+    Comm *found = NULL;
+    int count = 0;
+    for (Link *link = comms.first; link != NULL; link = link->next) {
+        Comm *each = CONTAINER_OF(link, Comm, link);
+        if (each->device == device && strcmp(each->name, name) == 0) {
+            found = each;
+            count++;
+        }
+    }
+    if (count != 1) {
+        return INVALID_ARGUMENT(argument, "is \"%.*s\", but device %d has %s of that name; %s",
+                                COMM_NAME_MAX_LENGTH, name, device,
+                                count == 0 ? "no communicator" : "several communicators",
+                                count == 0 ? "set the communicator's device, and pass what "
+                                             "HcclGetCommName or get_hccl_comm_name gives"
+                                           : "give each its own hcclCommName");
+    }
+    object_retain(&found->object);
+    *comm = found;
+    return ACL_SUCCESS;
+}
+
+Status comm_require_reachable(const Comm *comm, const MemoryUse *use, Status refusal) {
+    int home = memory_device(use), device = comm->device;
+    if (home >= 0 && home != device && !device_reaches(device, home)) {
+        return FAIL(refusal,
+                    "%s (%p) is on device %d, but comm is on device %d; pass that device's memory",
+                    use->argument, (void *)use->address, home, device);
+    }
+    return ACL_SUCCESS;
+}
+
+Status comm_require_stream(const Comm *comm, aclrtStream handle, Status refusal) {
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find_own(handle, &stream));
+    if (stream->device != comm->device) {
+        return FAIL(refusal,
+                    "stream (%p) is on device %d, but comm is on device %d; set that device, and "
+                    "pass one of its streams",
+                    handle, stream->device, comm->device);
+    }
     return ACL_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 #include "comm/communicator.h"
 #include "comm/operation.h"
 #include "runtime/list.h"
+#include "runtime/memory_use.h"
 #include "runtime/sequence.h"
 
 /* Counted. Its rank leaves the communicator when the last reference goes, under the runtime's lock
@@ -25,6 +26,13 @@ Status comm_publish(Communicator *communicator, int device, const char *name, Hc
 
 /* Gives a reference. */
 Status comm_acquire(HcclComm handle, Comm **comm);
+
+/* The same, for the one of that name on `device`. `argument` is for messages. */
+Status comm_acquire_named(const char *name, const char *argument, int device, Comm **comm);
+
+/* Each gives `refusal` for what is of another device than the communicator's. */
+Status comm_require_reachable(const Comm *comm, const MemoryUse *use, Status refusal);
+Status comm_require_stream(const Comm *comm, aclrtStream handle, Status refusal);
 
 Status comm_destroy(HcclComm handle);
 void comms_destroy_all(void);

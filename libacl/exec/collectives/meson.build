@@ -1,1 +1,1 @@
-sources += files('comm.c', 'group.c', 'obstacle.c', 'overlap.c', 'rings.c', 'task.c')
+sources += files('comm.c', 'fused.c', 'group.c', 'obstacle.c', 'overlap.c', 'rings.c', 'task.c')

@@ -86,40 +86,17 @@ static MemoryUse use_of(const Call *call, Side side, int part) {
                        .effect = side == SENT ? EFFECT_READS : EFFECT_WRITES};
 }
 
-static Status require_reachable(const MemoryUse *use, int device) {
-    int home = memory_device(use);
-    if (home >= 0 && home != device && !device_reaches(device, home)) {
-        return FAIL(HCCL_E_PARA,
-                    "%s (%p) is on device %d, but comm is on device %d; pass that device's memory",
-                    use->argument, (void *)use->address, home, device);
-    }
-    return ACL_SUCCESS;
-}
-
-static Status require_stream_on(int device, aclrtStream handle) {
-    LOCK_RUNTIME();
-    Stream *stream = NULL;
-    TRY(stream_find_own(handle, &stream));
-    if (stream->device != device) {
-        return FAIL(HCCL_E_PARA,
-                    "stream (%p) is on device %d, but comm is on device %d; set that device, and "
-                    "pass one of its streams",
-                    handle, stream->device, device);
-    }
-    return ACL_SUCCESS;
-}
-
 Status call_require_queueable(const Call *call, aclrtStream stream) {
     for (Side side = 0; side < SIDES; side++) {
         for (int part = 0; part < count_parts(call, side); part++) {
             MemoryUse use = use_of(call, side, part);
             TRY(memory_resolve(&use, 1, HCCL_E_PARA));
-            Status status = require_reachable(&use, call->comm->device);
+            Status status = comm_require_reachable(call->comm, &use, HCCL_E_PARA);
             memory_release(&use, 1);
             TRY(status);
         }
     }
-    return require_stream_on(call->comm->device, stream);
+    return comm_require_stream(call->comm, stream, HCCL_E_PARA);
 }
 
 /* Building */
@@ -171,7 +148,7 @@ static Status resolve_part(Draft *draft, size_t index, Side side, int number) {
     if (prepared_exist()) {
         (side == SENT ? prepared_note_read : prepared_note_write)(range_of(use));
     }
-    return require_reachable(use, call->comm->device);
+    return comm_require_reachable(call->comm, use, HCCL_E_PARA);
 }
 
 /* What is received comes first, so that a failure invalidates it even if it is also what is sent.
@@ -285,7 +262,7 @@ static Status build(CollectiveTask *task, const Call *calls, size_t count) {
 }
 
 Status calls_queue(const Call *calls, size_t count, const char *name, aclrtStream stream) {
-    TRY(require_stream_on(calls->comm->device, stream));
+    TRY(comm_require_stream(calls->comm, stream, HCCL_E_PARA));
     CollectiveTask *task = alloc_bytes(sizeof *task);
     if (task == NULL) {
         return OUT_OF_HOST_MEMORY();

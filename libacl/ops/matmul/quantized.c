@@ -1,6 +1,7 @@
 /* Products with weights that are quantised, or prepared beforehand. */
 #include "engines/gemm/matrix.h"
 #include "engines/gemm/product.h"
+#include "ops/matmul/matmul.h"
 #include "plan/arguments.h"
 #include "plans_matmul.h"
 #include "tensor/layout.h"
@@ -25,44 +26,50 @@ static Status check_bias(const Tensor *bias, int64_t columns) {
                         : require_shape(bias, bias->rank == 2 ? SHAPE(1, columns) : SHAPE(columns));
 }
 
-Status plan_weight_quant_batch_matmul_v2(Plan *plan,
-                                         const WeightQuantBatchMatmulV2Arguments *args) {
-    const Tensor *x = args->x;
-    int64_t antiquant_group_size = args->antiquant_group_size;
-    if (args->quant_scale != NULL || args->quant_offset != NULL) {
-        return INVALID("%s is given, but a quantised result is not implemented; pass null",
-                       (args->quant_scale != NULL ? args->quant_scale : args->quant_offset)->name);
-    }
+Status plan_weight_quant_matmul(Plan *plan, const Tensor *x, const Tensor *weight,
+                                Antiquant antiquant, const Tensor *bias, Tensor *y) {
+    int64_t antiquant_group_size = antiquant.group_size;
     if (antiquant_group_size < 0 || antiquant_group_size % QUANTIZED_RUN != 0) {
         return INVALID("antiquantGroupSize is %" PRId64
                        "; use a multiple of %d, or 0 for no groups",
                        antiquant_group_size, QUANTIZED_RUN);
     }
     TRY(require_rank(x, 2, 2));
-    Shape shape = layout_value_shape(args->weight);
+    Shape shape = layout_value_shape(weight);
     int64_t depth = x->dims[1];
     if (shape.rank != 2 || shape.dims[0] != depth) {
-        return INVALID("weight has the shape %s and x has %s; use a matrix of %" PRId64 " rows",
-                       SHAPE_TEXT(&shape), SHAPE_TEXT(&x->shape), depth);
+        return INVALID("%s has the shape %s and %s has %s; use a matrix of %" PRId64 " rows",
+                       weight->name, SHAPE_TEXT(&shape), x->name, SHAPE_TEXT(&x->shape), depth);
     }
     int64_t columns = shape.dims[1];
-    TRY(check_bias(args->bias, columns));
+    TRY(check_bias(bias, columns));
 
     Tensor scales, offsets;
-    Weights weights = {args->weight, &scales, NULL, antiquant_group_size};
+    Weights weights = {weight, &scales, NULL, antiquant_group_size};
     Shape groups = {2, {1, columns}};
     if (antiquant_group_size > 0) {
         groups.dims[0] = ceil_div(depth, antiquant_group_size);
     } else {
         weights.group_rows = round_up(depth + 1, QUANTIZED_RUN);
     }
-    TRY(read_group_values(args->antiquant_scale, &groups, &scales));
-    if (args->antiquant_offset != NULL) {
-        TRY(read_group_values(args->antiquant_offset, &groups, &offsets));
+    TRY(read_group_values(antiquant.scale, &groups, &scales));
+    if (antiquant.offset != NULL) {
+        TRY(read_group_values(antiquant.offset, &groups, &offsets));
         weights.offsets = &offsets;
     }
-    TRY(plan_output(plan, args->y, x->dtype, SHAPE(x->dims[0], columns)));
-    return plan_quantized_product(plan, x, &weights, args->bias, args->y);
+    TRY(plan_output(plan, y, x->dtype, SHAPE(x->dims[0], columns)));
+    return plan_quantized_product(plan, x, &weights, bias, y);
+}
+
+Status plan_weight_quant_batch_matmul_v2(Plan *plan,
+                                         const WeightQuantBatchMatmulV2Arguments *args) {
+    if (args->quant_scale != NULL || args->quant_offset != NULL) {
+        return INVALID("%s is given, but a quantised result is not implemented; pass null",
+                       (args->quant_scale != NULL ? args->quant_scale : args->quant_offset)->name);
+    }
+    Antiquant antiquant = {args->antiquant_scale, args->antiquant_offset,
+                           args->antiquant_group_size};
+    return plan_weight_quant_matmul(plan, args->x, args->weight, antiquant, args->bias, args->y);
 }
 
 /* Products read a weight as quickly in the caller's layout, and clients go on copying and indexing

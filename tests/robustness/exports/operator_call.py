@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from operators.device import ACL_DTYPES, FILLER, GUARD_BYTES, SCALAR_DTYPES
+from operators.device import ACL_DTYPES, FILLER, GUARD_BYTES, SCALAR_DTYPES, provide_group
 from pyacl import AclError, api
 from pyacl._bindings.library import ffi, lib
 
@@ -73,6 +73,7 @@ class Call(contextlib.ExitStack):
         if kind == "DType":
             return value if isinstance(value, int) else ACL_DTYPES.get(value, api.ACL_DT_UNDEFINED)
         if kind == "String":
+            provide_group(value)
             return ffi.NULL if value is None else value.encode(errors="surrogateescape")
         if value is None:
             return 0

@@ -6,6 +6,7 @@
  *
  * It prints each operator's name when that first runs, and with FUZZ_VERBOSE every outcome. */
 #include "acl/acl.h"
+#include "hccl/hccl.h"
 #include "submit.h"
 
 #include <stdlib.h>
@@ -24,6 +25,17 @@ __attribute__((destructor)) static void print_counts(void) {
            (unsigned long long)launches);
 }
 
+/* The communicator that the records name. */
+static void join_alone(void) {
+    HcclRootInfo root;
+    HcclCommConfig config;
+    HcclComm comm = NULL;
+    HcclCommConfigInit(&config);
+    snprintf(config.hcclCommName, sizeof config.hcclCommName, "alone");
+    MUST(HcclGetRootInfo(&root));
+    MUST(HcclCommInitRootInfoConfig(1, &root, 0, &config, &comm));
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc, (void)argv;
     is_verbose = getenv("FUZZ_VERBOSE") != NULL;
@@ -31,6 +43,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     MUST(aclInit(NULL));
     MUST(aclrtSetDevice(0));
+    join_alone();
     return 0;
 }
 

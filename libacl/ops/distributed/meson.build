@@ -1,0 +1,9 @@
+sources += files(
+  'barrier.c',
+  'combine.c',
+  'dispatch.c',
+  'exchange.c',
+  'products.c',
+  'routes.c',
+)
+kernel_sources += files('kernels.c')
