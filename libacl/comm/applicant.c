@@ -19,7 +19,7 @@ Status attempt_begin(Attempt *attempt, const Applicant *applicant) {
     Timeouts timeouts;
     TRY(settings_read_timeouts(&timeouts));
     *attempt = (Attempt){applicant, timeouts.connect_seconds,
-                         clock_ns() + timeouts.connect_seconds * INT64_C(1000000000)};
+                         .deadline = clock_ns() + timeouts.connect_seconds * INT64_C(1000000000)};
     return ACL_SUCCESS;
 }
 

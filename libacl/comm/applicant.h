@@ -17,6 +17,10 @@ typedef struct Attempt {
     const Applicant *applicant;
     int seconds;
     int64_t deadline;
+
+    /* For a sub-communicator: its parent, and the number there of each of its ranks. */
+    const Communicator *parent;
+    const uint32_t *parent_ranks;
 } Attempt;
 
 Status attempt_begin(Attempt *attempt, const Applicant *applicant);

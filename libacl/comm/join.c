@@ -1,5 +1,6 @@
 #include "comm/join.h"
 
+#include "base/alloc.h"
 #include "base/descriptor.h"
 #include "base/local_socket.h"
 #include "base/output.h"
@@ -50,7 +51,16 @@ static bool must_give_up(const Joining *joining, Verdict *verdict) {
                                               ? !has_entered(communicator, member)
                                               : host->ranks[member] != communicator->rank;
     }
-    return attempt_is_over(joining->attempt, is_missing, verdict);
+    const Attempt *attempt = joining->attempt;
+    for (int rank = 0; attempt->parent != NULL && rank < communicator->size; rank++) {
+        if (is_missing[rank] &&
+            communicator_has_lost(attempt->parent, (int)attempt->parent_ranks[rank], true,
+                                  verdict)) {
+            verdict_add(verdict, " while it was needed for a sub-communicator");
+            return true;
+        }
+    }
+    return attempt_is_over(attempt, is_missing, verdict);
 }
 
 /* For a rank that has entered. Null while there is still hope. */
@@ -77,8 +87,8 @@ typedef struct Leader {
     const Joining *joining;
     int file;
     int answered;
-    int largest_size;        /* that any of them gave */
-    Hello hellos[MAX_RANKS]; /* by member; a size of 0 if it has not come */
+    int largest_size; /* that any of them gave */
+    Hello *hellos;    /* by member; a size of 0 if it has not come */
 } Leader;
 
 /* Gives true. */
@@ -198,7 +208,8 @@ static Status gather(Leader *leader, int listener) {
     }
     int64_t end = clock_ns() + LINGER_NS;
     while (verdict->kind == VERDICT_MISMATCH && clock_ns() < end &&
-           (leader->answered < others || leader->answered + 1 < leader->largest_size)) {
+           (leader->answered < others || leader->answered + 1 < leader->largest_size) &&
+           !leader->joining->attempt->applicant->is_cancelled()) {
         answer_next(leader, listener);
     }
     return verdict_raise(verdict);
@@ -206,12 +217,14 @@ static Status gather(Leader *leader, int listener) {
 
 static Status lead(const Joining *joining, int listener) {
     Segment *segment = &joining->communicator->segment;
-    Leader leader = {.joining = joining};
-    Status status = segment_create(segment, &leader.file);
+    Leader leader = {joining, .hellos = alloc_zeroed(segment->member_count, sizeof(Hello))};
+    Status status =
+        leader.hellos != NULL ? segment_create(segment, &leader.file) : OUT_OF_HOST_MEMORY();
     if (status == ACL_SUCCESS) {
         status = gather(&leader, listener);
         descriptor_close(leader.file);
     }
+    alloc_free(leader.hellos);
     /* First, so that ranks may go on to meet under the same name again. */
     descriptor_close(listener);
     if (status == ACL_SUCCESS) {
@@ -286,7 +299,7 @@ static Status meet(const Joining *joining) {
             return FAIL(HCCL_E_UNAVAIL, "the ranks that are waiting on this host belong to another "
                                         "user; run all of them as one user");
         } else if (errno != ECONNREFUSED && errno != EAGAIN) {
-            return FAIL(HCCL_E_SYSCALL,
+            return FAIL(errno == ENOMEM ? HCCL_E_MEMORY : HCCL_E_SYSCALL,
                         "cannot open a local socket to meet the other ranks (%s); raise the "
                         "process's limits",
                         strerror(errno));
@@ -407,6 +420,8 @@ Status join_within(const Communicator *parent, uint64_t id, const uint32_t *rank
     SHIELD_HOST();
     Attempt attempt;
     TRY(attempt_begin(&attempt, applicant));
+    attempt.parent = parent;
+    attempt.parent_ranks = ranks;
     Key key = key_derive(&parent->key, id, ranks, applicant->size);
     Placement placement = {0};
     Status status = place_within(parent, &key, ranks, &attempt, &placement);

@@ -46,10 +46,10 @@ Status host_id_read(HostId *host) {
     int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     bool is_read = file >= 0 && read(file, host->boot, sizeof host->boot) > 0 &&
                    stat("/proc/thread-self/ns/net", &network) == 0;
-    Status status = is_read
-                        ? ACL_SUCCESS
-                        : FAIL(HCCL_E_SYSCALL, "cannot tell which host this is (%s); mount /proc",
-                               strerror(errno));
+    Status status =
+        is_read ? ACL_SUCCESS
+                : FAIL(HCCL_E_SYSCALL, "cannot tell which host this is (%s); %s", strerror(errno),
+                       errno == ENOENT ? "mount /proc" : "raise the process's limits");
     if (file >= 0) {
         close(file);
     }

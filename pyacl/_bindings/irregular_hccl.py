@@ -137,9 +137,9 @@ def HcclBatchSendRecv(
     stream: int | None,
 ) -> None:
     """Sends and receives together. An item is (sendRecvType, buf, count, dataType, remoteRank)."""
-    count = length("sendRecvInfo", sendRecvInfo)
-    packed = b"".join(_item(f"sendRecvInfo[{i}]", sendRecvInfo[i]) for i in range(count))
-    items = ffi.new("char[]", packed)
+    given = sendRecvInfo if length("sendRecvInfo", sendRecvInfo) else ()
+    packed = [_item(f"sendRecvInfo[{i}]", item) for i, item in enumerate(given)]
+    items, count = ffi.new("char[]", b"".join(packed)), len(packed)
     _check(
         lib.HcclBatchSendRecv(
             _address(items), count, _handle("comm", comm), _handle("stream", stream)
