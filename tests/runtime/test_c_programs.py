@@ -9,6 +9,7 @@ from support import toolkit
 
 SOURCES = sorted((toolkit.ROOT / "tests/runtime/c").glob("*.c"))
 MARKS = {
+    "small_stacks_for_every_rank": pytest.mark.unsanitized("they need larger stacks"),
     "small_stacks_for_every_thread": pytest.mark.unsanitized("they need larger stacks"),
     "fork_before_init_while_another_thread_is_inside_calls": pytest.mark.unsanitized(
         "the child of a process with threads may start none", only="thread"

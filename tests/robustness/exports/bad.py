@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pyacl import api
 from robustness.exports.declared import ENUMS, base_type, form_of, is_among, lookup
-from robustness.exports.valid import properties
+from robustness.exports.valid import batch, configuration, per_rank, properties
 from robustness.exports.world import BYTES, GRANULE, HANDLES, destroyed, freed_memory
 
 INT_MAX, INT_MIN = 2**31 - 1, -(2**31)
@@ -35,7 +35,7 @@ MAY_BE_NULL = """
 # These give a stream work, so it must be of the thread's context.
 _TAKE_OWN_STREAM = """
     *Async aclrtDestroyStream* aclrtRecordEvent aclrtResetEvent aclrtStreamWaitEvent
-    aclrtLaunchCallback aclmdlRICaptureBegin aclop* aclnn* pyaclLaunchOperator
+    aclrtLaunchCallback aclmdlRICaptureBegin aclop* aclnn* pyaclLaunchOperator Hccl*
 """
 
 
@@ -103,12 +103,41 @@ def _event_handles(world, *_):
     yield from (Bad(bytes(64), '""'), Bad(b"x" * 64, "xxx"), Bad(stale, stale[:20].decode()))
 
 
+def _batches(world, *_):
+    address = world.memory()
+    yield Bad(batch(address, direction=2), "2")
+    yield Bad(batch(address, count=2**63), str(2**63))
+    yield Bad(batch(address, dtype=12), "12")
+    yield Bad(batch(address, rank=2), "2")
+    yield Bad(batch(0), "null")
+    yield Bad(batch(address, count=BYTES + 1), f"{address:#x}", names="buf")
+
+
+def _root_infos(_, __, valid):
+    yield Bad(bytearray(len(valid)), "not from")
+    yield Bad(valid[:40] + bytes([valid[40] ^ 1]) + valid[41:], "damaged")
+
+
 _OVERFLOWING = Bad([2**40, 2**40], str(2**40))
 _UNKNOWN_NAMES = (("No such", "No such"), ("", '""'), ("x" * 9999, "xxx"), (NOT_TEXT, "%s%n"))
 
 # Keyed as VALID is. A value is the bad arguments, or a function of the World, the function and the
 # valid argument that yields them. Null is tried besides, unless MAY_BE_NULL says otherwise.
 BAD = {
+    # Collectives
+    "HcclGetRootInfo.rootInfo HcclResult Hccl*.commName Hccl*.subCommId Hccl*.configValue": (),
+    "HcclRootInfo": _root_infos,
+    "HcclCommConfig": [Bad(configuration(8), "8"), Bad(configuration(name=b"x" * 128), "no end")],
+    "HcclSendRecvItem": _batches,
+    "HcclCreateSubCommConfig.comm": _members("HcclComm"),
+    "Hccl*.nRanks Hccl*.ndev Hccl*.rankNum Hccl*.itemNum": (0, 2**16 + 1, 2**31, 2**32 - 1),
+    "Hccl*.rank Hccl*.root Hccl*.*Rank Hccl*.subCommRankId": (2, 256, 2**31, 2**32 - 1),
+    "Hccl*.devices": [Bad([n], str(n)) for n in (-1, 2, 64, INT_MAX)],
+    "Hccl*.rankIds": [Bad([n], str(n)) for n in (1, 256, 2**32 - 1)],
+    "Hccl*.*Buf Hccl*.buf": _ranges,
+    "Hccl*.count Hccl*.*Count": HUGE,
+    "Hccl*.*Counts Hccl*.*Displs": [Bad(per_rank(n), str(n)) for n in HUGE],
+    # The runtime
     "aclrtCreateEvent*.flag": (16, 32, 2**31),
     # Sharing
     "*Export*.flags": (2, 2**31, *HUGE),

@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from prototypes import STATUS_TYPES
 from pyacl import AclError, api
 from robustness.exports.apart import run_apart
 from robustness.exports.bad import bad_arguments
@@ -21,12 +22,13 @@ SENTINELS = {"aclGetTensorDescType": -1, "aclGetTensorDescFormat": -1, "aclGetTe
 
 NEED_THE_RUNTIME = """
     aclrt* aclmdlRI* aclopExec* aclopCompileAndExecute* aclopCast aclnnAbs* pyaclPlanOperator
-    pyaclLaunchOperator pyaclMarkPoolBlock pyaclPeekStream aclFinalize
+    pyaclLaunchOperator pyaclMarkPoolBlock pyaclPeekStream aclFinalize Hccl*
 """
 ALWAYS_ANSWER = """
     aclrtGetVersion aclrtGetSocName aclrtGetDeviceCount aclrtGetRunMode aclrtGetPrimaryCtxState
     aclrt*SysParamOpt aclrtSetDeviceSatMode aclrtSetOp* aclrtMemGetAllocationGranularity
-    aclmdlRICaptureThreadExchangeMode
+    aclmdlRICaptureThreadExchangeMode HcclGetRootInfo HcclGetErrorString HcclSetConfig
+    HcclGetCommConfigCapability
 """
 # Clients ask these before aclInit, and take only "no context" for an answer.
 ASK_FOR_THE_CONTEXT = "aclrtGetDevice aclrtGetCurrentContext"
@@ -39,11 +41,12 @@ NEED_NO_CONTEXT = """
     aclmdlRIDestroy aclmdlRICaptureEnd *GetWorkspaceSize pyaclPlanOperator pyaclMarkPoolBlock
     pyaclPeekStream aclrtDeviceGetBareTgid aclrtIpcGetEventHandle aclrtIpcMemGetExportKey
     aclrtIpcMemSetImportPid aclrtIpcMemClose aclrtMem*ToShareableHandle
+    HcclGet* HcclGroup* HcclCommInitAll HcclCreateSubCommConfig HcclCommDestroy
 """
 
 
 def has_status(function):
-    return function.result.strip() in ("aclError", "aclnnStatus")
+    return function.result.strip() in STATUS_TYPES
 
 
 def is_refusal(function, result):
@@ -70,6 +73,8 @@ def names_call(function, message):
 
 
 def success_complaints(caller, lowered):
+    if caller.function.name == "HcclGroupEnd":
+        api.HcclGroupStart()
     result, message = caller(lowered)
     is_meant_to_fail = caller.function.name == "pyaclSetFailure"
     if message or (has_status(caller.function) and (result != 0) != is_meant_to_fail):
@@ -149,6 +154,8 @@ def try_state(function, state, world):
     if expected == api.ACL_SUCCESS:
         yield from success_complaints(caller, lowered)
         return
+    if function.name.startswith("Hccl"):  # with no runtime, no communicator is left to destroy
+        expected = api.HCCL_E_PARA if function.name == "HcclCommDestroy" else api.HCCL_E_RUNTIME
     before = list(map(bytes, caller.memory))
     result, message = caller(lowered)
     if result != expected or not names_call(function, message):

@@ -44,7 +44,8 @@ def form_of(parameter):
     if stars == 0:
         return "string" if value == STRING else "value"
     if value.is_handle or value == STRING:
-        return "array" if parameter.type.endswith("const *") else "out"
+        is_read = parameter.type.endswith(("const *", "const HcclComm *"))
+        return "array" if is_read else "out"
     return "array" if "const" in parameter.type else "out"
 
 

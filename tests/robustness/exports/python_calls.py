@@ -34,6 +34,15 @@ _HOST = np.zeros(BYTES, np.uint8)
 
 # Where Python's parameters are not C's. Each gives the arguments that differ.
 VALID = {
+    "HcclCommInitRootInfoConfig": lambda _: {"commName": "word"},
+    "HcclCreateSubCommConfig": lambda world: {"comm": world.comm(), "commName": "word"},
+    "Hccl*V": lambda _: {
+        "sendCounts": [8],
+        "recvCounts": [8],
+        "sendDispls": [0],
+        "recvDispls": [0],
+    },
+    "HcclBatchSendRecv": lambda world: {"sendRecvInfo": [(0, world.memory(), 8, 0, 1)]},
     "aclCreateScalar": lambda _: {"value": 1.5},
     "aclmdlRICaptureThreadExchangeMode": lambda _: {"mode": 0},
     "aclrtLaunchCallback": lambda _: {"fn": id},

@@ -18,6 +18,20 @@ def properties(device=0, location=api.ACL_MEM_LOCATION_TYPE_DEVICE):
     return bytearray(struct.pack("3iIiQ", 0, 0, api.ACL_HBM_MEM_HUGE, device, location, 0))
 
 
+def configuration(size=512, name=b"word"):
+    """An HcclCommConfig."""
+    return bytearray(struct.pack("N24x480s", size, name))
+
+
+def batch(address, direction=api.HCCL_SEND, count=8, dtype=0, rank=1):
+    """One HcclSendRecvItem."""
+    return bytearray(struct.pack("iPQiI", direction, address, count, dtype, rank))
+
+
+def per_rank(number):
+    return bytearray(struct.pack("Q", number))
+
+
 def _out(_):
     return bytearray([FILLER] * 128)
 
@@ -25,6 +39,22 @@ def _out(_):
 # A key has patterns for `call.parameter` or for a type, and the first that fits counts. A value
 # is the argument, or a function that makes it in a World.
 VALID = {
+    # Collectives
+    "HcclGetRootInfo.rootInfo": lambda _: bytearray(api.HCCL_ROOT_INFO_BYTES),
+    "HcclRootInfo": lambda _: bytearray(api.HcclGetRootInfo()),
+    "HcclCommConfig": lambda _: configuration(),
+    "HcclSendRecvItem": lambda world: batch(world.memory()),
+    "HcclSend.comm HcclRecv.comm HcclBatchSendRecv.comm": World.deserted_comm,
+    "HcclCreateSubCommConfig.comm": lambda world: [world.comm()],
+    "Hccl*.commName": _out,
+    "Hccl*.nRanks Hccl*.ndev Hccl*.rankNum Hccl*.itemNum Hccl*.destRank Hccl*.srcRank": 1,
+    "Hccl*.rank Hccl*.root Hccl*.subComm*Id Hccl*.configValue": 0,
+    "Hccl*.devices Hccl*.rankIds": [0],
+    "Hccl*.*Buf Hccl*.buf": World.memory,
+    "Hccl*.count Hccl*.*Count": 8,
+    "Hccl*.*Counts": lambda _: per_rank(8),
+    "Hccl*.*Displs": lambda _: per_rank(0),
+    # The runtime
     "*.configPath": os.devnull,
     "*.opPath *.modelDir": __file__,
     "*.deviceId *.index *.offset *.alignment *.expectPtr *.flags *.flag *.priority": 0,

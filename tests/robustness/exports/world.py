@@ -141,6 +141,15 @@ class World:
         api.aclrtMemsetAsync(address, BYTES, 0, BYTES, stream)
         return api.aclmdlRICaptureEnd(stream)
 
+    def comm(self):
+        return api.HcclCommInitAll([0])[0]
+
+    def deserted_comm(self):
+        """Its rank 1 has left, so a send or a receive soon fails instead of waiting."""
+        comm, other = api.HcclCommInitAll([0, 1])
+        api.HcclCommDestroy(other)
+        return comm
+
     def tensor(self):
         nd = api.ACL_FORMAT_ND
         return api.aclCreateTensor(SHAPE, api.ACL_FLOAT, None, 0, nd, SHAPE, self.memory())
@@ -220,6 +229,7 @@ HANDLES = {
     "aclrtEvent": (World.event, api.aclrtDestroyEvent),
     "aclrtDrvMemHandle": (World.physical, api.aclrtFreePhysical),
     "aclmdlRI": (World.graph, api.aclmdlRIDestroy),
+    "HcclComm": (World.comm, api.HcclCommDestroy),
     "aclTensor": (World.tensor, api.aclDestroyTensor),
     "aclScalar": (World.scalar, api.aclDestroyScalar),
     "aclIntArray": (lambda _: api.aclCreateIntArray(SHAPE), api.aclDestroyIntArray),

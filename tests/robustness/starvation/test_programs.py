@@ -18,9 +18,11 @@ WITH_CASES = {
     f"{source.parent.name}.{source.stem}": [source]
     for source in [*ROOT.glob("tests/runtime/c/*.c"), *ROOT.glob("tests/conformance/*.c")]
 }
-SOURCES = SAMPLES | WITH_CASES | {name: [HERE / f"{name}.c"] for name in ("leaky", "tour")}
+OWN = {name: [HERE / f"{name}.c"] for name in ("collectives", "leaky", "tour")}
+SOURCES = SAMPLES | WITH_CASES | OWN
 
 QUICK = ["add_custom", "custom_operator", "graph", "single_operator", "tour everything"]
+QUICK += ["collectives everything"]
 FAMILIES = [
     *(f"c.{name}" for name in ("aclnn_objects", "custom_operators", "graphs", "kernel_faults")),
     *(f"c.{name}" for name in ("single_operators", "virtual_memory")),
@@ -37,6 +39,8 @@ def wrapper(function):
     call = f"__real_{function.name}({', '.join(p.name for p in function.parameters)})"
     if function.result.strip() in ("aclError", "aclnnStatus"):
         starved = "result_ == ACL_ERROR_BAD_ALLOC || result_ == ACL_ERROR_RT_MEMORY_ALLOCATION"
+    elif function.result.strip() == "HcclResult" and function.name != "HcclGroupEnd":
+        starved = "result_ == HCCL_E_MEMORY"
     elif function.result.endswith("*"):
         starved = "result_ == NULL && famine_ledger->refusals != refusals_"
         starved += ' && strstr(sweep_message(), "memory")'

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import pytest
 
 from pyacl import api
-from pyacl._bindings import irregular, library, marshal
+from pyacl._bindings import irregular, irregular_hccl, library, marshal
 from pyacl._bindings.library import ffi, lib
 from support import toolkit
 
@@ -51,6 +51,15 @@ HOST_ADDRESSES = {
     "aclrtMemcpyAsync": in_copy,
     "aclCreateScalar": lambda value, dtype: (at(value, api.aclDataTypeSize(dtype), SENDS), dtype),
 }
+
+
+class NoCollectives:
+    """Their handles would otherwise come from this process's runtime, and mean nothing there."""
+
+    def __getattr__(self, name):
+        raise NotImplementedError(f"{name} is not sent to the server; test collectives from C")
+
+    __getitem__ = __getattr__
 
 
 def real_bits(c_type, value):
@@ -170,6 +179,7 @@ def connect(program):
     """From now on, pyacl.api calls the runtime in `program`."""
     server = Server(program)
     api._lib = irregular.lib = library.lib = marshal.lib = server
+    irregular_hccl.lib = irregular_hccl.addresses = NoCollectives()
     api._addresses = {name: name for name in dir(api)}
     api._call_words = server.call_words
     marshal.take_array = server.take_array
