@@ -15,7 +15,13 @@ target_sources = {
     'submit_single.c',
     'submit_two_phase.c',
   ),
-  'sequences': [generated_files[0]] + files('sequence_memory.c', 'sequence_operators.c', 'sequences.c'),
+  'sequences': [generated_files[0]] + files(
+    'sequence_collectives.c',
+    'sequence_memory.c',
+    'sequence_operators.c',
+    'sequences.c',
+  ),
+  'peer': [generated_files[0]] + files('peer.c'),
   'parsers': files('parsers.c'),
 }
 coverage = ['-fsanitize-coverage=inline-8bit-counters,pc-table']

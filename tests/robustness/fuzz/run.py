@@ -51,6 +51,7 @@ TARGETS = {
     "operators": Target("operators", 60, 0.7),
     "sequences": Target("sequences", 10, 0.1, RACY),
     "checked": Target("sequences", 5, 0.1, RACY | {"PYACL_CHECK_DIR": "."}),
+    "peer": Target("peer", 10, 0.05, {"PYACL_CHECK_DIR": "."}),
     "parsers": Target("parsers", 500, 0.05),
     "python": Target("python", 200, 0.05),
 }
@@ -72,6 +73,8 @@ def seeds_of(program, options):
         return lines.splitlines() + [line.partition(" -> ")[0] for line in listed("mended.txt")]
     if program == "sequences":
         return [escape(random.Random(i).randbytes(600)) for i in range(150)]
+    if program == "peer":
+        return [escape(random.Random(i).randbytes(200)) for i in range(300)]
     return listed(f"{program}.txt")
 
 

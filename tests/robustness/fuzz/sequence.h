@@ -16,6 +16,7 @@ typedef enum Pool {
     STREAMS,
     EVENTS,
     GRAPHS,
+    COMMS,
     MEMORY, /* allocated or reserved device addresses */
     RESERVED,
     PHYSICAL,
@@ -50,6 +51,7 @@ intptr_t note(const char *call, intptr_t result);
 /* Each takes its choices from the input, and makes a call or a few. */
 void memory_step(void);
 void operator_step(void);
+void collective_step(void);
 
 /* Pinned memory went with the runtime. */
 void forget_pinned(void);

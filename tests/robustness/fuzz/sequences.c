@@ -1,5 +1,6 @@
 /* The target for sequences of calls. Any call may fail, but aclFinalize must work at the end, and
  * leave no handle or memory behind. A second thread runs the callbacks. */
+#include "hccl/hccl.h"
 #include "pyacl/pyacl.h"
 #include "sequence.h"
 
@@ -68,6 +69,7 @@ static int32_t take_device(void) {
 /* Something to work with on this device. */
 static void furnish(int32_t device) {
     NOTE(aclrtSetDevice(device));
+    MAKE(COMMS, HcclCommInitAll(1, &device, &made));
     for (int i = 0; i < 2; i++) {
         MAKE(STREAMS, aclrtCreateStream(&made));
         MAKE(EVENTS, aclrtCreateEvent(&made));
@@ -159,7 +161,7 @@ static void capture(aclmdlRICaptureMode mode) {
     aclrtStream stream = pick(STREAMS);
     NOTE(aclmdlRICaptureBegin(stream, mode));
     for (int i = take(8); i > 0; i--) {
-        (void (*[])(void)){event_step, memory_step, operator_step}[take(3)]();
+        (void (*[])(void)){event_step, memory_step, operator_step, collective_step}[take(4)]();
     }
     MAKE(GRAPHS, aclmdlRICaptureEnd(stream, &made));
 }
@@ -226,8 +228,9 @@ static void end(void) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static void (*const steps[])(void) = {
-        lifetime_step, stream_step, stream_step, event_step,    event_step,    graph_step,
-        memory_step,   memory_step, memory_step, operator_step, operator_step, operator_step};
+        lifetime_step, stream_step,   stream_step,     event_step,     event_step,
+        graph_step,    memory_step,   memory_step,     memory_step,    operator_step,
+        operator_step, operator_step, collective_step, collective_step};
     allow_seconds(20);
     next_byte = data;
     input_end = data + size;
