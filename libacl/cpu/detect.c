@@ -1,9 +1,13 @@
 #include "cpu/detect.h"
 
+#include "cpu/integer_features.h"
+
 #include <stdatomic.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 Isa selected_isa;
@@ -74,6 +78,18 @@ static CpuFeatures detect_features(void) {
     if (isa_usable(ISA_AVX512) && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) &&
         has_all(eax, bit_AVX512BF16)) {
         features |= CPU_AVX512_BF16;
+    }
+    if (isa_usable(ISA_AVX2) && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) &&
+        has_all(eax, bit_AVXVNNI)) {
+        features |= CPU_AVX_VNNI;
+    }
+    if (isa_usable(ISA_AVX512) && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
+        has_all(ecx, bit_AVX512VNNI)) {
+        features |= CPU_AVX512_VNNI;
+    }
+#elif defined(__aarch64__)
+    if (has_all((unsigned)getauxval(AT_HWCAP), HWCAP_ASIMDDP)) {
+        features |= CPU_NEON_DOT;
     }
 #endif
     return features;

@@ -17,6 +17,7 @@ from operators import device
 from operators.record import RECORDS, Maker
 from operators.records.attention import COMPRESSED, gradient_call, make_call
 from operators.records.convolution import convolve, gradients
+from operators.records.integer_matmul import nibbles, octets, pack
 from operators.test_quantized import describe, multiply, upload
 from operators.test_records import check_sample
 from pyacl import AclError, api
@@ -32,10 +33,13 @@ TAKES = {
     "bf16_subnormal": {BF16},
     "int8_weights": {"int8"},
     "int4_weights": {"int4"},
+    "int8": {"integers"},
+    "int8_quads": {"integers"},
 }
 
 # Skinny, then packed with an edge on every side, then with several blocks of rows and columns.
 SHAPES = (3, 96, 38), (59, 417, 150), (490, 32, 18), (13, 32, 1050)
+INTEGER_SHAPES = (1, 296, 88), (15, 1112, 536), (23, 1064, 280), (535, 24, 24)
 
 
 def whole(dtype, *shape):
@@ -62,6 +66,19 @@ def quantized_product(kind, rows, depth, columns):
             stored, dtype = upload(cleanup, flat), api.ACL_INT8
         weight = describe(cleanup, stored.start, values.shape, dtype, (1, depth))
         assert torch.equal(multiply(cleanup, x, weight, scales).double(), expected)
+
+
+def integer_product(rows, depth, columns, is_int4, layout):
+    make = Maker(torch.int8, "microkernels")
+    x = octets(make, rows, depth)
+    weight = (nibbles if is_int4 else octets)(make, depth, columns)
+    x[0], weight[:, 0] = -128, weight.min()
+    expected = (x.double() @ weight.double()).int()
+    if is_int4:
+        weight = pack(weight.T).T if layout == "transposed" else pack(weight)
+    operands = x, weight, torch.ones(1), None, None, False, False
+    [found] = device.run("QuantMatmulV3", *operands, expected, layout=layout)
+    assert torch.equal(found, expected)
 
 
 def convolution(dtype, is_backward):
@@ -96,6 +113,9 @@ def cases():
             yield dtype, convolution, (dtype, is_backward)
     for kind, (rows, depth, columns) in itertools.product(("int8", "int4"), SHAPES):
         yield kind, quantized_product, (kind, rows, depth + depth % 2, columns)
+    for shape, is_int4 in itertools.product(INTEGER_SHAPES, (False, True)):
+        for layout in device.LAYOUTS[:2]:
+            yield "integers", integer_product, (*shape, is_int4, layout)
     for is_backward in False, True:
         yield "attention", attention, (is_backward,)
 
@@ -141,7 +161,7 @@ def test_each_microkernel_can_be_forced_and_is_right():
 
 def test_every_usable_instruction_set_has_its_microkernels():
     isas = itertools.takewhile(bool, map(api.pyaclGetUsableIsa, itertools.count()))
-    kinds = "f32", "int8_weights", "int4_weights"
+    kinds = "f32", "int8_weights", "int4_weights", "int8"
     assert {f"{kind}_{isa}" for isa in isas for kind in kinds} <= set(USABLE)
 
 

@@ -1,6 +1,7 @@
 #include "engines/gemm/registry.h"
 
 #include "base/util.h"
+#include "engines/gemm/integers.h"
 #include "settings/settings.h"
 
 #include <stdatomic.h>
@@ -9,7 +10,8 @@
 #include <strings.h>
 
 /* The list. Of those that suit a product, the first is chosen. */
-#define FOR_EVERY_ISA(f, isa) f(f32_##isa) f(int8_weights_##isa) f(int4_weights_##isa)
+#define FOR_EVERY_ISA(f, isa) \
+    f(f32_##isa) f(int8_weights_##isa) f(int4_weights_##isa) f(int8_quads_##isa) f(int8_##isa)
 #if defined(EACH_MICROKERNEL) /* by a build that links only one instruction set */
 #elif defined(__x86_64__)
 #define EACH_MICROKERNEL(f)                                                                 \
@@ -32,8 +34,31 @@ static bool is_forcing(void) {
     return settings()->microkernel[0] != '\0';
 }
 
+static size_t index_of(const Microkernel *kernel) {
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(microkernels) && microkernels[i] != kernel) {
+        i++;
+    }
+    return i;
+}
+
+/* Threads that come at once each run the test, and find the same. */
+static bool passes_self_test(const Microkernel *kernel) {
+    enum { UNTESTED, RIGHT, WRONG };
+    static atomic_uchar verdicts[COUNT_OF(microkernels)];
+    if (kernel->accumulator != DT_I32) {
+        return true;
+    }
+    atomic_uchar *verdict = &verdicts[index_of(kernel)];
+    if (*verdict == UNTESTED) {
+        *verdict = integer_kernel_is_right(kernel) ? RIGHT : WRONG;
+    }
+    return *verdict == RIGHT;
+}
+
 static bool is_usable(const Microkernel *kernel) {
-    return (kernel->isa == selected_isa || isa_usable(kernel->isa)) && cpu_has_all(kernel->needs);
+    return (kernel->isa == selected_isa || isa_usable(kernel->isa)) && cpu_has_all(kernel->needs) &&
+           passes_self_test(kernel);
 }
 
 const Microkernel *usable_microkernel(size_t index) {
@@ -81,8 +106,9 @@ Status choose_microkernel(DType a, DType b, DType accumulator, const Microkernel
     }
     for (size_t i = 0; i < COUNT_OF(microkernels); i++) {
         const Microkernel *entry = microkernels[i];
-        if (entry->isa == selected_isa && takes(entry, a, b, accumulator) &&
-            cpu_has_all(entry->needs | entry->prefers)) {
+        if ((entry->isa == selected_isa || entry->isa == ISA_GENERIC) &&
+            takes(entry, a, b, accumulator) && cpu_has_all(entry->needs | entry->prefers) &&
+            passes_self_test(entry)) {
             *kernel = entry;
             return ACL_SUCCESS;
         }
@@ -101,11 +127,7 @@ int64_t microkernel_strip_rows(const Microkernel *kernel) {
 }
 
 static _Atomic uint64_t *counter_of(const Microkernel *kernel) {
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(microkernels) && microkernels[i] != kernel) {
-        i++;
-    }
-    return &calls[i];
+    return &calls[index_of(kernel)];
 }
 
 static void count_call(const Microkernel *kernel) {

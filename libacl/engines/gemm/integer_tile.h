@@ -1,0 +1,484 @@
+/* The template of the integer microkernels. The file that includes it defines PER_WORD: 2 for words
+ * of int16, or 4 for words of int8. No step saturates, so sums are exact, modulo 2^32.
+ *
+ * An instruction that takes b as unsigned gets it with BIAS added. The word after each packed row
+ * of a holds what takes that out of the row's sums again. */
+#pragma once
+
+#include "cpu/simd/small_integers.h"
+#include "engines/gemm/dots.h"
+#include "engines/gemm/integers.h"
+#include "engines/gemm/kernels.h"
+
+enum {
+    BIAS = PER_WORD == 4 ? QUAD_BIAS : 0,
+    SPAN = PER_WORD * LANES, /* the values in a vector */
+    ACROSS_WORDS = 4,        /* the depth that a skinny product takes in one pass along b's rows */
+    DOT_ROWS = SIMD_REGISTERS / 8,
+};
+
+static ALWAYS_INLINE vu32 add_products(vu32 a, vu32 b, vu32 sum) {
+    return PER_WORD == 2 ? v_dot_i16(a, b, sum) : v_dot_i8(a, b, sum);
+}
+
+static ALWAYS_INLINE vu32 load(const void *from) {
+    return (vu32)v_load_i32(from);
+}
+
+static ALWAYS_INLINE void store(void *to, vu32 words) {
+    v_store_i32(to, (vi32)words);
+}
+
+static ALWAYS_INLINE uint32_t word_at(const void *from) {
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+
+static ALWAYS_INLINE vu32 splat(const void *from) {
+    return (vu32)v_splat_i32((int32_t)word_at(from));
+}
+
+static ALWAYS_INLINE void add_to_word(float *to, uint32_t amount) {
+    amount += word_at(to);
+    memcpy(to, &amount, sizeof amount);
+}
+
+static ALWAYS_INLINE int bits_of(DType type) {
+    return type == DT_I4 ? 4 : 8;
+}
+
+static ALWAYS_INLINE int64_t bytes_of(DType type, int64_t values) {
+    return type == DT_I4 ? values >> 1 : values;
+}
+
+static ALWAYS_INLINE const char *address(DType type, const Integers *b, int64_t row,
+                                         int64_t column) {
+    return (const char *)b->values + bytes_of(type, integers_index(b, row, column));
+}
+
+static ALWAYS_INLINE vu32 biased(vu32 words) {
+    return words ^ (BIAS * 0x01010101U);
+}
+
+/* Words of b, from lanes that have a value in their top bits and anything below. */
+static ALWAYS_INLINE vu32 join(DType type, const vu32 tops[PER_WORD]) {
+    if (PER_WORD == 2) {
+        return (vu32)((vi16)(tops[0] >> 16 | (tops[1] & 0xFFFF0000)) >> (16 - bits_of(type)));
+    }
+    vu32 words = {0};
+    UNROLLED for (int i = 0; i < PER_WORD; i++) {
+        words |= ((vu32)((vi32)tops[i] >> (32 - bits_of(type))) & 0xFF) << 8 * i;
+    }
+    return biased(words);
+}
+
+/* Words of b, from lanes that hold neighbours in depth. They begin with the value `first`. */
+static ALWAYS_INLINE vu32 spread(DType type, vu32 values, int first) {
+    if (type == DT_I8 && PER_WORD == 4) {
+        return biased(values);
+    }
+    vu32 tops[PER_WORD];
+    UNROLLED for (int i = 0; i < PER_WORD; i++) {
+        tops[i] = values << (32 - bits_of(type) * (first + i + 1));
+    }
+    return join(type, tops);
+}
+
+static ALWAYS_INLINE vu32 load_tops(DType type, const char *from) {
+    if (type == DT_I8) {
+        return (vu32)v_load_i8(from) << 24;
+    }
+    uint32_t nibbles[2] = {0};
+    memcpy(nibbles, from, LANES / 2);
+    vi32 lanes = v_lane_numbers(), words = v_splat_i32((int32_t)nibbles[0]);
+    if (LANES > 8) {
+        words = v_select_i32(lanes < 8, words, v_splat_i32((int32_t)nibbles[1]));
+    }
+    return (vu32)words << (vu32)(28 - (lanes & 7) * 4);
+}
+
+/* A word for each of LANES columns, from contiguous rows that are `step` bytes apart. */
+static ALWAYS_INLINE vu32 load_across(DType type, const char *from, int64_t step) {
+    if (type == DT_I8 && PER_WORD == 2) {
+        return v_zip_pairs(from, from + step);
+    }
+    vu32 tops[PER_WORD];
+    UNROLLED for (int i = 0; i < PER_WORD; i++) {
+        tops[i] = load_tops(type, from + i * step);
+    }
+    return join(type, tops);
+}
+
+/* LANES words of one contiguous column. */
+static ALWAYS_INLINE vu32 load_down(DType type, const char *from) {
+    if (type == DT_I8) {
+        return PER_WORD == 2 ? v_load_pairs(from) : biased(load(from));
+    }
+    return spread(type, PER_WORD == 2 ? (vu32)v_load_i8(from) : v_widen(v_load_half(from)), 0);
+}
+
+/* As load_across, for edges and any strides. Zeros stand for what is outside `part`. */
+static vu32 gather_across(const Integers *b, Rectangle part) {
+    int8_t values[PER_WORD][LANES] = {0};
+    ROLLED for (int64_t row = 0; row < min_i64(part.rows, PER_WORD); row++) {
+        ROLLED for (int64_t column = 0; column < min_i64(part.columns, LANES); column++) {
+            values[row][column] = integers_value(b, part.row + row, part.column + column);
+        }
+    }
+    return load_across(DT_I8, (const char *)values, LANES);
+}
+
+/* The same for load_down. */
+static vu32 gather_down(const Integers *b, int64_t row, int64_t column, int64_t count) {
+    int8_t values[SPAN] = {0};
+    ROLLED for (int64_t i = 0; i < count; i++) {
+        values[i] = integers_value(b, row + i, column);
+    }
+    return load_down(DT_I8, (const char *)values);
+}
+
+static bool has_contiguous_rows(const Integers *b) {
+    return b->column_stride == 1 && b->row_jump == 0;
+}
+
+/* Packing */
+
+static ALWAYS_INLINE vu32 load_a(const char *from) {
+    return PER_WORD == 2 ? v_load_pairs(from) : load(from);
+}
+
+/* a has contiguous rows of int8. */
+static Strip pack_a(const Matrix *a, Rectangle block, float *buffer) {
+    const int64_t words = integer_row_words(block.columns, PER_WORD), depth = block.columns;
+    for (int64_t row = 0; row < block.rows; row++) {
+        const char *from = matrix_at(a, block.row + row, block.column);
+        float *to = buffer + row * words;
+        int64_t at = 0;
+        for (; at + SPAN <= depth; at += SPAN, to += LANES) {
+            v_prefetch(from, 2 * a->row_stride + at);
+            store(to, load_a(from + at));
+        }
+        char last[SPAN] = {0};
+        memcpy(last, from + at, (size_t)(depth - at));
+        store(to, load_a(last));
+        if (BIAS != 0) {
+            vu32 sums = {0};
+            for (const float *word = buffer + row * words; word <= to; word += LANES) {
+                sums = add_products(load(word), biased((vu32){0}), sums);
+            }
+            uint32_t correction = 0;
+            for (int i = 0; i < LANES; i++) {
+                correction -= sums[i];
+            }
+            memcpy(buffer + (row + 1) * words - 1, &correction, sizeof correction);
+        }
+    }
+    return (Strip){buffer, words, 1};
+}
+
+/* This and the next pack whole vectors of columns, and give the depth that they reached. */
+static ALWAYS_INLINE int64_t pack_rows(DType type, Integers b, Rectangle block, Panels to) {
+    enum { BAND = 16 };
+    const int64_t step = bytes_of(type, b.row_stride), depth = block.rows / PER_WORD * PER_WORD;
+    const int64_t band = b.column_jump != 0 ? depth : BAND;
+    for (int64_t row = 0; row < depth; row += band) {
+        for (int64_t column = 0; column + LANES <= block.columns; column += LANES) {
+            const char *from = address(type, &b, block.row + row, block.column + column);
+            float *target = panels_at(&to, row / PER_WORD, column);
+            bool prefetches = bytes_of(type, column) % CACHE_LINE_BYTES == 0;
+            for (int64_t i = min_i64(band, depth - row); i > 0; i -= PER_WORD) {
+                UNROLLED for (int j = 0; j < PER_WORD; j++) {
+                    if (prefetches) {
+                        v_prefetch(from, (BAND + j) * step);
+                    }
+                }
+                store(target, load_across(type, from, step));
+                from += PER_WORD * step;
+                target += TILE_COLUMNS;
+            }
+        }
+    }
+    return depth;
+}
+
+static ALWAYS_INLINE int64_t pack_columns(DType type, Integers b, Rectangle block, Panels to) {
+    const int per_lane = 32 / bits_of(type), per_quad = 4 * per_lane;
+    const int64_t step = bytes_of(type, b.column_stride), depth = block.rows / per_quad * per_quad;
+    for (int64_t column = 0; column + LANES <= block.columns; column += LANES) {
+        float *target = panels_at(&to, 0, column);
+        for (int64_t row = 0; row < depth; row += per_quad) {
+            const char *from = address(type, &b, block.row + row, block.column + column);
+            vu32 lanes[4];
+            UNROLLED for (int i = 0; i < 4; i++) {
+                lanes[i] = v_load_quads(from + i * step, 4 * step);
+            }
+            UNROLLED for (int i = 0; i < LANES; i += 4) {
+                v_prefetch(from, (LANES + i + row / per_quad % 4) * step);
+            }
+            v_transpose_quads(sizeof(uint32_t), lanes);
+            UNROLLED for (int i = 0; i < 4; i++) {
+                UNROLLED for (int first = 0; first < per_lane; first += PER_WORD) {
+                    store(target, spread(type, lanes[i], first));
+                    target += TILE_COLUMNS;
+                }
+            }
+        }
+    }
+    return depth;
+}
+
+static void pack_b(const Matrix *matrix, int64_t row, int64_t column, Panels *to) {
+    const Integers *b = matrix->data;
+    const Rectangle block = {row, column, to->rows, to->columns};
+    to->rows = ceil_div(block.rows, PER_WORD);
+    int64_t done = 0;
+    if (has_contiguous_rows(b)) {
+        done =
+            b->dtype == DT_I8 ? pack_rows(DT_I8, *b, block, *to) : pack_rows(DT_I4, *b, block, *to);
+    } else if (b->row_stride == 1) {
+        done = b->dtype == DT_I8 ? pack_columns(DT_I8, *b, block, *to)
+                                 : pack_columns(DT_I4, *b, block, *to);
+    }
+    for (int64_t at = 0; at < round_up(block.columns, TILE_COLUMNS); at += LANES) {
+        for (int64_t i = at + LANES <= block.columns ? done : 0; i < block.rows; i += PER_WORD) {
+            Rectangle part = {row + i, column + at, block.rows - i, block.columns - at};
+            store(panels_at(to, i / PER_WORD, at), gather_across(b, part));
+        }
+    }
+}
+
+/* Tiles */
+
+static ALWAYS_INLINE uint32_t correction_of(const float *a, int64_t a_row, int64_t row) {
+    return BIAS != 0 ? word_at(a + (row + 1) * a_row - 1) : 0;
+}
+
+static ALWAYS_INLINE void multiply_tile(int rows, int64_t depth, const float *a, int64_t a_row,
+                                        const float *b, float *to, int64_t to_row, bool adds) {
+    vu32 sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
+            sums[row][part] = (vu32){0} + correction_of(a, a_row, row);
+        }
+        v_prefetch(to, row * to_row * (int64_t)sizeof(float));
+    }
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < depth; at++, a++, b += TILE_COLUMNS) {
+        vu32 across[TILE_VECTORS];
+        UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
+            across[part] = load(b + part * LANES);
+        }
+        UNROLLED for (int64_t row = 0; row < rows; row++) {
+            vu32 down = splat(a + row * a_row);
+            UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
+                sums[row][part] = add_products(down, across[part], sums[row][part]);
+            }
+        }
+    }
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
+            float *own = to + row * to_row + part * LANES;
+            store(own, adds ? sums[row][part] + load(own) : sums[row][part]);
+        }
+    }
+}
+
+#define DEFINE_TILE(rows)                                                                 \
+    static void tile_##rows(int64_t depth, const float *a, int64_t a_row, const float *b, \
+                            float *to, int64_t to_row, bool adds) {                       \
+        multiply_tile(rows, depth, a, a_row, b, to, to_row, adds);                        \
+    }
+DEFINE_TILE(1)
+DEFINE_TILE(2) DEFINE_TILE(3) DEFINE_TILE(4) DEFINE_TILE(5) DEFINE_TILE(6)
+
+    /* The result's rows hold whole tiles. Its addend is null or itself, and alpha and beta are 1.
+     */
+    static void multiply(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
+    static __typeof__(tile_1) *const tiles[TILE_ROWS] = {tile_1, tile_2, tile_3,
+                                                         tile_4, tile_5, tile_6};
+    for (int64_t row = 0; row < rows; row += TILE_ROWS) {
+        for (int64_t column = 0; column < b->columns; column += TILE_COLUMNS) {
+            tiles[min_i64(rows - row, TILE_ROWS) - 1](
+                b->rows, a.data + row * a.row, a.row, b->data + column * b->rows,
+                result->to + row * result->to_row + column, result->to_row, result->addend != NULL);
+        }
+    }
+}
+
+/* Skinny products, whose a is as pack_a leaves it */
+
+/* The depth ACROSS_WORDS * PER_WORD, and `vectors` vectors of columns. */
+static ALWAYS_INLINE void add_across(DType type, int vectors, const char *from, int64_t step,
+                                     int64_t rows, const float *a, int64_t a_row, float *sums,
+                                     int64_t sums_row) {
+    vu32 words[2][ACROSS_WORDS];
+    UNROLLED for (int64_t i = 0; i < ACROSS_WORDS; i++) {
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            words[part][i] =
+                load_across(type, from + i * PER_WORD * step + bytes_of(type, part * LANES), step);
+        }
+    }
+    ROLLED for (int64_t row = 0; row < rows; row++, a += a_row, sums += sums_row) {
+        vu32 own[2];
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            own[part] = load(sums + part * LANES);
+        }
+        UNROLLED for (int64_t i = 0; i < ACROSS_WORDS; i++) {
+            vu32 down = splat(a + i);
+            UNROLLED for (int64_t part = 0; part < vectors; part++) {
+                own[part] = add_products(down, words[part][i], own[part]);
+            }
+        }
+        UNROLLED for (int64_t part = 0; part < vectors; part++) {
+            store(sums + part * LANES, own[part]);
+        }
+    }
+}
+
+/* Goes along a few contiguous rows at a time. Blocks are taken one run of columns after another. */
+static ALWAYS_INLINE void multiply_across(DType type, int64_t rows, const Integers *b, int64_t row,
+                                          int64_t column, SkinnyProduct own) {
+    enum { BAND = ACROSS_WORDS * PER_WORD, PAIR = 2 * LANES };
+    const int64_t step = bytes_of(type, b->row_stride), depth = own.depth / BAND * BAND;
+    const int64_t whole = own.columns / LANES * LANES, run = (int64_t)1 << b->run_shift;
+    const int64_t ahead = max_i64(ceil_div(2 * PREFETCH_BYTES, max_i64(step, 1)), 2 * BAND) * step;
+    for (int64_t first = 0, end; first < whole; first = end) {
+        end = b->column_jump != 0 ? min_i64(first + run - (column + first) % run, whole) : whole;
+        const char *band = address(type, b, row, column + first);
+        for (int64_t at = 0; at < depth; at += BAND, band += BAND * step) {
+            const float *a = own.a + at / PER_WORD;
+            int64_t done = first;
+            for (; done + PAIR <= end; done += PAIR) {
+                const char *from = band + bytes_of(type, done - first);
+                if (bytes_of(type, done - first) % CACHE_LINE_BYTES == 0) {
+                    UNROLLED for (int64_t i = 0; i < BAND; i++) {
+                        v_prefetch(from, ahead + i * step);
+                    }
+                }
+                add_across(type, 2, from, step, rows, a, own.a_row, own.sums + done, own.sums_row);
+            }
+            if (done < end) {
+                add_across(type, 1, band + bytes_of(type, done - first), step, rows, a, own.a_row,
+                           own.sums + done, own.sums_row);
+            }
+        }
+    }
+    for (int64_t first = 0; first < own.columns; first += LANES) {
+        for (int64_t at = first < whole ? depth : 0; at < own.depth; at += PER_WORD) {
+            Rectangle part = {row + at, column + first, own.depth - at, own.columns - first};
+            vu32 words = gather_across(b, part);
+            for (int64_t i = 0; i < rows; i++) {
+                float *sums = own.sums + i * own.sums_row + first;
+                store(sums, add_products(splat(own.a + i * own.a_row + at / PER_WORD), words,
+                                         load(sums)));
+            }
+        }
+    }
+}
+
+/* `rows` rows of a with DOT_COLUMNS contiguous columns, whose last words are in `ends`. */
+static ALWAYS_INLINE void dot_tile(DType type, int rows, int64_t depth, const float *a,
+                                   int64_t a_row, const char *const from[DOT_COLUMNS],
+                                   int64_t ahead, const vu32 ends[DOT_COLUMNS],
+                                   uint32_t totals[][DOT_COLUMNS]) {
+    vu32 sums[DOT_ROWS][DOT_COLUMNS];
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        vu32 last = load(a + row * a_row + depth / SPAN * LANES);
+        UNROLLED for (int j = 0; j < DOT_COLUMNS; j++) {
+            sums[row][j] = add_products(last, ends[j], (vu32){0});
+        }
+    }
+    for (int64_t at = 0; at + SPAN <= depth; at += SPAN, a += LANES) {
+        UNROLLED for (int j = 0; j < DOT_COLUMNS; j++) {
+            if (bytes_of(type, at) % CACHE_LINE_BYTES == 0) {
+                v_prefetch(from[j], ahead + bytes_of(type, at));
+            }
+        }
+        UNROLLED for (int j = 0; j < DOT_COLUMNS; j++) {
+            vu32 words = load_down(type, from[j] + bytes_of(type, at));
+            UNROLLED for (int64_t row = 0; row < rows; row++) {
+                sums[row][j] = add_products(load(a + row * a_row), words, sums[row][j]);
+            }
+        }
+    }
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        vu32 turned[DOT_COLUMNS] = {sums[row][0], sums[row][1], sums[row][2], sums[row][3]};
+        v_transpose_quads(sizeof(uint32_t), turned);
+        vu32 x = turned[0] + turned[1] + turned[2] + turned[3];
+#if LANES > 8
+        x += __builtin_shufflevector(x, x, EACH_LANE(LANE_XOR, 8));
+#endif
+#if LANES > 4
+        x += __builtin_shufflevector(x, x, EACH_LANE(LANE_XOR, 4));
+#endif
+        memcpy(totals[row], &x, sizeof totals[row]);
+    }
+}
+
+static ALWAYS_INLINE void multiply_down(DType type, const Integers *b, int64_t row, int64_t column,
+                                        SkinnyProduct own) {
+    const int64_t apart = ceil_div(own.columns, DOT_COLUMNS), left = own.depth % SPAN;
+    const int64_t ahead = dots_ahead(bytes_of(type, b->column_stride), bytes_of(type, own.depth));
+    for (int64_t first = 0; first < apart; first++) {
+        const char *from[DOT_COLUMNS];
+        vu32 ends[DOT_COLUMNS] = {0};
+        for (int j = 0; j < DOT_COLUMNS; j++) {
+            int64_t at = column + min_i64(first + j * apart, own.columns - 1);
+            from[j] = address(type, b, row, at);
+            if (left > 0) {
+                ends[j] = gather_down(b, row + own.depth - left, at, left);
+            }
+        }
+        for (int64_t i = 0, height; i < own.rows; i += height) {
+            uint32_t totals[DOT_ROWS][DOT_COLUMNS];
+            const float *a = own.a + i * own.a_row;
+            if (i + DOT_ROWS <= own.rows) {
+                height = DOT_ROWS;
+                dot_tile(type, DOT_ROWS, own.depth, a, own.a_row, from, ahead, ends, totals);
+            } else {
+                height = 1;
+                dot_tile(type, 1, own.depth, a, own.a_row, from, ahead, ends, totals);
+            }
+            for (int64_t k = 0; k < height; k++) {
+                for (int j = 0; j < DOT_COLUMNS && first + j * apart < own.columns; j++) {
+                    add_to_word(own.sums + (i + k) * own.sums_row + first + j * apart,
+                                totals[k][j]);
+                }
+            }
+        }
+    }
+}
+
+static bool reads_in_place(const Matrix *matrix, int64_t depth) {
+    const Integers *b = matrix->data;
+    return has_contiguous_rows(b) || (b->row_stride == 1 && b->row_jump == 0 && depth >= 4 * SPAN);
+}
+
+static void multiply_skinny(const Matrix *matrix, int64_t row, int64_t column,
+                            const SkinnyProduct *product) {
+    const Integers *b = matrix->data;
+    if (!has_contiguous_rows(b)) {
+        b->dtype == DT_I8 ? multiply_down(DT_I8, b, row, column, *product)
+                          : multiply_down(DT_I4, b, row, column, *product);
+    } else if (b->dtype == DT_I4) {
+        multiply_across(DT_I4, product->rows, b, row, column, *product);
+    } else if (product->rows == 1) {
+        multiply_across(DT_I8, 1, b, row, column, *product);
+    } else {
+        multiply_across(DT_I8, product->rows, b, row, column, *product);
+    }
+    for (int64_t i = 0; BIAS != 0 && i < product->rows; i++) {
+        for (int64_t at = 0; at < product->columns; at += LANES) {
+            float *sums = product->sums + i * product->sums_row + at;
+            store(sums, load(sums) + correction_of(product->a, product->a_row, i));
+        }
+    }
+}
+
+#define INTEGER_TILE                                                                             \
+    .a_dtypes = DTYPE_BIT(DT_I8), .b_dtypes = DTYPE_BIT(DT_I8) | DTYPE_BIT(DT_I4),               \
+    .accumulator = DT_I32, .tile_rows = TILE_ROWS, .tile_columns = TILE_COLUMNS,                 \
+    .packed = PER_WORD == 2 ? DT_I16 : DT_I8, .depth_multiple = QUANTIZED_RUN, .pack_a = pack_a, \
+    .pack_b = pack_b, .multiply = multiply, .reads_in_place = reads_in_place,                    \
+    .multiply_skinny = multiply_skinny

@@ -1,0 +1,1 @@
+sources += files('experts.c', 'ffn.c', 'lists.c')

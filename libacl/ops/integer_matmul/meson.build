@@ -1,0 +1,1 @@
+sources += files('integer_matmul.c', 'operators.c', 'scales.c')
