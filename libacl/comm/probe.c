@@ -76,9 +76,9 @@ void probe_explain_ring(const Probe *probe, Verdict *verdict) {
     if (probe->hop_count > HOPS_IN_TEXT) {
         verdict_add(&ring, "and so on, through %u more; ", probe->hop_count - HOPS_IN_TEXT);
     }
-    verdict_add(&ring, probe->is_doubtful
-                           ? "queue the calls that other ranks wait for before synchronising, in "
-                             "the same order on every rank"
+    verdict_add(&ring, probe->lacks_call
+                           ? "queue the calls that other ranks wait for before synchronising or "
+                             "exiting, in the same order on every rank"
                            : "make the calls in the same order on every rank, and put sends and "
                              "receives that cross in one batch or group");
     ring.mistake.identity = probe->origin;

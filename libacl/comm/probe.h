@@ -14,7 +14,8 @@ typedef struct Probe {
     /* The latest sender's operation, and how many it has asked for on that lane. */
     uint32_t kind, number;
 
-    uint8_t is_doubtful; /* on the way was a program that waits, but may have other threads */
+    uint8_t lacks_call;  /* on the way was a program that waits, and has not queued its part */
+    uint8_t is_doubtful; /* another of its threads may yet do so */
     uint8_t must_fail;   /* even then, since a rank on the way is being checked or is exiting */
 
     uint32_t hop_count;

@@ -22,7 +22,7 @@ static int waiting_exits;
 static atomic_bool program_has_failed;
 
 bool exit_is_waiting(void) {
-    return waiting_exits > 0;
+    return waiting_exits > 0 && !program_has_failed;
 }
 
 void exit_note_failure(void) {

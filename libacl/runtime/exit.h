@@ -7,7 +7,7 @@
 /* As pyaclFinishAtExit. It takes the runtime's lock. */
 Status exit_finish_work(bool drops);
 
-/* Whether that is waiting for work. It needs the lock. */
+/* Whether that is waiting for work, in a program that ran to its end. It needs the lock. */
 bool exit_is_waiting(void);
 
 /* As pyaclNoteFailedProgram. */

@@ -255,6 +255,7 @@ CASE(ring_of_ranks_that_exit) {
         OK(SEND(0, world));
     }
     IS(BUG ? MISMATCH : 0, pyaclFinishAtExit(false));
+    CHECK(!BUG || strstr(last_message(), "or exiting"));
     _exit(0);
 }
 

@@ -7,8 +7,10 @@ import json
 import os
 import re
 import select
+import shutil
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -114,6 +116,24 @@ def test_any_ranks_line_suppresses_it(program, tmp_path):
     )
     assert (result.returncode, findings) == (0, [])
     assert "1 suppressed" in result.stderr
+
+
+def test_a_path_that_is_too_long_to_send_keeps_its_end(program, tmp_path):
+    folder = tmp_path / ("long" * 60)
+    folder.mkdir()
+    _, (finding,) = checked(shutil.copy(program, folder), "counts_differ", tmp_path, WITH_BUG)
+    modules = [access["module"] for access in finding["accesses"]]
+    assert [bool(re.fullmatch(r"\.\.\.[long]+/ranks", name)) for name in modules] == [True, True]
+
+
+def test_it_fails_a_test_under_the_plugin(program, tmp_path):
+    call = f"subprocess.run([{str(program)!r}, 'counts_differ'], check=True)"
+    (tmp_path / "test_it.py").write_text(f"import subprocess\ndef test_it(): {call}\n")
+    command = [sys.executable, "-m", "pytest", "-p", "pyacl.pytest_plugin", "--pyacl-check"]
+    variables = WITH_BUG | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
+    output = toolkit.run(command, variables, check=False, cwd=tmp_path).stdout
+    assert "1 failed" in output
+    assert output.count("  rank 1: HcclAllReduce of 7 float32") == 1
 
 
 def test_without_the_checker_a_ring_through_programs_is_told_and_waited_out(program):

@@ -172,6 +172,7 @@ static void read_letter(Stall *stall, const Letter *letter, int64_t now, Verdict
     }
     stall->is_in_the_way_at_exit |= obstacle == OBSTACLE_EXIT;
     Probe probe = letter->probe;
+    probe.lacks_call |= obstacle != OBSTACLE_QUEUE;
     probe.is_doubtful |= obstacle == OBSTACLE_PROGRAM;
     probe.must_fail |= checking || obstacle == OBSTACLE_EXIT;
     if (probe.origin < stall->identity || probe.hop_count >= MOST_HOPS ||
