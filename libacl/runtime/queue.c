@@ -102,8 +102,9 @@ void queue_note_drop(Queue *queue) {
                           "use aclrtDestroyStream to let it finish",
         [DROP_ON_INTERRUPT] = "it never ran, since the call that was destroying its stream was "
                               "interrupted",
-        [DROP_AT_EXIT] = "it was dropped at exit, after an interrupt or behind a blocking callback "
-                         "or a custom operator that did not end; synchronise before the end",
+        [DROP_AT_EXIT] =
+            "it was dropped at exit, after an interrupt or behind a blocking callback, "
+            "a collective or a custom operator that did not end; synchronise before the end",
     };
     if (queue->drop == NULL) {
         queue->drop =

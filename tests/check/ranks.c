@@ -23,7 +23,7 @@ static HcclRootInfo *roots;
 #define RECEIVE(from, comm) HcclRecv(y, FLOATS, from, comm, stream)
 
 static void use_devices(void) {
-    setenv("PYACL_DEVICE_COUNT", "4", 1);
+    setenv("PYACL_DEVICE_COUNT", "12", 1);
 }
 
 /* Returns in each rank. The parent waits, and exits with 1 unless all exit with 0. */
@@ -232,6 +232,26 @@ CASE(ring_of_three_pairs) {
     }
     OK(RECEIVE(0, pairs[(rank + 2) % 3]));
     OK(BUG || rank != 0 ? 0 : SEND(1, pairs[0]));
+    finish("in a ring");
+}
+
+/* It is longer than a finding's list. */
+CASE(ring_of_twelve) {
+    start_world(12);
+    OK(BUG ? 0 : HcclGroupStart());
+    OK(SEND((rank + 1) % size, world)); /* here */
+    OK(RECEIVE((rank + size - 1) % size, world));
+    OK(BUG ? 0 : HcclGroupEnd());
+    finish("through 8 more");
+}
+
+/* Each rank is in several rings. */
+CASE(ring_of_two_halves) {
+    start_world(6);
+    HcclComm comms[] = {world, join(1)};
+    int first = BUG && rank % 2;
+    OK(SUM(8, comms[first])); /* here */
+    OK(SUM(8, comms[!first]));
     finish("in a ring");
 }
 
