@@ -245,14 +245,18 @@ CASE(ring_of_twelve) {
     finish("through 8 more");
 }
 
-/* Each rank is in several rings. */
+/* Each rank is in several rings. One that is outside the reported ring may fail the other
+ * communicator first, for want of its first sum. */
 CASE(ring_of_two_halves) {
     start_world(6);
     HcclComm comms[] = {world, join(1)};
     int first = BUG && rank % 2;
     OK(SUM(8, comms[first])); /* here */
     OK(SUM(8, comms[!first]));
-    finish("in a ring");
+    aclError status = aclrtSynchronizeDevice();
+    CHECK(BUG ? (status == MISMATCH || status == LOST) && strstr(last_message(), "in a ring")
+              : !status);
+    _exit(0);
 }
 
 CASE(ring_in_a_graph) {
