@@ -29,6 +29,7 @@ if get_option('python')
   subdir('pyacl')
 endif
 if get_option('tests')
+  subdir('tests/collectives/frames')
   subdir('tests/operators/accuracy')
   subdir('tests/operators/kernels')
   subdir('tests/operators/plans')

@@ -39,11 +39,10 @@ void mirror_attach(const Mirror *mirror, Bell *bell, int peer, Channel *to, Chan
 
 /* Writing */
 
-/* Nobody waits for room for a request, so emptying one is no news. */
 static News gather_news(const Mirror *mirror) {
     News news = {.has_heard = mirror->has_heard};
     for (int lane = 0; lane < LANES_IN_LINK && mirror->links != NULL; lane++) {
-        news.read[lane] = lane >= FIRST_DATA_LANE ? mirror->in[lane].ring->read : 0;
+        news.read[lane] = mirror->in[lane].ring->read;
         news.arrived[lane] = mirror->in[lane].ring->written;
     }
     return news;
@@ -51,6 +50,8 @@ static News gather_news(const Mirror *mirror) {
 
 bool mirror_has_news(const Mirror *mirror) {
     News news = gather_news(mirror);
+    /* Nobody waits for room for a request, so that can go with the next frame. */
+    memcpy(news.read, mirror->told.read, FIRST_DATA_LANE * sizeof *news.read);
     return memcmp(&news, &mirror->told, sizeof news) != 0;
 }
 
@@ -98,8 +99,7 @@ static bool is_possible(const Mirror *mirror, const News *news) {
     for (int lane = 0; lane < LANES_IN_LINK; lane++) {
         const Ring *ring = mirror->out[lane].ring;
         if (!is_between(ring->arrived, news->arrived[lane], ring->written) ||
-            (lane >= FIRST_DATA_LANE &&
-             !is_between(ring->read, news->read[lane], news->arrived[lane]))) {
+            !is_between(ring->read, news->read[lane], news->arrived[lane])) {
             return false;
         }
     }

@@ -1,0 +1,8 @@
+executable(
+  'frames',
+  'main.c',
+  include_directories: [libacl_includes, include_directories('../../runtime/c')],
+  link_with: [core] + kernel_libraries,
+  dependencies: system_libraries,
+  override_options: ['optimization=1'],
+)
