@@ -55,9 +55,10 @@ static int end_rank(const Exchange *exchange) {
                                                              : exchange->operation.root + 1;
 }
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declarator */
 #define FOR_EACH_RANK(rank, exchange) \
     for (int rank = first_rank(exchange); (rank) < end_rank(exchange); (rank)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static Channel *outbox(const Exchange *exchange, int rank) {
     return &exchange->communicator->peers[rank].to[request_lane(exchange->operation.kind)];
