@@ -164,7 +164,7 @@ class _Wrapper:
             self.arguments.append(f"{name}_.address")
             if writes and call.endswith("Async"):
                 self.afterwards.append(f"{name}_.keep_for(stream)")
-        elif _PER_RANK.fullmatch(name):
+        elif call.startswith("Hccl") and _PER_RANK.fullmatch(name):
             self.signature.append(f"{name}: _Sequence[int] | None")
             self.setup.append(f"{name}_ = _per_rank({name!r}, {name}, comm)")
             self.arguments.append(f"int(_ffi.cast('uintptr_t', {name}_))")

@@ -118,7 +118,72 @@ def test_products(size, dtype, shape):
     run_world(multiply, size, dtype, *shape)
 
 
+def multiply_integers(rank):
+    world = World(rank)
+    size, group = world.size, world.name
+    x1, x2 = ((world.draw(np.float32, *shape) * 60).astype(np.int8) for shape in [(6, 70), (70, 9)])
+    bias = (world.draw(np.float32, 9) * 999).astype(np.int32)
+    rows, columns = world.draw(np.float32, 6, 1), world.draw(np.float32, 1, 9) / 4096
+    products = (wide(x1) @ wide(x2) + bias[:, None]) * rows * columns
+
+    [sums] = world.call(
+        ops.quant_matmul_all_reduce_v2,
+        x1,
+        x2,
+        bias,
+        dequant_scale=columns,
+        pertoken_scale=rows[..., 0],
+        group=group,
+    )
+    assert_close(sums, [products.sum(0)] * size, np.float16)
+
+    shares, _ = world.call(ops.matmul_reduce_scatter_v2, x1, x2, bias, rows, columns, group=group)
+    assert_close(shares, np.split(products.sum(0), size), np.float16)
+
+    outputs, *_ = world.call(ops.all_gather_matmul_v2, x1, x2, bias, rows, columns, group=group)
+    expected = (wide(np.vstack(x1)) @ wide(x2) + bias[:, None]) * np.vstack(rows) * columns
+    assert_close(outputs, expected, np.float16)
+
+
+def test_products_of_int8():
+    run_world(multiply_integers, 3)
+
+
 # Experts
+
+
+def multiply_by_experts(rank):
+    world = World(rank)
+    size, each = world.size, 2
+    counts = world.generator.integers(0, 4, (size, size * each))  # by sender and expert
+    counts[1] = 0
+    x = [world.draw(np.float32, total, 7)[0] for total in counts.sum(1)]
+    parts = [np.split(rows, own.cumsum()[:-1]) for rows, own in zip(x, counts, strict=True)]
+    up, down = world.draw(np.float32, each, 7, 5) / 4, world.draw(np.float32, each, 5, 3)
+    sent, received = counts.tolist(), [part.ravel().tolist() for part in np.hsplit(counts, size)]
+    common = {"group": world.name, "ep_world_size": size}
+
+    hidden, _, _ = world.call(
+        ops.allto_allv_grouped_mat_mul, x, up, send_counts=sent, recv_counts=received, **common
+    )
+    up, wide_down = np.concatenate(wide(up)), np.concatenate(wide(down))
+    by_expert = [np.vstack([own[e] for own in parts]) @ up[e] for e in range(size * each)]
+    assert_close(hidden, [np.vstack(by_expert[r * each :][:each]) for r in range(size)], np.float32)
+
+    y, _ = world.call(
+        ops.grouped_mat_mul_allto_allv,
+        list(hidden),
+        down,
+        send_counts=received,
+        recv_counts=sent,
+        **common,
+    )
+    expected = [np.vstack([p @ up[e] @ wide_down[e] for e, p in enumerate(own)]) for own in parts]
+    assert_close(y, expected, np.float32)
+
+
+def test_rows_go_through_their_experts_products_and_back():
+    run_world(multiply_by_experts, 3)
 
 
 def send_to_experts(rank, shared_ranks, quant_mode):
@@ -299,6 +364,19 @@ def no_such_expert(world, rank):
     return dispatch(world, rank, 0 if rank else 77, 3)
 
 
+def other_counts(world, rank):
+    """The ranks' totals agree."""
+    sent = [1] * 6 if rank else [1, 1, 2, 0, 1, 1]
+    return ops.allto_allv_grouped_mat_mul(
+        ones(6, 2),
+        ones(2, 2, 2),
+        group=world.name,
+        ep_world_size=3,
+        send_counts=sent,
+        recv_counts=[1] * 6,
+    )[0]
+
+
 def invalid_input(world, rank):
     rows = ops.index_select(ones(2, 2), 0, Tensor(np.array([0 if rank else 77])))
     return ops.matmul_all_reduce(rows, ones(2, 2), group=world.name)
@@ -315,6 +393,7 @@ def make_mistake(rank, mistake):
         (other_shapes, "rows of 4); ranks 1, 2 asked for HcclAllReduce of 24 float32"),
         (other_operators, "rank 0 asked for HcclReduceScatter"),
         (other_experts, "the ranks disagree on moeExpertNum"),
+        (other_counts, "recvCounts: rank 0 has 2 where rank 1 has 1"),
         (no_such_expert, "expertIds has 77"),
         (invalid_input, "77"),
     ],

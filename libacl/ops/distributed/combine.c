@@ -4,6 +4,7 @@
 #include "ops/distributed/exchange.h"
 #include "ops/distributed/kernels.h"
 #include "ops/distributed/routes.h"
+#include "ops/normalization/engine.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
 #include "tensor/view.h"
@@ -145,14 +146,14 @@ static Status check_quantisation(const ExpertsArguments *args) {
                : require_supported(args->comm_quant_mode, 0, "commQuantMode");
 }
 
-Status plan_combine(Plan *plan, const ExpertsArguments *args) {
+static Status plan_weighted_sums(Plan *plan, const ExpertsArguments *args, Tensor *out) {
     Group group;
     Routing routing;
     TRY(routing_read(plan, args, &group, &routing));
     TRY(check_quantisation(args));
     TRY(require_rows(args->expand_x, 2, routing.capacity));
     Shape shape = *SHAPE(routing.tokens, args->expand_x->dims[1]);
-    TRY(plan_output(plan, args->x_out, args->expand_x->dtype, &shape));
+    TRY(plan_output(plan, out, args->expand_x->dtype, &shape));
     Tensor turns, sums, own;
     TRY(read_head(plan, args->expand_idx, routing.tokens * routing.choices, &turns));
     TRY(plan_routes(plan, args, &group, &routing, &turns));
@@ -162,7 +163,7 @@ Status plan_combine(Plan *plan, const ExpertsArguments *args) {
     own = view_slice(&own, 0, 0, routing.tokens, 1);
     const Tensor *shared = args->shared_expert_x;
     if (shared == NULL) {
-        return plan_copy(plan, &own, args->x_out);
+        return plan_copy(plan, &own, out);
     }
     if (shared->rank != 3 || shared->dims[2] != shape.dims[1] ||
         saturating_mul(shared->dims[0], shared->dims[1]) != routing.tokens) {
@@ -170,5 +171,24 @@ Status plan_combine(Plan *plan, const ExpertsArguments *args) {
     }
     Tensor added;
     TRY(stage_reshaped(plan, shared, &shape, &added));
-    return MAP_AS(plan, add, DT_F32, args->x_out, &own, &added);
+    return MAP_AS(plan, add, DT_F32, out, &own, &added);
+}
+
+Status plan_combine(Plan *plan, const ExpertsArguments *args) {
+    return plan_weighted_sums(plan, args, args->x_out);
+}
+
+Status plan_combine_add_rms_norm(Plan *plan, const ExpertsArguments *args) {
+    Tensor sums = TEMPORARY_OF(DT_F32);
+    TRY(plan_weighted_sums(plan, args, &sums));
+    sums = view_unsqueeze(&sums, 1);
+    TRY(require_shape(args->residual_x, &sums.shape));
+    TRY(require_shape(args->gamma, SHAPE(sums.dims[2])));
+    TRY(plan_output(plan, args->x_out, args->expand_x->dtype, &sums.shape));
+    TRY(plan_output(plan, args->y_out, args->expand_x->dtype, &sums.shape));
+    TRY(MAP_AS(plan, add, DT_F32, &sums, &sums, args->residual_x));
+    TRY(plan_copy(plan, &sums, args->x_out));
+    Norm norm;
+    TRY(read_rms_norm(&sums, args->gamma, args->norm_eps, &norm));
+    return plan_normalize(plan, &norm, NULL, args->y_out, NULL, args->rstd_out);
 }

@@ -3,6 +3,7 @@ sources += files(
   'combine.c',
   'dispatch.c',
   'exchange.c',
+  'grouped.c',
   'products.c',
   'routes.c',
 )

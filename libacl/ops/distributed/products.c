@@ -2,6 +2,7 @@
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "ops/distributed/exchange.h"
+#include "ops/integer_matmul/integer_matmul.h"
 #include "ops/matmul/matmul.h"
 #include "plan/arguments.h"
 #include "plans_distributed.h"
@@ -15,6 +16,7 @@ static Status check_product_options(const ShardedArguments *args) {
     }
     TRY(require_supported(args->comm_turn, 0, "commTurn"));
     TRY(require_between(args->stream_mode, 0, 1, "streamMode"));
+    TRY(require_between(args->comm_quant_mode, 0, 1, "commQuantMode"));
     TRY(require_supported(args->block_size, 0, "blockSize"));
     TRY(require_supported(args->group_size, 0, "groupSize"));
     TRY(require_supported(args->transpose_x1, false, "transposeX1"));
@@ -35,25 +37,48 @@ static int64_t count_columns(const ShardedArguments *args) {
 }
 
 static Status declare_output(Plan *plan, const ShardedArguments *args, const Shape *shape) {
-    return plan_output(plan, args->output, args->x1->dtype, shape);
+    bool scale_is_bf16 = args->x2_scale != NULL && args->x2_scale->dtype == DT_BF16;
+    DType dtype = args->x1->dtype != DT_I8 ? args->x1->dtype : scale_is_bf16 ? DT_BF16 : DT_F16;
+    return plan_output(plan, args->output, dtype, shape);
 }
 
-/* out = x1 @ x2 + bias, where `x1` is a matrix that stands for the argument. */
-static Status multiply(Plan *plan, const ShardedArguments *args, const Tensor *x1, Tensor *out) {
-    Tensor x2 = args->transpose_x2 ? view_transpose(args->x2, 0, 1) : *args->x2;
-    if (args->bias != NULL) {
-        TRY(require_shape(args->bias, SHAPE(x2.dims[1])));
+/* The left-hand matrix: x1, or what the ranks have made of theirs. */
+typedef struct Rows {
+    Tensor values;
+    const Tensor *scales; /* of int8 rows; may be null */
+} Rows;
+
+/* out = rows @ x2 + bias. */
+static Status multiply(Plan *plan, const ShardedArguments *args, Rows rows, Tensor *out) {
+    Tensor *x1 = &rows.values, x2 = args->transpose_x2 ? view_transpose(args->x2, 0, 1) : *args->x2;
+    const Tensor *bias = args->bias;
+    x1->name = args->x1->name;
+    TRY(bias != NULL ? require_shape(bias, SHAPE(x2.dims[1])) : ACL_SUCCESS);
+    if (bias != NULL && (bias->dtype == DT_I32) != (x1->dtype == DT_I8)) {
+        return INVALID("bias is %s and x1 is %s; use an int32 bias with int8, and only then",
+                       dtype_name(bias->dtype), dtype_name(x1->dtype));
     }
     if (args->antiquant_scale != NULL) {
         Antiquant antiquant = {args->antiquant_scale, args->antiquant_offset,
                                args->antiquant_group_size};
-        return plan_weight_quant_matmul(plan, x1, &x2, antiquant, args->bias, out);
+        return plan_weight_quant_matmul(plan, x1, &x2, antiquant, bias, out);
     }
     TRY(require_same_dtype(&x2, x1));
-    TRY(require_absent(args->x1_scale));
-    TRY(require_absent(args->x2_scale));
-    Addend bias = {args->bias, INTEGER(1), INTEGER(args->bias != NULL)};
-    return plan_matmul_adding(plan, x1, &x2, bias, out);
+    if (x1->dtype == DT_I8) {
+        if (args->x2_scale == NULL) {
+            return FAIL(ACLNN_ERR_PARAM_NULLPTR,
+                        "x2Scale is null, but x2 is int8; pass its scales");
+        }
+        Dequantization terms = {args->x2_scale, .token_scale = rows.scales, .bias = bias};
+        return plan_integer_matmul(plan, x1, &x2, &terms, out);
+    }
+    if (rows.scales != NULL || args->x2_scale != NULL) {
+        return INVALID("%s is given, but x1 is %s; pass null, or int8 matrices",
+                       (args->x2_scale != NULL ? args->x2_scale : args->x1_scale)->name,
+                       dtype_name(x1->dtype));
+    }
+    return plan_matmul_adding(plan, x1, &x2, (Addend){bias, INTEGER(1), INTEGER(bias != NULL)},
+                              out);
 }
 
 static Status require_divisible(const Tensor *tensor, int64_t length, const char *what,
@@ -85,8 +110,7 @@ Status plan_matmul_all_reduce(Plan *plan, const ShardedArguments *args) {
     Tensor rows, product = TEMPORARY_OF(DT_F32);
     TRY(stage_reshaped(plan, args->x1, SHAPE(shape_count(&leading), args->x1->dims[leading.rank]),
                        &rows));
-    rows.name = args->x1->name;
-    TRY(multiply(plan, args, &rows, &product));
+    TRY(multiply(plan, args, (Rows){rows, args->x1_scale}, &product));
     tensor_set_shape(&product, &shape);
     if (args->x3 != NULL) {
         TRY(require_shape(args->x3, &shape));
@@ -101,7 +125,7 @@ Status plan_matmul_reduce_scatter(Plan *plan, const ShardedArguments *args) {
     TRY(require_divisible(args->x1, args->x1->dims[0], "rows", &group));
     TRY(declare_output(plan, args, SHAPE(args->x1->dims[0] / group.size, count_columns(args))));
     Tensor product = TEMPORARY_OF(DT_F32);
-    TRY(multiply(plan, args, args->x1, &product));
+    TRY(multiply(plan, args, (Rows){*args->x1, args->x1_scale}, &product));
     return plan_exchange(plan, &group, COLLECTIVE_SUM_SCATTER, &product, args->output);
 }
 
@@ -113,9 +137,16 @@ Status plan_all_gather_matmul(Plan *plan, const ShardedArguments *args) {
     TRY(require_same_dtype(all, args->x1));
     TRY(plan_all_gather(plan, &group, args->x1, all));
     TRY(declare_output(plan, args, SHAPE(all->dims[0], count_columns(args))));
-    Tensor x1 = *all;
-    x1.name = args->x1->name;
-    return multiply(plan, args, &x1, args->output);
+    Tensor own_scales, scales = TEMPORARY;
+    if (args->x1_scale != NULL) {
+        int64_t rows = args->x1->dims[0];
+        TRY(require_shape(args->x1_scale,
+                          args->x1_scale->rank == 1 ? SHAPE(rows) : SHAPE(rows, 1)));
+        TRY(stage_reshaped(plan, args->x1_scale, SHAPE(rows, 1), &own_scales));
+        TRY(plan_all_gather(plan, &group, &own_scales, &scales));
+    }
+    return multiply(plan, args, (Rows){*all, args->x1_scale != NULL ? &scales : NULL},
+                    args->output);
 }
 
 static Status check_axes(IntArray axes, int64_t from, int64_t to) {
@@ -146,7 +177,7 @@ Status plan_matmul_all_to_all(Plan *plan, const ShardedArguments *args) {
         plan, args,
         SHAPE(saturating_mul(args->x1->dims[0], group.size), count_columns(args) / group.size)));
     Tensor product = TEMPORARY_OF(args->output->dtype);
-    TRY(multiply(plan, args, args->x1, &product));
+    TRY(multiply(plan, args, (Rows){*args->x1, args->x1_scale}, &product));
     Tensor parts = columns_by_rank(&product, &group);
     return plan_exchange(plan, &group, COLLECTIVE_ALL_TO_ALL, &parts, args->output);
 }
@@ -162,8 +193,7 @@ Status plan_all_to_all_matmul(Plan *plan, const ShardedArguments *args) {
     TRY(require_same_dtype(joined, args->x1));
     TRY(plan_output(plan, joined, args->x1->dtype,
                     SHAPE(rows, saturating_mul(args->x1->dims[1], group.size))));
-    Tensor parts = columns_by_rank(joined, &group), x1 = *joined;
+    Tensor parts = columns_by_rank(joined, &group);
     TRY(plan_exchange(plan, &group, COLLECTIVE_ALL_TO_ALL, args->x1, &parts));
-    x1.name = args->x1->name;
-    return multiply(plan, args, &x1, args->output);
+    return multiply(plan, args, (Rows){*joined, NULL}, args->output);
 }

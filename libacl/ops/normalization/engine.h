@@ -17,6 +17,9 @@ typedef struct Norm {
 Status read_batch_norm(const Tensor *input, const Tensor *weight, bool training, double eps,
                        Norm *norm);
 
+/* For lines through the last axes, which are those of `gamma`. */
+Status read_rms_norm(const Tensor *x, const Tensor *gamma, double epsilon, Norm *norm);
+
 /* Any output may be null. `running` is the mean and the variance. */
 Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Tensor *out,
                       Tensor *mean, Tensor *rstd);

@@ -51,7 +51,7 @@ Status plan_layer_norm_backward(Plan *plan, const LayerNormBackwardArguments *ar
         (Tensor *[]){args->grad_input, args->grad_weight, args->grad_bias});
 }
 
-static Status read_rms_norm(const Tensor *x, const Tensor *gamma, double epsilon, Norm *norm) {
+Status read_rms_norm(const Tensor *x, const Tensor *gamma, double epsilon, Norm *norm) {
     TRY(read_last_axes(x, (IntArray){gamma->dims, gamma->rank}, "gamma's shape", epsilon, norm));
     norm->weight = gamma;
     norm->options.keeps_mean = true;

@@ -18,6 +18,7 @@ def by_name(names, reference, **options):
     def add(samples):
         for name in names.split():
             _add(OPERATORS[name], reference, samples, options)
+        return samples
 
     return add
 
@@ -85,6 +86,61 @@ def _(make):
         given |= {"antiquantScale": make(*scales) / 16, "antiquantGroupSize": group}
         yield given | {"antiquantOffset": make(*scales), "bias": make(19), "x3": make(*leading, 19)}
         yield given
+
+
+def integer_product(given):
+    scale = given.get("dequantScale", given.get("x2Scale"))
+    scale = scale if scale.is_floating_point() else scale.int().view(torch.float32)
+    rows = given.get("pertokenScale", given.get("x1Scale"))
+    output = plus(given["x1"].double() @ given["x2"].double(), given["bias"]) * scale
+    output = output if rows is None else output * rows.view(*output.shape[:-1], 1)
+    return {
+        "output": plus(output, given.get("x3")),
+        "gatherOut": given["x1"],
+        "amaxOut": torch.zeros(0),
+    }
+
+
+@by_name(
+    """QuantMatmulAllReduce QuantMatmulAllReduceV2 QuantMatmulAllReduceV3 QuantMatmulAllReduceV5
+    MatmulReduceScatterV2 AllGatherMatmulV2""",
+    integer_product,
+    dtypes=[torch.float16],
+)
+def _(make):
+    plain = {"x1": make(6, 40, dtype=torch.int8), "x2": make(40, 19, dtype=torch.int8)}
+    scale, rows = make(19, dtype=torch.float32) / 16, make(6, dtype=torch.float32)
+    bias, packed = make(19, dtype=torch.int32), scale.view(torch.int32).long() & 0xFFFFFFFF
+    for columns_name, rows_name in ("dequantScale", "pertokenScale"), ("x2Scale", "x1Scale"):
+        yield plain | {columns_name: scale[:1], "bias": bias}
+        yield plain | {columns_name: packed[None]}
+        yield plain | {columns_name: scale, rows_name: rows, "bias": bias}
+        batch = {"x1": plain["x1"].view(2, 3, 40), "x3": make(2, 3, 19)}
+        yield plain | batch | {columns_name: scale, rows_name: rows}
+
+
+def grouped_product(given):
+    x, weights, nothing = given["gmmX"], given["gmmWeight"], given["gmmX"].new_zeros(0)
+    weights = weights.mT if given["transGmmWeight"] else weights
+    y = torch.cat([a @ b for a, b in zip(x.split(given["sendCounts"]), weights, strict=True)])
+    shared = given["mmWeight"].T if given["transMmWeight"] else given["mmWeight"]
+    shared = nothing if shared is None else given["mmX"] @ shared
+    return {"gmmY": y, "mmY": shared, "permuteOut": x if given.get("permuteOutFlag") else nothing}
+
+
+@by_name(
+    """AlltoAllvGroupedMatMul AlltoAllvGroupedMatMulV2 GroupedMatMulAlltoAllv
+    GroupedMatMulAlltoAllvV2""",
+    grouped_product,
+)
+def _(make):
+    plain = {"gmmX": make(7, 9), "gmmWeight": make(3, 9, 5)}
+    plain |= {"sendCounts": [2, 0, 5], "recvCounts": [2, 0, 5]}
+    yield plain
+    yield plain | {"mmX": make(2, 4), "mmWeight": make(4, 3), "permuteOutFlag": True}
+    transposed = {"gmmWeight": make(3, 5, 9), "transGmmWeight": True, "transMmWeight": True}
+    yield plain | transposed | {"mmX": make(2, 4), "mmWeight": make(3, 4)}
+    yield plain | {"gmmX": make(0, 9), "sendCounts": [0] * 3, "recvCounts": [0] * 3}
 
 
 @by_name("DistributeBarrier DistributeBarrierV2", lambda given: given, in_float64=False, exact=True)
@@ -186,7 +242,7 @@ def combine(given):
 
 
 @by_name("MoeDistributeCombine MoeDistributeCombineV2 MoeDistributeCombineV3", combine)
-def _(make):
+def combinations(make):
     blank = dict.fromkeys(["xActiveMask", "globalBs", "quantMode", "expertTokenNumsType"])
     for routing, width in routings(make):
         tokens = len(routing["expertIds"])
@@ -201,3 +257,16 @@ def _(make):
                 given["oriX"] = make(tokens, width)
             yield given
             yield given | {"sharedExpertX": make(tokens, width)}
+
+
+def combine_and_normalize(given):
+    x = combine(given)["xOut"][:, None] + given["residualX"]
+    rstd = (x.square().mean(-1, keepdim=True) + given["normEps"]).rsqrt()
+    return {"xOut": x, "yOut": x * rstd * given["gamma"], "rstdOut": rstd.float()}
+
+
+@by_name("MoeDistributeCombineAddRmsNorm MoeDistributeCombineAddRmsNormV2", combine_and_normalize)
+def _(make):
+    for given in combinations(make):
+        tokens, width = len(given["expertIds"]), given["expandX"].shape[1]
+        yield given | {"residualX": make(tokens, 1, width), "gamma": make(width), "normEps": 0.25}
