@@ -228,9 +228,7 @@ static Status lead(const Joining *joining, int listener) {
     /* First, so that ranks may go on to meet under the same name again. */
     descriptor_close(listener);
     if (status == ACL_SUCCESS) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): gather has mapped it */
-        segment->roster->is_complete = true;
-        segment_ring_all(segment);
+        segment_complete(segment);
     }
     return status;
 }

@@ -118,6 +118,11 @@ void segment_ring_all(const Segment *segment) {
     }
 }
 
+void segment_complete(const Segment *segment) {
+    segment->roster->is_complete = true;
+    segment_ring_all(segment);
+}
+
 void segment_leave(Segment *segment, int member) {
     if (segment->roster != NULL) {
         segment->roster->members[member].presence = MEMBER_LEFT;

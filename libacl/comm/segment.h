@@ -60,6 +60,9 @@ bool segment_has_lost(const Segment *segment, int member);
 
 void segment_ring_all(const Segment *segment);
 
+/* Tells the members that all have entered. */
+void segment_complete(const Segment *segment);
+
 /* The bytes that hold all the lanes from one rank to another. */
 int64_t link_bytes(int32_t piece_bytes);
 
