@@ -14,6 +14,8 @@ for name in ("PYACL_DEVICE_COUNT", "PYACL_DEVICE_MEMORY", "PYACL_SOC", "ASCEND_R
 os.environ.pop("PYACL_OPERATOR_LIBRARIES", None)
 for name in ("PYACL_FAIL", "PYACL_DELAY_STREAMS", "PYACL_TRACE"):
     os.environ.pop(name, None)
+for name in ("HCCL_CONNECT_TIMEOUT", "HCCL_EXEC_TIMEOUT", "HCCL_IF_IP", "HCCL_SOCKET_IFNAME"):
+    os.environ.pop(name, None)
 
 # A shell's background job starts with SIGINT ignored, and would pass that on to every program.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,6 +1,7 @@
 """What each collective leaves in memory, bit for bit, against NumPy."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ PIECE, PIECE_PAST_8_RANKS, SHARE = 64 << 10, 16 << 10, 256
 
 def in_one_process(rank, size, cases):
     ends = rank.join_alone(size)
+    assert api.pyaclGetIsa() == (os.environ.get("PYACL_ISA") or api.pyaclGetIsa())
     while cases:
         cases.pop().run(ends)
 
