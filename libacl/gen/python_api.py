@@ -13,6 +13,7 @@ IRREGULAR = (
     "HcclCommInitAll",
     "HcclCommInitRootInfo",
     "HcclCommInitRootInfoConfig",
+    "HcclCommWorkingDevNicSet",
     "HcclCreateSubCommConfig",
     "HcclGetCommName",
     "HcclGetRootInfo",

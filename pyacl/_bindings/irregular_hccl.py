@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyacl._bindings.library import addresses, failure, ffi, lib
-from pyacl._bindings.marshal import Text, array, integer, length, string
+from pyacl._bindings.marshal import Text, array, integer, length, same_length, string
 from pyacl._bindings.marshal import text as read_text
 from pyacl._bindings.words import call as call_words
 
@@ -107,6 +107,21 @@ def HcclGetCommName(comm: int | None) -> str:
     name = ffi.new("char[]", _NAME_BYTES)
     _check(lib.HcclGetCommName(_handle("comm", comm), name))
     return read_text(name) or ""
+
+
+def HcclCommWorkingDevNicSet(
+    comm: int | None, ranks: Sequence[int], useBackup: Sequence[bool]
+) -> None:
+    """A hint: whether each of these ranks should use its device's spare network card."""
+    same_length("useBackup", useBackup, "ranks", ranks)
+    _check(
+        lib.HcclCommWorkingDevNicSet(
+            _handle("comm", comm),
+            array("ranks", "uint32_t", ranks),
+            array("useBackup", "bool", useBackup),
+            length("ranks", ranks),
+        )
+    )
 
 
 def per_rank(name: str, entries: Sequence[int] | None, comm: int | None) -> Any:

@@ -235,6 +235,18 @@ HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult *asyncError) {
     return HCCL_SUCCESS;
 }
 
+HcclResult HcclCommResume(HcclComm comm) {
+    HCCL_TRY(enter_runtime_call(__func__));
+    HELD Comm *held = NULL;
+    HCCL_TRY(comm_acquire(comm, &held));
+    const Verdict *verdict = communicator_verdict(held->communicator);
+    if (verdict != NULL) {
+        return FAIL(HCCL_E_NOT_SUPPORT, "comm has failed, so destroy it and make a new one: %s",
+                    verdict->text);
+    }
+    return HCCL_SUCCESS;
+}
+
 const char *HcclGetErrorString(HcclResult code) {
     static const char *const meanings[] = {
         [HCCL_SUCCESS] = "success",

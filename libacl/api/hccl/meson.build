@@ -1,1 +1,1 @@
-sources += files('communicator.c', 'operations.c')
+sources += files('communicator.c', 'hints.c', 'operations.c')

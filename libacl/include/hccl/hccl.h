@@ -9,6 +9,7 @@
 
 #include "acl/acl.h"
 #include "hccl/hccl_group.h"
+#include "hccl/hccl_hints.h"
 #include "hccl/hccl_types.h"
 
 #include <string.h>
@@ -53,6 +54,10 @@ HcclResult HcclGetCommName(HcclComm comm, char *commName);
 
 /* HCCL_SUCCESS, or why the communicator no longer works; aclGetRecentErrMsg then says more. */
 HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult *asyncError);
+
+/* Goes on after a pause, which needs nothing here. One that no longer works cannot be revived: the
+ * call then fails with its reason, and the ranks must make a new one. */
+HcclResult HcclCommResume(HcclComm comm);
 
 const char *HcclGetErrorString(HcclResult code);
 
