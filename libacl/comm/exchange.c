@@ -319,7 +319,7 @@ static bool finds_loss(const Exchange *exchange, bool probes, Verdict *verdict) 
             exchange_needs(exchange, rank)) {
             verdict_add(verdict, " while rank %d needed it for ", exchange->communicator->rank);
             request_describe(&exchange->request, verdict);
-            verdict_add(verdict, "; see why in that rank's output");
+            verdict_add(verdict, " (EI0002); see why in that rank's output");
             return true;
         }
     }

@@ -250,6 +250,7 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
         TRY(require_unshared(event, "event", "recorded in a capture"));
         return capture_record(stream, &event->captured);
     }
+    stream->records++;
     if (event->kind != EVENT_SHAREABLE) {
         return queue_mark(event, stream);
     }

@@ -20,6 +20,7 @@ typedef struct Stream {
     bool is_default;
     enum { STREAM_OPEN, STREAM_CLOSING, STREAM_CLOSED } state;
     Queue queue;
+    uint64_t records;        /* how many times the program has recorded an event on it */
     Timeline *timeline;      /* null unless checking */
     Moment *last_shareable;  /* its latest record of an event that can be shared, if checking */
     struct Capture *capture; /* the one that it is in, or null */

@@ -8,6 +8,7 @@
 typedef struct Kept {
     aclrtContext context;
     aclrtStream stream;
+    uint64_t records; /* the stream's, at the first call */
     Call *calls;
     size_t count, capacity;
     struct Kept *next;
@@ -36,7 +37,7 @@ static Status find_kept(aclrtStream handle, Kept **found) {
         if (*kept == NULL) {
             return OUT_OF_HOST_MEMORY();
         }
-        **kept = (Kept){stream->context, .stream = stream->handle};
+        **kept = (Kept){stream->context, .stream = stream->handle, .records = stream->records};
     }
     *found = *kept;
     return ACL_SUCCESS;
@@ -95,6 +96,21 @@ static void free_kept(Kept *kept) {
     alloc_free(kept);
 }
 
+/* An event that was recorded after a kept call is ahead of it on the stream, though the program
+ * takes it for that call's end. That is true once this has waited. */
+static Status wait_if_overtaken(const Kept *kept) {
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find_own(kept->stream, &stream));
+    if (stream->records == kept->records || stream->capture != NULL) {
+        return ACL_SUCCESS;
+    }
+    object_retain(&stream->object);
+    Status status = stream_wait(stream, NEVER);
+    object_release(&stream->object);
+    return status;
+}
+
 Status group_end(void) {
     if (group.depth == 0) {
         return FAIL(HCCL_E_PARA, "this thread has no open group; call HcclGroupStart first");
@@ -104,12 +120,18 @@ Status group_end(void) {
     }
     aclrtContext own = context_chosen();
     Status status = ACL_SUCCESS;
+    for (Kept *kept = group.first; kept != NULL && status == ACL_SUCCESS; kept = kept->next) {
+        if (kept->count > 0) {
+            context_restore(kept->context);
+            status = calls_queue(kept->calls, kept->count, current_call(), kept->stream);
+        }
+    }
     while (group.first != NULL) {
         Kept *kept = group.first;
         group.first = kept->next;
         if (status == ACL_SUCCESS && kept->count > 0) {
             context_restore(kept->context);
-            status = calls_queue(kept->calls, kept->count, current_call(), kept->stream);
+            status = wait_if_overtaken(kept);
         }
         free_kept(kept);
     }

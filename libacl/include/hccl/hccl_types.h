@@ -1,4 +1,5 @@
-/* The types of hccl.h. */
+/* The types of hccl.h. A name is "known" if an open client uses it, and a number if such a client
+ * states it or was seen to pass it. The rest may differ from a chip's. */
 #ifndef PYACL_HCCL_TYPES_H
 #define PYACL_HCCL_TYPES_H
 
@@ -9,8 +10,8 @@
 extern "C" {
 #endif
 
-/* aclGetRecentErrMsg has a failure's message. A chip is known to answer 6 when a rank does not
- * connect; pyacl chose which of the others goes with which failure. */
+/* aclGetRecentErrMsg has a failure's message. Only HCCL_SUCCESS and the name HCCL_E_INTERNAL are
+ * known, and that a chip answers 6 when a rank does not connect. So compare with HCCL_SUCCESS. */
 typedef enum HcclResult {
     HCCL_SUCCESS = 0,
     HCCL_E_PARA = 1,
@@ -30,7 +31,8 @@ typedef enum HcclResult {
 /* One rank's end of a communicator. */
 typedef void *HcclComm;
 
-/* The 8-bit floats can be moved, but not reduced. */
+/* All are known but the last. The 8-bit floats can be moved, but not reduced. A chip's 128-bit
+ * integer, 12, is absent. */
 typedef enum HcclDataType {
     HCCL_DATA_TYPE_INT8 = 0,
     HCCL_DATA_TYPE_INT16 = 1,
@@ -49,6 +51,7 @@ typedef enum HcclDataType {
     HCCL_DATA_TYPE_RESERVED = 255,
 } HcclDataType;
 
+/* All are known but the last. */
 typedef enum HcclReduceOp {
     HCCL_REDUCE_SUM = 0,
     HCCL_REDUCE_PROD = 1,
@@ -57,6 +60,7 @@ typedef enum HcclReduceOp {
     HCCL_REDUCE_RESERVED = 255,
 } HcclReduceOp;
 
+/* The number is known. */
 #define HCCL_ROOT_INFO_BYTES 4108
 
 /* What lets its holders join one communicator. It holds a secret. */
@@ -68,7 +72,8 @@ typedef struct HcclRootInfo {
 #define UDI_MAX_LENGTH 128
 
 /* Set it up with HcclCommConfigInit. It begins with its own size, so a longer or shorter one from a
- * prebuilt client is taken too. */
+ * prebuilt client is taken too. The names that begin with "hccl" are known, and so are the places
+ * of the three fields that are read: the size, the name and the time-out. */
 typedef struct HcclCommConfig {
     size_t size;
     char reserved[16];
@@ -80,6 +85,7 @@ typedef struct HcclCommConfig {
     int32_t hcclExecTimeOut; /* above 0, it stands for HCCL_EXEC_TIMEOUT */
 } HcclCommConfig;
 
+/* Known: the name HCCL_COMM_CONFIG_COMM_NAME, and that it is below 3. PyTorch asks for no other. */
 typedef enum HcclCommConfigCapability {
     HCCL_COMM_CONFIG_BUFFER_SIZE = 0,
     HCCL_COMM_CONFIG_DETERMINISTIC = 1,
@@ -95,6 +101,7 @@ typedef union HcclConfigValue {
     int32_t value;
 } HcclConfigValue;
 
+/* All are known but the last number. */
 typedef enum HcclSendRecvType {
     HCCL_SEND = 0,
     HCCL_RECV = 1,
