@@ -32,8 +32,9 @@ static Status require_ranks(HcclComm comm, const uint32_t *ranks, const char *ar
     }
     for (uint32_t i = 0; i < count; i++) {
         if (ranks[i] >= size) {
-            return FAIL(HCCL_E_PARA, "%s[%" PRIu32 "] is %" PRIu32 "; list ranks from 0 to %" PRIu32,
-                        argument, i, ranks[i], size - 1);
+            return FAIL(HCCL_E_PARA,
+                        "%s[%" PRIu32 "] is %" PRIu32 "; list ranks from 0 to %" PRIu32, argument,
+                        i, ranks[i], size - 1);
         }
     }
     return ACL_SUCCESS;

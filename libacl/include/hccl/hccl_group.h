@@ -13,8 +13,8 @@ extern "C" {
  * queued at once, as always. Groups may nest. */
 HcclResult HcclGroupStart(void);
 
-/* The outermost one queues what was kept back, as one task for each stream. If an event was recorded
- * on such a stream meanwhile, it also waits for that task, which the event could not. */
+/* The outermost one queues what was kept back, as one task for each stream. If an event was
+ * recorded on such a stream meanwhile, it also waits for that task, which the event could not. */
 HcclResult HcclGroupEnd(void);
 
 #pragma GCC visibility pop

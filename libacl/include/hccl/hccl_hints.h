@@ -1,5 +1,6 @@
 /* Calls that prepare a chip's memory and network cards for a communicator. Collectives here take
- * any device memory as it is, so these check their arguments, wait for no rank, and keep nothing. */
+ * any device memory as it is, so these check their arguments, wait for no rank, and keep nothing.
+ */
 #ifndef PYACL_HCCL_HINTS_H
 #define PYACL_HCCL_HINTS_H
 

@@ -29,7 +29,7 @@ MAY_BE_NULL = """
     *.workspace *.check *.text *.opAttr aclopCompile*.attr aclopExecute*.attr
     aclDestroy*.* aclopDestroy*.* pyaclReleaseMemory.hold pyaclIsLiveHandle.handle
     aclrtGetPrimaryCtxState.flags aclmdlRICaptureGetInfo.modelRI aclSetTensorDescName.name
-    pyaclParallelFor.context *.srcBuffer *.dstBuffer pyaclIsLiveAddress.address
+    pyaclParallelFor.context *.srcBuffer *.dstBuffer pyaclIsLiveAddress.address Hccl*.handle
 """
 
 # These give a stream work, so it must be of the thread's context.
@@ -130,10 +130,13 @@ BAD = {
     "HcclCommConfig": [Bad(configuration(8), "8"), Bad(configuration(name=b"x" * 128), "no end")],
     "HcclSendRecvItem": _batches,
     "HcclCreateSubCommConfig.comm": _members("HcclComm"),
+    "Hccl*Memory*.virPtr Hccl*.size Hccl*.alignment Hccl*.offset Hccl*.flags Hccl*.handle": (),
+    "Hccl*.window Hccl*.useBackup": (),
+    "HcclCommWorkingDevNicSet.nRanks Hccl*.peerRankNum": (257, 2**31, 2**32 - 1),
     "Hccl*.nRanks Hccl*.ndev Hccl*.rankNum Hccl*.itemNum": (0, 2**16 + 1, 2**31, 2**32 - 1),
     "Hccl*.rank Hccl*.root Hccl*.*Rank Hccl*.subCommRankId": (2, 256, 2**31, 2**32 - 1),
     "Hccl*.devices": [Bad([n], str(n)) for n in (-1, 2, 64, INT_MAX)],
-    "Hccl*.rankIds": [Bad([n], str(n)) for n in (1, 256, 2**32 - 1)],
+    "Hccl*.rankIds Hccl*.ranks Hccl*.peerRanks": [Bad([n], str(n)) for n in (1, 256, 2**32 - 1)],
     "Hccl*.*Buf Hccl*.buf": _ranges,
     "Hccl*.count Hccl*.*Count": HUGE,
     "Hccl*.*Counts Hccl*.*Displs": [Bad(per_rank(n), str(n)) for n in HUGE],

@@ -42,6 +42,7 @@ NEED_NO_CONTEXT = """
     pyaclPeekStream aclrtDeviceGetBareTgid aclrtIpcGetEventHandle aclrtIpcMemGetExportKey
     aclrtIpcMemSetImportPid aclrtIpcMemClose aclrtMem*ToShareableHandle
     HcclGet* HcclGroup* HcclCommInitAll HcclCreateSubCommConfig HcclCommDestroy
+    HcclComm*Mem* HcclComm*egister HcclCommResume HcclCommWorkingDevNicSet
 """
 
 
