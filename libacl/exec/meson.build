@@ -10,6 +10,7 @@ sources += files(
   'peer_operands.c',
   'planning.c',
   'statistics.c',
+  'watchdog.c',
 )
 subdir('aclnn')
 subdir('aclop')

@@ -406,7 +406,7 @@ static bool own_record_is_complete(const Event *event) {
     return is_complete;
 }
 
-Status event_query(aclrtEvent handle, bool *is_complete) {
+Status event_query(aclrtEvent handle, bool reports, bool *is_complete) {
     LOCK_RUNTIME();
     Event *event = NULL;
     TRY(find_uncaptured(handle, "event", &event));
@@ -415,8 +415,8 @@ Status event_query(aclrtEvent handle, bool *is_complete) {
         return shared_event_query(event->shared, foreign, is_complete);
     }
     *is_complete = own_record_is_complete(event);
-    return *is_complete && event->kind != EVENT_ONLY_TRACKS ? report_failures(event->mark)
-                                                            : ACL_SUCCESS;
+    reports &= event->kind != EVENT_ONLY_TRACKS;
+    return *is_complete && reports ? report_failures(event->mark) : ACL_SUCCESS;
 }
 
 Status event_query_waits(aclrtEvent handle, bool *are_over) {

@@ -19,8 +19,8 @@ Status event_queue_wait(aclrtEvent handle, aclrtStream stream_handle);
 
 Status event_synchronize(aclrtEvent handle, Deadline deadline);
 
-/* `is_complete` is set even if the recorded work has failed. */
-Status event_query(aclrtEvent handle, bool *is_complete);
+/* `is_complete` is set even if the recorded work has failed, which is an error if it `reports`. */
+Status event_query(aclrtEvent handle, bool reports, bool *is_complete);
 Status event_query_waits(aclrtEvent handle, bool *are_over);
 Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed);
 

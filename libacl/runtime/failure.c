@@ -6,6 +6,7 @@
 #include <string.h>
 
 static atomic_long live_failures;
+static atomic_bool has_told_joint;
 
 static void free_failure(Object *object) {
     live_failures--;
@@ -40,8 +41,15 @@ Failure *failure_create(FailureKind kind, Status status, const char *message) {
     return failure;
 }
 
+void failure_tell_joint(void) {
+    has_told_joint = true;
+}
+
 void failure_tell(Failure *failure, int device) {
     failure->told |= (uint64_t)1 << device;
+    if (failure->is_joint) {
+        failure_tell_joint();
+    }
 }
 
 bool failures_exist(void) {
@@ -91,6 +99,15 @@ void failures_forget_told(Failures *set) {
         }
     }
     set->omits_some &= set->count > 0;
+}
+
+void failures_forget_known(Failures *set, int device) {
+    for (int i = 0; i < set->count && has_told_joint; i++) {
+        if (set->items[i]->is_joint || set->items[i]->kind == FAILURE_CONSEQUENCE) {
+            failure_tell(set->items[i], device);
+        }
+    }
+    failures_forget_told(set);
 }
 
 void failures_clear(Failures *set) {

@@ -15,6 +15,7 @@ typedef enum FailureKind {
 typedef struct Failure {
     Object object;
     FailureKind kind;
+    bool is_joint;         /* of work that it shared with other ranks */
     _Atomic uint64_t told; /* a bit for each device on which a call has reported it */
     Fault fault;
 } Failure;
@@ -23,6 +24,9 @@ typedef struct Failure {
 Failure *failure_create(FailureKind kind, Status status, const char *message);
 
 void failure_tell(Failure *failure, int device);
+
+/* The program has learned in another way that joint work has failed. */
+void failure_tell_joint(void);
 
 /* Whether there is any, anywhere. */
 bool failures_exist(void);
@@ -46,6 +50,10 @@ void failures_merge(Failures *set, const Failures *other, uint64_t devices);
 
 void failures_forget_told(Failures *set);
 void failures_clear(Failures *set);
+
+/* Forgets those that were told. Once a joint one has been, so go other joint ones and consequences,
+ * which then count as told. */
+void failures_forget_known(Failures *set, int device);
 
 /* Fails with the first one's status and every one's message, unless the set is empty. */
 Status failures_describe(const Failures *set);

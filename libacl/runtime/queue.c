@@ -87,6 +87,7 @@ __attribute__((cold)) static void fail_task(Queue *queue, const Task *task, Stat
                                             Failure *cause) {
     FailureKind kind = cause != NULL ? FAILURE_CONSEQUENCE : FAILURE_FAULT;
     Failure *failure = failure_create(kind, status, recent_message());
+    failure->is_joint = task->is_joint;
     invalid_bytes_mark(task->uses, task->use_count, cause != NULL ? cause : failure, kind);
     if (cause != NULL) {
         object_release(&cause->object);

@@ -14,6 +14,19 @@ Status stream_query_status(aclrtStream stream, bool reports, aclrtStreamStatus *
     return reports ? failures_report(failures, found->device) : failures_peek(failures);
 }
 
+static _Thread_local bool skips_known_faults;
+
+void stream_skip_known_faults(bool skips) {
+    skips_known_faults = skips;
+}
+
+static Status take_failures(Stream *stream) {
+    if (skips_known_faults) {
+        failures_forget_known(&stream->queue.failures, stream->device);
+    }
+    return queue_take_failures(&stream->queue);
+}
+
 Status stream_synchronize(aclrtStream handle, Deadline deadline) {
     TRACE_CALL();
     LOCK_RUNTIME();
@@ -21,12 +34,12 @@ Status stream_synchronize(aclrtStream handle, Deadline deadline) {
     TRY(stream_find(handle, &stream));
     TRY(stream_require_not_capturing(stream));
     if (stream_query(stream)) {
-        return queue_take_failures(&stream->queue);
+        return take_failures(stream);
     }
     object_retain(&stream->object);
     Status status = stream_wait(stream, deadline);
     if (status == ACL_SUCCESS) {
-        status = queue_take_failures(&stream->queue);
+        status = take_failures(stream);
     }
     object_release(&stream->object);
     return status;

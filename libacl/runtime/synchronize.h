@@ -10,3 +10,6 @@ Status stream_synchronize_device(Deadline deadline);
 
 /* Unless it `reports`, it only peeks at failures, which stay untold. */
 Status stream_query_status(aclrtStream stream, bool reports, aclrtStreamStatus *status);
+
+/* As pyaclSkipKnownFaults. */
+void stream_skip_known_faults(bool skips);

@@ -1,6 +1,7 @@
 #include "runtime/event.h"
 #include "acl/acl_rt.h"
 #include "exec/guards.h"
+#include "exec/watchdog.h"
 #include "runtime/entry.h"
 
 /* Prebuilt clients pass a hint that acl_rt.h has no name for. */
@@ -72,7 +73,7 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *statu
     ENTER_RUNTIME();
     REQUIRE(status);
     bool is_complete = false;
-    Status result = event_query(event, &is_complete);
+    Status result = event_query(event, !watchdog_queries(), &is_complete);
     if (result == ACL_SUCCESS || is_complete) {
         *status =
             is_complete ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
@@ -84,7 +85,7 @@ aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus *status) {
     ENTER_RUNTIME();
     REQUIRE(status);
     bool is_complete = false;
-    Status result = event_query(event, &is_complete);
+    Status result = event_query(event, !watchdog_queries(), &is_complete);
     if (result == ACL_SUCCESS || is_complete) {
         *status = is_complete ? ACL_EVENT_STATUS_COMPLETE : ACL_EVENT_STATUS_NOT_READY;
     }

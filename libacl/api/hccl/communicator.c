@@ -3,9 +3,11 @@
 #include "comm/registrar.h"
 #include "exec/collectives/comm.h"
 #include "exec/collectives/result.h"
+#include "exec/watchdog.h"
 #include "hccl/hccl.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
+#include "runtime/failure.h"
 #include "runtime/interrupt.h"
 
 #include <inttypes.h>
@@ -231,7 +233,11 @@ HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult *asyncError) {
     HELD Comm *held = NULL;
     HCCL_TRY(comm_acquire(comm, &held));
     const Verdict *verdict = communicator_verdict(held->communicator);
-    *asyncError = verdict != NULL ? verdict_raise(verdict) : HCCL_SUCCESS;
+    bool is_hidden = watchdog_asks(__builtin_return_address(0), verdict != NULL);
+    *asyncError = verdict != NULL && !is_hidden ? verdict_raise(verdict) : HCCL_SUCCESS;
+    if (*asyncError != HCCL_SUCCESS) {
+        failure_tell_joint();
+    }
     return HCCL_SUCCESS;
 }
 

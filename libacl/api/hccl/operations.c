@@ -4,6 +4,7 @@
 #include "exec/collectives/group.h"
 #include "exec/collectives/result.h"
 #include "exec/collectives/task.h"
+#include "exec/guards.h"
 #include "hccl/hccl.h"
 #include "runtime/entry.h"
 
@@ -156,7 +157,15 @@ static HcclResult launch(const Arguments *arguments, HcclComm handle, aclrtStrea
                            : group_keep_or_queue(&call, 1, stream));
 }
 
-#define LAUNCH(...) launch(&(Arguments){.kind = __VA_ARGS__}, comm, stream)
+static HcclResult guarded(HcclResult result) {
+    if (result == HCCL_SUCCESS) {
+        return result;
+    }
+    guards_note_failure();
+    return (HcclResult)guards_offer_failure(result);
+}
+
+#define LAUNCH(...) guarded(launch(&(Arguments){.kind = __VA_ARGS__}, comm, stream))
 #define EVEN(address, element_type, elements) \
     .buffer = NAMED(address), .type = NAMED(element_type), .count = NAMED(elements)
 #define VARYING(address, element_type, count_array, displacement_array)                  \
@@ -279,7 +288,7 @@ HcclResult HcclBatchSendRecv(const HcclSendRecvItem *sendRecvInfo, uint32_t item
     Status status = calls != NULL ? queue_items(sendRecvInfo, itemNum, held, calls, stream)
                                   : OUT_OF_HOST_MEMORY();
     alloc_free(calls);
-    return hccl_result(status);
+    return guarded(hccl_result(status));
 }
 
 HcclResult HcclGroupStart(void) {

@@ -1,9 +1,11 @@
 /* What a framework's adapter tells the library. */
 #include "check/check.h"
 #include "exec/guards.h"
+#include "exec/watchdog.h"
 #include "pyacl/pyacl.h"
 #include "runtime/entry.h"
 #include "runtime/resolve.h"
+#include "runtime/synchronize.h"
 
 void pyaclGuardMixedDevices(const char *notice) {
     guard_set(&mixed_devices_guard, notice);
@@ -15,6 +17,14 @@ void pyaclGuardPeerOrder(const char *notice) {
 
 void pyaclGuardLaunchThreads(const char *threadName, const char *notice) {
     guards_watch_threads(threadName, notice);
+}
+
+void pyaclGuardWatchdog(const char *libraryName, const char *notice) {
+    watchdog_guard_set(libraryName, notice);
+}
+
+void pyaclSkipKnownFaults(bool skips) {
+    stream_skip_known_faults(skips);
 }
 
 void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler) {

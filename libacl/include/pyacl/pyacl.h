@@ -91,6 +91,16 @@ void pyaclGuardPeerOrder(const char *notice);
  * waits and blocking copies fail. */
 void pyaclGuardLaunchThreads(const char *threadName, const char *notice);
 
+/* The library of this file name ends the process when it learns that a collective has failed. So
+ * HcclGetCommAsyncError gives it no error, nor does the next query of an event on that thread. The
+ * failure is left for the program's own waits. */
+void pyaclGuardWatchdog(const char *libraryName, const char *notice);
+
+/* For a framework's teardown, which an error would leave half done. While this is on, this thread's
+ * waits for a stream give no fault that has been reported elsewhere, and no failed collective once
+ * one has been reported. */
+void pyaclSkipKnownFaults(bool skips);
+
 /* For a framework that cannot survive a refused launch of an operator at some moments. `handler`,
  * which may be null, gets the message of each, on the launching thread. If it says true it has
  * taken the duty to report that, and the launch gives success. */

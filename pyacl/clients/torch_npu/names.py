@@ -68,3 +68,19 @@ def override_names(operator: str) -> Callable[[Kernel], Kernel]:
         return function
 
     return register
+
+
+def override_operator(packet: Any, function: Kernel) -> None:
+    """Gives `function` what it replaces, and each call of a `torch.ops` name that has two or more
+    arguments by position."""
+
+    def wrapped(replaced: Kernel) -> Kernel:
+        def call(*arguments: Any, **options: Any) -> Any:
+            if len(arguments) < 2 or _is_dispatching():
+                return replaced(*arguments, **options)
+            return function(replaced, *arguments, **options)
+
+        return call
+
+    for owner in (packet, packet.default):
+        owner._op = _Operator(wrapped(owner._op), owner._op)

@@ -19,7 +19,7 @@ def cures():
 
 def test_the_wheel_needs_exactly_the_cures_that_name_it():
     """If this fails for a new wheel, add it to the cures' `wheels`, or delete a cure."""
-    arguments = ["-q", "--tb=no", "-m", "cure and not (long or pretrained)", HERE]
+    arguments = ["-q", "--tb=no", "-m", "cure and not (long or pretrained or every_job)", HERE]
     result = python("-m", "pytest", *arguments, PYACL_CURES="off")
     needed = re.findall("^needed cures:(.*)", result.stdout, re.MULTILINE)
     assert needed, result.stdout

@@ -64,16 +64,6 @@ def test_a_missing_operator_behind_the_wheels_queue_ends_the_program_with_its_na
     assert 'no operator of the type "Iou"' in result.stderr
 
 
-def test_collectives_are_refused_by_name(tmp_path):
-    store = torch.distributed.FileStore(str(tmp_path / "store"), 1)
-    torch.distributed.init_process_group("hccl", store=store, rank=0, world_size=1)
-    try:
-        with pytest.raises(RuntimeError, match="pyacl does not support HCCL collectives"):
-            torch.distributed.all_reduce(torch.ones(3).npu())
-    finally:
-        torch.distributed.destroy_process_group()
-
-
 def test_a_cpu_fallback_fails_a_test_that_does_not_name_it(tmp_path):
     (tmp_path / "conftest.py").write_text((HERE / "conftest.py").read_text())
     (tmp_path / "test_guard.py").write_text(

@@ -112,8 +112,8 @@ def _private_format_views(say: Say) -> None:
     get_option, set_option = torch_npu._C._npu_getOption, torch_npu._C._npu_setOption
 
     def install_if_needed() -> None:
-        # The wheel forbids them as it starts, on the chips that do not need them.
-        allowed = get_option("ALLOW_INTERNAL_FORMAT") != b"disable"
+        # Unless the program chooses, the wheel or the cure internal-formats forbids them.
+        allowed = get_option("ALLOW_INTERNAL_FORMAT") == b"enable"
         if allowed or get_option("MM_BMM_ND_ENABLE") == b"disable":
             install()
 

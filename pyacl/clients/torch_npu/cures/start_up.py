@@ -73,8 +73,9 @@ def _saturation(say: Say) -> None:
 
 @cure(
     "internal-formats",
-    wheels=["2.13.0"],
-    fault="a 310P, 310B or 910A uses internal formats by default, and other operators with them",
+    wheels=["2.7.1", "2.9.0", "2.13.0"],
+    fault="a 310P, 310B or 910A, or any chip with an older wheel, uses internal formats by default,"
+    " and other operators with them",
 )
 def _internal_formats(say: Say) -> None:
     """Gives those chips the default that the wheel gives the later ones."""

@@ -1,0 +1,1 @@
+"""What each rank of a job runs. test_distributed.py starts the jobs."""

@@ -1,0 +1,32 @@
+"""Runs the named scenarios: FOLDER NAME... Each leaves NAME.RANK.err there, and .ok if it passes."""
+
+import os
+import sys
+import traceback
+from datetime import timedelta
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+
+from . import calls, training  # noqa: F401
+from .scenario import SCENARIOS
+
+folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
+torch.npu.set_device(rank)
+dist.init_process_group("hccl", timeout=timedelta(minutes=5))
+stderr = os.dup(2)
+for name in sys.argv[2:]:
+    for cure in sys.modules["pyacl_torch_npu.cure"].CURES.values():
+        cure.is_said = False
+    with (folder / f"{name}.{rank}.err").open("w") as log:
+        os.dup2(log.fileno(), 2)
+        try:
+            SCENARIOS[name]()
+            torch.npu.synchronize()
+            (folder / f"{name}.{rank}.ok").touch()
+        except Exception:
+            traceback.print_exc()
+        os.dup2(stderr, 2)
+    dist.barrier()
+dist.destroy_process_group()
