@@ -50,6 +50,7 @@ class CopyBack(dist.Work):  # type: ignore[misc]
         super().__init__()
         self.device, self.outputs = held[0].device, [output for output, _ in pairs]
         side = torch.npu.Stream(self.device)
+        side.wait_stream(torch.npu.current_stream(self.device))
         with torch.npu.stream(side), torch.no_grad():
             for work in works:
                 work.wait()

@@ -1,6 +1,8 @@
 """Collectives: their reductions, tensors that are not contiguous, and their failures."""
 
 import atexit
+import dataclasses
+import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,6 +27,58 @@ def _empty(tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
 def _intercept_reductions(needs_cure: Callable[..., bool], run: Callable[[Call], Any]) -> None:
     for name in (*REDUCE_IN_PLACE, *REDUCE_SCATTER):
         intercept(name, needs_cure, run, in_place=name in REDUCE_IN_PLACE)
+
+
+def _combiner(op: Any) -> Kernel | None:
+    """What reduces an axis as `op` reduces ranks."""
+    functions = {"SUM": torch.sum, "AVG": torch.mean, "PRODUCT": torch.prod}
+    functions |= {"MIN": torch.amin, "MAX": torch.amax}
+    return functions.get("SUM" if op is None else getattr(op, "op", op).name)
+
+
+def _reduce_by_moves(call: Call, **arguments: Any) -> Any:
+    """Each rank gets everyone's values for one part, and combines those itself."""
+    group, combine = call.group, _combiner(arguments.get("op"))
+    if dist.get_rank(group) < 0 or combine is None:
+        return None
+    size, outputs = dist.get_world_size(group), listed(arguments[call.received])
+
+    def own_part(flat: Tensor) -> Any:
+        dist.all_to_all_single(rows := _empty(flat), flat, group=group)
+        return combine(rows.view(size, len(flat) // size), 0)
+
+    for output in (each.view(-1) for each in outputs):
+        if call.sent != call.received:
+            output.copy_(own_part(torch.cat([x.view(-1) for x in listed(arguments[call.sent])])))
+        else:
+            padded = torch.cat([output, output.new_zeros(-len(output) % size)])
+            dist.all_gather(list(padded.tensor_split(size)), own_part(padded), group)
+            output.copy_(padded[: len(output)])
+    work = CopyBack([], [], outputs)
+    return work.get_future() if call.function.__name__ == "all_reduce_coalesced" else work
+
+
+@cure(
+    "float64-reductions",
+    wheels=["2.13.0"],
+    fault="all_reduce, reduce and reduce_scatter take no float64",
+)
+def _float64_reductions(say: Say) -> None:
+    """Programs that run on a chip make these calls, since double() gives float32 there."""
+
+    def needs_cure(outputs: Sequence[Tensor], inputs: Sequence[Tensor], op: Any) -> bool:
+        return (
+            all(each.dtype == torch.float64 for each in (*outputs, *inputs))
+            and (inputs is outputs or len({each.shape for each in inputs}) == 1)
+            and _combiner(op) is not None
+        )
+
+    def run(call: Call) -> Any:
+        say()
+        by_moves = dataclasses.replace(call, function=functools.partial(_reduce_by_moves, call))
+        return by_moves.run(lambda x: _empty(x).copy_(x), _empty)
+
+    _intercept_reductions(needs_cure, run)
 
 
 @cure(
@@ -73,8 +127,9 @@ def _premultiplied_sum(say: Say) -> None:
 
     def run(call: Call) -> Any:
         _, factor = call.arguments["op"].__getstate__()
-        keeps_inputs = call.function.__name__ in ("all_reduce", "all_reduce_coalesced")
-        if keeps_inputs and not isinstance(factor, Tensor):
+        in_place = call.function.__name__ in ("all_reduce", "all_reduce_coalesced")
+        is_wide = listed(call.arguments[call.received])[0].dtype == torch.float64
+        if in_place and not is_wide and not isinstance(factor, Tensor):
             return call.function(**call.arguments)
         say()
         factor = factor.reshape(()) if isinstance(factor, Tensor) else factor
@@ -91,7 +146,7 @@ def _premultiplied_sum(say: Say) -> None:
 )
 def _refused_reductions(say: Say) -> None:
     bitwise = dist.ReduceOp.BAND, dist.ReduceOp.BOR, dist.ReduceOp.BXOR
-    unreduced = torch.bool, torch.uint8, torch.float64
+    unreduced = torch.bool, torch.uint8
 
     def is_refused(outputs: Sequence[Tensor], inputs: Sequence[Tensor], op: Any) -> bool:
         x = outputs[0]

@@ -93,7 +93,6 @@ def reductions_of_each_type():
 def reductions_that_the_wheel_refuses():
     for op, dtype, message in [
         *((op, torch.int32, "Cannot use") for op in (ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR)),
-        (ReduceOp.SUM, torch.float64, "Unsupported data type"),
         (ReduceOp.AVG, torch.int32, "Cannot use ReduceOp.AVG"),
         (ReduceOp.AVG, torch.bool, "Cannot use ReduceOp.AVG"),
     ]:
@@ -105,6 +104,15 @@ def reductions_that_the_wheel_refuses():
     for call in (dist.all_reduce, lambda x: dist.broadcast(x, 0)):
         with pytest.raises(RuntimeError, match="contiguous"):
             call(mine()[:, ::2])
+
+
+@scenario(pytest.mark.cure("float64-reductions"))
+def reductions_of_float64():
+    for (op, function), shape in product(COMBINE.items(), SHAPES):
+        reductions(op, shape, torch.float64, lambda xs, f=function: reduce(f, xs))
+    x = torch.tensor([1 + 2**-40 * get_rank()], dtype=torch.float64).npu()
+    dist.all_reduce(x, ReduceOp.AVG, async_op=True).wait()
+    assert x.item() == pytest.approx(1 + 2**-41 * last(), rel=0, abs=2**-50)
 
 
 @scenario()

@@ -201,11 +201,11 @@ def zero(stage):
         assert_same(model.state_dict(), train(blocks(), batch))
 
 
-@scenario(pytest.mark.every_job)
+@scenario(pytest.mark.every_job, pytest.mark.cure("float64-cast"))
 def zero_2():
     zero(2)
 
 
-@scenario(pytest.mark.every_job)
+@scenario(pytest.mark.every_job, pytest.mark.cure("float64-cast", "float64-reductions"))
 def zero_3():
     zero(3)
