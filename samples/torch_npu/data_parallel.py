@@ -1,4 +1,4 @@
-"""Fits a line on several devices: pyacl run --devices 2 torchrun --nproc-per-node 2 data_parallel.py
+"""Fits a line on two devices: pyacl run --devices 2 torchrun --nproc-per-node 2 data_parallel.py
 
 It needs torch and torch-npu. Each rank sees its own points, and all end with the same weights.
 """
@@ -23,7 +23,6 @@ for _ in range(40):
     optimizer.step()
 
 if dist.get_rank() == 0:
-    print(
-        f"{dist.get_world_size()} ranks found y = {line.weight.item():.2f} x + {line.bias.item():.2f}"
-    )
+    slope, offset = line.weight.item(), line.bias.item()
+    print(f"{dist.get_world_size()} ranks found y = {slope:.2f} x + {offset:.2f}")
 dist.destroy_process_group()

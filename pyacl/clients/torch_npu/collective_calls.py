@@ -25,8 +25,8 @@ def replace(name: str, wrap: Callable[[Kernel], Kernel]) -> None:
     if replaced is None:
         return
     call = functools.wraps(replaced)(wrap(replaced))
-    for owner in (dist, distributed_c10d):
-        if hasattr(owner, name):
+    for owner in (dist, distributed_c10d, sys.modules["torch_npu.distributed.distributed_c10d"]):
+        if getattr(owner, name, None) is replaced:
             setattr(owner, name, call)
     functional = sys.modules.get("torch.distributed._functional_collectives")
     compiled_forms = getattr(functional, "traceable_collective_remaps", {})

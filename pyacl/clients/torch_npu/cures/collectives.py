@@ -170,6 +170,10 @@ def _refused_reductions(say: Say) -> None:
     _intercept_reductions(is_refused, refuse)
 
 
+def _coalescing_error(name: str) -> ValueError:
+    return ValueError(f"{name}: a tensor is not contiguous; in a coalesced call, pass one that is")
+
+
 @cure(
     "collective-strides",
     wheels=["2.13.0"],
@@ -182,10 +186,7 @@ def _collective_strides(say: Say) -> None:
     def run(call: Call) -> Any:
         say()
         if call.is_coalesced:  # leaving the batch on one rank alone would change the order
-            raise ValueError(
-                f"{call.function.__name__}: a tensor is not contiguous, which a coalesced call"
-                " cannot take; pass contiguous tensors"
-            )
+            raise _coalescing_error(call.function.__name__)
         return call.run(Tensor.contiguous, _empty)
 
     def wrap_batch(wheel: Kernel) -> Kernel:
@@ -203,6 +204,29 @@ def _collective_strides(say: Say) -> None:
 
         return batch_isend_irecv
 
+    def wrap_send(wheel: Kernel) -> Kernel:
+        def isend(tensor: Any, *arguments: Any, **options: Any) -> Any:
+            if needs_cure([], listed(tensor), None):
+                say()
+                tensor = tensor.contiguous()
+            return wheel(tensor, *arguments, **options)
+
+        return isend
+
+    def wrap_receive(wheel: Kernel) -> Kernel:
+        def irecv(tensor: Any, *arguments: Any, **options: Any) -> Any:
+            if not needs_cure(listed(tensor), [], None):
+                return wheel(tensor, *arguments, **options)
+            say()
+            if dist.distributed_c10d._world.pg_coalesce_state:
+                raise _coalescing_error("irecv")
+            work = wheel(stand_in := _empty(tensor), *arguments, **options)
+            return work and CopyBack([work], [(tensor, stand_in)], [stand_in])
+
+        return irecv
+
+    replace("isend", wrap_send)
+    replace("irecv", wrap_receive)
     gathers = "all_gather_single", "all_gather_into_tensor"
     for name in (*gathers, *REDUCE_SCATTER, "all_to_all_single", "scatter"):
         intercept(name, needs_cure, run)

@@ -1,4 +1,4 @@
-"""Runs the named scenarios: FOLDER NAME... Each leaves NAME.RANK.err there, and .ok if it passes."""
+"""Runs scenarios: FOLDER NAME... Each leaves NAME.RANK.err there, and .ok if it passes."""
 
 import os
 import sys

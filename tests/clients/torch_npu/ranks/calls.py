@@ -241,6 +241,11 @@ def tensors_that_are_not_contiguous():
         for work in dist.batch_isend_irecv(batch):
             work.wait()
         same(one, each[rank - 1])
+        if rank > 0:
+            dist.recv(one, rank - 1)
+            same(one, held(rank - 1, shape, part=1))
+        if rank < last():
+            dist.send(sent(held(rank, shape, part=1).npu()), rank + 1)
         for tensor in (one, every):
             if received is with_gaps:
                 assert (tensor._base[..., 1] == 7).all()
