@@ -52,6 +52,32 @@ def test_int8_results_round_saturate_and_take_the_offset_once(make, given):
     assert torch.equal(run("QuantMatmulV5", *sample, expected.char())[0], expected.char())
 
 
+def test_floating_products_with_int8_results(make):
+    x, values, scale = nibbles(make, 5, 64).float(), nibbles(make, 64, 40), torch.full((40,), 0.25)
+    offset = octets(make, 40).float()
+    expected = (x @ values.float() * scale + offset).round().clamp(-128, 127).char()
+    for weight in values, pack(values), pack(values.T).T:
+        for terms in (scale, offset), (pack_scale(scale, offset), None):
+            sample = x, weight, ONE, None, *terms, None, 0
+            assert torch.equal(run("WeightQuantBatchMatmulV2", *sample, expected)[0], expected)
+    operands = x[None], values.float()[None], None, pack_scale(scale, offset)
+    orders = [0, 1, 2], [0, 1, 2], [1, 0, 2]
+    [found] = run("TransposeBatchMatMul", *operands, *orders, 0, 1, expected[:, None])
+    assert torch.equal(found, expected[:, None])
+
+
+def test_experts_may_have_the_shape_of_their_blocks(make):
+    x, weight = octets(make, 5, 48), octets(make, 2, 48, 64)
+    blocks = weight.view(2, 3, 16, 2, 32).permute(0, 3, 1, 2, 4)
+    rest = None, None, torch.full((2, 64), 1e-4), torch.ones(5), torch.tensor([2, 5])
+    outputs = x[:, :32], torch.ones(5), torch.ones(())
+    plain, blocked = (
+        run("GroupedMatmulSwigluQuantWeightNZ", x, each, *rest, *outputs)
+        for each in (weight, blocks)
+    )
+    assert all(map(torch.equal, plain, blocked))
+
+
 def in_blocks(cleanup, matrices, c0, is_transposed):
     """A descriptor of FRACTAL_NZ storage, whose padding is not zeros."""
     stored = matrices.mT if is_transposed else matrices

@@ -126,7 +126,7 @@ def test_other_operators_refuse_int4(cleanup):
         ({1: torch.ones(32, 3, dtype=torch.int8)}, "weight has the shape.*64 rows"),
         ({2: torch.ones(1, 3)}, r"antiquantScale has the shape.*\[2, 3\]"),
         ({3: torch.ones(2, 4)}, "antiquantOffset has the shape"),
-        ({4: torch.ones(3)}, "quantScale is given"),
+        ({4: torch.ones(4)}, "quantScale has the shape"),
         ({5: torch.ones(3)}, "quantOffset is given"),
         ({6: torch.ones(4)}, "bias has the shape"),
         ({7: 48}, "antiquantGroupSize is 48"),

@@ -13,6 +13,17 @@
 
 typedef int16_t vi16 __attribute__((vector_size(VECTOR_BYTES)));
 
+/* LANES int4 values, each in the top bits of its lane, with anything below it. */
+static inline vu32 v_load_i4_tops(const void *from) {
+    uint32_t nibbles[2] = {0};
+    memcpy(nibbles, from, LANES / 2);
+    vi32 lanes = v_lane_numbers(), words = v_splat_i32((int32_t)nibbles[0]);
+    if (LANES > 8) {
+        words = v_select_i32(lanes < 8, words, v_splat_i32((int32_t)nibbles[1]));
+    }
+    return (vu32)words << (vu32)(28 - (lanes & 7) * 4);
+}
+
 /* Sums are written in assembly where the compiler would regroup them and run out of registers, and
  * where the instruction is beyond the flags that the file is built with. */
 #if defined(SIMD_AVX512)
@@ -51,10 +62,10 @@ static inline vu32 v_zip_pairs(const void *low, const void *high) {
 }
 
 static inline vu32 v_dot_i16(vu32 a, vu32 b, vu32 sum) {
-    vu32 products;
-    __asm__("vpmaddwd %2, %3, %1\n\tvpaddd %1, %0, %0"
-            : "+x"(sum), "=&x"(products)
-            : "x"(a), "x"(b));
+    __asm__("vpmaddwd %1, %2, %%ymm15\n\tvpaddd %%ymm15, %0, %0"
+            : "+x"(sum)
+            : "x"(a), "x"(b)
+            : "xmm15");
     return sum;
 }
 

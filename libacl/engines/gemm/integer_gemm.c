@@ -14,6 +14,7 @@ enum {
     SKINNY_COLUMNS = 4096,
     SKINNY_SUMS = 8192,   /* of a block, so that they stay near the core */
     SKINNY_DEPTH = 16384, /* for one row, and less for more */
+    SHORT_DOTS = 288,
     PACKED_ROWS = 528,
     PACKED_COLUMNS = 256,
     PACKED_WORDS = 256, /* the depth of a packed block */
@@ -228,6 +229,15 @@ static void scale_block(const IntegerProduct *product, const Block *block, int64
     }
 }
 
+static bool is_skinny(const IntegerProduct *product, int64_t rows) {
+    Integers values = product->b;
+    int64_t depth = min_i64(product->depth, product->group_rows);
+    /* Each dot product of a column ends with a sum across lanes, which short ones do not repay. */
+    bool has_short_dots = values.column_stride != 1 && depth < SHORT_DOTS;
+    return rows <= SKINNY_ROWS && !has_short_dots &&
+           product->kernel->reads_in_place(&(Matrix){.data = &values}, depth);
+}
+
 void integer_gemm_rectangle(const IntegerProduct *product, Rectangle part, void *memory) {
     const Microkernel *kernel = product->kernel;
     const int64_t depth = product->depth;
@@ -237,10 +247,7 @@ void integer_gemm_rectangle(const IntegerProduct *product, Rectangle part, void 
     if (product->a_zero != 0) {
         memset(scratch.zeros, product->a_zero, (size_t)min_i64(depth, SKINNY_DEPTH));
     }
-    Integers values = product->b;
-    Block block = {.is_skinny = part.rows <= SKINNY_ROWS &&
-                                kernel->reads_in_place(&(Matrix){.data = &values},
-                                                       min_i64(depth, product->group_rows))};
+    Block block = {.is_skinny = is_skinny(product, part.rows)};
     int64_t rows =
         round_up(ceil_div(part.rows, ceil_div(part.rows, PACKED_ROWS)), kernel->tile_rows);
     int64_t columns = block.is_skinny ? skinny_columns(part.rows) : PACKED_COLUMNS;

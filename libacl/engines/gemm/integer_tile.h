@@ -86,16 +86,7 @@ static ALWAYS_INLINE vu32 spread(DType type, vu32 values, int first) {
 }
 
 static ALWAYS_INLINE vu32 load_tops(DType type, const char *from) {
-    if (type == DT_I8) {
-        return (vu32)v_load_i8(from) << 24;
-    }
-    uint32_t nibbles[2] = {0};
-    memcpy(nibbles, from, LANES / 2);
-    vi32 lanes = v_lane_numbers(), words = v_splat_i32((int32_t)nibbles[0]);
-    if (LANES > 8) {
-        words = v_select_i32(lanes < 8, words, v_splat_i32((int32_t)nibbles[1]));
-    }
-    return (vu32)words << (vu32)(28 - (lanes & 7) * 4);
+    return type == DT_I8 ? (vu32)v_load_i8(from) << 24 : v_load_i4_tops(from);
 }
 
 /* A word for each of LANES columns, from contiguous rows that are `step` bytes apart. */
@@ -290,7 +281,8 @@ static ALWAYS_INLINE void multiply_tile(int rows, int64_t depth, const float *a,
         multiply_tile(rows, depth, a, a_row, b, to, to_row, adds);                        \
     }
 DEFINE_TILE(1)
-DEFINE_TILE(2) DEFINE_TILE(3) DEFINE_TILE(4) DEFINE_TILE(5) DEFINE_TILE(6)
+DEFINE_TILE(2)
+DEFINE_TILE(3) DEFINE_TILE(4) DEFINE_TILE(5) DEFINE_TILE(6)
 
     /* The result's rows hold whole tiles. Its addend is null or itself, and alpha and beta are 1.
      */

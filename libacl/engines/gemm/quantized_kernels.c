@@ -1,6 +1,7 @@
 /* The microkernels for int8 or int4 weights. They become float32 in registers,
  * on the way either to a packed block or straight into dot products. */
 #include "base/util.h"
+#include "cpu/simd/small_integers.h"
 #include "engines/gemm/dots.h"
 #include "engines/gemm/kernels.h"
 
@@ -40,6 +41,9 @@ static ALWAYS_INLINE vi32 load_across(DType type, const Quantized *from, int64_t
                                       int64_t count) {
     if (type == DT_I8 && from->column_stride == 1 && count == LANES) {
         return v_load_i8(from->values + first);
+    }
+    if (type == DT_I4 && from->column_stride == 1 && count == LANES && first % 2 == 0) {
+        return (vi32)v_load_i4_tops(from->values + bytes_of(type, first)) >> 28;
     }
     int8_t gathered[LANES] = {0};
     ROLLED for (int64_t i = 0; i < count; i++) {

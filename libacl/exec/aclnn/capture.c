@@ -15,6 +15,14 @@
         }                                                                             \
     } while (0)
 
+/* Clients view a FRACTAL_NZ weight in the shape of its blocks, perhaps with wider elements. */
+static bool views_its_blocks(const TensorObject *given) {
+    return given->format == ACL_FORMAT_FRACTAL_NZ && given->rank >= 4 &&
+           given->rank == given->storage_rank &&
+           format_could_store(given->format, given->dims, (int)given->rank) &&
+           memcmp(given->dims, given->storage_dims, (given->rank - 1) * sizeof *given->dims) == 0;
+}
+
 /* FRACTAL_NZ without the dimensions of its blocks can only be a prepared weight, which the launch
  * makes sure of. */
 static Status capture_format(const TensorObject *given, Tensor *view, bool *is_prepared) {
@@ -56,7 +64,7 @@ static Status capture_tensor(Executor *executor, const Parameter *parameter, con
     view->place.offset = given->is_pending ? 0 : given->offset * dtype_size(given->dtype);
     bool is_prepared = false;
     view->layout = (TensorLayout){0};
-    if (given->format != ACL_FORMAT_ND) {
+    if (given->format != ACL_FORMAT_ND && !(parameter->takes_blocks && views_its_blocks(given))) {
         TRY(capture_format(given, view, &is_prepared));
         TRY(layouts_check_label(executor->op, view));
     }

@@ -136,11 +136,11 @@ Status fill_stack(Plan *plan, const Tensor *x, const Experts *experts, const Ten
     return ACL_SUCCESS;
 }
 
-Status plan_expert_matmul(Plan *plan, const Tensor *x, const Experts *experts, Groups groups,
-                          Tensor *out) {
+Status plan_expert_list_matmul(Plan *plan, const Tensor *x, const Experts *experts, int64_t count,
+                               Groups groups, Tensor *out) {
     TRY(require_rank(x, 2, 2));
     TRY(require_rank(experts->weight, 2, groups.list != NULL ? 3 : 2));
-    Tensor rows, result;
+    Tensor rows, result, row_scales;
     Shape values;
     TRY(stage_rows(plan, x, &rows));
     TRY(read_weight_shape(experts->weight, rows.dims[1], &values));
@@ -148,11 +148,23 @@ Status plan_expert_matmul(Plan *plan, const Tensor *x, const Experts *experts, G
                     SHAPE(rows.dims[0], values.dims[values.rank - 1])));
     const MapKernel *pending;
     TRY(stage_result(plan, x, experts->terms.activation, out, &result, &pending));
-    ProductStack *stack;
-    TRY(plan_new_stacks(plan, 1, &stack));
-    TRY(fill_stack(plan, &rows, experts, &result, stack));
-    TRY(plan_grouped_products(plan, stack, 1, groups));
+    const Tensor *token_scale = experts->terms.token_scale;
+    TRY(token_scale != NULL ? stage_input(plan, token_scale, DT_F32, &row_scales) : ACL_SUCCESS);
+    ProductStack *stacks;
+    TRY(plan_new_stacks(plan, count, &stacks));
+    for (int64_t i = 0; i < count; i++) {
+        Experts own = experts[i];
+        own.terms.token_scale = token_scale != NULL ? &row_scales : NULL;
+        own.terms.activation = experts->terms.activation;
+        TRY(fill_stack(plan, &rows, &own, &result, &stacks[i]));
+    }
+    TRY(plan_grouped_products(plan, stacks, count, groups));
     return plan_result(plan, &result, pending, out);
+}
+
+Status plan_expert_matmul(Plan *plan, const Tensor *x, const Experts *experts, Groups groups,
+                          Tensor *out) {
+    return plan_expert_list_matmul(plan, x, experts, 1, groups, out);
 }
 
 /* As the product of a column of ones. */

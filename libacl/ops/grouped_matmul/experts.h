@@ -20,6 +20,11 @@ typedef struct Experts {
 Status plan_expert_matmul(Plan *plan, const Tensor *x, const Experts *experts, Groups groups,
                           Tensor *out);
 
+/* The same for one stack, or for `count` matrices of one type. They have the first one's token
+ * scale and activation. */
+Status plan_expert_list_matmul(Plan *plan, const Tensor *x, const Experts *experts, int64_t count,
+                               Groups groups, Tensor *out);
+
 /* out[row] = values[the row's expert], as float32. `values` is [experts] or [experts, columns]. */
 Status plan_expert_rows(Plan *plan, const Tensor *values, int64_t rows, Groups groups, Tensor *out);
 

@@ -110,28 +110,16 @@ static Experts experts_of(const Call *call, int64_t index, const Tensor *token_s
 /* One x and one result, whose rows the list shares out. */
 static Status plan_shared_rows(Plan *plan, const Call *call) {
     const GroupedMatmulArguments *args = call->args;
-    const Tensor *x = args->x.items, *token_scale = member(args->per_token_scale, 0);
-    Tensor *out = args->out.items, rows, result, row_scales;
-    Shape values;
-    TRY(require_rank(x, 2, 2));
-    TRY(stage_rows(plan, x, &rows));
-    TRY(read_weight_shape(args->weight.items, rows.dims[1], &values));
-    TRY(plan_output(plan, out, result_dtype_of(x, out),
-                    SHAPE(rows.dims[0], values.dims[values.rank - 1])));
-    const MapKernel *pending;
-    TRY(stage_result(plan, x, call->activation, out, &result, &pending));
-    if (token_scale != NULL) {
-        TRY(stage_input(plan, token_scale, DT_F32, &row_scales));
-        token_scale = &row_scales;
+    const int64_t count = args->weight.count;
+    Experts *experts = arena_alloc(&plan->arena, (size_t)count, sizeof *experts);
+    if (experts == NULL) {
+        return OUT_OF_HOST_MEMORY();
     }
-    ProductStack *stacks;
-    TRY(plan_new_stacks(plan, args->weight.count, &stacks));
-    for (int64_t i = 0; i < args->weight.count; i++) {
-        Experts experts = experts_of(call, i, token_scale);
-        TRY(fill_stack(plan, &rows, &experts, &result, &stacks[i]));
+    for (int64_t i = 0; i < count; i++) {
+        experts[i] = experts_of(call, i, member(args->per_token_scale, 0));
     }
-    TRY(plan_grouped_products(plan, stacks, args->weight.count, call->groups));
-    return plan_result(plan, &result, pending, out);
+    return plan_expert_list_matmul(plan, args->x.items, experts, count, call->groups,
+                                   args->out.items);
 }
 
 /* The product `index` of a stack, as a stack of one. */

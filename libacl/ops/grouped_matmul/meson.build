@@ -1,1 +1,2 @@
-sources += files('experts.c', 'ffn.c', 'lists.c')
+sources += files('experts.c', 'ffn.c', 'finalize_routing.c', 'lists.c', 'swiglu.c')
+kernel_sources += files('kernels.c')

@@ -1,1 +1,1 @@
-sources += files('matmul.c', 'quantized.c', 'single.c', 'sums.c')
+sources += files('matmul.c', 'permuted.c', 'quantized.c', 'single.c', 'sums.c')

@@ -246,3 +246,84 @@ def ffn_samples(make):
 def _(make):
     for x, w1, w2, tokens, *rest in a_few(ffn_samples, 2)(make):
         yield x, w1, w2, tokens and torch.tensor(tokens), *rest
+
+
+def swiglu_quant(x, weight, scale, assist, _bias, token, smooth, groups, *options):
+    sample = call(x, weight, groups, options[3], scale=scale, bias=assist, token=token)
+    gate, values = grouped(*sample)[0][0].chunk(2, 1)
+    values = silu(gate) * values
+    for i, part in ranges(groups, options[3]) if smooth is not None else ():
+        values[part] *= smooth[i]
+    step = values.abs().amax(1) / 127
+    scaled_values = (values / step[:, None]).nan_to_num()
+    assert (scaled_values.frac().abs() - 0.5).abs().min() > 2e-5, "float32 could round either way"
+    return scaled_values.round().to(torch.int8), step
+
+
+def gated(name, reference, samples=None):
+    return record(name, reference, samples, dtypes=[torch.float32], in_float64=True)
+
+
+def swiglu_samples(make):
+    x, w, small = octets(make, 19, 64), octets(make, 2, 64, 42), pack(nibbles(make, 2, 64, 48))
+    token, ends = factors(make, 19, size=2), torch.tensor([17, 18])
+    scale, scales = factors(make, 2, 42, size=5e-5), pack_scale(factors(make, 2, 2, 48, size=1e-3))
+    yield x, [w], [scale], None, None, token, None, ends, 0, 0, 0, ENDS, None
+    yield x, [small], [scales], [make(2, 48)], None, token, None, ends, 1, 0, 0, ENDS, [4]
+    sizes = torch.tensor([3, 16])
+    yield x, list(w), list(scale), None, None, token, make(2), sizes, 0, 0, 0, SIZES, None
+    x = pack(nibbles(make, 19, 64))
+    yield x, [small], [scales], None, None, token, make(2, 24), sizes, 1, 0, 0, SIZES, None
+
+
+gated("GroupedMatmulSwigluQuantV2", swiglu_quant, swiglu_samples)
+gated("GroupedMatmulSwigluQuantWeightNzV2", swiglu_quant, a_few(swiglu_samples))
+
+
+def first_swiglu_quant(x, weight, bias, _offset, scale, token, groups):
+    results = swiglu_quant(x, weight, scale, bias, None, token, None, groups, 0, 0, 0, ENDS)
+    return *results, torch.zeros(())
+
+
+@gated("GroupedMatmulSwigluQuantWeightNZ", first_swiglu_quant)
+def _(make):
+    for x, [weight], [scale], assist, _, token, _, ends, *_ in list(swiglu_samples(make))[:2]:
+        yield x, weight, assist and assist[0], None, scale, token, ends
+
+
+TOKENS = 7
+
+
+def finalize_routing(x, w, scale, bias, offset, _a, _b, token, groups, shared, logit, index, *rest):
+    _, shared_weight, first, _, _, form, _ = rest
+    sample = call(x, w, groups, form, scale=scale, bias=bias, offset=offset, token=token)
+    rows = grouped(*sample)[0][0] * (1 if logit is None else logit[:, None])
+    result = rows.new_zeros(TOKENS, rows.shape[1]).index_add(0, index, rows)
+    if shared is not None:
+        result[first : first + len(shared)] += shared_weight * shared
+    return result
+
+
+def routing_samples(make):
+    x, sizes, index = octets(make, 21, 64), torch.tensor([18, 0, 3]), make.indices(TOKENS, 21)
+    token, logit = factors(make, 21, size=2), factors(make, 21, size=1)
+    weights = octets(make, 3, 64, 300), factors(make, 3, 300), None, None, None, None
+    shared, options = make(3, 300, dtype=torch.bfloat16), (False, False, SIZES, None)
+    yield x, *weights, token, sizes, shared, logit, index, 0, 0.5, 4, *options
+    yield x, *weights, None, sizes, None, logit, index.int(), 0, 1.0, 0, *options
+    scale, offset = pack_scale(factors(make, 3, 1, 40, size=1e-4)), factors(make, 3, 1, 40)
+    weights = pack(nibbles(make, 3, 64, 40)), scale, make(3, 40), offset, None, None
+    options = False, False, ENDS, [3]
+    yield x, *weights, token, sizes.cumsum(0), shared[:, :40], None, index, 0, 2.0, 0, *options
+
+
+for version in "V3", "WeightNzV2":
+    record(
+        f"GroupedMatmulFinalizeRouting{version}",
+        finalize_routing,
+        routing_samples,
+        dtypes=[torch.float32],
+        in_float64=True,
+        tolerance=SUMS,
+        infers_outputs=False,
+    )

@@ -180,6 +180,28 @@ def _(make):
         yield *call(x, w, scale, token, group=-1), [0], keeps
 
 
+def permuted_product(x1, x2, bias, _scale, order1, order2, order, _hint, parts):
+    result = (x1.permute(order1) @ x2.permute(order2) + (0 if bias is None else bias)).permute(
+        order
+    )
+    return torch.stack(result.flatten(1).chunk(parts, 1)) if parts > 1 else result
+
+
+def permuted_samples(make):
+    def unit(*shape):
+        return make(*shape, low=-1, high=1)
+
+    yield unit(5, 4, 30), unit(4, 30, 18), make(18), None, [1, 0, 2], [0, 1, 2], [1, 0, 2], 0, 1
+    yield unit(4, 15, 30), unit(4, 18, 30), None, None, [0, 1, 2], [0, 2, 1], [2, 0, 1], 0, 1
+    yield unit(5, 4, 30), unit(4, 30, 18), None, None, [1, 0, 2], [0, 1, 2], [1, 0, 2], 0, 3
+
+
+for name in "TransposeBatchMatMul", "TransposeBatchMatMulWeightNz":
+    record(
+        name, permuted_product, permuted_samples, dtypes=OUTPUTS, in_float64=True, tolerance=SUMS
+    )
+
+
 @record("TransQuantParamV2", pack_scale, dtypes=[torch.float32], exact=True)
 def packing_samples(make):
     yield make(37), make(37, low=-300, high=300)

@@ -29,7 +29,7 @@ ANY_INTEGER = """
     ConvolutionBackward.biasSizes ConvolutionBackward.outputPadding Stft.hopLength
     *.tuningConfig *.quantGroupSize
 """
-INDICES = "*.index *.indices *.target *.targets *.sorter *.offsets *.repeats"
+INDICES = "*.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList*"
 
 
 @pytest.fixture(scope="module")
