@@ -87,9 +87,7 @@ def in_blocks(cleanup, matrices, c0, is_transposed):
     strides = stored.contiguous().mT.stride() if is_transposed else stored.contiguous().stride()
     view = matrices.shape, ACL_DTYPES[matrices.dtype], strides, 0
     address = upload(cleanup, blocks).start
-    return own(
-        cleanup, api.aclCreateTensor(*view, api.ACL_FORMAT_FRACTAL_NZ, blocks.shape, address)
-    )
+    return api.aclCreateTensor(*view, api.ACL_FORMAT_FRACTAL_NZ, blocks.shape, address)
 
 
 def summed(cleanup, x, weight, shape, transposes=False):
@@ -109,8 +107,25 @@ def test_weights_in_blocks(cleanup, make, rows, order, is_int4, c0):
     stored = values if order == "rows" else values.mT
     stored = pack(stored) if is_int4 else stored
     weight = in_blocks(cleanup, stored.mT if order == "columns" else stored, c0, order == "columns")
-    x = own(cleanup, upload(cleanup, x).describe())
+    x, weight = own(cleanup, upload(cleanup, x).describe()), own(cleanup, weight)
     assert torch.equal(summed(cleanup, x, weight, expected.shape, order == "flag"), expected)
+
+
+@pytest.mark.parametrize("by_columns", [False, True])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_floating_experts_in_blocks(cleanup, make, dtype, by_columns):
+    x, values = nibbles(make, 21, 410).to(dtype), nibbles(make, 2, 410, 150).to(dtype)
+    expected = torch.cat([x[:2].float() @ values[0].float(), x[2:].float() @ values[1].float()])
+    out = Buffer(cleanup, expected.shape, expected.dtype, "contiguous")
+    weight = in_blocks(cleanup, values, 16, by_columns)
+    members = upload(cleanup, x).describe(), weight, out.describe()
+    x, weight, result = lists = [api.aclCreateTensorList([member]) for member in members]
+    ends = api.aclCreateIntArray([2, 21])
+    cleanup.callback(api.aclDestroyIntArray, ends)
+    for each in lists:
+        cleanup.callback(api.aclDestroyTensorList, each)
+    launch(cleanup, "GroupedMatmul", x, weight, *[None] * 5, ends, 3, result)
+    assert torch.equal(out.read("out", written=True), expected)
 
 
 @pytest.mark.parametrize("by_columns", [False, True])

@@ -217,6 +217,11 @@ static void multiply_floats(const GroupedLoop *loop, const ProductStack *stack, 
     if (dtype_category(layout->dtype) != CATEGORY_FLOAT) {
         product.b.data = &quantized;
     }
+    Integers blocks = *layout;
+    if (weights_are_blocked(&stack->b)) {
+        blocks.values = product.b.data;
+        product.b = (Matrix){.data = &blocks, .dtype = DT_F32, .pack = pack_floating_blocks};
+    }
     gemm_rectangle(&product, part, origin->work->scratch);
 }
 
@@ -310,6 +315,14 @@ static int64_t planned_cost(const GroupedLoop *loop, const ProductStack *stack) 
     return saturating_mul(product_cost(rows, stack->b.columns, depth), stack->b.count);
 }
 
+static Status choose_kernel(const ProductStack *stacks, int64_t count, const Microkernel **kernel) {
+    DType a = stacks->a.dtype, b = stacks->b.layout.dtype;
+    for (int64_t i = 0; i < count && a != DT_I8; i++) {
+        b = weights_are_blocked(&stacks[i].b) ? DT_F32 : b;
+    }
+    return choose_microkernel(a, b, a == DT_I8 ? DT_I32 : DT_F32, kernel);
+}
+
 Status plan_grouped_products(Plan *plan, const ProductStack *stacks, int64_t count, Groups groups) {
     int64_t threads = settings()->threads;
     GroupedLoop loop = {.stacks = stacks,
@@ -321,8 +334,7 @@ Status plan_grouped_products(Plan *plan, const ProductStack *stacks, int64_t cou
     if (count > (INT32_MAX - 2) / ACCESSES_PER_STACK) {
         return INVALID("there are %" PRId64 " weights; use fewer, or stack them", count);
     }
-    TRY(choose_microkernel(stacks->a.dtype, stacks->b.layout.dtype,
-                           stacks->a.dtype == DT_I8 ? DT_I32 : DT_F32, &loop.kernel));
+    TRY(choose_kernel(stacks, count, &loop.kernel));
     TRY(plan_schedule(plan, &loop, groups.list));
     StepAccess *accesses =
         arena_alloc(&plan->arena, (size_t)count * ACCESSES_PER_STACK + 2, sizeof *accesses);

@@ -8,7 +8,7 @@
  * zeroed tensor is absent. All that is not an integer is float32, float16 or bfloat16.
  *
  * With an int8 `a`, integer_gemm.h says what is computed. Otherwise it is out = a b + addend, where
- * an integer b stands for (b + offsets) * scales. */
+ * an integer b stands for (b + offsets) * scales, and is not blocked. */
 typedef struct ProductStack {
     Tensor a; /* [stack, rows, depth]; int8 has contiguous rows */
     WeightStack b;

@@ -282,7 +282,8 @@ static ALWAYS_INLINE void multiply_tile(int rows, int64_t depth, const float *a,
     }
 DEFINE_TILE(1)
 DEFINE_TILE(2)
-DEFINE_TILE(3) DEFINE_TILE(4) DEFINE_TILE(5) DEFINE_TILE(6)
+DEFINE_TILE(3)
+DEFINE_TILE(4) DEFINE_TILE(5) DEFINE_TILE(6)
 
     /* The result's rows hold whole tiles. Its addend is null or itself, and alpha and beta are 1.
      */

@@ -45,7 +45,9 @@ static bool read_blocks(const Tensor *weight, int axis, const Shape *batch, Weig
     const int cut = weight->rank - 1 - is_transposed, other = weight->rank - 2 + is_transposed;
     int64_t run = weight->layout.c0 * values_per_element(weight);
     int64_t matrices = shape_product(&weight->shape, 0, weight->rank - 2);
-    if (!format_is_nz(weight->layout.format) || run < QUANTIZED_RUN || (run & (run - 1)) != 0 ||
+    int64_t least =
+        dtype_category(weight->dtype) == CATEGORY_FLOAT ? GEMM_ALIGNMENT : QUANTIZED_RUN;
+    if (!format_is_nz(weight->layout.format) || run < least || (run & (run - 1)) != 0 ||
         (axis != NO_AXIS && axis != cut) || (matrices != 1 && matrices != shape_count(batch))) {
         return false;
     }
@@ -100,6 +102,25 @@ Status read_weight_stack(Plan *plan, const Tensor *weight, int64_t depth, const 
     stack->layout.row_stride = is_swapped ? inner : outer;
     stack->layout.column_stride = is_swapped ? outer : inner;
     return ACL_SUCCESS;
+}
+
+/* The part of one run that falls in one panel is a strided matrix. */
+void pack_floating_blocks(const void *source, int64_t row, int64_t column, const Panels *to) {
+    const Integers *b = source;
+    const int64_t run = (int64_t)1 << b->run_shift;
+    const bool cuts_rows = b->row_jump != 0;
+    PackBlock *convert = FLOAT_BLOCK_KERNELS()->convert;
+    for (int64_t across = 0, columns; across < to->columns; across += columns) {
+        columns = min_i64(to->columns - across, to->width - across % to->width);
+        columns = cuts_rows ? columns : min_i64(columns, run - (column + across) % run);
+        for (int64_t down = 0, rows; down < to->rows; down += rows) {
+            rows = cuts_rows ? min_i64(to->rows - down, run - (row + down) % run) : to->rows;
+            int64_t first = integers_index(b, row + down, column + across);
+            Matrix part = {(char *)b->values + first * dtype_size(b->dtype), b->dtype,
+                           b->row_stride, b->column_stride, NULL};
+            convert(&part, 0, 0, &PANELS(panels_at(to, down, across), rows, columns, to->width));
+        }
+    }
 }
 
 WeightStack weight_stack_member(const WeightStack *stack, int64_t index) {

@@ -8,7 +8,7 @@ typedef struct WeightStack {
     Tensor storage; /* all that is read; its place is that of the first value */
     int64_t count, depth, columns;
     int64_t matrix_bytes; /* from one matrix to the next */
-    Integers layout;      /* with no address. Floating types have strides only */
+    Integers layout;      /* with no address. It serves for floating types too */
 } WeightStack;
 
 /* The shape of the values of `weight`, which meets rows of `depth` elements. An int32 stands for
@@ -17,9 +17,16 @@ typedef struct WeightStack {
 Status read_weight_shape(const Tensor *weight, int64_t depth, Shape *shape);
 
 /* `batch` is a shape that the axes before the last two broadcast to. `weight` may be blocked. It
- * stays so if `keeps_blocks` and an integer microkernel can read them, and is copied otherwise. */
+ * stays so if `keeps_blocks` and their runs are long enough, and is copied otherwise. */
 Status read_weight_stack(Plan *plan, const Tensor *weight, int64_t depth, const Shape *batch,
                          bool keeps_blocks, WeightStack *stack);
+
+/* The PackFunction of floating values in blocks. Its source is their layout, with the address. */
+PackFunction pack_floating_blocks;
+
+static inline bool weights_are_blocked(const WeightStack *stack) {
+    return stack->layout.run_shift > 0;
+}
 
 /* A stack of one of its matrices. */
 WeightStack weight_stack_member(const WeightStack *stack, int64_t index);

@@ -112,7 +112,8 @@ Status fill_stack(Plan *plan, const Tensor *x, const Experts *experts, const Ten
         return INVALID("%s has the shape %s; give it at least one matrix", weight->name,
                        SHAPE_TEXT(&weight->shape));
     }
-    TRY(read_weight_stack(plan, weight, x->dims[1], SHAPE(count), !is_floating(x), &stack->b));
+    const bool keeps_blocks = is_floating(x) == is_floating(weight);
+    TRY(read_weight_stack(plan, weight, x->dims[1], SHAPE(count), keeps_blocks, &stack->b));
     if (stack->b.columns != out->dims[1]) {
         return INVALID("%s has %" PRId64 " columns, and its result has %" PRId64
                        "; give the weights of one result the same columns",

@@ -125,10 +125,6 @@ Status plan_quant_matmul_reduce_sum(Plan *plan, const QuantMatmulArguments *args
     TRY(require_none(args->y_offset));
     TRY(require_none(args->bias));
     TRY(args->group_size == -1 ? ACL_SUCCESS : require_supported(args->group_size, 0, "groupSize"));
-    if (args->dims.count != 1) {
-        return INVALID("dims has %" PRId64 " axes; use [0], the batch", args->dims.count);
-    }
-    TRY(require_supported(args->dims.values[0], 0, "dims"));
     TRY(require_rank(&given, 3, 3));
     TRY(require_rank(&b, 3, 3));
     TRY(stage_activations(plan, &given, &a));

@@ -27,7 +27,7 @@ ANY_INTEGER = """
     *.paddingIdx *.ceilMode *ntiquantMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
     InplaceRandom*.low InplaceRandom*.high MaxUnpool3d.stride MaxUnpool3d.padding
     ConvolutionBackward.biasSizes ConvolutionBackward.outputPadding Stft.hopLength
-    *.tuningConfig *.quantGroupSize
+    *.tuningConfig *.quantGroupSize QuantMatmulReduceSum*.dims
 """
 INDICES = "*.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList*"
 
