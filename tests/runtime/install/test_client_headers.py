@@ -43,5 +43,5 @@ def test_its_headers_declare_its_operators():
 
 
 def test_a_header_without_operators_promises_none():
-    assert "GetWorkspaceSize" not in (INCLUDE / "aclnnop/aclnn_grouped_matmul_v3.h").read_text()
-    assert not hasattr(api, "aclnnGroupedMatmulV3")
+    assert "GetWorkspaceSize" not in (INCLUDE / "aclnnop/aclnn_ger.h").read_text()
+    assert not hasattr(api, "aclnnGer")
