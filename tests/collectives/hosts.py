@@ -55,7 +55,7 @@ def _call(function, *arguments):
 
 
 def _enter(process, kind):
-    with open(f"/proc/{process}/ns/{kind}", "rb") as namespace:
+    with Path(f"/proc/{process}/ns/{kind}").open("rb") as namespace:
         _call(LIBC.setns, namespace.fileno(), 0)
 
 

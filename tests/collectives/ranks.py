@@ -244,6 +244,7 @@ def _nursery():
     path = [ROOT / "tests", ROOT / "libacl/gen", os.environ.get("PYTHONPATH", "")]
     env = os.environ | environment(os.environ)
     env |= {"PYTHONPATH": os.pathsep.join(map(str, path)), "OPENBLAS_NUM_THREADS": "1"}
+    env |= {"HCCL_IF_IP": "", "HCCL_SOCKET_IFNAME": ""}  # no test listens on a real network
     script = f"from collectives.ranks import serve; serve({other.fileno()})"
     process = subprocess.Popen(
         [sys.executable, "-P", "-c", script], env=env, pass_fds=[other.fileno()]

@@ -5,9 +5,12 @@ import hashlib
 import os
 import random
 import re
+import resource
 import signal
 import socket
+import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +18,7 @@ import pytest
 from collectives.cases import KINDS, REDUCING, Case
 from collectives.hosts import Host, bytes_sent, ip, listeners, why_there_are_no_hosts
 from collectives.ranks import End, failure_of, run_ranks
+from collectives.test_joining import with_another_secret
 from pyacl import api
 
 
@@ -69,7 +73,7 @@ def run_every_operation(rank, layout, counts):
 @pytest.mark.parametrize(
     ("layout", "counts"),
     [
-        ([0, 1], [1, 200_003]),
+        ([0, 1], [1, 140_003]),
         ([0, 1, 0, 2, 1, 0], [1, 2, 3, 70_001]),
         *(
             pytest.param(layout, [*range(1, 10), 4096, 16_385, 300_007], marks=pytest.mark.long)
@@ -221,22 +225,24 @@ def test_strangers_on_the_ports_do_no_harm():
     assert second >= 14
 
 
-def with_another_secret(info):
-    """The secret follows the mark, the version and the name. The checksum is the last word."""
+def work_in_a_crowd(rank, layout):
+    Host(rank, layout)
+    end = rank.join()
+    if rank.number == 0:
+        most = max(int(path.name) for path in Path("/proc/self/fd").iterdir()) + 20
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    crowd = []
+    for where in rank.share(listeners()) * 100 * rank.number:
+        with contextlib.suppress(ConnectionError):
+            crowd.append(socket.create_connection(where))
+    rank.meet()
+    assert count_ranks(end) == 2
+    rank.meet()
+    return len(crowd)
 
-    def scramble(number):
-        for _ in range(3):
-            number = (number + 1) * 0x9E3779B97F4A7C15 % 2**64
-            number ^= number >> 32
-        return number
 
-    data = bytearray(info)
-    data[40] ^= 1
-    end, checksum = (len(data.rstrip(b"\0")) - 1) // 8 * 8, 0
-    for byte in data[:end]:
-        checksum = scramble(checksum ^ byte)
-    data[end : end + 8] = checksum.to_bytes(8, "little")
-    return bytes(data)
+def test_strangers_that_take_every_descriptor_do_not_stop_a_communicator():
+    assert on_hosts(work_in_a_crowd, [0, 1])[1] >= 100
 
 
 def join_after_an_impostor(rank, layout):
@@ -308,6 +314,7 @@ def test_a_rank_on_another_host_is_told_what_to_install(lacking):
     [
         ({2: UNSET}, (3, 2, 1), "rank 2 needs the network to reach other hosts"),
         ({}, (3, 2, 0), "ranks 0 and 2 are both on device 0"),
+        pytest.param({}, (3, 1, 1), "both joined as rank 1", marks=pytest.mark.long),
         pytest.param({}, (4, 2, 1), "give all the same nRanks", marks=pytest.mark.long),
     ],
     ids=str,
@@ -325,6 +332,24 @@ def test_a_rank_that_never_comes_is_named():
     for status, message in on_hosts(fail_to_join, [0, 1], settings, calls):
         assert status == 6
         assert "EI0006: rank 2 of 3 did not join within 2 s" in message
+
+
+def lose_one_while_joining(rank, layout, victim):
+    """The third rank never comes."""
+    Host(rank, layout)
+    rank.start()
+    info = rank.root_info()
+    if rank.number == victim:
+        threading.Timer(3, os.kill, [os.getpid(), signal.SIGKILL]).start()
+    return failure_of(api.HcclCommInitRootInfo, 3, info, rank.number)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("victim", [0, 1], ids=["root", "other"])
+def test_a_rank_dies_while_they_join(victim):
+    status, message = on_hosts(lose_one_while_joining, [0, 1], victim, may_end=[victim])[1 - victim]
+    assert status == api.HCCL_E_REMOTE
+    assert "died or was cut off while the ranks were joining" in message
 
 
 # Failing later

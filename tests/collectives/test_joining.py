@@ -121,8 +121,11 @@ def checksum_at(info):
 
 
 def with_another_secret(info):
-    """As someone would make it who has seen the socket's name."""
-    forged, checksum = changed(info, SECRET_AT)[: checksum_at(info)], 0
+    """As someone would make it who has seen the socket's name.
+
+    As a key for the network, the secret's lowest three bits do not count.
+    """
+    forged, checksum = changed(info, SECRET_AT + 1)[: checksum_at(info)], 0
     for byte in forged:
         checksum = scramble(checksum ^ byte)
     return (forged + struct.pack("Q", checksum)).ljust(len(info), b"\0")
