@@ -233,6 +233,12 @@ def _collective_strides(say: Say) -> None:
     replace("batch_isend_irecv", wrap_batch)
 
 
+def _waits_block() -> bool:
+    """Then there is no watchdog, and wait() raises what it learns from the communicator."""
+    setting = os.getenv("TORCH_HCCL_BLOCKING_WAIT", os.getenv("HCCL_BLOCKING_WAIT", ""))
+    return setting.lower() in ("1", "y", "yes", "t", "true")
+
+
 @cure(
     "watchdog",
     wheels=["2.13.0"],
@@ -241,20 +247,19 @@ def _collective_strides(say: Say) -> None:
 def watchdog(_say: Say) -> None:
     def wrap_create(wheel: Kernel) -> Kernel:
         def create(*arguments: Any, **options: Any) -> Any:
-            # With blocking waits there is no such thread, and wait() raises what it learns.
-            setting = os.getenv("TORCH_HCCL_BLOCKING_WAIT", os.getenv("HCCL_BLOCKING_WAIT", ""))
-            blocks = setting.lower() in ("1", "y", "yes", "t", "true")
-            notice = None if blocks else watchdog.notice().encode()
+            notice = None if _waits_block() else watchdog.notice().encode()
             library.pyaclGuardWatchdog(b"libtorch_npu.so", notice)
             return wheel(*arguments, **options)
 
         return create
 
     def wrap_destroy(wheel: Kernel) -> Kernel:
-        def destroy(*arguments: Any, **options: Any) -> Any:
+        def destroy(*arguments: Any, **options: Any) -> None:
             library.pyaclSkipKnownFaults(True)
             try:
-                return wheel(*arguments, **options)
+                wheel(*arguments, **options)
+                if _waits_block() and torch.npu.is_initialized():
+                    torch.npu.current_stream().synchronize()  # which still holds that fault
             finally:
                 library.pyaclSkipKnownFaults(False)
 

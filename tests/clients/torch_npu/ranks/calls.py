@@ -143,7 +143,7 @@ def float16_averages_whose_sum_overflows():
 
 @scenario(pytest.mark.cure("premultiplied-sum"))
 def premultiplied_sums():
-    for factor in (0.5, torch.tensor([0.5]).npu()):
+    for factor in (torch.tensor([0.5]).npu(), 0.5):
         op = dist._make_nccl_premul_sum(factor)
         reductions(op, (3, 5), torch.float32, lambda xs: sum(xs) / 2)
 
