@@ -313,7 +313,7 @@ Status plan_grouped_matmul(Plan *plan, const GroupedMatmulArguments *args) {
     TRY(check_lists(args));
     Call call = {.args = args,
                  .groups = {args->group_type == GROUPS_OF_DEPTH ? SPLIT_DEPTH : SPLIT_ROWS,
-                            given_or_null(args->group_list)},
+                            .list = given_or_null(args->group_list)},
                  .host_list = args->host_list,
                  .joins_results = args->split_item >= 2,
                  .is_stacked = args->weight.items->rank == 3};
