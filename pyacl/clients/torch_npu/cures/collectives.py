@@ -29,9 +29,15 @@ def _intercept_reductions(needs_cure: Callable[..., bool], run: Callable[[Call],
         intercept(name, needs_cure, run, in_place=name in REDUCE_IN_PLACE)
 
 
+def _mean(rows: Tensor, axis: int) -> Any:
+    if rows.is_floating_point():
+        return rows.mean(axis)
+    return rows.sum(axis).div(rows.size(axis), rounding_mode="trunc").to(rows.dtype)
+
+
 def _combiner(op: Any) -> Kernel | None:
     """What reduces an axis as `op` reduces ranks."""
-    functions = {"SUM": torch.sum, "AVG": torch.mean, "PRODUCT": torch.prod}
+    functions = {"SUM": torch.sum, "AVG": _mean, "PRODUCT": torch.prod}
     functions |= {"MIN": torch.amin, "MAX": torch.amax}
     return functions.get("SUM" if op is None else getattr(op, "op", op).name)
 
@@ -58,6 +64,11 @@ def _reduce_by_moves(call: Call, **arguments: Any) -> Any:
     return work.get_future() if call.function.__name__ == "all_reduce_coalesced" else work
 
 
+def _run_by_moves(call: Call) -> Any:
+    by_moves = dataclasses.replace(call, function=functools.partial(_reduce_by_moves, call))
+    return by_moves.run(lambda x: _empty(x).copy_(x), _empty)
+
+
 @cure(
     "float64-reductions",
     wheels=["2.13.0"],
@@ -75,8 +86,7 @@ def _float64_reductions(say: Say) -> None:
 
     def run(call: Call) -> Any:
         say()
-        by_moves = dataclasses.replace(call, function=functools.partial(_reduce_by_moves, call))
-        return by_moves.run(lambda x: _empty(x).copy_(x), _empty)
+        return _run_by_moves(call)
 
     _intercept_reductions(needs_cure, run)
 
@@ -155,7 +165,7 @@ def _refused_reductions(say: Say) -> None:
         if op is None or x.is_floating_point() or x.is_complex():
             return False
         if op == dist.ReduceOp.AVG:
-            return x.dtype == torch.bool or "Ascend950" not in torch.npu.get_device_name()
+            return x.dtype == torch.bool
         return any(op == each for each in bitwise)
 
     def refuse(call: Call) -> Any:
@@ -167,6 +177,17 @@ def _refused_reductions(say: Say) -> None:
             " reduction; cast the tensor, or choose another reduction"
         )
 
+    def averages_integers(outputs: Sequence[Tensor], inputs: Sequence[Tensor], op: Any) -> bool:
+        """A chip takes the wheel's true division into an integer tensor, which pyacl refuses as
+        PyTorch does. The average is the same as there, so nothing is said."""
+        return (
+            op is not None
+            and not (outputs[0].is_floating_point() or outputs[0].is_complex())
+            and op == dist.ReduceOp.AVG
+            and (inputs is outputs or len({each.shape for each in inputs}) == 1)
+        )
+
+    _intercept_reductions(averages_integers, _run_by_moves)
     _intercept_reductions(is_refused, refuse)
 
 

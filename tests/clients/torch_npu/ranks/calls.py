@@ -93,7 +93,6 @@ def reductions_of_each_type():
 def reductions_that_the_wheel_refuses():
     for op, dtype, message in [
         *((op, torch.int32, "Cannot use") for op in (ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR)),
-        (ReduceOp.AVG, torch.int32, "Cannot use ReduceOp.AVG"),
         (ReduceOp.AVG, torch.bool, "Cannot use ReduceOp.AVG"),
     ]:
         with pytest.raises(RuntimeError, match=message):
@@ -123,6 +122,16 @@ def averages():
         dist.reduce_scatter(x, parts((9,), dtype), ReduceOp.AVG)
         share = torch.stack(everyones((9,), dtype, part=get_rank())).mean(0)
         torch.testing.assert_close(x.cpu(), share)
+
+
+@scenario()
+def averages_of_integers():
+    def mean(xs):
+        return torch.stack(xs).double().mean(0).trunc().to(xs[0].dtype)
+
+    for dtype in SIGNED:
+        reductions(ReduceOp.AVG, (3, 5), dtype, mean)
+    reductions(ReduceOp.AVG, (3, 5), torch.uint8, mean, scatters=False)
 
 
 @scenario(pytest.mark.cure("float16-average"))
