@@ -1,4 +1,4 @@
-"""Operators with collectives among their steps, on several ranks in one process, against float64."""
+"""Operators with collectives among their steps, on the ranks of one process, against float64."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor

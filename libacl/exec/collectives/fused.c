@@ -107,11 +107,12 @@ typedef struct Addresses {
 } Addresses;
 
 static void cut_span(Addresses addresses, const Span *span, DType dtype, Part *parts, int count) {
-    char *data =
-        span->count > 0 ? plan_address(addresses.plan, addresses.bases, span->place) : NULL;
-    for (int64_t i = 0, first = 0; i < count; first += parts[i++].count) {
+    Place place = span->place;
+    for (int i = 0; i < count; i++) {
         int64_t length = span->counts != NULL ? span->counts[i] : span->count / count;
-        parts[i] = (Part){length > 0 ? data + first * dtype_size(dtype) : NULL, length};
+        parts[i] = (Part){length > 0 ? plan_address(addresses.plan, addresses.bases, place) : NULL,
+                          length};
+        place.offset += length * dtype_size(dtype);
     }
 }
 

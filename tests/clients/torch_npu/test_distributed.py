@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from jobs import HERE, finish, torchrun
-from ranks import calls, training  # noqa: F401
+from ranks import calls, fused, training  # noqa: F401
 from ranks.scenario import SCENARIOS
 
 QUICK = {(2, False), (3, True)}

@@ -12,8 +12,9 @@ PLAIN |= {"groupEp": ALONE, "groupTp": "", "commAlg": "", "epWorldSize": 1, "wor
 
 
 def by_name(names, reference, **options):
-    """Records for the versions of an operator. The samples are dicts, as is what the reference takes
-    and gives. A version skips those with an argument that it lacks; what they omit is 0 or null."""
+    """Records for the versions of an operator. The samples are dicts, as is what the reference
+    takes and gives. A version skips those with an argument that it lacks. What they omit is 0 or
+    null."""
 
     def add(samples):
         for name in names.split():
@@ -57,7 +58,8 @@ def product(given):
 
 @by_name(
     """MatmulAllReduce MatmulAllReduceV2 MatmulAllReduceV3 MatmulReduceScatter MatmulReduceScatterV2
-    AllGatherMatmul AllGatherMatmulV2 MatmulAlltoAll MatmulAlltoAllV2 AlltoAllMatmul AlltoAllMatmulV2""",
+    AllGatherMatmul AllGatherMatmulV2 MatmulAlltoAll MatmulAlltoAllV2 AlltoAllMatmul
+    AlltoAllMatmulV2""",
     product,
 )
 def _(make):

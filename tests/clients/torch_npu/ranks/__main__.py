@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from . import calls, training  # noqa: F401
+from . import calls, fused, training  # noqa: F401
 from .scenario import SCENARIOS
 
 folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
