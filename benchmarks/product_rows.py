@@ -21,11 +21,11 @@ def quickest(*calls: Call) -> Call:
 def plain_integer_product(x: Any, weight: Any) -> Call:
     """With `x` converted in each call, as it is new each time."""
     wide, by_columns = weight.float(), weight.T.contiguous().T
-    return quickest(
-        lambda: x.float() @ wide,
-        partial(torch._int_mm, x, weight),
-        partial(torch._int_mm, x, by_columns),
-    )
+    calls = [lambda: x.float() @ wide]
+    # Without the instructions for it, this is a plain loop that takes seconds for many rows.
+    if len(x) <= 16 or torch.cpu._is_vnni_supported():
+        calls += [partial(torch._int_mm, x, weight), partial(torch._int_mm, x, by_columns)]
+    return quickest(*calls)
 
 
 def integers(*shape: int) -> Any:
@@ -65,13 +65,13 @@ def experts(rows: int, count: int, depth: int, columns: int, dtype: Any, device:
         return partial(torch_npu.npu_grouped_matmul, [x.npu()], [weights.npu()], **options)
     parts = [(i, part) for i, part in enumerate(x.split(sizes.tolist())) if len(part)]
     if dtype == torch.int8:
-        calls = [(plain_integer_product(part, weights[i]), scales[i]) for i, part in parts]
-        return lambda: torch.cat([f() * s for f, s in calls]).mul_(token[:, None]).bfloat16()
+        products = [(plain_integer_product(part, weights[i]), scales[i]) for i, part in parts]
+        return lambda: torch.cat([f() * s for f, s in products]).mul_(token[:, None]).bfloat16()
     wide = weights.float()
-    return quickest(
-        lambda: torch.cat([part.float() @ wide[i] for i, part in parts]).to(dtype),
-        partial(torch._grouped_mm, x, weights, sizes.cumsum(0).int()),
-    )
+    calls = [lambda: torch.cat([part.float() @ wide[i] for i, part in parts]).to(dtype)]
+    if rows <= 16 or torch.cpu._is_avx512_bf16_supported():
+        calls.append(partial(torch._grouped_mm, x, weights, sizes.cumsum(0).int()))
+    return quickest(*calls)
 
 
 def fused_products() -> Iterator[Row]:

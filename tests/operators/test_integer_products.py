@@ -190,6 +190,7 @@ def test_a_list_must_agree_with_separate_tensors():
     [
         ({"scale": torch.ones(4)}, torch.half, r"x2Scale has the shape \[4\]; give it \[3\]"),
         ({"scale": torch.ones(4, 3)}, torch.half, "x2Scale has 4 rows, for groups of 16"),
+        ({"scale": torch.ones(0, 3), "group": 32}, torch.half, "x2Scale has 0 rows"),
         ({"token": torch.ones(3)}, torch.half, r"x1Scale has the shape \[3\]; give it \[2\]"),
         ({"token": torch.ones(2)}, torch.int32, "out is int32"),
         ({"assist": torch.ones(3)}, torch.half, "yOffset is given"),

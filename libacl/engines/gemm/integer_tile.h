@@ -280,14 +280,11 @@ static ALWAYS_INLINE void multiply_tile(int rows, int64_t depth, const float *a,
                             float *to, int64_t to_row, bool adds) {                       \
         multiply_tile(rows, depth, a, a_row, b, to, to_row, adds);                        \
     }
-DEFINE_TILE(1)
-DEFINE_TILE(2)
-DEFINE_TILE(3)
-DEFINE_TILE(4) DEFINE_TILE(5) DEFINE_TILE(6)
+#define EACH_HEIGHT(f) f(1) f(2) f(3) f(4) f(5) f(6)
+EACH_HEIGHT(DEFINE_TILE)
 
-    /* The result's rows hold whole tiles. Its addend is null or itself, and alpha and beta are 1.
-     */
-    static void multiply(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
+/* The result's rows hold whole tiles. Its addend is null or itself, and alpha and beta are 1. */
+static void multiply(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
     static __typeof__(tile_1) *const tiles[TILE_ROWS] = {tile_1, tile_2, tile_3,
                                                          tile_4, tile_5, tile_6};
     for (int64_t row = 0; row < rows; row += TILE_ROWS) {

@@ -1,5 +1,6 @@
 /* GroupedMatmul, whose operands are lists: of one tensor that the groups share, or of one each. */
 #include "engines/map/map.h"
+#include "engines/map/relayout.h"
 #include "engines/map/stage.h"
 #include "ops/grouped_matmul/experts.h"
 #include "ops/integer_matmul/scales.h"
@@ -200,6 +201,23 @@ static Status stage_part_result(Plan *plan, const Call *call, int64_t index, int
     return ACL_SUCCESS;
 }
 
+/* Each group takes its matrix from the whole stack, so any copy of that is made once, beforehand.
+ */
+static Status stage_stack(Plan *plan, const Tensor *x, const Tensor *weight, Tensor *staged) {
+    *staged = *weight;
+    if (weight->layout.kind == LAYOUT_BLOCKED) {
+        TRY(stage_unblocked(plan, weight, staged));
+    }
+    if (weight->dtype != DT_I32) {
+        return ACL_SUCCESS;
+    }
+    const int packed = weight->dims[1] == x->dims[1] ? 2 : 1;
+    Tensor turned = view_transpose(staged, packed, 2);
+    TRY(stage_input(plan, &turned, DT_I32, &turned));
+    *staged = view_transpose(&turned, packed, 2);
+    return ACL_SUCCESS;
+}
+
 /* x, or the result, or both have a tensor for each group. */
 static Status plan_separate_rows(Plan *plan, const Call *call) {
     const GroupedMatmulArguments *args = call->args;
@@ -216,6 +234,9 @@ static Status plan_separate_rows(Plan *plan, const Call *call) {
         TRY(stage_part_result(plan, call, i, call->joins_results ? total : parts[i].x.dims[0],
                               &parts[i]));
     }
+    Tensor stacked;
+    TRY(call->is_stacked ? stage_stack(plan, &parts->x, args->weight.items, &stacked)
+                         : ACL_SUCCESS);
     ProductStack *stacks;
     TRY(plan_new_stacks(plan, call->count, &stacks));
     for (int64_t i = 0, begin = 0; i < call->count; begin += parts[i++].x.dims[0]) {
@@ -225,6 +246,7 @@ static Status plan_separate_rows(Plan *plan, const Call *call) {
                             : part->result;
         Experts experts = experts_of(call, call->is_stacked ? 0 : i,
                                      part->token_scale.rank > 0 ? &part->token_scale : NULL);
+        experts.weight = call->is_stacked ? &stacked : experts.weight;
         TRY(fill_stack(plan, &part->x, &experts, &result, &stacks[i]));
         select_product(&stacks[i], call->is_stacked ? i : 0);
     }

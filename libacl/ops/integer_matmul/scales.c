@@ -44,7 +44,7 @@ Status view_terms(const Tensor *given, TermsShape shape, Tensor *terms) {
 
 Status read_group_rows(const Tensor *scales, int64_t depth, int64_t stated, int64_t *group_rows) {
     int64_t groups = scales->rank > 0 ? scales->dims[1] : 1;
-    int64_t rows = stated > 0 || groups == 0 ? stated : depth / groups;
+    int64_t rows = groups == 0 ? 0 : stated > 0 ? stated : depth / groups;
     *group_rows = 0;
     if (groups == 1 && (stated == 0 || stated >= depth)) {
         return ACL_SUCCESS;

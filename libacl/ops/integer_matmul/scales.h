@@ -16,7 +16,7 @@ static inline const Tensor *given_or_null(const Tensor *tensor) {
 
 /* For an argument whose meaning is not implemented. */
 static inline Status require_none(const Tensor *tensor) {
-    return given_or_null(tensor) == NULL
+    return tensor == NULL || given_or_null(tensor) == NULL
                ? ACL_SUCCESS
                : INVALID("%s is given, but is not implemented for this call; pass null",
                          tensor->name);

@@ -134,6 +134,7 @@ def all_samples(make):
     small, anti = nibbles(make, 3, 64, 40), make(3, 2, 40, low=-1 / 8, high=1 / 8)
     yield call(x, pack(small), sizes, SIZES, anti=anti, shift=make(3, 2, 40))
     yield call(x, pack(small.mT).mT, sizes, SIZES, anti=anti[:, 0])
+    yield call(x, pack(small.mT).mT, sizes, SIZES, anti=anti, split=0)
 
     x, w, token = octets(make, 22, 64), octets(make, 3, 64, 40), factors(make, 22, size=2)
     scale = factors(make, 3, 40, dtype=torch.bfloat16)
