@@ -1,4 +1,4 @@
-"""One rank of bench_collectives.py. Both sides go through torch.distributed, on one thread a rank."""
+"""One rank of bench_collectives.py. Both sides go through torch.distributed, on one thread."""
 
 import os
 import resource
@@ -76,7 +76,7 @@ def main() -> None:
     torch.accelerator.set_device_index(RANK)
     dist.init_process_group("hccl")
     gloo = dist.new_group(backend="gloo")
-    dist.barrier()
+    dist.all_reduce(torch.zeros(1, device="npu"))  # makes the communicator
     say("| Size | pyacl | Gloo | Speed-up | Queued | Of a copy's speed | Memory added |")
     say("|---|---|---|---|---|---|---|")
     for size in SIZES:

@@ -135,6 +135,9 @@ class Call:
         return work.get_future() if isinstance(result, torch.Future) else work
 
 
+_intercepted: dict[Kernel, tuple[list[Any], Kernel]] = {}
+
+
 def intercept(
     name: str,
     needs_cure: Callable[[Sequence[Tensor], Sequence[Tensor], Any], bool],
@@ -147,15 +150,20 @@ def intercept(
     def wrap(function: Kernel) -> Kernel:
         names = list(inspect.signature(function).parameters)
         received, sent = names[0], names[0 if in_place else 1]
+        # One call looks at the arguments for all the cures, the latest first.
+        earlier, uncured = _intercepted.get(function, ([], function))
+        rules = [(needs_cure, run, function), *earlier]
 
         def call(*positional: Any, **options: Any) -> Any:
             arguments = dict(zip(names, positional, strict=False), **options)
             outputs = listed(arguments.get(received))
             inputs = outputs if in_place else listed(arguments.get(sent))
-            if outputs and needs_cure(outputs, inputs, arguments.get("op")):
-                return run(Call(function, arguments, received, sent))
-            return function(*positional, **options)
+            for applies, cured, inner in rules if outputs else ():
+                if applies(outputs, inputs, arguments.get("op")):
+                    return cured(Call(inner, arguments, received, sent))
+            return uncured(*positional, **options)
 
+        _intercepted[call] = rules, uncured
         return call
 
     replace(name, wrap)

@@ -24,7 +24,7 @@ class Bad:
 
 
 MAY_BE_NULL = """
-    *.notice *.threadName
+    *.notice *.threadName *.libraryName
     *.configPath *.opPath *.stride *.storageDims *.tensorData *.addr *.data *.userData *.expectPtr
     *.workspace *.check *.text *.opAttr aclopCompile*.attr aclopExecute*.attr
     aclDestroy*.* aclopDestroy*.* pyaclReleaseMemory.hold pyaclIsLiveHandle.handle
@@ -155,10 +155,10 @@ BAD = {
     "aclrtIpcEventHandle": _event_handles,
     # Nothing is wrong with any value of these, as their headers say.
     "aclCANNPackageName aclopEngineType aclopCompileType aclrtMemGranularityOptions": (),
-    "*.drop *.notice *.threadName": (),
+    "*.drop *.notice *.threadName *.libraryName": (),
     "*.flag *.priority *.truncate *.isInUse *.userData *.threadId *.opPath *.modelDir *.text": (),
     "aclrtSetOp*.timeout aclrt*Mem*.flags aclrtMallocPhysical.flags *.expectPtr": (),
-    "pyaclGet*.index pyaclIsLiveAddress.address *.isAllowed": (),
+    "pyaclGet*.index pyaclIsLiveAddress.address *.isAllowed *.skips": (),
     "pyaclIsLiveHandle.handle pyaclParallelFor.context aclSetTensorDescName.name": (),
     "*.attrName *.dimsRange *.dimsCount *.grain aclFloat*.value aclrt*.value": (),
     # These are only kept, and checked when an operator uses them.

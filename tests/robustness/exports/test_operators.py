@@ -29,7 +29,9 @@ ANY_INTEGER = """
     ConvolutionBackward.biasSizes ConvolutionBackward.outputPadding Stft.hopLength
     *.tuningConfig *.quantGroupSize QuantMatmulReduceSum*.dims
 """
-INDICES = "*.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList*"
+INDICES = """
+    *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList*
+"""
 
 
 @pytest.fixture(scope="module")

@@ -60,7 +60,7 @@ VALID = {
     "*.configPath": os.devnull,
     "*.opPath *.modelDir": __file__,
     "*.deviceId *.index *.offset *.alignment *.expectPtr *.flags *.flag *.priority": 0,
-    "*.isAllowed": 0,
+    "*.isAllowed *.skips": 0,
     "*.peerDeviceId": 1,
     "aclrtProcessReport.timeout": World.timeout_with_a_callback_due,
     "*.timeout": 60_000,
@@ -94,7 +94,7 @@ VALID = {
     "*.size *.count *.destMax *.maxCount *.length *.bytes": BYTES,
     "*.dpitch *.spitch *.width *.height *.grain": 4,
     "*.isInUse *.truncate *.drop": 1,
-    "*.notice *.threadName": "word",
+    "*.notice *.threadName *.libraryName": "word",
     # Descriptors and attributes
     "*.viewDims *.storageDims *.dims aclCreateIntArray.value aclCreateFloatArray.value": SHAPE,
     "*.viewDimsNum *.storageDimsNum *.numDims *.dimsNum *.dimsCount *.numLists": 2,
