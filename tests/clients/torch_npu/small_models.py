@@ -43,11 +43,18 @@ def bert(**options):
     return transformers.AutoModelForMaskedLM.from_config(config, **options)
 
 
-def resnet():
+def resnet(smooth=False):
     config = transformers.ResNetConfig(
-        embedding_size=16, hidden_sizes=[32, 64], depths=[2, 1], num_labels=10
+        embedding_size=16,
+        hidden_sizes=[32, 64],
+        depths=[2, 1],
+        num_labels=10,
+        hidden_act="silu" if smooth else "relu",
     )
-    return transformers.ResNetForImageClassification(config)
+    model = transformers.ResNetForImageClassification(config)
+    if smooth:
+        model.resnet.embedder.pooler = torch.nn.AvgPool2d(3, 2, 1)
+    return model
 
 
 def on_both(build, **options):

@@ -42,7 +42,11 @@ def has_converged(losses):
 @pytest.mark.parametrize("make_optimizer", [adamw, sgd])
 @pytest.mark.parametrize("build", [gpt2, llama, bert, resnet])
 def test_the_loss_follows_the_cpu(build, make_optimizer):
-    expected, actual = (loss_curve(model, build, make_optimizer) for model in on_both(build))
+    # Adam magnifies one flip of a ReLU or a maximum: with those, changing the weights' last bits
+    # moves the CPU's own curve by 1e-2. That of the smooth model moves by under 1e-4.
+    options = {"smooth": True} if (build, make_optimizer) == (resnet, adamw) else {}
+    models = on_both(build, **options)
+    expected, actual = (loss_curve(model, build, make_optimizer) for model in models)
     assert expected[-1] < expected[1]
     torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-4)
 
