@@ -23,6 +23,7 @@ families = [
   'normalization',
   'optimizer',
   'pooling',
+  'quantization',
   'random',
   'recurrent',
   'reduction',

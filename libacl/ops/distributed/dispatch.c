@@ -1,8 +1,8 @@
 /* Sends each token to the ranks of its experts. */
 #include "engines/map/stage.h"
 #include "ops/distributed/exchange.h"
-#include "ops/distributed/kernels.h"
 #include "ops/distributed/routes.h"
+#include "ops/quantization/quantize.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
 #include "tensor/view.h"
@@ -127,7 +127,7 @@ static float deliver_row(const Delivery *job, const Work *work, int32_t origin, 
             token / routing->most_tokens * routing->seats + route->seat - routing->first_seat;
         smoothing = (const char *)work_data(work, job->smoothing) + at * job->width * 4;
     }
-    return TOKEN_KERNELS(job->dtype)->quantize((int8_t *)row, from, smoothing, job->width);
+    return quantize_row(job->dtype, from, smoothing, job->width, (int8_t *)row);
 }
 
 static Status run_delivery(const void *parameters, const Work *work) {

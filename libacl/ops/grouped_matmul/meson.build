@@ -1,2 +1,1 @@
 sources += files('experts.c', 'ffn.c', 'finalize_routing.c', 'lists.c', 'swiglu.c')
-kernel_sources += files('kernels.c')

@@ -1,10 +1,9 @@
 /* The experts' first product, their SwiGLU, and each row's quantisation for the second product. */
 #include "engines/map/map.h"
-#include "engines/map/move.h"
 #include "engines/map/stage.h"
 #include "ops/grouped_matmul/experts.h"
-#include "ops/grouped_matmul/kernels.h"
 #include "ops/integer_matmul/scales.h"
+#include "ops/quantization/quantize.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
 #include "plans_grouped_matmul.h"
@@ -46,17 +45,13 @@ static Status run_gated_rows(const void *parameters, const Work *work) {
     const LooseF32 *smooth = work_data(work, job->smooth);
     LooseF32 *scales = work_data(work, job->scales);
     int8_t *out = work_data(work, job->out);
-    const void *values = work->scratch;
     for (int64_t row = work->begin; row < work->end; row++) {
         const LooseF32 *gate = products + 2 * row * width;
         MAP_KERNEL(swiglu)->by_dtype[DT_F32](width, work->scratch,
                                              (const void *[]){gate, gate + width});
-        if (job->has_smooth) {
-            MAP_KERNEL(mul)->by_dtype[DT_F32](width, work->scratch,
-                                              (const void *[]){values, smooth + row * width});
-        }
-        scales[row] = EXPERT_KERNELS()->quantize_row(width, work->scratch);
-        CONVERT_KERNELS()->convert[DT_F32][DT_I8](width, out + row * width, &values);
+        scales[row] =
+            quantize_row(DT_F32, work->scratch, job->has_smooth ? smooth + row * width : NULL,
+                         width, out + row * width);
     }
     return ACL_SUCCESS;
 }

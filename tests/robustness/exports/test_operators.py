@@ -30,7 +30,7 @@ ANY_INTEGER = """
     *.tuningConfig *.quantGroupSize QuantMatmulReduceSum*.dims
 """
 INDICES = """
-    *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList*
+    *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList* *.groupIndex
 """
 
 
