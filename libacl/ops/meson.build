@@ -3,6 +3,7 @@ families = [
   'activation',
   'arithmetic',
   'attention',
+  'cache',
   'convolution',
   'creation',
   'distributed',

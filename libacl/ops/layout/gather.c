@@ -113,6 +113,12 @@ Status plan_gather_v2(Plan *plan, const GatherV2Arguments *args) {
     return plan_take_slices(plan, args->self, args->dim, args->index, args->out);
 }
 
+Status plan_gather_v3(Plan *plan, const GatherV3Arguments *args) {
+    TRY(require_supported(args->batch_dims, 0, "batchDims"));
+    TRY(require_supported(args->mode, 1, "mode"));
+    return plan_gather_slices(plan, args->self, args->dim, args->index, NEGATIVES_FAULT, args->out);
+}
+
 Status plan_index_select(Plan *plan, const IndexSelectArguments *args) {
     const Tensor *self = args->self;
     const Tensor *index = args->index;

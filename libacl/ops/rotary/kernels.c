@@ -34,10 +34,19 @@ static ALWAYS_INLINE void turn_neighbours(DType type, Row row, int64_t at, int64
     store(type, row.out, at, count, v_fma(x, load(type, row.cos, at, count), neighbours(x) * sine));
 }
 
-static ALWAYS_INLINE void turn_halves(DType type, Row row, int64_t at, int64_t half,
+#define LANE_UNZIP(i, first) (2 * (i) + (first))
+
+static ALWAYS_INLINE void turn_halves(DType type, bool unzips, Row row, int64_t at, int64_t half,
                                       int64_t count) {
     int64_t other = at + half;
-    vf32 a = load(type, row.x, at, count), b = load(type, row.x, other, count);
+    int64_t first = unzips && 2 * count < LANES ? 2 * count : unzips ? LANES : count;
+    vf32 a = load(type, row.x, unzips ? 2 * at : at, first);
+    vf32 b = load(type, row.x, unzips ? 2 * at + first : other, 2 * count - first);
+    if (unzips) {
+        vf32 evens = __builtin_shufflevector(a, b, EACH_LANE(LANE_UNZIP, 0));
+        b = __builtin_shufflevector(a, b, EACH_LANE(LANE_UNZIP, 1));
+        a = evens;
+    }
     vf32 to_a = -load(type, row.sin, at, count), to_b = load(type, row.sin, other, count);
     store(type, row.out, at, count,
           v_fma(a, load(type, row.cos, at, count), b * (row.is_transposed ? to_b : to_a)));
@@ -45,30 +54,32 @@ static ALWAYS_INLINE void turn_halves(DType type, Row row, int64_t at, int64_t h
           v_fma(b, load(type, row.cos, other, count), a * (row.is_transposed ? to_a : to_b)));
 }
 
-static ALWAYS_INLINE void turn(DType type, bool pairs_neighbours, RotaryRows rows) {
-    const int64_t span = pairs_neighbours ? rows.width : rows.width / 2;
+static ALWAYS_INLINE void turn(DType type, Pairing pairing, RotaryRows rows) {
+    const int64_t span = pairing == PAIR_NEIGHBOURS ? rows.width : rows.width / 2;
     for (int64_t i = 0; i < rows.count; i++) {
 #define ROW_OF(operand) (rows.data[operand] + i * rows.strides[operand])
         Row row = {ROW_OF(ROTARY_OUT), ROW_OF(ROTARY_X), ROW_OF(ROTARY_COS), ROW_OF(ROTARY_SIN),
                    rows.is_transposed};
         for (int64_t at = 0; at < span; at += LANES) {
             int64_t count = span - at < LANES ? span - at : LANES;
-            if (pairs_neighbours) {
+            if (pairing == PAIR_NEIGHBOURS) {
                 turn_neighbours(type, row, at, count);
             } else {
-                turn_halves(type, row, at, span, count);
+                turn_halves(type, pairing != PAIR_HALVES, row, at, span, count);
             }
         }
     }
 }
 
-#define DEFINE_FOR_TYPE(type)                         \
-    static void turn_##type(const RotaryRows *rows) { \
-        if (rows->pairs_neighbours) {                 \
-            turn(type, true, *rows);                  \
-        } else {                                      \
-            turn(type, false, *rows);                 \
-        }                                             \
+#define DEFINE_FOR_TYPE(type)                             \
+    static void turn_##type(const RotaryRows *rows) {     \
+        if (rows->pairing == PAIR_NEIGHBOURS) {           \
+            turn(type, PAIR_NEIGHBOURS, *rows);           \
+        } else if (rows->pairing == PAIR_HALVES) {        \
+            turn(type, PAIR_HALVES, *rows);               \
+        } else {                                          \
+            turn(type, PAIR_NEIGHBOURS_TO_HALVES, *rows); \
+        }                                                 \
     }
 
 DEFINE_FOR_TYPE(DT_F32)

@@ -6,13 +6,19 @@
 
 enum { ROTARY_OUT, ROTARY_X, ROTARY_COS, ROTARY_SIN, ROTARY_OPERANDS };
 
-/* Contiguous rows of an even width. The output may be x itself. */
+typedef enum Pairing {
+    PAIR_HALVES,
+    PAIR_NEIGHBOURS,
+    PAIR_NEIGHBOURS_TO_HALVES, /* x's neighbours become the halves of the tables and the output */
+} Pairing;
+
+/* Contiguous rows of an even width. The output may be x itself, unless the pairs move. */
 typedef struct RotaryRows {
     int64_t count, width;
     char *data[ROTARY_OPERANDS];
     const int64_t *strides; /* between each operand's rows, in bytes */
-    bool pairs_neighbours;  /* and otherwise the two halves */
-    bool is_transposed;     /* as the gradient needs */
+    Pairing pairing;
+    bool is_transposed; /* as the gradient needs */
 } RotaryRows;
 
 typedef struct RotaryKernels {

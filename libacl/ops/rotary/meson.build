@@ -1,2 +1,2 @@
-sources += files('rotary.c')
+sources += files('forms.c', 'rotary.c')
 kernel_sources += files('kernels.c')

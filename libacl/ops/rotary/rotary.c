@@ -1,15 +1,14 @@
 /* Rotary position embedding and its gradient. Rows are used where they lie. */
-#include "ops/rotary/kernels.h"
+#include "ops/rotary/rotary.h"
 
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
+#include "ops/matmul/matmul.h"
 #include "plan/arguments.h"
 #include "plans_rotary.h"
 #include "tensor/iterator.h"
 #include "tensor/view.h"
-
-enum { PAIR_HALVES, PAIR_NEIGHBOURS };
 
 typedef struct Rotation {
     void (*kernel)(const RotaryRows *rows);
@@ -46,12 +45,16 @@ static Status require_table(const Tensor *table, const Tensor *x) {
     return ACL_SUCCESS;
 }
 
-static Status check_rotation(const Tensor *x, const Tensor *cos, const Tensor *sin, int64_t mode) {
+static Status require_mode(int64_t mode) {
     if (mode != PAIR_HALVES && mode != PAIR_NEIGHBOURS) {
         return INVALID("mode is %" PRId64 ", which is not supported; use 0 for half or 1 for "
                        "interleave",
                        mode);
     }
+    return ACL_SUCCESS;
+}
+
+static Status check_rotation(const Tensor *x, const Tensor *cos, const Tensor *sin) {
     TRY(require_rank(x, 1, MAX_RANK));
     if (x->dims[x->rank - 1] % 2 != 0) {
         return INVALID("%s has the shape %s; make its last dimension even", x->name,
@@ -62,18 +65,17 @@ static Status check_rotation(const Tensor *x, const Tensor *cos, const Tensor *s
 }
 
 static Status plan_rotation(Plan *plan, const Tensor *x, const Tensor *cos, const Tensor *sin,
-                            int64_t mode, bool is_transposed, Tensor *out) {
-    TRY(check_rotation(x, cos, sin, mode));
+                            Pairing pairing, bool is_transposed, Tensor *out) {
+    TRY(check_rotation(x, cos, sin));
     TRY(plan_output(plan, out, x->dtype, &x->shape));
     if (tensor_count(x) == 0) {
         return ACL_SUCCESS;
     }
     DType dtype = dtype_promote(x->dtype, dtype_promote(cos->dtype, sin->dtype));
+    dtype = out->dtype == DT_F32 ? DT_F32 : dtype;
     int64_t width = x->dims[x->rank - 1];
     Rotation step = {.kernel = ROTARY_KERNELS()->by_dtype[dtype],
-                     .rows = {.width = width,
-                              .pairs_neighbours = mode == PAIR_NEIGHBOURS,
-                              .is_transposed = is_transposed}};
+                     .rows = {.width = width, .pairing = pairing, .is_transposed = is_transposed}};
     Tensor staged[ROTARY_OPERANDS] = {*out, *x, *cos, *sin}, starts[ROTARY_OPERANDS];
     for (int i = 0; i < ROTARY_OPERANDS; i++) {
         Tensor *own = &staged[i];
@@ -90,8 +92,44 @@ static Status plan_rotation(Plan *plan, const Tensor *x, const Tensor *cos, cons
     return plan_copy(plan, &staged[ROTARY_OUT], out);
 }
 
+Status plan_rope(Plan *plan, const Tensor *x, const Tensor *cos, const Tensor *sin, Pairing pairing,
+                 Tensor *out) {
+    TRY(require_rank(x, 1, MAX_RANK));
+    TRY(require_rank(cos, 1, x->rank));
+    TRY(plan_output(plan, out, x->dtype, &x->shape));
+    int last = x->rank - 1;
+    int64_t width = min_i64(cos->dims[cos->rank - 1], x->dims[last]), rest = x->dims[last] - width;
+    Tensor from = view_slice(x, last, 0, width, 1), to = view_slice(out, last, 0, width, 1);
+    TRY(plan_rotation(plan, &from, cos, sin, pairing, false, &to));
+    from = view_slice(x, last, width, rest, 1);
+    to = view_slice(out, last, width, rest, 1);
+    return rest > 0 ? plan_copy(plan, &from, &to) : ACL_SUCCESS;
+}
+
+static Status plan_by_matrix(Plan *plan, const RotaryPositionEmbeddingArguments *args) {
+    const Tensor *x = args->x;
+    TRY(check_rotation(x, args->cos, args->sin));
+    TRY(require_shape(args->rotate, SHAPE(x->dims[x->rank - 1], x->dims[x->rank - 1])));
+    TRY(plan_output(plan, args->out, x->dtype, &x->shape));
+    Tensor wide, matrix, turned = TEMPORARY, straight = TEMPORARY;
+    TRY(stage_input(plan, x, DT_F32, &wide));
+    TRY(stage_input(plan, args->rotate, DT_F32, &matrix));
+    TRY(plan_matmul_adding(plan, &wide, &matrix, (Addend){NULL, REAL(1), REAL(0)}, &turned));
+    TRY(MAP_AS(plan, mul, DT_F32, &turned, &turned, args->sin));
+    TRY(MAP_AS(plan, mul, DT_F32, &straight, &wide, args->cos));
+    return MAP(plan, add, args->out, &straight, &turned);
+}
+
 Status plan_rotary_position_embedding(Plan *plan, const RotaryPositionEmbeddingArguments *args) {
-    return plan_rotation(plan, args->x, args->cos, args->sin, args->mode, false, args->out);
+    TRY(require_mode(args->mode));
+    return args->rotate != NULL ? plan_by_matrix(plan, args)
+                                : plan_rotation(plan, args->x, args->cos, args->sin,
+                                                (Pairing)args->mode, false, args->out);
+}
+
+Status plan_interleave_rope(Plan *plan, const InterleaveRopeArguments *args) {
+    return plan_rotation(plan, args->x, args->cos, args->sin, PAIR_NEIGHBOURS_TO_HALVES, false,
+                         args->out);
 }
 
 /* The first (0) or the second (1) of each pair. */
@@ -135,7 +173,8 @@ Status plan_rotary_position_embedding_grad(Plan *plan,
                                            const RotaryPositionEmbeddingGradArguments *args) {
     const Tensor *dy = args->dy;
     const Tensor *x = args->x;
-    TRY(plan_rotation(plan, dy, args->cos, args->sin, args->mode, true, args->dx_out));
+    TRY(require_mode(args->mode));
+    TRY(plan_rotation(plan, dy, args->cos, args->sin, (Pairing)args->mode, true, args->dx_out));
     Tensor turned;
     if (x != NULL) {
         TRY(require_shape(x, &dy->shape));

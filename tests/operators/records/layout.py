@@ -62,6 +62,11 @@ def _(make):
     yield make(3, 5), 0, make.indices(3, 0)
 
 
+@record("GatherV3", lambda x, dim, index, *_: take(x, dim, index), dtypes=ALL[:1], exact=True)
+def _(make):
+    yield make(5, 7), 0, make.indices(5, 2, 4), 0, 1
+
+
 @record("IndexSelect", torch.index_select, dtypes=ALL, exact=True)
 def _(make):
     for dim in range(3):
