@@ -1,2 +1,2 @@
-sources += files('gated.c', 'gelu.c', 'log_sigmoid.c', 'rectifier.c', 'slopes.c')
+sources += files('gated.c', 'gelu.c', 'log_sigmoid.c', 'rectifier.c', 'slopes.c', 'swish.c')
 kernel_sources += files('kernels.c', 'smooth_kernels.c')

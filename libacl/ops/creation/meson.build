@@ -1,1 +1,9 @@
-sources += files('diagonal.c', 'edge_pad.c', 'one_hot.c', 'pad.c', 'rearrange.c', 'sequence.c')
+sources += files(
+  'diagonal.c',
+  'edge_pad.c',
+  'fill_ranges.c',
+  'one_hot.c',
+  'pad.c',
+  'rearrange.c',
+  'sequence.c',
+)

@@ -5,7 +5,7 @@
 #include "plans_creation.h"
 #include "tensor/view.h"
 
-Status plan_one_hot(Plan *plan, const OneHotArguments *args) {
+static Status plan_marks(Plan *plan, const OneHotArguments *args, bool checks_labels) {
     const Tensor *self = args->self;
     int64_t classes = args->num_classes;
     int64_t axis = args->axis;
@@ -14,14 +14,17 @@ Status plan_one_hot(Plan *plan, const OneHotArguments *args) {
         return INVALID("numClasses is %" PRId64 "; use 0 or more", classes);
     }
     if (axis < -self->rank - 1 || axis > self->rank) {
-        return INVALID("axis is %" PRId64 ", but self has the shape %s; use one from %d to %d",
-                       axis, SHAPE_TEXT(&self->shape), -self->rank - 1, self->rank);
+        return INVALID_ARGUMENT(
+            "axis", "is %" PRId64 ", but %s has the shape %s; use one from %d to %d", axis,
+            self->name, SHAPE_TEXT(&self->shape), -self->rank - 1, self->rank);
     }
     int new_axis = (int)(axis < 0 ? axis + self->rank + 1 : axis);
-    Tensor on, off, labels, numbers = TEMPORARY, is_hot = TEMPORARY;
+    Tensor on, off, labels = *self, numbers = TEMPORARY, is_hot = TEMPORARY;
     TRY(read_one_element(args->on_value, &on));
     TRY(read_one_element(args->off_value, &off));
-    TRY(plan_checked_indices(plan, self, classes, NEGATIVES_FAULT, &labels));
+    if (checks_labels) {
+        TRY(plan_checked_indices(plan, self, classes, NEGATIVES_FAULT, &labels));
+    }
     labels = view_unsqueeze(&labels, new_axis);
 
     /* With no labels, the number of classes says nothing about the size of the job. */
@@ -36,4 +39,21 @@ Status plan_one_hot(Plan *plan, const OneHotArguments *args) {
     }
     TRY(MAP(plan, eq, &is_hot, &labels, &numbers));
     return plan_where(plan, result_dtype(TENSORS(&on, &off)), &is_hot, &on, &off, args->out);
+}
+
+Status plan_one_hot(Plan *plan, const OneHotArguments *args) {
+    return plan_marks(plan, args, true);
+}
+
+Status plan_single_one_hot_d(Plan *plan, const SingleOneHotDArguments *args) {
+    if (args->depth < 0) {
+        return INVALID_ARGUMENT("depth", "is %" PRId64 "; use 0 or more", args->depth);
+    }
+    OneHotArguments marks = {.self = args->x,
+                             .num_classes = args->depth,
+                             .on_value = args->on_value,
+                             .off_value = args->off_value,
+                             .axis = args->axis,
+                             .out = args->y};
+    return plan_marks(plan, &marks, false);
 }

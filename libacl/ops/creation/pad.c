@@ -49,3 +49,20 @@ Status plan_constant_pad_nd(Plan *plan, const ConstantPadNdArguments *args) {
     }
     return plan_copy(plan, &kept, &inside);
 }
+
+Status plan_single_pad(Plan *plan, const SinglePadArguments *args) {
+    const Tensor *x = args->x;
+    IntArray paddings = args->paddings;
+    if (paddings.count != 2 * (int64_t)x->rank) {
+        return INVALID_ARGUMENT("paddings", "is %s; give two for each axis of x, whose shape is %s",
+                                DIMS_TEXT(paddings.values, paddings.count), SHAPE_TEXT(&x->shape));
+    }
+    int64_t from_last[2 * MAX_RANK] = {0};
+    for (int64_t i = 0; i < paddings.count; i++) {
+        from_last[i] = paddings.values[(paddings.count - 1 - i) ^ 1];
+    }
+    return plan_constant_pad_nd(plan, &(ConstantPadNdArguments){.self = x,
+                                                                .pad = {from_last, paddings.count},
+                                                                .value = INTEGER(0),
+                                                                .out = args->y});
+}

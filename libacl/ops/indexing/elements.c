@@ -166,3 +166,24 @@ Status plan_scatter(Plan *plan, const ScatterArguments *args) {
     return plan_scatter_along(plan, args->self, args->dim, args->index, args->src, args->reduce,
                               args->out);
 }
+
+Status plan_single_arg_max_grad(Plan *plan, const SingleArgMaxGradArguments *args) {
+    const Tensor *var = args->var;
+    int axis = 0;
+    TRY(read_axis(var, args->dimension, "dimension", &axis));
+    Shape line_ends = var->shape;
+    line_ends.dims[axis] = 1;
+    const Tensor *given[] = {args->indices, args->updates};
+    Tensor kept[2];
+    for (int i = 0; i < 2; i++) {
+        if (var->rank > 1) {
+            Tensor without_axis = view_select(var, axis, 0);
+            TRY(require_shape(given[i], &without_axis.shape));
+            kept[i] = view_unsqueeze(given[i], axis);
+        } else {
+            TRY(read_one_element(given[i], &kept[i]));
+            tensor_set_shape(&kept[i], &line_ends);
+        }
+    }
+    return plan_scatter_along(plan, var, axis, &kept[0], &kept[1], 0, args->y);
+}

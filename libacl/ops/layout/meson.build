@@ -1,1 +1,1 @@
-sources += files('cast.c', 'fill.c', 'gather.c', 'join.c', 'single.c', 'views.c')
+sources += files('cast.c', 'fill.c', 'gather.c', 'join.c', 'single.c', 'strided_slice.c', 'views.c')

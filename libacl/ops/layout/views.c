@@ -93,8 +93,7 @@ Status plan_single_view_copy(Plan *plan, const SingleViewCopyArguments *args) {
 }
 
 /* `name` is what the caller knows `dims` as. */
-static Status plan_permuted(Plan *plan, const Tensor *self, IntArray dims, const char *name,
-                            Tensor *out) {
+static Status permuted_view(const Tensor *self, IntArray dims, const char *name, Tensor *view) {
     unsigned distinct = 0;
     TRY(require_one_each(self, dims, name));
     TRY(read_axes(self, dims, name, &distinct));
@@ -102,7 +101,14 @@ static Status plan_permuted(Plan *plan, const Tensor *self, IntArray dims, const
     for (int axis = 0; axis < self->rank; axis++) {
         order[axis] = (int)(dims.values[axis] + self->rank) % self->rank;
     }
-    Tensor view = view_permute(self, order);
+    *view = view_permute(self, order);
+    return ACL_SUCCESS;
+}
+
+static Status plan_permuted(Plan *plan, const Tensor *self, IntArray dims, const char *name,
+                            Tensor *out) {
+    Tensor view;
+    TRY(permuted_view(self, dims, name, &view));
     return plan_materialize(plan, &view, out);
 }
 
@@ -165,4 +171,29 @@ Status plan_slice(Plan *plan, const SliceArguments *args) {
     int64_t span = max_i64(slice_bound(args->end, self->dims[axis]) - first, 0);
     Tensor slice = view_slice(self, axis, first, ceil_div(span, step), step);
     return plan_materialize(plan, &slice, args->out);
+}
+
+Status plan_single_confusion_transpose_d(Plan *plan,
+                                         const SingleConfusionTransposeDArguments *args) {
+    const Tensor *x = args->x;
+    Shape shape;
+    TRY(read_shape(args->shape, x->dtype, "shape", &shape));
+    if (shape_count(&shape) != tensor_count(x)) {
+        return INVALID_ARGUMENT("shape", "is %s; give one with as many elements as x's, %s",
+                                SHAPE_TEXT(&shape), SHAPE_TEXT(&x->shape));
+    }
+    Tensor view;
+    if (!args->transpose_first) {
+        TRY(stage_reshaped(plan, x, &shape, &view));
+        return plan_permuted(plan, &view, args->perm, "perm", args->y);
+    }
+    TRY(permuted_view(x, args->perm, "perm", &view));
+    TRY(require_same_dtype(args->y, x));
+    TRY(plan_output(plan, args->y, x->dtype, &shape));
+    Tensor staged;
+    TRY(stage_output(plan, args->y, x->dtype, &staged));
+    Tensor unmerged = staged;
+    tensor_set_shape(&unmerged, &view.shape);
+    TRY(plan_copy(plan, &view, &unmerged));
+    return plan_copy(plan, &staged, args->y);
 }

@@ -1,4 +1,5 @@
 /* The largest and smallest elements and their positions, and All and Any. */
+#include "engines/map/copy.h"
 #include "engines/reduce/reduce.h"
 #include "plan/arguments.h"
 #include "plans_reduction.h"
@@ -90,4 +91,35 @@ Status plan_any(Plan *plan, const AnyArguments *args) {
     Reduction any = REDUCTION(max, DT_BOOL, 0, args->keep_dims);
     TRY(read_reduced_axes(args->self, args->dims, "dims", &any.axes));
     return plan_reduce(plan, &any, args->self, args->out);
+}
+
+/* Clients describe a result of rank 0 with the dims [1]. */
+static Tensor as_result(const Tensor *y, const Tensor *x, unsigned axes, bool keep_dims) {
+    Shape shape = reduced_shape(x, axes, keep_dims);
+    Tensor result = *y;
+    if (shape_count(&shape) == 1 && tensor_count(y) == 1) {
+        tensor_set_shape(&result, &shape);
+    }
+    return result;
+}
+
+Status plan_single_extreme(Plan *plan, const SingleExtremeArguments *args) {
+    const Tensor *x = args->x;
+    TRY(require_same_dtype(args->y, x));
+    if (args->axes.count == 0 && shape_equal(&x->shape, &args->y->shape)) {
+        return plan_copy(plan, x, args->y);
+    }
+    unsigned axes = 0;
+    TRY(read_reduced_axes(x, args->axes, "axes", &axes));
+    Tensor y = as_result(args->y, x, axes, args->keep_dims);
+    return plan_extreme(plan, args->largest, x, args->axes, args->keep_dims, &y);
+}
+
+Status plan_single_extreme_at(Plan *plan, const SingleExtremeAtArguments *args) {
+    const Tensor *x = args->x;
+    int axis = 0;
+    TRY(read_axis(x, args->dimension, "dimension", &axis));
+    Tensor values = as_result(args->values, x, AXIS(axis), args->keep_dims);
+    Tensor indices = as_result(args->indices, x, AXIS(axis), args->keep_dims);
+    return plan_extreme_at(plan, args->largest, x, axis, args->keep_dims, &values, &indices);
 }

@@ -97,7 +97,15 @@ Status plan_log_softmax_backward(Plan *plan, const LogSoftmaxBackwardArguments *
 Status plan_single_softmax_v2(Plan *plan, const SingleSoftmaxV2Arguments *args) {
     unsigned axes = 0;
     TRY(read_reduced_axes(args->x, args->axes, "axes", &axes));
-    return plan_along(plan, FORMS(softmax), args->x, NULL, axes, args->y);
+    return args->takes_log ? plan_along(plan, FORMS(log_softmax), args->x, NULL, axes, args->y)
+                           : plan_along(plan, FORMS(softmax), args->x, NULL, axes, args->y);
+}
+
+Status plan_single_log_softmax_grad(Plan *plan, const SingleLogSoftmaxGradArguments *args) {
+    unsigned axes = 0;
+    TRY(read_reduced_axes(args->x, args->axis, "axis", &axes));
+    TRY(require_shape(args->grad, &args->x->shape));
+    return plan_along(plan, FORMS(log_softmax_backward), args->grad, args->x, axes, args->y);
 }
 
 Status plan_log_sum_exp(Plan *plan, const LogSumExpArguments *args) {

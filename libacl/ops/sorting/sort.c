@@ -89,3 +89,10 @@ Status plan_nan_median_dim(Plan *plan, const NanMedianDimArguments *args) {
     return median_along(plan, PICK_MEDIAN_OF_NUMBERS, args->self, args->dim, args->keepdim,
                         args->values_out, args->indices_out);
 }
+
+Status plan_single_sort_v2(Plan *plan, const SingleSortV2Arguments *args) {
+    Ranking ranking = {.descending = args->descending};
+    TRY(read_axis(args->x, args->axis, "axis", &ranking.axis));
+    ranking.count = row_length(args->x, ranking.axis);
+    return plan_ranking(plan, args->x, ranking, args->y, NULL);
+}

@@ -12,13 +12,14 @@ from operators.device import ACL_DTYPES
 from operators.record import RECORDS, Maker, expected_results
 from operators.records import optimizer  # noqa: F401 (it adds its records)
 from operators.single.call import PLACEMENTS
+from operators.single.older import OLDER_CASES
 from operators.single.recurrent import recurrent_cases
 from pyacl import AclError, api
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 NUMBERS = (*FLOATS, torch.int8, torch.int32, torch.int64)
 ALL = (*NUMBERS, torch.bool, torch.complex64)
-CASES = {}
+CASES = dict(OLDER_CASES)
 
 
 def values(dtype, *shape, positive=False):
@@ -386,3 +387,10 @@ def test_type(call, name):
                 continue
             output = inputs[0] if name == "ViewCopy" else call.output(expected)
             assert_matches(call.run(name, inputs, output, **attributes), expected)
+
+
+def test_each_byte_mask_is_new(call):
+    inputs, like = [call.input([4096]), call.input(torch.tensor(0.75))], torch.empty(4096).byte()
+    a, b = (call.run("DropOutGenMaskV3", inputs, call.output(like), seed=2) for _ in range(2))
+    assert a.float().mean() == pytest.approx(0.75, abs=0.05)
+    assert (a & b).float().mean() == pytest.approx(0.75**2, abs=0.05)

@@ -1,0 +1,215 @@
+"""Cases of the types that only torch_npu's older npu_* calls reach."""
+
+import itertools
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from operators.device import ACL_DTYPES
+from operators.record import Maker
+
+FLOATS = (torch.float32, torch.float16)
+REALS = (*FLOATS, torch.int8, torch.int64)
+OLDER_CASES = {}
+
+
+def cases(*names, dtypes=FLOATS, table=OLDER_CASES):
+    """For a function of the type's name and a Maker. Expected float64 is rounded to the dtype."""
+
+    def add(function):
+        def rounded(name, dtype):
+            def narrow(t):
+                return t.detach().to(dtype if t.dtype == torch.float64 else t.dtype)
+
+            for inputs, attributes, y in function(name, Maker(dtype, name)):
+                yield inputs, attributes, tuple(map(narrow, y)) if type(y) is tuple else narrow(y)
+
+        table.update(dict.fromkeys(names, (rounded, dtypes)))
+
+    return add
+
+
+def gradients(function, grad, *inputs):
+    leaves = [x.double().requires_grad_() for x in inputs]
+    return torch.autograd.grad(function(*leaves), leaves, grad.double())
+
+
+@cases("Swish", "SwishGrad")
+def _(name, make):
+    x, grad = make(3, 11), make(3, 11)
+    for scale in (1.0, -0.5, 0.0):
+
+        def swish(x, scale=scale):
+            return x * torch.sigmoid(scale * x)
+
+        if name == "Swish":
+            yield [x], {"scale": scale}, swish(x.double())
+        else:
+            yield [grad, x, swish(x)], {"scale": scale}, *gradients(swish, grad, x)
+
+
+@cases("Mish", "MishGrad", "SiluGrad")
+def _(name, make):
+    x, grad = make(3, 11), make(3, 11)
+    if name == "Mish":
+        yield [x], {}, F.mish(x.double())
+    else:
+        yield [grad, x], {}, *gradients(F.mish if name == "MishGrad" else F.silu, grad, x)
+
+
+@cases("IsFinite")
+def _(_name, make):
+    yield [make.extremes()], {}, make.extremes().isfinite()
+
+
+@cases("StridedSlice", dtypes=REALS)
+def _(_name, make):
+    x, huge = make(4, 5, 6), 2**63 - 1
+    for lists, masks, index in [
+        (([1, -4], [9, -1], [2, 1]), {}, np.s_[1:9:2, -4:-1]),
+        (([3, 9, 2], [0, -9, 2], [-2, -1, 1]), {}, np.s_[3:0:-2, 9:-9:-1, 2:2]),
+        (([1, 3], [huge, -huge], [huge, -huge - 1]), {}, np.s_[1:2, 3:4]),
+        (([2, 2, 2], [3, 1, 0], [1, -1, -2]), {"begin": 3, "end": 4}, np.s_[:3, :1:-1, 2::-2]),
+        (
+            ([0, 0, -2], [0, 0, 0], [1, 1, 1]),
+            {"new_axis": 1, "ellipsis": 2, "shrink_axis": 4},
+            np.s_[None, ..., -2],
+        ),
+    ]:
+        attributes = {f"{key}_mask": bits for key, bits in masks.items()}
+        yield [x, *lists], attributes, torch.from_numpy(x.numpy()[index].copy())
+
+
+@cases("ConfusionTransposeD", dtypes=REALS)
+def _(_name, make):
+    x, perm = make(2, 3, 4), [2, 0, 1]
+    first = {"perm": perm, "shape": [8, 3], "transpose_first": True}
+    yield [x], first, x.permute(perm).reshape(8, 3)
+    last = {"perm": perm, "shape": [4, 2, 3], "transpose_first": False}
+    yield [x], last, x.reshape(4, 2, 3).permute(perm)
+
+
+@cases("OneHotD")
+def _(_name, make):
+    x, on, off = torch.tensor([[0, 3, 4], [-1, 2, 1]], dtype=torch.int32), make(1), make(1)
+    y = torch.where(x[..., None] == torch.arange(4), on, off)
+    yield [x, on, off], {"depth": 4}, y
+    yield [x, on, off], {"depth": 4, "axis": 0}, y.movedim(2, 0)
+
+
+@cases("Pad", dtypes=REALS)
+def _(_name, make):
+    x = make(2, 3)
+    yield [x, [1, 2, 3, 0]], {}, F.pad(x, (3, 0, 1, 2))
+    yield [x, [[0, 1], [2, 4]]], {}, F.pad(x, (2, 4, 0, 1))
+
+
+@cases("MaskedFillRange", dtypes=REALS)
+def _(_name, make):
+    start, end = torch.tensor([[[0, 3], [1, 4]], [[2, 5], [3, 1]]], dtype=torch.int32)
+    for shape, axis in (((6,), 0), ((3, 5), 1), ((2, 6, 3), 1), ((3, 2, 7), 2), ((5, 2), 0)):
+        x, value = make(*shape), make(2)
+        y = x.clone()
+        for i, j in itertools.product(range(2), range(2)):
+            part = y[j : j + 1] if 0 < axis == x.dim() - 1 else y
+            part.movedim(axis, 0)[start[i, j] : end[i, j]] = value[i]
+        yield [x, start, end, value], {"axis": axis}, y
+
+
+@cases("ReduceMin", "ReduceMax", dtypes=REALS)
+def _(name, make):
+    x, fold = make(2, 3, 4), torch.amin if name == "ReduceMin" else torch.amax
+    yield [x, [-1, 0]], {"keep_dims": True}, fold(x, (0, 2), keepdim=True)
+    yield [x, [0, 1, 2]], {}, fold(x).reshape(1)
+
+
+@cases("ArgMinWithValue", "ArgMaxWithValue", dtypes=REALS)
+def _(name, make):
+    for x, axis, keep in ((make(2, 9, 4), 1, False), (make(2, 9), -1, True), (make(9), 0, False)):
+        values, indices = (torch.min if "Min" in name else torch.max)(x, axis, keep)
+        yield [x], {"dimension": axis, "keep_dims": keep}, (indices.int(), values)
+
+
+@cases("ArgMaxGrad")
+def _(_name, make):
+    for shape, rest, axis in (((2, 5, 3), (2, 3), 1), ((5,), (), 0)):
+        x, index, updates = make(*shape), make.indices(5, *rest), make(*rest)
+        y = x.scatter(axis, index.unsqueeze(axis), updates.unsqueeze(axis))
+        yield [x, index.int(), updates], {"dimension": axis}, y
+
+
+@cases("SortV2", dtypes=REALS)
+def _(_name, make):
+    x = make(5, 9)
+    yield [x], {}, x.sort().values
+    yield [x], {"axis": 0, "descending": True}, x.sort(0, descending=True).values
+
+
+@cases("LogSoftmaxV2", "LogSoftmaxGrad", dtypes=FLOATS[:1])
+def _(name, make):
+    x, grad = make(3, 4, 5), make(3, 4, 5)
+    if name == "LogSoftmaxV2":
+        yield [x], {"axes": [1]}, x.double().log_softmax(1)
+    else:
+        yield [grad, x.log_softmax(1)], {"axis": [1]}, *gradients(torch.nn.LogSoftmax(1), grad, x)
+
+
+@cases("SoftmaxCrossEntropyWithLogits")
+def _(_name, make):
+    x, labels = make(4, 11), make(4, 11, low=0, high=1)
+
+    def loss(x):
+        return F.cross_entropy(x, labels.double(), reduction="none")
+
+    yield [x, labels], {}, (loss(x.double()), *gradients(loss, torch.ones(4), x))
+
+
+@cases("DropOutGenMaskV3")
+def _(_name, make):
+    for keep in (0, 1):
+        prob = torch.tensor(keep, dtype=make.dtype)
+        yield [[3, 5], prob], {"seed": 2}, torch.full((128,), keep, dtype=torch.uint8)
+
+
+@cases("DropOutDoMask", "DropOutDoMaskV3")
+def _(name, make):
+    x, kept = make(3, 11), make(128, dtype=torch.bool)
+    bits = torch.from_numpy(np.packbits(kept.numpy(), bitorder="little"))
+    mask = kept.byte() if name.endswith("V3") else bits
+    y = x.double() * kept[:33].view(3, 11) / 0.75
+    yield [x, mask, torch.tensor(0.75, dtype=make.dtype)], {}, y
+    yield [x, mask * 0, torch.tensor(0, dtype=make.dtype)], {}, y * 0
+
+
+@cases("AxpyWithSoftmaxAndDropOutDoMask", "DropoutWithMulsAndSoftmaxGrad", dtypes=FLOATS[:1])
+def _(name, make):
+    x1, x2, grad, mask = make(3, 11), make(3, 11), make(3, 11), make(128, dtype=torch.bool).byte()
+    attributes = {"alpha": 0.25, "input_keep_prob": 0.75}
+    softmax = (x1.double() + x2 / 4).softmax(-1)
+
+    def dropped(x2):
+        return (x1 + x2 / 4).softmax(-1) * mask[:33].view(3, 11) / 0.75
+
+    if name.startswith("Axpy"):
+        yield [x1, x2, mask], attributes, (softmax, dropped(x2.double()))
+    else:
+        yield [grad, mask, softmax.float()], attributes, *gradients(dropped, grad, x2)
+
+
+@cases("SignBitsPack", "SignBitsUnpack")
+def _(name, make):
+    x = torch.cat([make(43), torch.zeros(1, dtype=make.dtype)])
+    packed = np.packbits((x >= 0).numpy(), bitorder="little")
+    if name == "SignBitsPack":
+        yield [x], {"size": 2}, torch.from_numpy(packed).view(2, 3)
+    else:
+        signs = torch.from_numpy(np.unpackbits(packed, bitorder="little") * 2.0 - 1).view(4, 12)
+        yield [torch.from_numpy(packed)], {"size": 4, "dtype": ACL_DTYPES[make.dtype]}, signs
+
+
+@cases("StrideAdd")
+def _(_name, make):
+    x1, x2 = make(2, 40, 1, 3), make(2, 50, 1, 3)
+    y = F.pad(x1[:, 16:], (0, 0, 0, 0, 0, 8)) + x2[:, :32]
+    yield [x1, x2], {"x1_c1_offset": 1, "x2_c1_offset": 0, "c1_len": 2}, y
