@@ -15,6 +15,7 @@ import growth
 import limits
 from harness import Timer, cpu_name, median_round, require, take_turns, timer
 from product_rows import fused_products
+from routing_rows import token_routing
 from torch_rows import ROWS, Call, Row
 from torch_table import Result, chart, mean_speedup, page
 
@@ -57,7 +58,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=7, metavar="N")
     parser.add_argument("--write", action="store_true", help="rewrite the page and chart in docs/")
     arguments = parser.parse_args()
-    every = [*ROWS, *fused_products()]
+    every = [*ROWS, *fused_products(), *token_routing()]
     rows = [row for row in every if re.search(arguments.pattern, row.name, re.IGNORECASE)]
     if not rows or (arguments.write and arguments.pattern):
         parser.error("the pattern must match a row, and --write takes none")

@@ -31,6 +31,7 @@ families = [
   'resampling',
   'rotary',
   'rounding',
+  'routing',
   'softmax',
   'sorting',
 ]

@@ -5,6 +5,7 @@ sources += files(
   'dynamic.c',
   'finish.c',
   'foreach.c',
+  'options.c',
   'packing.c',
   'run.c',
   'steps.c',

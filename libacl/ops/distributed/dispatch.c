@@ -2,7 +2,7 @@
 #include "engines/map/stage.h"
 #include "ops/distributed/exchange.h"
 #include "ops/distributed/routes.h"
-#include "ops/quantization/quantize.h"
+#include "ops/routing/rows.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
 #include "tensor/view.h"
@@ -13,10 +13,15 @@ enum { QUANT_NONE = 0, QUANT_DYNAMIC = 2 };
 
 /* Where each received row comes from */
 
+/* For each row, or NOWHERE. */
+typedef struct Origins {
+    Tensor tokens; /* among those of all ranks */
+    Tensor seats;  /* by sender, and then among this rank's */
+} Origins;
+
 typedef struct Arranging {
     Routing routing;
-    Place origins; /* for each row, its route's index, or NOWHERE */
-    Place weights, ends, totals;
+    Place tokens, seats, weights, ends, totals;
     bool accumulates_totals;
 } Arranging;
 
@@ -24,7 +29,8 @@ static Status run_arranging(const void *parameters, const Work *work) {
     const Arranging *job = parameters;
     const Routing *routing = &job->routing;
     const Route *routes = work_data(work, routing->routes);
-    LooseI32 *origins = work_data(work, job->origins), *ends = work_data(work, job->ends);
+    LooseI64 *tokens = work_data(work, job->tokens), *seats = work_data(work, job->seats);
+    LooseI32 *ends = work_data(work, job->ends);
     LooseF32 *weights = work_data(work, job->weights);
     LooseI64 *totals = work_data(work, job->totals);
     int64_t each = routing->most_tokens * (routing->choices + 1), ranks = routing->ranks;
@@ -55,12 +61,13 @@ static Status run_arranging(const void *parameters, const Work *work) {
         int64_t run = run_of(routing, &routes[at], at / each);
         if (run >= 0) {
             weights[ends[run]] = routes[at].weight;
-            origins[ends[run]++] = (int32_t)at;
+            seats[ends[run]] = run % ranks * routing->seats + run / ranks;
+            tokens[ends[run]++] = at / (routing->choices + 1);
         }
     }
     for (int64_t row = rows; row < routing->capacity; row++) {
         weights[row] = 0;
-        origins[row] = NOWHERE;
+        tokens[row] = seats[row] = NOWHERE;
     }
     return ACL_SUCCESS;
 }
@@ -75,21 +82,27 @@ static Status plan_roomy_output(Plan *plan, const Tensor *result, Tensor *out) {
 }
 
 static Status plan_arranging(Plan *plan, const ExpertsArguments *args, const Routing *routing,
-                             Tensor *origins) {
+                             Origins *origins) {
     TRY(require_between(args->expert_token_nums_type, 0, 1, "expertTokenNumsType"));
     int64_t runs = routing->seats * routing->ranks;
     Tensor weights, ends, totals;
-    TRY(plan_temporary(plan, origins, DT_I32, SHAPE(routing->capacity)));
+    TRY(plan_temporary(plan, &origins->tokens, DT_I64, SHAPE(routing->capacity)));
+    TRY(plan_temporary(plan, &origins->seats, DT_I64, SHAPE(routing->capacity)));
     TRY(plan_temporary(plan, &weights, DT_F32, SHAPE(routing->capacity)));
     TRY(plan_temporary(plan, &ends, DT_I32, SHAPE(runs)));
     TRY(plan_output(plan, args->expert_token_nums, DT_I64, SHAPE(routing->seats)));
     TRY(plan_temporary(plan, &totals, DT_I64, SHAPE(routing->seats)));
-    Arranging job = {*routing,   origins->place, weights.place,
-                     ends.place, totals.place,   args->expert_token_nums_type == 0};
+    Arranging job = {*routing,
+                     origins->tokens.place,
+                     origins->seats.place,
+                     weights.place,
+                     ends.place,
+                     totals.place,
+                     args->expert_token_nums_type == 0};
     TRY(STEP(plan, run_arranging, job, 1,
              64 * routing->most_tokens * routing->ranks * (routing->choices + 1),
-             CHECKS(routing->routes), WRITES(origins), WRITES(&weights), WRITES(&ends),
-             WRITES(&totals)));
+             CHECKS(routing->routes), WRITES(&origins->tokens), WRITES(&origins->seats),
+             WRITES(&weights), WRITES(&ends), WRITES(&totals)));
     TRY(plan_copy(plan, &totals, args->expert_token_nums));
     TRY(plan_roomy_output(plan, &ends, args->ep_recv_counts));
     Tensor total = view_slice(&ends, 0, runs - 1, args->tp_world_size, 1);
@@ -98,49 +111,6 @@ static Status plan_arranging(Plan *plan, const ExpertsArguments *args, const Rou
 }
 
 /* The rows */
-
-typedef struct Delivery {
-    Routing routing;
-    Place origins, tokens, smoothing, rows, steps;
-    DType dtype;
-    int64_t width;
-    bool quantizes, smooths;
-} Delivery;
-
-static float deliver_row(const Delivery *job, const Work *work, int32_t origin, char *row) {
-    const Routing *routing = &job->routing;
-    int64_t bytes = job->width * dtype_size(job->dtype);
-    if (origin == NOWHERE) {
-        memset(row, 0, (size_t)(job->quantizes ? job->width : bytes));
-        return 0;
-    }
-    int64_t token = origin / (routing->choices + 1);
-    const char *from = (const char *)work_data(work, job->tokens) + token * bytes;
-    if (!job->quantizes) {
-        memcpy(row, from, (size_t)bytes);
-        return 0;
-    }
-    const char *smoothing = NULL;
-    if (job->smooths) {
-        const Route *route = (const Route *)work_data(work, routing->routes) + origin;
-        int64_t at =
-            token / routing->most_tokens * routing->seats + route->seat - routing->first_seat;
-        smoothing = (const char *)work_data(work, job->smoothing) + at * job->width * 4;
-    }
-    return quantize_row(job->dtype, from, smoothing, job->width, (int8_t *)row);
-}
-
-static Status run_delivery(const void *parameters, const Work *work) {
-    const Delivery *job = parameters;
-    const LooseI32 *origins = work_data(work, job->origins);
-    LooseF32 *steps = work_data(work, job->steps);
-    char *rows = work_data(work, job->rows);
-    int64_t bytes = job->width * (job->quantizes ? 1 : dtype_size(job->dtype));
-    for (int64_t row = work->begin; row < work->end; row++) {
-        steps[row] = bytes > 0 ? deliver_row(job, work, origins[row], rows + row * bytes) : 0;
-    }
-    return ACL_SUCCESS;
-}
 
 /* Each sender's scales for this rank's seats: [ranks * seats, width]. */
 static Status plan_smoothing(Plan *plan, const Tensor *scales, const Group *group,
@@ -186,9 +156,9 @@ static Status declare_rows(Plan *plan, const ExpertsArguments *args, int64_t cap
 }
 
 static Status plan_delivery(Plan *plan, const ExpertsArguments *args, const Group *group,
-                            const Routing *routing, const Tensor *origins) {
+                            const Routing *routing, const Origins *origins) {
     int64_t width = args->x->dims[1], capacity = routing->capacity;
-    Tensor own = *args->x, tokens = TEMPORARY, smoothing = {0}, steps, rows;
+    Tensor own = *args->x, tokens = TEMPORARY, smoothing = {0}, steps;
     if (routing->tokens < routing->most_tokens) {
         TRY(plan_temporary(plan, &own, own.dtype, SHAPE(routing->most_tokens, width)));
         TRY(plan_padded_copy(plan, args->x, &own));
@@ -198,14 +168,16 @@ static Status plan_delivery(Plan *plan, const ExpertsArguments *args, const Grou
         TRY(plan_smoothing(plan, args->scales, group, routing, width, &smoothing));
     }
     Tensor head = view_slice(args->expand_x, 0, 0, capacity, 1);
-    TRY(stage_output(plan, &head, head.dtype, &rows));
     TRY(plan_temporary(plan, &steps, DT_F32, SHAPE(capacity)));
-    Delivery job = {
-        *routing,    origins->place, tokens.place, smoothing.place,     rows.place,
-        steps.place, own.dtype,      width,        head.dtype == DT_I8, args->scales != NULL};
-    TRY(STEP(plan, run_delivery, job, capacity, 4 * width + 16, READS(origins), READS(&tokens),
-             READS(&smoothing), READS(routing->routes), WRITES(&rows), WRITES(&steps)));
-    TRY(plan_padded_copy(plan, &rows, args->expand_x));
+    if (head.dtype == DT_I8) {
+        TRY(plan_listed_int8_rows(plan, &tokens, &origins->tokens,
+                                  args->scales != NULL ? &smoothing : NULL, &origins->seats, &head,
+                                  &steps));
+    } else {
+        TRY(plan_listed_rows(plan, &tokens, &origins->tokens, &head));
+        TRY(plan_copy(plan, REAL(0), &steps));
+    }
+    TRY(plan_padded_copy(plan, &head, args->expand_x));
     return plan_roomy_output(plan, &steps, args->dynamic_scales);
 }
 
@@ -216,7 +188,8 @@ Status plan_dispatch(Plan *plan, const ExpertsArguments *args) {
     TRY(require_rank(args->x, 2, 2));
     TRY(require_shape(args->x, SHAPE(routing.tokens, args->x->dims[1])));
     TRY(declare_rows(plan, args, routing.capacity));
-    Tensor turns = TEMPORARY, origins;
+    Tensor turns = TEMPORARY;
+    Origins origins;
     TRY(plan_routes(plan, args, &group, &routing, &turns));
     TRY(plan_arranging(plan, args, &routing, &origins));
     TRY(plan_roomy_output(plan, &turns, args->expand_idx));

@@ -80,20 +80,6 @@ Status require_group_size(const Group *group, int64_t given, const char *name) {
     return ACL_SUCCESS;
 }
 
-Status require_between(int64_t given, int64_t lowest, int64_t highest, const char *name) {
-    if (given < lowest || given > highest) {
-        return INVALID_ARGUMENT(name, "is %" PRId64 "; pass a number from %" PRId64 " to %" PRId64,
-                                given, lowest, highest);
-    }
-    return ACL_SUCCESS;
-}
-
-Status require_absent(const Tensor *tensor) {
-    return tensor == NULL
-               ? ACL_SUCCESS
-               : INVALID_ARGUMENT(tensor->name, "is given, but is not implemented; pass null");
-}
-
 Status check_comm_mode(const char *mode) {
     static const char *const modes[] = {"", "ai_cpu", "aiv", "ccu"};
     for (size_t i = 0; i < COUNT_OF(modes); i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/collective.h"
+#include "plan/options.h"
 
 /* `to`, which plan_output has declared, gets what the ranks' `from` give. They may differ in type,
  * and the ranks exchange that of `from`. A sum overwrites `from`, which must be a temporary. */
@@ -24,11 +25,6 @@ Status plan_no_output(Plan *plan, Tensor *out, DType dtype);
 
 /* Refuses another size than the group's. */
 Status require_group_size(const Group *group, int64_t given, const char *name);
-
-Status require_between(int64_t given, int64_t lowest, int64_t highest, const char *name);
-
-/* For an argument whose feature is not implemented. */
-Status require_absent(const Tensor *tensor);
 
 /* Which of a chip's engines carries the data. Null passes. */
 Status check_comm_mode(const char *mode);

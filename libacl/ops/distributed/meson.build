@@ -7,4 +7,3 @@ sources += files(
   'products.c',
   'routes.c',
 )
-kernel_sources += files('kernels.c')

@@ -52,8 +52,8 @@ def test_a_missing_single_operator_is_named_at_its_line_and_the_program_goes_on(
 
 
 def test_a_missing_aclnn_operator_is_named_at_its_line():
-    with pytest.raises(RuntimeError, match=r"aclnnMoeGatingTopKSoftmax\b.* not in libopapi"):
-        torch_npu.npu_moe_gating_top_k_softmax(torch.ones(3, 4).npu())
+    with pytest.raises(RuntimeError, match=r"aclnnFfnWorkerBatching\b.* not in libopapi"):
+        torch_npu.npu_ffn_worker_batching(torch.zeros(1024).char().npu(), 1, [1, 1, 1, 8])
 
 
 @pytest.mark.cure("stopped-queue")

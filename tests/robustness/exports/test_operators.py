@@ -27,9 +27,12 @@ ANY_INTEGER = """
     *.paddingIdx *.ceilMode *ntiquantMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
     InplaceRandom*.low InplaceRandom*.high MaxUnpool3d.stride MaxUnpool3d.padding
     ConvolutionBackward.biasSizes ConvolutionBackward.outputPadding Stft.hopLength
+    MoeTokenUnpermute.restoreShape MoeTokenUnpermuteGrad.restoreShape
     *.tuningConfig *.quantGroupSize QuantMatmulReduceSum*.dims
 """
 INDICES = """
+    Moe*.sortedIndices Moe*.outIndex Moe*.rowIdx Moe*.expandedRowIdx Moe*.inputIds Moe*.sortedExperts
+    MoeFinalize*.expertIdx MoeGating*.expertIdx MoeUpdate*.expertIds Moe*.expertTokenNumPerRank
     *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList* *.groupIndex
 """
 

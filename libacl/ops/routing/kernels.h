@@ -12,6 +12,11 @@ typedef struct TokenKernels {
         /* sums += weight * row, or weight * row * factors if those are given. */
         void (*add)(char *sums_f32, const char *row, const char *factors, float weight,
                     int64_t width);
+
+        /* to = factor * values. */
+        void (*store)(char *to, const char *values_f32, float factor, int64_t width);
+
+        float (*dot)(const char *left, const char *right, int64_t width);
     } of[DT_COUNT]; /* float32, float16 and bfloat16 */
 } TokenKernels;
 
