@@ -13,11 +13,15 @@ def _public(argument: Argument) -> str:
     return TYPES[argument.type].public.removeprefix("const " if is_written else "") + argument.name
 
 
-def _phase_one(operator: Operator, symbol: str) -> str:
+def _phase_one(operator: Operator, symbol: str, suffix: str = "GetWorkspaceSize") -> str:
     parameters = [*map(_public, operator.arguments), "uint64_t *workspaceSize"]
-    return (
-        f"aclnnStatus {symbol}GetWorkspaceSize({', '.join(parameters)}, aclOpExecutor **executor)"
-    )
+    return f"aclnnStatus {symbol}{suffix}({', '.join(parameters)}, aclOpExecutor **executor)"
+
+
+def _max_workspace(operator: Operator, symbol: str, ending: str) -> str:
+    if not operator.max_workspace:
+        return ""
+    return f"{_phase_one(operator, symbol, 'GetMaxWorkspaceSize')}{ending}\n"
 
 
 def _phase_two(symbol: str) -> str:
@@ -32,6 +36,7 @@ def public_header(path: str, operators: list[Operator], others: list[str]) -> st
     includes = "".join(f'#include "{name}"\n' for name in ["aclnn/aclnn_base.h", *others])
     body = "\n".join(
         f"{comment(op.doc)}\n{_phase_one(op, symbol)};\n{_phase_two(symbol)};\n"
+        + _max_workspace(op, symbol, ";")
         for op in operators
         for symbol in op.symbols
     )
@@ -115,6 +120,8 @@ static Status plan_of_{op.name}(Plan *plan, const Argument *arguments) {{
 
 
 def _entries(op: Operator, symbol: str) -> str:
+    names = ", ".join(argument.name for argument in op.arguments)
+    forward = f" {{\n    return {symbol}GetWorkspaceSize({names}, workspaceSize, executor);\n}}"
     return f"""
 static const Operator operator_{symbol} = {{
     "{symbol}", "{symbol}GetWorkspaceSize", parameters_of_{op.name},
@@ -130,7 +137,7 @@ static const Operator operator_{symbol} = {{
 {_phase_two(symbol)} {{
     return aclnn_launch(&operator_{symbol}, workspace, workspaceSize, executor, stream);
 }}
-"""
+{_max_workspace(op, symbol, forward)}"""
 
 
 def _definition(op: Operator, structs: Structs) -> str:

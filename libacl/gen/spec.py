@@ -23,7 +23,7 @@ from spec_entries import (
 _KEYS = {
     **COMMON_KEYS,
     **dict.fromkeys(["args", "header", "alias", "scalar"], str),
-    **dict.fromkeys(["inplace", "per_member", "dynamic", "channels_first"], bool),
+    **dict.fromkeys(["inplace", "per_member", "dynamic", "channels_first", "max_workspace"], bool),
     "foreach": (bool, dict),
     "single": (bool, str),
 }
@@ -50,6 +50,7 @@ class Operator:
     dynamic: bool = False  # the data decide its outputs' shapes
     alias: str | None = None  # a second name for its functions, in full
     channels_first: bool = False  # it takes its tensors as [image, channel, ...]
+    max_workspace: bool = False  # its first phase is also <symbol>GetMaxWorkspaceSize
 
     @property
     def symbols(self) -> list[str]:
@@ -141,6 +142,7 @@ def _forms(name: str, family: str, entry: Entry) -> Iterator[Operator]:
         per_member=entry.get("per_member", False),
         alias=entry.get("alias"),
         channels_first=entry.get("channels_first", False),
+        max_workspace=entry.get("max_workspace", False),
         single=name if single is True else single,
     )
     forms = [base]

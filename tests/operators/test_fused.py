@@ -9,7 +9,7 @@ import torch
 from operators.device import OPERATORS, Buffer, Pending, _launch, run
 from operators.record import Maker
 from operators.records.attention import make_call
-from operators.records.inference import REFUSED, arguments, inference, window
+from operators.records.inference import arguments, inference, window
 from operators.records.normalization import add_rms_norm
 from operators.records.rotary import rotary
 from pyacl import AclError, api
@@ -66,12 +66,13 @@ def test_padding_that_the_bias_hides_is_not_read(make, queries):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *((n, [2] if n.startswith("actual") else torch.ones(1)) for n in NAMES[5 : 5 + REFUSED]),
+        *((name, torch.ones(1)) for name in ("deqScale1", "quantOffset2", "keyAntiquantOffset")),
+        ("actualSharedPrefixLen", [2]),
         ("softmaxLseFlag", True),
         ("numKeyValueHeads", 1),
         ("key", [torch.ones(1, 2, 5, 8)] * 2),
         ("attenMask", torch.ones(2, 3, 5).bool()),
-        ("inputLayout", "TND"),
+        ("inputLayout", "DNB"),
     ],
 )
 def test_inference_refuses_by_name(make, name, value):

@@ -127,7 +127,7 @@ static void differentiate_block(const Backward *step, const HeadContext *context
          own.head++) {
         for (int64_t query = 0; query < p->queries; query += p->tile_queries) {
             Tile tile;
-            if (find_tile(&own, query, first, scratch->scores, &tile) &&
+            if (find_tile(&own, query, first, count, scratch->scores, &tile) &&
                 differentiate_tile(step, &own, &tile, PLAIN_WEIGHTS, &block, dq, scratch)) {
                 differentiate_tile(step, &own, &tile, TINY_WEIGHTS, &block, dq, scratch);
             }

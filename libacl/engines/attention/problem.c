@@ -1,6 +1,41 @@
 #include "engines/attention/problem.h"
 
+#include "engines/map/stage.h"
+#include "plan/arguments.h"
 #include "tensor/view.h"
+
+Problem empty_problem(double scale) {
+    return (Problem){.shift = NO_HEADS,
+                     .mask = NO_HEADS,
+                     .query_rope = NO_HEADS,
+                     .sinks = NO_HEADS,
+                     .scale = (float)scale};
+}
+
+Status read_sinks(Plan *plan, const Tensor *given, int64_t heads, Heads *sinks) {
+    if (given != NULL) {
+        Tensor staged;
+        TRY(require_shape(given, SHAPE(heads)));
+        TRY(stage_input(plan, given, DT_F32, &staged));
+        *sinks = (Heads){.place = staged.place, .dtype = DT_F32, .head = 1};
+    }
+    return ACL_SUCCESS;
+}
+
+Status stage_contiguous_rows(Plan *plan, const Tensor *tensor, Tensor *rows) {
+    int last = tensor->rank - 1;
+    *rows = *tensor;
+    return tensor->dims[last] == 1 || tensor->strides[last] == 1
+               ? ACL_SUCCESS
+               : stage_input(plan, tensor, tensor->dtype, rows);
+}
+
+Status require_some_size(const Problem *problem) {
+    if (problem->key_size == 0 && problem->value_size == 0) {
+        return INVALID("key and value both have heads of size 0; give either a size of 1 or more");
+    }
+    return ACL_SUCCESS;
+}
 
 Tensor view_heads(const Problem *problem, const Tensor *tensor, int64_t heads) {
     const Layout *layout = problem->layout;
@@ -15,10 +50,21 @@ Tensor view_heads(const Problem *problem, const Tensor *tensor, int64_t heads) {
     return view_permute(&split, (int[]){layout->batch, layout->head, layout->sequence, 3});
 }
 
-static Heads heads_of(const Tensor *tensor) {
+Heads heads_of(const Tensor *tensor) {
+    if (tensor == NULL) {
+        return NO_HEADS;
+    }
     const int64_t *strides = tensor->strides;
     return (Heads){tensor->place, tensor->dtype, strides[0],
                    strides[1],    strides[2],    tensor->dims[3] == 1 ? 1 : strides[3]};
+}
+
+Heads broadcast_heads(const Tensor *tensor) {
+    int64_t strides[4];
+    for (int axis = 0; axis < 4; axis++) {
+        strides[axis] = tensor->dims[axis] == 1 ? 0 : tensor->strides[axis];
+    }
+    return (Heads){tensor->place, tensor->dtype, strides[0], strides[1], strides[2], strides[3]};
 }
 
 Heads query_heads(const Problem *problem, const Tensor *tensor) {

@@ -61,9 +61,10 @@ typedef struct Tile {
     ScoreTile scores;
 } Tile;
 
-/* The tile of up to `tile_queries` queries and the part of a block of keys that they see. False if
- * they see none. */
-bool find_tile(const HeadContext *context, int64_t query, int64_t block, float *scores, Tile *tile);
+/* The tile of up to `tile_queries` queries and the part of a block of `count` keys that they see.
+ * False if they see none. */
+bool find_tile(const HeadContext *context, int64_t query, int64_t block, int64_t count,
+               float *scores, Tile *tile);
 
 /* result = a @ the columns of `transposed` that the tile has. */
 void multiply_across(const HeadContext *context, const Tile *tile, const FloatRows *a,

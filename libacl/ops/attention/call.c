@@ -7,8 +7,6 @@
 
 #include <strings.h>
 
-enum { MAX_HEAD_SIZE = 1 << 16 };
-
 static const Layout layouts[] = {
     {"BNSD", 4, 0, 1, 2},
     {"BSND", 4, 0, 2, 1},
@@ -153,9 +151,8 @@ static Status read_dropout(Plan *plan, const AttentionCall *call, Problem *probl
     return ACL_SUCCESS;
 }
 
-Status read_operands(const AttentionCall *call, Problem *problem) {
-    *problem =
-        (Problem){.shift.dtype = DT_NONE, .mask.dtype = DT_NONE, .scale = (float)call->scale};
+static Status read_operands(const AttentionCall *call, Problem *problem) {
+    *problem = empty_problem(call->scale);
     if (call->padding_mask != NULL) {
         return INVALID("paddingMask is not supported; pass null, and hide padding with attenMask");
     }
@@ -171,7 +168,7 @@ Status read_operands(const AttentionCall *call, Problem *problem) {
     return ACL_SUCCESS;
 }
 
-Status read_options(Plan *plan, const AttentionCall *call, Problem *problem) {
+static Status read_options(Plan *plan, const AttentionCall *call, Problem *problem) {
     if (call->shift != NULL) {
         Tensor shift;
         TRY(expand_to_scores(problem, call->shift, &shift));

@@ -7,7 +7,3 @@
 enum { MASK_AND_TOKENS, MASK_ONLY, CAUSAL_FROM_START, CAUSAL_FROM_END, BAND_FROM_END };
 
 Status read_problem(Plan *plan, const AttentionCall *call, Problem *problem);
-
-/* Its two halves: the queries, keys and values, and then all that depends on their sizes. */
-Status read_operands(const AttentionCall *call, Problem *problem);
-Status read_options(Plan *plan, const AttentionCall *call, Problem *problem);

@@ -1,154 +1,293 @@
-/* The inference form: keys and values come in lists, the shift is a bias, and nothing is saved. */
-#include "engines/attention/forward.h"
+/* The inference forms, from their arguments to the engine's ServingCall. */
+#include "engines/attention/cache.h"
+#include "engines/attention/spans.h"
 #include "ops/attention/call.h"
 #include "ops/attention/causal_mask.h"
-#include "plans_attention.h"
+#include "ops/attention/layout.h"
+#include "ops/attention/quantized.h"
+#include "plan/arguments.h"
 #include "tensor/view.h"
+
+#include <strings.h>
 
 enum { PADDING_MULTIPLE = 16 };
 
-static Status refuse_unsupported(const InferenceArguments *args) {
-    const Tensor *unsupported[] = {args->deq_scale1,
-                                   args->quant_scale1,
-                                   args->deq_scale2,
-                                   args->quant_scale2,
-                                   args->quant_offset2,
-                                   args->antiquant_scale,
-                                   args->antiquant_offset,
-                                   args->block_table,
-                                   args->query_padding_size,
-                                   args->kv_padding_size,
-                                   args->key_antiquant_scale,
-                                   args->key_antiquant_offset,
-                                   args->value_antiquant_scale,
-                                   args->value_antiquant_offset,
-                                   args->key_shared_prefix,
-                                   args->value_shared_prefix,
-                                   args->query_rope,
-                                   args->key_rope,
-                                   args->key_rope_antiquant_scale};
-    for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
-        if (unsupported[i] != NULL) {
-            return INVALID("%s is not supported; pass null, with whole floating-point keys and "
-                           "values",
-                           unsupported[i]->name);
+typedef struct LayoutPair {
+    const char *name, *in, *out;
+} LayoutPair;
+
+#define SAME(letters) {#letters, #letters, #letters}
+#define PAIR(in, out) {#in "_" #out, #in, #out}
+
+static const LayoutPair layouts[] = {
+    SAME(BNSD),       SAME(BSND),      SAME(BSH),        SAME(SBH),       SAME(NSD),
+    SAME(TND),        SAME(NTD),       PAIR(BNSD, BSND), PAIR(BSH, BNSD), PAIR(BSND, BNSD),
+    PAIR(BNSD, NBSD), PAIR(BSH, NBSD), PAIR(BSND, NBSD), PAIR(TND, NTD),  PAIR(NTD, TND),
+};
+
+/* `call` points into this struct. */
+typedef struct Inference {
+    ServingCall call;
+    const LayoutPair *layout;
+    Tensor query, query_rope, key, key_rope, value, key_prefix, value_prefix, mask;
+    QuantizedViews quantized;
+} Inference;
+
+static Status read_layout(const char *name, Inference *inference) {
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        if (strcasecmp(name, layouts[i].name) == 0) {
+            inference->layout = &layouts[i];
+            inference->call.queries_are_packed = layouts[i].in[0] == 'T' || layouts[i].in[1] == 'T';
+            return ACL_SUCCESS;
         }
     }
-    const IntArray lengths[] = {args->actual_seq_lengths, args->actual_seq_lengths_kv,
-                                args->actual_shared_prefix_len};
-    static const char *const names[] = {"actualSeqLengths", "actualSeqLengthsKv",
-                                        "actualSharedPrefixLen"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (lengths[i].count > 0) {
-            return INVALID("%s is %s, which is not supported; pass null, and hide keys with "
-                           "attenMask",
-                           names[i], DIMS_TEXT(lengths[i].values, lengths[i].count));
-        }
+    return INVALID("inputLayout is \"%.20s\", which is not supported; use BNSD, BSND, BSH, SBH, "
+                   "NSD, TND or NTD, or a pair such as BNSD_BSND",
+                   name);
+}
+
+/* A paged cache's layout follows from its rank. */
+static Status view_cache(const InferenceArguments *args, const char *letters, const Tensor *given,
+                         Tensor *view) {
+    int64_t heads = args->num_key_value_heads != 0 ? args->num_key_value_heads : args->head_num;
+    if (given == NULL || args->block_table == NULL) {
+        return view_by_letters(given, letters, heads, "numKeyValueHeads", view);
     }
-    if (args->softmax_lse_flag) {
-        return INVALID("softmaxLseFlag is true, which is not supported; pass false");
+    TRY(require_rank(given, 3, 5));
+    if (given->rank == 5 && given->dims[1] == heads) {
+        *view = *given;
+    } else {
+        TRY(view_by_letters(given, given->rank == 3 ? "BSH" : "BNSD", heads, "numKeyValueHeads",
+                            view));
     }
-    if (args->key.count != 1 || args->value.count != 1) {
-        return INVALID("key and value list %" PRId64 " and %" PRId64
-                       " tensors, which is not supported; give each one, for the whole batch",
-                       args->key.count, args->value.count);
-    }
-    if (args->atten_mask != NULL && args->atten_mask->rank == 3 && args->atten_mask->dims[0] != 1) {
-        return INVALID("attenMask has the shape %s, whose first axis could be the batch or the "
-                       "heads; give it four dimensions",
-                       SHAPE_TEXT(&args->atten_mask->shape));
+    if (args->block_size != 0 && args->block_size != cache_rows(view)) {
+        return INVALID("blockSize is %" PRId64 " and %s has the shape %s; pass the rows of its "
+                       "blocks, %" PRId64,
+                       args->block_size, given->name, SHAPE_TEXT(&given->shape), cache_rows(view));
     }
     return ACL_SUCCESS;
 }
 
-/* A mask or a bias may have more rows and columns than the scores. */
-static Tensor without_padding(const Tensor *tensor, const Shape *scores) {
-    Tensor corner = *tensor;
-    for (int back = 1; back <= 2 && back <= corner.rank; back++) {
-        int64_t *length = &corner.dims[corner.rank - back];
-        *length = min_i64(*length, scores->dims[scores->rank - back]);
+static Status read_operands(const InferenceArguments *args, Inference *inference) {
+    const Tensor *key = args->prompt_key, *value = args->prompt_value;
+    if (key == NULL) {
+        if (args->key.count != 1 || args->value.count != 1) {
+            return INVALID("key and value list %" PRId64 " and %" PRId64
+                           " tensors, which is not supported; give each one, for the whole batch",
+                           args->key.count, args->value.count);
+        }
+        key = args->key.items;
+        value = args->value.items;
     }
-    return corner;
+    if (args->head_num <= 0 || args->num_key_value_heads < 0 || args->block_size < 0 ||
+        args->block_size > INT32_MAX) {
+        return INVALID("headNum is %" PRId64 ", numKeyValueHeads is %" PRId64
+                       " and blockSize is %" PRId64 "; use a positive number of heads, and for the "
+                       "others the cache's sizes or 0",
+                       args->head_num, args->num_key_value_heads, args->block_size);
+    }
+    const char *letters = inference->layout->in;
+    TRY(view_by_letters(args->query, letters, args->head_num, "headNum", &inference->query));
+    TRY(view_by_letters(args->query_rope, letters, args->head_num, "headNum",
+                        &inference->query_rope));
+    TRY(view_cache(args, letters, key, &inference->key));
+    TRY(view_cache(args, letters, value, &inference->value));
+    TRY(view_cache(args, letters, args->key_rope, &inference->key_rope));
+    TRY(args->block_table != NULL ? require_rank(args->block_table, 2, 2) : ACL_SUCCESS);
+    ServingCall *call = &inference->call;
+    call->query = &inference->query;
+    call->query_rope = if_present(&inference->query_rope);
+    call->key.data = &inference->key;
+    call->value.data = &inference->value;
+    call->key_rope = if_present(&inference->key_rope);
+    return ACL_SUCCESS;
+}
+
+static Status read_prefix(const InferenceArguments *args, const char *letters, const Tensor *given,
+                          Tensor *view, CacheOperand *cache) {
+    IntArray length = args->actual_shared_prefix_len;
+    if (given == NULL) {
+        return length.count == 0 ? ACL_SUCCESS
+                                 : INVALID("actualSharedPrefixLen is given without keySharedPrefix "
+                                           "and valueSharedPrefix; pass all, or none");
+    }
+    if (args->block_table != NULL || args->kv_padding_size != NULL) {
+        return INVALID("%s is not supported with blockTable or kvPaddingSize; pass null",
+                       given->name);
+    }
+    TRY(view_cache(args, letters, given, view));
+    if (length.count > 0) {
+        if (length.count != 1 || length.values[0] < 0 || length.values[0] > view->dims[2]) {
+            return INVALID("actualSharedPrefixLen is %s; give one length, of at most %" PRId64,
+                           DIMS_TEXT(length.values, length.count), view->dims[2]);
+        }
+        view->dims[2] = length.values[0];
+    }
+    cache->prefix = view;
+    return ACL_SUCCESS;
+}
+
+static Status read_lengths(const InferenceArguments *args, ServingCall *call) {
+    bool is_packed = call->queries_are_packed, is_paged = args->block_table != NULL;
+    call->keys_are_packed = is_packed && !is_paged;
+    if (is_packed || call->query->dims[2] != 1) {
+        call->query_lengths = (Lengths){"actualSeqLengths", args->actual_seq_lengths, NULL,
+                                        is_packed, args->query_padding_size};
+    }
+    call->key_lengths =
+        (Lengths){args->is_incremental ? "actualSeqLengths" : "actualSeqLengthsKv",
+                  args->actual_seq_lengths_kv, NULL, call->keys_are_packed, args->kv_padding_size};
+    const Tensor *padding =
+        args->kv_padding_size != NULL ? args->kv_padding_size : args->query_padding_size;
+    if (padding != NULL && (is_packed || is_paged)) {
+        return INVALID("%s is not supported with blockTable or the layout TND; pass null",
+                       padding->name);
+    }
+    if (is_paged && call->key_lengths.host.count == 0) {
+        return INVALID(
+            "blockTable is given and %s is null; pass the number of keys in each sequence",
+            call->key_lengths.name);
+    }
+    return ACL_SUCCESS;
+}
+
+/* The most in a sequence. Bad running totals are refused later. */
+static int64_t most_queries(const ServingCall *call) {
+    int64_t rows = call->query->dims[2], most = 0, previous = 0;
+    if (!call->queries_are_packed) {
+        return rows;
+    }
+    for (int64_t i = 0; i < call->query_lengths.host.count; i++) {
+        int64_t end = max_i64(min_i64(call->query_lengths.host.values[i], rows), 0);
+        most = max_i64(most, end - previous);
+        previous = end;
+    }
+    return most;
 }
 
 /* A matrix has a row for each query, or with one query for each member of the batch. */
-static Status read_whole_mask(const Tensor *given, const Shape *scores, Tensor *mask) {
-    int64_t batch = scores->dims[0], queries = scores->dims[2];
+static Status read_whole_mask(const InferenceArguments *args, Inference *inference) {
+    const Tensor *given = args->atten_mask;
+    int64_t batch = inference->query.dims[0], queries = inference->query.dims[2];
+    Tensor *mask = &inference->mask;
     *mask = *given;
-    if (given->rank == 2) {
-        int64_t rows = given->dims[0];
-        if (queries == 1 && rows != 1 && rows != batch) {
-            return INVALID("attenMask has the shape %s; with one query give it a row for each of "
-                           "the batch's %" PRId64 " members, or four dimensions",
-                           SHAPE_TEXT(&given->shape), batch);
-        }
-        if (queries > 1 && rows > queries && rows == batch && rows % PADDING_MULTIPLE != 0) {
-            return INVALID("attenMask has the shape %s, whose first axis could be the batch or "
-                           "padded queries; give it four dimensions",
+    inference->call.mask = mask;
+    if (given->rank == 3 && given->dims[0] != 1) {
+        if (args->prompt_key == NULL && !args->is_incremental) {
+            return INVALID("attenMask has the shape %s, whose first axis could be the batch or the "
+                           "heads; give it four dimensions",
                            SHAPE_TEXT(&given->shape));
         }
-        for (int added = 0; queries == 1 && added < 2; added++) {
-            *mask = view_unsqueeze(mask, 1);
-        }
+        *mask = view_unsqueeze(mask, 1);
     }
-    *mask = without_padding(mask, scores);
+    if (given->rank != 2 || inference->call.queries_are_packed) {
+        return ACL_SUCCESS;
+    }
+    int64_t rows = given->dims[0];
+    if (queries == 1 && rows != 1 && rows != batch) {
+        return INVALID("attenMask has the shape %s; with one query give it a row for each of "
+                       "the batch's %" PRId64 " members, or four dimensions",
+                       SHAPE_TEXT(&given->shape), batch);
+    }
+    if (queries > 1 && rows > queries && rows == batch && rows % PADDING_MULTIPLE != 0) {
+        return INVALID("attenMask has the shape %s, whose first axis could be the batch or "
+                       "padded queries; give it four dimensions",
+                       SHAPE_TEXT(&given->shape));
+    }
+    for (int added = 0; queries == 1 && added < 2; added++) {
+        *mask = view_unsqueeze(mask, 1);
+    }
     return ACL_SUCCESS;
 }
 
-/* Gives `call` the mode and mask that mean the same in training. `mask` is room for the latter. */
-static Status translate_visibility(AttentionCall *call, const Shape *scores, Tensor *mask) {
-    int64_t mode = call->sparse_mode;
+static Status read_visibility(Plan *plan, const InferenceArguments *args, Inference *inference) {
+    ServingCall *call = &inference->call;
+    const Tensor *mask = args->atten_mask;
+    int64_t mode = args->sparse_mode, queries = most_queries(call), keys = key_capacity(call);
     if (mode < MASK_AND_TOKENS || mode > BAND_FROM_END) {
-        return ACL_SUCCESS; /* read_options refuses it */
+        return INVALID("sparseMode is %" PRId64 ", which is not supported; use 0 to 4", mode);
     }
-    if (scores->dims[2] == 1) {
+    if (mask == NULL) {
+        return mode == MASK_AND_TOKENS || queries <= 1
+                   ? ACL_SUCCESS
+                   : INVALID("sparseMode is %" PRId64
+                             " and attenMask is null; pass the mask, or use "
+                             "sparseMode 0 to see every key",
+                             mode);
+    }
+    if (queries == 1 && !call->queries_are_packed && call->query_rope == NULL) {
         /* The mode and the tokens do not count: a lone query is the last, and follows every key. */
-        bool is_causal =
-            mode >= CAUSAL_FROM_START && call->mask != NULL && has_compressed_shape(call->mask);
-        call->sparse_mode = is_causal ? CAUSAL_FROM_END : MASK_ONLY;
-    } else if (mode != MASK_AND_TOKENS && call->mask == NULL) {
-        return INVALID("sparseMode is %" PRId64 " and attenMask is null; pass the mask, or use "
-                       "sparseMode 0 to see every key",
-                       mode);
+        mode =
+            mode >= CAUSAL_FROM_START && has_compressed_shape(mask) ? CAUSAL_FROM_END : MASK_ONLY;
     }
-    if (call->mask != NULL && call->sparse_mode < CAUSAL_FROM_START) {
-        TRY(read_whole_mask(call->mask, scores, mask));
-        call->mask = mask;
+    bool is_padded = args->query_padding_size != NULL || args->kv_padding_size != NULL;
+    if (mode == BAND_FROM_END || (mode == MASK_AND_TOKENS && !is_padded && !args->is_incremental)) {
+        call->band = (Band){args->pre_tokens, args->next_tokens, mode == BAND_FROM_END};
+    } else if (mode >= CAUSAL_FROM_START) {
+        call->band = (Band){INT64_MAX, 0, mode == CAUSAL_FROM_END};
     }
-    return ACL_SUCCESS;
+    if (mode < CAUSAL_FROM_START) {
+        return read_whole_mask(args, inference);
+    }
+    return plan_causal_mask_check(plan, mask, queries, keys,
+                                  call->band.from_end ? keys - queries : 0);
+}
+
+static Status declare_output(Plan *plan, Tensor *out, DType dtype, const char *letters,
+                             const int64_t dims[4], Tensor *view) {
+    Shape shape = shape_by_letters(letters, dims);
+    TRY(plan_output(plan, out, dtype, &shape));
+    return view_by_letters(out, letters, dims[1], "headNum", view);
+}
+
+static Status plan_results(Plan *plan, const InferenceArguments *args, const Inference *inference) {
+    ServingCall call = inference->call;
+    Shape shape = inference->query.shape;
+    Tensor out, log_sum_exp, values;
+    if (args->softmax_lse_flag) {
+        if (args->softmax_lse == NULL) {
+            return INVALID("softmaxLseFlag is true and softmaxLse is null; pass a tensor for it");
+        }
+        shape.dims[3] = 1;
+        TRY(declare_output(plan, args->softmax_lse, DT_F32,
+                           call.queries_are_packed ? "TND" : "BNSD", shape.dims, &log_sum_exp));
+        call.log_sum_exp = &log_sum_exp;
+    } else if (args->softmax_lse != NULL) {
+        TRY(plan_output(plan, args->softmax_lse, DT_F32, SHAPE(0)));
+    }
+    bool is_quantized = args->quant_scale2 != NULL;
+    DType dtype = is_quantized ? DT_I8 : args->query->dtype == DT_I8 ? DT_F16 : args->query->dtype;
+    shape.dims[3] = cache_row_size(call.value.data);
+    TRY(declare_output(plan, args->attention_out, dtype, inference->layout->out, shape.dims, &out));
+    if (!is_quantized) {
+        call.out = &out;
+        return plan_serving(plan, &call);
+    }
+    if (out.dtype != DT_I8) {
+        return INVALID("quantScale2 is given and attentionOut is %s; make it int8",
+                       dtype_name(out.dtype));
+    }
+    TRY(plan_temporary(plan, &values, DT_F32, &shape));
+    call.out = &values;
+    TRY(plan_serving(plan, &call));
+    return plan_quantized_result(plan, args, &values, &out);
 }
 
 Status plan_inference(Plan *plan, const InferenceArguments *args) {
-    TRY(refuse_unsupported(args));
-    AttentionCall plain = {.query = args->query,
-                           .key = args->key.items,
-                           .value = args->value.items,
-                           .mask = args->atten_mask,
-                           .scale = args->scale_value,
-                           .keep_probability = 1,
-                           .pre_tokens = args->pre_tokens,
-                           .next_tokens = args->next_tokens,
-                           .heads = args->head_num,
-                           .layout = args->input_layout,
-                           .sparse_mode = args->sparse_mode};
-    Problem problem;
-    Tensor mask, bias;
-    TRY(read_operands(&plain, &problem));
-    TRY(translate_visibility(&plain, &problem.scores, &mask));
-    if (args->pse_shift != NULL) {
-        bias = without_padding(args->pse_shift, &problem.scores);
-        plain.shift = &bias;
-    }
-    TRY(read_options(plan, &plain, &problem));
-    problem.shift_is_bias = true;
-    if (problem.key_heads !=
-        (args->num_key_value_heads != 0 ? args->num_key_value_heads : args->head_num)) {
-        return INVALID("numKeyValueHeads is %" PRId64 " and key has the shape %s; pass the number "
-                       "of its heads, %" PRId64,
-                       args->num_key_value_heads, SHAPE_TEXT(&plain.key->shape), problem.key_heads);
-    }
-    if (args->softmax_lse != NULL) {
-        TRY(plan_output(plan, args->softmax_lse, DT_F32, SHAPE(0)));
-    }
-    return plan_forward(plan, &problem, NULL, NULL, args->attention_out);
+    Inference inference = {.call = {.block_table = args->block_table,
+                                    .bias = args->pse_shift,
+                                    .band = ALL_KEYS,
+                                    .sinks = args->learnable_sink,
+                                    .scale = args->scale_value}};
+    ServingCall *call = &inference.call;
+    TRY(read_layout(args->input_layout, &inference));
+    TRY(read_operands(args, &inference));
+    const char *letters = inference.layout->in;
+    TRY(read_prefix(args, letters, args->key_shared_prefix, &inference.key_prefix, &call->key));
+    TRY(read_prefix(args, letters, args->value_shared_prefix, &inference.value_prefix,
+                    &call->value));
+    TRY(read_lengths(args, call));
+    TRY(read_visibility(plan, args, &inference));
+    TRY(read_inference_scales(plan, args, &inference.quantized, call));
+    return plan_results(plan, args, &inference);
 }

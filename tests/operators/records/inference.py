@@ -7,17 +7,17 @@ import torch
 from operators.record import record
 from operators.records.attention import COMPRESSED, TYPES, Call, attention, make_call
 
-REFUSED = 19  # the arguments from actualSeqLengths to actualSharedPrefixLen
+UNUSED = 19  # the arguments from actualSeqLengths to actualSharedPrefixLen
 
 
 def arguments(call, key_heads=0):
-    tensors = call.query, [call.key], [call.value], call.shift, call.mask, *[None] * REFUSED
+    tensors = call.query, [call.key], [call.value], call.shift, call.mask, *[None] * UNUSED
     options = call.heads, call.scale, call.before, call.after, call.layout, key_heads, call.mode
     return *tensors, *options, 0, 0, 0, False, 0, 0
 
 
 def inference(query, keys, values, bias, mask, *rest):
-    heads, scale, before, after, layout, _, mode = rest[REFUSED : REFUSED + 7]
+    heads, scale, before, after, layout, _, mode = rest[UNUSED : UNUSED + 7]
     shift = None if bias is None else bias / scale
     options = scale, 1.0, before, after, heads, layout, 0, mode
     call = Call(query, keys[0], values[0], shift, None, None, mask, None, *options)

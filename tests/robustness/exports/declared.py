@@ -15,7 +15,10 @@ OPERATORS = load_operators(LIBACL / "ops")
 _TEXT = "\n".join(text for path, text in public_headers(OPERATORS).items() if path.endswith(".h"))
 _TYPES = Types(_TEXT)
 _PHASES = {
-    name + end for op in OPERATORS for name in op.symbols for end in ("", "GetWorkspaceSize")
+    name + end
+    for op in OPERATORS
+    for name in op.symbols
+    for end in ("", "GetWorkspaceSize", "GetMaxWorkspaceSize")
 }
 
 ENUMS = set(re.findall(r"typedef enum (\w+)", without_comments(_TEXT)))

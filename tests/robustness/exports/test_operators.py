@@ -24,7 +24,7 @@ CHOICES = "*.mode *Mode *.reduction *.reduce *.approximate *.autoPad"
 ANY_INTEGER = """
     *.seed *.offset *.diagonal *.shifts *.ignoreIndex *.cubeMathType *.innerPrecise
     *.preTokens *.nextTokens *.divisorOverride *.decimals *.correction *.growthInterval
-    *.paddingIdx *.ceilMode *ntiquantMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
+    *.paddingIdx *.ceilMode *.queryQuantMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
     InplaceRandom*.low InplaceRandom*.high MaxUnpool3d.stride MaxUnpool3d.padding
     ConvolutionBackward.biasSizes ConvolutionBackward.outputPadding Stft.hopLength
     MoeTokenUnpermute.restoreShape MoeTokenUnpermuteGrad.restoreShape
