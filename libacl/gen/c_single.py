@@ -25,6 +25,7 @@ const SingleType single_type_{single.name} = {{
     .op = {{.name = "{single.name}", .planning_call = "{single.name}",
            .parameters = parameters_of_{suffix}, .parameter_count = {len(single.arguments)},
            .overlap = OVERLAP_{single.overlap.upper()}, .plan = plan_of_{suffix},
+           .is_dynamic = {str(single.dynamic).lower()},
            .combinations = {combinations_table(single)}}},
     .is_pointwise = {str(single.pointwise).lower()}, .converts = {str(single.converts).lower()},
     {more}}};

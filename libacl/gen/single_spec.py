@@ -25,7 +25,8 @@ _TYPES = {
     "outputs": "Tensor TensorList",
     "attributes": "bool int64_t float String DType BoolArray IntArray FloatArray",
 }
-_KEYS = {**COMMON_KEYS, **dict.fromkeys(_TYPES, str), "pointwise": bool, "converts": bool}
+_FLAGS = dict.fromkeys(["pointwise", "converts", "dynamic"], bool)
+_KEYS = {**COMMON_KEYS, **dict.fromkeys(_TYPES, str), **_FLAGS}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class SingleType:
     base: Operator | None = None  # the two-phase operator whose tensors it takes
     pointwise: bool = False
     converts: bool = False
+    dynamic: bool = False  # the data decide its outputs' shapes
 
     @property
     def planned_arguments(self) -> tuple[Argument, ...]:
@@ -107,6 +109,7 @@ def _described(name: str, family: str, entry: Entry) -> SingleType:
         combinations=read_combinations(entry, arguments),
         pointwise=entry.get("pointwise", False),
         converts=entry.get("converts", False),
+        dynamic=entry.get("dynamic", False),
     )
 
 

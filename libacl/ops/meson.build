@@ -34,6 +34,7 @@ families = [
   'routing',
   'softmax',
   'sorting',
+  'vision',
 ]
 foreach family : families
   subdir(family)

@@ -47,23 +47,24 @@ static Status enter_and_execute(const char *call, const SingleSignature *signatu
 }
 
 /* For the calls that name their parameters as SingleSignature does. */
-#define SIGNATURE(attributes)                                                                   \
+#define SIGNATURE(attributes, results)                                                          \
     (&(SingleSignature){opType, numInputs, (const aclTensorDesc *const *)inputDesc, numOutputs, \
-                        (const aclTensorDesc *const *)outputDesc, (attributes), #attributes})
+                        (const aclTensorDesc *const *)outputDesc, (attributes), #attributes,    \
+                        (results)})
 
 aclError aclopExecuteV2(const char *opType, int numInputs, aclTensorDesc *const *inputDesc,
                         aclDataBuffer *const *inputs, int numOutputs,
                         aclTensorDesc *const *outputDesc, aclDataBuffer *const *outputs,
                         const aclopAttr *attr, aclrtStream stream) {
-    return enter_and_execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs,
-                             outputs, stream);
+    return enter_and_execute(__func__, SIGNATURE(attr, outputDesc),
+                             (const aclDataBuffer *const *)inputs, outputs, stream);
 }
 
 aclError aclopExecute(const char *opType, int numInputs, const aclTensorDesc *const *inputDesc,
                       const aclDataBuffer *const *inputs, int numOutputs,
                       const aclTensorDesc *const *outputDesc, aclDataBuffer *const *outputs,
                       const aclopAttr *attr, aclrtStream stream) {
-    return enter_and_execute(__func__, SIGNATURE(attr), inputs, outputs, stream);
+    return enter_and_execute(__func__, SIGNATURE(attr, NULL), inputs, outputs, stream);
 }
 
 aclError aclopCompileAndExecute(const char *opType, int numInputs,
@@ -74,7 +75,7 @@ aclError aclopCompileAndExecute(const char *opType, int numInputs,
                                 aclopEngineType engineType, aclopCompileType compileFlag,
                                 const char *opPath, aclrtStream stream) {
     (void)engineType, (void)compileFlag, (void)opPath;
-    return enter_and_execute(__func__, SIGNATURE(attr), inputs, outputs, stream);
+    return enter_and_execute(__func__, SIGNATURE(attr, NULL), inputs, outputs, stream);
 }
 
 aclError aclopCompileAndExecuteV2(const char *opType, int numInputs,
@@ -84,8 +85,8 @@ aclError aclopCompileAndExecuteV2(const char *opType, int numInputs,
                                   aclopEngineType engineType, aclopCompileType compileFlag,
                                   const char *opPath, aclrtStream stream) {
     (void)engineType, (void)compileFlag, (void)opPath;
-    return enter_and_execute(__func__, SIGNATURE(attr), (const aclDataBuffer *const *)inputs,
-                             outputs, stream);
+    return enter_and_execute(__func__, SIGNATURE(attr, outputDesc),
+                             (const aclDataBuffer *const *)inputs, outputs, stream);
 }
 
 /* The calls for Cast have their own names for what the others take in arrays. */
@@ -133,8 +134,8 @@ aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
     if (dstBuffer != NULL) {
         REQUIRE_HANDLE(dstBuffer, HANDLE_DATA_BUFFER);
     }
-    return execute(&(SingleSignature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, &srcBuffer,
-                   &dstBuffer, stream);
+    return execute(&(SingleSignature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL, NULL},
+                   &srcBuffer, &dstBuffer, stream);
 }
 
 aclError aclopSetModelDir(const char *modelDir) {
@@ -159,7 +160,7 @@ aclError aclopCompile(const char *opType, int numInputs, const aclTensorDesc *co
     ENTER();
     Storage storage;
     SingleCall call;
-    Status status = check_signature(&storage, SIGNATURE(attr), &call);
+    Status status = check_signature(&storage, SIGNATURE(attr, NULL), &call);
     arena_free(&storage.arena);
     return status;
 }
@@ -191,7 +192,7 @@ aclError aclopCreateHandle(const char *opType, int numInputs, const aclTensorDes
                            int numOutputs, const aclTensorDesc *const *outputDesc,
                            const aclopAttr *opAttr, aclopHandle **handle) {
     ENTER();
-    return create_handle(SIGNATURE(opAttr), handle);
+    return create_handle(SIGNATURE(opAttr, NULL), handle);
 }
 
 aclError aclopCreateHandleForCast(const aclTensorDesc *srcDesc, const aclTensorDesc *dstDesc,
@@ -200,7 +201,8 @@ aclError aclopCreateHandleForCast(const aclTensorDesc *srcDesc, const aclTensorD
     REQUIRE_HANDLE(srcDesc, HANDLE_TENSOR_DESC);
     REQUIRE_HANDLE(dstDesc, HANDLE_TENSOR_DESC);
     TRY(check_truncate(srcDesc, dstDesc, truncate));
-    return create_handle(&(SingleSignature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL}, handle);
+    return create_handle(&(SingleSignature){"Cast", 1, &srcDesc, 1, &dstDesc, NULL, NULL, NULL},
+                         handle);
 }
 
 void aclopDestroyHandle(aclopHandle *handle) {

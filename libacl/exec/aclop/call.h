@@ -16,6 +16,7 @@ typedef struct SingleCall {
     const Attribute *attributes;
     bool has_buffers; /* without them, only counts, element types and attributes are checked */
     aclrtStream stream;
+    aclTensorDesc *const *results; /* the outputs' descriptors, if the call may change them */
 } SingleCall;
 
 static inline Source single_source(const SingleType *type, int parameter) {

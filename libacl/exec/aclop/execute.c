@@ -6,7 +6,9 @@
 #include "exec/aclop/types.h"
 #include "exec/launch.h"
 #include "exec/planning.h"
+#include "plan/dynamic.h"
 #include "runtime/entry.h"
+#include "runtime/synchronize.h"
 
 #include <string.h>
 
@@ -60,7 +62,8 @@ Status single_describe(Arena *arena, const SingleSignature *given, SingleCall *c
     REQUIRE(opType);
     *call = (SingleCall){.type = single_type_find(opType),
                          .inputs.count = given->numInputs,
-                         .outputs.count = given->numOutputs};
+                         .outputs.count = given->numOutputs,
+                         .results = given->results};
     if (call->type == NULL) {
         return FAIL(ACL_ERROR_OP_NOT_FOUND,
                     "there is no operator of the type \"%.200s\"; take opType from `pyacl info "
@@ -79,14 +82,37 @@ Status single_describe(Arena *arena, const SingleSignature *given, SingleCall *c
     return attributes_copy(arena, given->attr, given->attr_name, &call->attributes);
 }
 
+/* Waits for the work, and gives the descriptors the shapes that the data decided. */
+static Status settle_results(const SingleCall *call, const Executor *executor) {
+    TRY(stream_synchronize(call->stream, NEVER));
+    const Operator *op = &call->type->op;
+    for (int i = 0, position = 0; i < op->parameter_count; i++) {
+        for (const DynamicOutput *output = executor->plan.dynamic_outputs; output != NULL;
+             output = output->next) {
+            if (is_named(&op->parameters[i], output->result.name)) {
+                TRY(description_settle(call->results[position], &output->result.shape));
+            }
+        }
+        position += op->parameters[i].role != ROLE_IN;
+    }
+    return ACL_SUCCESS;
+}
+
 static Status plan_and_launch(const SingleCall *call, Executor *executor) {
     Argument arguments[SINGLE_MAX_PARAMETERS];
     TRY(single_capture(call, executor, arguments));
     if (!call->has_buffers) {
         return ACL_SUCCESS;
     }
+    bool is_dynamic = call->type->op.is_dynamic;
+    if (is_dynamic && call->results == NULL) {
+        return FAIL(ACL_ERROR_OP_OUTPUT_NOT_MATCH,
+                    "the data decide the outputs' shapes, which this call cannot report; use "
+                    "aclopExecuteV2 or aclopCompileAndExecuteV2");
+    }
     TRY(executor_plan(executor, arguments));
-    return executor_launch_with_own_workspace(executor, call->stream);
+    TRY(executor_launch_with_own_workspace(executor, call->stream));
+    return is_dynamic ? settle_results(call, executor) : ACL_SUCCESS;
 }
 
 Status single_perform(const SingleCall *call) {

@@ -12,6 +12,7 @@ typedef struct SingleSignature {
     const aclTensorDesc *const *outputDesc;
     const aclopAttr *attr;
     const char *attr_name;
+    aclTensorDesc *const *results; /* outputDesc, if the call may change it */
 } SingleSignature;
 
 /* Finds the type, and copies the descriptors and attributes to `arena`. */

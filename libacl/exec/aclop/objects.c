@@ -31,6 +31,17 @@ Status descriptions_copy(Arena *arena, const aclTensorDesc *const *handles, int 
     return ACL_SUCCESS;
 }
 
+Status description_settle(const aclTensorDesc *handle, const Shape *shape) {
+    LOCK_HANDLES();
+    Object *object = NULL;
+    TRY(handle_peek(handle, HANDLE_TENSOR_DESC, "outputDesc", &object));
+    Description *description = &((DescObject *)object)->description;
+    Dimensions settled = {description->origin.format, shape->rank, shape_count(shape), {0}};
+    memcpy(settled.dims, shape->dims, sizeof shape->dims);
+    description->origin = description->storage = settled;
+    return ACL_SUCCESS;
+}
+
 Status data_buffers_copy(Arena *arena, const aclDataBuffer *const *handles, int count,
                          const char *argument, DataBuffer **copies) {
     ARENA_NEW(arena, *copies, count);

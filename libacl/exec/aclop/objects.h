@@ -43,6 +43,9 @@ typedef struct BufferObject {
 Status descriptions_copy(Arena *arena, const aclTensorDesc *const *handles, int count,
                          const char *argument, Description **copies);
 
+/* Gives an output's descriptor the shape that its result has. */
+Status description_settle(const aclTensorDesc *handle, const Shape *shape);
+
 /* A null handle is an empty buffer. */
 Status data_buffers_copy(Arena *arena, const aclDataBuffer *const *handles, int count,
                          const char *argument, DataBuffer **copies);

@@ -14,6 +14,7 @@ SETTERS = {
     float: api.aclopSetAttrFloat,
     str: api.aclopSetAttrString,
     list: api.aclopSetAttrListInt,
+    tuple: api.aclopSetAttrListFloat,
 }
 PLACEMENTS = ("host", "host_independent", "const", "device")
 

@@ -14,12 +14,13 @@ from operators.records import optimizer  # noqa: F401 (it adds its records)
 from operators.single.call import PLACEMENTS
 from operators.single.older import OLDER_CASES
 from operators.single.recurrent import recurrent_cases
+from operators.single.vision import VISION_CASES
 from pyacl import AclError, api
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 NUMBERS = (*FLOATS, torch.int8, torch.int32, torch.int64)
 ALL = (*NUMBERS, torch.bool, torch.complex64)
-CASES = dict(OLDER_CASES)
+CASES = OLDER_CASES | VISION_CASES
 
 
 def values(dtype, *shape, positive=False):

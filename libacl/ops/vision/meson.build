@@ -1,0 +1,10 @@
+sources += files(
+  'assign.c',
+  'columns.c',
+  'deformable.c',
+  'roi_align.c',
+  'roi_pool.c',
+  'rotated.c',
+  'suppress.c',
+)
+kernel_sources += files('box_kernels.c', 'tap_kernels.c')
