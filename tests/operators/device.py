@@ -30,6 +30,8 @@ ACL_DTYPES = {
     torch.bfloat16: api.ACL_BF16,
     torch.float32: api.ACL_FLOAT,
     torch.float64: api.ACL_DOUBLE,
+    torch.float8_e5m2: api.ACL_FLOAT8_E5M2,
+    torch.float8_e4m3fn: api.ACL_FLOAT8_E4M3FN,
     torch.complex32: api.ACL_COMPLEX32,
     torch.complex64: api.ACL_COMPLEX64,
     torch.complex128: api.ACL_COMPLEX128,

@@ -1,6 +1,7 @@
-/* Conversions between element types. Integers and reals convert directly; most pairs with a half
- * or complex type take two steps, through a buffer that stays in the first-level cache. */
+/* Conversions between element types. Integers and reals convert directly; most pairs with a half,
+ * float8 or complex type take two steps, through a buffer that stays in the first-level cache. */
 #include "engines/map/define.h"
+#include "engines/map/float8.h"
 #include "engines/map/move.h"
 
 extern const ConvertKernels PER_ISA(convert_kernels);
@@ -44,9 +45,10 @@ static ALWAYS_INLINE void convert_floats(DType from, DType to, int64_t count, ch
 __attribute__((noinline)) static void convert_through(int64_t count, char *out, const char *in,
                                                       DType from, DType via, DType to) {
     static const uint8_t sizes[DT_COUNT] = {
-        [DT_BOOL] = 1, [DT_U8] = 1,  [DT_I8] = 1,  [DT_U16] = 2, [DT_I16] = 2,
-        [DT_U32] = 4,  [DT_I32] = 4, [DT_U64] = 8, [DT_I64] = 8, [DT_F16] = 2,
-        [DT_BF16] = 2, [DT_F32] = 4, [DT_F64] = 8, [DT_C64] = 8, [DT_C128] = 16,
+        [DT_BOOL] = 1,    [DT_U8] = 1,      [DT_I8] = 1,  [DT_U16] = 2, [DT_I16] = 2,
+        [DT_U32] = 4,     [DT_I32] = 4,     [DT_U64] = 8, [DT_I64] = 8, [DT_F16] = 2,
+        [DT_BF16] = 2,    [DT_F32] = 4,     [DT_F64] = 8, [DT_C64] = 8, [DT_C128] = 16,
+        [DT_F8_E5M2] = 1, [DT_F8_E4M3] = 1,
     };
     enum { CHUNK = 512 };
     _Alignas(CACHE_LINE_BYTES) double buffer[CHUNK];
@@ -136,8 +138,24 @@ DIRECT(C64_to_C128, Complex64, Complex128, x)
 FROM_COMPLEX(C128, Complex128, F64)
 DIRECT(C128_to_C64, Complex128, Complex64, x)
 
+#define EACH_BEYOND_F32(f, eight) \
+    f(eight, BOOL) f(eight, U8) f(eight, I8) f(eight, U16) f(eight, I16) f(eight, U32) \
+    f(eight, I32) f(eight, U64) f(eight, I64) f(eight, F16) f(eight, BF16) f(eight, F64) \
+    f(eight, C64) f(eight, C128)
+#define BOTH_WAYS(a, b) THROUGH(a, F32, b) THROUGH(b, F32, a)
+#define FLOAT8(eight) \
+    DIRECT(F32_to_##eight, float, uint8_t, float8_from_f32(DT_##eight, x)) \
+    DIRECT(eight##_to_F32, uint8_t, float, float8_to_f32(DT_##eight, x)) \
+    EACH_BEYOND_F32(BOTH_WAYS, eight)
+
+FLOAT8(F8_E5M2)
+FLOAT8(F8_E4M3)
+BOTH_WAYS(F8_E5M2, F8_E4M3)
+
 #define ENTRY_AS(from, to, twin) [DT_##from][DT_##to] = from##_to_##twin
 #define ENTRY(from, to) [DT_##from][DT_##to] = from##_to_##to
+#define BOTH_ENTRIES(a, b) ENTRY(a, b), ENTRY(b, a),
+#define FLOAT8_ENTRIES(eight) BOTH_ENTRIES(eight, F32) EACH_BEYOND_F32(BOTH_ENTRIES, eight)
 #define COMMON_ENTRIES(from) \
     ENTRY(from, BOOL), ENTRY(from, U8), ENTRY(from, U16), ENTRY_AS(from, I16, U16), \
     ENTRY(from, U32), ENTRY(from, U64)
@@ -159,6 +177,7 @@ const ConvertKernels PER_ISA(convert_kernels) = {{
     FLOATING_ROW(F64, F16, BF16, F32, C64, C128),
     FLOATING_ROW(C64, F16, BF16, F32, F64, C128),
     FLOATING_ROW(C128, F16, BF16, F32, F64, C64),
+    FLOAT8_ENTRIES(F8_E5M2) FLOAT8_ENTRIES(F8_E4M3) BOTH_ENTRIES(F8_E5M2, F8_E4M3)
 }};
 
 // clang-format on

@@ -113,7 +113,7 @@ Status plan_copy(Plan *plan, const Tensor *from, Tensor *to) {
         (to->dtype == DT_C32 && from->dtype <= DT_C128)) {
         return plan_complex32_cast(plan, from, to);
     }
-    if (from->dtype != to->dtype && (from->dtype > DT_C128 || to->dtype > DT_C128)) {
+    if (from->dtype != to->dtype && CONVERT_KERNELS()->convert[from->dtype][to->dtype] == NULL) {
         return INVALID_DTYPE(from->name,
                              "has dtype %s and %s has %s; give both the same, as there is no cast "
                              "between them",

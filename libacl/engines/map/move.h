@@ -21,8 +21,8 @@ typedef struct CopyKernels {
 #define COPY_KERNELS() KERNELS(CopyKernels, copy_kernels)
 
 typedef struct ConvertKernels {
-    /* [from][to], as PyTorch casts, for all pairs of different types up to DT_C128. Conversions
-     * from and to the half types pass through float32. */
+    /* [from][to], as PyTorch casts, for all pairs of different types up to DT_C128 or of float8.
+     * Conversions from and to the half types and float8 pass through float32. */
     MapFunction *convert[DT_COUNT][DT_COUNT];
 } ConvertKernels;
 

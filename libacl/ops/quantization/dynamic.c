@@ -76,6 +76,12 @@ Status plan_dynamic_quant(Plan *plan, const DynamicQuantArguments *args) {
     if (mode == NULL) {
         return plan_by_row(plan, args, levels);
     }
+    if (args->is_symmetrical && args->offset != NULL && args->offset->state == TENSOR_PENDING) {
+        TRY(plan_output(plan, args->offset, DT_F32, SHAPE(0)));
+        DynamicQuantArguments without_offset = *args;
+        without_offset.offset = NULL;
+        return plan_dynamic_quant(plan, &without_offset);
+    }
     if (args->is_symmetrical != (args->offset == NULL)) {
         return INVALID("isSymmetrical is %s; %s", args->is_symmetrical ? "true" : "false",
                        args->is_symmetrical ? "pass null for offset" : "give an offset to write");

@@ -6,13 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-/* Long rows with fixed scales are shared among threads in pieces of this many values. */
-enum { PIECE = 8192 };
-
-static int64_t bytes_of(DType dtype, int64_t count) {
-    return dtype == DT_I4 ? count / 2 : count * dtype_size(dtype);
-}
-
 Status begin_quantizer(Plan *plan, const Shape *shape, int first_axis, Levels levels, Tensor *y,
                        Quantizer *quantizer) {
     Shape stored = *shape;
@@ -70,7 +63,7 @@ static void set_element(const Tensor *tensor, const Work *work, int64_t index, f
 void write_quantized(const Quantizer *quantizer, const Work *work, Spot spot, RealRun x) {
     const QuantizationKernels *kernels = QUANTIZATION_KERNELS();
     char *out = (char *)work_data(work, quantizer->out.place) +
-                bytes_of(quantizer->dtype, spot.row * quantizer->width + spot.column);
+                bytes_of_values(quantizer->dtype, spot.row * quantizer->width + spot.column);
     float scale = 0, offset = 0;
     if (spot.group != NO_GROUP) {
         Encoding encoding = {quantizer->dtype,
@@ -86,7 +79,7 @@ void write_quantized(const Quantizer *quantizer, const Work *work, Spot spot, Re
         }
         kernels->encode(x, &encoding, out);
     } else if (x.count > 0) {
-        memset(out, 0, (size_t)bytes_of(quantizer->dtype, x.count));
+        memset(out, 0, (size_t)bytes_of_values(quantizer->dtype, x.count));
     }
     set_element(&quantizer->scales, work, spot.row, scale);
     set_element(&quantizer->offsets, work, spot.row, offset);
@@ -117,9 +110,9 @@ Status plan_quantized_copy(Plan *plan, const Tensor *x, const Quantizer *quantiz
     Tensor staged;
     TRY(stage_input(plan, x, x->dtype, &staged));
     QuantizedCopy job = {*quantizer, staged.place, x->dtype, quantizer->width, 1};
-    if (quantizer->peak == 0 && quantizer->width > PIECE) {
-        job.piece = PIECE;
-        job.pieces = ceil_div(quantizer->width, PIECE);
+    if (quantizer->peak == 0 && quantizer->width > ROW_PIECE) {
+        job.piece = ROW_PIECE;
+        job.pieces = ceil_div(quantizer->width, ROW_PIECE);
     }
     return STEP(plan, run_quantized_copy, job, quantizer->rows * job.pieces, 64 + 6 * job.piece,
                 READS(&staged), QUANTIZER_ACCESSES(quantizer));

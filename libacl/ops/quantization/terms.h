@@ -23,6 +23,13 @@ typedef struct Spot {
 
 Spot start_of_row(const RowGroups *groups, const Work *work, int64_t row);
 
+/* Long rows with fixed scales are shared among threads in pieces of this many values. */
+enum { ROW_PIECE = 8192 };
+
+static inline int64_t bytes_of_values(DType dtype, int64_t count) {
+    return dtype == DT_I4 ? count / 2 : count * dtype_size(dtype);
+}
+
 /* Zeroed if absent. */
 typedef struct Terms {
     Tensor table; /* [entries, columns or 1], contiguous */
