@@ -14,6 +14,7 @@ import torch_npu
 import growth
 import limits
 from harness import Timer, cpu_name, median_round, require, take_turns, timer
+from loss_rows import fused_losses
 from product_rows import fused_products
 from routing_rows import token_routing
 from torch_rows import ROWS, Call, Row
@@ -58,7 +59,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=7, metavar="N")
     parser.add_argument("--write", action="store_true", help="rewrite the page and chart in docs/")
     arguments = parser.parse_args()
-    every = [*ROWS, *fused_products(), *token_routing()]
+    every = [*ROWS, *fused_products(), *token_routing(), *fused_losses()]
     rows = [row for row in every if re.search(arguments.pattern, row.name, re.IGNORECASE)]
     if not rows or (arguments.write and arguments.pattern):
         parser.error("the pattern must match a row, and --write takes none")

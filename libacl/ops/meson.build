@@ -32,6 +32,7 @@ families = [
   'rotary',
   'rounding',
   'routing',
+  'sampling',
   'softmax',
   'sorting',
   'vision',

@@ -72,6 +72,12 @@ def test_uniform_is_philox_in_row_major_order(layout):
     assert np.array_equal(got.flatten(), (pairs >> 11) / 2**53)
 
 
+def test_exponential_numbers_follow_their_rate_and_are_never_zero():
+    got = draw("SimThreadExponential", empty(100, 200), 20_000, 2.5)
+    assert_follows(got, lambda x: 1 - (-2.5 * x).exp())
+    assert draw("SimThreadExponential", empty(99, dtype=torch.float16), 99, 1e8).min() > 0
+
+
 def test_neighbouring_offsets_share_no_numbers():
     out = empty(5000, dtype=torch.float64)
     values = torch.cat([draw("InplaceUniform", out, 0, 1, offset=o) for o in (0, 1, 10, 12)])

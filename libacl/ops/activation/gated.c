@@ -1,8 +1,12 @@
 /* Gated units: an activation of one half of a tensor, times the other half. */
 #include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "plan/arguments.h"
+#include "plan/unaligned.h"
 #include "plans_activation.h"
 #include "tensor/view.h"
+
+#include <string.h>
 
 static Status read_halves(const Tensor *x, int64_t dim, Tensor halves[2]) {
     int axis = 0;
@@ -89,4 +93,86 @@ Status plan_ge_glu_v3_backward(Plan *plan, const GeGluV3BackwardArguments *args)
                                          .self = &halves[!activate_left],
                                          .approximate = args->approximate ? "none" : "tanh",
                                          .grad_input = &grads[!activate_left]});
+}
+
+Status plan_gelu_mul(Plan *plan, const GeluMulArguments *args) {
+    bool by_tanh = strcmp(args->approximate, "tanh") == 0;
+    if (!by_tanh && strcmp(args->approximate, "none") != 0) {
+        return INVALID("approximate is \"%.40s\"; use \"none\" or \"tanh\"", args->approximate);
+    }
+    Tensor halves[2];
+    TRY(read_halves(args->input, -1, halves));
+    TRY(plan_gelu_v2(
+        plan, &(GeluV2Arguments){.self = &halves[0], .approximate = by_tanh, .out = args->out}));
+    return MAP(plan, mul, args->out, args->out, &halves[1]);
+}
+
+/* Zeroes the rows that no group has. */
+typedef struct Clearing {
+    Place sizes, used, rows;
+    int64_t groups, row_bytes;
+} Clearing;
+
+static Status run_counting(const void *parameters, const Work *work) {
+    const Clearing *job = parameters;
+    const LooseI64 *sizes = work_data(work, job->sizes);
+    int64_t used = 0;
+    for (int64_t i = 0; i < job->groups; i++) {
+        int64_t size = sizes[i];
+        if (size < 0) {
+            return KERNEL_FAULT("groupIndex holds %" PRId64 " at position %" PRId64
+                                "; give each group's number of rows",
+                                size, i);
+        }
+        used = saturating_add(used, size);
+    }
+    *(LooseI64 *)work_data(work, job->used) = used;
+    return ACL_SUCCESS;
+}
+
+static Status run_clearing(const void *parameters, const Work *work) {
+    const Clearing *job = parameters;
+    int64_t first = max_i64(*(LooseI64 *)work_data(work, job->used), work->begin);
+    if (first < work->end) {
+        memset((char *)work_data(work, job->rows) + first * job->row_bytes, 0,
+               (work->end - first) * job->row_bytes);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status plan_counting(Plan *plan, const Tensor *group_index, Tensor *used) {
+    Tensor sizes;
+    TRY(require_rank(group_index, 1, 1));
+    TRY(stage_input(plan, group_index, DT_I64, &sizes));
+    TRY(plan_temporary(plan, used, DT_I64, SCALAR_SHAPE));
+    Clearing job = {.sizes = sizes.place, .used = used->place, .groups = sizes.dims[0]};
+    return STEP(plan, run_counting, job, 1, job.groups, CHECKS(&sizes), WRITES(used));
+}
+
+Status plan_clipped_swiglu(Plan *plan, const ClippedSwigluArguments *args) {
+    Tensor halves[2], x, out, used = {0};
+    int axis = 0;
+    TRY(read_halves(args->x, args->dim, halves));
+    TRY(read_axis(args->x, args->dim, "dim", &axis));
+    const Shape shape = halves[0].shape;
+    const int64_t rows = shape_product(&shape, 0, axis);
+    const int64_t width = shape_product(&shape, axis, shape.rank);
+    TRY(plan_output(plan, args->out, args->x->dtype, &shape));
+    TRY(stage_output(plan, args->out, args->out->dtype, &out));
+    TRY(stage_reshaped(plan, args->x,
+                       args->interleaved ? SHAPE(rows, width, 2) : SHAPE(rows, 2, width), &x));
+    for (int i = 0; i < 2; i++) {
+        halves[i] = view_select(&x, args->interleaved ? 2 : 1, i);
+    }
+    TRY(args->group_index != NULL ? plan_counting(plan, args->group_index, &used) : ACL_SUCCESS);
+    Tensor matrix = out;
+    tensor_set_shape(&matrix, SHAPE(rows, width));
+    TRY(MAP(plan, clipped_swiglu, &matrix, &halves[0], &halves[1], REAL(args->alpha),
+            REAL(args->limit), REAL(args->bias)));
+    if (args->group_index != NULL) {
+        Clearing job = {
+            .used = used.place, .rows = out.place, .row_bytes = width * dtype_size(out.dtype)};
+        TRY(STEP(plan, run_clearing, job, rows, job.row_bytes, READS(&used), UPDATES(&out)));
+    }
+    return plan_copy(plan, &out, args->out);
 }

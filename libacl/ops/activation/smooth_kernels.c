@@ -24,3 +24,8 @@ DEFINE_FORMULA(mish_backward, 2, 66, vector, Element t = CALL(tanh, SOFTPLUS(b))
 
 DEFINE_FORMULA(log_sigmoid, 1, 34, vector, LOG_SIGMOID(a));
 DEFINE_FORMULA(log_sigmoid_backward, 2, 16, vector, CALL(sigmoid, -b) * a);
+
+/* The inputs are the gate, the other half, alpha, the limit and the bias. */
+DEFINE_FORMULA(clipped_swiglu, 5, 18, vector, Element gate = WHERE(a > d, d, a);
+               Element low = WHERE(b < -d, -d, b);
+               CALL(sigmoid, (gate * c)) * gate * (WHERE(low > d, d, low) + e));

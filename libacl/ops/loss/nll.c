@@ -1,5 +1,6 @@
 /* Negative log likelihood. Only the scores that targets name are read, where they lie, and the
  * arithmetic on those few is in float64. */
+#include "ops/loss/nll.h"
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
@@ -9,14 +10,6 @@
 #include "tensor/view.h"
 
 #include <string.h>
-
-typedef struct Targets {
-    Tensor classes; /* contiguous int64 */
-    int64_t class_count, ignored;
-    Place class_weights; /* float64 */
-    int64_t weight_step; /* in bytes; 0 if all classes weigh the same */
-    Tensor weights;      /* each target's, in float64 */
-} Targets;
 
 /* Moves one element for each target between `picked` and that target's class in `scores`. */
 typedef struct Pick {
@@ -79,9 +72,8 @@ static Tensor as_images(const Tensor *scores) {
     return view;
 }
 
-/* Checks the targets, before any later step writes a result, and finds their weights. */
-static Status plan_targets(Plan *plan, const Tensor *self, const Tensor *target,
-                           const Tensor *weight, int64_t ignore_index, Targets *targets) {
+Status plan_targets(Plan *plan, const Tensor *self, const Tensor *target, const Tensor *weight,
+                    int64_t ignore_index, Targets *targets) {
     int class_axis = self->rank > 1;
     Shape shape = reduced_shape(self, AXIS(class_axis), false);
     TRY(require_shape(target, self->rank == 1 && target->rank == 1 ? SHAPE(1) : &shape));

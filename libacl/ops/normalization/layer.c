@@ -88,7 +88,7 @@ Status plan_single_layer_norm(Plan *plan, const SingleLayerNormArguments *args) 
     TRY(read_axis(x, args->begin_norm_axis, "begin_norm_axis", &first));
     TRY(read_axis(x, args->begin_params_axis, "begin_params_axis", &first_of_parameters));
     Norm norm = norm_from_axis(x, first, args->epsilon);
-    norm.options.saves_variance = true;
+    norm.options.saves_variance = !args->saves_rstd;
     if (first == first_of_parameters) {
         norm.weight = args->gamma;
         norm.bias = args->beta;

@@ -2,7 +2,10 @@
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "plan/arguments.h"
+#include "plan/unaligned.h"
 #include "plans_optimizer.h"
+
+#include <string.h>
 
 /* `tensor` itself, with any strides, unless it needs a wider type. */
 static Status widen(Plan *plan, const Tensor *tensor, const Tensor *model, Tensor *wide) {
@@ -182,4 +185,47 @@ Status plan_fused_sgd(Plan *plan, const FusedSgdArguments *args) {
     TRY(MAP_AS(plan, add_scaled, dtype, params, params, args->nesterov ? &slope : &velocity,
                REAL(-args->lr)));
     return plan_copy(plan, &velocity, args->momentum_buffers);
+}
+
+static Status run_norm_check(const void *parameters, const Work *work) {
+    const Place *norms = parameters;
+    double most = *(LooseF64 *)work_data(work, norms[0]);
+    double norm = *(LooseF64 *)work_data(work, norms[1]);
+    if (most > 0 && norm > most) {
+        return KERNEL_FAULT("global_grad_norm is %g and max_grad_norm is %g; clip grad beforehand, "
+                            "and pass a max_grad_norm of -1",
+                            norm, most);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status require_no_clipping(Plan *plan, const Tensor *most, const Tensor *norm) {
+    Tensor norms[2];
+    for (int i = 0; i < 2; i++) {
+        Tensor element;
+        TRY(read_one_element(i == 0 ? most : norm, &element));
+        TRY(stage_input(plan, &element, DT_F64, &norms[i]));
+    }
+    Place places[] = {norms[0].place, norms[1].place};
+    return STEP(plan, run_norm_check, places, 1, 16, CHECKS(&norms[0]), CHECKS(&norms[1]));
+}
+
+Status plan_single_apply_adam_v2(Plan *plan, const SingleApplyAdamV2Arguments *args) {
+    if (strcmp(args->adam_mode, "adam") != 0) {
+        return INVALID_ARGUMENT("adam_mode", "is \"%.40s\"; use \"adam\"", args->adam_mode);
+    }
+    if (args->step_size != NULL) {
+        return INVALID_ARGUMENT("step_size", "is given; leave it out, and pass the rate as %s",
+                                "lr");
+    }
+    TRY(require_no_clipping(plan, args->max_grad_norm, args->global_grad_norm));
+    Adam adam = {.var = args->var, .m = args->m, .v = args->v, .grad = args->grad};
+    Tensor zero = TEMPORARY_OF(DT_F64), weight_decay;
+    TRY(plan_copy(plan, REAL(0), &zero));
+    TRY(read_adam_numbers(
+        (const Tensor *[]){&zero, &zero, args->lr, args->beta1, args->beta2, args->eps}, &adam));
+    TRY(read_one_element(args->weight_decay, &weight_decay));
+    adam.decay = TEMPORARY;
+    TRY(MAP_AS(plan, sub_scaled, DT_F64, &adam.decay, REAL(1), &adam.lr, &weight_decay));
+    return plan_adam(plan, &adam);
 }

@@ -3,6 +3,7 @@
 #include "engines/map/stage.h"
 #include "ops/random/draw.h"
 #include "ops/random/formats.h"
+#include "plan/arguments.h"
 #include "plans_random.h"
 
 static Status make_uniform(const Draw *draw, const Batch *batch) {
@@ -124,4 +125,18 @@ Status plan_normal_tensor_float(Plan *plan, const NormalTensorFloatArguments *ar
                                                                           .seed = args->seed,
                                                                           .offset = args->offset,
                                                                           .out = args->out});
+}
+
+Status plan_sim_thread_exponential(Plan *plan, const SimThreadExponentialArguments *args) {
+    Tensor *self = args->self, x;
+    TRY(require_shaped(self));
+    TRY(require_supported(args->count, tensor_count(self), "count"));
+    if (!(args->rate > 0)) {
+        return INVALID("rate is %g; use a positive number", args->rate);
+    }
+    TRY(plan_temporary(plan, &x, DT_F32, &self->shape));
+    TRY(plan_draw_uniform(plan, &x, 0x1p-25, 1, host_seeding(args->seed, args->offset)));
+    TRY(MAP(plan, log, &x, &x));
+    TRY(MAP(plan, mul, &x, &x, REAL(-1 / args->rate)));
+    return MAP(plan, maximum, self, &x, REAL(format_of(self->dtype).smallest_step));
 }

@@ -53,3 +53,32 @@ def _(make):
     for x, *options in geglu_samples(make):
         gelu = geglu(x, *options)[1]
         yield make(*gelu.shape), x, gelu, *options
+
+
+def gelu_mul(x, approximate):
+    return geglu(x, -1, int(approximate == "none"), True)[0]
+
+
+@record("GeluMul", gelu_mul, dtypes=FLOATS, in_float64=True)
+def _(make):
+    yield make(5, 134), "none"
+    yield make(2, 3, 4), "tanh"
+    yield make(0, 4), "none"
+
+
+def clipped_swiglu(x, sizes, dim, alpha, limit, bias, interleaved):
+    rows = x.flatten(dim).flatten(0, dim - 1)
+    gate, other = (rows[:, ::2], rows[:, 1::2]) if interleaved else rows.tensor_split(2, 1)
+    gate = gate.clamp(max=limit)
+    y = gate * (alpha * gate).sigmoid() * (other.clamp(-limit, limit) + bias)
+    if sizes is not None:
+        y[sizes.sum() :] = 0
+    return y.reshape(x.tensor_split(2, dim)[0].shape)
+
+
+@record("ClippedSwiglu", clipped_swiglu, dtypes=FLOATS, in_float64=True)
+def _(make):
+    yield make(5, 134), torch.tensor([1, 0, 2]), 1, 1.702, 3.0, 1.0, True
+    yield make(2, 6, 3), None, 1, 0.7, 1.0, 1.25, False
+    yield make(2, 2, 6, 3), torch.tensor([9]), 2, 0.7, 1.0, 1.25, True
+    yield make(0, 4), None, 1, 1.0, 7.0, 1.0, True

@@ -9,7 +9,7 @@ TESTED_ELSEWHERE.update(
     ["NormalFloatFloat", "NormalFloatTensor", "NormalTensorFloat", "NormalTensorTensor"],
     ["InplaceBernoulli", "InplaceBernoulliTensor", "DropoutGenMask", "DropoutGenMaskV2"],
     ["InplaceUniformTensor", "InplaceNormalTensor", "InplaceRandomTensor", "MultinomialTensor"],
-    ["DropoutGenMaskV2Tensor"],
+    ["DropoutGenMaskV2Tensor", "SimThreadExponential"],
 )
 
 

@@ -236,15 +236,26 @@ def _(_name, dtype):
         yield [x], {"axes": axes}, (powers / powers.sum(axes, keepdim=True)).to(dtype)
 
 
-@cases("LayerNorm", dtypes=FLOATS)
-def _(_name, dtype):
+@cases("LayerNorm", "LayerNormV3", dtypes=FLOATS)
+def _(name, dtype):
     x = values(dtype, 3, 4, 5)
     for norm, params in ((2, -1), (1, 1), (1, 2), (2, 1)):
         gamma, beta = (values(dtype, *x.shape[params:]) for _ in range(2))
         y = F.layer_norm(x.double(), x.shape[norm:], eps=0.125) * gamma + beta
         variance, mean = torch.var_mean(x.double(), [*range(norm, 3)], correction=0, keepdim=True)
         attributes = {"begin_norm_axis": norm, "begin_params_axis": params, "epsilon": 0.125}
-        yield [x, gamma, beta], attributes, tuple(t.to(dtype) for t in (y, mean, variance))
+        spread = variance if name == "LayerNorm" else (variance + 0.125).rsqrt()
+        yield [x, gamma, beta], attributes, tuple(t.to(dtype) for t in (y, mean, spread))
+
+
+@cases("ApplyAdamV2", dtypes=FLOATS)
+def _(_name, dtype):
+    var, m, v, grad = (values(dtype, 3, 7) for _ in range(4))
+    numbers = [torch.tensor(x, dtype=dtype) for x in (0.25, 0.5, 0.75, 0.125, 4, 3, 0.5)]
+    mean, square = (m.double() + grad) / 2, 0.75 * v.double().abs() + 0.25 * grad.double() ** 2
+    moved = var - 0.25 * (mean / (square.sqrt() + 0.125) + 0.5 * var.double())
+    inputs = [var, m, v.abs(), *numbers[:4], grad, *numbers[4:]]
+    yield inputs, {"adam_mode": "adam"}, tuple(t.to(dtype) for t in (moved, mean, square))
 
 
 @cases("ApplyAdamD", "ApplyAdamW", dtypes=FLOATS)

@@ -42,6 +42,7 @@ _WITHOUT_RECORD = {
     "NormalFloatTensor": _SEED | {"mean": 0.0, "std": _X, "out": _X},
     "NormalTensorFloat": _SEED | {"mean": _X, "std": 1.0, "out": _X},
     "NormalTensorTensor": _SEED | {"mean": _X, "std": _X, "out": _X},
+    "SimThreadExponential": _SEED | {"self": _X, "count": 6, "rate": 2.0},
     "Randperm": _SEED | {"n": 5, "out": _longs(5)},
     "Multinomial": _SEED | {"self": _X, "numsamples": 2, "replacement": False, "out": _longs(2, 2)},
     "DropoutGenMask": _SEED

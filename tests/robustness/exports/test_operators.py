@@ -22,6 +22,7 @@ BAD_HANDLE = api.ACL_ERROR_RT_INVALID_HANDLE
 AXES = "*.dim *.dims *.axis"
 CHOICES = "*.mode *Mode *.reduction *.reduce *.approximate *.autoPad"
 ANY_INTEGER = """
+    TopKTopPSample*.topKGuess *.ksMax
     *.seed *.offset *.diagonal *.shifts *.ignoreIndex *.cubeMathType *.innerPrecise
     *.preTokens *.nextTokens *.divisorOverride *.decimals *.correction *.growthInterval
     *.paddingIdx *.ceilMode *.queryQuantMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
@@ -33,8 +34,11 @@ ANY_INTEGER = """
 INDICES = """
     Moe*.sortedIndices Moe*.outIndex Moe*.rowIdx Moe*.expandedRowIdx Moe*.inputIds Moe*.sortedExperts
     MoeFinalize*.expertIdx MoeGating*.expertIdx MoeUpdate*.expertIds Moe*.expertTokenNumPerRank
+    *GatedDeltaRule.actualSeqLengths *.numAcceptedTokens *Grad.maskedTarget
     *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList* *.groupIndex
 """
+# Large values mean another rank's class, and all the rows.
+ANY_INDEX = "FusedLinearOnlineMaxSum.target ClippedSwiglu.groupIndex"
 
 
 @pytest.fixture(scope="module")
@@ -229,7 +233,8 @@ def try_phase_one(call, values, shared):
             try_handles(call, argument, shared)
         if places_of(call, argument):
             try_views(call, argument, shared)
-            if argument.role == "in" and is_among(f"{call.operator.name}.{name}", INDICES):
+            full = f"{call.operator.name}.{name}"
+            if argument.role == "in" and is_among(full, INDICES) and not is_among(full, ANY_INDEX):
                 try_indices(call, argument, value)
         if argument.type in ("IntArray", "int64_t", "int32_t", "int8_t"):
             try_integers(call, argument, value, ranks)

@@ -1,0 +1,2 @@
+sources += files('filter.c', 'nucleus.c', 'sample.c')
+kernel_sources += files('kernels.c')
