@@ -19,6 +19,7 @@ from product_rows import fused_products
 from routing_rows import token_routing
 from torch_rows import ROWS, Call, Row
 from torch_table import Result, chart, mean_speedup, page
+from vision_rows import vision_rows
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
@@ -59,7 +60,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=7, metavar="N")
     parser.add_argument("--write", action="store_true", help="rewrite the page and chart in docs/")
     arguments = parser.parse_args()
-    every = [*ROWS, *fused_products(), *token_routing(), *fused_losses()]
+    every = [*ROWS, *fused_products(), *token_routing(), *fused_losses(), *vision_rows()]
     rows = [row for row in every if re.search(arguments.pattern, row.name, re.IGNORECASE)]
     if not rows or (arguments.write and arguments.pattern):
         parser.error("the pattern must match a row, and --write takes none")

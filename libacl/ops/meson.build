@@ -3,6 +3,7 @@ families = [
   'activation',
   'arithmetic',
   'attention',
+  'attention_layer',
   'cache',
   'convolution',
   'creation',

@@ -1,9 +1,9 @@
 sources += files(
-  'byte_mask.c',
   'continuous.c',
   'discrete.c',
   'draw.c',
   'dropout.c',
+  'masks.c',
   'multinomial.c',
 )
 kernel_sources += files('kernels.c')

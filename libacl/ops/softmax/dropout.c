@@ -1,6 +1,6 @@
 /* A softmax between a sum and a dropout, as in attention. */
 #include "engines/map/map.h"
-#include "ops/random/byte_mask.h"
+#include "ops/random/masks.h"
 #include "ops/softmax/softmax.h"
 #include "plan/arguments.h"
 #include "plans_softmax.h"
@@ -13,9 +13,7 @@ static Status read_one_axis(const Tensor *x, IntArray axes, const char *name, in
 }
 
 static Status read_scale(double keep_prob, double *scale) {
-    if (!(keep_prob >= 0 && keep_prob <= 1)) {
-        return INVALID_ARGUMENT("input_keep_prob", "is %g; give from 0 to 1", keep_prob);
-    }
+    TRY(require_keep_prob(keep_prob, "input_keep_prob"));
     *scale = keep_prob > 0 ? 1 / keep_prob : 0;
     return ACL_SUCCESS;
 }

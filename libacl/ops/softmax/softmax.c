@@ -84,9 +84,13 @@ Status plan_log_softmax(Plan *plan, const LogSoftmaxArguments *args) {
     return plan_log_softmax_along(plan, args->self, args->dim, args->out);
 }
 
+Status plan_softmax_backward_along(Plan *plan, const Tensor *grad, const Tensor *result,
+                                   int64_t dim, Tensor *out) {
+    return plan_along_axis(plan, FORMS(softmax_backward), grad, result, dim, out);
+}
+
 Status plan_softmax_backward(Plan *plan, const SoftmaxBackwardArguments *args) {
-    return plan_along_axis(plan, FORMS(softmax_backward), args->grad_output, args->output,
-                           args->dim, args->out);
+    return plan_softmax_backward_along(plan, args->grad_output, args->output, args->dim, args->out);
 }
 
 Status plan_log_softmax_backward(Plan *plan, const LogSoftmaxBackwardArguments *args) {

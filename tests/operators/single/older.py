@@ -1,6 +1,7 @@
 """Cases of the types that only torch_npu's older npu_* calls reach."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import torch
@@ -213,3 +214,35 @@ def _(_name, make):
     x1, x2 = make(2, 40, 1, 3), make(2, 50, 1, 3)
     y = F.pad(x1[:, 16:], (0, 0, 0, 0, 0, 8)) + x2[:, :32]
     yield [x1, x2], {"x1_c1_offset": 1, "x2_c1_offset": 0, "c1_len": 2}, y
+
+
+@cases("MultiHeadAttention", "MultiHeadAttentionGrad", dtypes=FLOATS[:1])
+def _(name, make):
+    small = partial(make, low=-0.5, high=0.5)
+    rows, weights = [small(6, 8), small(10, 8), small(10, 8)], [small(8, 8) for _ in range(4)]
+    added, grad = small(2, 1, 3, 5), small(6, 8)
+    for keep_prob, has_biases in ((0.75, True), (1.0, False)):
+        biases = [small(8) * has_biases for _ in range(4)]
+        kept = make(64, low=0, high=1) < keep_prob
+        bits = torch.from_numpy(np.packbits(kept.numpy(), bitorder="little"))
+        factors = kept[:60].view(2, 2, 3, 5).double() / keep_prob
+
+        def layer(*given, factors=factors):
+            w, x, b = given[:4], given[4:7], given[7:]
+            q, k, v = (
+                F.linear(x[i], w[i], b[i]).view(2, -1, 2, 4).swapaxes(1, 2) for i in range(3)
+            )
+            scores = (q / 2 @ k.mT + added).softmax(-1)
+            context = (scores * factors @ v).swapaxes(1, 2).reshape(6, 8)
+            return F.linear(context, w[3], b[3]), q / 2, k, v, scores, scores * factors, context
+
+        y, *stages = layer(*(t.double() for t in (*weights, *rows, *biases)))
+        sizes = {"attn_head_num": 2, "attn_dim_per_head": 4, "src_len": 5, "tgt_len": 3}
+        sizes["keep_prob"] = keep_prob
+        if name == "MultiHeadAttention":
+            extras = [*biases, bits] if has_biases else []
+            yield [*rows, *weights[:3], added, weights[3], *extras], sizes, (y, bits, *stages)
+        else:
+            grads = gradients(lambda *given: layer(*given)[0], grad, *weights, *rows, *biases)
+            inputs = [*rows, *weights, *(t.float() for t in stages), grad, *[bits] * has_biases]
+            yield inputs, sizes, (*grads[:7], *(g[None] for g in grads[7:]))

@@ -51,3 +51,18 @@ def _mask(say: Say) -> None:
             say()
             mask = _unpacked(mask, grad)
         return wheel(grad, mask, scale)
+
+
+@cure(
+    "add-softmax-gradient",
+    wheels=["2.13.0"],
+    fault="npu_dropout_with_add_softmax gives x1 the gradient of its result, unchanged",
+)
+def _add_softmax_gradient(say: Say) -> None:
+    @override("npu_dropout_with_add_softmax", "AutogradPrivateUse1", "npu")
+    def _(wheel: Kernel, x: Tensor, x1: Tensor, alpha: float, prob: float, dim: int) -> Any:
+        if not (x1.requires_grad and torch.is_grad_enabled()):
+            return wheel(x, x1, alpha, prob, dim)
+        say()
+        total = torch.add(x1, x, alpha=alpha)
+        return wheel(total, torch.zeros_like(total), 1, prob, dim)

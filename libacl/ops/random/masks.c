@@ -1,5 +1,5 @@
-/* The single operators of dropout, whose probability is a tensor. */
-#include "ops/random/byte_mask.h"
+/* Dropout for single operators, which bring no offset into their seed's sequence. */
+#include "ops/random/masks.h"
 
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
@@ -34,11 +34,11 @@ static Status make_mask(const Draw *draw, const Batch *batch) {
 }
 
 /* Clients pass the same seeds in every call, and expect another mask each time. */
-static Seeding next_seeding(int64_t seed, int64_t seed2) {
+static int64_t next_seed(int64_t seed, int64_t seed2) {
     static _Atomic uint64_t masks_made;
     const uint64_t odd = 0x9E3779B97F4A7C15;
     uint64_t turn = atomic_fetch_add(&masks_made, 1) + 1;
-    return host_seeding((int64_t)((uint64_t)seed + ((uint64_t)seed2 * odd + turn) * odd), 0);
+    return (int64_t)((uint64_t)seed + ((uint64_t)seed2 * odd + turn) * odd);
 }
 
 Status plan_single_drop_out_gen_mask_v3(Plan *plan, const SingleDropOutGenMaskV3Arguments *args) {
@@ -48,7 +48,7 @@ Status plan_single_drop_out_gen_mask_v3(Plan *plan, const SingleDropOutGenMaskV3
     TRY(require_bytes(args->y, shape_count(&masked)));
     TRY(read_one_element(args->keep_prob, &keep_prob));
     TRY(stage_input(plan, &keep_prob, DT_F64, &keep_prob));
-    Draw draw = {make_mask, next_seeding(args->seed, args->seed2), DT_U8, 1,
+    Draw draw = {make_mask, host_seeding(next_seed(args->seed, args->seed2), 0), DT_U8, 1,
                  .weights = {.place = keep_prob.place}};
     return plan_draw(plan, &draw, args->y);
 }
@@ -60,6 +60,24 @@ Status plan_byte_mask(Plan *plan, const Tensor *x, const Tensor *mask, const Ten
     TRY(stage_input(plan, mask, mask->dtype, &bytes));
     tensor_set_shape(&bytes, &x->shape);
     return MAP_AS(plan, masked_scale, dtype_promote(x->dtype, DT_F32), out, x, &bytes, scale);
+}
+
+Status plan_bit_mask(Plan *plan, const Tensor *x, const Tensor *mask, double drop_prob,
+                     Tensor *out) {
+    return plan_dropout_do_mask(
+        plan, &(DropoutDoMaskArguments){.self = x, .mask = mask, .prob = drop_prob, .out = out});
+}
+
+Status plan_new_bit_mask(Plan *plan, int64_t count, double drop_prob, Tensor *mask) {
+    return plan_dropout_gen_mask(
+        plan, &(DropoutGenMaskArguments){
+                  .shape = {&count, 1}, .prob = drop_prob, .seed = next_seed(0, 0), .out = mask});
+}
+
+Status require_keep_prob(double keep_prob, const char *name) {
+    return keep_prob >= 0 && keep_prob <= 1
+               ? ACL_SUCCESS
+               : INVALID_ARGUMENT(name, "is %g; give from 0 to 1", keep_prob);
 }
 
 /* 1 / keep_prob, or 0 if nothing is kept. */
@@ -81,7 +99,6 @@ Status plan_single_drop_out_do_mask_v3(Plan *plan, const SingleDropOutDoMaskV3Ar
 Status plan_single_drop_out_do_mask(Plan *plan, const SingleDropOutDoMaskArguments *args) {
     Tensor scale;
     TRY(plan_scale(plan, args->keep_prob, &scale));
-    TRY(plan_dropout_do_mask(
-        plan, &(DropoutDoMaskArguments){.self = args->x, .mask = args->mask, .out = args->y}));
+    TRY(plan_bit_mask(plan, args->x, args->mask, 0, args->y));
     return MAP_AS(plan, mul, dtype_promote(args->x->dtype, DT_F32), args->y, args->y, &scale);
 }
