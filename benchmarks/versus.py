@@ -13,6 +13,7 @@ import torch_npu
 
 import growth
 import limits
+from attention_rows import fused_attention
 from harness import Timer, cpu_name, median_round, require, take_turns, timer
 from loss_rows import fused_losses
 from product_rows import fused_products
@@ -60,7 +61,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=7, metavar="N")
     parser.add_argument("--write", action="store_true", help="rewrite the page and chart in docs/")
     arguments = parser.parse_args()
-    every = [*ROWS, *fused_products(), *token_routing(), *fused_losses(), *vision_rows()]
+    every = [
+        *ROWS,
+        *fused_products(),
+        *fused_attention(),
+        *token_routing(),
+        *fused_losses(),
+        *vision_rows(),
+    ]
     rows = [row for row in every if re.search(arguments.pattern, row.name, re.IGNORECASE)]
     if not rows or (arguments.write and arguments.pattern):
         parser.error("the pattern must match a row, and --write takes none")

@@ -11,7 +11,10 @@ from operators.records.attention import COMPRESSED, gradient_call, make_call
 from operators.test_records import all_arguments, check_sample
 from pyacl import AclError
 
-FORWARD, BACKWARD = (record for record in RECORDS if record.name.startswith("FlashAttentionScore"))
+FORWARD, BACKWARD = (
+    next(record for record in RECORDS if record.name == name)
+    for name in ("FlashAttentionScore", "FlashAttentionScoreGrad")
+)
 
 
 @pytest.fixture

@@ -82,7 +82,8 @@ static ALWAYS_INLINE void hide(const ScoreTile *tile, int64_t row) {
     const int64_t columns = tile->columns;
     float *scores = tile->scores + row * TILE_KEYS;
     int64_t first = min_i64(tile->first + row * tile->slope, columns);
-    int64_t end = max_i64(min_i64(tile->end + row * tile->slope, columns), 0);
+    int64_t end =
+        max_i64(min_i64(max_i64(tile->end + row * tile->slope, tile->least_end), columns), 0);
     for (int64_t at = 0; at < first; at += LANES) {
         vi32 before = v_lane_numbers() < (int32_t)(first - at);
         v_store(scores + at, v_select(before, hidden, v_load(scores + at)));

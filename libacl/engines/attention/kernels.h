@@ -19,8 +19,9 @@ typedef struct ScoreTile {
     int64_t rows, columns;
     float *scores;
 
-    /* Row r sees the columns from first + r * slope up to end + r * slope, where `mask` is 0. */
-    int64_t first, end, slope;
+    /* Row r sees the columns from first + r * slope up to end + r * slope or least_end, where
+     * `mask` is 0. */
+    int64_t first, end, slope, least_end;
     const uint8_t *mask; /* or null */
     int64_t mask_row;
 

@@ -56,6 +56,7 @@ typedef struct Problem {
 
     /* Query q sees the keys from first + q * slope up to end + q * slope. */
     int64_t first, end, slope;
+    const int64_t *prefixes; /* or null: how many keys all queries of a batch member see besides */
 
     Place keep;
     int64_t keep_bytes; /* 0 without dropout */

@@ -77,7 +77,9 @@ QueryRun begin_run(const HeadContext *context, const RunScratch *scratch, int64_
 void find_run_keys(const QueryRun *run, int64_t *begin, int64_t *end) {
     const Problem *p = run->context->problem;
     *begin = max_i64(p->first + run->first * p->slope, 0) / TILE_KEYS * TILE_KEYS;
-    *end = min_i64(p->end + (run->first + run->rows - 1) * p->slope, p->keys);
+    *end = min_i64(
+        max_i64(p->end + (run->first + run->rows - 1) * p->slope, prefix_keys(run->context)),
+        p->keys);
 }
 
 static FloatRows rows_from(FloatRows rows, int64_t row) {

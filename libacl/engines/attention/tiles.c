@@ -72,6 +72,7 @@ static bool narrow(const Problem *problem, Tile *tile, int64_t first, int64_t en
     scores->columns = end - first;
     scores->first -= first;
     scores->end -= first;
+    scores->least_end -= first;
     scores->bit += first;
     scores->mask = scores->mask != NULL ? scores->mask + first : NULL;
     return true;
@@ -106,6 +107,7 @@ bool find_tile(const HeadContext *context, int64_t query, int64_t block, int64_t
                        .first = p->first + query * p->slope - block,
                        .end = p->end + query * p->slope - block,
                        .slope = p->slope,
+                       .least_end = prefix_keys(context) - block,
                        .keep = p->keep_bytes > 0 ? work_data(context->work, p->keep) : NULL,
                        .keep_bytes = p->keep_bytes,
                        .bit = p->first_bit + row * p->keys + block,
@@ -115,7 +117,8 @@ bool find_tile(const HeadContext *context, int64_t query, int64_t block, int64_t
         own->mask = moved(query_matrix(context, &p->mask, query), 0, block).data;
         own->mask_row = p->mask.row;
     }
-    int64_t first = own->first, end = own->end + (own->rows - 1) * own->slope;
+    int64_t first = own->first,
+            end = max_i64(own->end + (own->rows - 1) * own->slope, own->least_end);
     if (!narrow(p, tile, first, end) || !narrow_by_bias(context, tile)) {
         return false;
     }

@@ -24,6 +24,10 @@ typedef struct HeadContext {
     int64_t batch, head;
 } HeadContext;
 
+static inline int64_t prefix_keys(const HeadContext *context) {
+    return context->problem->prefixes != NULL ? context->problem->prefixes[context->batch] : 0;
+}
+
 /* The matrix of the context's head, from a row on. For keys and values, of the head that it shares.
  */
 Matrix query_matrix(const HeadContext *context, const Heads *heads, int64_t row);

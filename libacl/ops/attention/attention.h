@@ -7,6 +7,7 @@
 typedef struct AttentionCall {
     const Tensor *query, *key, *value;
     const Tensor *shift, *drop_mask, *padding_mask, *mask; /* each may be null */
+    const Tensor *sinks;                                   /* likewise */
     IntArray prefix;
     double scale, keep_probability;
     int64_t pre_tokens, next_tokens, heads;
@@ -15,16 +16,21 @@ typedef struct AttentionCall {
     int64_t first_bit; /* of the drop mask: the scores of earlier sequences come before it */
 } AttentionCall;
 
+/* The last two may be null. */
+typedef struct AttentionGradients {
+    Tensor *query, *key, *value, *shift, *sinks;
+} AttentionGradients;
+
 Status plan_attention(Plan *plan, const AttentionCall *call, Tensor *maxima, Tensor *sums,
                       Tensor *unused, Tensor *out);
 
 Status plan_attention_gradients(Plan *plan, const AttentionCall *call, const Tensor *dy,
                                 const Tensor *maxima, const Tensor *sums, const Tensor *out,
-                                Tensor *dq, Tensor *dk, Tensor *dv, Tensor *dshift);
+                                AttentionGradients gradients);
 
 /* The same for the layout TND: sequences of several lengths, end to end. */
 typedef struct Sequences {
-    IntArray query_ends, key_ends; /* the running totals of the lengths */
+    IntArray query_ends, key_ends; /* the running totals of the lengths; zeros may follow */
 
     /* The statistics' shape is [T, N, 8]. With "same_as_input" that is their order too, and with ""
      * each sequence's share holds [N, its queries, 8]. */
@@ -36,5 +42,4 @@ Status plan_sequences(Plan *plan, const AttentionCall *call, Sequences sequences
 
 Status plan_sequence_gradients(Plan *plan, const AttentionCall *call, Sequences sequences,
                                const Tensor *dy, const Tensor *maxima, const Tensor *sums,
-                               const Tensor *out, Tensor *dq, Tensor *dk, Tensor *dv,
-                               Tensor *dshift);
+                               const Tensor *out, AttentionGradients gradients);

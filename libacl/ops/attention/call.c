@@ -98,23 +98,42 @@ static Status read_mask(Plan *plan, const Tensor *given, Problem *problem) {
     return ACL_SUCCESS;
 }
 
+static Status read_prefixes(const AttentionCall *call, Problem *problem) {
+    IntArray prefix = call->prefix;
+    bool is_used = call->sparse_mode >= PREFIX_AND_MASK;
+    bool is_valid = prefix.count == (is_used ? problem->batch : 0);
+    for (int64_t i = 0; is_valid && i < prefix.count; i++) {
+        is_valid = prefix.values[i] >= 0 && prefix.values[i] <= problem->keys;
+    }
+    if (!is_valid) {
+        return INVALID("sparseMode is %" PRId64 " and prefix is %s; in modes 5 and 6, and only "
+                       "there, give each of the %" PRId64 " sequences up to %" PRId64 " keys",
+                       call->sparse_mode, DIMS_TEXT(prefix.values, prefix.count), problem->batch,
+                       problem->keys);
+    }
+    problem->prefixes = is_used ? prefix.values : NULL;
+    return ACL_SUCCESS;
+}
+
 static Status read_visibility(Plan *plan, const AttentionCall *call, Problem *problem) {
     int64_t mode = call->sparse_mode;
-    if (mode < MASK_AND_TOKENS || mode > BAND_FROM_END) {
-        return INVALID("sparseMode is %" PRId64 ", which is not supported; use 0 to 4, with a "
-                       "whole attenMask for a prefix",
-                       mode);
+    if (mode < MASK_AND_TOKENS || mode > PREFIX_COMPRESSED) {
+        return INVALID("sparseMode is %" PRId64 "; use 0 to 6, or in the layout TND 7 or 8", mode);
     }
+    TRY(read_prefixes(call, problem));
     /* With no mask every key is visible, as torch_npu describes it. */
     mode = call->mask != NULL ? mode : MASK_ONLY;
     int64_t queries = problem->scores.dims[2], all = queries + problem->keys;
     int64_t diagonal = mode >= CAUSAL_FROM_END ? problem->keys - queries : 0;
-    if (mode >= CAUSAL_FROM_START) {
-        TRY(plan_causal_mask_check(plan, call->mask, queries, problem->keys, diagonal));
+    if (mode >= CAUSAL_FROM_START && mode != PREFIX_AND_MASK) {
+        Tensor causal = *call->mask;
+        TRY(mode == PREFIX_COMPRESSED ? causal_part_of_prefix_mask(call->mask, &causal)
+                                      : ACL_SUCCESS);
+        TRY(plan_causal_mask_check(plan, &causal, queries, problem->keys, diagonal));
     } else if (call->mask != NULL) {
         TRY(read_mask(plan, call->mask, problem));
     }
-    int64_t before = all, after = mode == CAUSAL_FROM_START || mode == CAUSAL_FROM_END ? 0 : all;
+    int64_t before = all, after = mode >= CAUSAL_FROM_START ? 0 : all;
     if (mode == BAND_FROM_END || mode == MASK_AND_TOKENS) {
         before = max_i64(min_i64(call->pre_tokens, all), -all);
         after = max_i64(min_i64(call->next_tokens, all), -all);
@@ -156,10 +175,6 @@ static Status read_operands(const AttentionCall *call, Problem *problem) {
     if (call->padding_mask != NULL) {
         return INVALID("paddingMask is not supported; pass null, and hide padding with attenMask");
     }
-    if (call->prefix.count > 0) {
-        return INVALID("prefix is %s, which is not supported; pass null and a whole attenMask",
-                       DIMS_TEXT(call->prefix.values, call->prefix.count));
-    }
     TRY(read_layout(call, problem));
     TRY(read_sizes(call, problem));
     problem->query = like_query(problem, call->query);
@@ -174,6 +189,9 @@ static Status read_options(Plan *plan, const AttentionCall *call, Problem *probl
         TRY(expand_to_scores(problem, call->shift, &shift));
         problem->shift = query_heads(problem, &shift);
     }
+    TRY(read_sinks(plan, call->sinks, call->heads, &problem->sinks));
+    problem->sinks.row = problem->folded > 1;
+    problem->sinks.head = problem->folded;
     TRY(read_visibility(plan, call, problem));
     return read_dropout(plan, call, problem);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { SIDE = 2048 };
+enum { SIDE = 2048, PREFIX_ROWS = 1024 };
 
 /* An item is a row. The first `top_rows` are the mask's first, and the rest are `gap` further on.
  */
@@ -44,6 +44,16 @@ bool has_compressed_shape(const Tensor *mask) {
     int rank = mask->rank;
     return rank >= 2 && mask->dims[rank - 2] == SIDE && mask->dims[rank - 1] == SIDE &&
            shape_product(&mask->shape, 0, rank - 2) == 1;
+}
+
+Status causal_part_of_prefix_mask(const Tensor *mask, Tensor *part) {
+    if (!shape_equal(&mask->shape, SHAPE(SIDE + PREFIX_ROWS, SIDE))) {
+        return INVALID("attenMask is %s; with sparseMode 6 pass the compressed mask, [%d, %d]",
+                       SHAPE_TEXT(&mask->shape), SIDE + PREFIX_ROWS, SIDE);
+    }
+    *part = *mask;
+    part->dims[0] = SIDE;
+    return ACL_SUCCESS;
 }
 
 Status plan_causal_mask_check(Plan *plan, const Tensor *mask, int64_t queries, int64_t keys,

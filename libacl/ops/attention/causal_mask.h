@@ -6,6 +6,9 @@
 /* [2048, 2048], after any axes of one element. */
 bool has_compressed_shape(const Tensor *mask);
 
+/* The mask of sparse mode 6 is [3072, 2048], and begins with this one. */
+Status causal_part_of_prefix_mask(const Tensor *mask, Tensor *part);
+
 /* Refuses another shape, and adds a step that faults unless the mask is true just above its
  * diagonal. The step reads only the rows that stand for the queries, counted from the first key and
  * from `diagonal`, and in them only the keys' columns: at most two bytes for each score of a head.

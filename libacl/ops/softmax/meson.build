@@ -1,2 +1,2 @@
-sources += files('dropout.c', 'softmax.c')
+sources += files('dropout.c', 'masked.c', 'softmax.c')
 kernel_sources += files('f64_kernels.c', 'kernels.c')

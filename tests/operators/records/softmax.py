@@ -74,3 +74,36 @@ def log_sum_exp_samples(make):
     for dims in ([0, 2], [1, 2], [3, 0], []):
         yield make(3, 4, 5, 2), dims, False
     yield make(3, 9, dtype=torch.int32), [1], False
+
+
+def scaled_masked(x, mask, scale, causal):
+    mask = torch.ones(x.shape[-2:]).triu(1).bool() if causal else mask
+    return (x * scale).masked_fill(mask, -1e4).softmax(-1)
+
+
+@record("ScaledMaskedSoftmax", scaled_masked, dtypes=FLOATS[:3], in_float64=True)
+def masked_samples(make):
+    mask = make(2, 1, 5, 19, dtype=torch.bool)
+    mask[0, 0, 1] = True
+    return ((make(2, 3, 5, 19), mask, -0.7, causal) for causal in (False, True))
+
+
+def scaled_masked_gradient(dy, y, mask, scale, causal):
+    mask = torch.ones(y.shape[-2:]).triu(1).bool() if causal else mask
+    return torch._softmax_backward_data(dy, y, -1, y.dtype).masked_fill(mask, 0) * scale
+
+
+@record("ScaledMaskedSoftmaxBackward", scaled_masked_gradient, dtypes=FLOATS[:3], in_float64=True)
+def _(make):
+    return ((make(*x.shape), scaled_masked(x, *rest), *rest) for x, *rest in masked_samples(make))
+
+
+@record(
+    "MaskedSoftmaxWithRelPosBias",
+    lambda x, mask, bias, *_: (x + bias + (0 if mask is None else mask)).softmax(-1),
+    dtypes=FLOATS[:3],
+    in_float64=True,
+)
+def _(make):
+    yield make(2, 2, 3, 4, 9), make(1, 2, 1, 4, 9), make(1, 1, 3, 4, 9), 1.0, 0
+    yield make(2, 3, 4, 9), None, make(3, 4, 9), 1.0, 0

@@ -227,6 +227,18 @@ def _(name, dtype):
             yield parts, {"concat_dim": -1}, torch.cat(parts, 1)
 
 
+@cases("ScaledMaskedSoftmax", "ScaledMaskedSoftmaxGrad", dtypes=FLOATS[:1])
+def _(name, dtype):
+    x, dy, mask = values(dtype, 2, 3, 5), values(dtype, 2, 3, 5), values(torch.bool, 3, 5)
+    for causal, hidden in (False, mask), (True, torch.ones(3, 5).triu(1).bool()):
+        y = (x.requires_grad_() * 0.5).masked_fill(hidden, -1e4).softmax(-1)
+        options = {"scale": 0.5, "fixed_triu_mask": causal}
+        if name.endswith("Grad"):
+            yield [dy, y.detach(), mask], options, torch.autograd.grad(y, x, dy)[0]
+        else:
+            yield [x.detach(), mask], options, y.detach()
+
+
 @cases("SoftmaxV2", dtypes=FLOATS)
 def _(_name, dtype):
     x = values(dtype, 3, 4, 5)

@@ -25,7 +25,7 @@ ANY_INTEGER = """
     TopKTopPSample*.topKGuess *.ksMax
     *.seed *.offset *.diagonal *.shifts *.ignoreIndex *.cubeMathType *.innerPrecise
     *.preTokens *.nextTokens *.divisorOverride *.decimals *.correction *.growthInterval
-    *.paddingIdx *.ceilMode *.queryQuantMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
+    *.paddingIdx *.ceilMode *.queryQuantMode *.innerPrecisionMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
     InplaceRandom*.low InplaceRandom*.high MaxUnpool3d.stride MaxUnpool3d.padding
     ConvolutionBackward.biasSizes ConvolutionBackward.outputPadding Stft.hopLength
     MoeTokenUnpermute.restoreShape MoeTokenUnpermuteGrad.restoreShape
