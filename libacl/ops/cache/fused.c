@@ -85,7 +85,6 @@ static Status plan_put_runs(Plan *plan, const Tensor *pages, const Tensor *slots
 Status plan_store(Plan *plan, const Store *store, const Tensor *slots, const Tensor *rows) {
     Tensor kept;
     TRY(plan_cache_values(plan, rows, store->scale, &store->pages, &kept));
-    kept.name = rows->name;
     return (store->hides_runs ? plan_put_runs : plan_put_rows)(plan, &store->pages, slots, &kept);
 }
 
@@ -104,7 +103,8 @@ static Status plan_slots(Plan *plan, const Tensor *index, int64_t sequences, Run
     return plan_run_slots(plan, &runs, slots);
 }
 
-Status plan_block_slots(Plan *plan, const Tensor *index, const Tensor *pages, int64_t sequences,
+/* For an index that holds the first slot of each block of each sequence. */
+static Status plan_block_slots(Plan *plan, const Tensor *index, const Tensor *pages, int64_t sequences,
                         int64_t tokens, Tensor *slots) {
     Runs runs = {.tokens = tokens,
                  .run = max_i64(pages->dims[1], 1),
@@ -145,6 +145,10 @@ Status plan_reshaped_output(Plan *plan, const Tensor *values, DType dtype, const
     TRY(plan_output(plan, out, dtype, shape));
     TRY(stage_reshaped(plan, values, shape, &reshaped));
     return plan_copy(plan, &reshaped, out);
+}
+
+Status plan_unused_output(Plan *plan, DType dtype, Tensor *out) {
+    return out != NULL && out->state == TENSOR_PENDING ? plan_output(plan, out, dtype, SHAPE(0)) : ACL_SUCCESS;
 }
 
 static Status plan_rotated(Plan *plan, const Tensor *x, const Tensor *cos, const Tensor *sin,
@@ -365,8 +369,8 @@ Status plan_dequant_rope_quant_kvcache(Plan *plan, const DequantRopeQuantKvcache
         Shape shape = args->x->rank == 3 ? rows.shape : *SHAPE(sequences, rows.dims[2], size);
         if (i == 0 || args->kv_output) {
             TRY(plan_reshaped_output(plan, &rows, args->cos->dtype, &shape, outs[i]));
-        } else if (outs[i] != NULL && outs[i]->state == TENSOR_PENDING) {
-            TRY(plan_output(plan, outs[i], args->cos->dtype, SHAPE(0)));
+        } else {
+            TRY(plan_unused_output(plan, args->cos->dtype, outs[i]));
         }
     }
     return ACL_SUCCESS;

@@ -10,7 +10,7 @@ Status plan_rms_rows(Plan *plan, const Tensor *x, const Tensor *gamma, double ep
 /* A cache as view_pages gives it, and how values are scaled for it. */
 typedef struct Store {
     Tensor pages;
-    CacheScale scale;
+    Affine scale;
     bool hides_runs; /* shaped by token, it holds the elements of a cache by runs of 32 bytes */
 } Store;
 
@@ -19,10 +19,6 @@ Status read_stores(const Tensor *first, const Tensor *second, CacheOrder order, 
 
 Status plan_store(Plan *plan, const Store *store, const Tensor *slots, const Tensor *rows);
 
-/* For an index that holds the first slot of each block of each sequence. */
-Status plan_block_slots(Plan *plan, const Tensor *index, const Tensor *pages, int64_t sequences,
-                        int64_t tokens, Tensor *slots);
-
 /* For an index that holds each token's slot. */
 Status plan_token_slots(Plan *plan, const Tensor *index, const Tensor *pages, int64_t sequences,
                         int64_t tokens, Tensor *slots);
@@ -30,3 +26,6 @@ Status plan_token_slots(Plan *plan, const Tensor *index, const Tensor *pages, in
 /* Declares `out`, if it is not null, and gives it the values in another shape. */
 Status plan_reshaped_output(Plan *plan, const Tensor *values, DType dtype, const Shape *shape,
                             Tensor *out);
+
+/* Leaves `out` alone, unless it is pending: it then becomes empty. */
+Status plan_unused_output(Plan *plan, DType dtype, Tensor *out);

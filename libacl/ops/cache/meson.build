@@ -1,2 +1,1 @@
-sources += files('advance.c', 'fused.c', 'paged.c', 'quantize.c', 'scatter.c', 'slots.c')
-kernel_sources += files('kernels.c')
+sources += files('advance.c', 'fused.c', 'mla_prolog.c', 'paged.c', 'quantize.c', 'scatter.c', 'slots.c')

@@ -1,15 +1,9 @@
 /* The values that a cache of int8 keeps. */
 #pragma once
 
-#include "plan/plan.h"
+#include "ops/quantization/quantize.h"
 
-/* Each has one number, or as many as x's last axes, for some number of them. */
-typedef struct CacheScale {
-    const Tensor *scale, *offset; /* either may be null */
-    bool divides;
-} CacheScale;
-
-/* For a cache of int8, which needs the scale, `kept` is x * scale + offset, rounded and clamped.
- * Any other takes neither, and `kept` is x. */
-Status plan_cache_values(Plan *plan, const Tensor *x, CacheScale scale, const Tensor *cache,
+/* A cache of int8 needs the scale, and `kept` is then x quantised. Scale and offset have one
+ * number, or as many as x's last axis or last two. Any other cache takes neither, and keeps x. */
+Status plan_cache_values(Plan *plan, const Tensor *x, Affine affine, const Tensor *cache,
                          Tensor *kept);

@@ -23,6 +23,7 @@ static Status begin_update(Plan *plan, const Tensor *self, int64_t dim, const Te
 }
 
 Status plan_index_add(Plan *plan, const IndexAddArguments *args) {
+    TRY(require_supported(args->mode, 0, "mode"));
     Lookup lookup;
     TRY(begin_update(plan, args->self, args->dim, args->index, args->source, NEGATIVES_FAULT,
                      args->out, &lookup));

@@ -106,18 +106,44 @@ Status plan_rope(Plan *plan, const Tensor *x, const Tensor *cos, const Tensor *s
     return rest > 0 ? plan_copy(plan, &from, &to) : ACL_SUCCESS;
 }
 
+/* Large operands are halved, so that the products stay in the cache and the workspace small. */
+enum { PIECE_ELEMENTS = 1 << 19, MOST_HALVINGS = 9 };
+
+static Status plan_piece(Plan *plan, const Tensor *matrix, Tensor operands[ROTARY_OPERANDS],
+                         int halvings) {
+    const Tensor *x = &operands[ROTARY_X];
+    int axis = 0;
+    for (int i = 1; i < x->rank - 1; i++) {
+        axis = x->dims[i] > x->dims[axis] ? i : axis;
+    }
+    int64_t length = x->rank > 1 ? x->dims[axis] : 1;
+    if (tensor_count(x) > PIECE_ELEMENTS && length > 1 && halvings < MOST_HALVINGS) {
+        for (int64_t first = 0, count = length / 2; first < length; first += count, count = length - first) {
+            Tensor half[ROTARY_OPERANDS];
+            for (int i = 0; i < ROTARY_OPERANDS; i++) {
+                half[i] = view_slice(&operands[i], axis, first, count, 1);
+            }
+            TRY(plan_piece(plan, matrix, half, halvings + 1));
+        }
+        return ACL_SUCCESS;
+    }
+    Tensor wide, turned = TEMPORARY, straight = TEMPORARY;
+    TRY(stage_input(plan, x, DT_F32, &wide));
+    TRY(plan_matmul_adding(plan, &wide, matrix, (Addend){NULL, REAL(1), REAL(0)}, &turned));
+    TRY(MAP_AS(plan, mul, DT_F32, &turned, &turned, &operands[ROTARY_SIN]));
+    TRY(MAP_AS(plan, mul, DT_F32, &straight, &wide, &operands[ROTARY_COS]));
+    return MAP(plan, add, &operands[ROTARY_OUT], &straight, &turned);
+}
+
 static Status plan_by_matrix(Plan *plan, const RotaryPositionEmbeddingArguments *args) {
     const Tensor *x = args->x;
     TRY(check_rotation(x, args->cos, args->sin));
     TRY(require_shape(args->rotate, SHAPE(x->dims[x->rank - 1], x->dims[x->rank - 1])));
     TRY(plan_output(plan, args->out, x->dtype, &x->shape));
-    Tensor wide, matrix, turned = TEMPORARY, straight = TEMPORARY;
-    TRY(stage_input(plan, x, DT_F32, &wide));
+    Tensor matrix;
     TRY(stage_input(plan, args->rotate, DT_F32, &matrix));
-    TRY(plan_matmul_adding(plan, &wide, &matrix, (Addend){NULL, REAL(1), REAL(0)}, &turned));
-    TRY(MAP_AS(plan, mul, DT_F32, &turned, &turned, args->sin));
-    TRY(MAP_AS(plan, mul, DT_F32, &straight, &wide, args->cos));
-    return MAP(plan, add, args->out, &straight, &turned);
+    Tensor operands[] = {*args->out, *x, view_expand(args->cos, &x->shape), view_expand(args->sin, &x->shape)};
+    return plan_piece(plan, &matrix, operands, 0);
 }
 
 Status plan_rotary_position_embedding(Plan *plan, const RotaryPositionEmbeddingArguments *args) {

@@ -276,3 +276,90 @@ def dequant_samples(make):
     yield x, *tables, *caches, ints(2, 0), *scales, make(42, low=-1, high=1), make(4), *rest
     tables = make(2, 1, 6), make(2, 1, 6)
     yield make(2, 42), *tables, *caches, ints(3, 1), *scales[:2], *[None] * 4, *rest
+
+
+def projected(x, weight, by_token, by_column):
+    product = x.double() @ weight.double()
+    return product if by_column is None else product * by_token.view(-1, 1) * by_column
+
+
+def by_row(x):
+    scales = x.abs().amax(-1, keepdim=True) / 127
+    return (x / scales).round().to(torch.int8), scales
+
+
+def prolog_slots(x, index, ends, mode, size):
+    if "BLK" not in mode:
+        return torch.arange(x[..., 0].numel()) if index is None else index.flatten()
+    lengths = [x.shape[1]] * len(x) if ends is None else ends.diff(prepend=ints(0))
+    blocks = iter(index.flatten().tolist())
+    runs = [(next(blocks), min(size, n - at)) for n in lengths for at in range(0, n, size)]
+    return ints(*(max(block * size + i, -1) for block, count in runs for i in range(count)))
+
+
+def prolog(x, down, up, absorb, to_keys, *rest):
+    q_gamma, k_gamma, sin, cos, kv_cache, kr_cache, index = rest[:7]
+    of_x, of_down, of_up, of_keys, kv_scale, kr_scale, smoothing, ends = rest[7:15]
+    q_epsilon, k_epsilon, mode, *_, q_factor, k_factor = rest[16:]
+    tokens, tables = x.flatten(0, -2), [t.flatten(0, -2)[:, None] for t in (cos, sin)]
+    normal = rms(projected(tokens, down, of_x, of_down), q_gamma, q_epsilon) * q_factor
+    normal_scales = query_scales = torch.zeros(0)
+    if up.dtype == torch.int8:
+        normal, normal_scales = by_row(normal if smoothing is None else normal * smoothing)
+    heads = projected(normal, up, normal_scales, of_up).unflatten(1, (len(absorb), -1))
+    query = torch.einsum("tnd,ndc->tnc", heads[..., : absorb.shape[1]], absorb)
+    rotated = interleaved(heads[..., absorb.shape[1] :], *tables)
+    if x.dtype == kv_cache.dtype == torch.int8:
+        query, query_scales = by_row(query)
+        rotated = rotated * kv_scale / query_scales
+    keys = projected(tokens, to_keys, of_x, of_keys)[:, None]
+    slots = prolog_slots(x, index, ends, mode, kv_cache.shape[1])
+    for cache, scale, rows in [
+        (kv_cache, kv_scale, rms(keys[..., : len(k_gamma)], k_gamma, k_epsilon) * k_factor),
+        (kr_cache, kr_scale, interleaved(keys[..., len(k_gamma) :], *tables)),
+    ]:
+        kept, run = quantized(rows, scale, None)[None], 32 if cache.dtype == torch.int8 else 8
+        put_latent(cache, slots, kept, "NZ" if "NZ" in mode else "PA", run)
+    query, rotated, normal = (t.unflatten(0, x.shape[:-1]) for t in (query, rotated, normal))
+    return kv_cache, kr_cache, query, rotated, query_scales, normal, normal_scales
+
+
+def prolog_sample(make, tokens, weights, cache, mode, index, ends=None, blocks=(4, 2)):
+    """`weights` and `cache` are the quantisation modes."""
+
+    def matrix(shape, is_integer):
+        return make(*shape, dtype=torch.int8) if is_integer else make(*shape, low=-1, high=1)
+
+    def scale(shape, is_given):
+        return make(*shape, low=0.1, high=0.5) if is_given else None
+
+    full, count = weights == 2, torch.Size(tokens).numel()
+    shapes = [(*tokens, 10), (10, 6), (6, 22), (2, 3, 32), (10, 40), (6,), (32,), *[(*tokens, 8)] * 2]
+    inputs = map(matrix, shapes, [full, full, weights, False, full, *[False] * 4])
+    caches = matrix((*blocks, 1, 32), cache), matrix((*blocks, 1, 8), cache == 2)
+    shapes = [(count, 1), (1, 6), (1, 22), (1, 40), (1,) if full else (1, 32), (1, 8), (1, 6)]
+    scales = map(scale, shapes, [full, full, weights, full, cache, cache == 2, full])
+    modes = weights, cache, int(cache == 1), 0, 0, 128
+    return *inputs, *caches, index, *scales, ends, None, 1e-5, 1e-3, mode, *modes, 0.5, 30.0
+
+
+PROLOG = {"dtypes": TYPES[:1], "in_float64": True, "tolerance": {torch.float32: (1e-5, 1e-4)}}
+
+
+@record("MlaPrologV3WeightNz", prolog, **PROLOG)
+def prolog_samples(make):
+    yield prolog_sample(make, (2, 2), 2, 1, "PA_NZ", ints([5, 0], [-1, 3]))
+    yield prolog_sample(make, (5,), 1, 2, "PA_BLK_BSND", ints(2, 0, 3), ints(3, 3, 5))
+    yield prolog_sample(make, (2, 3), 0, 0, "PA_BLK_NZ", ints([2, 0], [-1, 3]))
+    yield prolog_sample(make, (2, 2), 0, 0, "BSND", None, blocks=(2, 2))
+
+
+def prolog_v2(*sample):
+    caches, rest = (*sample[10:12], sample[9]), (None, None, *sample[19:], 1, 1)
+    return prolog(*sample[:9], *caches, *sample[12:19], *rest)[:5]
+
+
+@record("MlaPrologV2WeightNz", prolog_v2, **PROLOG)
+def prolog_v2_samples(make):
+    sample = prolog_sample(make, (3,), 2, 1, "PA_BSND", ints(5, 0, 3))
+    yield *sample[:9], sample[11], *sample[9:11], *sample[12:19], *sample[21:24]

@@ -120,6 +120,11 @@ def index_add_samples(make):
         yield *sample, True if make.dtype == torch.bool else 1 + turn % 2
 
 
+@record("IndexAddV2", lambda *sample: index_add(*sample[:-1]), dtypes=ALL[:1], exact=True)
+def index_add_v2_samples(make):
+    yield *next(index_add_samples(make)), 0
+
+
 record("IndexCopy", torch.index_copy, slice_samples, dtypes=SIZES, exact=True)
 
 

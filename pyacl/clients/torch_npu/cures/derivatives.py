@@ -115,3 +115,25 @@ def _target_gradient(say: Say) -> None:
             return wheel(x, target, *rest)
         say()
         return own(wheel)(x, target, *rest)
+
+
+@cure(
+    "rotary-matrix-gradient",
+    wheels=["2.13.0"],
+    fault="the gradients of npu_rotary_mul() ignore its matrix",
+)
+def _rotary_matrix_gradient(say: Say) -> None:
+    @override("npu_rotary_mul", KEY, "npu")
+    def _(
+        wheel: Kernel,
+        x: Tensor,
+        cos: Tensor,
+        sin: Tensor,
+        mode: str = "half",
+        rotate: Tensor | None = None,
+    ) -> Any:
+        is_tracked = torch.is_grad_enabled() and any(t.requires_grad for t in (x, cos, sin))
+        if rotate is None or not is_tracked:
+            return wheel(x, cos, sin, mode, rotate)
+        say()
+        return (x * cos + x @ rotate.detach().to(x.dtype) * sin).to(x.dtype)
