@@ -14,6 +14,7 @@ import torch_npu
 import growth
 import limits
 from attention_rows import fused_attention
+from cache_rows import fused_caches
 from harness import Timer, cpu_name, median_round, require, take_turns, timer
 from loss_rows import fused_losses
 from product_rows import fused_products
@@ -65,6 +66,7 @@ def main() -> None:
         *ROWS,
         *fused_products(),
         *fused_attention(),
+        *fused_caches(),
         *token_routing(),
         *fused_losses(),
         *vision_rows(),

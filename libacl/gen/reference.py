@@ -60,6 +60,7 @@ def reference_page(operators: list[Operator], about: dict[str, str]) -> str:
 
 def _single_row(argument: Argument, source: str) -> str:
     place = {"in": "input", "out": "output", "inout": "input and output"}[argument.role]
+    place = "input, written in place" if source == "INPUT" else place
     if source == "ATTRIBUTE":
         place = "attribute"
     elif not argument.is_tensor:

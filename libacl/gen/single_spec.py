@@ -26,7 +26,7 @@ _TYPES = {
     "attributes": "bool int64_t float String DType BoolArray IntArray FloatArray",
 }
 _FLAGS = dict.fromkeys(["pointwise", "converts", "dynamic"], bool)
-_KEYS = {**COMMON_KEYS, **dict.fromkeys(_TYPES, str), **_FLAGS}
+_KEYS = {**COMMON_KEYS, **dict.fromkeys(_TYPES, str), **_FLAGS, "without_output": str}
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,8 @@ def _described(name: str, family: str, entry: Entry) -> SingleType:
     if len(pairs) > MAX_PARAMETERS:
         raise ValueError(f"more than {MAX_PARAMETERS} arguments")
     arguments = marked(tuple(argument for argument, _ in pairs), entry)
-    sources = tuple(source for _, source in pairs)
+    lone = entry.get("without_output", "").split()
+    sources = tuple("INPUT" if a.name in lone else source for a, source in pairs)
     call = read_call(entry, arguments, "single_")
     if "STORAGE" in sources and isinstance(call, KernelCall):
         raise ValueError("a Storage needs a plan, and this entry has a kernel")

@@ -8,7 +8,8 @@ typedef enum Source {
     /* The next input or output, by its role; with ROLE_INOUT one of each, at one address. A list
      * takes all that the others leave. An input that is not a tensor is read when planning. */
     FROM_OPERAND,
-    FROM_STORAGE, /* the same, as one axis of all the elements of its storage */
+    FROM_INPUT,   /* with ROLE_INOUT, an input for which no output stands */
+    FROM_STORAGE, /* an operand, as one axis of all the elements of its storage */
     FROM_ATTRIBUTE,
     FROM_ALL_ATTRIBUTES, /* `handle` is the first Attribute or null, and lasts as the plan does */
 } Source;

@@ -36,6 +36,7 @@ static Status check_count(const SingleType *type, bool of_outputs, int given, in
     for (int i = 0; i < type->op.parameter_count; i++) {
         const Parameter *parameter = &type->op.parameters[i];
         if (single_source(type, i) > FROM_STORAGE ||
+            (of_outputs && single_source(type, i) == FROM_INPUT) ||
             parameter->role == (of_outputs ? ROLE_IN : ROLE_OUT)) {
             continue;
         }
@@ -188,7 +189,7 @@ static Status capture_tensor(Capture *capture, const Parameter *parameter, Sourc
         return parameter->optional ? ACL_SUCCESS : LEFT_OUT(operand);
     }
     TRY(describe(capture, &operand, parameter->dtypes, source, tensor));
-    if (parameter->role == ROLE_INOUT) {
+    if (parameter->role == ROLE_INOUT && source != FROM_INPUT) {
         TRY(check_same_memory(capture, &operand, tensor));
     }
     if (!capture->call->has_buffers) {

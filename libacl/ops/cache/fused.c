@@ -104,8 +104,8 @@ static Status plan_slots(Plan *plan, const Tensor *index, int64_t sequences, Run
 }
 
 /* For an index that holds the first slot of each block of each sequence. */
-static Status plan_block_slots(Plan *plan, const Tensor *index, const Tensor *pages, int64_t sequences,
-                        int64_t tokens, Tensor *slots) {
+static Status plan_block_slots(Plan *plan, const Tensor *index, const Tensor *pages,
+                               int64_t sequences, int64_t tokens, Tensor *slots) {
     Runs runs = {.tokens = tokens,
                  .run = max_i64(pages->dims[1], 1),
                  .length = pages->dims[0] * pages->dims[1],
@@ -147,8 +147,9 @@ Status plan_reshaped_output(Plan *plan, const Tensor *values, DType dtype, const
     return plan_copy(plan, &reshaped, out);
 }
 
-Status plan_unused_output(Plan *plan, DType dtype, Tensor *out) {
-    return out != NULL && out->state == TENSOR_PENDING ? plan_output(plan, out, dtype, SHAPE(0)) : ACL_SUCCESS;
+Status plan_unwritten_output(Plan *plan, DType dtype, Tensor *out) {
+    return out != NULL && out->state == TENSOR_PENDING ? plan_output(plan, out, dtype, SHAPE(0))
+                                                       : ACL_SUCCESS;
 }
 
 static Status plan_rotated(Plan *plan, const Tensor *x, const Tensor *cos, const Tensor *sin,
@@ -370,7 +371,7 @@ Status plan_dequant_rope_quant_kvcache(Plan *plan, const DequantRopeQuantKvcache
         if (i == 0 || args->kv_output) {
             TRY(plan_reshaped_output(plan, &rows, args->cos->dtype, &shape, outs[i]));
         } else {
-            TRY(plan_unused_output(plan, args->cos->dtype, outs[i]));
+            TRY(plan_unwritten_output(plan, args->cos->dtype, outs[i]));
         }
     }
     return ACL_SUCCESS;

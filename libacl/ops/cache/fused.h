@@ -28,4 +28,4 @@ Status plan_reshaped_output(Plan *plan, const Tensor *values, DType dtype, const
                             Tensor *out);
 
 /* Leaves `out` alone, unless it is pending: it then becomes empty. */
-Status plan_unused_output(Plan *plan, DType dtype, Tensor *out);
+Status plan_unwritten_output(Plan *plan, DType dtype, Tensor *out);

@@ -55,7 +55,8 @@ static Status require_modes(const MlaPrologArguments *args, const Prolog *prolog
     TRY(require_mode(args->query_quant_mode, prolog->quantizes_query, "queryQuantMode"));
     return args->k_nope_clip_alpha == NULL
                ? ACL_SUCCESS
-               : INVALID("kNopeClipAlpha is given, but scales by tile are not supported; pass null");
+               : INVALID(
+                     "kNopeClipAlpha is given, but scales by tile are not supported; pass null");
 }
 
 static Status read_prolog(Plan *plan, const MlaPrologArguments *args, Prolog *prolog) {
@@ -146,7 +147,7 @@ static Status plan_raised_queries(Plan *plan, const MlaPrologArguments *args, co
     TRY(plan_reshaped_output(plan, &input, input.dtype, &shape, args->query_norm));
     TRY(is_integer ? plan_reshaped_output(plan, &scales, DT_F32, SHAPE(prolog->tokens, 1),
                                           args->dequant_scale_q_norm)
-                   : plan_unused_output(plan, DT_F32, args->dequant_scale_q_norm));
+                   : plan_unwritten_output(plan, DT_F32, args->dequant_scale_q_norm));
     TRY(plan_projection(plan, &input, is_integer ? &scales : NULL, args->weight_uq_qr,
                         args->dequant_scale_w_uq_qr, prolog->real, queries));
     tensor_set_shape(queries, SHAPE(prolog->tokens, prolog->heads, prolog->plain + prolog->turned));
@@ -174,7 +175,8 @@ static Status plan_queries(Plan *plan, const MlaPrologArguments *args, const Pro
     TRY(plan_raised_queries(plan, args, prolog, &queries));
     Tensor plain = view_slice(&queries, 2, 0, prolog->plain, 1);
     Tensor turned = view_slice(&queries, 2, prolog->plain, prolog->turned, 1);
-    TRY(plain.dtype != prolog->real ? stage_input(plan, &plain, prolog->real, &plain) : ACL_SUCCESS);
+    TRY(plain.dtype != prolog->real ? stage_input(plan, &plain, prolog->real, &plain)
+                                    : ACL_SUCCESS);
     TRY(plan_temporary(plan, &absorbed, prolog->real,
                        SHAPE(prolog->tokens, prolog->heads, prolog->latent)));
     Tensor left = view_transpose(&plain, 0, 1), by_head = view_transpose(&absorbed, 0, 1);
@@ -182,7 +184,7 @@ static Status plan_queries(Plan *plan, const MlaPrologArguments *args, const Pro
                            &by_head));
     TRY(plan_rope(plan, &turned, &prolog->cos, &prolog->sin, PAIR_NEIGHBOURS_TO_HALVES, &rotated));
     TRY(prolog->quantizes_query ? plan_integer_query(plan, args, &absorbed, &rotated)
-                                : plan_unused_output(plan, DT_F32, args->dequant_scale_q_nope));
+                                : plan_unwritten_output(plan, DT_F32, args->dequant_scale_q_nope));
     Shape shape = per_token(args, SHAPE(prolog->heads, prolog->latent));
     TRY(prolog->quantizes_query ? require_same_dtype(args->query, &absorbed) : ACL_SUCCESS);
     TRY(plan_reshaped_output(plan, &absorbed, absorbed.dtype, &shape, args->query));
@@ -306,6 +308,11 @@ Status plan_mla_prolog(Plan *plan, const MlaPrologArguments *args) {
         Shape shape = per_token(args, SHAPE(1, rows[i].dims[2]));
         TRY(plan_cache_values(plan, &rows[i], stores[i].scale, cache, &kept));
         TRY(plan_reshaped_output(plan, &kept, cache->dtype, &shape, cache));
+    }
+    Tensor *copies[] = {args->kv_cache_out, args->kr_cache_out};
+    for (int i = 0; i < 2; i++) {
+        const Tensor *cache = &stores[i].pages;
+        TRY(plan_reshaped_output(plan, cache, cache->dtype, &cache->shape, copies[i]));
     }
     return ACL_SUCCESS;
 }

@@ -70,8 +70,8 @@ Status plan_inplace_quant_scatter(Plan *plan, const InplaceQuantScatterArguments
     }
     Tensor kept;
     TRY(plan_cache_values(plan, updates,
-                          (Affine){args->quant_scales, args->quant_zero_points, true},
-                          args->self, &kept));
+                          (Affine){args->quant_scales, args->quant_zero_points, true}, args->self,
+                          &kept));
     return plan_windows(plan, args->self, args->indices, &kept, args->axis);
 }
 

@@ -118,7 +118,8 @@ static Status plan_piece(Plan *plan, const Tensor *matrix, Tensor operands[ROTAR
     }
     int64_t length = x->rank > 1 ? x->dims[axis] : 1;
     if (tensor_count(x) > PIECE_ELEMENTS && length > 1 && halvings < MOST_HALVINGS) {
-        for (int64_t first = 0, count = length / 2; first < length; first += count, count = length - first) {
+        for (int64_t first = 0, count = length / 2; first < length;
+             first += count, count = length - first) {
             Tensor half[ROTARY_OPERANDS];
             for (int i = 0; i < ROTARY_OPERANDS; i++) {
                 half[i] = view_slice(&operands[i], axis, first, count, 1);
@@ -142,7 +143,8 @@ static Status plan_by_matrix(Plan *plan, const RotaryPositionEmbeddingArguments 
     TRY(plan_output(plan, args->out, x->dtype, &x->shape));
     Tensor matrix;
     TRY(stage_input(plan, args->rotate, DT_F32, &matrix));
-    Tensor operands[] = {*args->out, *x, view_expand(args->cos, &x->shape), view_expand(args->sin, &x->shape)};
+    Tensor operands[] = {*args->out, *x, view_expand(args->cos, &x->shape),
+                         view_expand(args->sin, &x->shape)};
     return plan_piece(plan, &matrix, operands, 0);
 }
 

@@ -3,8 +3,7 @@
 import pytest
 import torch
 import torch_npu
-
-from .on_both import assert_as_on_cpu, derivatives, spread
+from on_both import assert_as_on_cpu, derivatives, spread
 
 NZ = 29
 

@@ -334,7 +334,16 @@ def prolog_sample(make, tokens, weights, cache, mode, index, ends=None, blocks=(
         return make(*shape, low=0.1, high=0.5) if is_given else None
 
     full, count = weights == 2, torch.Size(tokens).numel()
-    shapes = [(*tokens, 10), (10, 6), (6, 22), (2, 3, 32), (10, 40), (6,), (32,), *[(*tokens, 8)] * 2]
+    shapes = [
+        (*tokens, 10),
+        (10, 6),
+        (6, 22),
+        (2, 3, 32),
+        (10, 40),
+        (6,),
+        (32,),
+        *[(*tokens, 8)] * 2,
+    ]
     inputs = map(matrix, shapes, [full, full, weights, False, full, *[False] * 4])
     caches = matrix((*blocks, 1, 32), cache), matrix((*blocks, 1, 8), cache == 2)
     shapes = [(count, 1), (1, 6), (1, 22), (1, 40), (1,) if full else (1, 32), (1, 8), (1, 6)]
@@ -360,6 +369,6 @@ def prolog_v2(*sample):
 
 
 @record("MlaPrologV2WeightNz", prolog_v2, **PROLOG)
-def prolog_v2_samples(make):
-    sample = prolog_sample(make, (3,), 2, 1, "PA_BSND", ints(5, 0, 3))
+def prolog_v2_samples(make, weights=2, cache=1):
+    sample = prolog_sample(make, (3,), weights, cache, "PA_BSND", ints(5, 0, 3))
     yield *sample[:9], sample[11], *sample[9:11], *sample[12:19], *sample[21:24]

@@ -9,8 +9,11 @@ import torch.nn.functional as F
 
 from operators.compare import assert_matches
 from operators.device import ACL_DTYPES
-from operators.record import RECORDS, Maker, expected_results
-from operators.records import optimizer  # noqa: F401 (it adds its records)
+from operators.record import RECORDS, Maker, expected_results, map_tensors, widened
+from operators.records import (
+    cache,
+    optimizer,  # noqa: F401 (it adds its records)
+)
 from operators.single.call import PLACEMENTS
 from operators.single.older import OLDER_CASES
 from operators.single.recurrent import recurrent_cases
@@ -364,6 +367,13 @@ def _(name, dtype):
         yield [x], {}, x
     else:
         yield [x], {"src_format": "NCHW", "dst_format": "NHWC"}, x.movedim(1, 3)
+
+
+@cases("MlaProlog", dtypes=FLOATS[:1])
+def _(name, dtype):
+    given = next(cache.prolog_v2_samples(Maker(dtype, name), weights=0, cache=0))[:12]
+    results = cache.prolog_v2(*map_tensors(widened, given), *[None] * 7, 1e-5, 1e-5, "PA_BSND")
+    yield given, {}, tuple(results[i].to(dtype) for i in (2, 3, 0, 1))
 
 
 # Rounding the saved gates would change the gradients, so the wheel's tests have their half types.

@@ -23,6 +23,7 @@ AXES = "*.dim *.dims *.axis"
 CHOICES = "*.mode *Mode *.reduction *.reduce *.approximate *.autoPad"
 ANY_INTEGER = """
     TopKTopPSample*.topKGuess *.ksMax
+    MlaProlog*.tileSize
     *.seed *.offset *.diagonal *.shifts *.ignoreIndex *.cubeMathType *.innerPrecise
     *.preTokens *.nextTokens *.divisorOverride *.decimals *.correction *.growthInterval
     *.paddingIdx *.ceilMode *.queryQuantMode *.innerPrecisionMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
@@ -32,6 +33,7 @@ ANY_INTEGER = """
     *.tuningConfig *.quantGroupSize QuantMatmulReduceSum*.dims
 """
 INDICES = """
+    ScatterPa*.slotMapping MlaProlog*.slots *.cacheIndex RopeWith*.positions
     Moe*.sortedIndices Moe*.outIndex Moe*.rowIdx Moe*.expandedRowIdx Moe*.inputIds Moe*.sortedExperts
     MoeFinalize*.expertIdx MoeGating*.expertIdx MoeUpdate*.expertIds Moe*.expertTokenNumPerRank
     *GatedDeltaRule.actualSeqLengths *.numAcceptedTokens *Grad.maskedTarget
