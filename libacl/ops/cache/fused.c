@@ -7,6 +7,7 @@
 #include "ops/rotary/rotary.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
+#include "plan/unused.h"
 #include "plans_cache.h"
 #include "tensor/view.h"
 
@@ -145,11 +146,6 @@ Status plan_reshaped_output(Plan *plan, const Tensor *values, DType dtype, const
     TRY(plan_output(plan, out, dtype, shape));
     TRY(stage_reshaped(plan, values, shape, &reshaped));
     return plan_copy(plan, &reshaped, out);
-}
-
-Status plan_unwritten_output(Plan *plan, DType dtype, Tensor *out) {
-    return out != NULL && out->state == TENSOR_PENDING ? plan_output(plan, out, dtype, SHAPE(0))
-                                                       : ACL_SUCCESS;
 }
 
 static Status plan_rotated(Plan *plan, const Tensor *x, const Tensor *cos, const Tensor *sin,
@@ -371,7 +367,7 @@ Status plan_dequant_rope_quant_kvcache(Plan *plan, const DequantRopeQuantKvcache
         if (i == 0 || args->kv_output) {
             TRY(plan_reshaped_output(plan, &rows, args->cos->dtype, &shape, outs[i]));
         } else {
-            TRY(plan_unwritten_output(plan, args->cos->dtype, outs[i]));
+            TRY(plan_unused_output(plan, outs[i], args->cos->dtype));
         }
     }
     return ACL_SUCCESS;

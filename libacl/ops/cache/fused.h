@@ -26,6 +26,3 @@ Status plan_token_slots(Plan *plan, const Tensor *index, const Tensor *pages, in
 /* Declares `out`, if it is not null, and gives it the values in another shape. */
 Status plan_reshaped_output(Plan *plan, const Tensor *values, DType dtype, const Shape *shape,
                             Tensor *out);
-
-/* Leaves `out` alone, unless it is pending: it then becomes empty. */
-Status plan_unwritten_output(Plan *plan, DType dtype, Tensor *out);

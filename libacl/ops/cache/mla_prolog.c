@@ -8,6 +8,7 @@
 #include "ops/rotary/rotary.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
+#include "plan/unused.h"
 #include "plans_cache.h"
 #include "tensor/view.h"
 
@@ -147,7 +148,7 @@ static Status plan_raised_queries(Plan *plan, const MlaPrologArguments *args, co
     TRY(plan_reshaped_output(plan, &input, input.dtype, &shape, args->query_norm));
     TRY(is_integer ? plan_reshaped_output(plan, &scales, DT_F32, SHAPE(prolog->tokens, 1),
                                           args->dequant_scale_q_norm)
-                   : plan_unwritten_output(plan, DT_F32, args->dequant_scale_q_norm));
+                   : plan_unused_output(plan, args->dequant_scale_q_norm, DT_F32));
     TRY(plan_projection(plan, &input, is_integer ? &scales : NULL, args->weight_uq_qr,
                         args->dequant_scale_w_uq_qr, prolog->real, queries));
     tensor_set_shape(queries, SHAPE(prolog->tokens, prolog->heads, prolog->plain + prolog->turned));
@@ -184,7 +185,7 @@ static Status plan_queries(Plan *plan, const MlaPrologArguments *args, const Pro
                            &by_head));
     TRY(plan_rope(plan, &turned, &prolog->cos, &prolog->sin, PAIR_NEIGHBOURS_TO_HALVES, &rotated));
     TRY(prolog->quantizes_query ? plan_integer_query(plan, args, &absorbed, &rotated)
-                                : plan_unwritten_output(plan, DT_F32, args->dequant_scale_q_nope));
+                                : plan_unused_output(plan, args->dequant_scale_q_nope, DT_F32));
     Shape shape = per_token(args, SHAPE(prolog->heads, prolog->latent));
     TRY(prolog->quantizes_query ? require_same_dtype(args->query, &absorbed) : ACL_SUCCESS);
     TRY(plan_reshaped_output(plan, &absorbed, absorbed.dtype, &shape, args->query));

@@ -33,10 +33,6 @@ Status plan_working_copy(Plan *plan, const Tensor *input, Tensor *copy) {
     return plan_copy(plan, input, copy);
 }
 
-Status plan_unused_output(Plan *plan, Tensor *out, DType dtype) {
-    return out->state == TENSOR_PENDING ? plan_output(plan, out, dtype, SHAPE(0)) : ACL_SUCCESS;
-}
-
 /* Magnitudes order as their bits do, with NaN last. */
 double largest_magnitude(const Real *x, int64_t length) {
     int64_t most = 0, bits;

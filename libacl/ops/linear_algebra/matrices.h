@@ -26,9 +26,6 @@ Status plan_matrices(Plan *plan, const Tensor *model, int64_t rows, int64_t colu
 /* A copy of `input` that a step may overwrite. */
 Status plan_working_copy(Plan *plan, const Tensor *input, Tensor *copy);
 
-/* Declares an output that gets no result: empty if it is pending, and otherwise left alone. */
-Status plan_unused_output(Plan *plan, Tensor *out, DType dtype);
-
 static inline Real *matrix_at(const Work *work, Place place, int64_t index, int64_t size) {
     return (Real *)work_data(work, place) + index * size;
 }

@@ -4,6 +4,7 @@
 #include "engines/map/copy.h"
 #include "ops/linear_algebra/reflectors.h"
 #include "plan/arguments.h"
+#include "plan/unused.h"
 #include "plans_linear_algebra.h"
 #include "tensor/view.h"
 
