@@ -17,6 +17,7 @@
 typedef struct Prolog {
     Tensor x, cos, sin; /* [tokens, hidden], and twice [tokens, 1, turned] */
     int64_t tokens, heads, plain, latent, turned;
+    Tensor cache_scale; /* the one number, if the query is quantised */
     DType real;
     bool quantizes_query;
 } Prolog;
@@ -60,6 +61,14 @@ static Status require_modes(const MlaPrologArguments *args, const Prolog *prolog
                      "kNopeClipAlpha is given, but scales by tile are not supported; pass null");
 }
 
+static Status stage_scales(Plan *plan, const Tensor *given, int64_t count, Tensor *staged) {
+    if (tensor_count(given) != count) {
+        return INVALID("%s has the shape %s; give it %" PRId64 " numbers", given->name,
+                       SHAPE_TEXT(&given->shape), count);
+    }
+    return stage_reshaped(plan, given, SHAPE(count), staged);
+}
+
 static Status read_prolog(Plan *plan, const MlaPrologArguments *args, Prolog *prolog) {
     const Tensor *x = args->token_x, *up = args->weight_uk;
     TRY(require_rank(x, 2, 3));
@@ -73,6 +82,12 @@ static Status read_prolog(Plan *plan, const MlaPrologArguments *args, Prolog *pr
                        .real = up->dtype,
                        .quantizes_query = x->dtype == DT_I8 && args->kv_cache->dtype == DT_I8};
     TRY(require_modes(args, prolog));
+    if (prolog->quantizes_query) {
+        /* Callers repeat it for each channel. */
+        int64_t count = tensor_count(args->quant_scale_ckv) > 1 ? max_i64(prolog->latent, 1) : 1;
+        TRY(stage_scales(plan, args->quant_scale_ckv, count, &prolog->cache_scale));
+        prolog->cache_scale.dims[0] = 1;
+    }
     Shape table = per_token(args, SHAPE(prolog->turned));
     TRY(require_shape(args->rope_cos, &table));
     TRY(require_shape(args->rope_sin, &table));
@@ -86,14 +101,6 @@ static Status read_prolog(Plan *plan, const MlaPrologArguments *args, Prolog *pr
     TRY(stage_reshaped(plan, args->rope_cos, &table, &prolog->cos));
     TRY(stage_reshaped(plan, args->rope_sin, &table, &prolog->sin));
     return stage_reshaped(plan, x, SHAPE(prolog->tokens, hidden), &prolog->x);
-}
-
-static Status stage_scales(Plan *plan, const Tensor *given, int64_t count, Tensor *staged) {
-    if (tensor_count(given) != count) {
-        return INVALID("%s has the shape %s; give it %" PRId64 " numbers", given->name,
-                       SHAPE_TEXT(&given->shape), count);
-    }
-    return stage_reshaped(plan, given, SHAPE(count), staged);
 }
 
 /* Integers need both scales and give float32. Anything else takes neither and gives `dtype`. */
@@ -157,14 +164,13 @@ static Status plan_raised_queries(Plan *plan, const MlaPrologArguments *args, co
 
 /* Attention multiplies all of a score by the scales of the query and the cache, so the rotated
  * part is divided by them beforehand. */
-static Status plan_integer_query(Plan *plan, const MlaPrologArguments *args, Tensor *absorbed,
-                                 Tensor *rotated) {
-    Tensor integers = TEMPORARY_OF(DT_I8), scales = TEMPORARY_OF(DT_F32), of_cache;
+static Status plan_integer_query(Plan *plan, const MlaPrologArguments *args, const Prolog *prolog,
+                                 Tensor *absorbed, Tensor *rotated) {
+    Tensor integers = TEMPORARY_OF(DT_I8), scales = TEMPORARY_OF(DT_F32);
     Tensor widened = TEMPORARY_OF(DT_F32);
-    TRY(stage_scales(plan, args->quant_scale_ckv, 1, &of_cache));
     TRY(plan_quantize_rows(plan, absorbed, NULL, &integers, &scales));
     scales = view_unsqueeze(&scales, 2);
-    TRY(MAP_AS(plan, mul, DT_F32, &widened, rotated, &of_cache));
+    TRY(MAP_AS(plan, mul, DT_F32, &widened, rotated, &prolog->cache_scale));
     TRY(MAP(plan, div, &widened, &widened, &scales));
     *absorbed = integers;
     *rotated = widened;
@@ -184,7 +190,7 @@ static Status plan_queries(Plan *plan, const MlaPrologArguments *args, const Pro
     TRY(plan_matmul_adding(plan, &left, args->weight_uk, (Addend){NULL, REAL(1), REAL(0)},
                            &by_head));
     TRY(plan_rope(plan, &turned, &prolog->cos, &prolog->sin, PAIR_NEIGHBOURS_TO_HALVES, &rotated));
-    TRY(prolog->quantizes_query ? plan_integer_query(plan, args, &absorbed, &rotated)
+    TRY(prolog->quantizes_query ? plan_integer_query(plan, args, prolog, &absorbed, &rotated)
                                 : plan_unused_output(plan, args->dequant_scale_q_nope, DT_F32));
     Shape shape = per_token(args, SHAPE(prolog->heads, prolog->latent));
     TRY(prolog->quantizes_query ? require_same_dtype(args->query, &absorbed) : ACL_SUCCESS);
@@ -288,8 +294,10 @@ static Status plan_prolog_slots(Plan *plan, const MlaPrologArguments *args, int6
 Status plan_mla_prolog(Plan *plan, const MlaPrologArguments *args) {
     Prolog prolog = {0};
     TRY(read_prolog(plan, args, &prolog));
-    Store stores[] = {{.scale = {args->quant_scale_ckv, NULL, false}},
-                      {.scale = {args->quant_scale_ckr, NULL, false}}};
+    Store stores[] = {
+        {.scale = {prolog.quantizes_query ? &prolog.cache_scale : args->quant_scale_ckv, NULL,
+                   false}},
+        {.scale = {args->quant_scale_ckr, NULL, false}}};
     Tensor slots = {0}, keys, rows[2] = {TEMPORARY, TEMPORARY_OF(DT_F32)};
     TRY(plan_prolog_slots(plan, args, prolog.tokens, stores, &slots));
     TRY(plan_queries(plan, args, &prolog));

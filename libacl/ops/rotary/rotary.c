@@ -128,11 +128,10 @@ static Status plan_piece(Plan *plan, const Tensor *matrix, Tensor operands[ROTAR
         }
         return ACL_SUCCESS;
     }
-    Tensor wide, turned = TEMPORARY, straight = TEMPORARY;
-    TRY(stage_input(plan, x, DT_F32, &wide));
-    TRY(plan_matmul_adding(plan, &wide, matrix, (Addend){NULL, REAL(1), REAL(0)}, &turned));
-    TRY(MAP_AS(plan, mul, DT_F32, &turned, &turned, &operands[ROTARY_SIN]));
-    TRY(MAP_AS(plan, mul, DT_F32, &straight, &wide, &operands[ROTARY_COS]));
+    Tensor turned = TEMPORARY, straight = TEMPORARY;
+    TRY(plan_matmul_adding(plan, x, matrix, (Addend){NULL, REAL(1), REAL(0)}, &turned));
+    TRY(MAP_AS(plan, mul, x->dtype, &turned, &turned, &operands[ROTARY_SIN]));
+    TRY(MAP_AS(plan, mul, x->dtype, &straight, x, &operands[ROTARY_COS]));
     return MAP(plan, add, &operands[ROTARY_OUT], &straight, &turned);
 }
 
@@ -142,7 +141,7 @@ static Status plan_by_matrix(Plan *plan, const RotaryPositionEmbeddingArguments 
     TRY(require_shape(args->rotate, SHAPE(x->dims[x->rank - 1], x->dims[x->rank - 1])));
     TRY(plan_output(plan, args->out, x->dtype, &x->shape));
     Tensor matrix;
-    TRY(stage_input(plan, args->rotate, DT_F32, &matrix));
+    TRY(stage_input(plan, args->rotate, x->dtype, &matrix));
     Tensor operands[] = {*args->out, *x, view_expand(args->cos, &x->shape),
                          view_expand(args->sin, &x->shape)};
     return plan_piece(plan, &matrix, operands, 0);

@@ -47,10 +47,12 @@ def gradient_samples(make):
 
 
 def by_matrix(x, cos, sin, mode, rotate):
-    return rotary(x, cos, sin, mode) if rotate is None else x * cos + x @ rotate * sin
+    if rotate is None:
+        return rotary(x.double(), cos.double(), sin.double(), mode).to(x.dtype)
+    return x * cos + x @ rotate * sin
 
 
-@record("RotaryPositionEmbeddingV2", by_matrix, dtypes=TYPES, in_float64=True)
+@record("RotaryPositionEmbeddingV2", by_matrix, dtypes=TYPES)
 def matrix_samples(make):
     yield make(2, 3, 6), make(3, 6), make(3, 6), 0, make(6, 6, low=-1, high=1)
     yield make(2, 3, 6), make(3, 6), make(3, 6), 1, None
