@@ -5,6 +5,7 @@
 #include "ops/random/formats.h"
 #include "plan/arguments.h"
 #include "plans_random.h"
+#include "tensor/view.h"
 
 static Status make_uniform(const Draw *draw, const Batch *batch) {
     const Spread *spread = &draw->spread;
@@ -105,6 +106,23 @@ static Status plan_draw_normal(Plan *plan, Tensor *self, double mean, double std
 Status plan_normal(Plan *plan, const NormalArguments *args) {
     Seeding seeding = {{args->seed, args->offset}, args->seed_tensor, args->offset_tensor};
     return plan_draw_normal(plan, args->self, args->mean, args->std, seeding);
+}
+
+Status plan_single_stateless_random_normal_v2(Plan *plan,
+                                              const SingleStatelessRandomNormalV2Arguments *args) {
+    Shape shape;
+    TRY(require_supported(args->alg, 1, "alg"));
+    TRY(read_shape(args->shape, args->y->dtype, "shape", &shape));
+    if (shape_count(&shape) != 1 || tensor_count(args->y) != 1) {
+        TRY(require_shape(args->y, &shape));
+    }
+    Tensor key, seed = TEMPORARY;
+    TRY(read_one_element(args->key, &key));
+    TRY(require_shape(args->counter, SHAPE(2)));
+    Tensor high = view_select(args->counter, 0, 0), offset = view_select(args->counter, 0, 1);
+    key.dtype = high.dtype = offset.dtype = DT_I64;
+    TRY(MAP(plan, add_scaled, &seed, &key, &high, INTEGER(0x1E3779B97F4A7C15)));
+    return plan_draw_normal(plan, args->y, 0, 1, (Seeding){{0, 0}, &seed, &offset});
 }
 
 Status plan_normal_tensor_tensor(Plan *plan, const NormalTensorTensorArguments *args) {

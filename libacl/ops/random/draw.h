@@ -73,6 +73,14 @@ static inline uint64_t word_threshold(double prob) {
     return (uint64_t)llround(prob * 0x1p32);
 }
 
+/* Reads a float64 in a step. */
+static inline Status work_keep_prob(const Work *work, Place place, double *keep_prob) {
+    *keep_prob = *(const StoredReal *)work_data(work, place);
+    return *keep_prob >= 0 && *keep_prob <= 1
+               ? ACL_SUCCESS
+               : KERNEL_FAULT("keep_prob is %g; give from 0 to 1", *keep_prob);
+}
+
 /* From words 2i and 2i + 1. */
 static inline uint64_t double_word(const uint32_t *words, int64_t i) {
     return (uint64_t)words[2 * i + 1] << 32 | words[2 * i];

@@ -24,6 +24,8 @@ typedef struct MaskLoop {
     uint64_t threshold;
     Place mask;
     int64_t bytes;
+    bool reads_prob; /* keep_prob is a float64, which stands in for the threshold */
+    Place keep_prob;
 } MaskLoop;
 
 static Status run_mask(const void *parameters, const Work *work) {
@@ -31,15 +33,22 @@ static Status run_mask(const void *parameters, const Work *work) {
     const RandomKernels *kernels = RANDOM_KERNELS;
     const Sequence sequence = work_sequence(work, &loop->source);
     char *mask = work_data(work, loop->mask), group[MASK_GROUP_BYTES];
+    uint64_t threshold = loop->threshold;
+    if (loop->reads_prob) {
+        double keep_prob = 0;
+        TRY(work_keep_prob(work, loop->keep_prob, &keep_prob));
+        threshold = word_threshold(1 - keep_prob);
+    }
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t first = item * MASK_GROUP_BYTES;
-        kernels->mask_group(sequence, item, loop->threshold, group);
+        kernels->mask_group(sequence, item, threshold, group);
         memcpy(mask + first, group, min_i64(loop->bytes - first, MASK_GROUP_BYTES));
     }
     return ACL_SUCCESS;
 }
 
-Status plan_dropout_gen_mask(Plan *plan, const DropoutGenMaskArguments *args) {
+/* `keep_prob` is null, or a float64 to use in place of args->prob. */
+static Status plan_mask(Plan *plan, const DropoutGenMaskArguments *args, const Tensor *keep_prob) {
     Seeding seeding = {{args->seed, args->offset}, args->seed_tensor, args->offset_tensor};
     Tensor *out = args->out;
     Shape masked;
@@ -55,9 +64,33 @@ Status plan_dropout_gen_mask(Plan *plan, const DropoutGenMaskArguments *args) {
     MaskLoop loop = {
         .threshold = word_threshold(args->prob), .mask = mask.place, .bytes = tensor_count(out)};
     TRY(read_seeding(seeding, &loop.source));
+    if (keep_prob != NULL) {
+        loop.reads_prob = true;
+        loop.keep_prob = keep_prob->place;
+    }
     TRY(STEP(plan, run_mask, loop, ceil_div(loop.bytes, MASK_GROUP_BYTES), 4096,
-             READS(seeding.seed), READS(seeding.offset), WRITES(&mask)));
+             READS(seeding.seed), READS(seeding.offset), READS(keep_prob), WRITES(&mask)));
     return plan_copy(plan, &mask, out);
+}
+
+Status plan_dropout_gen_mask(Plan *plan, const DropoutGenMaskArguments *args) {
+    return plan_mask(plan, args, NULL);
+}
+
+Status plan_single_stateless_drop_out_gen_mask(Plan *plan,
+                                               const SingleStatelessDropOutGenMaskArguments *args) {
+    IntArray offset = args->offset;
+    TRY(require_supported(args->seed1, 0, "seed1"));
+    if (offset.count != 2 || offset.values[0] != 0) {
+        return INVALID_ARGUMENT("offset", "is %s; give 0 and then the offset",
+                                DIMS_TEXT(offset.values, offset.count));
+    }
+    Tensor keep_prob;
+    TRY(read_one_element(args->keep_prob, &keep_prob));
+    TRY(stage_input(plan, &keep_prob, DT_F64, &keep_prob));
+    DropoutGenMaskArguments mask = {
+        .shape = args->shape, .seed = args->seed, .offset = offset.values[1], .out = args->y};
+    return plan_mask(plan, &mask, &keep_prob);
 }
 
 /* An item is ITEM_ELEMENTS. */

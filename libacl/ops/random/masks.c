@@ -20,10 +20,8 @@ static Status require_bytes(const Tensor *mask, int64_t count) {
 }
 
 static Status make_mask(const Draw *draw, const Batch *batch) {
-    double keep_prob = *(const StoredReal *)work_data(batch->work, draw->weights.place);
-    if (!(keep_prob >= 0 && keep_prob <= 1)) {
-        return KERNEL_FAULT("keep_prob is %g; give from 0 to 1", keep_prob);
-    }
+    double keep_prob = 0;
+    TRY(work_keep_prob(batch->work, draw->weights.place, &keep_prob));
     const uint64_t threshold = word_threshold(keep_prob);
     const uint32_t *words = batch->words;
     uint8_t *out = batch->out;

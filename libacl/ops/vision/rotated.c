@@ -16,6 +16,9 @@ RotatedBox rotated_box(const LooseF32 *five, bool has_corners) {
         x += width / 2;
         y += height / 2;
     }
+    if (width * height < 0) {
+        width = height = 0;
+    }
     double angle = five[4] * (M_PI / 180);
     return (RotatedBox){x,
                         y,

@@ -54,7 +54,10 @@ static bool admit_upright(float *kept, int64_t count, int64_t most, const LooseF
     return true;
 }
 
-static bool admit_rotated(RotatedBox *kept, int64_t count, RotatedBox box, float threshold) {
+static bool admit_rotated(RotatedBox *kept, int64_t count, const LooseF32 *given, bool has_corners,
+                          float threshold) {
+    RotatedBox box = rotated_box(given, has_corners);
+    box.sin = has_corners ? -box.sin : box.sin;
     for (int64_t i = 0; i < count; i++) {
         if (rotated_iou(&kept[i], &box) > threshold) {
             return false;
@@ -81,9 +84,8 @@ static Status run_suppressing(const void *parameters, const Work *work) {
             const LooseF32 *box = work_data(work, job->boxes);
             box += (anchor * job->boxes_per_anchor + item % job->boxes_per_anchor) * width;
             if (job->kind == UPRIGHT ? admit_upright(work->scratch, won, most, box, thresholds[0])
-                                     : admit_rotated(work->scratch, won,
-                                                     rotated_box(box, job->kind == ROTATED_CORNERS),
-                                                     thresholds[0])) {
+                                     : admit_rotated(work->scratch, won, box,
+                                                     job->kind == ROTATED_CORNERS, thresholds[0])) {
                 indices[won] = order[i];
                 scores[won++] = ranked[i];
             }

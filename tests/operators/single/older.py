@@ -9,6 +9,7 @@ import torch.nn.functional as F
 
 from operators.device import ACL_DTYPES
 from operators.record import Maker
+from pyacl import Tensor, ops
 
 FLOATS = (torch.float32, torch.float16)
 REALS = (*FLOATS, torch.int8, torch.int64)
@@ -246,3 +247,28 @@ def _(name, make):
             grads = gradients(lambda *given: layer(*given)[0], grad, *weights, *rows, *biases)
             inputs = [*rows, *weights, *(t.float() for t in stages), grad, *[bits] * has_biases]
             yield inputs, sizes, (*grads[:7], *(g[None] for g in grads[7:]))
+
+
+@cases("NormalizeBatch")
+def _(_name, make):
+    x, lengths = make(2, 3, 9), torch.tensor([4, 9], dtype=torch.int32)
+    for kind, axes in (("per_feature", [1]), ("all_features", [0, 1])):
+        rows = []
+        for row, length in zip(x.double(), lengths, strict=True):
+            deviation, mean = torch.std_mean(row[:, :length], axes, keepdim=True)
+            rows.append((row - mean) / (deviation + 0.25))
+        yield [x, lengths], {"normalize_type": kind, "epsilon": 0.25}, torch.stack(rows)
+
+
+# The records of the two-phase operators test the numbers themselves.
+@cases("StatelessDropOutGenMask")
+def _(_name, make):
+    mask = torch.from_numpy(ops.dropout_gen_mask([10, 20], 0.25, 7, 12).numpy())
+    yield [[10, 20], torch.tensor(0.75, dtype=make.dtype), 7, 0, [0, 12]], {}, mask
+
+
+@cases("StatelessRandomNormalV2", dtypes=FLOATS[:1])
+def _(_name, _make):
+    y = Tensor.empty((3, 5), "float32")
+    ops.normal_(y, 0, 1, 7, 12)
+    yield [[3, 5], [7], [0, 12], 1], {}, torch.from_numpy(y.numpy())

@@ -219,6 +219,7 @@ def _(_name, make):
 def _(_name, make):
     for mode, limit in ((0, 2), (1, -1)):
         (given, centred), scores = rotated_boxes(make, 12, mode), make(12)
+        centred[:, 4] *= -1 if mode else 1
         kept = suppress(centred, scores, -2, rotated_iou)[: limit if limit > 0 else None]
         attributes = {"iou_threshold": 0.25, "score_threshold": -2.0, "max_output_size": limit}
         yield [given, scores, int32(0)], attributes | {"mode": mode}, (given[kept], int32(kept))
