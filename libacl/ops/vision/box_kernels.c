@@ -19,9 +19,14 @@ typedef struct Lanes {
     int64_t at, count;
 } Lanes;
 
-#define EACH_VECTOR(lanes, total)                                                   \
-    for (Lanes lanes = {0}; (lanes.count = min_i64((total) - lanes.at, LANES)) > 0; \
-         lanes.at += LANES)
+static ALWAYS_INLINE Lanes lanes_from(int64_t at, int64_t total) {
+    return (Lanes){at, min_i64(total - at, LANES)};
+}
+
+/* Declares `lanes`. */
+#define EACH_VECTOR(total)                                    \
+    for (Lanes lanes = lanes_from(0, total); lanes.count > 0; \
+         lanes = lanes_from(lanes.at + LANES, total))
 
 static ALWAYS_INLINE vf32 load(const void *rows, int64_t start, Lanes lanes) {
     const char *from = (const char *)rows + 4 * (start + lanes.at);
@@ -102,7 +107,7 @@ static ALWAYS_INLINE vf32 aspect_factor(vf32 difference, vf32 iou) {
 
 static ALWAYS_INLINE void fit_as(Fit kind, BoxFormula formula, BoxColumns c) {
     const Box repeated = repeat_box(c.b, c.b_pitch);
-    EACH_VECTOR(lanes, c.count) {
+    EACH_VECTOR(c.count) {
         Box a = load_box(c.a, c.pitch, lanes);
         Box b = c.repeats_b ? repeated : load_box(c.b, c.b_pitch, lanes);
         Meeting m = meet(as_corners(a, formula.is_centred), as_corners(b, formula.is_centred),
@@ -167,7 +172,7 @@ static ALWAYS_INLINE Meeting slopes_of(Fit kind, const Meeting *m) {
 
 static void fit_grad(const BoxFormula *formula, const BoxColumns *c) {
     const bool is_centred = formula->is_centred;
-    EACH_VECTOR(lanes, c->count) {
+    EACH_VECTOR(c->count) {
         const Box boxes[] = {as_corners(load_box(c->a, c->pitch, lanes), is_centred),
                              as_corners(load_box(c->b, c->b_pitch, lanes), is_centred)};
         Meeting m = meet(boxes[0], boxes[1], 0), by = slopes_of(formula->fit, &m);
@@ -194,7 +199,7 @@ static void fit_grad(const BoxFormula *formula, const BoxColumns *c) {
 }
 
 static void encode(const BoxFormula *f, const BoxColumns *c) {
-    EACH_VECTOR(lanes, c->count) {
+    EACH_VECTOR(c->count) {
         Meeting m = meet(load_box(c->a, c->pitch, lanes), load_box(c->b, c->b_pitch, lanes), 1);
         for (int i = 0; i < 2; i++) {
             vf32 move = -m.apart[i] / m.side_a[i], growth = v_log(m.side_b[i] / m.side_a[i]);
@@ -205,7 +210,7 @@ static void encode(const BoxFormula *f, const BoxColumns *c) {
 }
 
 static void decode(const BoxFormula *f, const BoxColumns *c) {
-    EACH_VECTOR(lanes, c->count) {
+    EACH_VECTOR(c->count) {
         Box box = load_box(c->a, c->pitch, lanes), deltas = load_box(c->b, c->b_pitch, lanes);
         for (int i = 0; i < 2; i++) {
             vf32 move = deltas.low[i] * f->stds[i] + f->means[i];
@@ -222,7 +227,7 @@ static void decode(const BoxFormula *f, const BoxColumns *c) {
 static void encode_yolo(const BoxFormula *formula, const BoxColumns *c) {
     (void)formula;
     const float least = 1e-6F;
-    EACH_VECTOR(lanes, c->count) {
+    EACH_VECTOR(c->count) {
         Meeting m = meet(load_box(c->a, c->pitch, lanes), load_box(c->b, c->b_pitch, lanes), 0);
         for (int i = 0; i < 2; i++) {
             vf32 place = 0.5F - m.apart[i] / load(c->each, 0, lanes);
@@ -236,7 +241,7 @@ static void encode_yolo(const BoxFormula *formula, const BoxColumns *c) {
 static bool any_overlaps(const float *columns, int64_t pitch, int64_t count, const float box[4],
                          float threshold) {
     const Box repeated = repeat_box(box, 1);
-    EACH_VECTOR(lanes, count) {
+    EACH_VECTOR(count) {
         Meeting m = meet(load_box(columns, pitch, lanes), repeated, 0);
         if (v_any((m.shared_area / m.united > threshold) &
                   (v_lane_numbers() < (int32_t)lanes.count))) {
