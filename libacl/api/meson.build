@@ -1,5 +1,6 @@
 subdir('acl')
 subdir('aclnn')
 subdir('aclop')
+subdir('atb')
 subdir('hccl')
 subdir('pyacl')

@@ -14,5 +14,6 @@ sources += files(
 )
 subdir('aclnn')
 subdir('aclop')
+subdir('atb')
 subdir('collectives')
 subdir('custom')

@@ -17,6 +17,7 @@ HEADERS_OF = {
     "hccl": ["hccl/*"],
     "hcomm": ["hccl/hccl_group.h"],
     # PyTorch needs these to exist. What it looks up in them, it finds in libascendcl.so.
+    "atb": [],
     "ge_runner": [],
     "graph": [],
     "acl_tdt_channel": [],

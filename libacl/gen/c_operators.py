@@ -152,6 +152,20 @@ def entry_points(family: str, operators: list[Operator], structs: Structs) -> st
     return includes + "".join(_definition(op, structs) for op in operators)
 
 
+def atb_definitions(operators: list[Operator], structs: Structs) -> str:
+    """ATB's operations have no functions of their own: exec/atb/ names their tables."""
+    text = '#include "plan/operator.h"\n#include "plans_atb.h"\n'
+    for op in operators:
+        text += f"""
+{parameter_table(op.name, op)}
+{_plan_function(op, structs)}
+const Operator atb_operator_{op.name} = {{
+    "Atb{op.name}", "Atb{op.name}", parameters_of_{op.name}, {len(op.arguments)},
+    OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, .combinations = {combinations_table(op)}}};
+"""
+    return text
+
+
 def name_table(operators: list[Operator]) -> str:
     names = "".join(f'    "aclnn{name}",\n' for name in sorted(op.name for op in operators))
     return (

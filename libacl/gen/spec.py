@@ -156,9 +156,9 @@ def _forms(name: str, family: str, entry: Entry) -> Iterator[Operator]:
         yield _foreach_form(base, list_name, changes)
 
 
-def load_operators(folder: Path) -> list[Operator]:
+def load_operators(folder: Path, file: str = "spec.toml") -> list[Operator]:
     operators: dict[str, Operator] = {}
-    for path in sorted(folder.glob("*/spec.toml")):
+    for path in sorted(folder.glob(f"*/{file}")):
         for name, entry in read_entries(path, _KEYS).items():
             with blaming(path, name):
                 for operator in _forms(name, path.parent.name, entry):

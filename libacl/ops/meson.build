@@ -1,7 +1,8 @@
-# Each is a folder here, with its spec.toml or single.toml, plans and kernels.
+# Each is a folder here, with its spec.toml, single.toml or atb.toml, plans and kernels.
 families = [
   'activation',
   'arithmetic',
+  'atb',
   'attention',
   'attention_layer',
   'cache',

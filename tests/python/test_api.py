@@ -13,7 +13,7 @@ import pytest
 
 import pyacl
 from pyacl import AclError, api
-from support.toolkit import LIB, UNSUPPORTED, run
+from support.toolkit import ATB_PREFIXES, LIB, UNSUPPORTED, run
 
 TO_DEVICE, TO_HOST = api.ACL_MEMCPY_HOST_TO_DEVICE, api.ACL_MEMCPY_DEVICE_TO_HOST
 
@@ -44,6 +44,7 @@ def describe(shape, strides=None, address=None):
 def test_every_export_is_a_documented_function():
     symbols = run(["nm", "-D", "--defined-only", LIB / "libascendcl.so"]).stdout.splitlines()
     exported = {name for _, kind, name in map(str.split, symbols) if kind == "T"}
+    exported -= {name for name in exported if name.startswith(ATB_PREFIXES)}
     functions = {name for name in api.__all__ if inspect.isfunction(getattr(api, name))}
     # Python has the logging module in place of aclAppLog.
     assert functions == exported - UNSUPPORTED - {"aclAppLog"}

@@ -26,6 +26,9 @@ WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 # "address", "thread" or None. Such a build has put its flags in CC and CXX.
 SANITIZER = os.environ.get("TEST_SANITIZER")
 
+# ATB's callers bring their own declarations.
+ATB_PREFIXES = ("Atb", "_ZN3atb")
+
 # Exported so that clients load, but declared nowhere.
 UNSUPPORTED = set(
     re.findall(

@@ -22,3 +22,6 @@ typedef struct Affine {
 
 /* `axis` is from 0, and is 0 for an x of rank 0. */
 Status plan_quantize_affine(Plan *plan, const Tensor *x, Affine affine, int axis, Tensor *y);
+
+/* The same, where the offset is added after rounding. */
+Status plan_quantize_to_zero_point(Plan *plan, const Tensor *x, Affine affine, int axis, Tensor *y);

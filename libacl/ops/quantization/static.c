@@ -44,6 +44,11 @@ Status plan_quantize_affine(Plan *plan, const Tensor *x, Affine affine, int axis
     return plan_along_axis(plan, x, affine, false, axis, levels_of(y), y);
 }
 
+Status plan_quantize_to_zero_point(Plan *plan, const Tensor *x, Affine affine, int axis,
+                                   Tensor *y) {
+    return plan_along_axis(plan, x, affine, true, axis, levels_of(y), y);
+}
+
 Status plan_ascend_quant(Plan *plan, const AscendQuantArguments *args) {
     TRY(require_supported(args->sqrt_mode, false, "sqrtMode"));
     TRY(require_round_mode(args->round_mode, "round"));

@@ -6,7 +6,17 @@ import sys
 
 import pytest
 
-from support.toolkit import CC, INCLUDE, LIB, PREFIX, ROOT, UNSUPPORTED, compile_c, run
+from support.toolkit import (
+    ATB_PREFIXES,
+    CC,
+    INCLUDE,
+    LIB,
+    PREFIX,
+    ROOT,
+    UNSUPPORTED,
+    compile_c,
+    run,
+)
 
 LIBRARIES = sorted(LIB.glob("*.so"))
 MAIN_JOB = ROOT / "samples/add_custom/main.c"
@@ -78,7 +88,8 @@ def test_the_exports_are_exactly_the_declared_functions():
     exported = set().union(*map(exports, LIBRARIES))
     # The other libraries jump into libascendcl.so through these tables.
     tables = {name for name in exported if "pyacl_private_" in name}
-    assert exported - tables - UNSUPPORTED == declared()
+    atb = {name for name in exported if name.startswith(ATB_PREFIXES)}
+    assert exported - tables - atb - UNSUPPORTED == declared()
 
 
 @pytest.mark.unsanitized("it needs the sanitizer's library too")

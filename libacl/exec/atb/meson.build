@@ -1,0 +1,1 @@
+sources += files('capture.c', 'context.c', 'forms.c', 'objects.c', 'operation.c')

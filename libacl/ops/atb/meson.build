@@ -1,0 +1,1 @@
+sources += files('attention.c', 'caches.c', 'experts.c', 'layers.c')
