@@ -1,4 +1,4 @@
-"""Rows for quantisation. `cpu` has no such calls, so it gets plain PyTorch, in place where it can."""
+"""Rows for quantisation. `cpu` has no such calls, so it gets plain PyTorch, mostly in place."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -18,6 +18,7 @@ from cache_rows import fused_caches
 from harness import Timer, cpu_name, median_round, require, take_turns, timer
 from loss_rows import fused_losses
 from product_rows import fused_products
+from quantization_rows import quantizations
 from routing_rows import token_routing
 from torch_rows import ROWS, Call, Row
 from torch_table import Result, chart, mean_speedup, page
@@ -68,6 +69,7 @@ def main() -> None:
         *fused_attention(),
         *fused_caches(),
         *token_routing(),
+        *quantizations(),
         *fused_losses(),
         *vision_rows(),
     ]

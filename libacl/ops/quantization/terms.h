@@ -37,7 +37,7 @@ typedef struct Terms {
 } Terms;
 
 static inline bool is_present(const Tensor *staged) {
-    return staged->name != NULL;
+    return staged->rank != 0 || staged->place.slot != SLOT_WORKSPACE;
 }
 
 /* `given` is null, one number, or one for each column; or either of those for each of `groups`,

@@ -41,6 +41,17 @@ def test_int4_there_and_back(x):
     assert_close(torch_npu.npu_anti_quant(packed, 1 / two).cpu(), (2 * x).round().clamp(-8, 7) / 2)
 
 
+@pytest.mark.cure("float64-cast")
+@pytest.mark.filterwarnings("ignore:torch.quantize_per_tensor")
+def test_quantized_tensors_come_back_as_float32(x):
+    given = x.float(), torch.tensor([0.1, 0.2, 0.3, 0.4]), torch.arange(4).int()
+    expected = torch.quantize_per_channel(*given, 0, torch.qint8)
+    actual = torch.quantize_per_channel(*(tensor.npu() for tensor in given), 0, torch.qint8)
+    assert_close(actual.int_repr().cpu(), expected.int_repr())
+    assert_close(actual.dequantize().cpu(), expected.dequantize())
+    assert actual.q_per_channel_scales().dtype == torch.float64
+
+
 @pytest.mark.parametrize("eight", [torch.float8_e4m3fn, torch.float8_e5m2], ids=str)
 def test_float8_there_and_back(x, eight):
     assert_close(x.npu().to(eight).float().cpu(), x.to(eight).float(), atol=0, rtol=0)

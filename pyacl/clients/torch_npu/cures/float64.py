@@ -45,6 +45,11 @@ def _cast(say: Say) -> None:
             options["device"] = x.device
         return wheel(x, **options)
 
+    # PyTorch casts the scales of channels to float64, which the wheel's product then has too.
+    @override("dequantize.self", "QuantizedPrivateUse1")
+    def _(wheel: Kernel, x: Tensor) -> Any:
+        return wheel(x).float()
+
 
 # A program that casts to float64 can use these on a chip, since it has float32 there.
 _REFUSING = (
