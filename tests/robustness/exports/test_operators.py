@@ -37,7 +37,8 @@ INDICES = """
     Moe*.sortedIndices Moe*.outIndex Moe*.rowIdx Moe*.expandedRowIdx Moe*.inputIds Moe*.sortedExperts
     MoeFinalize*.expertIdx MoeGating*.expertIdx MoeUpdate*.expertIds Moe*.expertTokenNumPerRank
     *GatedDeltaRule.actualSeqLengths *.numAcceptedTokens *Grad.maskedTarget
-    *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList* *.groupIndex
+    *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList*
+    *.groupIndex
 """
 # Large values mean another rank's class, and all the rows.
 ANY_INDEX = "FusedLinearOnlineMaxSum.target ClippedSwiglu.groupIndex"
