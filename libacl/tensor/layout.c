@@ -285,6 +285,15 @@ bool layout_make_blocked(Tensor *tensor, aclFormat format, const int64_t *dims, 
     return true;
 }
 
+void layout_nz_storage(const Shape *matrices, int64_t c0, int64_t *dims) {
+    int row = matrices->rank - 2;
+    memcpy(dims, matrices->dims, (size_t)row * sizeof *dims);
+    dims[row] = ceil_div(matrices->dims[row + 1], c0);
+    dims[row + 1] = ceil_div(matrices->dims[row], FRACTAL_ROWS);
+    dims[row + 2] = FRACTAL_ROWS;
+    dims[row + 3] = c0;
+}
+
 Status layout_refuse_storage(Status status, const Tensor *tensor, aclFormat format,
                              const int64_t *dims, int rank) {
     return FAIL_ARGUMENT(

@@ -55,7 +55,10 @@ Tensor layout_view_of_copy(const Tensor *copy, const Tensor *original);
  * transpose of that, and start where the storage does. */
 bool layout_make_blocked(Tensor *tensor, aclFormat format, const int64_t *dims, int rank);
 
-/* The refusal for when that fails. */
+/* The storage of matrices in FRACTAL_NZ, which has two dimensions more than they do. */
+void layout_nz_storage(const Shape *matrices, int64_t c0, int64_t *dims);
+
+/* The refusal for when layout_make_blocked fails. */
 Status layout_refuse_storage(Status status, const Tensor *tensor, aclFormat format,
                              const int64_t *dims, int rank);
 

@@ -189,3 +189,24 @@ def test_a_prepared_weight_that_went_by_way_of_the_host_is_not_taken_for_blocks(
     again = client.input(client.prepared(w).read())
     with refusal("mat2 is described in FRACTAL_NZ blocks, but may hold the plain rows"):
         client.mm(torch.ones(1, 16), client.describe(again, w, NZ, [13, 1, 16, 16]), 208)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "model", "c0"),
+    [(torch.int8, None, 32), (torch.int32, None, 8), (torch.float32, torch.float16, 16)],
+    ids=str,
+)
+def test_a_cast_to_blocks_and_back(client, dtype, model, c0):
+    x = numbers((2, 21, 37), dtype)
+    expected, additional = pack(x, NZ, c0), device.ACL_DTYPES.get(model, -1)
+    plain, blocks, back = client.input(x), client.output(expected), client.output(x)
+    source, target = client.describe(plain), client.describe(blocks, x, NZ)
+    storage = api.aclnnNpuFormatCastCalculateSizeAndFormat
+    assert storage(source, FORMATS[NZ], additional) == (expected.shape, FORMATS[NZ])
+    assert storage(target, api.ACL_FORMAT_ND, additional) == (x.shape, api.ACL_FORMAT_ND)
+    with refusal("dstFormat is 29"):
+        storage(target, FORMATS[NZ], additional)
+    client.aclnn("NpuFormatCast", source, target)
+    client.aclnn("NpuFormatCast", target, client.describe(back))
+    assert torch.equal(blocks.read(), expected)
+    assert torch.equal(back.read(), x)

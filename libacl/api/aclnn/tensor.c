@@ -1,8 +1,10 @@
+#include "aclnn/aclnn_base.h"
 #include "base/alloc.h"
 #include "base/util.h"
 #include "exec/aclnn/descriptors.h"
 #include "exec/enums.h"
 #include "runtime/entry.h"
+#include "tensor/layout.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -172,5 +174,51 @@ aclnnStatus aclGetFormat(const aclTensor *tensor, aclFormat *format) {
     Description now;
     TRY(describe(tensor, &now));
     *format = now.format;
+    return ACL_SUCCESS;
+}
+
+static Status read_run_length(DType dtype, int additional, int64_t *c0) {
+    enum { RUN_BYTES = 32 };
+    DType model = additional == ACL_DT_UNDEFINED ? dtype : dtype_from_acl((aclDataType)additional);
+    if (model == DT_NONE || dtype_is_packed(model) ||
+        (dtype_size(dtype) < 4 && dtype_size(model) != dtype_size(dtype))) {
+        return INVALID("additionalDtype is %d, and tensor is %s; use -1 or the tensor's type",
+                       additional, dtype_name(dtype));
+    }
+    *c0 = RUN_BYTES / dtype_size(model);
+    return ACL_SUCCESS;
+}
+
+aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(const aclTensor *tensor, int dstFormat,
+                                                     int additionalDtype, int64_t **dstShape,
+                                                     uint64_t *dstShapeNum, int *actualFormat) {
+    ENTER();
+    REQUIRE_ARGUMENT(dstShape);
+    REQUIRE_ARGUMENT(dstShapeNum);
+    REQUIRE_ARGUMENT(actualFormat);
+    Description now;
+    TRY(describe(tensor, &now));
+    if (now.dtype == DT_NONE || dtype_is_packed(now.dtype) || now.rank < 2 ||
+        now.rank >= MAX_RANK) {
+        return INVALID("tensor has the shape %s; give it 2 to %d axes, and elements of whole bytes",
+                       DIMS_TEXT(now.dims, now.rank), MAX_RANK - 1);
+    }
+    Tensor view = {.dtype = now.dtype, .rank = (int)now.rank, .place.offset = now.offset};
+    memcpy(view.dims, now.dims, now.rank * sizeof *now.dims);
+    memcpy(view.strides, now.strides, now.rank * sizeof *now.strides);
+    int64_t c0 = 0, blocks[MAX_RANK + 2];
+    TRY(read_run_length(now.dtype, additionalDtype, &c0));
+    if (dstFormat == ACL_FORMAT_FRACTAL_NZ && !format_is_blocked(now.format)) {
+        layout_nz_storage(&view.shape, c0, blocks);
+        TRY(give_array(blocks, now.rank + 2, dstShape, dstShapeNum));
+    } else if (dstFormat == ACL_FORMAT_ND && format_is_nz(now.format) &&
+               layout_make_blocked(&view, now.format, now.storage, (int)now.storage_rank)) {
+        TRY(give_array(now.dims, now.rank, dstShape, dstShapeNum));
+    } else {
+        return INVALID("dstFormat is %d, and tensor has the format %d; use %d for a plain tensor, "
+                       "or %d for whole NZ matrices",
+                       dstFormat, now.format, ACL_FORMAT_FRACTAL_NZ, ACL_FORMAT_ND);
+    }
+    *actualFormat = dstFormat;
     return ACL_SUCCESS;
 }

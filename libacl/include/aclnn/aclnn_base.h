@@ -22,6 +22,14 @@ aclnnStatus aclnnFinalize(void);
 aclnnStatus aclnnCalculateMatmulWeightSizeV2(const aclIntArray *tensorShape, aclDataType dataType,
                                              uint64_t *weightTensorSize);
 
+/* The storage that aclnnNpuFormatCast needs for a plain tensor in ACL_FORMAT_FRACTAL_NZ, or for
+ * whole NZ matrices in ACL_FORMAT_ND. Other pairs of formats are refused. C0 is the number of
+ * `additionalDtype` in 32 bytes; -1 stands for the tensor's type, as any must if that is narrower
+ * than 4 bytes. The caller frees `dstShape`, as for aclGetViewShape. */
+aclnnStatus aclnnNpuFormatCastCalculateSizeAndFormat(const aclTensor *tensor, int dstFormat,
+                                                     int additionalDtype, int64_t **dstShape,
+                                                     uint64_t *dstShapeNum, int *actualFormat);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -30,6 +30,12 @@ Status plan_add(Plan *plan, const AddArguments *args) {
     return plan_add_scaled(plan, args->self, args->other, args->alpha, false, args->out);
 }
 
+Status plan_add_relu(Plan *plan, const AddArguments *args) {
+    Tensor sum = TEMPORARY;
+    TRY(plan_add_scaled(plan, args->self, args->other, args->alpha, false, &sum));
+    return MAP(plan, relu, args->out, &sum);
+}
+
 Status plan_sub(Plan *plan, const SubArguments *args) {
     return plan_add_scaled(plan, args->self, args->other, args->alpha, true, args->out);
 }

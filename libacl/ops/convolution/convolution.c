@@ -115,6 +115,13 @@ static Tensor correlation_filter(const Tensor *weight, int64_t groups) {
 
 static Status apply(Plan *plan, const Window *window, int64_t groups, bool spreads,
                     const Tensor *from, const Tensor *weight, const Tensor *bias, Tensor *to) {
+    Tensor offsets;
+    if (bias != NULL) {
+        TRY(require_shape(bias, SHAPE(to->dims[1])));
+        offsets = view_unsqueeze(bias, 0);
+        offsets = grouped(&offsets, 1, groups);
+        bias = &offsets;
+    }
     Tensor source = grouped(from, 1, groups), target = grouped(to, 1, groups);
     Tensor filter = spreads ? grouped(weight, 0, groups) : correlation_filter(weight, groups);
     return (spreads ? plan_spread : plan_correlate)(plan, window, &source, &filter, bias, &target);
@@ -125,15 +132,26 @@ Status plan_convolve(Plan *plan, Convolution convolution, const Tensor *input, c
     Window window;
     Shape shape;
     TRY(read_geometry(&convolution, input, weight, &window, &shape));
-    Tensor offsets;
-    if (bias != NULL) {
-        TRY(require_shape(bias, SHAPE(shape.dims[1])));
-        offsets = view_unsqueeze(bias, 0);
-        offsets = grouped(&offsets, 1, convolution.groups);
-    }
     TRY(plan_output(plan, out, dtype_promote(input->dtype, weight->dtype), &shape));
-    return apply(plan, &window, convolution.groups, convolution.transposed, input, weight,
-                 bias != NULL ? &offsets : NULL, out);
+    return apply(plan, &window, convolution.groups, convolution.transposed, input, weight, bias,
+                 out);
+}
+
+Status plan_convolve_back(Plan *plan, Convolution convolution, const Tensor *input,
+                          const Tensor *weight, const Tensor *bias, Tensor *out) {
+    Window window;
+    Shape shape;
+    TRY(read_geometry(&convolution, out, weight, &window, &shape));
+    /* Output padding of a stride or more, which a wide dilation allows, adds windows. */
+    for (int axis = 2; axis < shape.rank && axis < input->rank; axis++) {
+        int64_t step = entry(convolution.stride, axis - 2);
+        int64_t spare = (entry(convolution.dilation, axis - 2) - 1) / step;
+        if (input->dims[axis] < shape.dims[axis] && input->dims[axis] >= shape.dims[axis] - spare) {
+            shape.dims[axis] = input->dims[axis];
+        }
+    }
+    TRY(require_shape(input, &shape));
+    return apply(plan, &window, convolution.groups, true, input, weight, bias, out);
 }
 
 static Convolution convolution_of(const ConvolutionArguments *args) {
@@ -146,33 +164,36 @@ Status plan_convolution(Plan *plan, const ConvolutionArguments *args) {
                          args->output);
 }
 
-Status plan_convolution_backward(Plan *plan, const ConvolutionArguments *args) {
-    Convolution convolution = convolution_of(args);
-    const Tensor *grad = args->grad_output;
-    const Tensor *input = args->input;
-    const Tensor *weight = args->weight;
-    BoolArray mask = args->output_mask;
+Status plan_convolve_gradients(Plan *plan, Convolution convolution, const Tensor *grad,
+                               const Tensor *input, const Tensor *weight, Tensor *const grads[3]) {
     Window window;
     Shape shape;
     TRY(read_geometry(&convolution, input, weight, &window, &shape));
     TRY(require_shape(grad, &shape));
-    TRY(check_output_mask(plan, mask, 3,
-                          (Tensor *const[]){args->grad_input, args->grad_weight, args->grad_bias},
-                          (const char *const[]){"gradInput", "gradWeight", "gradBias"}));
     int64_t groups = convolution.groups;
     bool transposed = convolution.transposed;
-    if (mask.values[0]) {
-        TRY(plan_output(plan, args->grad_input, input->dtype, &input->shape));
-        TRY(apply(plan, &window, groups, !transposed, grad, weight, NULL, args->grad_input));
+    if (grads[0] != NULL) {
+        TRY(plan_output(plan, grads[0], input->dtype, &input->shape));
+        TRY(apply(plan, &window, groups, !transposed, grad, weight, NULL, grads[0]));
     }
-    if (mask.values[1]) {
-        TRY(plan_output(plan, args->grad_weight, weight->dtype, &weight->shape));
+    if (grads[1] != NULL) {
+        TRY(plan_output(plan, grads[1], weight->dtype, &weight->shape));
         Tensor x = grouped(transposed ? grad : input, 1, groups);
         Tensor y = grouped(transposed ? input : grad, 1, groups);
-        Tensor filter = correlation_filter(args->grad_weight, groups);
+        Tensor filter = correlation_filter(grads[1], groups);
         TRY(plan_filter_gradient(plan, &window, &x, &y, &filter));
     }
-    return mask.values[2]
-               ? plan_sum_axes(plan, grad, all_axes(grad) & ~AXIS(1), false, args->grad_bias)
-               : ACL_SUCCESS;
+    return grads[2] != NULL ? plan_sum_axes(plan, grad, all_axes(grad) & ~AXIS(1), false, grads[2])
+                            : ACL_SUCCESS;
+}
+
+Status plan_convolution_backward(Plan *plan, const ConvolutionArguments *args) {
+    Tensor *grads[] = {args->grad_input, args->grad_weight, args->grad_bias};
+    TRY(check_output_mask(plan, args->output_mask, 3, grads,
+                          (const char *const[]){"gradInput", "gradWeight", "gradBias"}));
+    for (int i = 0; i < 3; i++) {
+        grads[i] = args->output_mask.values[i] ? grads[i] : NULL;
+    }
+    return plan_convolve_gradients(plan, convolution_of(args), args->grad_output, args->input,
+                                   args->weight, grads);
 }

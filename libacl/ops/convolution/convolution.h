@@ -14,3 +14,11 @@ typedef struct Convolution {
 /* `bias` may be null. */
 Status plan_convolve(Plan *plan, Convolution convolution, const Tensor *input, const Tensor *weight,
                      const Tensor *bias, Tensor *out);
+
+/* The transpose of a convolution whose input has the shape that `out` already has. */
+Status plan_convolve_back(Plan *plan, Convolution convolution, const Tensor *input,
+                          const Tensor *weight, const Tensor *bias, Tensor *out);
+
+/* `grads` are those of the input, the weight and the bias, and null where not wanted. */
+Status plan_convolve_gradients(Plan *plan, Convolution convolution, const Tensor *grad,
+                               const Tensor *input, const Tensor *weight, Tensor *const grads[3]);

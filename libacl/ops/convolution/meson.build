@@ -2,6 +2,7 @@ sources += files(
   'convolution.c',
   'correlate.c',
   'depthwise.c',
+  'forms.c',
   'integers.c',
   'patches.c',
   'products.c',

@@ -77,3 +77,22 @@ DEFINE_MAP(rest_floor, 2, 24, (vector, v_floored_rest(a, b)), (f64, floored_rest
 
 DEFINE_MAP(rest_trunc, 2, 24, (vector, v_truncated_rest(a, b)), (f64, fmod(a, b)),
            (ints, TRUNCATED_REST(a, b)));
+
+/* Takes out the factors of two, and so never divides. */
+static inline int64_t common_divisor(int64_t first, int64_t second) {
+    uint64_t a = first < 0 ? -(uint64_t)first : (uint64_t)first;
+    uint64_t b = second < 0 ? -(uint64_t)second : (uint64_t)second;
+    if (a == 0 || b == 0) {
+        return (int64_t)(a | b);
+    }
+    int twos = __builtin_ctzll(a | b);
+    for (a >>= __builtin_ctzll(a); b != 0;) {
+        b >>= __builtin_ctzll(b);
+        uint64_t smaller = a < b ? a : b;
+        b = (a < b ? b : a) - smaller;
+        a = smaller;
+    }
+    return (int64_t)(a << twos);
+}
+
+DEFINE_MAP(gcd, 2, 64, (ints, (Element)common_divisor(a, b)));

@@ -189,3 +189,39 @@ Status plan_index_put_impl(Plan *plan, const IndexPutImplArguments *args) {
     }
     return plan_put(plan, &lookup, values, args->accumulate ? MAP_KERNEL(add) : NULL);
 }
+
+/* Gives each axis of `flags` its member: the next of `indices`, or one that is absent. */
+static Status spread_indices(const Tensor *x, IntArray flags, TensorList indices,
+                             Tensor members[MAX_RANK]) {
+    int64_t used = 0;
+    bool fits = flags.count <= x->rank;
+    for (int64_t axis = 0; fits && axis < flags.count; axis++) {
+        bool is_indexed = flags.values[axis] == 1;
+        fits = is_indexed ? used < indices.count : flags.values[axis] == 0;
+        members[axis] =
+            is_indexed && fits ? indices.items[used++] : (Tensor){.state = TENSOR_ABSENT};
+    }
+    return fits && used == indices.count
+               ? ACL_SUCCESS
+               : INVALID_ARGUMENT("indexed_sizes",
+                                  "is %s; give 0 or 1 for at most the %d axes of x, with a 1 for "
+                                  "each of the %" PRId64 " indices",
+                                  DIMS_TEXT(flags.values, flags.count), x->rank, indices.count);
+}
+
+Status plan_single_index(Plan *plan, const SingleIndexArguments *args) {
+    Tensor members[MAX_RANK];
+    TRY(spread_indices(args->x, args->indexed_sizes, args->indices, members));
+    TensorList indices = {.items = members, .count = args->indexed_sizes.count};
+    return plan_index(plan, &(IndexArguments){.self = args->x, .indices = indices, .out = args->y});
+}
+
+Status plan_single_index_put_v2(Plan *plan, const SingleIndexPutV2Arguments *args) {
+    Tensor members[MAX_RANK];
+    TRY(spread_indices(args->x, args->indexed_sizes, args->indices, members));
+    IndexPutImplArguments put = {.self = args->x,
+                                 .indices = {.items = members, .count = args->indexed_sizes.count},
+                                 .values = args->value,
+                                 .accumulate = args->accumulate};
+    return plan_index_put_impl(plan, &put);
+}

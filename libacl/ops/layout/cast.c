@@ -1,4 +1,6 @@
 #include "engines/map/copy.h"
+#include "engines/map/relayout.h"
+#include "plan/arguments.h"
 #include "plans_layout.h"
 
 Status plan_cast(Plan *plan, const CastArguments *args) {
@@ -9,4 +11,10 @@ Status plan_cast(Plan *plan, const CastArguments *args) {
     }
     TRY(plan_output(plan, out, args->dtype, &args->self->shape));
     return plan_copy(plan, args->self, out);
+}
+
+Status plan_npu_format_cast(Plan *plan, const NpuFormatCastArguments *args) {
+    TRY(require_same_dtype(args->out, args->self));
+    TRY(plan_output(plan, args->out, args->self->dtype, &args->self->shape));
+    return plan_relayout(plan, args->self, args->out);
 }

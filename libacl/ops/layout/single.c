@@ -65,6 +65,10 @@ Status plan_single_concat(Plan *plan, const SingleConcatArguments *args) {
         return INVALID_ARGUMENT("N", "is %" PRId64 "; set it to the number of tensors, %" PRId64,
                                 args->n, args->x.count);
     }
+    if (args->adds_axis) {
+        return plan_stack(
+            plan, &(StackArguments){.tensors = args->x, .dim = args->concat_dim, .out = args->y});
+    }
     return plan_cat(plan,
                     &(CatArguments){.tensors = args->x, .dim = args->concat_dim, .out = args->y});
 }

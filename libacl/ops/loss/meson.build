@@ -5,6 +5,7 @@ sources += files(
   'multilabel.c',
   'nll.c',
   'pointwise.c',
+  'single.c',
   'soft_labels.c',
   'vocabulary.c',
 )

@@ -1,2 +1,2 @@
-sources += files('geometry.c', 'masks.c', 'pools.c', 'windows.c')
+sources += files('geometry.c', 'masks.c', 'pools.c', 'single.c', 'windows.c')
 kernel_sources += files('kernels.c')

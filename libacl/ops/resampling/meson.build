@@ -1,2 +1,10 @@
-sources += files('affine_grid.c', 'bands.c', 'grid.c', 'interpolate.c', 'nearest.c', 'rearrange.c')
+sources += files(
+  'affine_grid.c',
+  'bands.c',
+  'grid.c',
+  'interpolate.c',
+  'nearest.c',
+  'rearrange.c',
+  'single.c',
+)
 kernel_sources += files('f32_kernels.c', 'f64_kernels.c', 'grid_kernels.c')

@@ -112,6 +112,13 @@ Status plan_single_log_softmax_grad(Plan *plan, const SingleLogSoftmaxGradArgume
     return plan_along(plan, FORMS(log_softmax_backward), args->grad, args->x, axes, args->y);
 }
 
+Status plan_single_softmax_grad(Plan *plan, const SingleSoftmaxGradArguments *args) {
+    unsigned axes = 0;
+    TRY(read_reduced_axes(args->grad, args->axes, "axes", &axes));
+    TRY(require_shape(args->x, &args->grad->shape));
+    return plan_along(plan, FORMS(softmax_backward), args->grad, args->x, axes, args->y);
+}
+
 Status plan_log_sum_exp(Plan *plan, const LogSumExpArguments *args) {
     const Tensor *self = args->self;
     unsigned axes = 0;

@@ -59,14 +59,20 @@ CURES: dict[str, Cure] = {}
 
 
 def install(module: str) -> None:
-    """The cures that wait for `module`. An untried release may lack what one changes, and the
-    program may never need that one, so it goes on."""
+    """The cures that wait for `module`."""
+    waiting = (each for each in CURES.values() if each.module == module)
+    attempt({each.name: partial(each.patch, each.say) for each in waiting})
+
+
+def attempt(patches: dict[str, Callable[[], None]]) -> None:
+    """An untried release may lack what a cure changes, and the program may never need that one, so
+    it goes on."""
     failures = {}
-    for each in (each for each in CURES.values() if each.module == module):
+    for name, patch in patches.items():
         try:
-            each.patch(each.say)
+            patch()
         except Exception as error:
-            failures[each.name] = error
+            failures[name] = error
     if failures:
         _tell(
             f"pyacl: with torch-npu {sys.modules['torch_npu'].__version__}, these faults of the"

@@ -138,7 +138,75 @@ def test_views_reach_their_own_elements(layout, shape, dtype):
     cast = torch_npu.npu_format_cast(x.npu(), layout)
     assert [value.item() for value in cast.flatten()[:30]] == x.flatten()[:30].tolist()
     with pytest.raises(RuntimeError, match="has no view as"):
-        cast.view(torch.uint8)
+        cast[1:].view(torch.uint8)
+
+
+@pytest.mark.cure("private-format-views", "single-integer-sum")
+@pytest.mark.usefixtures("private_formats")
+def test_bytes_in_blocks_have_a_view_as_words():
+    x = numbers((2, 32, 96), torch.int8)
+    batches = {
+        "more axes": lambda x: x[None] * 2,
+        "viewed": lambda x: x.view(2, 1, 32, 24) * 2,
+        "reshaped": lambda x: x[1].reshape(1, 32, 24) * 2,
+    }
+    for name, read in (READS | batches).items():
+        if name not in ("mean", "softmax", "product"):
+            found = read(torch_npu.npu_format_cast(x.npu(), NZ).view(torch.int32))
+            expected = read(x.clone().view(torch.int32))
+            torch.testing.assert_close(found, expected, check_device=False, msg=name)
+    blocks = torch_npu.npu_format_cast(x.npu(), NZ)
+    for each in (x, blocks):
+        each.view(torch.int32)[1].copy_(other(each.view(torch.int32)[1]))
+    assert torch.equal(blocks.cpu(), x)
+    assert torch.equal(blocks.view(torch.int32).view(torch.int8).cpu(), x)
+
+
+@pytest.mark.cure("private-format-views")
+@pytest.mark.usefixtures("private_formats")
+def test_int4_experts_that_were_cast_as_bytes():
+    x, w = numbers((5, 64), torch.int8), numbers((2, 64, 128), torch.int8, seed=1)
+    pairs = (w[..., ::2] & 15) | (w[..., 1::2] << 4)
+    words = torch_npu.npu_format_cast(pairs.npu(), NZ).view(torch.int32)
+    ones = torch.ones(2, 1, 128).view(torch.int32).long()
+    [found] = torch_npu.npu_grouped_matmul(
+        [x.npu()],
+        [words],
+        scale=[ones.npu()],
+        per_token_scale=[torch.ones(5).npu()],
+        group_list=torch.tensor([2, 5]).npu(),
+        split_item=2,
+        group_type=0,
+        output_dtype=torch.float16,
+    )
+    assert torch.equal(
+        found.cpu(), torch.cat([x[:2].half() @ w[0].half(), x[2:].half() @ w[1].half()])
+    )
+
+
+@pytest.mark.cure("private-format-views")
+@pytest.mark.usefixtures("private_formats")
+def test_products_with_a_part_of_a_weight_in_blocks():
+    w = numbers((18, 40), torch.float16)
+    blocks = torch_npu.npu_format_cast(w.npu(), NZ)
+    for part in (lambda w: w[3:], lambda w: w[:, :9].T, lambda w: w.view(20, 36)):
+        x = rows(w, len(part(w)))
+        for product in (torch.mm, torch.matmul, lambda x, w: torch.addmm(x[:, :1], x, w)):
+            assert torch.equal(product(x.npu(), part(blocks)).cpu(), product(x, part(w)))
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+@pytest.mark.usefixtures("private_formats")
+def test_gradients_pass_through_a_cast(allowed):
+    torch.npu.config.allow_internal_format = allowed
+    x, w = numbers((3, 40), torch.float16), numbers((24, 40), torch.float16, seed=1)
+    results = []
+    for device in ("cpu", "npu"):
+        leaves = [t.to(device, copy=True).requires_grad_() for t in (x, w)]
+        weight = torch_npu.npu_format_cast(leaves[1], NZ) if device == "npu" else leaves[1]
+        y = (leaves[0] @ weight.T).relu() + F.linear(leaves[0], weight * 2)
+        results.append((y, *torch.autograd.grad(y, leaves, other(y))))
+    torch.testing.assert_close(*results, check_device=False)
 
 
 @pytest.mark.cure("private-format-views")

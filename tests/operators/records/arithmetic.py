@@ -46,3 +46,13 @@ record("Sign", torch.sgn, unary_samples, dtypes=ALL)
 record("Reciprocal", torch.reciprocal, unary_samples, dtypes=ALL)
 record("Sqrt", torch.sqrt, unary_samples, dtypes=ALL)
 record("Rsqrt", torch.rsqrt, unary_samples, dtypes=ALL)
+
+
+@record(
+    "AddRelu",
+    lambda x, y, alpha: torch.add(x, y, alpha=alpha).relu(),
+    dtypes=(torch.float32, torch.float16, torch.int32),
+)
+def _(make):
+    yield make(5, 67), make(5, 67), 1
+    yield make(3, 9), make(9), -2

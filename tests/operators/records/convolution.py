@@ -100,3 +100,40 @@ def unfold_samples(make):
     yield make(1, 2, 1, 2), [3, 2], [4, 1], [9, 3], [5, 7]
     yield make(1, 2, 4, 5), [4, 5], [1, 1], [0, 0], [9, 9]
     yield make(0, 2, 4, 5), [2, 2], [1, 1], [0, 0], [1, 1]
+
+
+def depthwise(x, w, _kernel, bias, stride, padding, dilation, _hint):
+    return F.conv2d(x, w, bias, stride, padding, dilation, x.shape[1])
+
+
+@record("ConvDepthwise2d", depthwise, dtypes=DTYPES[:2], in_float64=True, tolerance=SUMS)
+def _(make):
+    x, w, bias = (make(*s, low=-1, high=1) for s in ((2, 3, 7, 6), (6, 1, 3, 2), (6,)))
+    yield x, w, [3, 2], bias, [2, 1], [1, 0], [1, 2], 0
+    yield x, w[:3], [3, 2], None, [1, 1], [0, 0], [1, 1], 0
+
+
+def over_time(make):
+    for steps, pad in ((7, 0), (2, 2)):
+        yield *(make(*s, low=-1, high=1) for s in ((steps, 2, 5), (3, 5, 4), (4,))), pad, 0
+
+
+def time_gradients(grad, x, w, bias, pad, _hint):
+    leaves = [t.contiguous().requires_grad_() for t in (x, w, bias)]
+    return torch.autograd.grad(torch.conv_tbc(*leaves, pad), leaves, grad.contiguous())
+
+
+record(
+    "ConvTbc",
+    lambda *sample: torch.conv_tbc(*sample[:-1]),
+    over_time,
+    dtypes=DTYPES[:2],
+    in_float64=True,
+    tolerance=SUMS,
+)
+
+
+@record("ConvTbcBackward", time_gradients, dtypes=DTYPES[:2], in_float64=True, tolerance=SUMS)
+def _(make):
+    for x, w, bias, pad, hint in over_time(make):
+        yield make(len(x) + 2 * pad - 2, 2, 4, low=-1, high=1), x, w, bias, pad, hint

@@ -56,3 +56,9 @@ for tensor_form, number_form, function in [
 def _(make):
     for number in (17, -5.3):
         yield number, make(3, 9, low=1, high=9)
+
+
+@record("Gcd", torch.gcd, dtypes=(torch.int64, torch.int32, torch.int16, torch.uint8), exact=True)
+def _(make):
+    yield make(5, 67, low=-120, high=120), make(67, low=-120, high=120)
+    yield make(9), make(3, 1)

@@ -116,3 +116,42 @@ def _(make):
     ]:
         yield make(3, 70), -1, *bounds
     yield make(5, 2, 3), 0, 1, 5, 2
+
+
+@record(
+    "SplitWithSize",
+    lambda x, sizes, dim: list(x.split(sizes, dim)),
+    dtypes=(torch.float16, torch.int64),
+    exact=True,
+)
+def _(make):
+    yield make(3, 9), [2, 0, 7], -1
+    yield make(4, 2, 3), [1, 3], 0
+
+
+@record("ChunkCat", torch._chunk_cat, dtypes=(torch.float32, torch.bfloat16), exact=True)
+def _(make):
+    yield [make(8, 3), make(5, 2, 2), make(1)], 0, 4
+    yield [make(2, 7, 3), make(2, 3)], 1, 3
+
+
+@record(
+    "UnfoldGrad",
+    torch.ops.aten.unfold_backward,
+    dtypes=(torch.float32, torch.float16),
+    in_float64=True,
+)
+def _(make):
+    for shape, dim, size, step in (
+        ([3, 20], -1, 5, 2),
+        ([9, 2], 0, 8, 1),
+        ([2, 11, 3], 1, 2, 4),
+        ([], 0, 1, 1),
+    ):
+        yield make(*torch.empty(shape).unfold(dim, size, step).shape), shape, dim, size, step
+
+
+# test_formats.py has the blocked formats.
+@record("NpuFormatCast", torch.clone, dtypes=(torch.float16, torch.int8), exact=True)
+def _(make):
+    yield (make(2, 5, 7),)

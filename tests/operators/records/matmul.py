@@ -159,3 +159,18 @@ def _(make):
 def _(make):
     # Reading it back makes the process refuse real NZ blocks of this size, so no other test has it.
     yield (make(37, 23),)
+
+
+@product("MatmulWeightNz", torch.matmul)
+def _():
+    yield (2, 5, 9), (9, 33)
+
+
+@product("BatchMatMulWeightNz", torch.bmm)
+def _():
+    yield (2, 5, 9), (2, 9, 33)
+
+
+@product("AddmmWeightNz", lambda x, a, b, beta, alpha: torch.addmm(x, a, b, beta=beta, alpha=alpha))
+def _():
+    yield (33,), (5, 9), (9, 33), 3, -1

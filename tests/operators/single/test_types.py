@@ -15,6 +15,7 @@ from operators.records import (
     optimizer,  # noqa: F401 (it adds its records)
 )
 from operators.single.call import PLACEMENTS
+from operators.single.networks import NETWORK_CASES
 from operators.single.older import OLDER_CASES
 from operators.single.recurrent import recurrent_cases
 from operators.single.vision import VISION_CASES
@@ -376,6 +377,8 @@ def _(name, dtype):
     yield given, {}, tuple(results[i].to(dtype) for i in (2, 3, 0, 1))
 
 
+CASES.update(NETWORK_CASES)
+
 # Rounding the saved gates would change the gradients, so the wheel's tests have their half types.
 cases("DynamicRNN", "DynamicRNNV2", "DynamicGRUV2", dtypes=FLOATS[:3])(recurrent_cases)
 cases("DynamicRNNGrad", "DynamicRNNV2Grad", "DynamicGRUV2Grad", dtypes=FLOATS[:1])(recurrent_cases)
@@ -419,7 +422,7 @@ def test_type(call, name):
                 api.aclrtSynchronizeStream(None)
                 assert_matches([output.read() for output in outputs], expected)
                 continue
-            output = inputs[0] if name == "ViewCopy" else call.output(expected)
+            output = inputs[0] if name in ("ViewCopy", "IndexPutV2") else call.output(expected)
             assert_matches(call.run(name, inputs, output, **attributes), expected)
 
 

@@ -111,6 +111,8 @@ VALID = {
     "*.numValues": 2,
     "*.attrValue *.value": 1,
     # Operators
+    "*.dstFormat": api.ACL_FORMAT_FRACTAL_NZ,
+    "*.additionalDtype": -1,
     "*.opType": "Abs",
     "*.numInputs *.numOutputs": 1,
     "*.inputDesc *.outputDesc": lambda world: [world.desc()],

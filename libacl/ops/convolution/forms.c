@@ -1,0 +1,71 @@
+/* Convolutions whose arguments are given in another way. */
+#include "ops/convolution/convolution.h"
+#include "plan/arguments.h"
+#include "plans_convolution.h"
+#include "tensor/view.h"
+
+Status plan_conv_depthwise2d(Plan *plan, const ConvDepthwise2dArguments *args) {
+    const Tensor *weight = args->weight;
+    IntArray kernel = args->kernel_size;
+    TRY(require_rank(args->self, 4, 4));
+    TRY(require_rank(weight, 4, 4));
+    if (kernel.count != 2 || kernel.values[0] != weight->dims[2] ||
+        kernel.values[1] != weight->dims[3]) {
+        return INVALID(
+            "kernelSize is %s; give the last two dimensions of weight, whose shape is %s",
+            DIMS_TEXT(kernel.values, kernel.count), SHAPE_TEXT(&weight->shape));
+    }
+    Convolution convolution = {.stride = args->stride,
+                               .padding = args->padding,
+                               .dilation = args->dilation,
+                               .groups = args->self->dims[1]};
+    return plan_convolve(plan, convolution, args->self, weight, args->bias, args->out);
+}
+
+/* From [time, batch, channels]. */
+static Tensor as_signals(const Tensor *tensor) {
+    return view_move_axis(tensor, 0, 2);
+}
+
+static Status read_tbc(const ConvTbcArguments *args, Convolution *convolution, Shape *result) {
+    static const int64_t one = 1;
+    const Tensor *self = args->self, *weight = args->weight;
+    TRY(require_rank(self, 3, 3));
+    TRY(require_rank(weight, 3, 3));
+    TRY(require_shape(weight, SHAPE(weight->dims[0], self->dims[2], weight->dims[2])));
+    TRY(require_shape(args->bias, SHAPE(weight->dims[2])));
+    int64_t least = ceil_div(max_i64(weight->dims[0] - self->dims[0], 0), 2);
+    if (args->pad < least || args->pad > INT32_MAX) {
+        return INVALID("pad is %" PRId64 "; use %" PRId64 " to %d", args->pad, least, INT32_MAX);
+    }
+    *convolution = (Convolution){
+        .stride = {&one, 1}, .padding = {&args->pad, 1}, .dilation = {&one, 1}, .groups = 1};
+    *result =
+        *SHAPE(self->dims[0] + 2 * args->pad - weight->dims[0] + 1, self->dims[1], weight->dims[2]);
+    return ACL_SUCCESS;
+}
+
+Status plan_conv_tbc(Plan *plan, const ConvTbcArguments *args) {
+    Convolution convolution;
+    Shape shape;
+    TRY(read_tbc(args, &convolution, &shape));
+    TRY(plan_output(plan, args->out, args->self->dtype, &shape));
+    Tensor input = as_signals(args->self), out = as_signals(args->out);
+    Tensor weight = view_transpose(args->weight, 0, 2);
+    return plan_convolve(plan, convolution, &input, &weight, args->bias, &out);
+}
+
+Status plan_conv_tbc_backward(Plan *plan, const ConvTbcArguments *args) {
+    Convolution convolution;
+    Shape shape;
+    TRY(read_tbc(args, &convolution, &shape));
+    TRY(require_shape(args->grad_output, &shape));
+    TRY(plan_output(plan, args->grad_input, args->self->dtype, &args->self->shape));
+    TRY(plan_output(plan, args->grad_weight, args->weight->dtype, &args->weight->shape));
+    Tensor grad = as_signals(args->grad_output), input = as_signals(args->self);
+    Tensor weight = view_transpose(args->weight, 0, 2);
+    Tensor grad_input = as_signals(args->grad_input);
+    Tensor grad_weight = view_transpose(args->grad_weight, 0, 2);
+    return plan_convolve_gradients(plan, convolution, &grad, &input, &weight,
+                                   (Tensor *[]){&grad_input, &grad_weight, args->grad_bias});
+}
