@@ -142,8 +142,8 @@ static void weigh_backward(const Weighing *job, const LooseF32 *scores, const Lo
     } else {
         /* Through the softmax's sum, which cancels from normalised weights but for eps. */
         float share = job->normalizes ? job->eps / divisor : 1;
-        TOKEN_KERNELS(DT_F32)->store((char *)out, (const char *)scores, -mean * share * job->factor,
-                                     job->experts);
+        WeightedRow term = {(const char *)scores, -mean * share * job->factor, NULL};
+        TOKEN_KERNELS(DT_F32)->sum((char *)out, DT_F32, NULL, &term, 1, job->experts);
     }
     for (int64_t i = 0; i < job->k; i++) {
         float score = scores[chosen[i]];

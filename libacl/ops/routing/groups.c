@@ -2,10 +2,40 @@
 
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
+#include "ops/routing/kernels.h"
 #include "ops/sorting/rank.h"
 #include "plan/unaligned.h"
 
 #include <string.h>
+
+typedef struct Scoring {
+    Place grouped, sums;
+    int64_t size;
+    bool adds_second;
+} Scoring;
+
+static Status run_scoring(const void *parameters, const Work *work) {
+    const Scoring *job = parameters;
+    const char *grouped = work_data(work, job->grouped);
+    LooseF32 *sums = work_data(work, job->sums);
+    for (int64_t group = work->begin; group < work->end; group++) {
+        sums[group] = ALL_TOKEN_KERNELS()->top(grouped + group * job->size * sizeof(float),
+                                               job->size, job->adds_second);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status plan_group_scores(Plan *plan, const Tensor *grouped, int64_t summed, Tensor *sums) {
+    TRY(plan_temporary(plan, sums, DT_F32, SHAPE(grouped->dims[0], grouped->dims[1])));
+    if (summed <= 2) {
+        Scoring job = {grouped->place, sums->place, grouped->dims[2], summed == 2};
+        return STEP(plan, run_scoring, job, tensor_count(sums), 4 * job.size + 64, READS(grouped),
+                    WRITES(sums));
+    }
+    Tensor tops = TEMPORARY;
+    TRY(plan_ranking(plan, grouped, (Ranking){2, summed, .descending = true}, &tops, NULL));
+    return plan_sum_axes(plan, &tops, AXIS(2), false, sums);
+}
 
 typedef struct Keeping {
     Place scores, best, out;
@@ -29,12 +59,10 @@ static Status run_keeping(const void *parameters, const Work *work) {
 Status plan_best_groups(Plan *plan, const Tensor *scores, GroupChoice choice, Tensor *out) {
     TRY(plan_output(plan, out, scores->dtype, &scores->shape));
     int64_t tokens = scores->dims[0], size = scores->dims[1] / choice.groups;
-    Tensor grouped, kept, tops = TEMPORARY, sums = TEMPORARY_OF(DT_F32),
-                          best = TEMPORARY_OF(DT_I64);
+    Tensor grouped, kept, sums, best = TEMPORARY_OF(DT_I64);
     TRY(stage_input(plan, scores, DT_F32, &grouped));
     tensor_set_shape(&grouped, SHAPE(tokens, choice.groups, size));
-    TRY(plan_ranking(plan, &grouped, (Ranking){2, choice.summed, .descending = true}, &tops, NULL));
-    TRY(plan_sum_axes(plan, &tops, AXIS(2), false, &sums));
+    TRY(plan_group_scores(plan, &grouped, choice.summed, &sums));
     TRY(plan_ranking(plan, &sums, (Ranking){1, choice.kept, .descending = true}, NULL, &best));
     TRY(stage_input(plan, &best, DT_I64, &best));
     TRY(plan_temporary(plan, &kept, DT_F32, &scores->shape));

@@ -3,6 +3,8 @@
 #include "base/util.h"
 #include "cpu/simd/simd.h"
 
+enum { CHAINS = 4, BLOCK = CHAINS * LANES };
+
 static ALWAYS_INLINE vf32 load(DType type, const char *row, int64_t at, int64_t width) {
     row += at * float_size(type);
     return width - at >= LANES ? v_load_as(type, row) : v_load_partial_as(type, row, width - at);
@@ -22,20 +24,42 @@ static ALWAYS_INLINE void add(DType type, char *sums, const char *row, const cha
     }
 }
 
-static ALWAYS_INLINE void store(DType type, char *to, const char *values, float factor,
-                                int64_t width) {
+/* Keeps the sums of `CHAINS` vectors in registers while it passes over the terms. */
+static ALWAYS_INLINE void sum(DType type, char *to, DType to_type, const char *start,
+                              const WeightedRow *terms, int count, int64_t width) {
     int64_t at = 0;
-    for (; at + LANES <= width; at += LANES) {
-        v_store_as(type, to + at * float_size(type), v_load(values + at * 4) * factor);
+    for (; at + BLOCK <= width; at += BLOCK) {
+        vf32 sums[CHAINS];
+        UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
+            sums[i] = start != NULL ? v_load(start + (at + i * LANES) * 4) : v_splat(0);
+        }
+        for (int term = 0; term < count; term++) {
+            const char *from = terms[term].row + at * float_size(type);
+            const char *later = terms[term].later != NULL ? terms[term].later : terms[term].row;
+            UNROLLED for (int64_t line = 0; line < BLOCK * float_size(type); line += 64) {
+                v_prefetch(later, at * float_size(type) + line);
+            }
+            UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
+                sums[i] = v_fma(v_load_as(type, from + i * LANES * float_size(type)),
+                                v_splat(terms[term].weight), sums[i]);
+            }
+        }
+        UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
+            v_store_as(to_type, to + (at + i * LANES) * float_size(to_type), sums[i]);
+        }
     }
-    if (at < width) {
-        v_store_partial_as(type, to + at * float_size(type),
-                           load(DT_F32, values, at, width) * factor, width - at);
+    for (; at < width; at += LANES) {
+        vf32 total = start != NULL ? load(DT_F32, start, at, width) : v_splat(0);
+        for (int term = 0; term < count; term++) {
+            total =
+                v_fma(load(type, terms[term].row, at, width), v_splat(terms[term].weight), total);
+        }
+        v_store_partial_as(to_type, to + at * float_size(to_type), total,
+                           min_i64(width - at, LANES));
     }
 }
 
 static ALWAYS_INLINE float dot(DType type, const char *left, const char *right, int64_t width) {
-    enum { CHAINS = 4, BLOCK = CHAINS * LANES };
     vf32 sums[CHAINS] = {0};
     int64_t at = 0;
     for (; at + BLOCK <= width; at += BLOCK) {
@@ -51,24 +75,44 @@ static ALWAYS_INLINE float dot(DType type, const char *left, const char *right, 
     return v_reduce_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-#define DEFINE_FOR_TYPE(type)                                                              \
-    static void add_##type(char *sums, const char *row, const char *factors, float weight, \
-                           int64_t width) {                                                \
-        add(type, sums, row, factors, weight, width);                                      \
-    }                                                                                      \
-    static void store_##type(char *to, const char *values, float factor, int64_t width) {  \
-        store(type, to, values, factor, width);                                            \
-    }                                                                                      \
-    static float dot_##type(const char *left, const char *right, int64_t width) {          \
-        return dot(type, left, right, width);                                              \
+static float top(const char *row, int64_t width, bool adds_second) {
+    vf32 none = v_splat(-__builtin_inff()), first = none, second = none;
+    for (int64_t at = 0; at < width; at += LANES) {
+        vi32 is_inside = v_lane_numbers() < v_splat_i32((int32_t)min_i64(width - at, LANES));
+        vf32 x = v_select(is_inside, load(DT_F32, row, at, width), none);
+        second = v_max(second, v_min(first, x));
+        first = v_maximum(first, x);
+    }
+    float largest = v_reduce_max(first);
+    if (!adds_second) {
+        return largest;
+    }
+    vi32 is_largest = first == largest;
+    bool is_tied = v_reduce_sum(v_from_i32(is_largest)) < -1;
+    return largest + (is_tied ? largest : v_reduce_max(v_select(is_largest, second, first)));
+}
+
+#define DEFINE_FOR_TYPE(type)                                                                    \
+    static void add_##type(char *sums, const char *row, const char *factors, float weight,       \
+                           int64_t width) {                                                      \
+        add(type, sums, row, factors, weight, width);                                            \
+    }                                                                                            \
+    static void sum_##type(char *to, DType to_type, const char *start, const WeightedRow *terms, \
+                           int count, int64_t width) {                                           \
+        sum(type, to, to_type, start, terms, count, width);                                      \
+    }                                                                                            \
+    static float dot_##type(const char *left, const char *right, int64_t width) {                \
+        return dot(type, left, right, width);                                                    \
     }
 
 DEFINE_FOR_TYPE(DT_F32)
 DEFINE_FOR_TYPE(DT_F16)
 DEFINE_FOR_TYPE(DT_BF16)
 
-const TokenKernels PER_ISA(token_kernels) = {{
-    [DT_F32] = {add_DT_F32, store_DT_F32, dot_DT_F32},
-    [DT_F16] = {add_DT_F16, store_DT_F16, dot_DT_F16},
-    [DT_BF16] = {add_DT_BF16, store_DT_BF16, dot_DT_BF16},
-}};
+const TokenKernels PER_ISA(token_kernels) = {
+    {
+        [DT_F32] = {add_DT_F32, sum_DT_F32, dot_DT_F32},
+        [DT_F16] = {add_DT_F16, sum_DT_F16, dot_DT_F16},
+        [DT_BF16] = {add_DT_BF16, sum_DT_BF16, dot_DT_BF16},
+    },
+    top};

@@ -4,7 +4,14 @@
 #include "base/dtype_id.h"
 #include "cpu/dispatch.h"
 
+#include <stdbool.h>
 #include <stdint.h>
+
+typedef struct WeightedRow {
+    const char *row;
+    float weight;
+    const char *later; /* a row that is soon needed, and is fetched meanwhile; or null */
+} WeightedRow;
 
 /* Rows are contiguous. Those without a type of their own have the table's. */
 typedef struct TokenKernels {
@@ -13,11 +20,16 @@ typedef struct TokenKernels {
         void (*add)(char *sums_f32, const char *row, const char *factors, float weight,
                     int64_t width);
 
-        /* to = factor * values. */
-        void (*store)(char *to, const char *values_f32, float factor, int64_t width);
+        /* to = start + the terms, in their order. `start` may be null, or be `to`. */
+        void (*sum)(char *to, DType to_dtype, const char *start_f32, const WeightedRow *terms,
+                    int count, int64_t width);
 
         float (*dot)(const char *left, const char *right, int64_t width);
     } of[DT_COUNT]; /* float32, float16 and bfloat16 */
+
+    /* The largest of a row, or with `adds_second` the sum of its two largest. NaN if any is. */
+    float (*top)(const char *row_f32, int64_t width, bool adds_second);
 } TokenKernels;
 
-#define TOKEN_KERNELS(dtype) (&KERNELS(TokenKernels, token_kernels)->of[dtype])
+#define ALL_TOKEN_KERNELS() KERNELS(TokenKernels, token_kernels)
+#define TOKEN_KERNELS(dtype) (&ALL_TOKEN_KERNELS()->of[dtype])

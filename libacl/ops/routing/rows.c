@@ -122,15 +122,35 @@ Status plan_listed_int8_rows(Plan *plan, const Tensor *table, const Tensor *sour
 typedef struct Summing {
     Table table, bias, addends[2];
     Place sources, weights, ends, experts, out;
-    int64_t choices, width;
+    int64_t choices, term_count, width;
     DType dtype, out_dtype;
     bool has_weights, has_ends;
 } Summing;
 
-static void add_row(const Summing *job, const Work *work, const char *row, float weight) {
-    if (row != NULL) {
-        TOKEN_KERNELS(job->dtype)->add(work->scratch, row, NULL, weight, job->width);
+enum { TERMS_AT_ONCE = 16 };
+
+/* One row's sum. Earlier batches of its terms have been added up in the thread's scratch. */
+typedef struct Batch {
+    WeightedRow terms[TERMS_AT_ONCE];
+    int count;
+    const char *earlier;
+} Batch;
+
+static void finish_batch(const Summing *job, const Batch *batch, char *to, DType dtype) {
+    TOKEN_KERNELS(job->dtype)
+        ->sum(to, dtype, batch->earlier, batch->terms, batch->count, job->width);
+}
+
+static void add_row(const Summing *job, const Work *work, Batch *batch, WeightedRow term) {
+    if (term.row == NULL) {
+        return;
     }
+    if (batch->count == TERMS_AT_ONCE) {
+        finish_batch(job, batch, work->scratch, DT_F32);
+        batch->count = 0;
+        batch->earlier = work->scratch;
+    }
+    batch->terms[batch->count++] = term;
 }
 
 static Status run_summing(const void *parameters, const Work *work) {
@@ -139,19 +159,24 @@ static Status run_summing(const void *parameters, const Work *work) {
     const LooseF32 *weights = job->has_weights ? work_data(work, job->weights) : NULL;
     char *out = work_data(work, job->out);
     for (int64_t row = work->begin; row < work->end; row++) {
-        memset(work->scratch, 0, (size_t)job->width * sizeof(float));
-        add_row(job, work, row_or_null(work, &job->addends[0], row), 1);
-        add_row(job, work, row_or_null(work, &job->addends[1], row), 1);
+        Batch batch = {0};
+        add_row(job, work, &batch,
+                (WeightedRow){row_or_null(work, &job->addends[0], row), 1, NULL});
+        add_row(job, work, &batch,
+                (WeightedRow){row_or_null(work, &job->addends[1], row), 1, NULL});
         int64_t begin = ends != NULL && row > 0 ? ends[row - 1] : row * job->choices;
         int64_t end = ends != NULL ? ends[row] : begin + job->choices;
         for (int64_t term = begin; term < end; term++) {
             float weight = weights != NULL ? weights[term] : 1;
-            add_row(job, work, listed_row(work, &job->table, job->sources, term), weight);
-            add_row(job, work, listed_row(work, &job->bias, job->experts, term), weight);
+            int64_t next = min_i64(term + end - begin, job->term_count - 1);
+            add_row(job, work, &batch,
+                    (WeightedRow){listed_row(work, &job->table, job->sources, term), weight,
+                                  listed_row(work, &job->table, job->sources, next)});
+            add_row(job, work, &batch,
+                    (WeightedRow){listed_row(work, &job->bias, job->experts, term), weight, NULL});
         }
-        TOKEN_KERNELS(job->out_dtype)
-            ->store(out + row * job->width * dtype_size(job->out_dtype), work->scratch, 1,
-                    job->width);
+        finish_batch(job, &batch, out + row * job->width * dtype_size(job->out_dtype),
+                     job->out_dtype);
     }
     return ACL_SUCCESS;
 }
@@ -170,6 +195,7 @@ Status plan_sum_rows(Plan *plan, const RowTerms *terms, Tensor *out) {
                    .experts = place_of(terms->experts),
                    .out = staged.place,
                    .choices = terms->choices,
+                   .term_count = terms->sources->dims[0],
                    .width = out->dims[1],
                    .dtype = dtype,
                    .out_dtype = out->dtype,

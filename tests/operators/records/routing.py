@@ -55,6 +55,7 @@ def gating(x, bias, ids, table, k, kept, groups, by_two, renorm, is_sigmoid, _fl
 def _(make):
     yield make(5, 20), make(20) / 8, 3, 2, 4, 1, 0, 1, True, 2.5, 0.25
     yield make(5, 20), None, 6, 2, 5, 0, 0, 0, False, 2.0, 0.25
+    yield make(9, 76, low=-9, high=2).round(), None, 4, 1, 4, 1, 0, 1, True, 1.0, 0.0
     yield make(2, 9).round(), None, 9, 1, 1, 0, 1, 0, True, 1.0, 1e-20
     yield make(0, 8), None, 2, 1, 2, 0, 0, 1, True, 1.0, 1e-20
 
@@ -148,6 +149,7 @@ def unpermute_samples(make):
     yield make(TOKENS * K, WIDTH), places, make(TOKENS, K), False, None
     yield make(5, 70), places // 2, make(TOKENS, K, dtype=torch.float32), False, [1]
     yield make(TOKENS * K, 3), places.long(), None, False, None
+    yield make(9, 70) / 4, make.indices(9, 70), make(2, 35) / 4, False, None
     yield make(0, 3), places[:0], make(0, K), False, None
 
 

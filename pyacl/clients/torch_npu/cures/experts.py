@@ -56,10 +56,10 @@ def _routing_default_range(say: Say) -> None:
     @override("npu_moe_init_routing_v2", namespace="npu")
     def _(wheel: Kernel, *arguments: Any, **options: Any) -> Any:
         count = options.get("expert_num", -1)
-        if not options.get("active_expert_range") and count > 0:
+        if not options.get("active_expert_range"):
             if count != _SPECIAL_COUNT and not kept:
                 kept.append(count)
-            if count not in kept:
+            if count > 0 and count not in kept:
                 say()
                 options["active_expert_range"] = [0, count]
         return wheel(*arguments, **options)
