@@ -24,28 +24,54 @@ static ALWAYS_INLINE void add(DType type, char *sums, const char *row, const cha
     }
 }
 
-/* Keeps the sums of `CHAINS` vectors in registers while it passes over the terms. */
+/* Two vectors of a row. Of bfloat16 they are the even and the odd elements, which need no shuffle.
+ */
+static ALWAYS_INLINE void add_pair(DType type, const char *from, vf32 weight, vf32 sums[2]) {
+    vu32 bits = (vu32)v_load(from);
+    vf32 first = type == DT_BF16 ? (vf32)(bits << 16) : v_load_as(type, from);
+    vf32 second = type == DT_BF16 ? (vf32)(bits & 0xFFFF0000U)
+                                  : v_load_as(type, from + LANES * float_size(type));
+    sums[0] = v_fma(first, weight, sums[0]);
+    sums[1] = v_fma(second, weight, sums[1]);
+}
+
+static ALWAYS_INLINE void put_in_order(DType type, vf32 pair[2]) {
+    if (type == DT_BF16) {
+        vf32 even = pair[0], odd = pair[1];
+        pair[0] = __builtin_shufflevector(even, odd, EACH_LANE(LANE_ZIP, 0));
+        pair[1] = __builtin_shufflevector(even, odd, EACH_LANE(LANE_ZIP, LANES / 2));
+    }
+}
+
+/* Keeps a block's sums in registers while it passes over the terms. */
 static ALWAYS_INLINE void sum(DType type, char *to, DType to_type, const char *start,
                               const WeightedRow *terms, int count, int64_t width) {
-    int64_t at = 0;
+    /* The later rows are fetched one after another, as memory gives them fastest. */
+    int64_t at = 0, fetched = 0, fetched_term = 0, size = float_size(type);
     for (; at + BLOCK <= width; at += BLOCK) {
-        vf32 sums[CHAINS];
-        UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
-            sums[i] = start != NULL ? v_load(start + (at + i * LANES) * 4) : v_splat(0);
-        }
+        const char *later = count > 0 ? terms[fetched_term].later : NULL;
+        vf32 sums[CHAINS] = {0};
         for (int term = 0; term < count; term++) {
-            const char *from = terms[term].row + at * float_size(type);
-            const char *later = terms[term].later != NULL ? terms[term].later : terms[term].row;
-            UNROLLED for (int64_t line = 0; line < BLOCK * float_size(type); line += 64) {
-                v_prefetch(later, at * float_size(type) + line);
+            for (int64_t line = 0; later != NULL && line < BLOCK * size; line += 64) {
+                v_prefetch(later, (fetched + term * (int64_t)BLOCK) * size + line);
             }
-            UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
-                sums[i] = v_fma(v_load_as(type, from + i * LANES * float_size(type)),
-                                v_splat(terms[term].weight), sums[i]);
+            UNROLLED for (int64_t i = 0; i < CHAINS; i += 2) {
+                add_pair(type, terms[term].row + (at + i * LANES) * size,
+                         v_splat(terms[term].weight), &sums[i]);
             }
         }
+        fetched += count * (int64_t)BLOCK;
+        if (fetched >= width) {
+            fetched = 0;
+            fetched_term = min_i64(fetched_term + 1, count - 1);
+        }
+        UNROLLED for (int64_t i = 0; i < CHAINS; i += 2) {
+            put_in_order(type, &sums[i]);
+        }
         UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
-            v_store_as(to_type, to + (at + i * LANES) * float_size(to_type), sums[i]);
+            int64_t column = at + i * LANES;
+            v_store_as(to_type, to + column * float_size(to_type),
+                       start != NULL ? sums[i] + v_load(start + column * 4) : sums[i]);
         }
     }
     for (; at < width; at += LANES) {
@@ -72,7 +98,10 @@ static ALWAYS_INLINE float dot(DType type, const char *left, const char *right, 
     for (; at < width; at += LANES) {
         sums[0] = v_fma(load(type, left, at, width), load(type, right, at, width), sums[0]);
     }
-    return v_reduce_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    UNROLLED for (int i = 1; i < CHAINS; i++) {
+        sums[0] += sums[i];
+    }
+    return v_reduce_sum(sums[0]);
 }
 
 static float top(const char *row, int64_t width, bool adds_second) {

@@ -20,7 +20,7 @@ typedef struct TokenKernels {
         void (*add)(char *sums_f32, const char *row, const char *factors, float weight,
                     int64_t width);
 
-        /* to = start + the terms, in their order. `start` may be null, or be `to`. */
+        /* to = start + the terms. `start` may be null, or be `to`. */
         void (*sum)(char *to, DType to_dtype, const char *start_f32, const WeightedRow *terms,
                     int count, int64_t width);
 

@@ -181,14 +181,14 @@ static Status read_share(const Tensor *list, bool has_probs, MapSizes *sizes) {
     return ACL_SUCCESS;
 }
 
-/* Without padding, `tokens` is not read. With it, a null `rows` stands for all in order. */
+/* Without padding, only the shape of `tokens` counts. With it, a null `rows` stands for all in
+ * order. */
 static Status plan_map_routes(Plan *plan, const Tensor *tokens, const Tensor *rows,
                               const Tensor *map, bool has_probs, MapSizes *sizes,
                               MapRoutes *routes) {
-    const Tensor *list = rows != NULL ? rows : tokens;
-    TRY(read_share(list, has_probs, sizes));
-    int64_t count = list->dims[0];
-    TRY(require_shape(tokens, SHAPE(count)));
+    int64_t count = tensor_count(tokens);
+    TRY(read_share(tokens, has_probs, sizes));
+    TRY(rows != NULL ? require_shape(rows, SHAPE(count)) : ACL_SUCCESS);
     TRY(rows != NULL ? plan_checked_positions(plan, rows, 0, count, &routes->rows)
                      : plan_repeated_range(plan, count, 1, &routes->rows));
     TRY(sizes->is_padded ? plan_checked_positions(plan, tokens, 0, sizes->tokens, &routes->tokens)

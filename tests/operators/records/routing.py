@@ -147,9 +147,9 @@ def _(make):
 def unpermute_samples(make):
     places = places_of(choices(make))
     yield make(TOKENS * K, WIDTH), places, make(TOKENS, K), False, None
-    yield make(5, 70), places // 2, make(TOKENS, K, dtype=torch.float32), False, [1]
+    yield make(5, 200), places // 2, make(TOKENS, K, dtype=torch.float32), False, [1]
     yield make(TOKENS * K, 3), places.long(), None, False, None
-    yield make(9, 70) / 4, make.indices(9, 70), make(2, 35) / 4, False, None
+    yield make(9, 140) / 4, make.indices(9, 70), make(2, 35) / 4, False, None
     yield make(0, 3), places[:0], make(0, K), False, None
 
 
