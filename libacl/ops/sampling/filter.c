@@ -62,7 +62,9 @@ Status plan_apply_top_k_top_p(Plan *plan, const ApplyTopKTopPArguments *args) {
     TRY(plan_output(plan, args->out, logits.dtype, &logits.shape));
     TRY(stage_output(plan, args->out, logits.dtype, &out));
     Filter job = {logits.place, p.place, k.place, out.place, logits.dtype, logits.dims[1]};
-    TRY(STEP(plan, run_count_check, job, job.length > 0 ? logits.dims[0] : 0, 8, CHECKS(&k)));
+    if (args->k != NULL && job.length > 0) {
+        TRY(STEP(plan, run_count_check, job, logits.dims[0], 8, CHECKS(&k)));
+    }
     TRY(STEP(plan, run_filter, job, logits.dims[0], job.length * NUCLEUS_COST_PER_TOKEN,
              READS(&logits), READS(&p), READS(&k), WRITES(&out),
              PER_THREAD(job.length * NUCLEUS_BYTES_PER_TOKEN)));

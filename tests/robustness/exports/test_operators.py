@@ -26,7 +26,8 @@ ANY_INTEGER = """
     MlaProlog*.tileSize
     *.seed *.offset *.diagonal *.shifts *.ignoreIndex *.cubeMathType *.innerPrecise
     *.preTokens *.nextTokens *.divisorOverride *.decimals *.correction *.growthInterval
-    *.paddingIdx *.ceilMode *.queryQuantMode *.innerPrecisionMode *.antiquantGroupSize *.blockSize Slice.start Slice.end
+    *.paddingIdx *.ceilMode *.queryQuantMode *.innerPrecisionMode *.antiquantGroupSize *.blockSize
+    Slice.start Slice.end
     InplaceRandom*.low InplaceRandom*.high MaxUnpool3d.stride MaxUnpool3d.padding
     ConvolutionBackward.biasSizes ConvolutionBackward.outputPadding Stft.hopLength
     MoeTokenUnpermute.restoreShape MoeTokenUnpermuteGrad.restoreShape
@@ -34,7 +35,8 @@ ANY_INTEGER = """
 """
 INDICES = """
     ScatterPa*.slotMapping MlaProlog*.slots *.cacheIndex RopeWith*.positions
-    Moe*.sortedIndices Moe*.outIndex Moe*.rowIdx Moe*.expandedRowIdx Moe*.inputIds Moe*.sortedExperts
+    Moe*.sortedIndices Moe*.outIndex Moe*.rowIdx Moe*.expandedRowIdx Moe*.inputIds
+    Moe*.sortedExperts
     MoeFinalize*.expertIdx MoeGating*.expertIdx MoeUpdate*.expertIds Moe*.expertTokenNumPerRank
     *GatedDeltaRule.actualSeqLengths *.numAcceptedTokens *Grad.maskedTarget
     *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList*
