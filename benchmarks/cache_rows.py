@@ -45,7 +45,8 @@ def rope_by_position(device: str) -> Call:
 
     def plain() -> Any:
         cos, sin = table[positions, None].chunk(2, -1)
-        return [rotated(*x.view(TOKENS, -1, 128).chunk(2, -1), cos, sin) for x in (query, key)]
+        heads = [x.view(TOKENS, -1, 128) for x in (query, key)]
+        return [rotated(x[..., :64], x[..., 64:], cos, sin) for x in heads]
 
     return plain
 

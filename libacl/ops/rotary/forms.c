@@ -54,15 +54,14 @@ static Status require_sections(const RopeWithSinCosCacheArguments *args, int64_t
     for (int64_t i = 0; i < sections.count; i++) {
         sum = saturating_add(sum, sections.values[i] < 0 ? INT64_MAX : sections.values[i]);
     }
-    if (positions->rank == 1 ? sum != 0 && sum != pairs
-                             : sum != pairs || sections.count != positions->dims[0] || sum == 0) {
+    if (sum != pairs || sections.count != positions->dims[0] || sum == 0) {
         return INVALID("mropeSection is %s, and positions has the shape %s; give each row of "
                        "positions a section, so that they add up to %" PRId64,
                        DIMS_TEXT(sections.values, sections.count), SHAPE_TEXT(&positions->shape),
                        pairs);
     }
     /* Clients disagree on whether the second section or the third bounds the third's pairs. */
-    if (positions->rank == 2 && args->cache_mode == SECTIONS_INTERLEAVED &&
+    if (args->cache_mode == SECTIONS_INTERLEAVED &&
         (sections.count != 3 ||
          min_i64(sections.values[1], pairs / 3) != min_i64(sections.values[2], pairs / 3))) {
         return INVALID("mropeSection is %s; to interleave, use three, of which the last two agree",
@@ -110,7 +109,7 @@ Status plan_rope_with_sin_cos_cache(Plan *plan, const RopeWithSinCosCacheArgumen
                        "headSize, %" PRId64,
                        SHAPE_TEXT(&cache->shape), args->head_size);
     }
-    TRY(require_sections(args, pairs));
+    TRY(args->positions->rank == 2 ? require_sections(args, pairs) : ACL_SUCCESS);
     Tensor angles, tables;
     TRY(plan_angles(plan, args, pairs, &angles));
     /* Both members of a pair get its angle. */

@@ -31,6 +31,13 @@ def test_a_cache_in_blocks_is_used_where_it_lies(internal_formats, block_size):
     assert all(torch.equal(out.cpu(), rows[::2]) for out in outs)
 
 
+def test_one_row_of_positions_needs_no_sections():
+    x, table, positions = spread(3, 4), spread(5, 4), torch.tensor([4, 0, 2])
+    rotated, _ = torch_npu.npu_mrope(positions.npu(), x.npu(), x.npu(), table.npu(), 4)
+    expected = torch.complex(*x.chunk(2, 1)) * torch.complex(*table[positions].chunk(2, 1))
+    torch.testing.assert_close(rotated.cpu(), torch.cat((expected.real, expected.imag), 1))
+
+
 @pytest.mark.cure("rotary-matrix-gradient")
 def test_gradients_follow_the_rotary_matrix():
     def rotary(x, cos, sin, matrix):

@@ -106,7 +106,7 @@ def from_cache(positions, query, key, cache, sections, size, by_halves, interlea
 @record("RopeWithSinCosCache", from_cache, dtypes=TYPES, in_float64=True)
 def cache_samples(make):
     yield make.indices(9, 3, 4), make(4, 48), make(4, 24), make(9, 20), [4, 3, 3], 24, True
-    yield make.indices(9, 5), make(5, 16), make(5, 8), make(9, 8), [0, 0, 0], 8, False
+    yield make.indices(9, 5), make(5, 16), make(5, 8), make(9, 8), None, 8, False
     yield make.indices(9, 0), make(0, 16), make(0, 8), make(9, 8), None, 8, False
 
 
