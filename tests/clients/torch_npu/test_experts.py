@@ -89,6 +89,14 @@ def test_training_matches_the_plain_twin(layer, norm_type):
     torch.testing.assert_close(train(layer, norm_type, "npu"), expected, rtol=1e-4, atol=1e-5)
 
 
+def test_the_gradient_of_unpermuting_needs_no_rows():
+    """As autograd calls it from toolkit 9.1 on. The last row was dropped."""
+    grad, places = torch.arange(12.0).view(4, 3), torch.tensor([2, 0, 3, 1], dtype=torch.int32)
+    backward = torch.ops.npu.npu_moe_token_unpermute_grad_v2
+    found, _ = backward(grad.npu(), places.npu(), 3, torch.float32)
+    assert torch.equal(found.cpu(), grad[[1, 3, 0]])
+
+
 def test_serving_by_columns():
     x, router, up, down = (each.npu() for each in drawn())
     weights, chosen, numbers = torch_npu.npu_moe_gating_top_k_softmax(x @ router, None, K)
