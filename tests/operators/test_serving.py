@@ -40,9 +40,15 @@ def paged(**changes):
     ],
 )
 def test_refusals_name_their_cause(changes, message):
+    call = paged(**changes)
     with pytest.raises(AclError, match=message):
-        call = paged(**changes)
         run("FusedInferAttentionScoreV4", *in_order(FUSED, call), call["query"], None)
+
+
+def test_an_unwanted_log_sum_exp_may_have_any_shape_and_float_type():
+    call, unused = paged(), torch.ones(3, dtype=torch.bfloat16)
+    results = run("FusedInferAttentionScoreV4", *in_order(FUSED, call), call["query"], unused)
+    assert results[1].tolist() == [0, 0, 0]
 
 
 def workspace(function, call):

@@ -108,12 +108,12 @@ Status read_kv_cache(Plan *plan, const CacheOperand *operand, const CacheOperand
     return read_prefix(plan, operand, key, &cache->prefix);
 }
 
-static bool is_read_in_place(const Cache *cache) {
+bool cache_is_read_in_place(const Cache *cache) {
     return cache->scale.dtype == DT_NONE && cache->chunk == cache->size;
 }
 
 float *take_cache_buffer(BumpAllocator *allocator, const Cache *cache) {
-    return take_rows(allocator, is_read_in_place(cache) ? 0 : TILE_KEYS, cache->size);
+    return take_rows(allocator, cache_is_read_in_place(cache) ? 0 : TILE_KEYS, cache->size);
 }
 
 static Matrix matrix_of(const Work *work, Heads heads) {
@@ -135,7 +135,7 @@ Matrix fetch_cache_rows(const Cache *cache, const Work *work, const CachePositio
                         int64_t count, float *buffer) {
     Heads rows =
         heads_at(at->in_prefix ? cache->prefix : cache->data, at->outer, at->head, at->row, 0);
-    if (is_read_in_place(cache)) {
+    if (cache_is_read_in_place(cache)) {
         return matrix_of(work, rows);
     }
     int64_t stride = padded(cache->size);

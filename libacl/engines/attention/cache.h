@@ -30,6 +30,8 @@ int64_t cache_row_size(const Tensor *data);
 Status read_kv_cache(Plan *plan, const CacheOperand *operand, const CacheOperand *key,
                      int64_t sequences, Cache *cache);
 
+bool cache_is_read_in_place(const Cache *cache);
+
 /* For rows that cannot be read in place, and empty for others. */
 float *take_cache_buffer(BumpAllocator *allocator, const Cache *cache);
 

@@ -4,7 +4,7 @@
 #include "cpu/simd/simd.h"
 
 /* Up to MOST_ROWS x GROUP sums stay in registers. */
-enum { MOST_ROWS = SIMD_REGISTERS == 32 ? 4 : 3, GROUP = 4, KEYS_AHEAD = 24 };
+enum { MOST_ROWS = SIMD_REGISTERS == 32 ? 4 : 3, GROUP = 4 };
 
 static ALWAYS_INLINE vf32 load_up_to(DType type, const char *from, int64_t count) {
     return count >= LANES ? v_load_as(type, from) : v_load_partial_as(type, from, count);
@@ -75,7 +75,7 @@ static ALWAYS_INLINE void by_columns(DType type, int rows, const DecodeProduct *
         }
         for (int64_t line = 0; line < p->depth * size; line += CACHE_LINE_BYTES) {
             UNROLLED for (int64_t j = 0; j < GROUP; j++) {
-                v_prefetch(b[j], KEYS_AHEAD * step + line);
+                v_prefetch(b[j], p->ahead + line);
             }
         }
         int64_t at = 0;
@@ -100,7 +100,7 @@ static ALWAYS_INLINE void add_rows(DType type, int rows, int vectors, const Deco
         const char *b = (const char *)p->b + at * step + column * size;
         UNROLLED for (int64_t j = 0; j < vectors; j++) {
             if (j * LANES * size % CACHE_LINE_BYTES == 0) {
-                v_prefetch(b, KEYS_AHEAD * step + j * LANES * size);
+                v_prefetch(b, p->ahead + j * LANES * size);
             }
             vf32 across = load_up_to(type, b + j * LANES * size, count);
             UNROLLED for (int64_t i = 0; i < rows; i++) {

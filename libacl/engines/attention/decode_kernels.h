@@ -13,6 +13,7 @@ typedef struct DecodeProduct {
     const void *b;
     int64_t a_row, b_stride;
     GemmResult result;
+    int64_t ahead; /* with each line of b, the one so many bytes on is prefetched */
 } DecodeProduct;
 
 typedef struct DecodeKernels {

@@ -110,6 +110,10 @@ void meet_keys(const QueryRun *run, const KeyRows *block) {
     KvBlock ropes =
         kv_block_of(p, matrix_transposed(block->ropes), p->rope_size, count, scratch->key_ropes);
     KvBlock values = kv_block_of(p, block->values, count, p->value_size, scratch->values);
+    if (block->next_keys != NULL && block->keys.row_stride == block->values.row_stride) {
+        keys.upcoming = block->values.data;
+        values.upcoming = block->next_keys;
+    }
     for (int64_t row = 0; row < run->rows; row += p->tile_queries) {
         Tile tile;
         if (!find_tile(context, run->first + row, block->first, count, scratch->scores, &tile)) {

@@ -26,6 +26,7 @@ typedef struct QueryRun {
 typedef struct KeyRows {
     int64_t first, count;
     Matrix keys, ropes, values;
+    const void *next_keys; /* where the next block lies, or null if it follows this one */
 } KeyRows;
 
 /* The most queries in a run, for `heads` heads of `queries` each. It does not change the results.

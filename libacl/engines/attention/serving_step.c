@@ -69,9 +69,10 @@ static Problem item_problem(const Serving *step, const Item *item) {
     return p;
 }
 
-/* Finds key number `key`, and cuts *count to the keys that lie together with it. */
+/* Finds key number `key`, and how many keys before `end` lie together with it in its tile. */
 static Status locate(const Serving *step, const Work *work, const Item *item, int64_t key,
-                     int64_t *count, CachePosition *at) {
+                     int64_t end, int64_t *count, CachePosition *at) {
+    *count = min_i64(TILE_KEYS - key % TILE_KEYS, end - key);
     *at = (CachePosition){
         .head = item->key_head, .sequence = item->sequence, .token = key_origin(step, item) + key};
     if (key < step->prefix) {
@@ -108,10 +109,17 @@ static Status meet_part(const Serving *step, const Item *item, const QueryRun *r
     share = max_i64(share, LEAST_PART_KEYS);
     begin += item->part * share;
     end = min_i64(end, begin + share);
-    for (KeyRows block = {.first = begin}; block.first < end; block.first += block.count) {
-        CachePosition at;
-        block.count = min_i64(TILE_KEYS - block.first % TILE_KEYS, end - block.first);
-        TRY(locate(step, work, item, block.first, &block.count, &at));
+    CachePosition next;
+    int64_t count = 0;
+    TRY(begin < end ? locate(step, work, item, begin, end, &count, &next) : ACL_SUCCESS);
+    for (int64_t first = begin; first < end;) {
+        CachePosition at = next;
+        KeyRows block = {.first = first, .count = count};
+        first += count;
+        TRY(first < end ? locate(step, work, item, first, end, &count, &next) : ACL_SUCCESS);
+        if (step->table.dtype != DT_NONE && cache_is_read_in_place(&step->key)) {
+            block.next_keys = fetch_cache_rows(&step->key, work, &next, count, NULL).data;
+        }
         block.keys = fetch_cache_rows(&step->key, work, &at, block.count, scratch->keys);
         block.values = fetch_cache_rows(&step->value, work, &at, block.count, scratch->values);
         if (step->problem.rope_size > 0) {

@@ -2,6 +2,8 @@
 
 #include "engines/attention/decode_kernels.h"
 
+enum { KEYS_AHEAD = 24 };
+
 float *take_rows(BumpAllocator *allocator, int64_t rows, int64_t width) {
     float *taken = (float *)allocator->next;
     allocator->next += (uintptr_t)(rows * padded(width)) * sizeof(float);
@@ -56,7 +58,8 @@ void write_rows(const HeadContext *context, Matrix to, Matrix from, int64_t rows
 
 KvBlock kv_block_of(const Problem *problem, Matrix matrix, int64_t rows, int64_t columns,
                     float *buffer) {
-    return (KvBlock){matrix, PANELS(buffer, rows, columns, problem->kernel->tile_columns), false};
+    return (KvBlock){matrix, PANELS(buffer, rows, columns, problem->kernel->tile_columns), false,
+                     NULL};
 }
 
 /* Narrows the tile to its columns [first, end), or a few before, so as to begin with a panel. */
@@ -144,6 +147,9 @@ static void multiply(const HeadContext *context, int64_t rows, Matrix a, KvBlock
                                  .a_row = a.row_stride,
                                  .b_stride = by_rows ? whole->row_stride : whole->column_stride,
                                  .result = result};
+        product.ahead = kv->upcoming != NULL
+                            ? (int64_t)((uintptr_t)kv->upcoming - (uintptr_t)whole->data)
+                            : KEYS_AHEAD * product.b_stride * dtype_size(whole->dtype);
         (by_rows ? kernels->by_rows : kernels->by_columns)(&product);
         return;
     }

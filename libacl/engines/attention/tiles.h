@@ -52,6 +52,7 @@ typedef struct KvBlock {
     Matrix matrix;
     Panels panels;
     bool is_packed;
+    const void *upcoming; /* rows of the same stride to prefetch, or null for those that follow */
 } KvBlock;
 
 float *take_kv_block(BumpAllocator *allocator, const Problem *problem, int64_t rows,

@@ -1,6 +1,7 @@
 /* The inference forms, from their arguments to the engine's ServingCall. */
 #include "engines/attention/cache.h"
 #include "engines/attention/spans.h"
+#include "engines/map/copy.h"
 #include "ops/attention/call.h"
 #include "ops/attention/causal_mask.h"
 #include "ops/attention/layout.h"
@@ -251,9 +252,16 @@ static Status plan_results(Plan *plan, const InferenceArguments *args, const Inf
         shape.dims[3] = 1;
         TRY(declare_output(plan, args->softmax_lse, DT_F32,
                            call.queries_are_packed ? "TND" : "BNSD", shape.dims, &log_sum_exp));
+        if (log_sum_exp.dtype != DT_F32) {
+            return INVALID("softmaxLse is %s; make it float32", dtype_name(log_sum_exp.dtype));
+        }
         call.log_sum_exp = &log_sum_exp;
     } else if (args->softmax_lse != NULL) {
-        TRY(plan_output(plan, args->softmax_lse, DT_F32, SHAPE(0)));
+        /* Callers that keep their outputs pass one of any shape, in the query's type. */
+        Tensor *unused = args->softmax_lse;
+        Shape any = unused->state == TENSOR_STORED ? unused->shape : *SHAPE(0);
+        TRY(plan_output(plan, unused, DT_F32, &any));
+        TRY(plan_copy(plan, REAL(0), unused));
     }
     bool is_quantized = args->quant_scale2 != NULL;
     DType dtype = is_quantized ? DT_I8 : args->query->dtype == DT_I8 ? DT_F16 : args->query->dtype;

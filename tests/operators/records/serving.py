@@ -14,15 +14,16 @@ FUSED = f"""
     query keys values bias mask query_lengths key_lengths {PRODUCT_SCALES} pair_scale pair_offset
     table query_padding key_padding key_scale key_offset value_scale value_offset key_prefix
     value_prefix prefix_length query_rope key_rope rope_scale query_scale sinks heads scale before
-    after layout key_heads mode precise block_size pair_mode wants_lse key_mode value_mode query_mode
+    after layout key_heads mode precise block_size pair_mode wants_lse key_mode value_mode
+    query_mode
 """.split()
 PROMPT = f"""
     query key value bias mask query_lengths key_lengths {PRODUCT_SCALES} heads scale before after
     layout key_heads mode precise
 """.split()
 INCREMENTAL = f"""
-    query keys values bias mask key_lengths {PRODUCT_SCALES} pair_scale pair_offset table key_padding
-    heads scale layout key_heads block_size precise
+    query keys values bias mask key_lengths {PRODUCT_SCALES} pair_scale pair_offset table
+    key_padding heads scale layout key_heads block_size precise
 """.split()
 DEFAULTS = dict.fromkeys(FUSED) | dict.fromkeys(FUSED[FUSED.index("mode") :], 0)
 DEFAULTS |= {"scale": 0.3, "before": ANY, "after": ANY, "wants_lse": False}
