@@ -129,3 +129,29 @@ def test_fused_infer_attention_score():
         input_layout="BNSD",
     )
     torch.testing.assert_close(out.cpu(), causal_attention(*qkv))
+
+
+def test_paged_decoding_into_kept_outputs_with_the_largest_workspace():
+    query, caches = randoms((2, 4, 8), (2, 3, 16, 2 * 8))
+    table, lengths = torch.tensor([[2, 0], [1, 0]], dtype=torch.int32), [20, 5]
+    operands = query.npu(), *caches.npu()
+    options = {
+        "atten_mask": torch.ones(2048, 2048, dtype=torch.int8).triu(1).npu(),
+        "block_table": table.npu(),
+        "actual_seq_lengths": [1, 2],
+        "num_heads": 4,
+        "num_key_value_heads": 2,
+        "input_layout": "TND",
+        "sparse_mode": 3,
+    }
+    workspace = torch_npu._npu_fused_infer_attention_score_get_max_workspace(
+        *operands, actual_seq_lengths_kv=[1, 1], **options
+    )
+    outs = [torch.empty(2, 4, 8, device="npu"), torch.empty(1, device="npu")]
+    torch_npu.npu_fused_infer_attention_score.out(
+        *operands, actual_seq_lengths_kv=lengths, workspace=workspace, out=outs, **options
+    )
+    for i, length in enumerate(lengths):
+        key, value = caches[:, table[i]].view(2, -1, 2, 8)[:, :length].transpose(1, 2)
+        expected = (query[i].view(2, 2, 8) @ key.mT).softmax(-1) @ value
+        torch.testing.assert_close(outs[0][i].cpu(), expected.view(4, 8))
