@@ -89,13 +89,13 @@ static Status read_view(const AtbTensor *given, const char *name, DTypeSet dtype
 
 /* ATB is not told a storage's shape. The caches that clients call FRACTAL_NZ are one block wide, so
  * they lie in memory just as they would in rows. */
-static Status check_format(const Tensor *view, aclFormat format) {
+static Status check_format(const Parameter *parameter, const Tensor *view, aclFormat format) {
     TRY(format_require_known(format, view->name));
     bool is_one_block_wide =
         format == ACL_FORMAT_FRACTAL_NZ && view->rank >= 2 &&
         view->dims[view->rank - 2] % BLOCK_ROWS == 0 && dtype_size(view->dtype) <= 2 &&
         view->dims[view->rank - 1] * dtype_size(view->dtype) == BLOCK_ROW_BYTES;
-    if (format_is_blocked(format) && !is_one_block_wide) {
+    if (format_is_blocked(format) && !(parameter->takes_blocks && is_one_block_wide)) {
         return INVALID("%s has the blocked format %d and the shape %s; cast it to ACL_FORMAT_ND",
                        view->name, format, SHAPE_TEXT(&view->shape));
     }
@@ -109,7 +109,7 @@ static Status capture_tensor(Executor *executor, const Parameter *parameter, con
         return OUT_OF_HOST_MEMORY();
     }
     TRY(read_view(given, parameter->name, parameter->dtypes, view));
-    TRY(check_format(view, (aclFormat)given->format));
+    TRY(check_format(parameter, view, (aclFormat)given->format));
     if (given->device == NULL && tensor_count(view) > 0) {
         return INVALID("%s has no device memory; move it to the device", view->name);
     }

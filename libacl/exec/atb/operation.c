@@ -206,9 +206,11 @@ static Status told(Status status) {
     return status;
 }
 
-static Status plan_descriptors(const Operator *op, Argument *arguments, Executor **executor) {
+static Status plan_descriptors(const Operator *op, const Argument *given, Executor **executor) {
     AtbTensor tensors[ATB_MAX_PARAMETERS];
+    Argument arguments[ATB_MAX_PARAMETERS];
     for (int i = 0; i < op->parameter_count; i++) {
+        arguments[i] = given[i];
         if (atb_is_tensor(&op->parameters[i])) {
             TRY(atb_tensor_of(arguments[i].handle, &op->parameters[i], &tensors[i]));
             arguments[i].handle = &tensors[i];
@@ -228,7 +230,7 @@ static Status keep_plan(Executor *executor, AtbOperation **operation, AtbContext
     return status;
 }
 
-static Status plan_function(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
+static Status plan_function(const Operator *op, const Argument *arguments, uint64_t *workspaceSize,
                             AtbOperation **operation, AtbContext *context) {
     TRY(enter_call(op->planning_call));
     REQUIRE_ARGUMENT(workspaceSize);
@@ -243,7 +245,7 @@ static Status plan_function(const Operator *op, Argument *arguments, uint64_t *w
     return status;
 }
 
-Status atb_function_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
+Status atb_function_plan(const Operator *op, const Argument *arguments, uint64_t *workspaceSize,
                          AtbOperation **operation, AtbContext *context) {
     return told(plan_function(op, arguments, workspaceSize, operation, context));
 }

@@ -15,7 +15,7 @@ Status atb_operation_create(const AtbKind *kind, const void *param, AtbOperation
 /* The two phases of the C functions, which also write a failure's message to standard error, since
  * torch_npu drops it. Tensors and lengths are aclTensors. An `*operation` that is not null is used
  * again. */
-Status atb_function_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
+Status atb_function_plan(const Operator *op, const Argument *arguments, uint64_t *workspaceSize,
                          AtbOperation **operation, AtbContext *context);
 Status atb_function_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
                            AtbOperation *operation, AtbContext *context);

@@ -316,7 +316,7 @@ Status plan_atb_ring_attention(Plan *plan, const AtbRingAttentionArguments *args
         .keys_are_packed = true,
         .query_lengths = {"seqLen", {lengths, sequences}},
         .key_lengths = {"seqLen", {lengths + args->has_key_lengths * sequences, sequences}},
-        .band = args->mask_type == 1 ? CAUSAL_KEYS : ALL_KEYS,
+        .band = args->mask_type == 1 ? (Band){INT64_MAX, 0, .from_end = false} : ALL_KEYS,
         .scale = args->qk_scale,
         .out = &views[2],
         .log_sum_exp = &lse};

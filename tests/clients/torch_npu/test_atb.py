@@ -304,6 +304,8 @@ def test_a_ring_continues_over_earlier_keys():
     expected = attend(query, key, value, future(5, 12))
     assert_near(out, expected[0])
     assert_near(lse, expected[1])
+    out, _ = ring(slice(7), [[5], [7]], mask_type="mask_type_triu")
+    assert_near(out, attend(query, key[:5], value[:5], future(5, 5))[0])
 
 
 def test_refusals_reach_the_user(capfd):

@@ -96,7 +96,9 @@ def _out(say: Say) -> None:
             say()
             for name, values in staged.items():
                 options[name].copy_(values)
-            return options[names[0]] if len(names) == 1 else tuple(options[n] for n in names)
+            if len(names) == 1:
+                return options[names[0]]
+            return tuple(x if x is None else options[n] for n, x in zip(names, result, strict=True))
 
     for operator, names in OUTPUTS.items():
         # Older wheels lack some.
