@@ -13,6 +13,7 @@ import torch_npu
 
 import growth
 import limits
+from atb_rows import atb_operations
 from attention_rows import fused_attention
 from cache_rows import fused_caches
 from harness import Timer, cpu_name, median_round, require, take_turns, timer
@@ -67,6 +68,7 @@ def main() -> None:
         *ROWS,
         *fused_products(),
         *fused_attention(),
+        *atb_operations(),
         *fused_caches(),
         *token_routing(),
         *quantizations(),

@@ -164,8 +164,8 @@ Status plan_atb_attention(Plan *plan, const AtbAttentionArguments *args) {
                         .value.data = &value,
                         .queries_are_packed = !is_decoding,
                         .keys_are_packed = !is_paged,
-                        .query_lengths = {"seqLen", args->seq_len},
-                        .key_lengths = {"contextLens", args->context_lens},
+                        .query_lengths = {.name = "seqLen", .host = args->seq_len},
+                        .key_lengths = {.name = "contextLens", .host = args->context_lens},
                         .block_table = args->block_table,
                         .scale = args->qk_scale,
                         .out = &out};
@@ -237,17 +237,18 @@ Status plan_atb_latent_attention(Plan *plan, const AtbLatentAttentionArguments *
                                   : view_nz_cache(given_caches[i], key_heads, &caches[i]));
     }
     TRY(args->lse != NULL ? stage_output(plan, &views[3], DT_F32, &lse) : ACL_SUCCESS);
-    TRY(plan_serving(plan, &(ServingCall){.query = &views[0],
-                                          .query_rope = &views[1],
-                                          .key.data = &caches[0],
-                                          .value.data = &caches[0],
-                                          .key_rope = &caches[1],
-                                          .key_lengths = {"contextLens", args->context_lens},
-                                          .block_table = args->block_table,
-                                          .band = ALL_KEYS,
-                                          .scale = args->qk_scale,
-                                          .out = &views[2],
-                                          .log_sum_exp = args->lse != NULL ? &lse : NULL}));
+    TRY(plan_serving(
+        plan, &(ServingCall){.query = &views[0],
+                             .query_rope = &views[1],
+                             .key.data = &caches[0],
+                             .value.data = &caches[0],
+                             .key_rope = &caches[1],
+                             .key_lengths = {.name = "contextLens", .host = args->context_lens},
+                             .block_table = args->block_table,
+                             .band = ALL_KEYS,
+                             .scale = args->qk_scale,
+                             .out = &views[2],
+                             .log_sum_exp = args->lse != NULL ? &lse : NULL}));
     return args->lse != NULL ? plan_copy(plan, &lse, &views[3]) : ACL_SUCCESS;
 }
 
@@ -314,8 +315,9 @@ Status plan_atb_ring_attention(Plan *plan, const AtbRingAttentionArguments *args
         .value.data = &views[5],
         .queries_are_packed = true,
         .keys_are_packed = true,
-        .query_lengths = {"seqLen", {lengths, sequences}},
-        .key_lengths = {"seqLen", {lengths + args->has_key_lengths * sequences, sequences}},
+        .query_lengths = {.name = "seqLen", .host = {lengths, sequences}},
+        .key_lengths = {.name = "seqLen",
+                        .host = {lengths + args->has_key_lengths * sequences, sequences}},
         .band = args->mask_type == 1 ? (Band){INT64_MAX, 0, .from_end = false} : ALL_KEYS,
         .scale = args->qk_scale,
         .out = &views[2],
