@@ -24,11 +24,12 @@ def start(placeholder: object) -> None:
 
 
 def _load_cures(*, install: bool) -> None:
-    from . import cure, shared_events
+    from . import absent, cure, shared_events
 
     shared_events.install()
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
         importlib.import_module(f"{__name__}.cures.{topic.name}")
     if install:
+        absent.install()
         for module in {each.module for each in cure.CURES.values()}:
             imports.after_import(module, partial(cure.install, module))

@@ -84,3 +84,10 @@ def override_operator(packet: Any, function: Kernel) -> None:
 
     for owner in (packet, packet.default):
         owner._op = _Operator(wrapped(owner._op), owner._op)
+
+
+def wrap_overloads(packet: Any, function: Kernel) -> None:
+    """Gives `function` what it replaces, and every call of a `torch.ops` name or its overloads."""
+    for owner in (packet, *(getattr(packet, overload) for overload in packet.overloads())):
+        owner._op = _Operator(functools.partial(function, owner._op), owner._op)
+    _register_builtin(packet._op, packet._qualified_op_name)

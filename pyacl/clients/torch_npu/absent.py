@@ -1,0 +1,79 @@
+"""Says that pyacl lacks an operator, where the wheel blames the toolkit's files or its age.
+
+Only calls that can reach a missing operator are wrapped. The wheel still runs them, and only the
+text of its error changes.
+"""
+
+import ctypes
+import functools
+import itertools
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from . import calls
+from .cure import Kernel, override
+from .names import wrap_overloads
+from .runtime import library
+
+NAMED = re.compile(r'(\w+) or \w+ not in lib|(?:no operator of the type "|find function )(\w+)')
+BLAMES_THE_AGE = re.compile(r"(?i)\b(upgrade|update)\b.*\bCANN|\b(current|this) CANN")
+GRADIENT = re.compile(r"(_backward|_grad|bk)$")
+
+
+def _operators() -> set[str]:
+    names: set[str] = set()
+    for name_at in (library["pyaclGetOperatorName"], library["pyaclGetSingleOperatorType"]):
+        name_at.argtypes, name_at.restype = [ctypes.c_size_t], ctypes.c_char_p
+        names.update(map(bytes.decode, itertools.takewhile(bool, map(name_at, itertools.count()))))
+    return names | {name for name in calls.RUNTIME_CALLS if hasattr(library, name)}
+
+
+def _reworded(text: str, call: str, lacking: Sequence[str]) -> str:
+    if named := NAMED.search(text):
+        operator = named[1] or named[2]
+    elif BLAMES_THE_AGE.search(text):
+        operator = " or ".join([name for name in lacking if name in text] or lacking)
+        text = f"{operator} is not in libopapi.so."
+    else:
+        return text
+    return (
+        f"pyacl does not have the operator {operator}, which this call of torch_npu.{call} needs."
+        f" docs/npu-calls.md in pyacl's manual lists the calls that work.\n{text}"
+    )
+
+
+def _explain(call: str, lacking: Sequence[str]) -> None:
+    def explained(wheel: Kernel, /, *arguments: Any, **options: Any) -> Any:
+        try:
+            return wheel(*arguments, **options)
+        except RuntimeError as error:
+            error.args = (_reworded(str(error), call, lacking),)
+            raise
+
+    module, _, name = f"torch_npu.{call}".rpartition(".")
+    wheel = getattr(sys.modules.get(module), name, None)
+    if wheel is None:  # another release
+        return
+    if not isinstance(wheel, torch._ops.OpOverloadPacket):
+        wrapper = functools.update_wrapper(functools.partial(explained, wheel), wheel)
+        setattr(sys.modules[module], name, wrapper)
+    elif GRADIENT.search(name) and _has_kernel(name):  # autograd calls it by no Python name
+        override(name, namespace="npu")(explained)
+    else:
+        wrap_overloads(wheel, explained)
+
+
+def _has_kernel(name: str) -> bool:
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    return hasattr(torch.library, "get_kernel") and has_kernel(f"npu::{name}", "PrivateUse1")
+
+
+def install() -> None:
+    operators = _operators()
+    for each in calls.read():
+        if lacking := calls.lacking(each.forward, operators):
+            _explain(each.call, lacking)
