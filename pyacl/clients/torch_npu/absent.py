@@ -5,10 +5,8 @@ text of its error changes.
 """
 
 import ctypes
-import functools
 import itertools
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +17,12 @@ from .cure import Kernel, override
 from .names import wrap_overloads
 from .runtime import library
 
-NAMED = re.compile(r'(\w+) or \w+ not in lib|(?:no operator of the type "|find function )(\w+)')
+NAMED = re.compile(
+    r"(\w+) or \w+ not in lib"
+    r'|no operator of the type "(\w+)'
+    r"|Failed to find function (\w+)"
+    r"|GetApiFuncAddr not found (\w+)GetWorkspaceSize"
+)
 BLAMES_THE_AGE = re.compile(r"(?i)\b(upgrade|update)\b.*\bCANN|\b(current|this) CANN")
 GRADIENT = re.compile(r"(_backward|_grad|bk)$")
 
@@ -34,7 +37,7 @@ def _operators() -> set[str]:
 
 def _reworded(text: str, call: str, lacking: Sequence[str]) -> str:
     if named := NAMED.search(text):
-        operator = named[1] or named[2]
+        operator = next(filter(None, named.groups()))
     elif BLAMES_THE_AGE.search(text):
         operator = " or ".join([name for name in lacking if name in text] or lacking)
         text = f"{operator} is not in libopapi.so."
@@ -54,17 +57,14 @@ def _explain(call: str, lacking: Sequence[str]) -> None:
             error.args = (_reworded(str(error), call, lacking),)
             raise
 
-    module, _, name = f"torch_npu.{call}".rpartition(".")
-    wheel = getattr(sys.modules.get(module), name, None)
-    if wheel is None:  # another release
+    namespace, _, name = call.rpartition(".")
+    packet = getattr(getattr(torch.ops, namespace or "npu"), name, None)
+    if packet is None:  # another release
         return
-    if not isinstance(wheel, torch._ops.OpOverloadPacket):
-        wrapper = functools.update_wrapper(functools.partial(explained, wheel), wheel)
-        setattr(sys.modules[module], name, wrapper)
-    elif GRADIENT.search(name) and _has_kernel(name):  # autograd calls it by no Python name
+    if GRADIENT.search(name) and _has_kernel(name):  # autograd calls it by no Python name
         override(name, namespace="npu")(explained)
     else:
-        wrap_overloads(wheel, explained)
+        wrap_overloads(packet, explained)
 
 
 def _has_kernel(name: str) -> bool:

@@ -46,7 +46,7 @@ def text():
     working, partly, absent = map(statuses.count, ("working", "partly", "absent"))
     lines = [
         "",
-        f"Of {len(table)} calls, {working} are working, {partly} partly working and {absent} absent.",
+        f"Of {len(table)} calls, {working} are working, {partly} partly and {absent} absent.",
         "",
         "| In `torch_npu` | Status | Notes |",
         "|---|---|---|",

@@ -1,4 +1,4 @@
-"""Calls whose operators pyacl lacks. Those here exist only on an Ascend 950."""
+"""Calls whose operators pyacl lacks. Most here exist only on an Ascend 950."""
 
 import re
 
@@ -50,6 +50,17 @@ def test_no_upgrade_is_advised():
     with pytest.raises(RuntimeError, match=OURS.format("aclnnSwigluMxQuantWithDualAxis")) as caught:
         torch_npu.npu_swiglu_mx_quant_with_dual_axis(torch.ones(64, 128).half().npu())
     assert not re.search("CANN|update|upgrade", str(caught.value))
+
+
+def test_a_missing_operation_of_atb_is_named():
+    x = torch.ones(2, 2, 2, 2).half().npu()
+    with pytest.raises(RuntimeError, match=r"^pyacl does not have the operator AtbMLAPreprocess"):
+        torch_npu.atb.npu_mla_preprocess(*[x] * 16)
+
+
+def test_a_missing_call_of_the_runtime_is_named():
+    with pytest.raises(RuntimeError, match=r"^pyacl does not have the operator aclrtCmoAsync"):
+        torch_npu.npu_prefetch(torch.ones(8).npu(), None, 32)
 
 
 def test_other_errors_are_left_alone():
