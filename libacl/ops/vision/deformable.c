@@ -31,7 +31,7 @@ typedef struct Sample {
 static void find_taps(const DeformAxis *axis, int64_t index, float move, int which,
                       Sample *sample) {
     int64_t start = index / axis->taps * axis->stride - axis->pad;
-    double at = (double)(start + index % axis->taps * axis->dilation) + move, low = floor(at);
+    double at = (float)(start + index % axis->taps * axis->dilation) + move, low = floor(at);
     int64_t count = 0;
     for (int side = 0; side < 2 && at > -1; side++) {
         if (low + side >= 0 && low + side < (double)axis->length) {
