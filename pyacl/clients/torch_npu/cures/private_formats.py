@@ -171,10 +171,10 @@ def _override_kernels(say: Say) -> None:
     def product(at: int, wheel: Kernel, *arguments: Any, **options: Any) -> Any:
         """The wheel describes a part of an NZ weight as if it were all of the blocks."""
         weight = arguments[at]
-        if weight.dim() >= 2 and plain_format(weight) == ND:
-            if not _is_all_matrices(weight) and not _is_all_matrices(weight.mT):
-                say()
-                arguments = (*arguments[:at], as_plain(weight), *arguments[at + 1 :])
+        is_blocked = weight.dim() >= 2 and plain_format(weight) == ND
+        if is_blocked and not _is_all_matrices(weight) and not _is_all_matrices(weight.mT):
+            say()
+            arguments = (*arguments[:at], as_plain(weight), *arguments[at + 1 :])
         return wheel(*arguments, **options)
 
     for name, at in (("mm", 1), ("bmm", 1), ("addmm", 2)):

@@ -64,25 +64,28 @@ def _override_pooling(say: Say) -> None:
         return *pairs, ceil_mode, counts_padding, divisor
 
     @override("avg_pool2d")
-    def _(wheel: Kernel, x: Tensor, *window: Any) -> Any:
-        _, _, padding, _, counts_padding, _ = options(*window)
-        if x.dtype == torch.float16 and counts_padding and any(padding):
-            if uses_single_operators(x):
+    @override("avg_pool2d.out")
+    def _(wheel: Kernel, x: Tensor, *window: Any, **outputs: Tensor) -> Any:
+        if x.dtype == torch.float16 and uses_single_operators(x, *outputs.values()):
+            _, _, padding, _, counts_padding, _ = options(*window)
+            if counts_padding and any(padding):
                 say()
-                return wheel(x.float(), *window).half()
-        return wheel(x, *window)
+                means = aten.avg_pool2d(x.float(), *window)
+                return outputs["out"].resize_(means.shape).copy_(means) if outputs else means.half()
+        return wheel(x, *window, **outputs)
 
     @override("avg_pool2d_backward")
-    def _(wheel: Kernel, grad: Tensor, x: Tensor, *given: Any) -> Any:
-        if not uses_single_operators(grad, x):
-            return wheel(grad, x, *given)
+    @override("avg_pool2d_backward.grad_input")
+    def _(wheel: Kernel, grad: Tensor, x: Tensor, *given: Any, **outputs: Tensor) -> Any:
+        if not uses_single_operators(grad, x, *outputs.values()):
+            return wheel(grad, x, *given, **outputs)
         *window, divisor = options(*given)
         if divisor is not None:
             say()
-            ones = torch.ones(1, 1, *x.shape[-2:])
+            ones = torch.ones(1, *x.shape[-2:], dtype=torch.float64, device="cpu")
             factors = aten.avg_pool2d(ones, *window, divisor) / aten.avg_pool2d(ones, *window)
-            grad = grad * factors[0].to(grad.device, grad.dtype)
-        return wheel(grad, x, *window, None)
+            grad = grad * factors.to(grad.dtype).to(grad.device)
+        return wheel(grad, x, *window, None, **outputs)
 
     # The wheel would describe the two-phase operator's mask as blocks that it does not fill.
     @override("max_pool2d_with_indices_backward")
@@ -105,10 +108,10 @@ def _override_nll_loss(say: Say) -> None:
     def keeping_weight(at: int) -> Kernel:
         def kernel(wheel: Kernel, *arguments: Any, **outputs: Any) -> Any:
             weight, _, ignored = arguments[at : at + 3]
-            if weight is not None and 0 <= ignored < len(weight):
-                if uses_single_operators(*arguments):
-                    say()
-                    arguments = (*arguments[:at], weight.clone(), *arguments[at + 1 :])
+            is_at_risk = weight is not None and 0 <= ignored < weight.numel()
+            if is_at_risk and uses_single_operators(*arguments):
+                say()
+                arguments = (*arguments[:at], weight.clone(), *arguments[at + 1 :])
             return wheel(*arguments, **outputs)
 
         return kernel
