@@ -21,6 +21,7 @@ from loss_rows import fused_losses
 from product_rows import fused_products
 from quantization_rows import quantizations
 from routing_rows import token_routing
+from standard_rows import less_usual
 from torch_rows import ROWS, Call, Row
 from torch_table import Result, chart, mean_speedup, page
 from vision_rows import vision_rows
@@ -74,6 +75,7 @@ def main() -> None:
         *quantizations(),
         *fused_losses(),
         *vision_rows(),
+        *less_usual(),
     ]
     rows = [row for row in every if re.search(arguments.pattern, row.name, re.IGNORECASE)]
     if not rows or (arguments.write and arguments.pattern):

@@ -144,8 +144,8 @@ Status plan_convolve_back(Plan *plan, Convolution convolution, const Tensor *inp
     TRY(read_geometry(&convolution, out, weight, &window, &shape));
     /* Output padding of a stride or more, which a wide dilation allows, adds windows. */
     for (int axis = 2; axis < shape.rank && axis < input->rank; axis++) {
-        int64_t step = entry(convolution.stride, axis - 2);
-        int64_t spare = (entry(convolution.dilation, axis - 2) - 1) / step;
+        int own = SPATIAL_AXES - shape.rank + axis;
+        int64_t spare = (window.dilation[own] - 1) / max_i64(window.step[own], 1);
         if (input->dims[axis] < shape.dims[axis] && input->dims[axis] >= shape.dims[axis] - spare) {
             shape.dims[axis] = input->dims[axis];
         }

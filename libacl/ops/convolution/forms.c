@@ -1,5 +1,7 @@
 /* Convolutions whose arguments are given in another way. */
+#include "engines/map/stage.h"
 #include "ops/convolution/convolution.h"
+#include "ops/matmul/matmul.h"
 #include "plan/arguments.h"
 #include "plans_convolution.h"
 #include "tensor/view.h"
@@ -34,6 +36,10 @@ static Status read_tbc(const ConvTbcArguments *args, Convolution *convolution, S
     TRY(require_rank(weight, 3, 3));
     TRY(require_shape(weight, SHAPE(weight->dims[0], self->dims[2], weight->dims[2])));
     TRY(require_shape(args->bias, SHAPE(weight->dims[2])));
+    if (weight->dims[0] == 0) {
+        return INVALID("weight has the shape %s; give it at least one tap",
+                       SHAPE_TEXT(&weight->shape));
+    }
     int64_t least = ceil_div(max_i64(weight->dims[0] - self->dims[0], 0), 2);
     if (args->pad < least || args->pad > INT32_MAX) {
         return INVALID("pad is %" PRId64 "; use %" PRId64 " to %d", args->pad, least, INT32_MAX);
@@ -50,9 +56,27 @@ Status plan_conv_tbc(Plan *plan, const ConvTbcArguments *args) {
     Shape shape;
     TRY(read_tbc(args, &convolution, &shape));
     TRY(plan_output(plan, args->out, args->self->dtype, &shape));
-    Tensor input = as_signals(args->self), out = as_signals(args->out);
-    Tensor weight = view_transpose(args->weight, 0, 2);
-    return plan_convolve(plan, convolution, &input, &weight, args->bias, &out);
+    if (tensor_count(args->out) == 0) {
+        return ACL_SUCCESS;
+    }
+    /* With each sequence's steps together, a window is one run, and the whole is one product. */
+    Tensor sequences = view_transpose(args->self, 0, 1), padded, filter;
+    int64_t steps = sequences.dims[1], depth = args->weight->dims[0] * sequences.dims[2];
+    const int64_t dims[] = {sequences.dims[0], steps + 2 * args->pad, sequences.dims[2]};
+    Shape extended;
+    TRY(read_shape((IntArray){dims, 3}, sequences.dtype, "self with its padding", &extended));
+    TRY(plan_temporary(plan, &padded, sequences.dtype, &extended));
+    Tensor before = view_slice(&padded, 1, 0, args->pad, 1);
+    Tensor middle = view_slice(&padded, 1, args->pad, steps, 1);
+    Tensor after = view_slice(&padded, 1, args->pad + steps, args->pad, 1);
+    TRY(plan_copy(plan, INTEGER(0), &before));
+    TRY(plan_copy(plan, &sequences, &middle));
+    TRY(plan_copy(plan, INTEGER(0), &after));
+    TRY(stage_reshaped(plan, args->weight, SHAPE(depth, shape.dims[2]), &filter));
+    Tensor windows = padded, out = view_transpose(args->out, 0, 1);
+    windows.shape = *SHAPE(dims[0], shape.dims[0], depth);
+    return plan_matmul_adding(plan, &windows, &filter, (Addend){args->bias, INTEGER(1), INTEGER(1)},
+                              &out);
 }
 
 Status plan_conv_tbc_backward(Plan *plan, const ConvTbcArguments *args) {
