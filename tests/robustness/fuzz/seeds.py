@@ -76,7 +76,9 @@ def size(value):
 def sampled_calls(record, count):
     """The words of some samples, by argument. The first sample always counts, if it is small."""
     samples = [tuple(s) for s in record.samples(Maker(record.dtypes[0], record.name))]
-    first, *rest = [s for s in samples if size(s) <= MOST_ELEMENTS] or [min(samples, key=size)]
+    sizes = [sum(map(size, sample)) for sample in samples]
+    most = max(MOST_ELEMENTS, min(sizes))
+    first, *rest = [s for s, elements in zip(samples, sizes, strict=True) if elements <= most]
     arguments = BY_NAME[record.name].arguments
     for sample in [first, *random.Random(0).sample(rest, min(count - 1, len(rest)))]:
         results = expected_results(record, sample, record.dtypes[0])

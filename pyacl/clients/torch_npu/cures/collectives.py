@@ -165,7 +165,7 @@ def _refused_reductions(say: Say) -> None:
         if op is None or x.is_floating_point() or x.is_complex():
             return False
         if op == dist.ReduceOp.AVG:
-            return x.dtype == torch.bool
+            return bool(x.dtype == torch.bool)
         return any(op == each for each in bitwise)
 
     def refuse(call: Call) -> Any:
