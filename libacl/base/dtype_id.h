@@ -17,7 +17,7 @@ typedef enum DType {
     DT_F64,
     DT_C64,
     DT_C128,
-    /* These can be copied, and complex32 cast, but none is computed with. */
+    /* These can be copied and cast, but none is computed with. */
     DT_C32,
     DT_F8_E5M2,
     DT_F8_E4M3,

@@ -129,6 +129,19 @@ def test_routing_among_all_the_experts():
         assert sizes.tolist() == [2, 1, 1] + [0] * (count - 3)
 
 
+@pytest.mark.cure("routing-shortcut")
+def test_routing_rows_of_2048_among_128_experts():
+    chosen, scale = torch.tensor([[2, 0], [1, 0]], dtype=torch.int32), torch.tensor([3.0, 5.0])
+    x = torch.randn(2, 2048)
+    options = {"active_expert_range": [0, 128], "row_idx_type": 1, "scale": scale.npu()}
+    rows, places, sizes, scales = route(x.npu(), chosen.npu(), 128, **options)
+    order = chosen.flatten().argsort(stable=True)
+    assert places.tolist() == order.tolist()
+    assert sizes.tolist() == chosen.flatten().bincount(minlength=128).tolist()
+    assert torch.equal(rows.cpu(), x[order // 2])
+    assert torch.equal(scales.cpu(), scale[order // 2])
+
+
 def weights_gradient():
     torch.manual_seed(0)
     x, grad = torch.randn(12, 8), torch.randn(12, 5)

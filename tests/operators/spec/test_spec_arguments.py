@@ -23,16 +23,18 @@ ACCOUNTED_FOR = [
 
 @cache
 def functions_of(family):
-    """The text of each C function that takes a struct of arguments, by name."""
+    """The text of each C function that takes a struct of arguments, with its name."""
     code = "".join(path.read_text("utf-8") for path in (SPEC / family).glob("*.c"))
     code = re.sub(r"/\*.*?\*/", "", code, flags=re.DOTALL)
+    for name, body in re.findall(r"^#define (\w+)\(args\)((?:.*\\\n)*.*)", code, re.MULTILINE):
+        code = code.replace(f"{name}(args)", " ".join(body.replace("(args)", "args").split()))
     pattern = r"(\w+)\(([^;{}()]*Arguments \*args[^;{}]*\{.*?)^\}"
-    return dict(re.findall(pattern, code, re.DOTALL | re.MULTILINE))
+    return re.findall(pattern, code, re.DOTALL | re.MULTILINE)
 
 
 def fields_read(family, call):
     """By the plan, and by the functions that it hands its struct on to."""
-    functions = {n: text for n, text in functions_of(family).items() if f" {call.struct} *" in text}
+    functions = {n: text for n, text in functions_of(family) if f" {call.struct} *" in text}
     reached, fields = set(), set()
     waiting = {f"plan_{call.plan}", f"narrow_{call.plan}"} & functions.keys()
     while waiting:
