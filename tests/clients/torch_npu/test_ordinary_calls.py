@@ -213,3 +213,10 @@ def test_complex_of_float16():
     number = torch.complex(*parts.npu().unbind(1))
     assert number.dtype == torch.complex32
     assert torch.equal(torch.view_as_real(number).cpu(), parts)
+
+
+@pytest.mark.cure("masked-softmax-rows")
+def test_masked_softmax_of_a_row_that_is_all_masked():
+    x, mask = torch.randn(1, 2, 3, 4), torch.arange(24).view(1, 2, 3, 4) % 12 < 6
+    found = torch._masked_softmax(x.npu(), mask.npu(), 3, 2).cpu()
+    torch.testing.assert_close(found, torch._masked_softmax(x, mask, 3, 2), equal_nan=True)
