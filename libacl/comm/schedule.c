@@ -251,7 +251,8 @@ static void build(Builder *builder) {
         }
         break;
     case BROADCAST:
-        spread_from(builder, root, operation->sent != NULL ? operation->sent : operation->received);
+        spread_from(builder, root,
+                    builder->communicator->rank == root ? operation->sent : operation->received);
         break;
     case ALL_GATHER:
     case ALL_GATHER_V:

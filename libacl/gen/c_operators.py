@@ -120,8 +120,10 @@ static Status plan_of_{op.name}(Plan *plan, const Argument *arguments) {{
 
 
 def _entries(op: Operator, symbol: str) -> str:
-    names = ", ".join(argument.name for argument in op.arguments)
-    forward = f" {{\n    return {symbol}GetWorkspaceSize({names}, workspaceSize, executor);\n}}"
+    body = f""" {{
+    Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};
+    return aclnn_plan(__func__, &operator_{symbol}, arguments, workspaceSize, executor);
+}}"""
     return f"""
 static const Operator operator_{symbol} = {{
     "{symbol}", "{symbol}GetWorkspaceSize", parameters_of_{op.name},
@@ -129,15 +131,12 @@ static const Operator operator_{symbol} = {{
     {str(op.dynamic).lower()}, {str(op.channels_first).lower()},
     .combinations = {combinations_table(op)}}};
 
-{_phase_one(op, symbol)} {{
-    Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};
-    return aclnn_plan(&operator_{symbol}, arguments, workspaceSize, executor);
-}}
+{_phase_one(op, symbol)}{body}
 
 {_phase_two(symbol)} {{
     return aclnn_launch(&operator_{symbol}, workspace, workspaceSize, executor, stream);
 }}
-{_max_workspace(op, symbol, forward)}"""
+{_max_workspace(op, symbol, body)}"""
 
 
 def _definition(op: Operator, structs: Structs) -> str:

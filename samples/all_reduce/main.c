@@ -26,7 +26,8 @@ static HcclComm join(int rank, int pipe_end) {
         CHECK(HcclGetRootInfo(&root));
     }
     FILE *file = fdopen(pipe_end, rank == 0 ? "w" : "r");
-    if ((rank == 0 ? fwrite(&root, sizeof root, 1, file) : fread(&root, sizeof root, 1, file)) != 1)
+    if (file == NULL ||
+        (rank == 0 ? fwrite(&root, sizeof root, 1, file) : fread(&root, sizeof root, 1, file)) != 1)
         exit(EXIT_FAILURE);
     fclose(file);
     HcclComm comm;

@@ -73,7 +73,7 @@ aclnnStatus pyaclPlanOperator(const pyaclOperator *op, const void *const *argume
             given[signature->count].integer |= (int64_t)1 << i;
         }
     }
-    return aclnn_plan(&custom->op, given, workspaceSize, executor);
+    return aclnn_plan(custom->op.planning_call, &custom->op, given, workspaceSize, executor);
 }
 
 aclnnStatus pyaclLaunchOperator(const pyaclOperator *op, void *workspace, uint64_t workspaceSize,

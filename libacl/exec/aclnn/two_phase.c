@@ -36,9 +36,9 @@ static Status build_executor(const Operator *op, Argument *arguments, Executor *
     return settle_pending_outputs(*executor);
 }
 
-Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
-                  aclOpExecutor **executor) {
-    TRY(enter_call(op->planning_call));
+Status aclnn_plan(const char *call, const Operator *op, Argument *arguments,
+                  uint64_t *workspaceSize, aclOpExecutor **executor) {
+    TRY(enter_call(call));
     TRY(guards_require_launching());
     REQUIRE_ARGUMENT(workspaceSize);
     REQUIRE_ARGUMENT(executor);

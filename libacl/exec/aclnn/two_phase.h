@@ -3,8 +3,9 @@
 
 #include "plan/operator.h"
 
-Status aclnn_plan(const Operator *op, Argument *arguments, uint64_t *workspaceSize,
-                  aclOpExecutor **executor);
+/* `call` is the public one, for messages. */
+Status aclnn_plan(const char *call, const Operator *op, Argument *arguments,
+                  uint64_t *workspaceSize, aclOpExecutor **executor);
 
 Status aclnn_launch(const Operator *op, void *workspace, uint64_t workspaceSize,
                     aclOpExecutor *executor, aclrtStream stream);

@@ -10,10 +10,10 @@ from operators.records.attention import COMPRESSED, TYPES, Call, attention, make
 UNUSED = 19  # the arguments from actualSeqLengths to actualSharedPrefixLen
 
 
-def arguments(call, key_heads=0):
+def arguments(call, key_heads=0, wants_sums=False):
     tensors = call.query, [call.key], [call.value], call.shift, call.mask, *[None] * UNUSED
     options = call.heads, call.scale, call.before, call.after, call.layout, key_heads, call.mode
-    return *tensors, *options, 0, 0, 0, False, 0, 0
+    return *tensors, *options, 0, 0, 0, wants_sums, 0, 0
 
 
 def inference(query, keys, values, bias, mask, *rest):
@@ -21,7 +21,8 @@ def inference(query, keys, values, bias, mask, *rest):
     shift = None if bias is None else bias / scale
     options = scale, 1.0, before, after, heads, layout, 0, mode
     call = Call(query, keys[0], values[0], shift, None, None, mask, None, *options)
-    return attention(*call)[-1], torch.empty(0)
+    maxima, sums, _, out = attention(*call)
+    return out, (maxima + sums.log())[..., :1].contiguous() if rest[-3] else torch.empty(0)
 
 
 def window(make, queries, keys, first, end):
@@ -35,6 +36,7 @@ def samples(make):
     def sample(*sizes, **options):
         return arguments(make_call(make, *sizes, **options), options.get("key_heads", 0))
 
+    yield arguments(make_call(make, 2, 3, 5, 7), wants_sums=True)
     yield sample(2, 3, 5, 7, shift=make(2, 3, 5, 7))
     yield sample(2, 4, 13, 19, 20, key_heads=2, layout="BSH", mask=make(13, 19, dtype=torch.bool))
     yield sample(1, 2, 20, 30, mask=COMPRESSED[:20, :30].to(torch.int8), scale=-0.5)

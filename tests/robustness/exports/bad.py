@@ -173,6 +173,8 @@ BAD = {
     "*.configPath *.path": ("/no/such/file", "/", Bad("x" * 9999, "xxx"), Bad(NOT_TEXT, "%s%n")),
     "*.deviceId *.peerDeviceId": (-1, 2, 64, INT_MAX, INT_MIN),
     "*.timeout": (-2, INT_MIN),
+    "*.dstFormat": (-1, 0, 99, INT_MAX, INT_MIN),
+    "*.additionalDtype": (-2, 99, INT_MAX, INT_MIN),
     "aclrtSetStreamFailureMode.mode *.flags": (2, 2**31),
     "aclrtStream": _streams,
     "aclSetCompileopt.value": [Bad("x" * 4096, "4096")],
