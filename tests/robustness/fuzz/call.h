@@ -35,7 +35,8 @@ typedef enum Kind {
     REAL,
 } Kind;
 
-typedef enum Role { IN, OUT, INOUT, ATTRIBUTE } Role;
+/* UPDATED is INOUT for a single operator that does not list it among its outputs. */
+typedef enum Role { IN, OUT, INOUT, UPDATED, ATTRIBUTE } Role;
 
 typedef struct Parameter {
     const char *name;

@@ -11,6 +11,7 @@ import warnings
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import torch
 
 HERE = Path(__file__).resolve().parent
@@ -60,7 +61,7 @@ def word(argument, value, infers):
     if argument.type.startswith("Scalar"):
         return f"{SCALARS[type(value)]}[]{{{numbers([value.real])}}}"
     if argument.type.endswith("Array"):
-        return f"[{numbers(value if isinstance(value, (list, tuple)) else [value])}]"
+        return f"[{numbers(np.ravel(value).tolist())}]"
     if argument.type == "String":
         return f'"{value}"'
     return numbers(value if isinstance(value, list) else [value])

@@ -111,7 +111,7 @@ Outcome submit_single(const Storage *storage) {
         if (role == ATTRIBUTE && value->form != FORM_NULL) {
             set_attribute(attr, value);
         }
-        if (role == IN || role == INOUT) {
+        if (role == IN || role == INOUT || role == UPDATED) {
             add_value(&inputs, value, &storage->views[i]);
         }
         if (role == OUT || role == INOUT) {

@@ -18,6 +18,7 @@ MEMBERS = {"DTYPE": "integer", "INT": "integer", "REAL": "real", "STRING": "stri
 def parameter(argument, source="OPERAND"):
     kind = "BOOL" if argument.type == "bool" else TYPES[argument.type].kind
     role = "ATTRIBUTE" if source == "ATTRIBUTE" else argument.role.upper()
+    role = "UPDATED" if (source, role) == ("INPUT", "INOUT") else role
     return f'{{"{argument.name}", {kind}, {role}}}'
 
 

@@ -4,6 +4,7 @@
 #define _FILE_OFFSET_BITS 64 // NOLINT: as in the library, which therefore calls mmap64
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -40,8 +41,11 @@ static void *map_view(void *at, size_t size, int protection, int flags, int file
 }
 
 void *mmap(void *at, size_t size, int protection, int flags, int file, off_t offset) {
-    if (!(flags & MAP_SHARED) || !(flags & MAP_ANONYMOUS)) {
+    if (!(flags & MAP_SHARED)) {
         return map(at, size, protection, flags, file, offset);
+    }
+    if (!(flags & MAP_ANONYMOUS)) {
+        return map_view(at, size, protection, flags, fcntl(file, F_DUPFD_CLOEXEC, 3), offset);
     }
     file = memfd_create("shared", MFD_CLOEXEC);
     return file >= 0 && ftruncate(file, (off_t)size) == 0
