@@ -41,7 +41,8 @@ static void *map_view(void *at, size_t size, int protection, int flags, int file
 }
 
 void *mmap(void *at, size_t size, int protection, int flags, int file, off_t offset) {
-    if (!(flags & MAP_SHARED)) {
+    /* Of files, only physical memory is aliased, which has whole granules. */
+    if (!(flags & MAP_SHARED) || (!(flags & MAP_ANONYMOUS) && size % (2 << 20) != 0)) {
         return map(at, size, protection, flags, file, offset);
     }
     if (!(flags & MAP_ANONYMOUS)) {
