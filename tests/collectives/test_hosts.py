@@ -358,6 +358,7 @@ def test_a_rank_dies_while_they_join(victim):
 def disagree(rank, layout):
     Host(rank, layout)
     end = rank.join()
+    add_up(end, np.ones(1, np.float32))  # a rank that is a second late is only named as late
     return failure_of(add_up, end, np.ones(6 if rank.number == 3 else 8, np.float32))
 
 
