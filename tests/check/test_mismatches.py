@@ -129,7 +129,8 @@ def test_a_path_that_is_too_long_to_send_keeps_its_end(program, tmp_path):
 def test_it_fails_a_test_under_the_plugin(program, tmp_path):
     call = f"subprocess.run([{str(program)!r}, 'counts_differ'], check=True)"
     (tmp_path / "test_it.py").write_text(f"import subprocess\ndef test_it(): {call}\n")
-    command = [sys.executable, "-m", "pytest", "-p", "pyacl.pytest_plugin", "--pyacl-check"]
+    # Where CI is set, the summary would repeat the whole message.
+    command = [sys.executable, "-m", "pytest", "-rN", "-p", "pyacl.pytest_plugin", "--pyacl-check"]
     variables = WITH_BUG | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
     output = toolkit.run(command, variables, check=False, cwd=tmp_path).stdout
     assert "1 failed" in output
