@@ -15,6 +15,11 @@ endforeach
 
 # Generated code
 
+configure_file(
+  output: 'toolkit_version.h',
+  configuration: {'TOOLKIT_VERSION': f'"@toolkit_version@"'},
+)
+
 facades = ['nnopbase', 'opapi', 'cust_opapi', 'acl_op_compiler', 'ascend_hal']
 facades += ['atb', 'hccl', 'hcomm', 'ge_runner', 'graph', 'acl_tdt_channel']
 core_outputs = ['operator_names.c', 'single_types.c', 'facade_tables.c', 'api_names.c']

@@ -6,6 +6,7 @@ installs = [
   ['pyacl.pc.in', 'pyacl.pc', ['lib64/pkgconfig']],
   ['pyacl-config.cmake', 'pyacl-config.cmake', cmake_folders],
   ['pyacl-config-version.cmake.in', 'pyacl-config-version.cmake', cmake_folders],
+  ['install.info.in', 'ascend_toolkit_install.info', ['share/info']], # gives torch.version.cann
   ['empty-folder.txt', 'README', ['compiler', 'opp']], # a wheel cannot hold an empty folder
 ]
 foreach entry : installs
@@ -14,7 +15,7 @@ foreach entry : installs
     copy = configure_file(
       input: entry[0],
       output: folder.underscorify() + '_' + entry[1],
-      configuration: {'VERSION': meson.project_version()},
+      configuration: {'VERSION': meson.project_version(), 'TOOLKIT_VERSION': toolkit_version},
     )
     install_data(copy, rename: entry[1], install_dir: toolkit / folder)
   endforeach

@@ -9,7 +9,6 @@
 enum { THREAD_NAME_CAPACITY = 16 };
 
 Guard mixed_devices_guard, peer_order_guard;
-atomic_bool allows_early_memory_info;
 
 static Guard launch_guard;
 static char launcher_name[THREAD_NAME_CAPACITY], launch_failure[MESSAGE_CAPACITY];

@@ -13,9 +13,6 @@ typedef struct Guard {
 
 extern Guard mixed_devices_guard, peer_order_guard;
 
-/* See pyaclAllowEarlyMemInfo. */
-extern atomic_bool allows_early_memory_info;
-
 /* A null notice turns it off. */
 void guard_set(Guard *guard, const char *notice);
 

@@ -29,6 +29,7 @@ IRREGULAR = (
     "aclrtLaunchCallback",
     "aclrtMallocPhysical",
     "aclrtMemGetAllocationGranularity",
+    "aclrtSetStreamAttribute",
     "aclsysGetCANNVersion",
 )
 

@@ -178,8 +178,19 @@ def aclGetCompileopt(opt: int) -> str:
     return read_text(value) or ""
 
 
+def aclrtSetStreamAttribute(stream: int | None, stmAttrType: int, value: int) -> None:
+    """A hint for a chip's profiler. `value` is the number that C's struct holds."""
+    stream = 0 if stream is None else integer("stream", "size_t", stream)
+    held = ffi.new("uint32_t *", integer("value", "uint32_t", value))
+    address = int(ffi.cast("uintptr_t", held))
+    if status := lib.aclrtSetStreamAttribute(
+        stream, integer("stmAttrType", "int", stmAttrType), address
+    ):
+        raise failure(status)
+
+
 def aclsysGetCANNVersion(name: int) -> str:
-    """The toolkit release whose behaviour clients should expect, for any `name`."""
+    """The release of that part of the toolkit whose behaviour clients should expect."""
     name, version = integer("name", "int", name), ffi.new("char[128]")
     if status := lib.aclsysGetCANNVersion(name, int(ffi.cast("uintptr_t", version))):
         raise failure(status)

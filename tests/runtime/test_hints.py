@@ -57,7 +57,14 @@ def test_bad_arguments_are_named(call, arguments, text):
 def test_capabilities_and_version():
     cores = api.aclGetDeviceCapability(0, api.ACL_DEVICE_INFO_VECTOR_CORE_NUM)
     assert cores == api.pyaclGetThreadCount()
-    assert api.aclsysGetCANNVersion(api.ACL_PKG_NAME_CANN) == "8.2.RC1"
+    assert api.aclsysGetCANNVersion(api.ACL_PKG_NAME_CANN) == "9.2.0"
+    assert api.aclsysGetCANNVersion(api.ACL_PKG_NAME_DRIVER) == "25.0.RC1"
+
+
+def test_only_the_profilers_attribute_of_a_stream_is_taken():
+    api.aclrtSetStreamAttribute(None, api.ACL_STREAM_ATTR_CACHE_OP_INFO, 1)
+    with pytest.raises(AclError, match="stmAttrType is 1"):
+        api.aclrtSetStreamAttribute(None, 1, 1)
 
 
 @pytest.mark.parametrize(

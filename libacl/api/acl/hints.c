@@ -1,4 +1,5 @@
 #include "acl/acl_hints.h"
+#include "runtime/context.h"
 #include "runtime/entry.h"
 #include "runtime/state.h"
 
@@ -97,4 +98,17 @@ aclError aclrtSetOpExecuteTimeOut(uint32_t timeout) {
 aclError aclrtSetOpWaitTimeout(uint32_t timeout) {
     (void)timeout;
     return enter_call(__func__);
+}
+
+aclError aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType,
+                                 aclrtStreamAttrValue *value) {
+    ENTER_RUNTIME();
+    if (stmAttrType != ACL_STREAM_ATTR_CACHE_OP_INFO) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "stmAttrType is %d; pass ACL_STREAM_ATTR_CACHE_OP_INFO", (int)stmAttrType);
+    }
+    REQUIRE(value);
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    return stream_find(stream, &found);
 }

@@ -9,6 +9,7 @@
 #include "runtime/lifetime.h"
 #include "runtime/state.h"
 #include "settings/settings.h"
+#include "toolkit_version.h"
 
 #include <string.h>
 
@@ -55,15 +56,25 @@ aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *
     return ACL_SUCCESS;
 }
 
-/* From 8.2 on, PyTorch promotes the arguments of clamp and sends infinity norms to aclnn. From 8.3
- * on, it would expect aclInit's file to choose a device for every thread. */
-static const char TOOLKIT_VERSION[] = "8.2.RC1";
+/* Each part has the newest version whose promises are kept. From 9.2, the operators would promise
+ * results that do not depend on the batch. From 25.5, the driver would map the host's memory. */
+static const char *version_of(aclCANNPackageName name) {
+    switch (name) {
+    case ACL_PKG_NAME_OPP:
+    case ACL_PKG_NAME_OPP_KERNEL:
+        return "9.1.0";
+    case ACL_PKG_NAME_DRIVER:
+        return "25.0.RC1";
+    default:
+        return TOOLKIT_VERSION;
+    }
+}
 
 aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version) {
-    (void)name;
     ENTER();
     REQUIRE(version);
-    memcpy(version->version, TOOLKIT_VERSION, sizeof TOOLKIT_VERSION);
+    const char *text = version_of(name);
+    memcpy(version->version, text, strlen(text) + 1);
     return ACL_SUCCESS;
 }
 

@@ -1,7 +1,6 @@
 /* Allocating and freeing. */
 #include "runtime/memory.h"
 #include "acl/acl_rt.h"
-#include "exec/guards.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
 #include "runtime/resolve.h"
@@ -83,9 +82,7 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total) {
     REQUIRE(total);
     TRY(require_hint((int)attr, "attr", "ACL_HBM_MEM"));
     int device = 0;
-    bool is_early =
-        allows_early_memory_info && context_chosen() == NULL && !default_device_is_named();
-    TRY(is_early ? device_require_any() : device_current(&device));
+    TRY(device_current(&device));
     *free = allocations_room(device);
     *total = settings()->device_memory;
     return ACL_SUCCESS;

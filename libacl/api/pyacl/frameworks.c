@@ -31,10 +31,6 @@ void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler) {
     guards_set_failure_handler(handler);
 }
 
-void pyaclAllowEarlyMemInfo(bool isAllowed) {
-    allows_early_memory_info = isAllowed;
-}
-
 aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse) {
     ENTER_RUNTIME();
     REQUIRE(devPtr);

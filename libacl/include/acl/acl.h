@@ -16,6 +16,13 @@ extern "C" {
 
 typedef enum aclCANNPackageName {
     ACL_PKG_NAME_CANN = 0,
+    ACL_PKG_NAME_RUNTIME = 1,
+    ACL_PKG_NAME_COMPILER = 2,
+    ACL_PKG_NAME_HCCL = 3,
+    ACL_PKG_NAME_TOOLKIT = 4,
+    ACL_PKG_NAME_OPP = 5,
+    ACL_PKG_NAME_OPP_KERNEL = 6,
+    ACL_PKG_NAME_DRIVER = 7,
 } aclCANNPackageName;
 
 /* The length is pyacl's choice. */
@@ -41,8 +48,8 @@ aclError aclFinalize(void);
 /* The version of the interface, not of pyacl. Answers before aclInit. */
 aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *patchVersion);
 
-/* The toolkit release whose behaviour clients should expect, for any `name`. Writes nothing past
- * the string's terminator. Answers before aclInit. */
+/* The release of that part whose behaviour clients should expect. An unknown `name` gets the
+ * toolkit's. Writes nothing past the string's terminator. Answers before aclInit. */
 aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version);
 
 /* ACL_CANN_ATTR_INF_NAN is 1 for every PYACL_SOC: overflow gives infinity, and never saturates.

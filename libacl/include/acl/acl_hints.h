@@ -1,5 +1,6 @@
 /* Options that tune a chip or its compiler. They are checked and kept, and change nothing on a CPU.
- * All answer before aclInit. Prebuilt clients' option numbers up to 63 are accepted. */
+ * Those without a stream answer before aclInit. Prebuilt clients' option numbers up to 63 are
+ * accepted. */
 #ifndef PYACL_ACL_HINTS_H
 #define PYACL_ACL_HINTS_H
 
@@ -25,6 +26,14 @@ typedef enum aclrtFloatOverflowMode {
     ACL_RT_OVERFLOW_MODE_SATURATION = 0,
     ACL_RT_OVERFLOW_MODE_INFNAN = 1,
 } aclrtFloatOverflowMode;
+
+typedef enum aclrtStreamAttr {
+    ACL_STREAM_ATTR_CACHE_OP_INFO = 4,
+} aclrtStreamAttr;
+
+typedef struct aclrtStreamAttrValue {
+    uint32_t cacheOpInfoSwitch;
+} aclrtStreamAttrValue;
 
 /* `value` has at most 4,095 bytes. */
 aclError aclSetCompileopt(aclCompileOpt opt, const char *value);
@@ -52,6 +61,11 @@ aclError aclrtSetOpExecuteTimeOut(uint32_t timeout);
 
 /* The chip's watchdog, in seconds. No wait is ever stopped. */
 aclError aclrtSetOpWaitTimeout(uint32_t timeout);
+
+/* Whether a chip's profiler keeps the shapes of captured operators. Any other attribute is refused.
+ */
+aclError aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType,
+                                 aclrtStreamAttrValue *value);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

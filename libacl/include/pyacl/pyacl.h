@@ -54,10 +54,6 @@ typedef bool (*pyaclInterruptCheck)(void *data);
  * has not started. */
 void pyaclSetInterruptCheck(pyaclInterruptCheck check, void *data);
 
-/* For a memory pool that sizes itself before any device is set: while this is true, aclrtGetMemInfo
- * answers for device 0 on a thread that has never had a context. */
-void pyaclAllowEarlyMemInfo(bool isAllowed);
-
 /* The same, for waits that other code makes: it stands whenever this thread has no other check, and
  * is asked only after a SIGINT. To see those, the library steps in front of the host's handler. */
 void pyaclSetSigintCheck(pyaclInterruptCheck check, void *data);

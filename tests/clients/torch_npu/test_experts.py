@@ -129,7 +129,6 @@ def test_routing_among_all_the_experts():
         assert sizes.tolist() == [2, 1, 1] + [0] * (count - 3)
 
 
-@pytest.mark.cure("routing-shortcut")
 def test_routing_rows_of_2048_among_128_experts():
     chosen, scale = torch.tensor([[2, 0], [1, 0]], dtype=torch.int32), torch.tensor([3.0, 5.0])
     x = torch.randn(2, 2048)

@@ -176,7 +176,7 @@ def test_device_properties():
     assert properties.name == torch.npu.get_device_name(1) == "Ascend910B2"
     assert properties.total_memory == 2048 * MIB
     assert properties.cube_core_num == properties.vector_core_num >= 1
-    assert torch_npu.utils.get_cann_version() == "8.2.RC1"
+    assert torch_npu.utils.get_cann_version() == torch.version.cann == "9.2.0"
 
 
 def test_a_seed_repeats_the_random_numbers():

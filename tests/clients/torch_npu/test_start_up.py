@@ -38,7 +38,6 @@ def test_other_chips_train(soc):
     succeeds(TRAIN, PYACL_SOC=soc)
 
 
-@pytest.mark.cure("memory-fraction")
 def test_the_allocators_fraction_limits_each_device():
     script = """
 import pytest, torch

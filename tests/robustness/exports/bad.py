@@ -158,7 +158,7 @@ BAD = {
     "*.drop *.notice *.threadName *.libraryName": (),
     "*.flag *.priority *.truncate *.isInUse *.userData *.threadId *.opPath *.modelDir *.text": (),
     "aclrtSetOp*.timeout aclrt*Mem*.flags aclrtMallocPhysical.flags *.expectPtr": (),
-    "pyaclGet*.index pyaclIsLiveAddress.address *.isAllowed *.skips": (),
+    "pyaclGet*.index pyaclIsLiveAddress.address *.skips": (),
     "pyaclIsLiveHandle.handle pyaclParallelFor.context aclSetTensorDescName.name": (),
     "*.attrName *.dimsRange *.dimsCount *.grain aclFloat*.value aclrt*.value": (),
     # These are only kept, and checked when an operator uses them.
@@ -166,7 +166,7 @@ BAD = {
     # C cannot tell whether a pointer leads to what it should.
     "aclrtCallback pyaclLoopBody pyaclOperatorFunction": (),
     "pyaclInterruptCheck pyaclFailureHandler": (),
-    "aclCANNPackageVersion": (),
+    "aclCANNPackageVersion aclrtStreamAttrValue": (),
     "aclCreateScalar.value aclCreate*Array.value aclGetCompileopt.value": (),
     # These two operators need none; test_operators.py has those that do.
     "*.workspace *.workspaceSize": (),

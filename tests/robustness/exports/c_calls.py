@@ -40,7 +40,7 @@ NEED_NO_CONTEXT = """
     aclrtQueryEvent* aclrtEventElapsedTime aclrt*Report aclmdlRICaptureGetInfo aclmdlRIGetId
     aclmdlRIDestroy aclmdlRICaptureEnd *GetWorkspaceSize pyaclPlanOperator pyaclMarkPoolBlock
     pyaclPeekStream aclrtDeviceGetBareTgid aclrtIpcGetEventHandle aclrtIpcMemGetExportKey
-    aclrtIpcMemSetImportPid aclrtIpcMemClose aclrtMem*ToShareableHandle
+    aclrtSetStreamAttribute aclrtIpcMemSetImportPid aclrtIpcMemClose aclrtMem*ToShareableHandle
     HcclGet* HcclGroup* HcclCommInitAll HcclCreateSubCommConfig HcclCommDestroy
     HcclComm*Mem* HcclComm*egister HcclCommResume HcclCommWorkingDevNicSet
 """

@@ -63,31 +63,3 @@ def _routing_default_range(say: Say) -> None:
                 say()
                 options["active_expert_range"] = [0, count]
         return wheel(*arguments, **options)
-
-
-@cure(
-    "routing-shortcut",
-    wheels=["2.13.0"],
-    fault="npu_moe_init_routing_v2 ignores row_idx_type, scale and drop_pad_mode when it counts"
-    " rows of 2048 for 128 experts",
-)
-def _routing_shortcut(say: Say) -> None:
-    """The wheel takes no shortcut if it is asked for running totals."""
-
-    @override("npu_moe_init_routing_v2", namespace="npu")
-    def _(wheel: Kernel, x: Tensor, *arguments: Any, **options: Any) -> Any:
-        takes_shortcut = (
-            options.get("expert_num") == _SPECIAL_COUNT
-            and list(options.get("active_expert_range") or ()) in ([], [0, _SPECIAL_COUNT])
-            and x.size(-1) == 2048
-            and options.get("expert_tokens_num_type") == 1
-            and options.get("quant_mode", -1) == -1
-        )
-        is_plain = not options.get("row_idx_type") and not options.get("drop_pad_mode")
-        if not takes_shortcut or (is_plain and options.get("scale") is None):
-            return wheel(x, *arguments, **options)
-        say()
-        rows, places, totals, scales = wheel(
-            x, *arguments, **(options | {"expert_tokens_num_type": 0})
-        )
-        return rows, places, totals.diff(prepend=totals.new_zeros(1)), scales

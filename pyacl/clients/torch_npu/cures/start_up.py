@@ -1,34 +1,11 @@
 """Settings that the wheel reads as it starts."""
 
-import ctypes
 import os
 from typing import Any
 
 import torch_npu
 
 from ..cure import Say, cure
-from ..runtime import library
-
-
-@cure(
-    "memory-fraction",
-    wheels=["2.13.0"],
-    fault="per_process_memory_fraction stops the start unless the toolkit is 8.3 or later",
-)
-def _memory_fraction(say: Say) -> None:
-    """The allocator asks for the memory's size before a device is set. Only for those toolkits does
-    the wheel name a default device, which would answer."""
-    allow_early_info = library.pyaclAllowEarlyMemInfo
-    allow_early_info.argtypes = [ctypes.c_bool]
-
-    def after_the_start() -> None:
-        allow_early_info(False)
-        names = "PYTORCH_NPU_ALLOC_CONF", "PYTORCH_ALLOC_CONF"
-        if any("per_process_memory_fraction" in os.environ.get(name, "") for name in names):
-            say()
-
-    allow_early_info(True)
-    torch_npu.npu._lazy_call(after_the_start)
 
 
 @cure(
