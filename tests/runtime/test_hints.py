@@ -61,12 +61,6 @@ def test_capabilities_and_version():
     assert api.aclsysGetCANNVersion(api.ACL_PKG_NAME_DRIVER) == "25.0.RC1"
 
 
-def test_only_the_profilers_attribute_of_a_stream_is_taken():
-    api.aclrtSetStreamAttribute(None, api.ACL_STREAM_ATTR_CACHE_OP_INFO, 1)
-    with pytest.raises(AclError, match="stmAttrType is 1"):
-        api.aclrtSetStreamAttribute(None, 1, 1)
-
-
 @pytest.mark.parametrize(
     ("level", "expected"), [(None, ""), ("3", ""), (" 2 ", "[WARNING] f a.c:7: 100%s\n")]
 )

@@ -98,3 +98,31 @@ def _scalar_comparison(say: Say) -> None:
     for name in ("eq", "ne", "lt", "le", "gt", "ge"):
         override(f"{name}.Tensor")(comparison)
         override(f"{name}.Tensor_out")(comparison)
+
+
+_HALVES = torch.float16, torch.bfloat16
+_CONVERTED_TOGETHER = {pair for x in _HALVES for pair in ((x, torch.float32), (torch.float32, x))}
+
+
+@cure(
+    "foreach-copy-types",
+    wheels=["2.10.0.post4", "2.13.0"],
+    fault="_foreach_copy_ between float32 and a half type neither broadcasts nor copies between"
+    " devices",
+)
+def _foreach_copy_types(say: Say) -> None:
+    """The wheel gives such lists to one operator, whatever their shapes and devices."""
+
+    @override("_foreach_copy_")
+    def _(wheel: Kernel, outs: Any, sources: Any, non_blocking: bool = False) -> Any:
+        pairs = list(zip(outs, sources, strict=False))
+        if len(outs) != len(sources) or not any(
+            (out.dtype, x.dtype) in _CONVERTED_TOGETHER
+            and (out.shape != x.shape or not out.device == x.device == outs[0].device)
+            for out, x in pairs
+        ):
+            return wheel(outs, sources, non_blocking)
+        say()
+        for out, x in pairs:
+            out.copy_(x, non_blocking)
+        return None
