@@ -46,6 +46,7 @@ VALID = {
     "aclCreateScalar": lambda _: {"value": 1.5},
     "aclmdlRICaptureThreadExchangeMode": lambda _: {"mode": 0},
     "aclrtLaunchCallback": lambda _: {"fn": id},
+    "aclrtSetStreamAttribute": lambda _: {"value": 1},
     "aclrtMallocPhysical aclrtMemGetAllocationGranularity": lambda _: {"deviceId": 0},
     "aclSetTensorShapeRange": lambda _: {"dimsRange": _HOST.ctypes.data},
     "init": lambda _: {"config_path": None},
