@@ -23,9 +23,11 @@ Status plan_output(Plan *plan, Tensor *out, DType dtype, const Shape *shape) {
         return INVALID_ARGUMENT(out->name, "has the shape %s; give it the result's shape, %s",
                                 SHAPE_TEXT(&out->shape), SHAPE_TEXT(shape));
     }
-    if (!dtype_can_cast(dtype, out->dtype)) {
-        return INVALID_DTYPE(out->name, "has dtype %s, which cannot hold a %s result; use %s",
-                             dtype_name(out->dtype), dtype_name(dtype), dtype_name(dtype));
+    if (!dtype_can_cast(dtype, out->dtype)) { /* in the words that PyTorch programs look for */
+        return INVALID_DTYPE(
+            out->name,
+            "has dtype %s, so a %s result can't be cast to the desired output type; use %s",
+            dtype_name(out->dtype), dtype_name(dtype), dtype_name(dtype));
     }
     return ACL_SUCCESS;
 }

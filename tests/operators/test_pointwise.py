@@ -75,3 +75,10 @@ def test_a_scalar_keeps_the_ends_of_its_integer_type(dtype):
         api.aclDestroyScalar(scalar)
         api.aclDestroyTensor(view)
         assert x.item() == value
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_rsub_rounds_its_scalar_as_pytorch_does(dtype):
+    x = torch.linspace(50, 60, 41).to(dtype)
+    for name, other in [("Rsubs", 54.881), ("Rsub", torch.tensor(54.881))]:
+        assert torch.equal(run(name, x, other, 1, x)[0], torch.rsub(x, other))

@@ -142,6 +142,13 @@ def test_bernoulli():
         assert_frequencies(column, [1 - prob, prob])
 
 
+@pytest.mark.parametrize("dtype", [torch.bool, torch.half, torch.int64])
+def test_bernoulli_keeps_what_dropout_keeps(dtype):
+    mask = draw("DropoutGenMask", [7, 301], 0.3, out=empty(264, dtype=torch.uint8))
+    kept = np.unpackbits(mask.numpy(), count=7 * 301, bitorder="little")
+    assert np.array_equal(draw("InplaceBernoulli", empty(7, 301, dtype=dtype), 0.7).ravel(), kept)
+
+
 def test_randperm():
     for n, dtype in [(0, torch.int64), (3000, torch.int32), (257, torch.bfloat16)]:
         assert sorted(draw("Randperm", n, out=empty(n, dtype=dtype)).tolist()) == list(range(n))

@@ -39,7 +39,7 @@ DEFINE_FORMULA(gelu_tanh_backward, 2, 24, vector, Element s = GATE(b);
 
 #define RAMP(x) (CALL(at_most, CALL(at_least, (x) + 3, 0), 6) / 6)
 
-DEFINE_FORMULA(hardsigmoid, 1, 2, vector, RAMP(a));
+DEFINE_MAP(hardsigmoid, 1, 2, (vector, RAMP(a)), (f64, RAMP(a)), (ints, a >= 3));
 DEFINE_FORMULA(hardsigmoid_backward, 2, 2, vector, WHERE(ABS(b) < 3, a / 6, NUMBER(0)));
 DEFINE_FORMULA(hardswish, 1, 2, vector, RAMP(a) * a);
 DEFINE_FORMULA(hardswish_backward, 2, 2, vector,

@@ -1,4 +1,5 @@
 #include "engines/map/map.h"
+#include "engines/map/stage.h"
 #include "plans_arithmetic.h"
 
 Status plan_add_custom(Plan *plan, const AddCustomArguments *args) {
@@ -38,4 +39,13 @@ Status plan_add_relu(Plan *plan, const AddArguments *args) {
 
 Status plan_sub(Plan *plan, const SubArguments *args) {
     return plan_add_scaled(plan, args->self, args->other, args->alpha, true, args->out);
+}
+
+Status plan_rsub(Plan *plan, const RsubArguments *args) {
+    Tensor other = *args->other;
+    DType dtype = result_dtype(TENSORS(args->self, &other));
+    if (other.rank == 0 && (dtype == DT_F16 || dtype == DT_BF16)) {
+        TRY(stage_input(plan, args->other, dtype, &other));
+    }
+    return plan_add_scaled(plan, &other, args->self, args->alpha, true, args->out);
 }

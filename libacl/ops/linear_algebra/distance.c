@@ -19,9 +19,10 @@ typedef struct Pairs {
     bool is_narrow;    /* `out` is float32 */
 } Pairs;
 
-/* Whole strips and a cache line more, so that the rows do not all share a set of the cache. */
+/* Whole strips and a cache line more, so that the rows do not all share a set of the cache.
+ * Rows shorter than a strip are not padded: its spare lanes run on into the next ones. */
 static int64_t padded_length(int64_t length) {
-    return round_up(length, DISTANCE_STRIP) + 8;
+    return length < DISTANCE_STRIP ? length : round_up(length, DISTANCE_STRIP) + 8;
 }
 
 static void store_distances(const Pairs *job, char *out, int64_t at, const double *strip,
@@ -123,9 +124,15 @@ static Status plan_distances(Plan *plan, Pairs job, const Tensor *x1, const Tens
     if (tensor_count(out) == 0 || job.depth == 0) {
         return plan_copy(plan, INTEGER(0), out);
     }
+    int64_t stride = padded_length(job.rows2);
+    int64_t elements = saturating_mul(matrix_count(x2) * job.depth, stride);
     Tensor padded, result;
-    TRY(plan_matrices(plan, x2, padded_length(job.rows2), job.depth, &padded));
-    Tensor points = view_slice(&padded, padded.rank - 2, 0, job.rows2, 1);
+    TRY(plan_temporary(plan, &padded, DT_F64, SHAPE(saturating_add(elements, DISTANCE_STRIP))));
+    Shape transposed = matrices_shape(x2, job.depth, stride);
+    Tensor points = padded;
+    tensor_set_shape(&points, &transposed);
+    points = view_slice(&points, points.rank - 1, 0, job.rows2, 1);
+    points = view_transposed_matrices(&points);
     TRY(plan_copy(plan, INTEGER(0), &padded));
     TRY(plan_copy(plan, x2, &points));
     TRY(stage_reals(plan, x1, &job.x1));

@@ -60,23 +60,6 @@ Status plan_integers(Plan *plan, const IntegersArguments *args) {
     return plan_draw(plan, &draw, args->self);
 }
 
-static Status make_tosses(const Draw *draw, const Batch *batch) {
-    const uint64_t threshold = draw->threshold;
-    bool *out = batch->out;
-    for (int64_t i = 0; i < batch->count; i++) {
-        out[i] = batch->words[i] < threshold;
-    }
-    return ACL_SUCCESS;
-}
-
-Status plan_inplace_bernoulli(Plan *plan, const InplaceBernoulliArguments *args) {
-    TRY(require_shaped(args->self));
-    TRY(require_probability(args->prob->value.real));
-    Draw draw = {make_tosses, host_seeding(args->seed, args->offset), DT_BOOL, 1,
-                 .threshold = word_threshold(args->prob->value.real)};
-    return plan_draw(plan, &draw, args->self);
-}
-
 static Status make_weighted_tosses(const Draw *draw, const Batch *batch) {
     const StoredReal *probabilities = work_data(batch->work, draw->weights.place);
     bool *out = batch->out;

@@ -52,7 +52,6 @@ struct Draw {
             int64_t low, lowest, highest;
             uint64_t range;
         } integers;
-        uint64_t threshold;
     };
     struct {
         Place place; /* contiguous float64, if `make` reads any */

@@ -1,5 +1,6 @@
-/* Dropout, through a mask of one bit an element. */
+/* Dropout and tosses of one coin, through a mask of one bit an element. */
 #include "engines/map/map.h"
+#include "engines/map/move.h"
 #include "engines/map/stage.h"
 #include "ops/random/draw.h"
 #include "plan/arguments.h"
@@ -7,7 +8,7 @@
 
 #include <string.h>
 
-enum { PADDED_BYTES = 16, ITEM_ELEMENTS = 1024 };
+enum { PADDED_BYTES = 16, ITEM_ELEMENTS = 1024, GROUP_BITS = 8 * MASK_GROUP_BYTES };
 
 static Status require_bits(const Tensor *mask, int64_t elements) {
     if (tensor_count(mask) < ceil_div(elements, 8)) {
@@ -91,6 +92,60 @@ Status plan_single_stateless_drop_out_gen_mask(Plan *plan,
     DropoutGenMaskArguments mask = {
         .shape = args->shape, .seed = args->seed, .offset = offset.values[1], .out = args->y};
     return plan_mask(plan, &mask, &keep_prob);
+}
+
+/* An item is a group of MASK_GROUP_BYTES. */
+typedef struct TossLoop {
+    Sequence sequence;
+    uint64_t threshold;
+    Place out;
+    int64_t count, out_size;
+    MapFunction *convert; /* null if `out` is bool */
+} TossLoop;
+
+/* Byte i is bit i of `bits`. */
+static uint64_t bytes_of_bits(uint8_t bits) {
+    const uint64_t ones = 0x0101010101010101, own_bit = 0x8040201008040201;
+    return ((bits * ones & own_bit) + 0x7F * ones) >> 7 & ones;
+}
+
+static Status run_tosses(const void *parameters, const Work *work) {
+    const TossLoop *loop = parameters;
+    uint8_t group[MASK_GROUP_BYTES];
+    uint64_t tosses[MASK_GROUP_BYTES];
+    for (int64_t item = work->begin; item < work->end; item++) {
+        int64_t first = item * GROUP_BITS, count = min_i64(loop->count - first, GROUP_BITS);
+        RANDOM_KERNELS->mask_group(loop->sequence, item, loop->threshold, group);
+        for (int i = 0; i < MASK_GROUP_BYTES; i++) {
+            tosses[i] = bytes_of_bits(group[i]);
+        }
+        char *to = (char *)work_data(work, loop->out) + first * loop->out_size;
+        if (loop->convert != NULL) {
+            loop->convert(count, to, &(const void *){tosses});
+        } else {
+            memcpy(to, tosses, count);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+/* The bits of dropout's mask: PyTorch draws this for dropout in place, and expects the same result
+ * from the same seed. */
+Status plan_inplace_bernoulli(Plan *plan, const InplaceBernoulliArguments *args) {
+    Tensor *self = args->self, staged;
+    TRY(require_shaped(self));
+    TRY(require_probability(args->prob->value.real));
+    TRY(stage_output(plan, self, self->dtype, &staged));
+    TossLoop loop = {.sequence = {args->seed, args->offset},
+                     .threshold = word_threshold(1 - args->prob->value.real),
+                     .out = staged.place,
+                     .count = tensor_count(self),
+                     .out_size = dtype_size(self->dtype),
+                     .convert = self->dtype != DT_BOOL
+                                    ? CONVERT_KERNELS()->convert[DT_BOOL][self->dtype]
+                                    : NULL};
+    TRY(STEP(plan, run_tosses, loop, ceil_div(loop.count, GROUP_BITS), 8192, WRITES(&staged)));
+    return plan_copy(plan, &staged, self);
 }
 
 /* An item is ITEM_ELEMENTS. */

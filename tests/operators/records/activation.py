@@ -64,7 +64,9 @@ backward("ThresholdBackward", aten.threshold_backward, (0,), (2.5,), dtypes=(*FL
 
 forward("Hardtanh", aten.hardtanh, (-1, 1), (0, 6.0), dtypes=(*FLOATS, torch.int32))
 backward("HardtanhBackward", one_by_one(aten.hardtanh_backward), (-1, 1), (0, 6.0))
-forward("Hardsigmoid", aten.hardsigmoid)
+forward(
+    "Hardsigmoid", lambda x: aten.hardsigmoid(x.double()).to(x.dtype), dtypes=(*FLOATS, torch.int32)
+)
 backward("HardsigmoidBackward", aten.hardsigmoid_backward)
 forward("Hardswish", lambda x: x * aten.hardsigmoid(x))  # PyTorch's own overflows at the largest x
 backward("HardswishBackward", one_by_one(aten.hardswish_backward))

@@ -29,7 +29,10 @@ for name, function, dtypes in [
 
     def reference(x, y, alpha, function=function):
         if float in (type(y), type(alpha)) and x.dtype in HALVES:
-            # PyTorch's CPU kernel alone rounds the scalar, and the product, to half precision.
+            # PyTorch's CPU kernel rounds the scalar, and the product, to half precision. Only for
+            # the scalar of rsub is a chip known to do the same.
+            if function is torch.rsub and isinstance(y, float):
+                y = torch.tensor(y).to(x.dtype).item()
             return function(x.float(), y, alpha=alpha).to(x.dtype)
         return function(x, y, alpha=alpha)
 
