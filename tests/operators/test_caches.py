@@ -74,3 +74,11 @@ def test_a_step_stays_within_its_table():
     one = ints(1)
     with pytest.raises(AclError, match="seqLens holds 4 at position 0"):
         run("AdvanceStep", one, one[None], one, ints(4), one, ints([0, 1]), 1, 1, 2)
+
+
+def test_scatters_refuse_what_no_source_defines():
+    cache, row = make(2, 3, 4), make(1, 1, 4)
+    with pytest.raises(AclError, match="indices has the shape"):
+        run("InplaceScatterUpdate", cache, ints([1, 2]), row, 1)
+    with pytest.raises(AclError, match="mask holds 0 at position 1"):
+        run("ScatterList", list(cache), ints(0, 0), make(2, 1, 4), ints(1, 0).byte(), "update", -2)

@@ -1,5 +1,4 @@
 /* Updates of caches that are not paged. */
-#include "engines/indices/indices.h"
 #include "engines/map/stage.h"
 #include "ops/cache/quantize.h"
 #include "ops/cache/slots.h"
@@ -33,19 +32,13 @@ static Status plan_windows(Plan *plan, const Tensor *self, const Tensor *indices
     }
     TRY(require_window(self, updates, axis));
     int64_t count = updates->dims[0], tokens = updates->dims[axis];
-    TRY(require_shape(indices, indices->rank == 2 ? SHAPE(count, 2) : SHAPE(count)));
-    Tensor starts, sequences, slots;
+    TRY(require_shape(indices, SHAPE(count)));
+    Tensor starts = view_unsqueeze(indices, 1), slots;
     Runs runs = {.starts = &starts,
                  .tokens = tokens,
                  .run = tokens,
                  .length = self->dims[axis],
                  .is_per_sequence = true};
-    if (indices->rank == 2) {
-        Tensor column = view_select(indices, 1, 0);
-        TRY(plan_checked_indices(plan, &column, self->dims[0], NEGATIVES_FAULT, &sequences));
-        runs.sequences = &sequences;
-    }
-    starts = indices->rank == 2 ? view_slice(indices, 1, 1, 1, 1) : view_unsqueeze(indices, 1);
     TRY(plan_run_slots(plan, &runs, &slots));
     Tensor table = view_move_axis(self, axis, 1), values = view_move_axis(updates, axis, 1);
     return plan_put_slots(plan, &table, 2, &slots, &values);
@@ -73,6 +66,23 @@ Status plan_inplace_quant_scatter(Plan *plan, const InplaceQuantScatterArguments
                           (Affine){args->quant_scales, args->quant_zero_points, true}, args->self,
                           &kept));
     return plan_windows(plan, args->self, args->indices, &kept, args->axis);
+}
+
+typedef struct MaskCheck {
+    Place mask;
+} MaskCheck;
+
+static Status run_mask_check(const void *parameters, const Work *work) {
+    const MaskCheck *job = parameters;
+    const uint8_t *mask = work_data(work, job->mask);
+    for (int64_t at = work->begin; at < work->end; at++) {
+        if (mask[at] == 0) {
+            return KERNEL_FAULT("mask holds 0 at position %" PRId64
+                                ", which is not implemented; leave that tensor out of the list",
+                                at);
+        }
+    }
+    return ACL_SUCCESS;
 }
 
 Status plan_scatter_list(Plan *plan, const ScatterListArguments *args) {
@@ -104,7 +114,8 @@ Status plan_scatter_list(Plan *plan, const ScatterListArguments *args) {
     if (args->mask != NULL) {
         TRY(require_shape(args->mask, SHAPE(list.count)));
         TRY(stage_input(plan, args->mask, args->mask->dtype, &mask));
-        runs.mask = &mask;
+        const MaskCheck job = {mask.place};
+        TRY(STEP(plan, run_mask_check, job, list.count, 1, CHECKS(&mask)));
     }
     TRY(plan_run_slots(plan, &runs, &slots));
     for (int64_t i = 0; i < list.count; i++) {

@@ -9,8 +9,7 @@ typedef struct RunCheck {
     Runs runs; /* without its pointers */
     const char *name;
     int64_t per_sequence;
-    Place starts, sequences, mask, slots;
-    bool has_sequences, has_mask;
+    Place starts, slots;
 } RunCheck;
 
 /* An item is a run. */
@@ -18,13 +17,11 @@ static Status run_runs(const void *parameters, const Work *work) {
     const RunCheck *job = parameters;
     const Runs *runs = &job->runs;
     const LooseI64 *starts = work_data(work, job->starts);
-    const LooseI64 *sequences = job->has_sequences ? work_data(work, job->sequences) : NULL;
-    const uint8_t *mask = job->has_mask ? work_data(work, job->mask) : NULL;
     LooseI64 *slots = work_data(work, job->slots);
     for (int64_t at = work->begin; at < work->end; at++) {
         int64_t sequence = at / job->per_sequence, first = at % job->per_sequence * runs->run;
         int64_t count = min_i64(runs->run, runs->tokens - first), given = starts[at];
-        bool pads = (runs->may_pad && given == NO_SLOT) || (mask != NULL && mask[sequence] == 0);
+        bool pads = runs->may_pad && given == NO_SLOT;
         int64_t start = runs->starts_blocks ? given - given % runs->run : given;
         if (!pads && (given < 0 || start > runs->length - count)) {
             return KERNEL_FAULT("%s holds %" PRId64 " at position %" PRId64 ", where %" PRId64
@@ -33,8 +30,7 @@ static Status run_runs(const void *parameters, const Work *work) {
                                 job->name, given, at, count, runs->length, runs->length - count,
                                 runs->may_pad ? ", or -1 for padding" : "");
         }
-        int64_t owner = sequences != NULL ? sequences[sequence] : sequence;
-        int64_t base = runs->is_per_sequence ? owner * runs->length : 0;
+        int64_t base = runs->is_per_sequence ? sequence * runs->length : 0;
         for (int64_t i = 0; i < count; i++) {
             slots[sequence * runs->tokens + first + i] = pads ? NO_SLOT : base + start + i;
         }
@@ -50,14 +46,9 @@ Status plan_run_slots(Plan *plan, const Runs *runs, Tensor *slots) {
                     .name = runs->starts->name,
                     .per_sequence = starts.dims[1],
                     .starts = starts.place,
-                    .sequences = runs->sequences != NULL ? runs->sequences->place : (Place){0},
-                    .mask = runs->mask != NULL ? runs->mask->place : (Place){0},
-                    .slots = slots->place,
-                    .has_sequences = runs->sequences != NULL,
-                    .has_mask = runs->mask != NULL};
+                    .slots = slots->place};
     return STEP(plan, run_runs, job, tensor_count(slots) > 0 ? tensor_count(&starts) : 0,
-                saturating_mul(16, runs->run), CHECKS(&starts), READS(runs->sequences),
-                READS(runs->mask), WRITES(slots));
+                saturating_mul(16, runs->run), CHECKS(&starts), WRITES(slots));
 }
 
 Status plan_checked_slots(Plan *plan, const Tensor *index, int64_t length, Tensor *slots) {

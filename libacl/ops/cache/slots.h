@@ -15,8 +15,6 @@ typedef struct Runs {
     bool is_per_sequence;    /* each sequence has that many of its own */
     bool starts_blocks;      /* a start is rounded down to a multiple of `run` */
     bool may_pad;            /* a start of -1 is padding */
-    const Tensor *sequences; /* if not null, checked numbers of whose slots each one takes */
-    const Tensor *mask;      /* if not null, contiguous bytes; 0 makes a sequence padding */
 } Runs;
 
 /* `slots` is [sequences, tokens]. A run that does not fit is a fault. */

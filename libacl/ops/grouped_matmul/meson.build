@@ -1,1 +1,1 @@
-sources += files('experts.c', 'ffn.c', 'finalize_routing.c', 'lists.c', 'swiglu.c')
+sources += files('experts.c', 'ffn.c', 'finalize_routing.c', 'lists.c', 'quantizing.c', 'swiglu.c')

@@ -1,6 +1,7 @@
 /* Quantisation with a scale for each block of a matrix, or for each whole matrix. */
 #include "engines/map/stage.h"
 #include "ops/matmul/matmul.h"
+#include "ops/quantization/quantize.h"
 #include "ops/quantization/quantizer.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
@@ -108,4 +109,35 @@ Status plan_flat_quant(Plan *plan, const FlatQuantArguments *args) {
     TRY(plan_matmul_adding(plan, args->kronecker_p1, &right, nothing, &both));
     TRY(plan_quantized_copy(plan, &both, &quantizer));
     return finish_quantizer(plan, &quantizer, args->out, args->quant_scale, NULL);
+}
+
+Status plan_rotate_quant(Plan *plan, const RotateQuantArguments *args) {
+    const Tensor *x = args->x, *rotation = args->rotation;
+    if (args->alpha != NULL) {
+        return INVALID("alpha is given, but only an Ascend 950 uses it; pass null");
+    }
+    if (args->axis != -1 && args->axis != 1) {
+        return INVALID("axis is %" PRId64 "; use the last, 1 or -1", args->axis);
+    }
+    TRY(require_round_mode(args->round_mode, "rint"));
+    TRY(require_supported(args->scale_alg, 0, "scaleAlg"));
+    TRY(require_no_type_max(args->dst_type_max));
+    TRY(require_supported(args->transpose_y, false, "transposeY"));
+    TRY(require_rank(x, 2, 2));
+    TRY(require_rank(rotation, 2, 2));
+    const int64_t size = rotation->dims[0];
+    TRY(require_shape(rotation, SHAPE(size, size)));
+    TRY(require_same_dtype(rotation, x));
+    if (size == 0 || x->dims[1] % size != 0) {
+        return INVALID("rotation has the shape %s; make its side divide x's %" PRId64 " columns",
+                       SHAPE_TEXT(&rotation->shape), x->dims[1]);
+    }
+    Tensor blocks, rotated;
+    TRY(stage_reshaped(plan, x, SHAPE(tensor_count(x) / size, size), &blocks));
+    TRY(plan_temporary(plan, &rotated, x->dtype, &blocks.shape));
+    TRY(plan_matmul_adding(plan, &blocks, rotation, (Addend){NULL, INTEGER(1), INTEGER(0)},
+                           &rotated));
+    tensor_set_shape(&rotated, &x->shape);
+    rotated.name = x->name;
+    return plan_quantize_rows(plan, &rotated, NULL, args->y, args->scale);
 }

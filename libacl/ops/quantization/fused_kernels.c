@@ -34,7 +34,7 @@ static ALWAYS_INLINE double add_and_square(DType type, RealRun x, RowNorm norm, 
     return total;
 }
 
-static void rms_norm(RealRun x, const RowNorm *norm, void *out) {
+static float rms_norm(RealRun x, const RowNorm *norm, void *out) {
     const double squares = WITH_REAL_TYPE(x.dtype, add_and_square, x, *norm, out);
     const float factor = 1 / __builtin_sqrtf((float)(squares / (double)x.count) + norm->epsilon);
     const Term gamma = norm->gamma, beta = norm->beta;
@@ -43,6 +43,7 @@ static void rms_norm(RealRun x, const RowNorm *norm, void *out) {
         const vf32 y = load_reals(DT_F32, out, at, left) * factor * load_term(gamma, at, left);
         store_reals(DT_F32, out, at, left, y + load_term(beta, at, left));
     }
+    return factor;
 }
 
 #define LANE_OF_PAIR(i, which) (2 * (i) + (which))

@@ -21,7 +21,8 @@ typedef struct Gating {
 } Gating;
 
 typedef struct FusedRowKernels {
-    void (*rms_norm)(RealRun x, const RowNorm *norm, void *out);
+    /* Gives the reciprocal of the root mean square. */
+    float (*rms_norm)(RealRun x, const RowNorm *norm, void *out);
 
     /* `out` gets half as many values, and may be a float32 x itself. */
     void (*gate)(RealRun x, const Gating *gating, void *out);

@@ -4,12 +4,13 @@
 #include "ops/quantization/fused_kernels.h"
 #include "ops/quantization/quantizer.h"
 #include "plan/arguments.h"
+#include "plan/unaligned.h"
 #include "plans_quantization.h"
 
 enum { RESULTS = 2 };
 
 typedef struct NormedRows {
-    Tensor x, addend, sum, normed; /* contiguous; all but x may be absent */
+    Tensor x, addend, sum, normed, rstd; /* contiguous; all but x may be absent */
     Terms gamma, beta;
     float epsilon;
     int first_axis; /* of a row */
@@ -34,7 +35,10 @@ static Status run_normed_rows(const void *parameters, const Work *work) {
         void *values = kept != NULL && job->normed.dtype == DT_F32 ? kept : work->scratch;
         const RealRun x = {row_of(job, &job->x, work, row), job->x.dtype, job->width};
         const RealRun y = {values, DT_F32, job->width};
-        FUSED_ROW_KERNELS()->rms_norm(x, &norm, values);
+        const float rstd = FUSED_ROW_KERNELS()->rms_norm(x, &norm, values);
+        if (is_present(&job->rstd)) {
+            ((LooseF32 *)work_data(work, job->rstd.place))[row] = rstd;
+        }
         if (kept != NULL && kept != values) {
             CONVERT_KERNELS()->convert[DT_F32][job->normed.dtype](y.count, kept, &y.values);
         }
@@ -94,7 +98,7 @@ static Status begin_rows(Plan *plan, const NormQuantArguments *args, NormedRows 
 static Status plan_rows(Plan *plan, const NormQuantArguments *args, const NormedRows *job) {
     TRY(STEP(plan, run_normed_rows, *job, job->rows, 64 + 16 * job->width, READS(&job->x),
              READS(&job->addend), READS(&job->gamma.table), READS(&job->beta.table),
-             WRITES(&job->sum), WRITES(&job->normed), QUANTIZER_ACCESSES(&job->quantizers[0]),
+             WRITES(&job->sum), WRITES(&job->normed), WRITES(&job->rstd), QUANTIZER_ACCESSES(&job->quantizers[0]),
              QUANTIZER_ACCESSES(&job->quantizers[1]), PER_THREAD(4 * job->width)));
     Tensor *const results[RESULTS] = {args->y1, args->y2};
     Tensor *const scales[RESULTS] = {args->scale1_out, args->scale2_out};
@@ -106,6 +110,24 @@ static Status plan_rows(Plan *plan, const NormQuantArguments *args, const Normed
     TRY(args->x_out != NULL ? plan_copy(plan, &job->sum, args->x_out) : ACL_SUCCESS);
     return args->rms_norm_out != NULL ? plan_copy(plan, &job->normed, args->rms_norm_out)
                                       : ACL_SUCCESS;
+}
+
+/* Clients pass a tensor of one element for a result that they do not want. */
+static Status plan_unwanted(Plan *plan, Tensor *out, DType dtype) {
+    TRY(out->state == TENSOR_PENDING ? plan_output(plan, out, dtype, SHAPE(0)) : ACL_SUCCESS);
+    return plan_copy(plan, INTEGER(0), out);
+}
+
+static Status stage_rstd(Plan *plan, const NormQuantArguments *args, NormedRows *job) {
+    if (!args->output_rstd) {
+        return args->rstd != NULL ? plan_unwanted(plan, args->rstd, DT_F32) : ACL_SUCCESS;
+    }
+    Shape shape = args->x1->shape;
+    for (int axis = job->first_axis; axis < shape.rank; axis++) {
+        shape.dims[axis] = 1;
+    }
+    TRY(plan_output(plan, args->rstd, DT_F32, &shape));
+    return stage_output(plan, args->rstd, DT_F32, &job->rstd);
 }
 
 Status plan_norm_quant(Plan *plan, const NormQuantArguments *args) {
@@ -123,13 +145,9 @@ Status plan_norm_quant(Plan *plan, const NormQuantArguments *args) {
                         args->div_mode ? &quantizer->divisor : &quantizer->factor));
         TRY(stage_terms(plan, offsets[i], NULL, job.width, &quantizer->offset));
     }
-    return plan_rows(plan, args, &job);
-}
-
-/* Clients pass a tensor of one element for a result that they do not want. */
-static Status plan_unwanted(Plan *plan, Tensor *out, DType dtype) {
-    TRY(out->state == TENSOR_PENDING ? plan_output(plan, out, dtype, SHAPE(0)) : ACL_SUCCESS);
-    return plan_copy(plan, INTEGER(0), out);
+    TRY(stage_rstd(plan, args, &job));
+    TRY(plan_rows(plan, args, &job));
+    return args->output_rstd ? plan_copy(plan, &job.rstd, args->rstd) : ACL_SUCCESS;
 }
 
 Status plan_norm_dynamic_quant(Plan *plan, const NormQuantArguments *args) {

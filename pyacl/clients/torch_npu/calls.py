@@ -3,7 +3,7 @@
 Its columns `forward` and `gradient` hold a call's forms, with spaces between them. The arguments
 choose the form. In one, `A|B+C` means that the wheel uses A if that exists, and else both B and C.
 `wheel` and `libatb` stand for a call that needs no operator of its own, and one that ATB serves.
-`chip` is 950 if only that has the call. `limits` names what pyacl's operators refuse.
+`reason` is a key of REASONS, for a call that is absent. `limits` names what our operators refuse.
 """
 
 import csv
@@ -12,6 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PLACES = frozenset({"wheel", "libatb"})
+
+REASONS = {
+    "950": "Only on an Ascend 950",
+    "A3": "Only on an Atlas A3 or later",
+    "meaning": "No public source fixes its meaning",
+    "format": "No public source fixes its compressed format",
+    "unwritten": "Not written",
+}
 
 # These stand in the table as operators do.
 RUNTIME_CALLS = ("aclrtCmoAsync",)
@@ -35,7 +43,7 @@ class Call:
     call: str
     forward: str
     gradient: str
-    chip: str
+    reason: str
     limits: str
 
     def status(self, operators: Set[str]) -> str:

@@ -31,9 +31,9 @@ def notes(call, present):
         names = calls.lacking(forms, present)
         return names and f"{opening} {', '.join(f'`{name}`' for name in names)}"
 
-    parts = ["Only on an Ascend 950" * bool(call.chip), PLACES.get(call.forward)]
+    parts = [PLACES.get(call.forward)]
     if call.status(present) == "absent":
-        parts += [lacks("Lacks", call.forward)]
+        parts += [call.reason and calls.REASONS[call.reason], lacks("Lacks", call.forward)]
     else:
         parts += [lacks("Some forms lack", call.forward)]
         parts += [lacks("The gradient lacks", call.gradient), call.limits]

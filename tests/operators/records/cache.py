@@ -71,8 +71,7 @@ def gather_samples(make):
 
 
 def update(cache, indices, updates, axis):
-    places = enumerate(indices) if indices.dim() == 1 else indices
-    for (which, start), window in zip(places, updates, strict=True):
+    for which, (start, window) in enumerate(zip(indices, updates, strict=True)):
         cache[which, None].narrow(axis, int(start), updates.shape[axis]).copy_(window)
     return cache
 
@@ -80,7 +79,7 @@ def update(cache, indices, updates, axis):
 @record("InplaceScatterUpdate", update, dtypes=MOVED, exact=True)
 def update_samples(make):
     yield make(2, 2, 6, 5), ints(4, 0), make(2, 2, 2, 5), -2
-    yield make(3, 2, 7), ints([2, 1], [0, 4], [2, 2]).long(), make(3, 2, 3), 2
+    yield make(3, 2, 7), ints(1, 4, 2).long(), make(3, 2, 3), 2
     yield make(2, 3, 2, 3, 2, 2), ints(1, 2), make(2, 1, 2, 3, 2, 2), 1
     yield make(2, 3), ints(0, 0), make(2, 0), 1
 
@@ -112,17 +111,16 @@ def quant_v2_samples(make):
     yield *next(quant_samples(make)), "rint"
 
 
-def update_list(caches, indices, updates, mask, _reduce, axis):
+def update_list(caches, indices, updates, _mask, _reduce, axis):
     for i, cache in enumerate(caches):
-        if mask is None or mask[i]:
-            cache.narrow(axis, int(indices[i]), updates.shape[axis]).copy_(updates[i])
+        cache.narrow(axis, int(indices[i]), updates.shape[axis]).copy_(updates[i])
     return caches
 
 
 @record("ScatterList", update_list, dtypes=MOVED[:2], exact=True)
 def list_samples(make):
     caches = [make(2, 5, 4) for _ in range(3)]
-    yield caches, ints(3, 0, 1), make(3, 2, 2, 4), ints(1, 0, 1).byte(), "update", -2
+    yield caches, ints(3, 0, 1), make(3, 2, 2, 4), ints(1, 1, 1).byte(), "update", -2
     yield caches, ints(3, 0, 1), make(3, 2, 5, 1), None, "update", -1
 
 

@@ -22,6 +22,7 @@ from operators.records.integer_matmul import (
     unpack,
 )
 from operators.records.matmul import SUMS
+from operators.records.quantization import stored, symmetric
 
 ENDS, SIZES, PAIRS = range(3)
 
@@ -328,3 +329,30 @@ for version in "V3", "WeightNzV2":
         tolerance=SUMS,
         infers_outputs=False,
     )
+
+
+def quantizing(x, weights, weight_scales, ends, _bias, x_scale, _offset, smooth, *_):
+    values = x.float() * (1 if smooth is None else smooth.float())
+    levels, scale = symmetric(values) if x_scale is None else (stored(values / x_scale), x_scale)
+    out = torch.zeros(len(x), weights.shape[1], dtype=torch.float64)
+    for i, part in ranges(ends, ENDS):
+        out[part] = levels[part].double() @ weights[i].double().T * weight_scales[i]
+    return (out * scale[:, None]).to(x.dtype)
+
+
+def quantizing_samples(make, *stack):
+    weight = octets(make, *stack, 19, 37)
+    scales = make(*stack, 19, low=0.001, high=0.002, dtype=torch.float32)
+    given = make(6, 37), weight, scales, *[torch.tensor([2, 2, 5]) for _ in stack]
+    yield *given, None, None, None, make(37), "pertoken", True
+    yield *given, None, torch.tensor([0.25]), None, make(37), "pertensor", True
+
+
+record(
+    "QuantMatmulDequant",
+    lambda x, weight, scales, *rest: quantizing(x, weight[None], scales[None], [len(x)], *rest),
+    quantizing_samples,
+    dtypes=(torch.float16,),
+)
+for name in "QuantGroupedMatmulDequant", "QuantGroupedMatmulDequantWeightNZ":
+    record(name, quantizing, lambda make: quantizing_samples(make, 3), dtypes=(torch.float16,))

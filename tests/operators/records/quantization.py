@@ -173,6 +173,17 @@ def _(make):
     yield make(3, 5, 16).round(), make(5, 5).round(), make(16, 16).round(), 0.9
 
 
+def rotate_quant(x, rotation, *_):
+    blocks = x.double().unflatten(1, (-1, len(rotation))) @ rotation.double()
+    return symmetric(blocks.flatten(1).to(x.dtype).float())
+
+
+@record("RotateQuant", rotate_quant, dtypes=TYPES[1:])
+def _(make):
+    yield make(3, 24).round(), make(8, 8).round(), None, -1, "rint", 0, 0.0, False
+    yield make(2, 5).round(), make(5, 5).round(), None, 1, "rint", 0, 0.0, False
+
+
 @record("FlatQuantV2", flat_quant, dtypes=TYPES[1:2])
 def _(make):
     yield make(2, 3, 8).round(), make(3, 3).round(), make(8, 8).round(), 1.0, 0.0
@@ -217,6 +228,18 @@ def normed(x, gamma, beta, epsilon):
 def _(make):
     yield make(3, 37), make(1, 37), make(1, 37), make(1, low=0.1, high=0.2), nibbles(make, 1), 0.1
     yield make(600), make(600), make(600), make(1, low=1), nibbles(make, 1), 1e-6
+
+
+def norm_quant(x, gamma, scale, offset, beta, epsilon, divides, wants_rstd):
+    y = (torch.div if divides else torch.mul)(normed(x, gamma, beta, epsilon), scale)
+    rstd = (x.double().square().mean(-1, keepdim=True) + epsilon).rsqrt().float()
+    return stored(y + (0 if offset is None else offset)), rstd if wants_rstd else torch.empty(0)
+
+
+@record("RmsNormQuantV3", norm_quant, dtypes=TYPES[:2])
+def _(make):
+    yield make(2, 3, 9), make(9), make(1, low=0.1, high=0.2), make(1), make(9), 0.1, True, True
+    yield make(3, 37), make(37), make(37, low=1), None, None, 1e-6, False, False
 
 
 def add_norm_quant(x1, x2, gamma, scale1, scale2, zero1, zero2, beta, _axis, epsilon, divides):
