@@ -76,3 +76,15 @@ def test_bad_arguments_are_named(change, message):
     with pytest.raises(AclError, match=message) as refusal:
         run("Convolution", *(good | change).values(), torch.ones(1, 4, 3, 3), 0)
     assert refusal.value.code == api.ACLNN_ERR_PARAM_INVALID
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_many_channels_over_time_are_exact(dtype):
+    torch.manual_seed(0)
+    for steps, taps, pad in (9, 3, 1), (9, 4, 1), (5, 3, 0), (1, 5, 2), (4, 3, 2):
+        given = whole(steps, 3, 130), whole(taps, 130, 7), whole(7)
+        expected = torch.conv_tbc(*given, pad).to(dtype)
+        for layout in LAYOUTS:
+            operands = (each.to(dtype) for each in given)
+            [found] = run("ConvTbc", *operands, pad, expected, 0, layout=layout)
+            assert torch.equal(found, expected)

@@ -81,3 +81,14 @@ def test_bfloat16_operands_that_are_stored_by_columns(depth, turned):
     right = Tensor(b.T.copy()).T if "b" in turned else Tensor(b)
     expected = (a.astype(np.float32) @ b.astype(np.float32)).astype(bfloat16)
     np.testing.assert_array_equal(ops.mm(left, right).numpy(), expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_few_rows_meet_a_weight_that_no_cache_holds(dtype):
+    draw = torch.Generator().manual_seed(0)
+    b = torch.randint(-3, 4, (787, 1403), generator=draw).float()
+    for rows in 13, 49, 96:
+        a = torch.randint(-3, 4, (rows, 787), generator=draw).float()
+        addend = torch.randint(-3, 4, (rows, 1403), generator=draw).to(dtype)
+        [found] = run("Addmm", addend, a.to(dtype), b.to(dtype), 1, 2, addend, 0)
+        assert torch.equal(found, (addend + 2 * a @ b).to(dtype))

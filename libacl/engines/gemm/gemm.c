@@ -16,15 +16,22 @@ enum {
     SKINNY_DEPTH = 1536,
     FEW_ROWS = 96, /* for which b is used so briefly that it is better packed in small blocks */
     SMALL_BLOCK_BYTES = 128 << 10,
+    STREAMED_STRIPS = 2,
+    STREAMED_COLUMNS = 64,
+    LINE_BYTES = 64,
 };
 
 typedef struct Scratch {
     float *a, *b, *c;
 } Scratch;
 
-static int64_t a_floats(int64_t depth) {
+static int64_t strip_floats(int64_t depth) {
     _Static_assert(SKINNY_ROWS * SKINNY_DEPTH <= MAX_STRIP_ROWS * MAX_DEPTH, "a skinny a must fit");
     return MAX_STRIP_ROWS * round_up(min_i64(depth, MAX_DEPTH), GEMM_ALIGNMENT);
+}
+
+static int64_t a_floats(const Microkernel *kernel, int64_t rows, int64_t depth) {
+    return strip_floats(depth) * (rows > microkernel_strip_rows(kernel) ? STREAMED_STRIPS : 1);
 }
 
 static int64_t block_width(const Microkernel *kernel, int64_t columns) {
@@ -45,7 +52,7 @@ static int64_t b_floats(const Microkernel *kernel, int64_t columns, int64_t dept
 /* `packed_depth` is 0 if b is not packed. */
 static int64_t scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t columns,
                              int64_t depth, int64_t packed_depth) {
-    int64_t floats = a_floats(depth) + b_floats(kernel, columns, packed_depth) +
+    int64_t floats = a_floats(kernel, rows, depth) + b_floats(kernel, columns, packed_depth) +
                      min_i64(rows, MAX_ROWS) * block_width(kernel, columns);
     return floats * (int64_t)sizeof(float) + 64;
 }
@@ -101,6 +108,13 @@ static int64_t block_depth(const Product *product) {
     return even_piece(product->depth, MAX_DEPTH, product->kernel->depth_multiple);
 }
 
+static GemmResult result_from(const GemmResult *result, int64_t row, int64_t column) {
+    GemmResult own = *result;
+    own.to += row * own.to_row + column;
+    own.addend = own.addend != NULL ? own.addend + row * own.addend_row + column : NULL;
+    return own;
+}
+
 static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
                             const Scratch *scratch) {
     const Microkernel *kernel = product->kernel;
@@ -115,10 +129,93 @@ static void multiply_packed(const Product *product, Rectangle block, GemmResult 
         for (int64_t row = 0; row < block.rows; row += strip) {
             Rectangle of_a = {block.row + row, at, min_i64(strip, block.rows - row), depth};
             Strip a = kernel->pack_a(&product->a, of_a, scratch->a);
-            GemmResult own = result;
-            own.to += row * own.to_row;
-            own.addend = own.addend != NULL ? own.addend + row * own.addend_row : NULL;
+            GemmResult own = result_from(&result, row, 0);
             microkernel_multiply(kernel, of_a.rows, a, &b, &own);
+        }
+        result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
+    }
+}
+
+/* What is left to fetch of a block of b. A run is its part of a row. */
+typedef struct Lookahead {
+    uintptr_t run;
+    int64_t runs, run_bytes, stride;
+} Lookahead;
+
+static Lookahead lookahead_of(const Matrix *b, Rectangle block) {
+    int64_t size = dtype_size(b->dtype);
+    uintptr_t first = (uintptr_t)matrix_at(b, block.row, block.column);
+    return (Lookahead){first, block.rows, block.columns * size, b->row_stride * size};
+}
+
+static void fetch_runs(Lookahead *ahead, int64_t most) {
+    for (; most > 0 && ahead->runs > 0; most--, ahead->runs--) {
+        uintptr_t end = ahead->run + (uintptr_t)ahead->run_bytes;
+        for (uintptr_t line = ahead->run & -(uintptr_t)LINE_BYTES; line < end; line += LINE_BYTES) {
+            __builtin_prefetch((const void *)line, 0, 2);
+        }
+        ahead->run += (uintptr_t)ahead->stride;
+    }
+}
+
+/* One panel, a tile at a time, with `share` fetches before each: a burst of them would stall. */
+static void multiply_fetching(const Microkernel *kernel, int64_t rows, const Strip *strips,
+                              int64_t strip, const Panels *b, GemmResult result, Lookahead *ahead,
+                              int64_t share) {
+    for (; rows > 0; rows -= strip, strips++) {
+        Strip a = *strips;
+        for (int64_t left = min_i64(rows, strip), height; left > 0; left -= height) {
+            /* The kernel gets a low last tile with the one before it, and may even them out. */
+            height = left < 2 * kernel->tile_rows ? left : kernel->tile_rows;
+            fetch_runs(ahead, height > kernel->tile_rows ? 2 * share : share);
+            microkernel_multiply(kernel, height, a, b, &result);
+            a.data += height * a.row;
+            result = result_from(&result, height, 0);
+        }
+    }
+}
+
+/* With few rows and a b that no cache holds, the wait for b would be much of the time. Contiguous
+ * columns gain nothing, as the CPU fetches their long runs by itself. */
+static bool is_streamed(const Product *product, Rectangle part) {
+    const Matrix *b = &product->b;
+    return b->pack == NULL && dtype_category(b->dtype) == CATEGORY_FLOAT && b->column_stride == 1 &&
+           part.rows <= STREAMED_STRIPS * microkernel_strip_rows(product->kernel) &&
+           product->depth * product->columns > settings()->cache_bytes / dtype_size(b->dtype);
+}
+
+/* The sums of multiply_packed. But a is packed only once, a panel of b is used while it is in the
+ * first-level cache, and each narrow block of b is fetched while the one before is multiplied. */
+static void multiply_streamed(const Product *product, Rectangle block, GemmResult result,
+                              const Scratch *scratch) {
+    const Microkernel *kernel = product->kernel;
+    int64_t step = block_depth(product), strip = microkernel_strip_rows(kernel);
+    int64_t panel = kernel->tile_columns, width = round_up(STREAMED_COLUMNS, panel);
+    int64_t tiles = ceil_div(block.rows, kernel->tile_rows) * (width / panel);
+    for (int64_t at = 0; at < product->depth; at += step) {
+        int64_t depth = min_i64(step, product->depth - at);
+        Strip strips[STREAMED_STRIPS];
+        for (int64_t i = 0; i * strip < block.rows; i++) {
+            Rectangle of_a = {block.row + i * strip, at, min_i64(strip, block.rows - i * strip),
+                              depth};
+            strips[i] =
+                kernel->pack_a(&product->a, of_a, scratch->a + i * strip_floats(product->depth));
+        }
+        for (int64_t column = 0; column < block.columns; column += width) {
+            bool wraps = column + width >= block.columns;
+            Rectangle next = {.row = wraps ? at + depth : at, .column = wraps ? 0 : column + width};
+            next.rows = min_i64(step, product->depth - next.row);
+            next.columns = min_i64(width, block.columns - next.column);
+            next.column += block.column;
+            Lookahead ahead = next.rows > 0 ? lookahead_of(&product->b, next) : (Lookahead){0};
+            int64_t share = ceil_div(ahead.runs, tiles);
+            int64_t end = min_i64(column + width, block.columns);
+            for (int64_t first = column; first < end; first += panel) {
+                Panels b = PANELS(scratch->b, depth, min_i64(panel, end - first), panel);
+                kernel->pack_b(&product->b, at, block.column + first, &b);
+                multiply_fetching(kernel, block.rows, strips, strip, &b,
+                                  result_from(&result, 0, first), &ahead, share);
+            }
         }
         result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
     }
@@ -165,7 +262,11 @@ static void store_block(const Product *product, Rectangle block, const float *fr
     }
 }
 
-static void multiply_block(const Product *product, Rectangle block, const Scratch *scratch) {
+typedef void Multiply(const Product *product, Rectangle block, GemmResult result,
+                      const Scratch *scratch);
+
+static void multiply_block(const Product *product, Multiply *multiply, Rectangle block,
+                           const Scratch *scratch) {
     GemmResult result = {.to = scratch->c,
                          .to_row = round_up(block.columns, GEMM_ALIGNMENT),
                          .alpha = product->alpha,
@@ -179,8 +280,7 @@ static void multiply_block(const Product *product, Rectangle block, const Scratc
         result.addend = accumulator_rows(product->kernel, &product->addend, block, scratch->c,
                                          &result.addend_row);
     }
-    (product_is_skinny(product) ? multiply_skinny : multiply_packed)(product, block, result,
-                                                                     scratch);
+    multiply(product, block, result, scratch);
     if (!in_place) {
         store_block(product, block, result.to, result.to_row);
     }
@@ -205,17 +305,20 @@ static int64_t block_rows(const Product *product, Rectangle part) {
 
 void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
     Scratch scratch = {.a = (float *)(((uintptr_t)memory + 63) & ~(uintptr_t)63)};
-    scratch.b = scratch.a + a_floats(product->depth);
+    scratch.b = scratch.a + a_floats(product->kernel, part.rows, product->depth);
     bool is_skinny = product_is_skinny(product);
     scratch.c = scratch.b + b_floats(product->kernel, part.columns, is_skinny ? 0 : product->depth);
 
     int64_t rows = is_skinny ? SKINNY_ROWS : block_rows(product, part);
-    int64_t columns = is_skinny ? MAX_COLUMNS : block_columns(product, part);
+    Multiply *multiply = is_skinny                    ? multiply_skinny
+                         : is_streamed(product, part) ? multiply_streamed
+                                                      : multiply_packed;
+    int64_t columns = multiply == multiply_packed ? block_columns(product, part) : MAX_COLUMNS;
     for (int64_t column = 0; column < part.columns; column += columns) {
         for (int64_t row = 0; row < part.rows; row += rows) {
             Rectangle block = {part.row + row, part.column + column, min_i64(rows, part.rows - row),
                                min_i64(columns, part.columns - column)};
-            multiply_block(product, block, &scratch);
+            multiply_block(product, multiply, block, &scratch);
         }
     }
 }

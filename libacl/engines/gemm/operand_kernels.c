@@ -13,8 +13,22 @@ static ALWAYS_INLINE vf32 load_up_to(DType type, const char *from, int64_t count
     return count >= LANES ? v_load_as(type, from) : v_load_partial_as(type, from, count);
 }
 
+static ALWAYS_INLINE void pack_one_panel(DType type, Panels to, const char *from,
+                                         int64_t from_row) {
+    const int64_t size = float_size(type), step = from_row * size;
+    for (int64_t row = 0; row < to.rows; row++, from += step, to.data += TILE_COLUMNS) {
+        UNROLLED for (int64_t at = 0; at < TILE_COLUMNS; at += LANES) {
+            v_store(to.data + at, v_load_as(type, from + at * size));
+        }
+    }
+}
+
 static ALWAYS_INLINE void pack_rows(DType type, Panels to, const char *from, int64_t from_row) {
     const int64_t size = float_size(type);
+    if (to.columns == TILE_COLUMNS && to.width == TILE_COLUMNS) {
+        pack_one_panel(type, to, from, from_row);
+        return;
+    }
     for (int64_t row = 0; row < to.rows; row++, from += from_row * size) {
         for (int64_t first = 0; first < to.columns; first += to.width) {
             float *target = to.data + first * to.rows + row * to.width;

@@ -9,12 +9,12 @@ enum { NO_SLOT = -1 }; /* padding, for which nothing moves */
 /* How an index of the shape [sequences, runs] places tokens: an entry says where a run starts. */
 typedef struct Runs {
     const Tensor *starts;
-    int64_t tokens;          /* of a sequence */
-    int64_t run;             /* the tokens of a run; a sequence's last may be shorter */
-    int64_t length;          /* the slots that a start counts */
-    bool is_per_sequence;    /* each sequence has that many of its own */
-    bool starts_blocks;      /* a start is rounded down to a multiple of `run` */
-    bool may_pad;            /* a start of -1 is padding */
+    int64_t tokens;       /* of a sequence */
+    int64_t run;          /* the tokens of a run; a sequence's last may be shorter */
+    int64_t length;       /* the slots that a start counts */
+    bool is_per_sequence; /* each sequence has that many of its own */
+    bool starts_blocks;   /* a start is rounded down to a multiple of `run` */
+    bool may_pad;         /* a start of -1 is padding */
 } Runs;
 
 /* `slots` is [sequences, tokens]. A run that does not fit is a fault. */

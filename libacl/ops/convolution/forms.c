@@ -51,6 +51,27 @@ static Status read_tbc(const ConvTbcArguments *args, Convolution *convolution, S
     return ACL_SUCCESS;
 }
 
+/* A product for each tap, of the steps that it meets, so that no padded copy is made. The tap
+ * `pad` must meet them all. */
+static Status plan_taps_in_turn(Plan *plan, const ConvTbcArguments *args) {
+    Tensor sums, filter = view_select(args->weight, 0, args->pad);
+    TRY(stage_output(plan, args->out, DT_F32, &sums));
+    Tensor x = view_slice(args->self, 0, 0, sums.dims[0], 1);
+    TRY(plan_matmul_adding(plan, &x, &filter, (Addend){args->bias, INTEGER(1), INTEGER(1)}, &sums));
+    for (int64_t tap = 0; tap < args->weight->dims[0]; tap++) {
+        int64_t shift = tap - args->pad, first = max_i64(-shift, 0);
+        int64_t count = min_i64(sums.dims[0], args->self->dims[0] - shift) - first;
+        if (shift != 0 && count > 0) {
+            Tensor part = view_slice(&sums, 0, first, count, 1);
+            x = view_slice(args->self, 0, first + shift, count, 1);
+            filter = view_select(args->weight, 0, tap);
+            TRY(plan_matmul_adding(plan, &x, &filter, (Addend){&part, INTEGER(1), INTEGER(1)},
+                                   &part));
+        }
+    }
+    return plan_copy(plan, &sums, args->out);
+}
+
 Status plan_conv_tbc(Plan *plan, const ConvTbcArguments *args) {
     Convolution convolution;
     Shape shape;
@@ -58,6 +79,11 @@ Status plan_conv_tbc(Plan *plan, const ConvTbcArguments *args) {
     TRY(plan_output(plan, args->out, args->self->dtype, &shape));
     if (tensor_count(args->out) == 0) {
         return ACL_SUCCESS;
+    }
+    enum { MANY_CHANNELS = 128, FEW_TAPS = 64 };
+    const int64_t taps = args->weight->dims[0];
+    if (args->self->dims[2] >= MANY_CHANNELS && taps <= FEW_TAPS && args->pad < (taps + 1) / 2) {
+        return plan_taps_in_turn(plan, args);
     }
     /* With each sequence's steps together, a window is one run, and the whole is one product. */
     Tensor sequences = view_transpose(args->self, 0, 1), padded, filter;

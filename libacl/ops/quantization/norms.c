@@ -98,8 +98,9 @@ static Status begin_rows(Plan *plan, const NormQuantArguments *args, NormedRows 
 static Status plan_rows(Plan *plan, const NormQuantArguments *args, const NormedRows *job) {
     TRY(STEP(plan, run_normed_rows, *job, job->rows, 64 + 16 * job->width, READS(&job->x),
              READS(&job->addend), READS(&job->gamma.table), READS(&job->beta.table),
-             WRITES(&job->sum), WRITES(&job->normed), WRITES(&job->rstd), QUANTIZER_ACCESSES(&job->quantizers[0]),
-             QUANTIZER_ACCESSES(&job->quantizers[1]), PER_THREAD(4 * job->width)));
+             WRITES(&job->sum), WRITES(&job->normed), WRITES(&job->rstd),
+             QUANTIZER_ACCESSES(&job->quantizers[0]), QUANTIZER_ACCESSES(&job->quantizers[1]),
+             PER_THREAD(4 * job->width)));
     Tensor *const results[RESULTS] = {args->y1, args->y2};
     Tensor *const scales[RESULTS] = {args->scale1_out, args->scale2_out};
     for (int i = 0; i < RESULTS; i++) {
