@@ -47,6 +47,7 @@ static const struct {
     [HANDLE_DATA_BUFFER] = {"aclDataBuffer", ACL_ERROR_INVALID_PARAM},
     [HANDLE_OP_ATTR] = {"aclopAttr", ACL_ERROR_INVALID_PARAM},
     [HANDLE_OP_HANDLE] = {"aclopHandle", ACL_ERROR_INVALID_PARAM},
+    [HANDLE_TASK_GROUP] = {"aclrtTaskGrp", ACL_ERROR_INVALID_PARAM},
 };
 
 static Lock lock;

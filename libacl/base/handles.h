@@ -30,6 +30,7 @@ typedef enum HandleKind {
     HANDLE_DATA_BUFFER,
     HANDLE_OP_ATTR,
     HANDLE_OP_HANDLE,
+    HANDLE_TASK_GROUP,
     HANDLE_KIND_COUNT
 } HandleKind;
 

@@ -47,6 +47,13 @@ Moment *check_mark(Timeline *timeline);
 Moment *check_retain(Moment *moment);
 void check_release(Moment *moment);
 
+/* A moment whose work is named later, by the second call. Until then it stands for none. */
+Moment *check_promise(void);
+void check_keep_promise(Moment *promise, Timeline *timeline);
+
+/* A wait for an external event or a value was dropped before anything answered it. */
+void check_never_answered(const Timeline *timeline, Caller wait);
+
 void check_stream_waits(Timeline *timeline, const Moment *moment);
 
 /* The program has learnt that this work is over. What one thread learns counts for all, since their
@@ -91,6 +98,13 @@ void check_blocking(const Accesses *accesses);
  * on pools' blocks, which a graph may go on using after they are given back. */
 void check_captured(const Accesses *accesses);
 void check_replayed(Timeline *timeline, Accesses *accesses);
+
+/* For work behind a wait that was answered only later, the part that follows check_captured. Its
+ * memory may have changed hands since, so it is not asked whether its inputs were written. */
+void check_late(Timeline *timeline, Accesses *accesses);
+
+/* A replay reads a task group, or an update writes it. */
+void check_task_group(Timeline *timeline, Caller caller, const void *handle, bool writes);
 
 /* Memory */
 

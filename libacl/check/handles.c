@@ -36,6 +36,7 @@ static bool is_the_programs_to_destroy(HandleKind kind) {
     case HANDLE_OPERATOR:
     case HANDLE_CALL:
     case HANDLE_HOLD:
+    case HANDLE_TASK_GROUP:
         return false;
     default:
         return true;

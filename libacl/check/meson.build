@@ -1,6 +1,7 @@
 sources += files(
   'bump_allocator.c',
   'findings.c',
+  'graphs.c',
   'handles.c',
   'mismatch.c',
   'start.c',

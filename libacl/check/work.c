@@ -36,7 +36,7 @@ static void judge_order(const Timeline *timeline, Touch touch, const Access *acc
 }
 
 /* When work is judged. Outside a graph, that is both at once. */
-typedef enum When { AT_CALL = 1 << 0, AT_RUN = 1 << 1 } When;
+typedef enum When { AT_CALL = 1 << 0, AT_RUN = 1 << 1, LATE = 1 << 2 } When;
 
 static void judge(const Timeline *timeline, Caller caller, const Access *access, unsigned when) {
     Footprint bytes = footprint_of(access->address, access->view);
@@ -50,10 +50,10 @@ static void judge(const Timeline *timeline, Caller caller, const Access *access,
     if (when & AT_CALL && region != NULL) {
         pool_blocks_judge(region, touch, &bytes);
     }
-    int64_t unwritten =
-        when & AT_RUN && access->uses & USE_COMPUTE && region_is_device_memory(region)
-            ? written_find(region, &bytes, false)
-            : -1;
+    int64_t unwritten = when & AT_RUN && !(when & LATE) && access->uses & USE_COMPUTE &&
+                                region_is_device_memory(region)
+                            ? written_find(region, &bytes, false)
+                            : -1;
     if (unwritten >= 0 && !region_is_shared(region, bytes.low, bytes.high)) {
         touch.action = "read";
         finding_report(&(Finding){UNINITIALIZED_READ, touch, .subject = &region->subject,
@@ -63,13 +63,13 @@ static void judge(const Timeline *timeline, Caller caller, const Access *access,
     }
 }
 
-static void note_values(const Accesses *accesses, const Access *access) {
+static void note_values(const Accesses *accesses, const Access *access, unsigned when) {
     Footprint to = footprint_of(access->address, access->view);
     Region *region = region_around(to.low);
     if (!region_is_device_memory(region)) {
         return;
     }
-    const Access *source = accesses->is_copy ? &accesses->items[1] : NULL;
+    const Access *source = accesses->is_copy && !(when & LATE) ? &accesses->items[1] : NULL;
     const Region *from_region = source != NULL ? region_around(source->address) : NULL;
     if (!region_is_device_memory(from_region)) {
         written_set(region, &to, true);
@@ -118,7 +118,7 @@ static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned whe
     for (int64_t i = 0; i < accesses->count; i++) {
         const Access *access = &accesses->items[i];
         if (access->uses & USE_WRITE) {
-            note_values(accesses, access);
+            note_values(accesses, access, when);
         }
         if (timeline != NULL && !(access->uses & USE_IN_CALL)) {
             note_pending(timeline, caller_of(accesses, i), access);
@@ -144,6 +144,10 @@ void check_captured(const Accesses *accesses) {
 
 void check_replayed(Timeline *timeline, Accesses *accesses) {
     judge_queued(timeline, accesses, AT_RUN);
+}
+
+void check_late(Timeline *timeline, Accesses *accesses) {
+    judge_queued(timeline, accesses, AT_RUN | LATE);
 }
 
 void check_blocking(const Accesses *accesses) {

@@ -27,6 +27,7 @@ IRREGULAR = (
     "aclrtIpcMemGetExportKey",
     "aclrtIpcOpenEventHandle",
     "aclrtLaunchCallback",
+    "aclrtLaunchHostFunc",
     "aclrtMallocPhysical",
     "aclrtMemGetAllocationGranularity",
     "aclrtSetStreamAttribute",

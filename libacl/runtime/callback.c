@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/thread.h"
 #include "base/util.h"
-#include "runtime/context.h"
 #include "runtime/interrupt.h"
 #include "runtime/subscription.h"
 #include "tools/trace.h"
@@ -16,75 +15,12 @@ static void free_callback(Object *object) {
         check_release(((Callback *)object)->launched);
     }
     failures_clear(&((Callback *)object)->failures);
-    object_release(&((Callback *)object)->subscription->object);
+    if (((Callback *)object)->subscription != NULL) {
+        object_release(&((Callback *)object)->subscription->object);
+    }
+    object_release(&((Callback *)object)->stream->object);
     alloc_free(object);
 }
-
-/* The stream's side */
-
-static Status make_due(Task *task) {
-    Callback *callback = CONTAINER_OF(task, Callback, task);
-    Subscription *subscription = callback->subscription;
-    LOCK_RUNTIME();
-    Queue *queue = &subscription->stream->queue;
-    failures_merge(&callback->failures, &queue->failures, ANY_DEVICE);
-    subscription_add_due(subscription, callback);
-    if (!task->may_block) {
-        return ACL_SUCCESS;
-    }
-    queue_set_hold(queue, HOLD_DUE, subscription->thread);
-    while (callback->outcome == CALLBACK_UNFINISHED && queue->dropping == DROP_NONE) {
-        subscription_await_thread(subscription);
-    }
-    queue_set_hold(queue, HOLD_NONE, 0);
-    return ACL_SUCCESS;
-}
-
-static void release_callback(Task *task) {
-    LOCK_RUNTIME();
-    object_release(&CONTAINER_OF(task, Callback, task)->object);
-}
-
-Status callback_launch(aclrtCallback function, void *data, bool blocks, aclrtStream handle) {
-    TRACE_CALL();
-    LOCK_RUNTIME();
-    Stream *stream = NULL;
-    Subscription *subscription = NULL;
-    TRY(stream_find_own(handle, &stream));
-    TRY(stream_require_not_capturing(stream));
-    TRY(subscription_find(stream, &subscription));
-    if (subscription->untaken >= MAX_QUEUED_TASKS) {
-        return FAIL(ACL_ERROR_RT_STREAM_TASK_FULL,
-                    "stream already has %d callbacks waiting; run them with aclrtProcessReport",
-                    MAX_QUEUED_TASKS);
-    }
-    Callback *callback = alloc_bytes(sizeof *callback);
-    if (callback == NULL) {
-        return OUT_OF_HOST_MEMORY();
-    }
-    *callback = (Callback){
-        .task = {.run = make_due,
-                 .dispose = release_callback,
-                 .call = current_call(),
-                 .may_block = blocks,
-                 .orders_only = true},
-        .subscription = subscription,
-        .function = function,
-        .data = data,
-        .launched = checking ? check_mark(stream->timeline) : NULL,
-    };
-    object_init(&callback->object, free_callback);
-    object_retain(&subscription->object);
-    subscription->untaken++;
-    Status status = stream_push(stream, &callback->task);
-    if (status != ACL_SUCCESS) {
-        subscription->untaken--;
-        object_release(&callback->object);
-    }
-    return status;
-}
-
-/* The subscribed thread's side */
 
 static void run(const Callback *callback) {
     if (checking) {
@@ -97,6 +33,113 @@ static void run(const Callback *callback) {
         check_callback_ends();
     }
 }
+
+/* The stream's side */
+
+static Status make_due(Task *task) {
+    Callback *callback = CONTAINER_OF(task, Callback, task);
+    Subscription *subscription = callback->subscription;
+    LOCK_RUNTIME();
+    Queue *queue = &callback->stream->queue;
+    callback->has_come_due = true;
+    failures_merge(&callback->failures, &queue->failures, ANY_DEVICE);
+    subscription_add_due(subscription, callback);
+    if (!task->may_block) {
+        return ACL_SUCCESS;
+    }
+    callback->holds_stream = true;
+    queue_set_hold(queue, HOLD_DUE, subscription->thread);
+    while (callback->outcome == CALLBACK_UNFINISHED && queue->dropping == DROP_NONE) {
+        subscription_await_thread(subscription);
+    }
+    callback->holds_stream = false;
+    queue_set_hold(queue, HOLD_NONE, 0);
+    return ACL_SUCCESS;
+}
+
+static Status run_here(Task *task) {
+    run(CONTAINER_OF(task, Callback, task));
+    return ACL_SUCCESS;
+}
+
+static void release(Callback *callback) {
+    if (callback->subscription != NULL && !callback->has_come_due) {
+        callback->subscription->untaken--;
+        signal_notify(&reports);
+    }
+    object_release(&callback->object);
+}
+
+static void dispose_callback(Task *task) {
+    LOCK_RUNTIME();
+    release(CONTAINER_OF(task, Callback, task));
+}
+
+/* Gives null if it needs none. */
+static Status find_subscription(const CallbackCall *call, Subscription **subscription) {
+    *subscription = NULL;
+    if (!call->needs_thread) {
+        return ACL_SUCCESS;
+    }
+    TRY(subscription_find(call->subscribed, subscription));
+    if ((*subscription)->untaken >= MAX_QUEUED_TASKS) {
+        return FAIL(ACL_ERROR_RT_STREAM_TASK_FULL,
+                    "stream already has %d callbacks waiting; run them with aclrtProcessReport",
+                    MAX_QUEUED_TASKS);
+    }
+    return ACL_SUCCESS;
+}
+
+Status callback_require_thread(const CallbackCall *call) {
+    Subscription *subscription = NULL;
+    return find_subscription(call, &subscription);
+}
+
+Status callback_task_create(const CallbackCall *call, Stream *stream, Task **task) {
+    Subscription *subscription = NULL;
+    TRY(find_subscription(call, &subscription));
+    Callback *callback = alloc_bytes(sizeof *callback);
+    if (callback == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *callback = (Callback){
+        .task = {.run = call->needs_thread ? make_due : run_here,
+                 .dispose = dispose_callback,
+                 .call = call->call,
+                 .may_block = call->blocks,
+                 .orders_only = call->needs_thread},
+        .subscription = subscription,
+        .stream = stream,
+        .function = call->function,
+        .data = call->data,
+    };
+    object_init(&callback->object, free_callback);
+    object_retain(&stream->object);
+    if (subscription != NULL) {
+        object_retain(&subscription->object);
+        subscription->untaken++;
+    }
+    *task = &callback->task;
+    return ACL_SUCCESS;
+}
+
+void callback_task_settle(Task *task, Timeline *timeline) {
+    CONTAINER_OF(task, Callback, task)->launched = checking ? check_mark(timeline) : NULL;
+}
+
+Status callback_push(const CallbackCall *call, Stream *stream) {
+    Task *task = NULL;
+    TRY(callback_task_create(call, stream, &task));
+    Callback *callback = CONTAINER_OF(task, Callback, task);
+    callback->launched = stream_mark(stream);
+    Status status = stream_push(stream, task);
+    if (status != ACL_SUCCESS) {
+        release(callback);
+    }
+    return status;
+}
+
+/* The subscribed thread's side */
 
 static Status await_due(Deadline deadline, Callback **callback) {
     Deadline subscribe_by = min_i64(deadline, clock_ns() + AWAIT_SUBSCRIPTION_NS);

@@ -63,7 +63,8 @@ static Status require_rejoined(Capture *capture) {
     for (size_t i = graph->count; i-- > 0;) {
         const Node *node = &graph->nodes[i];
         const Member *member = member_of(capture, node->stream_id);
-        if (i >= member->awaited && (node->kind == NODE_WORK || i == member->joined_at)) {
+        bool is_work = node->kind != NODE_RECORD && node->kind != NODE_WAIT;
+        if (i >= member->awaited && (is_work || i == member->joined_at)) {
             return FAIL(
                 ACL_ERROR_RT_CAPTURE_NOT_REJOINED,
                 "stream %d joined the capture and did not rejoin stream %d, so there is no "
@@ -73,6 +74,19 @@ static Status require_rejoined(Capture *capture) {
         if (i < member->awaited && node->kind == NODE_WAIT) {
             Member *other = member_of(capture, graph->nodes[node->record].stream_id);
             other->awaited = node->record < other->awaited ? other->awaited : node->record + 1;
+        }
+    }
+    return ACL_SUCCESS;
+}
+
+static Status require_groups_ended(const Capture *capture) {
+    for (size_t i = 0; i < capture->member_count; i++) {
+        const Stream *stream = capture->members[i].stream;
+        if (stream != NULL && stream->draft != NULL) {
+            return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                        "stream (%p) is still in a task group, so there is no graph; call "
+                        "aclmdlRICaptureTaskGrpEnd before the capture's end",
+                        stream->handle);
         }
     }
     return ACL_SUCCESS;
@@ -90,6 +104,7 @@ Status capture_begin(aclrtStream handle, aclmdlRICaptureMode mode) {
     Stream *stream = NULL;
     TRY(stream_find_own(handle, &stream));
     TRY(stream_require_not_capturing(stream));
+    TRY(draft_require_none(stream));
     Capture *capture = alloc_bytes(sizeof *capture);
     if (capture == NULL) {
         return OUT_OF_HOST_MEMORY();
@@ -113,6 +128,7 @@ static void close_capture(Capture *capture, bool keeps_graph) {
     for (size_t i = 0; i < capture->member_count; i++) {
         if (capture->members[i].stream != NULL) {
             capture->members[i].stream->capture = NULL;
+            draft_discard(capture->members[i].stream);
         }
     }
     if (keeps_graph) {
@@ -139,7 +155,8 @@ Status capture_end(aclrtStream handle, aclmdlRI *graph) {
                     "stream (%p) only joined the capture; end it on %p, where it began", handle,
                     capture->members[0].stream->handle);
     }
-    Status status = require_rejoined(capture);
+    Status status = require_groups_ended(capture);
+    status = status == ACL_SUCCESS ? require_rejoined(capture) : status;
     *graph = status == ACL_SUCCESS ? capture->graph->handle : NULL;
     close_capture(capture, status == ACL_SUCCESS);
     return status;
@@ -165,21 +182,47 @@ Status capture_query(aclrtStream handle, aclmdlRI *graph) {
 
 /* Recording */
 
+static Status append(Stream *stream, Node node) {
+    TRY(draft_require_none(stream));
+    node.stream_id = stream->id;
+    return graph_append(stream->capture->graph, node);
+}
+
 Status capture_task(Stream *stream, Task *task) {
     if (task->why_not_captured != NULL) {
         return FAIL(ACL_ERROR_RT_STREAM_CAPTURING, "stream (%p) is capturing a graph, but %s",
                     stream->handle, task->why_not_captured);
     }
-    TRY(graph_append(stream->capture->graph, (Node){NODE_WORK, stream->id, .task = task}));
+    TRY(stream->draft != NULL ? draft_add(stream, task)
+                              : append(stream, (Node){NODE_WORK, .task = task}));
     if (task->accesses != NULL) {
         check_captured(task->accesses);
     }
     return ACL_SUCCESS;
 }
 
+Status capture_gate(Stream *stream, GateCall *call) {
+    TRY(append(stream, (Node){NODE_GATE, .gate = call}));
+    object_retain(&call->object);
+    return ACL_SUCCESS;
+}
+
+Status capture_callback(Stream *stream, const CallbackCall *call) {
+    CallbackCall *kept = alloc_bytes(sizeof *kept);
+    if (kept == NULL) {
+        return OUT_OF_HOST_MEMORY();
+    }
+    *kept = *call;
+    Status status = append(stream, (Node){NODE_CALLBACK, .callback = kept});
+    if (status != ACL_SUCCESS) {
+        alloc_free(kept);
+    }
+    return status;
+}
+
 Status capture_record(Stream *stream, CapturedRecord *record) {
     Graph *graph = stream->capture->graph;
-    TRY(graph_append(graph, (Node){NODE_RECORD, stream->id, .moment = NULL}));
+    TRY(append(stream, (Node){.kind = NODE_RECORD}));
     *record = (CapturedRecord){stream->capture->serial, graph->count - 1};
     return ACL_SUCCESS;
 }
@@ -207,12 +250,43 @@ Status capture_wait(Stream *stream, CapturedRecord record) {
                     "them first",
                     stream->handle);
     }
+    TRY(draft_require_none(stream));
     TRY(joins ? reserve_member(capture) : ACL_SUCCESS);
     TRY(graph_append(graph, (Node){NODE_WAIT, stream->id, .record = record.node}));
     if (joins) {
         enrol(capture, stream, graph->count - 1);
     }
     return ACL_SUCCESS;
+}
+
+/* Task groups */
+
+Status capture_begin_group(aclrtStream handle) {
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TRY(stream_find_own(handle, &stream));
+    if (stream->capture == NULL) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "stream (%p) is not capturing; call aclmdlRICaptureBegin first", handle);
+    }
+    return draft_begin(stream);
+}
+
+Status capture_end_group(aclrtStream handle, aclrtTaskGrp *group) {
+    LOCK_RUNTIME();
+    Stream *stream = NULL;
+    TaskGroup *made = NULL;
+    TRY(stream_find_own(handle, &stream));
+    if (stream->capture == NULL || stream->draft == NULL) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID,
+                    "stream (%p) is not capturing a task group; call aclmdlRICaptureTaskGrpBegin "
+                    "on it first",
+                    handle);
+    }
+    TRY(graph_make_room(stream->capture->graph));
+    TRY(draft_make_group(stream, &made));
+    *group = made->handle;
+    return append(stream, (Node){NODE_GROUP, .group = made});
 }
 
 /* Modes */

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "acl/acl_graph.h"
-#include "runtime/stream.h"
+#include "runtime/callback.h"
+#include "runtime/gate.h"
 
 /* An event's record in a capture. It means nothing once that has ended, or if it is zeroed. */
 typedef struct CapturedRecord {
@@ -18,6 +19,9 @@ aclmdlRICaptureMode capture_exchange_mode(aclmdlRICaptureMode mode);
 Status capture_begin(aclrtStream handle, aclmdlRICaptureMode mode);
 Status capture_end(aclrtStream handle, aclmdlRI *graph);
 
+Status capture_begin_group(aclrtStream handle);
+Status capture_end_group(aclrtStream handle, aclrtTaskGrp *group);
+
 /* The graph that the stream is capturing, or null. */
 Status capture_query(aclrtStream handle, aclmdlRI *graph);
 
@@ -26,8 +30,12 @@ Status capture_allow_blocking(Status refusal);
 
 /* These need it. */
 
-/* For a stream that is capturing. They stand for stream_push, and for recording an event. */
+/* Stands for stream_push, on a stream that keeps its tasks. */
 Status capture_task(Stream *stream, Task *task);
+
+/* For a stream that is capturing. */
+Status capture_gate(Stream *stream, GateCall *call);
+Status capture_callback(Stream *stream, const CallbackCall *call);
 Status capture_record(Stream *stream, CapturedRecord *record);
 
 bool capture_is_open(CapturedRecord record);

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/notes.h"
 #include "runtime/shared_event.h"
 #include "tools/trace.h"
 
@@ -35,6 +36,8 @@ typedef struct Event {
     SharedEvent *shared;     /* once it is exported, or if it was imported */
     Moment *moment;          /* the checker's mark, which a reset clears when it is called */
     CapturedRecord captured; /* hides `mark` while its capture lasts */
+    Gate *gate;              /* of an external one */
+    bool is_in_graph;        /* a graph records or resets that, so `mark` may be out of date */
 } Event;
 
 /* A queued wait or reset. It concerns the mark that the event had at the call. */
@@ -95,6 +98,9 @@ static Status report_failures(const Mark *mark) {
 static void free_event(Object *object) {
     release_record(((Event *)object)->mark, ((Event *)object)->moment);
     release_shared(((Event *)object)->shared);
+    if (((Event *)object)->gate != NULL) {
+        object_release((Object *)((Event *)object)->gate);
+    }
     alloc_free(object);
 }
 
@@ -108,6 +114,13 @@ static Status find_event(aclrtEvent handle, const char *argument, Event **event)
 /* For the host's questions, which a record in a capture cannot answer. */
 static Status find_uncaptured(aclrtEvent handle, const char *argument, Event **event) {
     TRY(find_event(handle, argument, event));
+    if ((*event)->is_in_graph) {
+        return FAIL(
+            ACL_ERROR_RT_STREAM_CAPTURING,
+            "%s (%p) is an external event that a graph records or resets, so it only orders "
+            "streams; make a stream wait for it, and ask about that stream",
+            argument, handle);
+    }
     if (capture_is_open((*event)->captured)) {
         return FAIL(ACL_ERROR_RT_STREAM_CAPTURING,
                     "%s (%p) was recorded in a capture, where it only orders streams; record it "
@@ -126,6 +139,10 @@ static Status create(EventKind kind, SharedEvent *shared, aclrtEvent *handle) {
     }
     object_init(&event->object, free_event);
     event->kind = kind;
+    if (kind == EVENT_EXTERNAL && gate_create(&event->gate) != ACL_SUCCESS) {
+        alloc_free(event);
+        return OUT_OF_HOST_MEMORY();
+    }
     TRY(handle_publish(&event->object, HANDLE_EVENT, &event->handle));
     list_add(&events, &event->link);
     event->shared = shared;
@@ -222,7 +239,7 @@ static Status queue_mark(Event *event, Stream *stream) {
     Mark *earlier_mark = event->mark;
     Moment *earlier_moment = event->moment;
     event->mark = mark;
-    event->moment = checking ? check_mark(stream->timeline) : NULL;
+    event->moment = stream_mark(stream);
     if (checking && event->kind == EVENT_SHAREABLE) {
         check_release(stream->last_shareable);
         stream->last_shareable = check_retain(event->moment);
@@ -239,6 +256,31 @@ static Status queue_mark(Event *event, Stream *stream) {
     return status;
 }
 
+/* External events */
+
+enum { SHUT, OPEN };
+
+static Status use_gate(Event *event, Stream *stream, bool is_wait, uint64_t value) {
+    GateCall *call = NULL;
+    TRY(gate_call_on_event(event->gate, is_wait, value, &call));
+    bool is_captured = stream->capture != NULL;
+    Status status = is_captured ? capture_gate(stream, call) : gate_push(call, stream);
+    if (status == ACL_SUCCESS && is_captured && !is_wait) {
+        event->is_in_graph = true;
+    }
+    object_release(&call->object);
+    return status;
+}
+
+/* Outside a capture the call then goes on as for a plain event, which answers the host's questions.
+ * The lock may have been given up, so the event and the stream are found again. */
+static Status set_gate(aclrtEvent handle, aclrtStream stream_handle, uint64_t value, Event **event,
+                       Stream **stream) {
+    TRY(use_gate(*event, *stream, false, value));
+    TRY(find_event(handle, "event", event));
+    return stream_find_own(stream_handle, stream);
+}
+
 Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
     TRACE_CALL();
     LOCK_RUNTIME();
@@ -246,6 +288,10 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
     Stream *stream = NULL;
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
+    if (event->gate != NULL) {
+        TRY(set_gate(handle, stream_handle, OPEN, &event, &stream));
+        return stream->capture != NULL ? ACL_SUCCESS : queue_mark(event, stream);
+    }
     if (stream->capture != NULL) {
         TRY(require_unshared(event, "event", "recorded in a capture"));
         return capture_record(stream, &event->captured);
@@ -306,6 +352,10 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     Stream *stream = NULL;
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
+    if (event->gate != NULL && is_wait) {
+        return use_gate(event, stream, true, OPEN);
+    }
+    TRY(event->gate != NULL ? set_gate(handle, stream_handle, SHUT, &event, &stream) : ACL_SUCCESS);
     if (is_wait && capture_is_open(event->captured)) {
         return capture_wait(stream, event->captured);
     }
@@ -321,8 +371,6 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
         }
         release_record(NULL, event->moment);
         event->moment = NULL;
-    } else if (checking) {
-        check_stream_waits(stream->timeline, event->moment);
     }
     Mark *mark = event->mark;
     if (mark == NULL || (is_wait && mark->stream == stream)) {
@@ -331,7 +379,7 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     bool may_block = is_wait && !mark_is_complete(mark);
     /* A trace shows even a wait that is already over. */
     if (is_wait && !may_block && mark->failures.count == 0 && !tracing) {
-        return ACL_SUCCESS;
+        return note_wait(stream, mark->stream, mark->ticket, event->moment);
     }
     EventTask *task = alloc_bytes(sizeof *task);
     if (task == NULL) {
@@ -353,7 +401,9 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     if (may_block && mark->stream->queue.promised < mark->ticket) {
         mark->stream->queue.promised = mark->ticket;
     }
-    Status status = stream_push(stream, &task->task);
+    Status status =
+        is_wait ? note_wait(stream, mark->stream, mark->ticket, event->moment) : ACL_SUCCESS;
+    status = status == ACL_SUCCESS ? stream_push(stream, &task->task) : status;
     if (status != ACL_SUCCESS) {
         free_event_task(task);
     }

@@ -38,8 +38,9 @@ static bool any_wait_was_given_up(void) {
 }
 
 /* False if the wait is interrupted, or the work is behind the user's code and that does not end. A
- * callback that no thread takes gets a second. Slow ranks get their operation's own time-out, but
- * not from a program that failed, for whose next step they may be waiting. */
+ * callback that no thread takes gets a second, as does a wait for a record that nobody makes. Slow
+ * ranks get their operation's own time-out, but not from a program that failed, for whose next step
+ * they may be waiting. */
 static bool finish(Queue *queue) {
     Ticket ticket = queue->submitted;
     for (int stuck_for = 0; stuck_for < SECONDS_FOR_USER_CODE && !interrupter_has_fired();) {
@@ -51,7 +52,7 @@ static bool finish(Queue *queue) {
         bool is_stuck = queue_first_to_move(queue) == first && first->completed == completed &&
                         first->running_may_block &&
                         (!first->only_awaits_ranks || program_has_failed);
-        if (is_stuck && first->hold == HOLD_DUE) {
+        if (is_stuck && (first->hold == HOLD_DUE || first->awaits_program)) {
             return false;
         }
         stuck_for = is_stuck ? stuck_for + 1 : 0;
@@ -62,7 +63,7 @@ static bool finish(Queue *queue) {
 static void drop_unfinished_work(void) {
     FOR_EACH_STREAM(stream) {
         if (!queue_is_idle(&stream->queue)) {
-            queue_drop_work(&stream->queue, DROP_AT_EXIT);
+            stream_drop_work(stream, DROP_AT_EXIT);
             subscriptions_begin_closing(stream);
         }
     }

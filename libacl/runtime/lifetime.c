@@ -3,6 +3,7 @@
 #include "pool/pool.h"
 #include "runtime/context.h"
 #include "runtime/event.h"
+#include "runtime/gate.h"
 #include "runtime/graph.h"
 #include "runtime/memory.h"
 #include "runtime/offers.h"
@@ -39,6 +40,7 @@ Status runtime_stop(void) {
     Status status = contexts_close_all();
     events_destroy_all();
     graphs_discard_all();
+    gates_forget_words();
     memory_free_all();
     offers_stop();
     runtime_unlock(); /* the pool may be in another thread's loop */

@@ -105,7 +105,10 @@ void queue_note_drop(Queue *queue) {
                               "interrupted",
         [DROP_AT_EXIT] =
             "it was dropped at exit, after an interrupt or behind a blocking callback, "
-            "a collective or a custom operator that did not end; synchronise before the end",
+            "a collective or a custom operator that did not end, or a wait for an external event "
+            "that nobody recorded; synchronise before the end",
+        [DROP_UNANSWERED] = "it never ran, since its stream was destroyed while it waited for an "
+                            "external event or a value; record the event once for each wait",
     };
     if (queue->drop == NULL) {
         queue->drop =
@@ -269,12 +272,7 @@ static bool suits_this_thread(const Task *task) {
     return !task->may_block && (task->orders_only || stack_has_room_for_kernels());
 }
 
-Status queue_push(Queue *queue, Task *task) {
-    if (queue_is_idle(queue) && task->cost <= INLINE_COST && suits_this_thread(task) &&
-        !delaying_streams) {
-        queue_run_now(queue, task);
-        return ACL_SUCCESS;
-    }
+Status queue_make_room(Queue *queue) {
     if (queue->submitted - queue->completed >= MAX_QUEUED_TASKS) {
         return FAIL(ACL_ERROR_RT_STREAM_TASK_FULL,
                     "stream already holds %d tasks behind an event or a callback; let that finish "
@@ -285,6 +283,16 @@ Status queue_push(Queue *queue, Task *task) {
         TRY(thread_start(&queue->thread, "pyacl-stream", serve, queue));
         queue->has_thread = true;
     }
+    return ACL_SUCCESS;
+}
+
+Status queue_push(Queue *queue, Task *task) {
+    if (queue_is_idle(queue) && task->cost <= INLINE_COST && suits_this_thread(task) &&
+        !delaying_streams) {
+        queue_run_now(queue, task);
+        return ACL_SUCCESS;
+    }
+    TRY(queue_make_room(queue));
     task->next = NULL;
     *(queue->first != NULL ? &queue->last->next : &queue->first) = task;
     queue->last = task;

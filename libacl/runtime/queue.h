@@ -20,7 +20,13 @@ enum { MAX_QUEUED_TASKS = (1 << 20) + 4096 };
 typedef enum Hold { HOLD_NONE, HOLD_DUE, HOLD_RUNNING } Hold;
 
 /* Why work that has not started never will. */
-typedef enum Drop { DROP_NONE, DROP_BY_FORCE, DROP_ON_INTERRUPT, DROP_AT_EXIT } Drop;
+typedef enum Drop {
+    DROP_NONE,
+    DROP_BY_FORCE,
+    DROP_ON_INTERRUPT,
+    DROP_AT_EXIT,
+    DROP_UNANSWERED
+} Drop;
 
 /* A zeroed Queue is empty. */
 typedef struct Queue {
@@ -46,6 +52,7 @@ typedef struct Queue {
     uint64_t sleeper; /* the latest thread to wait for it with no time-out in sight, or 0 */
     Ticket sleepers_ticket;
     bool only_awaits_ranks; /* the running task waits for slow ranks, with a time-out of its own */
+    bool awaits_program;    /* the running task waits for a record that has yet to be queued */
 
     Hold hold;
     uint64_t holder; /* the thread that the callback is for */
@@ -76,6 +83,9 @@ Queue *queue_served(void);
 
 /* Gives `task` the ticket `submitted + 1`, and runs it now if it is small and the queue is idle. */
 Status queue_push(Queue *queue, Task *task);
+
+/* After this the next push cannot fail, if the lock is kept. */
+Status queue_make_room(Queue *queue);
 
 /* Runs `task` on this thread whatever it costs. The queue must be idle. */
 void queue_run_now(Queue *queue, Task *task);

@@ -37,7 +37,7 @@ static void dispose_wait(Task *task) {
     alloc_free(task);
 }
 
-static Status await(const Sequence *sequence, Stream *stream) {
+Status sequence_await(const Sequence *sequence, Stream *stream) {
     if (sequence->stream == stream || !is_unfinished(sequence)) {
         return ACL_SUCCESS;
     }
@@ -71,17 +71,20 @@ Status sequences_await(const JointTask *task, Stream *stream) {
                         "after its graphs and groups",
                         task->task.call);
         }
-        TRY(await(task->sequences[i], stream));
+        TRY(sequence_await(task->sequences[i], stream));
     }
     return ACL_SUCCESS;
 }
 
+void sequence_extend(Sequence *sequence, Stream *stream) {
+    object_retain(&stream->object);
+    sequence_end(sequence);
+    *sequence = (Sequence){stream, stream->queue.submitted, .thread = (uint64_t)pthread_self()};
+}
+
 void sequences_extend(const JointTask *task, Stream *stream) {
     for (size_t i = 0; i < task->sequence_count; i++) {
-        object_retain(&stream->object);
-        sequence_end(task->sequences[i]);
-        *task->sequences[i] =
-            (Sequence){stream, stream->queue.submitted, .thread = (uint64_t)pthread_self()};
+        sequence_extend(task->sequences[i], stream);
     }
 }
 

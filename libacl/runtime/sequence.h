@@ -19,6 +19,10 @@ Status sequences_await(const JointTask *task, Stream *stream);
 /* After that push, with the lock held throughout. */
 void sequences_extend(const JointTask *task, Stream *stream);
 
+/* The same two for one sequence, which is open. */
+Status sequence_await(const Sequence *sequence, Stream *stream);
+void sequence_extend(Sequence *sequence, Stream *stream);
+
 /* The queue that has its earliest unfinished work, or null. */
 const Queue *sequence_next_queue(const Sequence *sequence);
 

@@ -83,8 +83,41 @@ Status stream_push(Stream *stream, Task *task) {
     return ACL_SUCCESS;
 }
 
+typedef struct LateMark {
+    AgendaStep step;
+    Timeline *timeline;
+    Moment *promise;
+} LateMark;
+
+static Headway take_mark(AgendaStep *step) {
+    LateMark *mark = (LateMark *)step;
+    check_keep_promise(mark->promise, mark->timeline);
+    check_release(mark->promise);
+    alloc_free(mark);
+    return HEADWAY_DONE;
+}
+
+Moment *stream_mark(Stream *stream) {
+    if (!checking) {
+        return NULL;
+    }
+    LateMark *mark = agenda_is_stalled(&stream->agenda) ? alloc_bytes(sizeof *mark) : NULL;
+    if (mark == NULL) {
+        return check_mark(stream->timeline);
+    }
+    Moment *promise = check_promise();
+    *mark = (LateMark){{.take = take_mark}, stream->timeline, check_retain(promise)};
+    agenda_add(&stream->agenda, &stream->queue, &mark->step);
+    return promise;
+}
+
+void stream_drop_work(Stream *stream, Drop why) {
+    queue_drop_work(&stream->queue, why);
+    agendas_advance();
+}
+
 Status stream_wait(Stream *stream, Deadline deadline) {
-    Moment *moment = checking ? check_mark(stream->timeline) : NULL;
+    Moment *moment = stream_mark(stream);
     Status status = queue_wait(&stream->queue, stream->queue.submitted, deadline,
                                ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
     if (checking) {

@@ -3,6 +3,7 @@
 
 #include "base/handles.h"
 #include "check/check.h"
+#include "runtime/agenda.h"
 #include "runtime/list.h"
 #include "runtime/queue.h"
 
@@ -20,17 +21,30 @@ typedef struct Stream {
     bool is_default;
     enum { STREAM_OPEN, STREAM_CLOSING, STREAM_CLOSED } state;
     Queue queue;
+    Agenda agenda;
     uint64_t records;        /* how many times the program has recorded an event on it */
     Timeline *timeline;      /* null unless checking */
     Moment *last_shareable;  /* its latest record of an event that can be shared, if checking */
     struct Capture *capture; /* the one that it is in, or null */
+    struct TaskList *draft;  /* the task group that it is capturing or updating, or null */
+    void *updated;           /* the handle of the group that it is updating, or null */
 } Stream;
+
+/* Whether the tasks that it is given go into a graph. */
+static inline bool stream_keeps_tasks(const Stream *stream) {
+    return stream->capture != NULL || stream->draft != NULL;
+}
 
 /* All of these need the runtime's lock. A stream that they give stays valid while it is held. */
 
 Status stream_open(aclrtContext context, int device, bool is_default, Stream **stream);
 
 Status stream_require_not_capturing(const Stream *stream);
+
+/* The checker's moment for the work queued so far, or null. The caller releases it. */
+Moment *stream_mark(Stream *stream);
+
+void stream_drop_work(Stream *stream, Drop why);
 
 /* Once it has no work or thread: drops the reference that its handle had. */
 void stream_mark_closed(Stream *stream);

@@ -64,7 +64,7 @@ static void renew_grace(Subscription *subscription) {
 /* It is a failure of the stream, unless the program is dropping that stream's work. */
 static void cancel(const Subscription *subscription, Callback *callback) {
     callback->outcome = CALLBACK_CANCELLED;
-    if (subscription->stream == NULL || subscription->stream->queue.dropping != DROP_NONE) {
+    if (callback->stream->state == STREAM_CLOSED || callback->stream->queue.dropping != DROP_NONE) {
         return;
     }
     char message[256];
@@ -75,7 +75,7 @@ static void cancel(const Subscription *subscription, Callback *callback) {
              subscription->thread_has_ended
                  ? "has ended"
                  : "did not take it within 2 seconds of the subscription's end");
-    queue_fail(&subscription->stream->queue, ACL_ERROR_RT_THREAD_SUBSCRIBE, message);
+    queue_fail(&callback->stream->queue, ACL_ERROR_RT_THREAD_SUBSCRIBE, message);
 }
 
 void subscription_add_due(Subscription *subscription, Callback *callback) {
@@ -105,8 +105,8 @@ static Callback *take_due(Subscription *subscription) {
 
 static void set_hold(const Callback *callback, Hold hold) {
     const Subscription *subscription = callback->subscription;
-    if (callback->task.may_block && subscription->state != ABANDONED) {
-        queue_set_hold(&subscription->stream->queue, hold, subscription->thread);
+    if (callback->holds_stream) {
+        queue_set_hold(&callback->stream->queue, hold, subscription->thread);
     }
 }
 
@@ -215,14 +215,15 @@ static void end(Subscription *subscription) {
     object_release(&subscription->object);
 }
 
-Status subscription_find(const Stream *stream, Subscription **subscription) {
-    *subscription = find_subscription(stream, true);
-    if (*subscription == NULL) {
-        return FAIL(ACL_ERROR_RT_STREAM_NO_CB_REG,
-                    "stream (%p) has no subscribed thread; call aclrtSubscribeReport first",
-                    stream->handle);
+Status subscription_find(aclrtStream handle, Subscription **subscription) {
+    for (Link *link = subscriptions.first; link != NULL; link = link->next) {
+        *subscription = subscription_at(link);
+        if ((*subscription)->state == ACTIVE && (*subscription)->stream->handle == handle) {
+            return ACL_SUCCESS;
+        }
     }
-    return ACL_SUCCESS;
+    return FAIL(ACL_ERROR_RT_STREAM_NO_CB_REG,
+                "stream (%p) has no subscribed thread; call aclrtSubscribeReport first", handle);
 }
 
 Status subscription_end(uint64_t thread, aclrtStream handle) {
@@ -230,7 +231,7 @@ Status subscription_end(uint64_t thread, aclrtStream handle) {
     Stream *stream = NULL;
     Subscription *subscription = NULL;
     TRY(stream_find(handle, &stream));
-    TRY(subscription_find(stream, &subscription));
+    TRY(subscription_find(stream->handle, &subscription));
     if (subscription->thread != thread) {
         return FAIL(ACL_ERROR_RT_THREAD_SUBSCRIBE,
                     "threadId is %" PRIu64 "; pass %" PRIu64 ", which is subscribed to the stream",
@@ -251,6 +252,7 @@ void subscriptions_begin_closing(Stream *stream) {
         if (subscription->stream == stream) {
             abandon(subscription);
         }
+        signal_notify(&subscription->changed); /* a replay on this stream may be waiting there */
         link = link->next;
         object_release(&subscription->object);
     }

@@ -26,7 +26,9 @@ typedef struct Subscription {
 struct Callback {
     Object object;
     Task task;
-    Subscription *subscription;
+    Subscription *subscription; /* null if the stream's own thread runs it */
+    Stream *stream;             /* whose task it is: in a replay, maybe not the subscribed one */
+    bool has_come_due, holds_stream;
     aclrtCallback function;
     void *data;
     uint64_t turn; /* orders the due callbacks of a thread's several streams */
@@ -48,7 +50,7 @@ Status subscription_end(uint64_t thread, aclrtStream handle);
 /* These need it. */
 
 /* The stream's active one. */
-Status subscription_find(const Stream *stream, Subscription **subscription);
+Status subscription_find(aclrtStream handle, Subscription **subscription);
 
 /* This thread's subscription whose callback has been due longest, or else any that may yet have
  * one. */

@@ -3,6 +3,7 @@
 #include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/subscription.h"
+#include "runtime/task_group.h"
 #include "tools/trace.h"
 
 /* Streams */
@@ -18,6 +19,7 @@ static void begin_closing(Stream *stream) {
         if (stream->capture != NULL) {
             capture_leave(stream);
         }
+        draft_discard(stream);
     }
 }
 
@@ -34,7 +36,7 @@ static void gather_untold(Queue *queue, Failures *found) {
 /* The caller holds a reference. Another thread may be doing the same. */
 static void finish_closing(Stream *stream, Failures *found) {
     if (!queue_drain(&stream->queue)) {
-        queue_drop_work(&stream->queue, DROP_ON_INTERRUPT);
+        stream_drop_work(stream, DROP_ON_INTERRUPT);
         subscriptions_begin_closing(stream);
     }
     queue_close(&stream->queue);
@@ -58,7 +60,7 @@ Status stream_destroy(aclrtStream handle, bool force) {
     }
     if (force) {
         TRY(queue_require_outside_task(&stream->queue));
-        queue_drop_work(&stream->queue, DROP_BY_FORCE);
+        stream_drop_work(stream, DROP_BY_FORCE);
     } else {
         TRY(queue_require_outside_callback(&stream->queue));
     }

@@ -129,11 +129,12 @@ def aclmdlRICaptureThreadExchangeMode(mode: int) -> int:
 
 # C sees one function that lives for ever, and a number that says which callback is meant.
 _queued: dict[int, tuple[Callable[[Any], object], object]] = {}
+_captured: dict[int, tuple[Callable[[Any], object], object]] = {}  # each replay runs these again
 _tokens = itertools.count(1)
 
 
 def _run_callback(token: int) -> None:
-    function, user_data = _queued.pop(token)
+    function, user_data = _captured.get(token) or _queued.pop(token)
     try:
         function(user_data)
     except KeyboardInterrupt as error:
@@ -144,29 +145,55 @@ _TRAMPOLINE = ffi.callback("void(uintptr_t)", _run_callback)
 _TRAMPOLINE_ADDRESS = int(ffi.cast("uintptr_t", _TRAMPOLINE))
 
 
+def _is_capturing(stream: int) -> bool:
+    status = ffi.new("int *")
+    return not lib.aclmdlRICaptureGetInfo(stream, status, ffi.NULL) and bool(status[0])
+
+
+def _launch_callback(
+    fn: Callable[[Any], object], data: object, stream: int | None, block_type: int | None
+) -> None:
+    if not callable(fn):
+        raise TypeError(f"fn must be callable, not {type(fn).__name__}")
+    token = next(_tokens)
+    _queued[token] = (fn, data)
+    try:
+        handle = 0 if stream is None else index(stream)
+        if block_type is None:
+            status = lib.aclrtLaunchHostFunc(handle, _TRAMPOLINE_ADDRESS, token)
+        else:
+            status = lib.aclrtLaunchCallback(_TRAMPOLINE_ADDRESS, token, block_type, handle)
+    except (TypeError, OverflowError) as error:
+        del _queued[token]
+        numbers = ("blockType", "int", block_type or 0), ("stream", "uintptr_t", stream)
+        raise explain(error, *numbers) from None
+    if status:
+        del _queued[token]
+        raise failure(status)
+    if _is_capturing(handle):
+        _queued.pop(token, None)
+        _captured[token] = (fn, data)
+
+
 def aclrtLaunchCallback(
     fn: Callable[[Any], object], userData: object, blockType: int, stream: int | None
 ) -> None:
     """Queues `fn(userData)` for the subscribed thread, and keeps both until it has run.
 
     With ACL_CALLBACK_BLOCK the stream's later work waits until it has returned. An exception in it
-    goes to sys.unraisablehook, except that aclrtProcessReport raises a KeyboardInterrupt.
+    goes to sys.unraisablehook, except that aclrtProcessReport raises a KeyboardInterrupt. A captured
+    one is kept for as long as the process lives.
     """
-    if not callable(fn):
-        raise TypeError(f"fn must be callable, not {type(fn).__name__}")
-    token = next(_tokens)
-    _queued[token] = (fn, userData)
     try:
-        status = lib.aclrtLaunchCallback(
-            _TRAMPOLINE_ADDRESS, token, index(blockType), 0 if stream is None else index(stream)
-        )
-    except (TypeError, OverflowError) as error:
-        del _queued[token]
-        numbers = ("blockType", "int", blockType), ("stream", "uintptr_t", stream)
-        raise explain(error, *numbers) from None
-    if status:
-        del _queued[token]
-        raise failure(status)
+        block_type = index(blockType)
+    except TypeError as error:
+        raise explain(error, ("blockType", "int", blockType)) from None
+    _launch_callback(fn, userData, stream, block_type)
+
+
+def aclrtLaunchHostFunc(stream: int | None, fn: Callable[[Any], object], userData: object) -> None:
+    """As a blocking callback, but the stream's own thread runs `fn(userData)`."""
+    _launch_callback(fn, userData, stream, None)
 
 
 def aclGetCompileopt(opt: int) -> str:

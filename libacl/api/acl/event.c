@@ -3,6 +3,7 @@
 #include "exec/guards.h"
 #include "exec/watchdog.h"
 #include "runtime/entry.h"
+#include "runtime/submit.h"
 
 /* Prebuilt clients pass a hint that acl_rt.h has no name for. */
 enum { HINT_FLAGS = 15 };
@@ -13,10 +14,13 @@ static Status create(const char *call, aclrtEvent *event, uint32_t flag) {
     if (flag == ACL_EVENT_IPC) {
         return event_create(EVENT_SHAREABLE, event);
     }
+    if (flag == ACL_EVENT_EXTERNAL) {
+        return event_create(EVENT_EXTERNAL, event);
+    }
     if (flag > HINT_FLAGS) {
         return FAIL(ACL_ERROR_API_NOT_SUPPORT,
-                    "flag is %#x, but pyacl does not support external events; pass flags such as "
-                    "ACL_EVENT_SYNC, or ACL_EVENT_IPC alone",
+                    "flag is %#x; pass flags such as ACL_EVENT_SYNC, or else ACL_EVENT_EXTERNAL or "
+                    "ACL_EVENT_IPC alone",
                     flag);
     }
     return event_create(flag == ACL_EVENT_CAPTURE_STREAM_PROGRESS ? EVENT_ONLY_TRACKS : EVENT_PLAIN,
@@ -108,4 +112,24 @@ aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endE
     TRY(event_elapsed_ns(startEvent, endEvent, &elapsed));
     *ms = (float)((double)elapsed / 1e6);
     return ACL_SUCCESS;
+}
+
+aclError aclrtValueWrite(void *devAddr, uint64_t value, uint32_t flag, aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(devAddr);
+    if (flag != 0) {
+        return FAIL(ACL_ERROR_RT_PARAM_INVALID, "flag is %u; pass 0", flag);
+    }
+    return stream_submit_value(stream, devAddr, false, value);
+}
+
+aclError aclrtValueWait(void *devAddr, uint64_t value, uint32_t flag, aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(devAddr);
+    if (flag != ACL_STREAM_WAIT_VALUE_EQ) {
+        return FAIL(ACL_ERROR_API_NOT_SUPPORT,
+                    "flag is %u, but pyacl only waits for equality; pass ACL_STREAM_WAIT_VALUE_EQ",
+                    flag);
+    }
+    return stream_submit_value(stream, devAddr, true, value);
 }

@@ -3,6 +3,8 @@
 #include "acl/acl_graph.h"
 #include "runtime/capture.h"
 #include "runtime/entry.h"
+#include "runtime/graph_print.h"
+#include "runtime/replay.h"
 
 static Status require_mode(aclmdlRICaptureMode mode) {
     if ((unsigned)mode > ACL_MODEL_RI_CAPTURE_MODE_RELAXED) {
@@ -44,6 +46,34 @@ aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode *mode) {
     TRY(require_mode(*mode));
     *mode = capture_exchange_mode(*mode);
     return ACL_SUCCESS;
+}
+
+aclError aclmdlRICaptureTaskGrpBegin(aclrtStream stream) {
+    ENTER_RUNTIME();
+    return capture_begin_group(stream);
+}
+
+aclError aclmdlRICaptureTaskGrpEnd(aclrtStream stream, aclrtTaskGrp *handle) {
+    ENTER_RUNTIME();
+    REQUIRE(handle);
+    return capture_end_group(stream, handle);
+}
+
+aclError aclmdlRICaptureTaskUpdateBegin(aclrtStream stream, aclrtTaskGrp handle) {
+    ENTER_RUNTIME();
+    return task_group_begin_update(stream, handle);
+}
+
+aclError aclmdlRICaptureTaskUpdateEnd(aclrtStream stream) {
+    ENTER_RUNTIME();
+    return task_group_end_update(stream);
+}
+
+aclError aclmdlRIDebugJsonPrint(aclmdlRI modelRI, const char *path, uint32_t flags) {
+    ENTER_RUNTIME();
+    REQUIRE(path);
+    (void)flags;
+    return graph_print(modelRI, path);
 }
 
 aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream) {

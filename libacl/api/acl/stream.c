@@ -5,6 +5,7 @@
 #include "runtime/callback.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
+#include "runtime/submit.h"
 #include "runtime/subscription.h"
 #include "runtime/synchronize.h"
 #include "runtime/teardown.h"
@@ -107,7 +108,17 @@ aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBloc
                     "blockType is %d; pass ACL_CALLBACK_NO_BLOCK or ACL_CALLBACK_BLOCK",
                     (int)blockType);
     }
-    return callback_launch(fn, userData, blockType == ACL_CALLBACK_BLOCK, stream);
+    return stream_submit_callback(stream, (CallbackCall){.function = fn,
+                                                         .data = userData,
+                                                         .blocks = blockType == ACL_CALLBACK_BLOCK,
+                                                         .needs_thread = true});
+}
+
+aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtCallback fn, void *userData) {
+    ENTER_RUNTIME();
+    REQUIRE(fn);
+    return stream_submit_callback(stream,
+                                  (CallbackCall){.function = fn, .data = userData, .blocks = true});
 }
 
 aclError aclrtProcessReport(int32_t timeout) {

@@ -17,9 +17,8 @@ static const char BINARIES[] = "device kernel binaries";
 static const char DUMPS[] = "operator dumps";
 static const char OVERFLOW_STATUS[] = "the overflow status; look for infinities in the results";
 static const char PROFILING[] = "the device profiler";
-static const char UPDATES[] = "updating the tasks of a graph; capture a new one";
 static const char CONDITIONS[] = "conditional nodes in a graph";
-static const char PRINTING[] = "printing a graph; trace its replay with PYACL_TRACE";
+static const char PRINTING[] = "printing a graph to the log; call aclmdlRIDebugJsonPrint";
 
 UNSUPPORTED(aclrtBinaryLoadFromData, BINARIES)
 UNSUPPORTED(aclrtBinaryGetFunction, BINARIES)
@@ -35,16 +34,11 @@ UNSUPPORTED(aclrtResetOverflowStatus, OVERFLOW_STATUS)
 UNSUPPORTED(aclmdlInitDump, DUMPS)
 UNSUPPORTED(aclmdlSetDump, DUMPS)
 UNSUPPORTED(aclmdlFinalizeDump, DUMPS)
-UNSUPPORTED(aclmdlRICaptureTaskGrpBegin, UPDATES)
-UNSUPPORTED(aclmdlRICaptureTaskGrpEnd, UPDATES)
-UNSUPPORTED(aclmdlRICaptureTaskUpdateBegin, UPDATES)
-UNSUPPORTED(aclmdlRICaptureTaskUpdateEnd, UPDATES)
 UNSUPPORTED(aclmdlRICondHandleCreate, CONDITIONS)
 UNSUPPORTED(aclmdlRICondHandleGetCondPtr, CONDITIONS)
 UNSUPPORTED(aclmdlRIAddCondTask, CONDITIONS)
 UNSUPPORTED(aclmdlRICaptureToModelRIBegin, CONDITIONS)
 UNSUPPORTED(aclmdlRIDebugPrint, PRINTING)
-UNSUPPORTED(aclmdlRIDebugJsonPrint, PRINTING)
 UNSUPPORTED(MsprofGetHashId, PROFILING)
 UNSUPPORTED(MsprofRegisterCallback, PROFILING)
 UNSUPPORTED(MsprofReportAdditionalInfo, PROFILING)

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Never changed once made. */
+/* Never changed once made, except that a promise is kept. */
 struct Moment {
     int64_t references;
+    Moment *kept;  /* what a promise stands for */
     size_t marked; /* the stream that it was made on */
     size_t count;
     Time times[]; /* by Timeline.index: that stream's work up to this time */
@@ -27,7 +28,12 @@ static Time now;
 /* The blocking callback that this thread is in. */
 static _Thread_local const Moment *holding;
 
+static const Moment *meaning_of(const Moment *moment) {
+    return moment != NULL && moment->kept != NULL ? moment->kept : moment;
+}
+
 static Time time_of(const Moment *moment, size_t index) {
+    moment = meaning_of(moment);
     return moment != NULL && index < moment->count ? moment->times[index] : 0;
 }
 
@@ -40,6 +46,7 @@ static Moment *retain(Moment *moment) {
 
 static void release(Moment *moment) {
     if (moment != NULL && --moment->references == 0) {
+        free(moment->kept);
         free(moment);
     }
 }
@@ -156,6 +163,19 @@ Moment *check_mark(Timeline *timeline) {
     return moment;
 }
 
+Moment *check_promise(void) {
+    LOCK_CHECKER();
+    return later_of(NULL, NULL);
+}
+
+void check_keep_promise(Moment *promise, Timeline *timeline) {
+    Moment *kept = promise != NULL ? check_mark(timeline) : NULL;
+    LOCK_CHECKER();
+    if (promise != NULL) {
+        promise->kept = kept;
+    }
+}
+
 Moment *check_retain(Moment *moment) {
     LOCK_CHECKER();
     return retain(moment);
@@ -176,7 +196,7 @@ void check_stream_waits(Timeline *timeline, const Moment *moment) {
 }
 
 void order_hold(const Moment *launched) {
-    holding = launched;
+    holding = meaning_of(launched);
 }
 
 /* Accesses */

@@ -11,6 +11,9 @@ extern "C" {
 
 typedef void *aclmdlRI;
 
+/* Some tasks of a graph, which can be replaced. It ends with its graph. */
+typedef void *aclrtTaskGrp;
+
 /* Whose blocking copies, blocking fills and device synchronises a capture refuses: every thread's,
  * those of the thread that began it, or nobody's. */
 typedef enum aclmdlRICaptureMode {
@@ -45,6 +48,19 @@ aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode *mode);
 /* Queues the graph's work on any stream of its device, with the addresses of the capture. Fails,
  * and queues nothing, if any of that memory has been freed or is not mapped. */
 aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream);
+
+/* On a capturing stream, around the operators, copies and fills that make a task group. */
+aclError aclmdlRICaptureTaskGrpBegin(aclrtStream stream);
+aclError aclmdlRICaptureTaskGrpEnd(aclrtStream stream, aclrtTaskGrp *handle);
+
+/* The operators, copies and fills that the stream gets between these two do not run, but replace
+ * the group's. The change is in the stream's order, so a replay that is already queued sees it if
+ * it waits for an external event that is recorded next. An update that fails is over. */
+aclError aclmdlRICaptureTaskUpdateBegin(aclrtStream stream, aclrtTaskGrp handle);
+aclError aclmdlRICaptureTaskUpdateEnd(aclrtStream stream);
+
+/* Writes the graph's nodes to a file, in order, for a trace viewer. `flags` is a hint. */
+aclError aclmdlRIDebugJsonPrint(aclmdlRI modelRI, const char *path, uint32_t flags);
 
 /* A number that tells the graph from the others of this process. */
 aclError aclmdlRIGetId(aclmdlRI modelRI, uint32_t *modelRIId);

@@ -24,6 +24,7 @@ extern "C" {
 #define ACL_EVENT_SYNC 1
 #define ACL_EVENT_CAPTURE_STREAM_PROGRESS 2 /* pyacl's own number */
 #define ACL_EVENT_TIME_LINE 8
+#define ACL_EVENT_EXTERNAL 0x20 /* alone: see aclrtValueWait */
 #define ACL_EVENT_IPC 0x40
 
 /* Stream flags, which change nothing on a CPU. */
@@ -305,11 +306,27 @@ aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream);
 aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBlockType blockType,
                              aclrtStream stream);
 
+/* As a blocking callback, but the stream's own thread runs it, so it needs no subscription. It may
+ * not wait for queued work. */
+aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtCallback fn, void *userData);
+
 /* Runs one callback that is due on this thread, waiting for it if need be. Gives
  * ACL_ERROR_RT_REPORT_TIMEOUT if none came, and ACL_ERROR_RT_THREAD_SUBSCRIBE, after at most a
  * tenth of a second, if the thread has no subscription. If work before the callback failed, it
  * runs all the same, and then the fault is given. */
 aclError aclrtProcessReport(int32_t timeout);
+
+/* Values */
+
+#define ACL_STREAM_WAIT_VALUE_EQ 1
+
+/* Queues a write of `value` to the 8 aligned bytes of device memory at `devAddr`. `flag` is 0. */
+aclError aclrtValueWrite(void *devAddr, uint64_t value, uint32_t flag, aclrtStream stream);
+
+/* Makes the stream wait until those bytes hold `value`. The write may be queued after the wait, and
+ * a graph can hold either. An event made with ACL_EVENT_EXTERNAL is such a value: a record sets it
+ * to 1, a reset to 0, and streams wait for 1. */
+aclError aclrtValueWait(void *devAddr, uint64_t value, uint32_t flag, aclrtStream stream);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -35,6 +35,7 @@ MAY_BE_NULL = """
 # These give a stream work, so it must be of the thread's context.
 _TAKE_OWN_STREAM = """
     *Async aclrtDestroyStream* aclrtRecordEvent aclrtResetEvent aclrtStreamWaitEvent
+    aclmdlRICaptureTask* aclrtValue* aclrtLaunchHostFunc
     aclrtLaunchCallback aclmdlRICaptureBegin aclop* aclnn* pyaclLaunchOperator Hccl*
 """
 
@@ -141,7 +142,11 @@ BAD = {
     "Hccl*.count Hccl*.*Count": HUGE,
     "Hccl*.*Counts Hccl*.*Displs": [Bad(per_rank(n), str(n)) for n in HUGE],
     # The runtime
-    "aclrtCreateEvent*.flag": (16, 32, 2**31),
+    "aclrtCreateEvent*.flag": (16, 33, 2**31),
+    "aclrtValue*.flag": (2, 2**31),
+    "*.devAddr": _ranges,
+    "aclmdlRIDebugJsonPrint.flags": (),
+    "aclmdlRIDebugJsonPrint.path": ("/no/such/file", "/", Bad("x" * 9999, "xxx")),
     # Sharing
     "*Export*.flags": (2, 2**31, *HUGE),
     "aclrtIpcMemImportByKey.flags aclrtMemHandleType": (),

@@ -45,8 +45,8 @@ VALID = {
     "HcclBatchSendRecv": lambda world: {"sendRecvInfo": [(0, world.memory(), 8, 0, 1)]},
     "aclCreateScalar": lambda _: {"value": 1.5},
     "aclmdlRICaptureThreadExchangeMode": lambda _: {"mode": 0},
-    "aclrtLaunchCallback": lambda _: {"fn": id},
     "aclrtSetStreamAttribute": lambda _: {"value": 1},
+    "aclrtLaunchCallback aclrtLaunchHostFunc": lambda _: {"fn": id},
     "aclrtMallocPhysical aclrtMemGetAllocationGranularity": lambda _: {"deviceId": 0},
     "aclSetTensorShapeRange": lambda _: {"dimsRange": _HOST.ctypes.data},
     "init": lambda _: {"config_path": None},
@@ -68,6 +68,7 @@ VALID = {
 # A number here is called or read as an address, or is a long time to wait or to loop.
 TRUSTED = (
     "*.check *.kernel *.body *.handler pyaclParallelFor.count pyaclPlanOperator.arguments *.timeout"
+    " aclrtValueWait.value"
 )
 ANY_OBJECT = "*.userData start_thread.arguments app_log.message *contiguous_to_ptr.data"
 WHOLE_RANGES = "memset*.count ptr_to_bytes.size"  # 2 GiB on from an array may all be mapped

@@ -15,6 +15,7 @@ FILLER = 0xA5
 
 OPERATOR_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint64)
 _kept = []
+_graph_of = {}
 
 
 def c_function(function, signature=OPERATOR_FUNCTION):
@@ -141,6 +142,27 @@ class World:
         api.aclrtMemsetAsync(address, BYTES, 0, BYTES, stream)
         return api.aclmdlRICaptureEnd(stream)
 
+    def grouping_stream(self):
+        api.aclmdlRICaptureTaskGrpBegin(self.capturing_stream())
+        return self.stream
+
+    def task_group(self):
+        stream = api.aclrtCreateStream()
+        api.aclmdlRICaptureBegin(stream, api.ACL_MODEL_RI_CAPTURE_MODE_RELAXED)
+        api.aclmdlRICaptureTaskGrpBegin(stream)
+        group = api.aclmdlRICaptureTaskGrpEnd(stream)
+        _graph_of[group] = api.aclmdlRICaptureEnd(stream)
+        return group
+
+    def updating_stream(self):
+        api.aclmdlRICaptureTaskUpdateBegin(self.stream, self.task_group())
+        return self.stream
+
+    def zero_word(self):
+        address = self.memory()
+        api.aclrtMemset(address, BYTES, 0, BYTES)
+        return address
+
     def comm(self):
         return api.HcclCommInitAll([0])[0]
 
@@ -229,6 +251,7 @@ HANDLES = {
     "aclrtEvent": (World.event, api.aclrtDestroyEvent),
     "aclrtDrvMemHandle": (World.physical, api.aclrtFreePhysical),
     "aclmdlRI": (World.graph, api.aclmdlRIDestroy),
+    "aclrtTaskGrp": (World.task_group, lambda group: api.aclmdlRIDestroy(_graph_of[group])),
     "HcclComm": (World.comm, api.HcclCommDestroy),
     "aclTensor": (World.tensor, api.aclDestroyTensor),
     "aclScalar": (World.scalar, api.aclDestroyScalar),

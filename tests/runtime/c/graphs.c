@@ -151,7 +151,6 @@ CASE(refused_calls_leave_the_capture_whole) {
     IS(CAPTURING, aclrtStreamQuery(stream, &(aclrtStreamStatus){0}));
     IS(BLOCKING, aclrtMemcpy(&byte, 1, x, 1, D2H));
     IS(BLOCKING, aclrtMemset(x, 1, 7, 1));
-    IS(CAPTURING, aclrtLaunchCallback(do_nothing, NULL, ACL_CALLBACK_BLOCK, stream));
     IS(CAPTURING, aclmdlRICaptureBegin(stream, GLOBAL));
     IS(CAPTURING, aclmdlRIExecuteAsync(earlier, stream));
     IS(CAPTURING, aclmdlRIExecuteAsync(graph_of(stream), other));
