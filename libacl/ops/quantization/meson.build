@@ -1,6 +1,7 @@
 sources += files(
   'activations.c',
   'blocks.c',
+  'calibration.c',
   'dequantizer.c',
   'dynamic.c',
   'fake.c',
@@ -9,4 +10,4 @@ sources += files(
   'static.c',
   'terms.c',
 )
-kernel_sources += files('fake_kernels.c', 'fused_kernels.c', 'kernels.c')
+kernel_sources += files('calibration_kernels.c', 'fake_kernels.c', 'fused_kernels.c', 'kernels.c')

@@ -272,3 +272,23 @@ def _(_name, _make):
     y = Tensor.empty((3, 5), "float32")
     ops.normal_(y, 0, 1, 7, 12)
     yield [[3, 5], [7], [0, 12], 1], {}, torch.from_numpy(y.numpy())
+
+
+@cases("IFMR")
+def _(_name, make):
+    for shape, with_offset in itertools.product([(5, 5), (3, 701)], (True, False)):
+        data = make(*shape, low=-1, high=3)
+        x = data.double().flatten()
+        cumsum = torch.histc(x, 32).cumsum(0).int()
+        edges = torch.linspace(x.min(), x.max(), 33, dtype=torch.float64)
+        shares = torch.tensor([0.05, 0.9]) * len(x)
+        low, high = edges[torch.searchsorted(cumsum.float(), shares)]
+        factors = torch.arange(0.5, 1.5, 0.125, dtype=torch.float64)[:, None]
+        scales = (high * factors - low) / 255 if with_offset else high * factors / 127
+        offsets = (-(low / scales).round() - 128) * with_offset
+        codes = ((x / scales).round() + offsets).clamp(-128, 127)
+        best = ((codes - offsets) * scales - x).square().sum(1).argmin()
+        search = {"search_range": [0.5, 1.5], "search_step": 0.125, "with_offset": with_offset}
+        inputs = [data, data.min()[None], data.max()[None], cumsum]
+        percentiles = {"min_percentile": 0.95, "max_percentile": 0.9}
+        yield inputs, percentiles | search, (scales[best], offsets[best])
