@@ -142,8 +142,8 @@ Status plan_renorm(Plan *plan, const RenormArguments *args) {
     int axis;
     TRY(require_rank(self, 2, MAX_RANK));
     TRY(read_axis(self, args->dim, "dim", &axis));
-    if (!(args->p->value.real > 0)) {
-        return INVALID_ARGUMENT("p", "is %g; give a positive order", args->p->value.real);
+    if (!(args->p->value.real >= 0)) {
+        return INVALID_ARGUMENT("p", "is %g; give an order of 0 or more", args->p->value.real);
     }
     if (!(max_norm->value.real >= 0) || max_norm->value.imaginary != 0) {
         return INVALID("maxNorm is %g%+gi; give a real number, 0 or more", max_norm->value.real,

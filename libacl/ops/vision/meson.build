@@ -5,6 +5,7 @@ sources += files(
   'roi_align.c',
   'roi_pool.c',
   'rotated.c',
+  'rotated_coding.c',
   'suppress.c',
 )
-kernel_sources += files('box_kernels.c', 'tap_kernels.c')
+kernel_sources += files('box_kernels.c', 'rotated_coding_kernels.c', 'tap_kernels.c')

@@ -233,9 +233,17 @@ def _(make):
     yield make(4, 70), 0, total_dtype(make.dtype)
 
 
-@record("Renorm", torch.renorm, dtypes=(*FLOATS, torch.complex64), in_float64=True)
+def renorm(x, p, dim, limit):
+    if p > 0:
+        return torch.renorm(x, p, dim, limit)
+    counts = (x != 0).sum(1 - dim, keepdim=True).double()  # PyTorch takes no order 0
+    return (x * (limit / (counts + 1e-7)).where(counts > limit, 1)).to(x.dtype)
+
+
+@record("Renorm", renorm, dtypes=(*FLOATS, torch.complex64), in_float64=True)
 def _(make):
     for p, dim, limit in ((2, 0, 9.0), (1, -1, 20), (0.5, 1, 250.0), (torch.inf, 1, 3.75)):
         yield make(3, 4, 4), p, dim, limit
     yield make(5, 67) * 0, 2, 0, 0
+    yield make(5, 5).tril(), 0, 0, 2.5
     yield make(0, 3), 2, 1, 1

@@ -288,7 +288,7 @@ def _(_name, make):
         offsets = (-(low / scales).round() - 128) * with_offset
         codes = ((x / scales).round() + offsets).clamp(-128, 127)
         best = ((codes - offsets) * scales - x).square().sum(1).argmin()
-        search = {"search_range": [0.5, 1.5], "search_step": 0.125, "with_offset": with_offset}
+        search = {"search_range": (0.5, 1.5), "search_step": 0.125, "with_offset": with_offset}
         inputs = [data, data.min()[None], data.max()[None], cumsum]
         percentiles = {"min_percentile": 0.95, "max_percentile": 0.9}
         yield inputs, percentiles | search, (scales[best], offsets[best])

@@ -110,6 +110,26 @@ def _(name, make):
         yield [a, deltas], scaling | {"max_shape": [7, 9], "wh_ratio_clip": 0.25}, y
 
 
+@cases("RotatedBoxEncode", "RotatedBoxDecode")
+def _(name, make):
+    def deltas(a, b):
+        (centre, side), (to_centre, to_side) = (centres_and_sides(x[..., :4]) for x in (a, b))
+        turn = b[..., 4:].deg2rad().tan() - a[..., 4:].deg2rad().tan()
+        return torch.cat([(to_centre - centre) / side, (to_side / side).log(), turn], -1)
+
+    def moved(a, d):
+        centre, side = centres_and_sides(a[..., :4])
+        centre, half = centre + d[..., :2] * side, side * d[..., 2:4].exp() / 2
+        angle = (a[..., 4:].deg2rad().tan() + d[..., 4:]).atan().rad2deg()
+        return torch.cat([centre - half, centre + half, angle], -1)
+
+    for n in (19, 0):
+        a, b = (torch.cat([boxes(make, 2, n), make(2, n, 1, low=-60, high=60)], -1) for _ in "ab")
+        b, code = (b, deltas) if name == "RotatedBoxEncode" else (make(2, n, 5, low=0, high=1), moved)
+        y = code(a.double(), b.double())
+        yield [a.mT.contiguous(), b.mT.contiguous()], {"weight": (1.0,) * 5}, y.mT
+
+
 @cases("AnchorResponseFlags")
 def _(_name, make):
     given, flags = boxes(make, 5), torch.zeros(7, 4, 3, dtype=torch.uint8)
