@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { BLOCK_ROWS = 32 };
+enum { BLOCK_ROWS = 32, PART_MATRICES = 1024, MOST_PARTS = 16 };
 
 typedef struct Pairs {
     Place x1, x2, out, grad, distances;
@@ -154,7 +154,25 @@ Status plan_cdist(Plan *plan, const CdistArguments *args) {
     Tensor first, second;
     TRY(read_pairs(args->x1, args->x2, args->p, &job, &first, &second));
     Shape shape = matrices_shape(&first, job.rows1, job.rows2);
-    return plan_distances(plan, job, &first, &second, &shape, args->out);
+    int64_t parts = min_i64(matrix_count(&first) / PART_MATRICES, MOST_PARTS);
+    if (parts < 2) {
+        return plan_distances(plan, job, &first, &second, &shape, args->out);
+    }
+    /* The parts of a large batch take turns with the room for their float64 copies. */
+    TRY(plan_output(plan, args->out, first.dtype, &shape));
+    int axis = 0;
+    for (int other = 1; other < shape.rank - 2; other++) {
+        axis = shape.dims[other] > shape.dims[axis] ? other : axis;
+    }
+    int64_t length = shape.dims[axis], each = ceil_div(length, parts);
+    for (int64_t at = 0; at < length; at += each) {
+        int64_t count = min_i64(each, length - at);
+        Tensor x1 = view_slice(&first, axis, at, count, 1);
+        Tensor x2 = view_slice(&second, axis, at, count, 1);
+        Tensor out = view_slice(args->out, axis, at, count, 1);
+        TRY(plan_distances(plan, job, &x1, &x2, &out.shape, &out));
+    }
+    return ACL_SUCCESS;
 }
 
 Status plan_pdist(Plan *plan, const PdistArguments *args) {

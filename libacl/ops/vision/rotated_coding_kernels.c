@@ -14,5 +14,5 @@ DEFINE_MAP(box_growth, 4, 20, (vector, v_log((d - c) / (b - a))));
 DEFINE_MAP(box_edge, 5, 16, (vector, (a + b) * 0.5F + (c + e * v_exp(d)) * (b - a)));
 
 /* From the angle a to the angle b, and from a by the turn b. */
-DEFINE_MAP(box_turn, 2, 40, (vector, v_tan(DEGREE * b) - v_tan(DEGREE * a)));
-DEFINE_MAP(box_angle, 2, 40, (vector, v_atan(v_tan(DEGREE * a) + b) / DEGREE));
+DEFINE_MAP(box_turn, 2, 40, (vector, v_tan(DEGREE *b) - v_tan(DEGREE * a)));
+DEFINE_MAP(box_angle, 2, 40, (vector, v_atan(v_tan(DEGREE *a) + b) / DEGREE));

@@ -95,6 +95,7 @@ def point_sets(make):
 def _(make):
     for sample in point_sets(make):
         yield *sample, 0
+    yield make(3, 1, 1, 2), make(701, 2, 2), 2.0, 0
 
 
 def cdist_backward(grad, x1, x2, distances, p):

@@ -125,7 +125,9 @@ def _(name, make):
 
     for n in (19, 0):
         a, b = (torch.cat([boxes(make, 2, n), make(2, n, 1, low=-60, high=60)], -1) for _ in "ab")
-        b, code = (b, deltas) if name == "RotatedBoxEncode" else (make(2, n, 5, low=0, high=1), moved)
+        b, code = (
+            (b, deltas) if name == "RotatedBoxEncode" else (make(2, n, 5, low=0, high=1), moved)
+        )
         y = code(a.double(), b.double())
         yield [a.mT.contiguous(), b.mT.contiguous()], {"weight": (1.0,) * 5}, y.mT
 

@@ -70,7 +70,7 @@ def test_gradients_take_turns_with_their_staged_images():
     assert workspace("ConvolutionBackward", *inputs, *options, *outputs) < 2.1 * image_bytes
 
 
-def test_distances_between_a_few_points_need_only_their_float64_copies():
+def test_distances_between_a_few_points_need_less_than_their_batch():
     device.start()
     points = tensor(MIB // 64, 2, 8)
-    assert workspace("Cdist", points, points, 2.0, 0, tensor(MIB // 64, 2, 2)) < 4.1 * MIB
+    assert workspace("Cdist", points, points, 2.0, 0, tensor(MIB // 64, 2, 2)) < MIB / 2
