@@ -272,13 +272,15 @@ static Status use_gate(Event *event, Stream *stream, bool is_wait, uint64_t valu
     return status;
 }
 
-/* Outside a capture the call then goes on as for a plain event, which answers the host's questions.
- * The lock may have been given up, so the event and the stream are found again. */
-static Status set_gate(aclrtEvent handle, aclrtStream stream_handle, uint64_t value, Event **event,
-                       Stream **stream) {
-    TRY(use_gate(*event, *stream, false, value));
-    TRY(find_event(handle, "event", event));
-    return stream_find_own(stream_handle, stream);
+/* Outside a capture, a record or a reset is first made as for a plain event, which answers the
+ * host's questions and does no harm if it is repeated. That may give up the lock, so this looks
+ * again. */
+static Status set_gate(aclrtEvent handle, aclrtStream stream_handle, uint64_t value) {
+    Event *event = NULL;
+    Stream *stream = NULL;
+    TRY(find_event(handle, "event", &event));
+    TRY(stream_find_own(stream_handle, &stream));
+    return use_gate(event, stream, false, value);
 }
 
 Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
@@ -289,8 +291,8 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
     if (event->gate != NULL) {
-        TRY(set_gate(handle, stream_handle, OPEN, &event, &stream));
-        return stream->capture != NULL ? ACL_SUCCESS : queue_mark(event, stream);
+        TRY(stream->capture != NULL ? ACL_SUCCESS : queue_mark(event, stream));
+        return set_gate(handle, stream_handle, OPEN);
     }
     if (stream->capture != NULL) {
         TRY(require_unshared(event, "event", "recorded in a capture"));
@@ -345,17 +347,7 @@ static Status run_reset(Task *task) {
     return ACL_SUCCESS;
 }
 
-static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, bool is_wait) {
-    TRACE_CALL();
-    LOCK_RUNTIME();
-    Event *event = NULL;
-    Stream *stream = NULL;
-    TRY(find_event(handle, "event", &event));
-    TRY(stream_find_own(stream_handle, &stream));
-    if (event->gate != NULL && is_wait) {
-        return use_gate(event, stream, true, OPEN);
-    }
-    TRY(event->gate != NULL ? set_gate(handle, stream_handle, SHUT, &event, &stream) : ACL_SUCCESS);
+static Status queue_plain_task(Event *event, Stream *stream, bool is_wait) {
     if (is_wait && capture_is_open(event->captured)) {
         return capture_wait(stream, event->captured);
     }
@@ -408,6 +400,23 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
         free_event_task(task);
     }
     return status;
+}
+
+static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, bool is_wait) {
+    TRACE_CALL();
+    LOCK_RUNTIME();
+    Event *event = NULL;
+    Stream *stream = NULL;
+    TRY(find_event(handle, "event", &event));
+    TRY(stream_find_own(stream_handle, &stream));
+    if (event->gate == NULL) {
+        return queue_plain_task(event, stream, is_wait);
+    }
+    if (is_wait) {
+        return use_gate(event, stream, true, OPEN);
+    }
+    TRY(queue_plain_task(event, stream, false));
+    return set_gate(handle, stream_handle, SHUT);
 }
 
 Status event_queue_wait(aclrtEvent handle, aclrtStream stream_handle) {

@@ -174,6 +174,8 @@ Status task_group_end_update(aclrtStream stream_handle) {
                     stream_handle);
     }
     Status status = add_update(stream);
-    draft_discard(stream);
+    if (status != ACL_ERROR_BAD_ALLOC) { /* after which a call can be made again */
+        draft_discard(stream);
+    }
     return status;
 }

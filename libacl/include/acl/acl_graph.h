@@ -55,7 +55,7 @@ aclError aclmdlRICaptureTaskGrpEnd(aclrtStream stream, aclrtTaskGrp *handle);
 
 /* The operators, copies and fills that the stream gets between these two do not run, but replace
  * the group's. The change is in the stream's order, so a replay that is already queued sees it if
- * it waits for an external event that is recorded next. An update that fails is over. */
+ * it waits for an external event that is recorded next. An update that is refused is over. */
 aclError aclmdlRICaptureTaskUpdateBegin(aclrtStream stream, aclrtTaskGrp handle);
 aclError aclmdlRICaptureTaskUpdateEnd(aclrtStream stream);
 

@@ -1,6 +1,7 @@
 """torch.npu.graph: captured once, and replayed on new inputs."""
 
 import copy
+import json
 
 import pytest
 import torch
@@ -90,3 +91,93 @@ def test_reading_a_value_during_capture_raises():
     with pytest.raises(RuntimeError, match="107027"):
         captured(x.item)
     assert x.item() == 1
+
+
+HEADS, HEAD_SIZE, KEYS = 4, 32, 1536
+LENGTHS = [[1, 1], [700, 3], [KEYS, KEYS], [17, 1100]]
+
+
+def attention_operands():
+    torch.manual_seed(0)
+    return [torch.randn(2, HEADS, rows, HEAD_SIZE).half() for rows in (1, KEYS, KEYS)]
+
+
+def attention_on_cpu(query, key, value, lengths):
+    seen = torch.arange(KEYS) < torch.tensor(lengths).view(-1, 1, 1, 1)
+    operands = (x.double() for x in (query, key, value))
+    return nn.functional.scaled_dot_product_attention(*operands, seen).half()
+
+
+def attention_options(version, lengths):
+    names = {
+        "": ("num_heads", "scale", "actual_seq_lengths_kv"),
+        "_v2": ("num_query_heads", "softmax_scale", "actual_seq_kvlen"),
+    }[version]
+    return dict(zip(names, (HEADS, HEAD_SIZE**-0.5, lengths), strict=True), input_layout="BNSD")
+
+
+@pytest.mark.parametrize("version", ["", "_v2"])
+def test_attention_is_updated_to_longer_lengths(version):
+    operands = attention_operands()
+    on_npu = [x.npu() for x in operands]
+    attend = getattr(torch.ops.npu, f"npu_fused_infer_attention_score{version}")
+    graph, (out, _) = captured(
+        lambda: attend(*on_npu, **attention_options(version, [1, 1])), auto_dispatch_capture=True
+    )
+    for lengths in LENGTHS:
+        name = "actual_seq_kvlen" if version else "actual_seq_lengths_kv"
+        graph.update(cpu_update_input=[{name: lengths}])
+        graph.replay()
+        assert_close(out.cpu(), attention_on_cpu(*operands, lengths), atol=1e-3, rtol=1e-3)
+
+
+def test_a_replay_is_queued_before_the_updates_of_its_layers():
+    """As vLLM does it."""
+    query, key, value = attention_operands()
+    x, *cache = (tensor.npu() for tensor in (query, key, value))
+    options = attention_options("", [1, 1])
+    workspace = torch.ops.npu._npu_fused_infer_attention_score_get_max_workspace(
+        x, *cache, **options
+    )
+    states = [x, *(torch.empty_like(x) for _ in range(3))]
+    unused, events, groups = x.new_empty(1), [torch.npu.ExternalEvent() for _ in range(3)], []
+
+    def attend(layer, lengths):
+        torch.ops.npu.npu_fused_infer_attention_score.out(
+            states[layer],
+            *cache,
+            **attention_options("", lengths),
+            workspace=workspace,
+            out=[states[layer + 1], unused],
+        )
+
+    def layers():
+        stream = torch.npu.current_stream()
+        for layer, event in enumerate(events):
+            event.wait(stream)
+            event.reset(stream)
+            torch.npu.graph_task_group_begin(stream)
+            attend(layer, [1, 1])
+            groups.append(torch.npu.graph_task_group_end(stream))
+
+    graph, _ = captured(layers)
+    updates = torch.npu.Stream()
+    for lengths in LENGTHS:
+        graph.replay()
+        result = states[-1].clone()
+        expected = query
+        with torch.npu.stream(updates):
+            for layer, event in enumerate(events):
+                torch.npu.graph_task_update_begin(updates, groups[layer])
+                attend(layer, lengths)
+                torch.npu.graph_task_update_end(updates)
+                event.record(updates)
+                expected = attention_on_cpu(expected, key, value, lengths)
+        assert_close(result.cpu(), expected, atol=1e-3, rtol=1e-3)
+
+
+def test_a_dump_names_the_operators(tmp_path):
+    x = torch.ones(4, device="npu")
+    graph, _ = captured(lambda: x.neg().abs())
+    graph.debug_dump(str(path := tmp_path / "graph.json"))
+    assert [node["name"] for node in json.loads(path.read_text())] == ["aclnnNeg", "aclnnAbs"]

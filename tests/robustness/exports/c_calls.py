@@ -38,6 +38,7 @@ NEED_NO_CONTEXT = """
     aclrt*MemAddress aclrtMapMem aclrtUnmapMem aclrtSynchronizeStream* aclrtStreamQuery
     aclrtSetStreamFailureMode aclrtStreamGetId aclrtDestroyEvent aclrtSynchronizeEvent*
     aclrtQueryEvent* aclrtEventElapsedTime aclrt*Report aclmdlRICaptureGetInfo aclmdlRIGetId
+    aclmdlRIDebugJsonPrint
     aclmdlRIDestroy aclmdlRICaptureEnd *GetWorkspaceSize pyaclPlanOperator pyaclMarkPoolBlock
     pyaclPeekStream aclrtDeviceGetBareTgid aclrtIpcGetEventHandle aclrtIpcMemGetExportKey
     aclrtSetStreamAttribute aclrtIpcMemSetImportPid aclrtIpcMemClose aclrtMem*ToShareableHandle

@@ -16,6 +16,7 @@ typedef enum Pool {
     STREAMS,
     EVENTS,
     GRAPHS,
+    TASK_GROUPS,
     COMMS,
     MEMORY, /* allocated or reserved device addresses */
     RESERVED,

@@ -157,11 +157,50 @@ static void event_step(void) {
     // clang-format on
 }
 
+static void group_step(void) {
+    aclrtStream stream = pick(STREAMS);
+    bool updates = take(2);
+    int left_out = take(16); /* the beginning, or the end */
+    if (left_out != 14) {
+        NOTE(updates ? aclmdlRICaptureTaskUpdateBegin(stream, pick(TASK_GROUPS))
+                     : aclmdlRICaptureTaskGrpBegin(stream));
+    }
+    for (int i = take(3); i > 0; i--) {
+        (void (*[])(void)){operator_step, memory_step, operator_step, event_step}[take(4)]();
+    }
+    if (left_out != 15 && updates) {
+        NOTE(aclmdlRICaptureTaskUpdateEnd(stream));
+    } else if (left_out != 15) {
+        MAKE(TASK_GROUPS, aclmdlRICaptureTaskGrpEnd(stream, &made));
+    }
+}
+
+/* A stream of its own answers the wait, and the event stays recorded, so that nothing hangs. */
+static void external_step(void) {
+    aclrtStream answers = NULL;
+    aclrtEvent event = NULL;
+    if (NOTE(aclrtCreateStream(&answers)) == ACL_SUCCESS &&
+        NOTE(aclrtCreateEventWithFlag(&event, ACL_EVENT_EXTERNAL)) == ACL_SUCCESS) {
+        NOTE(aclrtStreamWaitEvent(pick(STREAMS), event));
+        NOTE(aclmdlRIExecuteAsync(pick(GRAPHS), pick(STREAMS)));
+        NOTE(aclrtRecordEvent(pick(EVENTS), pick(STREAMS)));
+        NOTE(aclrtStreamWaitEvent(pick(STREAMS), pick(EVENTS)));
+        NOTE(aclrtLaunchHostFunc(pick(STREAMS), callback, NULL));
+        if (take(4) == 0) {
+            NOTE(aclrtRecordEvent(event, pick(STREAMS)));
+        }
+        NOTE(aclrtRecordEvent(event, answers));
+        NOTE(aclrtDestroyEvent(event));
+    }
+    NOTE(aclrtDestroyStream(answers));
+}
+
 static void capture(aclmdlRICaptureMode mode) {
     aclrtStream stream = pick(STREAMS);
     NOTE(aclmdlRICaptureBegin(stream, mode));
     for (int i = take(8); i > 0; i--) {
-        (void (*[])(void)){event_step, memory_step, operator_step, collective_step}[take(4)]();
+        (void (*[])(void)){event_step,      memory_step, operator_step,
+                           collective_step, group_step,  external_step}[take(6)]();
     }
     MAKE(GRAPHS, aclmdlRICaptureEnd(stream, &made));
 }
@@ -171,7 +210,9 @@ static void graph_step(void) {
     aclmdlRICaptureMode mode = take(4);
     uint32_t id;
     // clang-format off
-    switch (take(12)) {
+    switch (take(16)) {
+    case 12: case 13: group_step(); break;
+    case 14: external_step(); break;
     case 0: NOTE(aclmdlRICaptureBegin(pick(STREAMS), mode)); break;
     case 1: case 2: capture(mode); break;
     case 3: case 4: MAKE(GRAPHS, aclmdlRICaptureEnd(pick(STREAMS), &made)); break;

@@ -7,7 +7,14 @@ shared_library(
 
 # The runtime's own objects, linked again around eager.c.
 wraps = []
-foreach name : ['arena_grow', 'handle_publish', 'graph_append', 'queue_push']
+foreach name : [
+  'arena_grow',
+  'handle_publish',
+  'graph_append',
+  'graph_make_room',
+  'queue_push',
+  'queue_make_room',
+]
   wraps += f'-Wl,--wrap=@name@'
 endforeach
 shared_library(

@@ -35,6 +35,11 @@ CASES = [
     for name in FAMILIES
     for case in re.findall(r"^\w*CASE\((\w+)\)", SOURCES[name][0].read_text(), re.MULTILINE)
 ]
+CASES += [
+    "c.graph_updates a_stream_waits_for_what_a_graph_records_half_way",
+    "c.graph_updates replays_on_two_streams_take_the_updates_in_turn",
+    "c.graph_updates misuse_is_refused",
+]
 
 
 def wrapper(function):

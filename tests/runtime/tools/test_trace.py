@@ -124,6 +124,15 @@ def test_a_replay_shows_each_of_its_tasks(path):
     ]
 
 
+def test_a_replay_shows_its_waits_for_external_events_and_its_updated_tasks(path):
+    program = compile_c([ROOT / "tests/runtime/c/graph_updates.c"], path.with_name("updates"))
+    run([program, "an_update_is_in_its_streams_order"], {"PYACL_TRACE": path})
+    trace = Trace(path)
+    names = [name for name, _ in trace.on("device 0 stream 1") if name.startswith("acl")]
+    assert names[:90] == 30 * ["aclrtStreamWaitEvent", "aclrtResetEvent", "aclrtMemsetAsync"]
+    assert len(trace.arrows) == 20 * 30 + 1
+
+
 def test_processes_share_the_file_and_the_summary(program, path):
     script = 'cd /; "$0" launch 700 & "$0" launch 500 & "$0" ordered & "$0" ordered; wait'
     command = [*PYACL, "run", "--trace", path.name, "--summary", "sh", "-c", script, program]
