@@ -181,8 +181,8 @@ def aclrtLaunchCallback(
     """Queues `fn(userData)` for the subscribed thread, and keeps both until it has run.
 
     With ACL_CALLBACK_BLOCK the stream's later work waits until it has returned. An exception in it
-    goes to sys.unraisablehook, except that aclrtProcessReport raises a KeyboardInterrupt. A captured
-    one is kept for as long as the process lives.
+    goes to sys.unraisablehook, except that aclrtProcessReport raises a KeyboardInterrupt. A
+    captured one is kept for as long as the process lives.
     """
     try:
         block_type = index(blockType)

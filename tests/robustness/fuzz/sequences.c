@@ -179,8 +179,11 @@ static void group_step(void) {
 static void external_step(void) {
     aclrtStream answers = NULL;
     aclrtEvent event = NULL;
-    if (NOTE(aclrtCreateStream(&answers)) == ACL_SUCCESS &&
-        NOTE(aclrtCreateEventWithFlag(&event, ACL_EVENT_EXTERNAL)) == ACL_SUCCESS) {
+    NOTE(aclrtCreateStream(&answers));
+    if (answers == NULL) {
+        return;
+    }
+    if (NOTE(aclrtCreateEventWithFlag(&event, ACL_EVENT_EXTERNAL)) == ACL_SUCCESS) {
         NOTE(aclrtStreamWaitEvent(pick(STREAMS), event));
         NOTE(aclmdlRIExecuteAsync(pick(GRAPHS), pick(STREAMS)));
         NOTE(aclrtRecordEvent(pick(EVENTS), pick(STREAMS)));
