@@ -1,1 +1,1 @@
-sources += files('machine.c', 'settings.c')
+sources += files('consistency.c', 'machine.c', 'settings.c')

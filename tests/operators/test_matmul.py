@@ -92,3 +92,22 @@ def test_a_few_rows_meet_a_weight_that_no_cache_holds(dtype):
         addend = torch.randint(-3, 4, (rows, 1403), generator=draw).to(dtype)
         [found] = run("Addmm", addend, a.to(dtype), b.to(dtype), 1, 2, addend, 0)
         assert torch.equal(found, (addend + 2 * a @ b).to(dtype))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("columns", [3, 70])
+def test_with_strong_consistency_a_row_does_not_depend_on_the_others(dtype, columns):
+    generator = torch.Generator().manual_seed(0)
+    a = torch.randn(40, 900, generator=generator).to(dtype)
+    b = torch.randn(900, columns, generator=generator).to(dtype)
+
+    def first(rows):
+        return run("Matmul", a[:rows], b, torch.empty(rows, columns), 0)[0]
+
+    api.aclrtCtxSetSysParamOpt(api.ACL_OPT_STRONG_CONSISTENCY, 1)
+    try:
+        whole = first(40)
+        assert all(torch.equal(first(rows), whole[:rows]) for rows in (1, 2, 7, 13))
+    finally:
+        api.aclrtCtxSetSysParamOpt(api.ACL_OPT_STRONG_CONSISTENCY, 0)
+    torch.testing.assert_close(whole.double(), a.double() @ b.double(), rtol=1e-3, atol=1e-3)

@@ -2,6 +2,7 @@
 #include "runtime/context.h"
 #include "runtime/entry.h"
 #include "runtime/state.h"
+#include "settings/consistency.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -61,9 +62,16 @@ aclError aclGetCompileopt(aclCompileOpt opt, char *value, size_t length) {
     return ACL_SUCCESS;
 }
 
+static void set_system_parameter(aclSysParamOpt opt, int64_t value) {
+    system_parameters[opt] = value;
+    if (opt == ACL_OPT_STRONG_CONSISTENCY) {
+        strong_consistency = value != 0;
+    }
+}
+
 aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value) {
     TRY(enter_with_option(__func__, (int)opt));
-    system_parameters[opt] = value;
+    set_system_parameter(opt, value);
     return ACL_SUCCESS;
 }
 
@@ -75,8 +83,11 @@ aclError aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t *value) {
 }
 
 aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value) {
-    (void)value;
-    return enter_with_option(__func__, (int)opt);
+    TRY(enter_with_option(__func__, (int)opt));
+    if (opt == ACL_OPT_STRONG_CONSISTENCY) {
+        set_system_parameter(opt, value);
+    }
+    return ACL_SUCCESS;
 }
 
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {

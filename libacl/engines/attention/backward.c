@@ -56,7 +56,7 @@ static void accumulate_by_key(const HeadContext *context, const Tile *tile, floa
     Matrix c = float_matrix(sums + tile->key * stride, stride);
     gemm(&(Product){context->problem->kernel, tile->scores.columns, rows->width, tile->scores.rows,
                     matrix_transposed(float_matrix(weights, TILE_KEYS)),
-                    float_matrix(rows->data, rows->stride), c, c, alpha, 1},
+                    float_matrix(rows->data, rows->stride), c, c, alpha, 1, false},
          context->gemm_scratch);
 }
 

@@ -52,7 +52,7 @@ FloatRows copy_rows(Matrix from, int64_t rows, int64_t width, float *buffer) {
 
 /* A product of no depth is its addend, in the result's type and strides. */
 void write_rows(const HeadContext *context, Matrix to, Matrix from, int64_t rows, int64_t width) {
-    gemm(&(Product){context->problem->kernel, rows, width, 0, from, from, from, to, 0, 1},
+    gemm(&(Product){context->problem->kernel, rows, width, 0, from, from, from, to, 0, 1, false},
          context->gemm_scratch);
 }
 

@@ -77,13 +77,15 @@ Product product_transposed(const Product *product) {
                      matrix_transposed(product->addend),
                      matrix_transposed(product->c),
                      product->alpha,
-                     product->beta};
+                     product->beta,
+                     product->is_always_packed};
 }
 
 bool product_is_skinny(const Product *product) {
     const Microkernel *kernel = product->kernel;
-    return product->depth == 0 || (product->rows <= SKINNY_ROWS && kernel->reads_in_place != NULL &&
-                                   kernel->reads_in_place(&product->b, product->depth));
+    return product->depth == 0 ||
+           (product->rows <= SKINNY_ROWS && !product->is_always_packed &&
+            kernel->reads_in_place != NULL && kernel->reads_in_place(&product->b, product->depth));
 }
 
 /* A block as rows of the accumulator's type: where it lies, or else in `buffer`. */

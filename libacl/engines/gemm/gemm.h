@@ -11,6 +11,7 @@ typedef struct Product {
     int64_t rows, columns, depth;
     Matrix a, b, addend, c;
     float alpha, beta;
+    bool is_always_packed; /* so that the order of a sum depends only on depth */
 } Product;
 
 /* The same result by way of c' = b' a'. Not for operands with pack functions, nor for a microkernel

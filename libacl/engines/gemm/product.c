@@ -4,6 +4,7 @@
 #include "engines/gemm/product_wide.h"
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
+#include "settings/consistency.h"
 #include "settings/settings.h"
 #include "tensor/iterator.h"
 #include "tensor/layout.h"
@@ -172,6 +173,7 @@ static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int cou
 static Status plan_float_product(Plan *plan, Tensor *operands, int count, float alpha, float beta) {
     merge_batch_into_rows(operands, count);
     ProductLoop loop = {.product = product_of(operands, count, alpha, beta)};
+    loop.product.is_always_packed = strong_consistency;
     TRY(choose_for_floats(&loop.product));
     if (is_better_transposed(&loop.product)) {
         loop.product = product_transposed(&loop.product);

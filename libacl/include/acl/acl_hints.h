@@ -1,6 +1,6 @@
-/* Options that tune a chip or its compiler. They are checked and kept, and change nothing on a CPU.
- * Those without a stream answer before aclInit. Prebuilt clients' option numbers up to 63 are
- * accepted. */
+/* Options that tune a chip or its compiler. They are checked and kept, and all but one change
+ * nothing. Those without a stream answer before aclInit. Prebuilt clients' option numbers up to 63
+ * are accepted. */
 #ifndef PYACL_ACL_HINTS_H
 #define PYACL_ACL_HINTS_H
 
@@ -20,6 +20,7 @@ typedef enum aclCompileOpt {
 
 typedef enum aclSysParamOpt {
     ACL_OPT_DETERMINISTIC = 0,
+    ACL_OPT_STRONG_CONSISTENCY = 2,
 } aclSysParamOpt;
 
 typedef enum aclrtFloatOverflowMode {
@@ -44,13 +45,14 @@ size_t aclGetCompileoptSize(aclCompileOpt opt);
 /* An option that was never set is "", except that ACL_OP_JIT_COMPILE is "disable". */
 aclError aclGetCompileopt(aclCompileOpt opt, char *value, size_t length);
 
-/* Results are deterministic whatever is set here. */
+/* Results are deterministic whatever is set here. While ACL_OPT_STRONG_CONSISTENCY is not 0, a row
+ * of a newly planned matrix product has the same bits however many rows there are. */
 aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value);
 
 /* What aclrtSetSysParamOpt set, or 0. */
 aclError aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t *value);
 
-/* Only checks `opt`. */
+/* Sets ACL_OPT_STRONG_CONSISTENCY for the whole process. Any other `opt` is only checked. */
 aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value);
 
 /* Overflow always gives infinity, so saturation is refused with ACL_ERROR_API_NOT_SUPPORT. */

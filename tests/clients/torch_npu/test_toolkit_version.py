@@ -39,6 +39,16 @@ def test_many_long_pieces_are_split_at_once():
 
 
 @pytest.mark.filterwarnings("ignore:.*set_deterministic_level")
+def test_at_level_2_a_product_has_the_same_rows_in_any_batch():
+    a, b = torch.randn(40, 900).npu(), torch.randn(900, 30).npu()
+    torch_npu.npu.set_deterministic_level(2)
+    try:
+        assert torch.equal(a[:1] @ b, (a @ b)[:1])
+    finally:
+        torch_npu.npu.set_deterministic_level(0)
+
+
+@pytest.mark.filterwarnings("ignore:.*set_deterministic_level")
 def test_results_are_not_promised_to_be_independent_of_the_batch():
     with pytest.raises(RuntimeError, match="batch consistency"):
         torch_npu.npu.set_deterministic_level(3)

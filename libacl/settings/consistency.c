@@ -1,0 +1,3 @@
+#include "settings/consistency.h"
+
+atomic_bool strong_consistency;
