@@ -15,4 +15,5 @@ sources += files(
   'shared_file.c',
   'status.c',
   'thread.c',
+  'zeros.c',
 )

@@ -15,12 +15,13 @@ static size_t mapped_size(size_t size) {
 }
 
 /* Maps a huge page too much, and trims to the aligned part. */
-static void *map_aligned(size_t size, int protection) {
+static void *map_aligned(size_t size, int protection, int flags) {
     if (size > PTRDIFF_MAX) {
         return NULL;
     }
     size = mapped_size(size);
-    char *mapping = mmap(NULL, size + HUGE_PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *mapping =
+        mmap(NULL, size + HUGE_PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     if (mapping == MAP_FAILED) {
         return NULL;
     }
@@ -36,11 +37,11 @@ bool pages_are_on_heap(size_t size) {
     return size < HUGE_PAGE;
 }
 
-void *pages_acquire(size_t size) {
+static void *acquire(size_t size, size_t alignment, int flags) {
     if (pages_are_on_heap(size)) {
-        return alloc_aligned(ALIGNMENT, size);
+        return alloc_aligned(alignment, size);
     }
-    void *memory = map_aligned(size, PROT_READ | PROT_WRITE);
+    void *memory = map_aligned(size, PROT_READ | PROT_WRITE, flags);
     if (memory != NULL) {
         madvise(memory, mapped_size(size), MADV_HUGEPAGE);
         POISON((char *)memory + size, mapped_size(size) - size);
@@ -48,8 +49,17 @@ void *pages_acquire(size_t size) {
     return memory;
 }
 
+void *pages_acquire(size_t size) {
+    return acquire(size, ALIGNMENT, MAP_NORESERVE);
+}
+
+void *pages_acquire_pinned(size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    return acquire(size, size % page == 0 ? page : ALIGNMENT, 0);
+}
+
 void *pages_reserve(size_t size) {
-    return map_aligned(size, PROT_NONE);
+    return map_aligned(size, PROT_NONE, 0);
 }
 
 void pages_release(void *memory, size_t size) {

@@ -4,8 +4,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Aligned to 512 bytes at least; null on failure. */
+/* Aligned to 512 bytes at least; null on failure. It may exceed RAM, as a device may. */
 void *pages_acquire(size_t size);
+
+/* The same, but within what the host can promise. Whole pages start at a page: clients count on it
+ * when they register them. */
+void *pages_acquire_pinned(size_t size);
+
 void pages_release(void *memory, size_t size);
 
 /* Whether memory of this size shares its pages with the rest of the heap. */

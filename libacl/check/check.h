@@ -106,6 +106,9 @@ void check_late(Timeline *timeline, Accesses *accesses);
 /* A replay reads a task group, or an update writes it. */
 void check_task_group(Timeline *timeline, Caller caller, const void *handle, bool writes);
 
+/* From now on operators, like copies, may use pinned memory. */
+void check_host_mapped(void);
+
 /* Memory */
 
 typedef struct Region Region;

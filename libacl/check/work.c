@@ -126,8 +126,14 @@ static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned whe
     }
 }
 
+static _Atomic bool operators_reach_host;
+
+void check_host_mapped(void) {
+    operators_reach_host = true;
+}
+
 static void judge_queued(Timeline *timeline, Accesses *accesses, unsigned when) {
-    if (!accesses->is_operator) {
+    if (!accesses->is_operator || operators_reach_host) {
         signals_keep(); /* a copy may close pages that a correct program goes on using */
     }
     accesses->stream = order_stream_id(timeline);

@@ -5,6 +5,7 @@
 #include "runtime/invalid_bytes.h"
 #include "runtime/offers.h"
 #include "runtime/prepared.h"
+#include "runtime/registration.h"
 
 void memory_discard(Allocation *allocation) {
     if (allocation->exported != NULL) {
@@ -41,7 +42,8 @@ static Status create(MemoryKind kind, bool is_checked, size_t size, int device, 
         made->region = check_allocate(kind == MEMORY_DEVICE ? REGION_DEVICE : REGION_PINNED, size,
                                       &seen, &made->data);
     } else {
-        seen = made->data = pages_acquire(size);
+        seen = made->data =
+            kind == MEMORY_DEVICE ? pages_acquire(size) : pages_acquire_pinned(size);
     }
     if (made->data == NULL) {
         alloc_free(made);
@@ -82,6 +84,7 @@ static void withdraw(Allocation *allocation, bool by_program) {
         offers_withdraw_of(allocation);
     }
     prepared_forget((AddressRange){allocation->address, allocation->address + allocation->size});
+    registrations_forget(allocation->address, allocation->size);
     allocation_remove(allocation);
 }
 
@@ -162,6 +165,9 @@ static void free_matching(int device, aclrtContext owner, bool all) {
             withdraw(allocation, false);
             object_release(&allocation->object);
         }
+    }
+    if (all) {
+        registrations_forget(0, SIZE_MAX);
     }
     allocations_unlock();
 }

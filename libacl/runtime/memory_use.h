@@ -28,4 +28,9 @@ typedef struct MemoryUse {
     char *data; /* how the library reaches `address` */
 } MemoryUse;
 
-typedef enum MemoryKind { MEMORY_ORDINARY, MEMORY_PINNED, MEMORY_DEVICE } MemoryKind;
+typedef enum MemoryKind {
+    MEMORY_ORDINARY,
+    MEMORY_PINNED,
+    MEMORY_DEVICE,
+    MEMORY_MAPPED, /* host memory that also serves as device memory */
+} MemoryKind;

@@ -21,6 +21,7 @@ sources += files(
   'pause.c',
   'prepared.c',
   'queue.c',
+  'registration.c',
   'replay.c',
   'resolve.c',
   'sequence.c',

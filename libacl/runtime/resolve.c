@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "runtime/allocation.h"
+#include "runtime/registration.h"
 #include "runtime/state.h"
 
 #include <inttypes.h>
@@ -51,13 +52,30 @@ static void note_stray(const MemoryUse *use) {
     }
 }
 
-__attribute__((cold, noinline)) static Status
-refuse_host_memory(const MemoryUse *use, const Allocation *allocation, Status refusal) {
+/* `allocation` is the pinned one around the address, or null. */
+static const Registration *registration_of(const MemoryUse *use, const Allocation *allocation) {
+    const Registration *found = registration_around(use);
+    return found != NULL && (allocation == NULL || found->memory == allocation) ? found : NULL;
+}
+
+__attribute__((cold, noinline)) static Status locate_on_host(const MemoryUse *use, Status refusal,
+                                                             Allocation **allocation) {
+    const Registration *registered = registration_of(use, *allocation);
+    if (registered != NULL && registered->is_mapped) {
+        *allocation = registered->memory;
+        return ACL_SUCCESS;
+    }
     TRY(runtime_require_up());
+    registered = registration_of(&(MemoryUse){.address = use->address, .end = 1}, *allocation);
+    if (registered != NULL && registered->is_mapped) {
+        const Allocation range = {.size = registered->size};
+        return refuse_bounds(use, &range, (int64_t)(use->address - registered->address), refusal);
+    }
     return FAIL_ARGUMENT(refusal, use->argument, "(%p) is %s; pass device memory from aclrtMalloc",
                          (void *)use->address,
-                         allocation != NULL ? "pinned host memory"
-                                            : "host memory, or device memory that was freed");
+                         *allocation != NULL || registered != NULL
+                             ? "pinned host memory"
+                             : "host memory, or device memory that was freed");
 }
 
 /* Gives null for an empty range. */
@@ -68,7 +86,7 @@ static inline Status locate(const MemoryUse *use, Status refusal, Allocation **a
     }
     *allocation = allocation_find(use->address);
     if (*allocation == NULL || (*allocation)->maker == MADE_BY_MALLOC_HOST) {
-        return refuse_host_memory(use, *allocation, refusal);
+        return locate_on_host(use, refusal, allocation);
     }
     return check_bounds(use, *allocation, refusal);
 }
@@ -139,12 +157,17 @@ Status memory_resolve_any(MemoryUse *use, MemoryKind *kind) {
     Status status = ACL_SUCCESS;
     allocations_lock();
     Allocation *allocation = allocation_find(use->address);
-    if (allocation == NULL) {
+    bool is_on_device = allocation != NULL && allocation->maker != MADE_BY_MALLOC_HOST;
+    const Registration *registered = is_on_device ? NULL : registration_of(use, allocation);
+    if (registered != NULL) {
+        *kind = registered->is_mapped ? MEMORY_MAPPED : MEMORY_PINNED;
+        hold(use, registered->memory);
+    } else if (allocation == NULL) {
         *kind = MEMORY_ORDINARY;
         use->allocation = NULL;
         use->data = (char *)use->address;
     } else {
-        *kind = allocation->maker == MADE_BY_MALLOC_HOST ? MEMORY_PINNED : MEMORY_DEVICE;
+        *kind = is_on_device ? MEMORY_DEVICE : MEMORY_PINNED;
         status = check_bounds(use, allocation, ACL_ERROR_RT_PARAM_INVALID);
         hold(use, status == ACL_SUCCESS ? allocation : NULL);
     }
@@ -162,7 +185,8 @@ Status memory_require_kept(const MemoryUse *uses, size_t count, const char *call
         if (use->allocation == NULL) {
             continue;
         }
-        bool is_freed = allocation_find(use->address) != use->allocation;
+        bool is_freed = allocation_find(use->address) != use->allocation &&
+                        registration_of(use, use->allocation) == NULL;
         if (is_freed || check_bounds(use, use->allocation, ACL_ERROR_FAILURE) != ACL_SUCCESS) {
             status =
                 FAIL(ACL_ERROR_RT_PARAM_INVALID,
@@ -186,7 +210,7 @@ void memory_release(MemoryUse *uses, size_t count) {
 }
 
 int memory_device(const MemoryUse *use) {
-    if (use->allocation == NULL) {
+    if (use->allocation == NULL || use->allocation->maker == MADE_BY_MALLOC_HOST) {
         return -1;
     }
     if (use->allocation->maker != MADE_BY_RESERVE) {

@@ -87,18 +87,6 @@ static Status relocate_if_unused(Allocation *allocation, SharedFile *file) {
     return ACL_SUCCESS;
 }
 
-/* Unlike streams_wait, this tells the checker nothing: the program cannot count on it. */
-static Status let_queued_work_finish(void) {
-    Status status = ACL_SUCCESS;
-    FOR_EACH_STREAM(stream) {
-        if (status == ACL_SUCCESS) {
-            status = queue_wait(&stream->queue, stream->queue.submitted, NEVER,
-                                ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
-        }
-    }
-    return status;
-}
-
 /* A block of the heap shares its pages with the host's own data, so its bytes go elsewhere. */
 static Status relocate(Allocation *allocation, SharedFile *file) {
     for (int round = 0; round < ROUNDS_FOR_HEAP_BLOCK; round++) {
@@ -108,7 +96,7 @@ static Status relocate(Allocation *allocation, SharedFile *file) {
         if (status != ACL_SUCCESS || allocation->exported != NULL) {
             return status;
         }
-        TRY(let_queued_work_finish());
+        TRY(streams_let_finish());
         TRY(interruptible_nap());
     }
     return FAIL(ACL_ERROR_RT_PARAM_INVALID,

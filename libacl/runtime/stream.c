@@ -156,3 +156,14 @@ void stream_mark_closed(Stream *stream) {
     created_streams[stream->device] -= !stream->is_default;
     object_release(&stream->object);
 }
+
+Status streams_let_finish(void) {
+    Status status = ACL_SUCCESS;
+    FOR_EACH_STREAM(stream) {
+        if (status == ACL_SUCCESS) {
+            status = queue_wait(&stream->queue, stream->queue.submitted, NEVER,
+                                ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
+        }
+    }
+    return status;
+}

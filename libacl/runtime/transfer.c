@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/host_range.h"
 #include "base/util.h"
+#include "base/zeros.h"
 #include "pool/pool.h"
 #include "runtime/allocation.h"
 #include "runtime/capture.h"
@@ -57,6 +58,16 @@ static void move_bytes(void *context, int64_t begin, int64_t end, int worker) {
     }
 }
 
+static void write_zeros(char *to, size_t size) {
+    memset(to, 0, size);
+}
+
+static void clear_chunks(void *context, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const Transfer *rows = context;
+    zeros_fill(rows->to, rows->width, begin, end, write_zeros);
+}
+
 static bool sides_overlap(const Transfer *rows) {
     uintptr_t to = (uintptr_t)rows->to, from = (uintptr_t)rows->from;
     return !rows->is_fill && to < from + (rows->height - 1) * rows->from_pitch + rows->width &&
@@ -68,7 +79,9 @@ static void move_rows(Transfer *rows) {
     if (total == 0) {
         return;
     }
-    if (!sides_overlap(rows)) {
+    if (rows->is_fill && rows->byte == 0 && rows->height == 1 && total >= ZEROS_LEAST_BYTES) {
+        parallel_for(zeros_chunk_count(rows->width), 1, clear_chunks, rows);
+    } else if (!sides_overlap(rows)) {
         parallel_for(total, GRAIN, move_bytes, rows);
     } else if ((uintptr_t)rows->to <= (uintptr_t)rows->from) {
         move_bytes(rows, 0, total, 0);
@@ -120,7 +133,8 @@ static Status check_side(aclrtMemcpyKind kind, int side, const MemoryUse *use, M
         [MEMORY_PINNED] = "pinned host memory",
         [MEMORY_DEVICE] = "device memory",
     };
-    if (kind != ACL_MEMCPY_DEFAULT && kinds[kind].on_device[side] != (actual == MEMORY_DEVICE)) {
+    if (kind != ACL_MEMCPY_DEFAULT && actual != MEMORY_MAPPED &&
+        kinds[kind].on_device[side] != (actual == MEMORY_DEVICE)) {
         return FAIL(
             ACL_ERROR_RT_PARAM_INVALID,
             "kind is ACL_MEMCPY_%s, but %s (%p) is %s; pass the kind that fits the addresses",

@@ -18,6 +18,28 @@ CASE(two_streams_share_a_workspace) {
     end(s);
 }
 
+CASE(operators_race_on_registered_memory) {
+    FINDS("stream-race 1");
+    Scene s = begin();
+    static float ordinary[COUNT];
+    void *seen;
+    OK(aclrtHostRegister(ordinary, BYTES, ACL_HOST_REGISTER_MAPPED, &seen));
+    OK(negate(vector(s.x), vector(seen), NULL, s.a));
+    OK(negate(vector(seen), vector(s.y), NULL, BUG ? s.b : s.a));
+    end(s);
+}
+
+CASE(the_host_reads_what_an_operator_writes_to_registered_memory) {
+    FINDS("missing-sync 1");
+    Scene s = begin();
+    void *seen;
+    OK(aclrtHostRegister(s.host, PAGE, ACL_HOST_REGISTER_MAPPED, &seen));
+    OK(negate(vector(s.x), vector(seen), NULL, s.a));
+    wait_unless_buggy(s.a);
+    load(s.host);
+    end(s);
+}
+
 CASE(interleaved_views_do_not_race) {
     FINDS("stream-race 1");
     Scene s = begin();

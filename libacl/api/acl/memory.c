@@ -3,6 +3,7 @@
 #include "acl/acl_rt.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
+#include "runtime/registration.h"
 #include "runtime/resolve.h"
 #include "settings/settings.h"
 
@@ -62,6 +63,53 @@ aclError aclrtFreeHost(void *hostPtr) {
     ENTER_RUNTIME();
     REQUIRE(hostPtr);
     return memory_free(MEMORY_PINNED, hostPtr, "hostPtr");
+}
+
+static Status register_range(void *ptr, uint64_t size, bool is_mapped) {
+    if (size == 0 || size > INT64_MAX) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "size is %llu; pass the number of bytes at ptr",
+                    (unsigned long long)size);
+    }
+    return registration_begin(ptr, size, is_mapped);
+}
+
+aclError aclrtHostRegister(void *ptr, uint64_t size, aclrtHostRegisterType type, void **devPtr) {
+    ENTER_RUNTIME();
+    REQUIRE(ptr);
+    REQUIRE(devPtr);
+    if (type != ACL_HOST_REGISTER_MAPPED) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "type is %d; pass ACL_HOST_REGISTER_MAPPED",
+                    (int)type);
+    }
+    TRY(register_range(ptr, size, true));
+    *devPtr = ptr;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtHostRegisterV2(void *ptr, uint64_t size, uint32_t flag) {
+    ENTER_RUNTIME();
+    REQUIRE(ptr);
+    if (flag == 0 || (flag & ~(uint32_t)(ACL_HOST_REG_MAPPED | ACL_HOST_REG_PINNED)) != 0) {
+        return FAIL(ACL_ERROR_INVALID_PARAM,
+                    "flag is %#x; pass ACL_HOST_REG_MAPPED, ACL_HOST_REG_PINNED or both", flag);
+    }
+    return register_range(ptr, size, (flag & ACL_HOST_REG_MAPPED) != 0);
+}
+
+aclError aclrtHostUnregister(void *ptr) {
+    ENTER_RUNTIME();
+    REQUIRE(ptr);
+    return registration_end(ptr);
+}
+
+aclError aclrtCmoAsync(void *src, size_t size, aclrtCmoType cmoType, aclrtStream stream) {
+    ENTER_RUNTIME();
+    REQUIRE(src);
+    TRY(require_hint((int)cmoType, "cmoType", "ACL_RT_CMO_TYPE_PREFETCH"));
+    TRY(memory_require_range(src, size, "src"));
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    return stream_find_own(stream, &found);
 }
 
 aclError aclrtMemFlush(void *devPtr, size_t size) {

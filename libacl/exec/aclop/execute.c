@@ -98,6 +98,26 @@ static Status settle_results(const SingleCall *call, const Executor *executor) {
     return ACL_SUCCESS;
 }
 
+/* A call that cannot report shapes must have described just those that the data give. */
+static Status launch_with_foreseen_shapes(const SingleCall *call, Executor *executor) {
+    Shape foreseen[SINGLE_MAX_PARAMETERS], *next = foreseen;
+    const DynamicOutput *first = executor->plan.dynamic_outputs;
+    for (const DynamicOutput *output = first; output != NULL; output = output->next) {
+        *next++ = output->result.shape;
+    }
+    TRY(executor_launch_with_own_workspace(executor, call->stream));
+    next = foreseen;
+    for (const DynamicOutput *output = first; output != NULL; output = output->next) {
+        if (!shape_equal(next++, &output->result.shape)) {
+            return FAIL(ACL_ERROR_OP_OUTPUT_NOT_MATCH,
+                        "the data give %s the shape %s, which this call cannot report; use "
+                        "aclopExecuteV2 or aclopCompileAndExecuteV2",
+                        output->result.name, SHAPE_TEXT(&output->result.shape));
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 static Status plan_and_launch(const SingleCall *call, Executor *executor) {
     Argument arguments[SINGLE_MAX_PARAMETERS];
     TRY(single_capture(call, executor, arguments));
@@ -105,12 +125,10 @@ static Status plan_and_launch(const SingleCall *call, Executor *executor) {
         return ACL_SUCCESS;
     }
     bool is_dynamic = call->type->op.is_dynamic;
-    if (is_dynamic && call->results == NULL) {
-        return FAIL(ACL_ERROR_OP_OUTPUT_NOT_MATCH,
-                    "the data decide the outputs' shapes, which this call cannot report; use "
-                    "aclopExecuteV2 or aclopCompileAndExecuteV2");
-    }
     TRY(executor_plan(executor, arguments));
+    if (is_dynamic && call->results == NULL) {
+        return launch_with_foreseen_shapes(call, executor);
+    }
     TRY(executor_launch_with_own_workspace(executor, call->stream));
     return is_dynamic ? settle_results(call, executor) : ACL_SUCCESS;
 }

@@ -181,6 +181,31 @@ aclError aclrtMallocHost(void **hostPtr, size_t size);
 /* Does not wait: work already queued keeps the bytes until it is done. */
 aclError aclrtFreeHost(void *hostPtr);
 
+typedef enum aclrtHostRegisterType {
+    ACL_HOST_REGISTER_MAPPED = 0,
+} aclrtHostRegisterType;
+
+#define ACL_HOST_REG_MAPPED 0x2U
+#define ACL_HOST_REG_PINNED 0x10000000U
+
+/* Lets operators and copies take ordinary or pinned host memory for device memory, of any device.
+ * It keeps its address, which goes to devPtr. Registered ranges may not overlap. */
+aclError aclrtHostRegister(void *ptr, uint64_t size, aclrtHostRegisterType type, void **devPtr);
+
+/* With ACL_HOST_REG_MAPPED, as aclrtHostRegister. With only ACL_HOST_REG_PINNED, the range counts
+ * as pinned memory. */
+aclError aclrtHostRegisterV2(void *ptr, uint64_t size, uint32_t flag);
+
+/* Call it before freeing ordinary memory. It waits for queued work if some uses that memory. */
+aclError aclrtHostUnregister(void *ptr);
+
+typedef enum aclrtCmoType {
+    ACL_RT_CMO_TYPE_PREFETCH = 0,
+} aclrtCmoType;
+
+/* A hint to a chip's cache, so this only checks its arguments. */
+aclError aclrtCmoAsync(void *src, size_t size, aclrtCmoType cmoType, aclrtStream stream);
+
 /* A CPU's caches are coherent, so this only checks the range. */
 aclError aclrtMemFlush(void *devPtr, size_t size);
 

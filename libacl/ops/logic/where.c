@@ -87,3 +87,9 @@ Status plan_inplace_masked_fill_tensor(Plan *plan, const InplaceMaskedFillTensor
     }
     return plan_where(plan, self->dtype, mask, &element, self, self);
 }
+
+Status plan_single_masked_fill(Plan *plan, const SingleMaskedFillArguments *args) {
+    Tensor element;
+    TRY(read_one_element(args->value, &element));
+    return plan_where(plan, args->x->dtype, args->mask, &element, args->x, args->y);
+}

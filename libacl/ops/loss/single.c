@@ -76,3 +76,55 @@ Status plan_single_mse_loss_grad(Plan *plan, const SingleMseLossGradArguments *a
                                          .grad_input = args->y};
     return plan_mse_loss_backward(plan, &backward);
 }
+
+Status plan_single_loss(Plan *plan, const SingleLossArguments *args) {
+    int64_t reduction = 0;
+    TRY(read_reduction(args->reduction, &reduction));
+    if (args->criterion == CRITERION_L1 && args->p != 1) {
+        return INVALID_ARGUMENT("p", "is %lld; pass 1", (long long)args->p);
+    }
+    Tensor y = reduction == LOSS_NONE ? *args->y : with_rank(args->y, 0);
+#define OPERANDS .self = args->predict, .target = args->label, .reduction = reduction, .out = &y
+    switch (args->criterion) {
+    case CRITERION_BINARY:
+        return plan_binary_cross_entropy(
+            plan, &(BinaryCrossEntropyArguments){OPERANDS, .weight = args->weight});
+    case CRITERION_LOGITS:
+        return plan_binary_cross_entropy_with_logits(
+            plan, &(BinaryCrossEntropyWithLogitsArguments){OPERANDS, .weight = args->weight,
+                                                           .pos_weight = args->pos_weight});
+    case CRITERION_SMOOTH_L1:
+        return plan_smooth_l1_loss(plan, &(SmoothL1LossArguments){OPERANDS, .beta = args->sigma});
+    case CRITERION_SOFT_MARGIN:
+        return plan_soft_margin_loss(plan, &(SoftMarginLossArguments){OPERANDS});
+    default:
+        return plan_l1_loss(plan, &(L1LossArguments){OPERANDS});
+    }
+#undef OPERANDS
+}
+
+Status plan_single_loss_grad(Plan *plan, const SingleLossGradArguments *args) {
+    int64_t reduction = 0;
+    TRY(read_reduction(args->reduction, &reduction));
+    Tensor grad = with_rank(args->grad, 0);
+#define OPERANDS                                                                                \
+    .grad_output = &grad, .self = args->predict, .target = args->label, .reduction = reduction, \
+    .grad_input = args->y
+    switch (args->criterion) {
+    case CRITERION_BINARY:
+        return plan_binary_cross_entropy_backward(
+            plan, &(BinaryCrossEntropyBackwardArguments){OPERANDS, .weight = args->weight});
+    case CRITERION_LOGITS:
+        return plan_binary_cross_entropy_with_logits_backward(
+            plan, &(BinaryCrossEntropyWithLogitsBackwardArguments){OPERANDS, .weight = args->weight,
+                                                                   .pos_weight = args->pos_weight});
+    case CRITERION_SMOOTH_L1:
+        return plan_smooth_l1_loss_backward(
+            plan, &(SmoothL1LossBackwardArguments){OPERANDS, .beta = args->sigma});
+    case CRITERION_SOFT_MARGIN:
+        return plan_soft_margin_loss_backward(plan, &(SoftMarginLossBackwardArguments){OPERANDS});
+    default:
+        return plan_l1_loss_backward(plan, &(L1LossBackwardArguments){OPERANDS});
+    }
+#undef OPERANDS
+}

@@ -96,3 +96,27 @@ Status plan_group_norm_backward(Plan *plan, const GroupNormBackwardArguments *ar
         plan, &norm, args->grad_out, args->mean, args->rstd, args->output_mask,
         (Tensor *[]){args->grad_input, args->grad_gamma, args->grad_beta});
 }
+
+Status plan_single_group_norm(Plan *plan, const SingleGroupNormArguments *args) {
+    const Tensor *x = args->x;
+    if (x->rank < 2 || x->format == ACL_FORMAT_NHWC || x->format == ACL_FORMAT_NDHWC) {
+        return INVALID_ARGUMENT(
+            x->name, "has the shape %s; give it samples and then channels as its first axes",
+            SHAPE_TEXT(&x->shape));
+    }
+    if (args->activate_swish) {
+        return INVALID_ARGUMENT("activate_swish",
+                                "is true; pass false, or use aclnnGroupNormSwish");
+    }
+    int64_t area = 1;
+    for (int axis = 2; axis < x->rank; axis++) {
+        area = saturating_mul(area, x->dims[axis]);
+    }
+    Norm norm;
+    TRY(read_group_norm(x, args->gamma, (int64_t[]){x->dims[0], x->dims[1], area}, args->num_groups,
+                        &norm));
+    norm.bias = args->beta;
+    norm.options.epsilon = args->eps;
+    norm.options.saves_variance = !args->saves_rstd;
+    return plan_normalize(plan, &norm, NULL, args->y, args->mean, args->variance);
+}

@@ -88,3 +88,11 @@ Status plan_cumprod(Plan *plan, const CumprodArguments *args) {
     return plan_scan(plan, SCAN_KERNEL(product), args->self, dim->value.integer, args->dtype,
                      args->out);
 }
+
+Status plan_single_scan(Plan *plan, const SingleScanArguments *args) {
+    if (args->exclusive || args->reverse) {
+        return INVALID_ARGUMENT(args->exclusive ? "exclusive" : "reverse", "is true; pass false");
+    }
+    return plan_scan(plan, args->multiplies ? SCAN_KERNEL(product) : SCAN_KERNEL(sum), args->x,
+                     args->axis, args->y->dtype, args->y);
+}

@@ -105,13 +105,18 @@ static Tensor as_result(const Tensor *y, const Tensor *x, unsigned axes, bool ke
 
 Status plan_single_extreme(Plan *plan, const SingleExtremeArguments *args) {
     const Tensor *x = args->x;
-    TRY(require_same_dtype(args->y, x));
+    TRY(args->is_logical ? ACL_SUCCESS : require_same_dtype(args->y, x));
     if (args->axes.count == 0 && shape_equal(&x->shape, &args->y->shape)) {
         return plan_copy(plan, x, args->y);
     }
     unsigned axes = 0;
     TRY(read_reduced_axes(x, args->axes, "axes", &axes));
     Tensor y = as_result(args->y, x, axes, args->keep_dims);
+    if (args->is_logical) { /* which has a result for no elements too */
+        Reduction truth = args->largest ? REDUCTION(max, DT_BOOL, axes, args->keep_dims)
+                                        : REDUCTION(min, DT_BOOL, axes, args->keep_dims);
+        return plan_reduce(plan, &truth, x, &y);
+    }
     return plan_extreme(plan, args->largest, x, args->axes, args->keep_dims, &y);
 }
 
@@ -119,7 +124,8 @@ Status plan_single_extreme_at(Plan *plan, const SingleExtremeAtArguments *args) 
     const Tensor *x = args->x;
     int axis = 0;
     TRY(read_axis(x, args->dimension, "dimension", &axis));
-    Tensor values = as_result(args->values, x, AXIS(axis), args->keep_dims);
+    Tensor values =
+        args->values != NULL ? as_result(args->values, x, AXIS(axis), args->keep_dims) : TEMPORARY;
     Tensor indices = as_result(args->indices, x, AXIS(axis), args->keep_dims);
     return plan_extreme_at(plan, args->largest, x, axis, args->keep_dims, &values, &indices);
 }

@@ -87,3 +87,19 @@ Status plan_single_reduce(Plan *plan, const SingleReduceArguments *args) {
                                                                           .dtype = x->dtype,
                                                                           .out = &total});
 }
+
+Status plan_single_reduce_prod(Plan *plan, const SingleReduceProdArguments *args) {
+    const Tensor *x = args->x;
+    TRY(require_same_dtype(args->y, x));
+    if (args->axes.count == 0 && shape_equal(&x->shape, &args->y->shape)) {
+        return plan_copy(plan, x, args->y);
+    }
+    Reduction product = REDUCTION(product, x->dtype, 0, args->keep_dims);
+    TRY(read_reduced_axes(x, args->axes, "axes", &product.axes));
+    Tensor y = *args->y;
+    if (product.axes == all_axes(x) && tensor_count(&y) == 1) {
+        y.rank = 0;
+        product.keep_axes = false;
+    }
+    return plan_reduce(plan, &product, x, &y);
+}

@@ -58,11 +58,6 @@ def test_a_missing_operation_of_atb_is_named():
         torch_npu.atb.npu_mla_preprocess(*[x] * 16)
 
 
-def test_a_missing_call_of_the_runtime_is_named():
-    with pytest.raises(RuntimeError, match=r"^pyacl does not have the operator aclrtCmoAsync"):
-        torch_npu.npu_prefetch(torch.ones(8).npu(), None, 32)
-
-
 def test_other_errors_are_left_alone():
     with pytest.raises(RuntimeError, match=r"^npu::npu_masked_causal_conv1d\(\) is missing"):
         torch_npu.npu_masked_causal_conv1d()

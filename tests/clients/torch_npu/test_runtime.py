@@ -196,3 +196,19 @@ def test_deterministic_algorithms_can_be_asked_for():
         assert (ramp(3).npu() + 1).tolist() == [1, 2, 3]
     finally:
         torch.use_deterministic_algorithms(False)
+
+
+def test_swapped_memory_takes_operators_and_copies():
+    x = torch_npu.empty_with_swapped_memory([4, 5], dtype=torch.float32, device="npu:0")
+    x.copy_(torch.arange(20.0).view(4, 5)).mul_(3)
+    torch_npu.npu_prefetch(x, None, 32)
+    assert torch.equal((x + 1).cpu(), torch.arange(20.0).view(4, 5) * 3 + 1)
+
+
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_a_large_fill_with_zero_stays_within_its_view(zero):
+    x = torch.ones((4 << 20) + 7, device="npu")
+    x[3:-3].fill_(zero)
+    expected = torch.ones(len(x))
+    expected[3:-3] = zero
+    assert torch.equal(x.cpu().view(torch.int32), expected.view(torch.int32))

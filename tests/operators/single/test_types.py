@@ -15,6 +15,7 @@ from operators.records import (
     optimizer,  # noqa: F401 (it adds its records)
 )
 from operators.single.call import PLACEMENTS
+from operators.single.general import GENERAL_CASES
 from operators.single.networks import NETWORK_CASES
 from operators.single.older import OLDER_CASES
 from operators.single.recurrent import recurrent_cases
@@ -24,7 +25,7 @@ from pyacl import AclError, api
 FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 NUMBERS = (*FLOATS, torch.int8, torch.int32, torch.int64)
 ALL = (*NUMBERS, torch.bool, torch.complex64)
-CASES = OLDER_CASES | VISION_CASES
+CASES = GENERAL_CASES | OLDER_CASES | VISION_CASES
 
 
 def values(dtype, *shape, positive=False):

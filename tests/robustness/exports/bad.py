@@ -147,6 +147,7 @@ BAD = {
     "*.devAddr": _ranges,
     "aclmdlRIDebugJsonPrint.flags": (),
     "aclmdlRIDebugJsonPrint.path": ("/no/such/file", "/", Bad("x" * 9999, "xxx")),
+    "aclrtHostRegisterV2.flag": (0, 1, 2**31),
     # Sharing
     "*Export*.flags": (2, 2**31, *HUGE),
     "aclrtIpcMemImportByKey.flags aclrtMemHandleType": (),
@@ -187,6 +188,10 @@ BAD = {
     # Memory
     "aclrtFree.devPtr": _starts("pinned", "reserved", "physical"),
     "*.hostPtr": _starts("memory", "reserved", "physical"),
+    "aclrtHostUnregister.ptr": _starts("memory", "pinned"),
+    "*.ptr": lambda world, _, valid: (16, 2**62, valid + 1, world.memory(), world.registered()),
+    "aclrtHostRegister*.size": [0, *HUGE[1:], Bad(HUGE[0], names="ptr")],
+    "aclrtCmoAsync.size": [Bad(n, "covers", names="src") for n in HUGE],
     "*.virPtr": _starts("memory", "pinned", "physical"),
     "*.devPtr *.dst *.src": _ranges,
     "aclSetTensorConst.dataBuffer": _unmapped,

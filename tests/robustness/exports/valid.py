@@ -60,6 +60,7 @@ VALID = {
     "aclrtValueWait.flag": api.ACL_STREAM_WAIT_VALUE_EQ,
     "aclrtValue*.value": 0,
     "*.devAddr": World.zero_word,
+    "aclrtHostRegisterV2.flag": api.ACL_HOST_REG_MAPPED,
     "*.configPath": os.devnull,
     "*.opPath *.modelDir": __file__,
     "*.deviceId *.index *.offset *.alignment *.expectPtr *.flags *.flag *.priority": 0,
@@ -93,7 +94,8 @@ VALID = {
     "*.pidNum": 2,
     "aclrtIpcGetEventHandle.event": World.shareable_event,
     "aclrtIpcEventHandle": lambda world: api.aclrtIpcGetEventHandle(world.shareable_event()),
-    "*.hostPtr": World.pinned,
+    "aclrtHostUnregister.ptr": World.registered,
+    "*.hostPtr *.ptr": World.pinned,
     "aclrtUnmapMem.virPtr": World.mapped,
     "*.virPtr": World.reserved,
     "aclrtPhysicalMemProp": lambda _: properties(device=1),  # not the current one

@@ -84,6 +84,9 @@ class World:
     def pinned(self):
         return self._filled(api.aclrtMallocHost(BYTES))
 
+    def registered(self):
+        return api.aclrtHostRegister(self.pinned(), BYTES, api.ACL_HOST_REGISTER_MAPPED)
+
     def reserved(self):
         return api.aclrtReserveMemAddress(GRANULE, 0, None, 0)
 

@@ -1,6 +1,7 @@
 /* Allocations, copies and fills. */
 #include "harness.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 CASE(the_device_holds_exactly_its_size) {
@@ -79,4 +80,61 @@ CASE(a_million_tasks_in_flat_memory) {
     IS(99, peek(device));
     getrusage(RUSAGE_SELF, &after);
     CHECK(after.ru_maxrss - before.ru_maxrss < 16 * 1024);
+}
+
+CASE(registered_memory_is_read_when_the_copy_runs) {
+    static char host[64];
+    aclrtStream stream = start();
+    char *device = device_zeros(8);
+    OK(aclrtHostRegisterV2(host + 8, 8, ACL_HOST_REG_PINNED));
+    IS(107000, aclrtHostRegisterV2(host, 9, ACL_HOST_REG_PINNED));
+    IS(107000, aclrtMemcpy(device, 8, host + 8, 8, D2D));
+    OK(aclrtMemcpy(host + 32, 16, host + 8, 16, ACL_MEMCPY_HOST_TO_HOST));
+    hold(stream);
+    OK(aclrtMemcpyAsync(device, 1, host + 8, 1, H2D, stream));
+    host[8] = 7;
+    OK(aclrtProcessReport(-1));
+    OK(aclrtHostUnregister(host + 8));
+    IS(7, peek(device));
+    IS(107000, aclrtHostUnregister(host + 8));
+}
+
+CASE(mapped_memory_serves_as_device_memory_until_its_end) {
+    static char ordinary[64];
+    start();
+    void *pinned, *seen;
+    OK(aclrtMallocHost(&pinned, 64));
+    for (int i = 0; i < 2; i++) {
+        char *host = i == 0 ? ordinary : pinned;
+        OK(aclrtHostRegister(host + 8, 8, ACL_HOST_REGISTER_MAPPED, &seen));
+        OK(aclrtMemset(seen, 8, 5, 8));
+        IS(5, peek(seen));
+        IS(5, host[15]);
+        OK(aclrtMemFlush(seen, 8));
+        IS(107000, aclrtMemFlush(seen, 9));
+        IS(107000, aclrtMemFlush(host, 1));
+        OK(i == 0 ? aclrtHostUnregister(seen) : aclrtFreeHost(pinned));
+        IS(107000, aclrtMemFlush(seen, 8));
+    }
+}
+
+CASE(a_large_fill_with_zero_clears_exactly_its_bytes) {
+    enum { SIZE = 24 << 20, STEP = (5 << 20) + 1, EDGE = 3 };
+    start();
+    int flags[] = {MAP_PRIVATE, MAP_SHARED};
+    for (int i = 0; i < 2; i++) {
+        char *host = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, flags[i] | MAP_ANONYMOUS, -1, 0);
+        void *seen;
+        OK(aclrtHostRegister(host, SIZE, ACL_HOST_REGISTER_MAPPED, &seen));
+        for (int at = EDGE; at < SIZE; at += STEP) {
+            host[at] = 1;
+        }
+        host[EDGE - 1] = host[SIZE - EDGE - 1] = host[SIZE - EDGE] = 1;
+        OK(aclrtMemset(host + EDGE, SIZE - EDGE, 0, SIZE - 2 * EDGE));
+        for (int at = EDGE; at < SIZE; at += STEP) {
+            IS(0, host[at]);
+        }
+        IS(0, host[SIZE - EDGE - 1]);
+        IS(2, host[EDGE - 1] + host[SIZE - EDGE]);
+    }
 }
