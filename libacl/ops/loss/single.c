@@ -128,3 +128,17 @@ Status plan_single_loss_grad(Plan *plan, const SingleLossGradArguments *args) {
     }
 #undef OPERANDS
 }
+
+Status plan_single_ctc_loss_v2(Plan *plan, const SingleCtcLossV2Arguments *args) {
+    const Tensor *log_probs = args->log_probs;
+    int64_t classes = log_probs->rank > 0 ? log_probs->dims[log_probs->rank - 1] : 0;
+    CtcLossArguments loss = {.log_probs = log_probs,
+                             .targets = args->targets,
+                             .input_lengths = args->input_lengths,
+                             .target_lengths = args->target_lengths,
+                             .blank = classes > 0 && args->blank > 0 ? args->blank % classes
+                                                                     : args->blank,
+                             .neg_log_likelihood = args->neg_log_likelihood,
+                             .log_alpha = args->log_alpha};
+    return plan_ctc_loss(plan, &loss);
+}

@@ -125,3 +125,20 @@ def test_positions_are_found_with_and_without_a_known_count(options):
     x = torch.randn(4, 6) > 0
     assert_close(x.npu().nonzero(), x.nonzero())
     assert_close(torch.where(x.npu()), torch.where(x))
+
+
+@pytest.mark.parametrize(("jit_compile", "formats"), [(True, False), (False, True)])
+def test_group_norm_has_its_gradients(options, jit_compile, formats):
+    given, grad, results = (
+        [torch.randn(2, 6, 3, 3), *torch.randn(2, 6)],
+        torch.randn(2, 6, 3, 3),
+        [],
+    )
+    options(jit_compile, formats)
+    for device in ("npu", "cpu"):
+        x, weight, bias = (each.to(device) for each in given)
+        x = torch_npu.npu_format_cast(x, 3) if formats and device == "npu" else x
+        leaves = [each.requires_grad_() for each in (x, weight, bias)]
+        y = F.group_norm(x, 3, weight, bias)
+        results.append((y, *torch.autograd.grad(y, leaves, grad.to(device))))
+    assert_close(*results)

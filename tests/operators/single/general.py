@@ -81,6 +81,11 @@ def _(name, dtype):
         yield [x], {"beta": 2.0, "threshold": 1.0}, exactly(lambda x: F.softplus(x, 2, 1), x)
 
 
+@cases("Range", dtypes=INTEGERS)
+def _(_name, dtype):
+    yield [9, -2, -3], {}, torch.arange(9, -2, -3, dtype=dtype)
+
+
 @cases("Dot", dtypes=INTEGERS)
 def _(_name, dtype):
     a, b = values(dtype, 9), values(dtype, 9)
@@ -232,7 +237,7 @@ def _(name, dtype):
     inputs = [values(dtype, 5, 2, 4).log_softmax(-1), targets, [5, 5], [2, 2]]
     results, grad = torch.ops.aten._ctc_loss(*inputs), values(dtype, 2)
     if name == "CTCLossV2":
-        yield inputs, {}, results
+        yield inputs, {"blank": 2 * 4}, results
     else:
         inputs = [grad, *inputs, *results]
         yield inputs, {}, torch.ops.aten._ctc_loss_backward(*inputs, 0)

@@ -1,6 +1,7 @@
 """Calls that go wrong when the wheel makes them of single operators, as it does with jit_compile
 and for tensors in private formats."""
 
+import threading
 from typing import Any
 
 import torch
@@ -33,11 +34,27 @@ def _override_batch_norm(say: Say) -> None:
     override("native_batch_norm.out")(forward)
     override("_native_batch_norm_legit")(lambda _, *arguments: aten.native_batch_norm(*arguments))
 
+    thread = threading.local()
+
+    # The wheel may make this of batch_norm's gradient, which it then gives a variance.
+    @override("native_group_norm_backward")
+    def _(wheel: Kernel, *arguments: Any) -> Any:
+        thread.gives_variance = True
+        try:
+            return wheel(*arguments)
+        finally:
+            thread.gives_variance = False
+
     @override("native_batch_norm_backward")
     def _(wheel: Kernel, *arguments: Any) -> Any:
         *tensors, spread, training, eps, mask = arguments
-        if training and uses_single_operators(*tensors, spread):
-            spread = (spread * spread).reciprocal_().sub_(eps)
+        is_variance = getattr(thread, "gives_variance", False)
+        if training and is_variance != uses_single_operators(*tensors, spread):
+            spread = (
+                (spread + eps).rsqrt_()
+                if is_variance
+                else (spread * spread).reciprocal_().sub_(eps)
+            )
         return wheel(*tensors, spread, training, eps, mask)
 
 
