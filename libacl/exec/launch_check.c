@@ -16,7 +16,7 @@ static unsigned uses_of(const Binding *binding) {
 }
 
 static void add(LaunchCheck *check, const MemoryUse *use, const Tensor *view, unsigned uses) {
-    if (memory_region(use) != NULL) {
+    if (memory_region(use) != NULL || memory_is_on_host(use)) {
         int64_t at = check->accesses.count++;
         check->items[at] =
             (Access){use->argument, use->address + (uintptr_t)view->place.offset, view, uses};
@@ -82,6 +82,8 @@ void launch_check_watch(LaunchCheck *check, bool starts) {
         KernelWatch *watch = &check->watches[i];
         watch->caller = check->accesses.caller;
         watch->stream = check->accesses.stream;
-        (starts ? check_watch : check_unwatch)(watch);
+        if (watch->region != NULL) {
+ (starts ? check_watch : check_unwatch)(watch);
+}
     }
 }

@@ -209,8 +209,12 @@ void memory_release(MemoryUse *uses, size_t count) {
     }
 }
 
+bool memory_is_on_host(const MemoryUse *use) {
+    return use->allocation != NULL && use->allocation->maker == MADE_BY_MALLOC_HOST;
+}
+
 int memory_device(const MemoryUse *use) {
-    if (use->allocation == NULL || use->allocation->maker == MADE_BY_MALLOC_HOST) {
+    if (use->allocation == NULL || memory_is_on_host(use)) {
         return -1;
     }
     if (use->allocation->maker != MADE_BY_RESERVE) {

@@ -32,3 +32,6 @@ struct Region *memory_region(const MemoryUse *use);
 
 /* The device that a resolved range is on; -1 if it is empty, or on no one device. */
 int memory_device(const MemoryUse *use);
+
+/* Whether a resolved range is in pinned or registered memory. */
+bool memory_is_on_host(const MemoryUse *use);

@@ -106,6 +106,13 @@ aclError aclrtSetOpExecuteTimeOut(uint32_t timeout) {
     return enter_call(__func__);
 }
 
+aclError aclrtSetOpExecuteTimeOutV2(uint64_t timeout, uint64_t *actualTimeout) {
+    ENTER();
+    REQUIRE(actualTimeout);
+    *actualTimeout = timeout;
+    return ACL_SUCCESS;
+}
+
 aclError aclrtSetOpWaitTimeout(uint32_t timeout) {
     (void)timeout;
     return enter_call(__func__);

@@ -61,6 +61,9 @@ aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode);
 /* The chip's watchdog, in seconds. No operator is ever stopped. */
 aclError aclrtSetOpExecuteTimeOut(uint32_t timeout);
 
+/* The same in microseconds. A chip may round it; here actualTimeout is timeout. */
+aclError aclrtSetOpExecuteTimeOutV2(uint64_t timeout, uint64_t *actualTimeout);
+
 /* The chip's watchdog, in seconds. No wait is ever stopped. */
 aclError aclrtSetOpWaitTimeout(uint32_t timeout);
 

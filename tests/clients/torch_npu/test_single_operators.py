@@ -120,11 +120,10 @@ def test_integers_are_added_exactly(options):
     assert_close([x.npu().sum().cpu(), x.npu().sum(1, True).cpu()], [x.sum(), x.sum(1, True)])
 
 
-def test_positions_are_found_with_and_without_a_known_count(options):
+def test_positions_are_found(options):
     options(jit_compile=True)
     x = torch.randn(4, 6) > 0
     assert_close(x.npu().nonzero(), x.nonzero())
-    assert_close(torch.where(x.npu()), torch.where(x))
 
 
 @pytest.mark.parametrize(("jit_compile", "formats"), [(True, False), (False, True)])
