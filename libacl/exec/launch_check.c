@@ -83,7 +83,7 @@ void launch_check_watch(LaunchCheck *check, bool starts) {
         watch->caller = check->accesses.caller;
         watch->stream = check->accesses.stream;
         if (watch->region != NULL) {
- (starts ? check_watch : check_unwatch)(watch);
-}
+            (starts ? check_watch : check_unwatch)(watch);
+        }
     }
 }

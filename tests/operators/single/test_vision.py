@@ -45,3 +45,10 @@ def test_a_boundless_region_has_a_mean_of_nothing(call, edge):
     sizes = {"spatial_scale": 1.0, "pooled_height": 1, "pooled_width": 1, "sample_num": 0}
     output = call.output(torch.empty(1, 1, 1, 1))
     assert call.run("ROIAlign", list(map(call.input, inputs)), output, **sizes).item() == 0
+
+
+def test_a_call_that_reports_no_shapes_takes_the_right_ones(call):
+    x = torch.tensor([[0, 3, 0], [1, 0, 2]])
+    output = call.output(x.nonzero())
+    api.aclopExecute("NonZero", *split([call.input(x)]), *split([output]), None, None)
+    assert torch.equal(output.read(), x.nonzero())
