@@ -53,7 +53,7 @@ BINARY = {
     "LeftShift": (torch.bitwise_left_shift, INTEGERS),
     "RightShift": (torch.bitwise_right_shift, INTEGERS),
     "LogicalAnd": (torch.logical_and, BOOL), "LogicalOr": (torch.logical_or, BOOL),
-    "FastGeluGrad": (lambda grad, x: grad * torch.func.grad(lambda t: fast_gelu(t).sum())(x), FLOATS),
+    "FastGeluGrad": (lambda grad, x: torch.func.vjp(fast_gelu, x)[1](grad)[0], FLOATS),
 }  # fmt: skip
 
 
