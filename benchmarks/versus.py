@@ -21,6 +21,7 @@ from loss_rows import fused_losses
 from product_rows import fused_products
 from quantization_rows import quantizations
 from routing_rows import token_routing
+from sparse_rows import sparse_attention
 from standard_rows import less_usual
 from torch_rows import ROWS, Call, Row
 from torch_table import Result, chart, mean_speedup, page
@@ -69,6 +70,7 @@ def main() -> None:
         *ROWS,
         *fused_products(),
         *fused_attention(),
+        *sparse_attention(),
         *atb_operations(),
         *fused_caches(),
         *token_routing(),

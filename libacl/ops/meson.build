@@ -37,6 +37,7 @@ families = [
   'sampling',
   'softmax',
   'sorting',
+  'sparse_attention',
   'vision',
 ]
 foreach family : families

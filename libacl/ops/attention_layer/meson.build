@@ -1,1 +1,1 @@
-sources += files('layer.c')
+sources += files('layer.c', 'score.c')

@@ -199,6 +199,30 @@ def _(name, make):
         yield [grad, mask, softmax.float()], attributes, *gradients(dropped, grad, x2)
 
 
+@cases("AttentionScore", "AttentionScoreGrad", dtypes=FLOATS[:1])
+def _(name, make):
+    query, key, value, grad = make(4, 2, 3, 5, 4, low=-1, high=1)
+    bias, scale, kept = make(2, 1, 5, 5), torch.tensor(0.5), make(150, dtype=torch.bool).byte()
+
+    def softmax(query, key):
+        return (bias + query @ key.mT / 2).softmax(-1)
+
+    def attend(query, key, value):
+        return (softmax(query, key) * kept.view(2, 3, 5, 5) / 0.75) @ value
+
+    def by_token(x):
+        return x.transpose(1, 2).reshape(10, 12)
+
+    weights, attributes = softmax(query.double(), key.double()), {"keep_prob": 0.75}
+    if name == "AttentionScore":
+        y = by_token(attend(query.double(), key.double(), value.double()))
+        yield [query, key, value, bias, scale, kept], attributes, (y, weights)
+    else:
+        of_query, of_key, of_value = map(by_token, gradients(attend, grad, query, key, value))
+        inputs = [weights.float(), grad, value, key, query, scale, kept]
+        yield inputs, attributes, (of_value, of_query, of_key)
+
+
 @cases("SignBitsPack", "SignBitsUnpack")
 def _(name, make):
     x = torch.cat([make(43), torch.zeros(1, dtype=make.dtype)])

@@ -40,7 +40,7 @@ INDICES = """
     MoeFinalize*.expertIdx MoeGating*.expertIdx MoeUpdate*.expertIds Moe*.expertTokenNumPerRank
     *GatedDeltaRule.actualSeqLengths *.numAcceptedTokens *Grad.maskedTarget
     *.index *.indices *.target *.targets *.sorter *.offsets *.repeats *.rowIndex *.groupList*
-    *.groupIndex
+    *.groupIndex *SparseFlash*.actualSeqLengths* *Indexer*.actualSeqLengths*
 """
 # Large values mean another rank's class, and all the rows.
 ANY_INDEX = "FusedLinearOnlineMaxSum.target ClippedSwiglu.groupIndex"

@@ -1,0 +1,195 @@
+#include "ops/sparse_attention/scoring.h"
+
+#include "engines/attention/row_kernels.h"
+#include "engines/gemm/product.h"
+#include "engines/map/copy.h"
+#include "engines/reduce/reduce.h"
+#include "ops/sparse_attention/kernels.h"
+
+enum { WANTED_SHARE_ITEMS = 8, LEAST_SHARE_GROUPS = 16 };
+
+/* Conversions write whole vectors, from any column. */
+static int64_t gathered_stride(int64_t size) {
+    return padded(size) + GEMM_ALIGNMENT;
+}
+
+Scorer take_scorer(BumpAllocator *allocator, const Scoring *scoring, const Work *work) {
+    Scorer scorer = {.scoring = scoring, .work = work};
+    int64_t rows = scoring->selection.group_rows, widest = scoring->values.size;
+    scorer.scores = take_rows(allocator, rows, KEY_TILE);
+    for (int part = 0; part < SCORE_PARTS; part++) {
+        int64_t size = scoring->keys[part].size;
+        scorer.gathered[part] = take_rows(allocator, KEY_TILE, gathered_stride(size));
+        widest = max_i64(widest, size);
+    }
+    scorer.spare = take_rows(allocator, KEY_TILE, gathered_stride(widest));
+    rows = max_i64(rows, KEY_TILE);
+    int64_t bytes =
+        gemm_scratch_bytes(scoring->kernel, rows, max_i64(widest, KEY_TILE), max_i64(widest, rows));
+    scorer.gemm = take_rows(allocator, 1, bytes / (int64_t)sizeof(float));
+    return scorer;
+}
+
+int64_t group_cost(const Scoring *s) {
+    return product_cost(s->selection.group_rows, max_i64(most_keys_met(&s->selection), 1),
+                        s->keys[PLAIN_PART].size + s->keys[ROTARY_PART].size + s->values.size);
+}
+
+static void dequantize_row(const Work *work, const Source *source, Matrix from, Heads scales,
+                           float *to) {
+    float zero = 0;
+    for (int64_t at = 0; at < source->size; at += source->run) {
+        const void *stored = work_data(work, heads_at(scales, 0, 0, 0, at / source->run).place);
+        float scale = (float)scalar_read(stored, scales.dtype).value.real;
+        Matrix run = {(char *)from.data + at, DT_I8, from.row_stride, 1, NULL};
+        ROW_KERNELS()->dequantize(1, &run, &(Matrix){&scale, DT_F32, 0, 0, NULL},
+                                  &(Matrix){&zero, DT_F32, 0, 0, NULL},
+                                  &(FloatRows){to + at, 0, source->run});
+    }
+}
+
+static Heads key_row(const Heads *heads, int64_t head, RowPlace at) {
+    return heads_at(*heads, at.member, head, at.row, 0);
+}
+
+/* In place, or else as float32 in `buffer`. */
+static Matrix fetch_rows(const Work *work, const Source *source, int64_t head, const KeyTile *tile,
+                         float *buffer) {
+    if (tile->is_run && source->run == 0) {
+        return matrix_from(work, key_row(&source->data, head, tile->places[0]));
+    }
+    int64_t stride = gathered_stride(source->size);
+    for (int64_t i = 0; i < tile->count; i++) {
+        Matrix row = matrix_from(work, key_row(&source->data, head, tile->places[i]));
+        if (source->run > 0) {
+            dequantize_row(work, source, row, key_row(&source->scales, head, tile->places[i]),
+                           buffer + i * stride);
+        } else {
+            FLOAT_BLOCK_KERNELS()->convert(&row, 0, 0,
+                                           &PANELS(buffer + i * stride, 1, source->size, stride));
+        }
+    }
+    return float_matrix(buffer, stride);
+}
+
+void multiply_rows(const Scorer *scorer, const int64_t shape[3], float alpha, Matrix a, Matrix b,
+                   float beta, Matrix c) {
+    gemm(&(Product){scorer->scoring->kernel, shape[0], shape[1], shape[2], a, b, c, c, alpha, beta},
+         scorer->gemm);
+}
+
+void score_tile(Scorer *scorer, const QueryGroup *group, const KeyTile *tile) {
+    const Scoring *s = scorer->scoring;
+    for (int part = 0; part < SCORE_PARTS && s->keys[part].size > 0; part++) {
+        scorer->keys[part] =
+            fetch_rows(scorer->work, &s->keys[part], group->key_head, tile, scorer->gathered[part]);
+        multiply_rows(scorer, (int64_t[]){group->rows, tile->count, s->keys[part].size}, s->scale,
+                      group_matrix(scorer->work, &s->queries[part], group),
+                      matrix_transposed(scorer->keys[part]), part == PLAIN_PART ? 0 : 1,
+                      float_matrix(scorer->scores, KEY_TILE));
+    }
+}
+
+Matrix fetch_values(const Scorer *scorer, const QueryGroup *group, const KeyTile *tile) {
+    const Source *keys = &scorer->scoring->keys[PLAIN_PART], *values = &scorer->scoring->values;
+    const Heads *k = &keys->data, *v = &values->data;
+    /* In latent attention the values are the keys. */
+    if (work_data(scorer->work, k->place) == work_data(scorer->work, v->place) &&
+        values->size <= keys->size && k->dtype == v->dtype && k->batch == v->batch &&
+        k->head == v->head && k->row == v->row && k->column == v->column) {
+        return scorer->keys[PLAIN_PART];
+    }
+    return fetch_rows(scorer->work, values, group->key_head, tile, scorer->spare);
+}
+
+void to_probabilities(const Scorer *scorer, const QueryGroup *group, const KeyTile *tile,
+                      const Heads *maxima, const Heads *sums) {
+    Matrix most = group_matrix(scorer->work, maxima, group);
+    Matrix sum = group_matrix(scorer->work, sums, group);
+    for (int64_t row = 0; row < group->rows; row++) {
+        SPARSE_KERNELS()->exponentiate(tile->count, scorer->scores + row * KEY_TILE,
+                                       *float_in_row(most, row),
+                                       inverse_or_zero(*float_in_row(sum, row)));
+    }
+}
+
+int64_t count_shares(const Selection *s) {
+    int64_t owners = max_i64(saturating_mul(s->queries.sequences, s->key_heads), 1);
+    return max_i64(
+        min_i64(WANTED_SHARE_ITEMS / owners, groups_in(s, s->queries.longest) / LEAST_SHARE_GROUPS),
+        1);
+}
+
+int64_t count_share_items(const Selection *s) {
+    return count_groups(s) == 0 ? 0
+                                : saturating_mul(saturating_mul(s->queries.sequences, s->key_heads),
+                                                 count_shares(s));
+}
+
+Share find_share(const Selection *s, const Work *work, int64_t item) {
+    int64_t owner = item / count_shares(s), sequence = owner / s->key_heads;
+    return (Share){item % count_shares(s), sequence, owner % s->key_heads,
+                   groups_in(s, sequence_span(&s->queries, work, sequence).count)};
+}
+
+int64_t share_cost(const Scoring *scoring) {
+    const Selection *s = &scoring->selection;
+    int64_t groups = count_groups(s) / max_i64(count_share_items(s), 1) + 1;
+    return saturating_mul(saturating_mul(group_cost(scoring), 3), groups);
+}
+
+static Status plan_zeros(Plan *plan, const Shape *shape, Tensor *zeros) {
+    TRY(plan_temporary(plan, zeros, DT_F32, shape));
+    return plan_copy(plan, INTEGER(0), zeros);
+}
+
+Status plan_query_sums(Plan *plan, const Selection *s, int64_t size, Tensor *sums) {
+    return plan_zeros(
+        plan, SHAPE(s->queries.members, s->key_heads * s->sharing, s->queries.rows, size), sums);
+}
+
+Status plan_key_sums(Plan *plan, const Selection *s, int64_t size, Tensor *sums) {
+    return plan_zeros(
+        plan,
+        SHAPE(saturating_mul(count_shares(s), s->keys.members), s->key_heads, s->keys.rows, size),
+        sums);
+}
+
+Status plan_key_total(Plan *plan, const Selection *s, const Tensor *sums, Tensor *view) {
+    if (count_shares(s) == 1) {
+        return plan_copy(plan, sums, view);
+    }
+    Tensor shares = *sums, total = TEMPORARY;
+    tensor_set_shape(&shares, SHAPE(count_shares(s), s->keys.members, sums->dims[1], sums->dims[2],
+                                    sums->dims[3]));
+    TRY(plan_sum_axes(plan, &shares, AXIS(0), false, &total));
+    return plan_copy(plan, &total, view);
+}
+
+void add_to_keys(const Scorer *scorer, const Share *share, const QueryGroup *group,
+                 const KeyTile *tile, float *weights, Matrix rows, int64_t size,
+                 const Heads *sums) {
+    const Work *work = scorer->work;
+    Heads own = heads_at(*sums, share->number * scorer->scoring->selection.keys.members, 0, 0, 0);
+    Matrix to = tile->is_run ? matrix_from(work, key_row(&own, group->key_head, tile->places[0]))
+                             : float_matrix(scorer->spare, padded(size));
+    multiply_rows(scorer, (int64_t[]){tile->count, size, group->rows}, 1,
+                  matrix_transposed(float_matrix(weights, KEY_TILE)), rows, tile->is_run ? 1 : 0,
+                  to);
+    for (int64_t i = 0; i < tile->count && !tile->is_run; i++) {
+        void *row = work_data(work, key_row(&own, group->key_head, tile->places[i]).place);
+        SPARSE_KERNELS()->add_scaled(size, row, matrix_at(&to, i, 0), 1);
+    }
+}
+
+void add_part_gradients(const Scorer *scorer, const Share *share, const QueryGroup *group,
+                        const KeyTile *tile, float *grads, int part, const Heads *query_sums,
+                        const Heads *key_sums) {
+    const Scoring *s = scorer->scoring;
+    int64_t size = s->keys[part].size;
+    multiply_rows(scorer, (int64_t[]){group->rows, size, tile->count}, 1,
+                  float_matrix(grads, KEY_TILE), scorer->keys[part], 1,
+                  group_matrix(scorer->work, query_sums, group));
+    add_to_keys(scorer, share, group, tile, grads,
+                group_matrix(scorer->work, &s->queries[part], group), size, key_sums);
+}
