@@ -71,6 +71,7 @@ TRUSTED = (
     " aclrtValueWait.value"
 )
 ANY_OBJECT = "*.userData start_thread.arguments app_log.message *contiguous_to_ptr.data"
+WRITTEN_PATHS = "aclmdlRIDebugJsonPrint.path"  # any good text would leave a file
 WHOLE_RANGES = "memset*.count ptr_to_bytes.size"  # 2 GiB on from an array may all be mapped
 
 
@@ -91,6 +92,8 @@ def wrong_values(place):
         if is_among(place, TRUSTED) and (
             is_number or isinstance(value, (bytes, bytearray, memoryview))
         ):
+            continue
+        if is_among(place, WRITTEN_PATHS) and not must_be_refused(place, "Text", value):
             continue
         # As an address, 2^31 lies in a sanitizer's own mappings.
         if value is not TWO_BILLION or not (SANITIZER or is_among(place, WHOLE_RANGES)):
