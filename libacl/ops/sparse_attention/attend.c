@@ -64,7 +64,7 @@ static Status attend(const Attending *job, Scorer *scorer, QueryGroup *group, fl
     }
     /* A product of no depth is its addend, in the result's type and strides. */
     gemm(&(Product){job->scoring.kernel, group->rows, size, 0, total, total, total,
-                    group_matrix(work, &job->out, group), 0, 1},
+                    group_matrix(work, &job->out, group), 0, 1, false},
          scorer->gemm);
     return ACL_SUCCESS;
 }

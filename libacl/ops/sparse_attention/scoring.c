@@ -74,7 +74,8 @@ static Matrix fetch_rows(const Work *work, const Source *source, int64_t head, c
 
 void multiply_rows(const Scorer *scorer, const int64_t shape[3], float alpha, Matrix a, Matrix b,
                    float beta, Matrix c) {
-    gemm(&(Product){scorer->scoring->kernel, shape[0], shape[1], shape[2], a, b, c, c, alpha, beta},
+    gemm(&(Product){scorer->scoring->kernel, shape[0], shape[1], shape[2], a, b, c, c, alpha, beta,
+                    false},
          scorer->gemm);
 }
 
