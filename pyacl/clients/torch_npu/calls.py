@@ -18,6 +18,8 @@ REASONS = {
     "A3": "Only on an Atlas A3 or later",
     "meaning": "No public source fixes its meaning",
     "format": "No public source fixes its compressed format",
+    "overflow": "No kernel records an overflow; look for infinities in the results",
+    "epsilon": "The wheel sends a variance without its epsilon",
     "unwritten": "Not written",
 }
 
