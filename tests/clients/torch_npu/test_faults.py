@@ -103,7 +103,7 @@ def test_a_cast_to_another_device_is_ordered_with_both():
             lambda y: y.to("npu:1", torch.half),
             lambda y: y.t().to("npu:1", torch.half, non_blocking=True).t(),
             lambda y: wide[:, ::2].copy_(y),
-            lambda y: (torch._foreach_copy_([wide[:, 512:]], [y]), wide[:, 512:])[1],
+            lambda y: (torch._foreach_copy_([wide[:, 512:]], [y.int()]), wide[:, 512:])[1],
             lambda y: y.to("npu:1", torch.int32).to("npu:0", torch.half),
         ):
             x, on_0 = x.roll(1, 0), on_0.roll(1, 0)

@@ -44,7 +44,6 @@ def test_other_casts_need_no_cure():
     assert on_npu.to(x.dtype, copy=True).data_ptr() != on_npu.data_ptr()
 
 
-@pytest.mark.cure("float64-norm")
 @pytest.mark.parametrize("p", [0.9, -1, 5])
 def test_norms(p):
     def norms(x):
@@ -78,15 +77,12 @@ def test_the_gradient_of_layer_norm():
     assert_as_on_cpu(norm, *inputs, rtol=1e-12, atol=1e-12)
 
 
-also_a_norm = pytest.mark.cure("float64-norm")
-
-
 @pytest.mark.cure("float64-parameters")
 @pytest.mark.parametrize(
     "function",
     [
-        pytest.param(lambda x: torch.cdist(x, x[0].cos(), 1.3), marks=also_a_norm),
-        pytest.param(lambda x: x.renorm(1.3, 1, 11.7), marks=also_a_norm),
+        lambda x: torch.cdist(x, x[0].cos(), 1.3),
+        lambda x: x.renorm(1.3, 1, 11.7),
         lambda x: functional.smooth_l1_loss(x, x.cos(), beta=0.3),
     ],
 )

@@ -1,6 +1,5 @@
 """Operators that take float64, and that the wheel rounds to float32 on the way."""
 
-import math
 from ctypes import c_float
 from typing import Any
 
@@ -8,40 +7,6 @@ import torch
 from torch import Tensor
 
 from ..cure import Kernel, Say, cure, override, override_composite
-
-NORMS = (
-    "linalg_vector_norm",
-    "linalg_vector_norm.out",
-    "norm.Scalar",
-    "norm.ScalarOpt_dim",
-    "norm.ScalarOpt_dim_dtype",
-    "norm.ScalarOpt_dtype",
-    "norm.out",
-    "norm.dtype_out",
-)
-SOUND_ORDERS = (None, 0, 1, 2, 3, math.inf, -math.inf)
-
-
-@cure(
-    "float64-norm",
-    wheels=["2.13.0"],
-    fault="a float64 norm is computed in float32, unless its order is 0, 1, 2, 3 or infinite",
-)
-def _norm(say: Say) -> None:
-    def powered(x: Tensor, p: float, dim: Any = None, keepdim: bool = False) -> Tensor:
-        sizes = x.abs().to(x.device, torch.float64)
-        return sizes.pow(p).sum(dim, keepdim).pow(1 / p)
-
-    def norm(wheel: Kernel, x: Tensor, *rest: Any, **options: Any) -> Any:
-        is_wide = (options.get("dtype") or x.dtype) in (torch.float64, torch.complex128)
-        if not is_wide or not rest or rest[0] in SOUND_ORDERS or x.numel() == 0:
-            return wheel(x, *rest, **options)
-        say()
-        result = powered(x, *rest)
-        return options["out"].resize_(result.shape).copy_(result) if "out" in options else result
-
-    for operator in NORMS:
-        override(operator)(norm)
 
 
 @cure(
