@@ -38,7 +38,8 @@ def test_other_chips_train(soc):
     succeeds(TRAIN, PYACL_SOC=soc)
 
 
-def test_the_allocators_fraction_limits_each_device():
+@pytest.mark.cure("forced-overflow-flag")
+def test_a_fraction_limits_each_device_and_overflow_needs_no_flag():
     script = """
 import pytest, torch
 torch.ones(2).pin_memory()  # starts the wheel from C++
@@ -48,9 +49,15 @@ for device in ("npu:1", "npu:0"):
     torch.empty(40 << 20, dtype=torch.uint8, device=device)
     with pytest.raises(torch.OutOfMemoryError):
         torch.empty(80 << 20, dtype=torch.uint8, device=device)
+assert torch.npu.utils.npu_check_overflow(torch.tensor([torch.inf]).npu())
 """
     configuration = "per_process_memory_fraction:0.5"
-    succeeds(script, PYTORCH_NPU_ALLOC_CONF=configuration, PYACL_DEVICE_MEMORY="128M")
+    succeeds(
+        script,
+        PYTORCH_NPU_ALLOC_CONF=configuration,
+        PYACL_DEVICE_MEMORY="128M",
+        FORCE_OVERFLOW_CHECK="1",
+    )
 
 
 def test_devices_can_be_chosen_after_they_were_counted():

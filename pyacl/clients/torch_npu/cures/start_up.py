@@ -49,6 +49,18 @@ def _saturation(say: Say) -> None:
 
 
 @cure(
+    "forced-overflow-flag",
+    wheels=["2.13.0"],
+    fault="FORCE_OVERFLOW_CHECK=1 makes overflow checks read the chip's flag, not the values",
+)
+def _forced_overflow_flag(say: Say) -> None:
+    """There is no such flag, and the wheel does not start if it cannot switch that on."""
+    if os.environ.get("FORCE_OVERFLOW_CHECK") == "1":
+        say()
+        os.environ["FORCE_OVERFLOW_CHECK"] = "0"
+
+
+@cure(
     "internal-formats",
     wheels=["2.7.1", "2.9.0", "2.13.0"],
     fault="a 310P, 310B or 910A, or any chip with an older wheel, uses internal formats by default,"
