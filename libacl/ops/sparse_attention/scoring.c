@@ -6,7 +6,7 @@
 #include "engines/reduce/reduce.h"
 #include "ops/sparse_attention/kernels.h"
 
-enum { WANTED_SHARE_ITEMS = 8, LEAST_SHARE_GROUPS = 16 };
+enum { WANTED_SHARE_ITEMS = 8, LEAST_SHARE_GROUPS = 16, ROWS_AHEAD = 3, LINE_BYTES = 64 };
 
 /* Conversions write whole vectors, from any column. */
 static int64_t gathered_stride(int64_t size) {
@@ -52,6 +52,14 @@ static Heads key_row(const Heads *heads, int64_t head, RowPlace at) {
     return heads_at(*heads, at.member, head, at.row, 0);
 }
 
+static void prefetch_row(const Work *work, const Source *source, int64_t head, RowPlace at) {
+    const char *row = work_data(work, key_row(&source->data, head, at).place);
+    int64_t bytes = source->data.column == 1 ? source->size * dtype_size(source->data.dtype) : 0;
+    for (int64_t line = 0; line < bytes; line += LINE_BYTES) {
+        __builtin_prefetch(row + line);
+    }
+}
+
 /* In place, or else as float32 in `buffer`. */
 static Matrix fetch_rows(const Work *work, const Source *source, int64_t head, const KeyTile *tile,
                          float *buffer) {
@@ -60,6 +68,9 @@ static Matrix fetch_rows(const Work *work, const Source *source, int64_t head, c
     }
     int64_t stride = gathered_stride(source->size);
     for (int64_t i = 0; i < tile->count; i++) {
+        if (i + ROWS_AHEAD < tile->count) {
+            prefetch_row(work, source, head, tile->places[i + ROWS_AHEAD]);
+        }
         Matrix row = matrix_from(work, key_row(&source->data, head, tile->places[i]));
         if (source->run > 0) {
             dequantize_row(work, source, row, key_row(&source->scales, head, tile->places[i]),
@@ -84,10 +95,19 @@ void score_tile(Scorer *scorer, const QueryGroup *group, const KeyTile *tile) {
     for (int part = 0; part < SCORE_PARTS && s->keys[part].size > 0; part++) {
         scorer->keys[part] =
             fetch_rows(scorer->work, &s->keys[part], group->key_head, tile, scorer->gathered[part]);
-        multiply_rows(scorer, (int64_t[]){group->rows, tile->count, s->keys[part].size}, s->scale,
-                      group_matrix(scorer->work, &s->queries[part], group),
-                      matrix_transposed(scorer->keys[part]), part == PLAIN_PART ? 0 : 1,
-                      float_matrix(scorer->scores, KEY_TILE));
+        Matrix keys = scorer->keys[part], scores = float_matrix(scorer->scores, KEY_TILE);
+        Matrix queries = group_matrix(scorer->work, &s->queries[part], group);
+        int64_t size = s->keys[part].size;
+        float beta = part == PLAIN_PART ? 0 : 1;
+        /* The right side is packed, so it should be the smaller, if it fills a panel. */
+        if (group->rows >= s->kernel->tile_columns && 2 * group->rows <= tile->count &&
+            matrix_has_rows_of(&keys, DT_F32)) {
+            multiply_rows(scorer, (int64_t[]){tile->count, group->rows, size}, s->scale, keys,
+                          matrix_transposed(queries), beta, matrix_transposed(scores));
+        } else {
+            multiply_rows(scorer, (int64_t[]){group->rows, tile->count, size}, s->scale, queries,
+                          matrix_transposed(keys), beta, scores);
+        }
     }
 }
 

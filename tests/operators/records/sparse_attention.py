@@ -114,8 +114,9 @@ def flash_samples(make):
     rest = x(5, 4, 3), x(14, 2, 3), 0.7, 1, "TND", "TND", 3, *window, True
     yield *tensors, ints(2, 2, 4), ints(6, 6, 13), *rest
     # Several tiles of keys, some read in place, and enough queries for several shares.
-    tensors = x(1, 33, 2, 4), x(1, 230, 1, 4), x(1, 230, 1, 3), lists(make, 5, 1, 33, 1, 4), None
-    yield *tensors, None, None, None, None, 2.0, 50, "BSND", "BSND", 3, *window, True
+    tensors = x(1, 33, 16, 4), x(1, 230, 1, 4), x(1, 230, 1, 3), lists(make, 5, 1, 33, 1, 4), None
+    ropes = x(1, 33, 16, 1), x(1, 230, 1, 1)
+    yield *tensors, None, None, *ropes, 2.0, 50, "BSND", "BSND", 3, *window, True
     tensors = x(2, 1, 50, 4), x(5, 4, 1, 4), x(5, 4, 1, 4), lists(make, 4, 2, 1, 1, 3)
     rest = None, None, 1.0, 2, "BSND", "PA_BSND", 0, *window, False
     yield *tensors, ints([3, 0, 1], [4, 2, 0]), None, ints(11, 7), *rest

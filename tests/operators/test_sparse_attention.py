@@ -1,0 +1,49 @@
+"""What the records of the sparse attentions leave out: bad data, ties, and queries with no key."""
+
+import pytest
+import torch
+
+from operators import records
+from operators.device import OPERATORS, run
+from operators.record import RECORDS, Maker, expected_results
+from operators.records.sparse_attention import WIDE, ints
+from operators.test_records import all_arguments
+from pyacl import AclError
+
+records.load_all()
+
+
+@pytest.mark.parametrize("number", [-2, 99])
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [
+        ("SparseFlashAttention", "sparseIndices"),
+        ("SparseFlashAttentionGrad", "sparseIndices"),
+        ("LightningIndexerGrad", "sparseIndices"),
+        ("SparseLightningIndexerGradKLLoss", "sparseIndices"),
+        ("KvQuantSparseFlashAttention", "blockTable"),
+        ("QuantLightningIndexer", "blockTable"),
+        ("NsaCompressAttentionInfer", "blockTable"),
+        ("NsaSelectedAttention", "topkIndices"),
+        ("NsaCompressWithCache", "blockTable"),
+        ("NsaCompressWithCache", "slotMapping"),
+    ],
+)
+def test_an_index_out_of_range_is_named(name, argument, number):
+    record = next(record for record in RECORDS if record.name == name)
+    dtype = record.dtypes[0]
+    sample = next(record.samples(Maker(dtype, name)))
+    values = all_arguments(name, sample, expected_results(record, sample, dtype))
+    values[[each.name for each in OPERATORS[name].arguments].index(argument)].fill_(number)
+    with pytest.raises(AclError, match=rf"{argument}\S* (\d\] )?(is|has) {number}\b"):
+        run(name, *values)
+
+
+def test_ties_go_to_the_lower_index_and_a_query_before_every_key_lists_none():
+    operands = torch.ones(1, 5, 1, 2), torch.ones(1, 4, 1, 2), torch.ones(1, 5, 1)
+    rest = None, None, None, "BSND", "BSND", 3, 3, WIDE, WIDE, False
+    indices, _ = run(
+        "LightningIndexer", *operands, *rest, torch.zeros(1, 5, 1, 3).int(), torch.zeros(0)
+    )
+    expected = ints([-1, -1, -1], [0, -1, -1], [0, 1, -1], [0, 1, 2], [0, 1, 2])
+    assert torch.equal(indices.view(5, 3), expected)
