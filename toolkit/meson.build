@@ -32,3 +32,11 @@ install_subdir(
   install_dir: toolkit / 'python' / 'site-packages' / 'pyacl_torch_npu',
   install_tag: 'runtime',
 )
+
+install_subdir(
+  '../pyacl/clients/vllm',
+  strip_directory: true,
+  exclude_directories: ['__pycache__', 'stand_ins/__pycache__'],
+  install_dir: toolkit / 'python' / 'site-packages' / 'pyacl_vllm',
+  install_tag: 'runtime',
+)

@@ -10,9 +10,16 @@ import signal
 import sys
 
 import pyacl
-from pyacl.cli import demo, env, info, prefix, run
+from pyacl.cli import demo, env, info, prefix, run, vllm_env
 
-_COMMANDS = {"demo": demo, "run": run, "env": env, "prefix": prefix, "info": info}
+_COMMANDS = {
+    "demo": demo,
+    "run": run,
+    "env": env,
+    "prefix": prefix,
+    "info": info,
+    "vllm-env": vllm_env,
+}
 
 
 def _parser() -> argparse.ArgumentParser:

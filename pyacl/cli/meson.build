@@ -11,5 +11,7 @@ python.install_sources(
   'supervisor.py',
   'tool.py',
   'trace.py',
+  'vllm-requirements.txt',
+  'vllm_env.py',
   subdir: 'pyacl/cli',
 )

@@ -1,4 +1,4 @@
-/* Starts the Python package beside this file in any process that imports torch_npu.
+/* Starts the Python package beside this file, and vLLM's, in any process that imports torch_npu.
  *
  * It is part of libacl_tdt_channel.so, which only that wheel links. So it depends neither on the
  * order of imports nor on PYTHONPATH, which scripts overwrite, and other programs never run it.
@@ -41,12 +41,16 @@ static const char bootstrap[] =
     "finder.find_spec = lambda *arguments: None\n"
     "import importlib.machinery, importlib.util, os, sys\n"
     "folder = os.path.join(os.path.dirname(os.path.dirname(library)), 'python', 'site-packages')\n"
-    "spec = importlib.machinery.PathFinder.find_spec('pyacl_torch_npu', [folder])\n"
-    "if spec is None:\n"
-    "    raise ImportError(f'{folder} lacks pyacl_torch_npu; install pyacl again')\n"
-    "package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)\n"
-    "spec.loader.exec_module(package)\n"
-    "package.start(finder)\n";
+    "def load(name):\n"
+    "    spec = importlib.machinery.PathFinder.find_spec(name, [folder])\n"
+    "    if spec is None:\n"
+    "        raise ImportError(f'{folder} lacks {name}; install pyacl again')\n"
+    "    package = sys.modules[name] = importlib.util.module_from_spec(spec)\n"
+    "    spec.loader.exec_module(package)\n"
+    "    return package\n"
+    "wheel = load('pyacl_torch_npu')\n"
+    "wheel.start(finder)\n"
+    "load('pyacl_vllm').start(wheel.imports.after_import)\n";
 
 /* Found at once, since the path may be relative to a folder that the program leaves. */
 static char library[PATH_MAX];

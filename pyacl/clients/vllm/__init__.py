@@ -1,0 +1,32 @@
+"""Stand-ins for vllm-ascend's device code. docs/vllm.md lists them.
+
+The toolkit holds this package as `pyacl_vllm`. vLLM reaches a device only through torch_npu, so that
+wheel's loader starts it, whatever VLLM_PLUGINS says. It imports nothing more until the program
+imports vLLM, and then only the standard library and the clients.
+"""
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+
+AfterImport = Callable[[str, Callable[[], None]], None]
+
+# A client's module, and the function that is called as soon as it has been imported.
+_HOOKS = {
+    "vllm.triton_utils.importing": "triton.take_over",
+    "vllm_ascend": "extension.provide",
+    "vllm_ascend.utils": "extension.hide_compiled_operators",
+    "vllm_ascend.logger": "releases.name_untried",
+    "vllm_ascend.ops.triton.triton_utils": "triton.count_cores",
+    "vllm_ascend.ops": "triton.register_operators",
+}
+
+
+def _call(hook: str) -> None:
+    module, function = hook.split(".")
+    getattr(importlib.import_module(f"{__name__}.{module}"), function)()
+
+
+def start(after_import: AfterImport) -> None:
+    for module, hook in _HOOKS.items():
+        after_import(module, partial(_call, hook))

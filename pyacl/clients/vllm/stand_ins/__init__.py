@@ -1,0 +1,1 @@
+"""The stand-ins, a topic to each module."""
