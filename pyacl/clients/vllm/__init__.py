@@ -14,6 +14,7 @@ AfterImport = Callable[[str, Callable[[], None]], None]
 # A client's module, and the function that is called as soon as it has been imported.
 _HOOKS = {
     "vllm.triton_utils.importing": "triton.take_over",
+    "vllm.v1.core.sched.scheduler": "page_reuse.install",
     "vllm_ascend": "extension.provide",
     "vllm_ascend.utils": "extension.hide_compiled_operators",
     "vllm_ascend.logger": "releases.name_untried",
