@@ -43,6 +43,7 @@ generated = custom_target(
   install: true,
   install_dir: install_dirs,
 )
+install_subdir('include', install_dir: toolkit / '.')
 generated_files = generated.to_list()
 generated_sources = []
 generated_headers = []

@@ -35,7 +35,9 @@ def public_headers(operators: list[Operator]) -> dict[str, str]:
 
 def generated_files(operators: list[Operator]) -> dict[str, str]:
     headers = public_headers(operators)
-    files = {f"include/{path}": text for path, text in headers.items()} | facades(headers)
+    # A copy of a written header would hide it from files that are compiled before this has run.
+    made = [path for path in headers if not (LIBACL / "include" / path).exists()]
+    files = {f"include/{path}": headers[path] for path in made} | facades(headers)
     files["operator_names.c"] = c_operators.name_table(operators)
     files["api_names.c"] = name_tables(headers)
     singles = load_single_types(LIBACL / "ops", operators)
