@@ -1,10 +1,12 @@
 """Small random models, and what transformers makes of them on the CPU in float32."""
 
+import sys
+
 import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-REAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+REAL = f"{sys.prefix}/SmolLM2-135M-Instruct"  # where ./dev downloads it
 VOCABULARY = 512
 
 # How far below the reference's best logit a greedy token may be. Near ties flip in bfloat16.
