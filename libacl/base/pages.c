@@ -72,7 +72,7 @@ void pages_release(void *memory, size_t size) {
 }
 
 void *pages_shared(size_t size) {
-    int flags = MAP_SHARED | MAP_ANONYMOUS;
+    int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE;
     size = mapped_size(size);
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     return memory != MAP_FAILED ? memory : NULL;

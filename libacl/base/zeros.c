@@ -7,9 +7,11 @@
 
 enum { SMALLEST_PAGE = 4096 };
 
-/* Only private memory with no file reads as zeros afterwards, and MADV_FREE refuses any other. */
+/* After MADV_DONTNEED, only private memory with no file reads as zeros, and MADV_FREE refuses any
+ * other. MADV_REMOVE does the same for shared memory, and refuses private. */
 static bool drop(char *memory, size_t size) {
-    return madvise(memory, size, MADV_FREE) == 0 && madvise(memory, size, MADV_DONTNEED) == 0;
+    return madvise(memory, size, MADV_FREE) == 0 ? madvise(memory, size, MADV_DONTNEED) == 0
+                                                 : madvise(memory, size, MADV_REMOVE) == 0;
 }
 
 static bool drop_tells_truth(int sharing) {
@@ -31,15 +33,27 @@ static void try_dropping(void) {
     may_drop = drop_tells_truth(MAP_PRIVATE) && drop_tells_truth(MAP_SHARED);
 }
 
-static bool is_out_of_ram(char *chunk) {
+static bool is_out_of_ram(char *pages, size_t size) {
     unsigned char states[ZEROS_CHUNK / SMALLEST_PAGE] = {0}, any = 0;
-    if (mincore(chunk, ZEROS_CHUNK, states) != 0) {
+    if (mincore(pages, size, states) != 0) {
         return false;
     }
     for (size_t i = 0; i < sizeof states; i++) {
         any |= states[i];
     }
     return (any & 1) == 0;
+}
+
+static void clear_within_chunk(char *to, size_t size, ZeroWriter *write) {
+    size_t page = (size_t)getpagesize(), head = -(uintptr_t)to % page;
+    size_t whole = size > head ? (size - head) / page * page : 0;
+    /* What is out of RAM may be in swap, so it must still be dropped. */
+    if (may_drop && whole > 0 && is_out_of_ram(to + head, whole) && drop(to + head, whole)) {
+        write(to, head);
+        write(to + head + whole, size - head - whole);
+    } else {
+        write(to, size);
+    }
 }
 
 void zeros_fill(char *memory, size_t size, int64_t begin, int64_t end, ZeroWriter *write) {
@@ -52,10 +66,6 @@ void zeros_fill(char *memory, size_t size, int64_t begin, int64_t end, ZeroWrite
             return;
         }
         size_t next = (chunk + 1) * ZEROS_CHUNK - lead, count = (next < size ? next : size) - first;
-        char *to = memory + first;
-        /* What is out of RAM may be in swap, so it must still be dropped. */
-        if (!(may_drop && count == ZEROS_CHUNK && is_out_of_ram(to) && drop(to, count))) {
-            write(to, count);
-        }
+        clear_within_chunk(memory + first, count, write);
     }
 }
