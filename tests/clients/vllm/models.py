@@ -51,10 +51,11 @@ def logits(model, prompt, answer):
     return model(torch.tensor([prompt + answer[:-1]])).logits[0, len(prompt) - 1 :]
 
 
+def gaps(model, prompt, answer):
+    """How far each token's logit is below the best at its place."""
+    rows = logits(model, prompt, answer).float()
+    return rows.amax(1) - rows[range(len(answer)), answer]
+
+
 def worst_gap(model, prompts, answers):
-    """The most that any token's logit is below the best at its place."""
-    gaps = []
-    for prompt, answer in zip(prompts, answers, strict=True):
-        rows = logits(model, prompt, answer)
-        gaps.append((rows.amax(1) - rows[range(len(answer)), answer]).max().item())
-    return max(gaps)
+    return max(gaps(model, *pair).max().item() for pair in zip(prompts, answers, strict=True))

@@ -21,7 +21,17 @@ def _free_port():
 def serve(model, log, *options, launcher=(), variables=None):
     """Gives a client and the server's process. What the server prints goes to the file `log`."""
     port, vllm = _free_port(), Path(sys.executable).with_name("vllm")
-    command = [*launcher, vllm, "serve", model, "--host", "127.0.0.1", "--port", str(port), *options]
+    command = [
+        *launcher,
+        vllm,
+        "serve",
+        model,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        *options,
+    ]
     with log.open("w") as output:
         server = subprocess.Popen(
             command,

@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 import torch
 import vllm_ascend.ops  # noqa: F401
-from vllm.triton_utils import triton
-from vllm.v1.core.block_pool import BlockPool
-
 from pyacl_vllm import releases, stand_in
 from pyacl_vllm.page_reuse import FreePages
+from vllm.triton_utils import triton
+from vllm.v1.core.block_pool import BlockPool
 
 
 def test_the_manual_lists_each_stand_in():

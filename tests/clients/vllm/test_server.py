@@ -1,4 +1,9 @@
-"""`vllm serve` with a real model and no option but its address, through the OpenAI client."""
+"""`vllm serve` with a real model, through the OpenAI client.
+
+This model's logits reach 36, where bfloat16 has steps of 0.25, and transformers' own best token in
+bfloat16 can be that far below its best in float32. So the short case serves float16, and is judged
+by float32 alone. The case with no options is judged by transformers in either type.
+"""
 
 import subprocess
 import sys
@@ -8,25 +13,42 @@ from pathlib import Path
 
 import psutil
 import pytest
-from transformers import AutoTokenizer
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from clients.vllm import models, servers
 
 TOPICS = "Paris water Mozart chess bread Mars wolves glass rain tea Rome bees ink salt maps fire"
 QUESTIONS = [f"Tell me about {topic}." for topic in TOPICS.split()]
 GREEDY = {"model": models.REAL, "temperature": 0, "extra_body": {"return_token_ids": True}}
+OPTIONS = {"short": ["--dtype", "float16", "--max-num-seqs", "16"], "default": []}
+
+
+@pytest.fixture(scope="module", params=["short", pytest.param("default", marks=pytest.mark.long)])
+def case(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
+def served(case, tmp_path_factory):
     log = tmp_path_factory.mktemp("server") / "log"
-    with servers.serve(models.REAL, log) as (client, server):
+    with servers.serve(models.REAL, log, *OPTIONS[case]) as (client, server):
         yield client, server, log
 
 
 @pytest.fixture(scope="module")
-def reference():
-    return models.reference(models.REAL)
+def worst_gap(case):
+    references = [models.reference(models.REAL)]
+    if case == "default":
+        references.append(AutoModelForCausalLM.from_pretrained(models.REAL, dtype=torch.bfloat16))
+
+    def measure(prompts, answers):
+        return max(
+            torch.stack([models.gaps(each, *pair) for each in references]).amin(0).max().item()
+            for pair in zip(prompts, answers, strict=True)
+        )
+
+    return measure
 
 
 def stream_chat(client, question, tokens, **options):
@@ -44,7 +66,7 @@ def test_full_and_piecewise_graphs_were_captured(served):
     assert "pyacl: untried" not in log
 
 
-def test_sixteen_completions_at_once(served, reference):
+def test_sixteen_completions_at_once(served, worst_gap):
     def complete(prompt):
         return served[0].completions.create(prompt=prompt, max_tokens=12, **GREEDY).choices[0]
 
@@ -52,17 +74,19 @@ def test_sixteen_completions_at_once(served, reference):
         choices = list(pool.map(complete, QUESTIONS))
     prompts = [choice.prompt_token_ids for choice in choices]
     answers = [choice.token_ids for choice in choices]
-    assert models.worst_gap(reference, prompts, answers) < models.NEAR
-    assert models.worst_gap(reference, prompts, answers[::-1]) > 10 * models.NEAR
+    assert worst_gap(prompts, answers) < models.NEAR
+    assert worst_gap(prompts[:2], answers[2:4]) > 10 * models.NEAR
 
 
-def test_cancelling_one_streamed_chat_harms_no_other(served, reference):
+def test_cancelling_one_streamed_chat_harms_no_other(served, worst_gap):
     client, all_begun = served[0], threading.Barrier(16, timeout=600)
 
     def chat(question):
         is_cancelled = question == QUESTIONS[5]
         endless = {"return_token_ids": True, "ignore_eos": True}
-        with stream_chat(client, question, 4000 if is_cancelled else 24, extra_body=endless) as chunks:
+        with stream_chat(
+            client, question, 4000 if is_cancelled else 24, extra_body=endless
+        ) as chunks:
             prompt, answer, text = next(chunks).prompt_token_ids, [], ""
             all_begun.wait()
             for chunk in chunks:
@@ -75,7 +99,7 @@ def test_cancelling_one_streamed_chat_harms_no_other(served, reference):
     with ThreadPoolExecutor(16) as pool:
         prompts, answers, texts = zip(*pool.map(chat, QUESTIONS), strict=True)
     assert [len(answer) == 24 for answer in answers] == [i != 5 for i in range(16)]
-    assert models.worst_gap(reference, prompts, answers) < models.NEAR
+    assert worst_gap(prompts, answers) < models.NEAR
     tokenizer = AutoTokenizer.from_pretrained(models.REAL)
     assert list(texts) == tokenizer.batch_decode(answers, skip_special_tokens=True)
 
