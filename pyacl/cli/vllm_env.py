@@ -50,7 +50,7 @@ def _install(folder: Path) -> None:
 
     def pip(command: str, *arguments: str | Path) -> None:
         # -I keeps out PYTHONPATH, whose packages pip would take for installed.
-        python = [folder / "bin" / "python", "-I", "-m", "pip", "--disable-pip-version-check"]
+        python = [f"{folder}/bin/python", "-I", "-m", "pip", "--disable-pip-version-check"]
         subprocess.run([*python, command, "--no-deps", *arguments], check=True)
 
     subprocess.run([sys.executable, "-I", "-m", "venv", folder], check=True)

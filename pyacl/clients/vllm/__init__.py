@@ -1,7 +1,7 @@
 """Stand-ins for vllm-ascend's device code. docs/vllm.md lists them.
 
-The toolkit holds this package as `pyacl_vllm`. vLLM reaches a device only through torch_npu, so that
-wheel's loader starts it, whatever VLLM_PLUGINS says. It imports nothing more until the program
+The toolkit holds this package as `pyacl_vllm`. vLLM reaches a device only through torch_npu, so
+that wheel's loader starts it, whatever VLLM_PLUGINS says. It imports nothing more until the program
 imports vLLM, and then only the standard library and the clients.
 """
 

@@ -1,7 +1,7 @@
 """Keeps vLLM's cache from filling the machine's RAM.
 
-A page of the cache costs RAM once it has been written. vLLM hands out every page once before it uses
-any again, which is free on a chip. Here, free pages that were written come first. This changes
+A page of the cache costs RAM once it has been written. vLLM hands out every page once before it
+uses any again, which is free on a chip. Here, free pages that were written come first. This changes
 which pages a request gets and how long a prefix is remembered, but no result.
 """
 

@@ -4,7 +4,7 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
-from functools import cached_property, partial, update_wrapper
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -17,7 +17,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.fn = function
-        update_wrapper(self, function)
+        self.__name__ = function.__name__
 
     @cached_property
     def _signature(self) -> inspect.Signature:
