@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from c_plans import Caller, Structs, comment, planning_function
+from c_plans import Caller, Structs, comment, margin_function, planning_function
 from spec import Operator
 from spec_arguments import DTYPES, TYPES, Argument
 
@@ -119,11 +119,18 @@ static Status plan_of_{op.name}(Plan *plan, const Argument *arguments) {{
 """
 
 
-def _entries(op: Operator, symbol: str) -> str:
-    body = f""" {{
+def _planning_body(op: Operator, symbol: str, function: str, *more: str) -> str:
+    given = ", ".join([f"&operator_{symbol}", "arguments", *more])
+    return f""" {{
     Argument arguments[] = {{{", ".join(map(_given, op.arguments))}}};
-    return aclnn_plan(__func__, &operator_{symbol}, arguments, workspaceSize, executor);
+    return {function}(__func__, {given}, workspaceSize, executor);
 }}"""
+
+
+def _entries(op: Operator, symbol: str) -> str:
+    body = largest = _planning_body(op, symbol, "aclnn_plan")
+    if isinstance(op.max_workspace, str):
+        largest = _planning_body(op, symbol, "aclnn_plan_with_margin", f"margin_of_{op.name}")
     return f"""
 static const Operator operator_{symbol} = {{
     "{symbol}", "{symbol}GetWorkspaceSize", parameters_of_{op.name},
@@ -136,11 +143,13 @@ static const Operator operator_{symbol} = {{
 {_phase_two(symbol)} {{
     return aclnn_launch(&operator_{symbol}, workspace, workspaceSize, executor, stream);
 }}
-{_max_workspace(op, symbol, body)}"""
+{_max_workspace(op, symbol, largest)}"""
 
 
 def _definition(op: Operator, structs: Structs) -> str:
     entries = "".join(_entries(op, symbol) for symbol in op.symbols)
+    if isinstance(op.max_workspace, str):
+        entries = margin_function(f"margin_of_{op.name}", op, structs) + entries
     return f"\n{parameter_table(op.name, op)}\n{_plan_function(op, structs)}{entries}"
 
 

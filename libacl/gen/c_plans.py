@@ -105,6 +105,11 @@ def plan_header(callers: Sequence[Caller], structs: Structs) -> str:
             own = [caller for caller, call in users if call.plan == plan and not caller.base]
             lines += [comment(f"{caller.name}: {caller.doc}") for caller in own]
             lines.append(f"Status plan_{plan}(Plan *plan, const {name} *args);")
+            lines += [
+                f"Status {c.max_workspace}(const {name} *args, int64_t *bytes);"
+                for c in own
+                if isinstance(c, Operator) and isinstance(c.max_workspace, str)
+            ]
             if any(isinstance(c, SingleType) and "STORAGE" in c.sources for c in own):
                 lines.append(f"Status narrow_{plan}(const {name} *args);")
     return "\n".join(lines) + "\n"
@@ -151,4 +156,13 @@ def planning_function(name: str, caller: Caller, structs: Structs) -> str:
     else:
         text = f"plan_{call.plan}(plan, {struct_literal(caller, call, structs)})"
     head = f"static Status {name}(Plan *plan, const Argument *arguments)"
+    return f"{head} {{\n    return {text};\n}}\n"
+
+
+def margin_function(name: str, operator: Operator, structs: Structs) -> str:
+    """The same for the function that its `max_workspace` names."""
+    if not isinstance(operator.call, PlanCall):
+        raise SystemExit(f"{operator.name} has a kernel and no plan; give max_workspace as true")
+    text = f"{operator.max_workspace}({struct_literal(operator, operator.call, structs)}, bytes)"
+    head = f"static Status {name}(const Argument *arguments, int64_t *bytes)"
     return f"{head} {{\n    return {text};\n}}\n"

@@ -23,7 +23,8 @@ from spec_entries import (
 _KEYS = {
     **COMMON_KEYS,
     **dict.fromkeys(["args", "header", "alias", "scalar"], str),
-    **dict.fromkeys(["inplace", "per_member", "dynamic", "channels_first", "max_workspace"], bool),
+    **dict.fromkeys(["inplace", "per_member", "dynamic", "channels_first"], bool),
+    "max_workspace": (bool, str),
     "foreach": (bool, dict),
     "single": (bool, str),
 }
@@ -50,7 +51,7 @@ class Operator:
     dynamic: bool = False  # the data decide its outputs' shapes
     alias: str | None = None  # a second name for its functions, in full
     channels_first: bool = False  # it takes its tensors as [image, channel, ...]
-    max_workspace: bool = False  # its first phase is also <symbol>GetMaxWorkspaceSize
+    max_workspace: bool | str = False  # has <symbol>GetMaxWorkspaceSize; a str names its margin
 
     @property
     def symbols(self) -> list[str]:

@@ -39,6 +39,26 @@ def test_an_index_out_of_range_is_named(name, argument, number):
         run(name, *values)
 
 
+@pytest.mark.parametrize(
+    ("mode", "before", "after", "refused"),
+    [
+        (3, 3, WIDE, "preTokens is 3"),
+        (3, WIDE, -1, "nextTokens is -1"),
+        (0, 5, 3, "nextTokens is 3"),
+    ],
+)
+def test_only_a_window_that_could_hide_a_key_is_refused(mode, before, after, refused):
+    def indices(*window):
+        operands = torch.ones(1, 5, 1, 2), torch.ones(1, 5, 1, 2), torch.ones(1, 5, 1)
+        rest = None, None, None, "BSND", "BSND", 5, mode, *window, False
+        outputs = torch.zeros(1, 5, 1, 5).int(), torch.zeros(0)
+        return run("LightningIndexer", *operands, *rest, *outputs)[0]
+
+    assert torch.equal(indices(5, 0 if mode == 3 else 5), indices(WIDE, WIDE))
+    with pytest.raises(AclError, match=refused):
+        indices(before, after)
+
+
 def test_ties_go_to_the_lower_index_and_a_query_before_every_key_lists_none():
     operands = torch.ones(1, 5, 1, 2), torch.ones(1, 4, 1, 2), torch.ones(1, 5, 1)
     rest = None, None, None, "BSND", "BSND", 3, 3, WIDE, WIDE, False

@@ -180,14 +180,26 @@ static Status finish_shift(Plan *plan, const Tensor *by_head, const Tensor *dshi
     return plan_sum_axes(plan, by_head, axes, true, &out);
 }
 
+Status backward_scratch(Problem problem, int64_t *bytes) {
+    TRY(choose_tiles(&problem));
+    BumpAllocator allocator = {0};
+    take_scratch(&allocator, &problem);
+    *bytes = (int64_t)allocator.next;
+    return ACL_SUCCESS;
+}
+
+int64_t count_dq_parts(int64_t heads, int64_t keys) {
+    return max_i64(min_i64(min_i64(WANTED_ITEMS / heads, MAX_PARTS), ceil_div(keys, TILE_KEYS)), 1);
+}
+
 static Status plan_items(Plan *plan, Backward *step, Tensor *dq, const Tensor *dk,
                          const Tensor *dv) {
     const Problem *p = &step->problem;
-    int64_t heads = p->batch * p->key_heads, blocks = ceil_div(p->keys, TILE_KEYS);
+    int64_t heads = p->batch * p->key_heads;
     if (heads == 0) {
         return ACL_SUCCESS;
     }
-    step->parts = max_i64(min_i64(min_i64(WANTED_ITEMS / heads, MAX_PARTS), blocks), 1);
+    step->parts = count_dq_parts(heads, p->keys);
     Tensor parts[MAX_PARTS] = {*dq};
     bool in_place = dq->dtype == DT_F32 && like_query(p, dq).column == 1;
     for (int64_t part = 0; part < step->parts; part++) {

@@ -61,3 +61,11 @@ Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, co
                 run_cost(p, min_i64(step.run, p->queries), p->keys), READS_PROBLEM(p), WRITES(out),
                 WRITES(maxima), WRITES(sums), PER_THREAD((int64_t)allocator.next));
 }
+
+Status largest_forward_scratch(Problem problem, int64_t *bytes) {
+    TRY(choose_tiles(&problem));
+    BumpAllocator allocator = {0};
+    take_run_scratch(&allocator, &problem, choose_run(&problem, 1, INT32_MAX));
+    *bytes = (int64_t)allocator.next;
+    return ACL_SUCCESS;
+}

@@ -6,3 +6,6 @@
 /* Declares `out`. `maxima` and `sums` are declared already. */
 Status plan_forward(Plan *plan, const Problem *problem, const Tensor *maxima, const Tensor *sums,
                     Tensor *out);
+
+/* The most scratch that a thread needs with heads of these sizes, whatever the lengths. */
+Status largest_forward_scratch(Problem problem, int64_t *bytes);

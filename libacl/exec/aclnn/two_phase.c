@@ -36,14 +36,19 @@ static Status build_executor(const Operator *op, Argument *arguments, Executor *
     return settle_pending_outputs(*executor);
 }
 
-Status aclnn_plan(const char *call, const Operator *op, Argument *arguments,
-                  uint64_t *workspaceSize, aclOpExecutor **executor) {
+Status aclnn_plan_with_margin(const char *call, const Operator *op, Argument *arguments,
+                              WorkspaceMargin *margin, uint64_t *workspaceSize,
+                              aclOpExecutor **executor) {
     TRY(enter_call(call));
     TRY(guards_require_launching());
     REQUIRE_ARGUMENT(workspaceSize);
     REQUIRE_ARGUMENT(executor);
     Executor *built = NULL;
     Status status = build_executor(op, arguments, &built);
+    int64_t more = 0;
+    if (status == ACL_SUCCESS && margin != NULL) {
+        status = margin(arguments, &more);
+    }
     if (status != ACL_SUCCESS) {
         if (built != NULL) {
             object_release(&built->object);
@@ -53,12 +58,17 @@ Status aclnn_plan(const char *call, const Operator *op, Argument *arguments,
     if (checking) {
         built->planned_at = site_capture();
     }
-    uint64_t size = (uint64_t)built->plan.workspace_size;
+    uint64_t size = (uint64_t)saturating_add(built->plan.workspace_size, more);
     void *handle = NULL;
     TRY(handle_publish(&built->object, HANDLE_EXECUTOR, &handle));
     *workspaceSize = size;
     *executor = handle;
     return ACL_SUCCESS;
+}
+
+Status aclnn_plan(const char *call, const Operator *op, Argument *arguments,
+                  uint64_t *workspaceSize, aclOpExecutor **executor) {
+    return aclnn_plan_with_margin(call, op, arguments, NULL, workspaceSize, executor);
 }
 
 static Status settle_dynamic_outputs(const Executor *executor, aclrtStream stream) {

@@ -161,6 +161,16 @@ static Shape for_each_query(const AttentionCall *call, int64_t size) {
     return *SHAPE(call->query->dims[0], call->query->dims[1], size);
 }
 
+/* It is empty, but in a graph torch_npu gives it the statistics' shape. */
+static Status plan_unused_output(Plan *plan, Tensor *unused, DType dtype, const Shape *statistics) {
+    if (unused == NULL) {
+        return ACL_SUCCESS;
+    }
+    bool is_whole = unused->state == TENSOR_STORED && shape_equal(&unused->shape, statistics);
+    TRY(plan_output(plan, unused, dtype, is_whole ? statistics : SHAPE(0)));
+    return plan_copy(plan, REAL(0), unused);
+}
+
 Status plan_sequences(Plan *plan, const AttentionCall *call, Sequences sequences, Tensor *maxima,
                       Tensor *sums, Tensor *unused, Tensor *out) {
     Walk walk;
@@ -170,6 +180,7 @@ Status plan_sequences(Plan *plan, const AttentionCall *call, Sequences sequences
     TRY(plan_output(plan, maxima, DT_F32, &statistics));
     TRY(plan_output(plan, sums, DT_F32, &statistics));
     TRY(plan_output(plan, out, call->query->dtype, &result));
+    TRY(plan_unused_output(plan, unused, call->query->dtype, &statistics));
     Tensor staged[2];
     TRY(stage_output(plan, maxima, DT_F32, &staged[0]));
     TRY(stage_output(plan, sums, DT_F32, &staged[1]));
@@ -177,7 +188,7 @@ Status plan_sequences(Plan *plan, const AttentionCall *call, Sequences sequences
         walk_to(&walk, i);
         Tensor own[] = {statistics_of(&walk, &staged[0]), statistics_of(&walk, &staged[1]),
                         rows_of(out, walk.queries)};
-        TRY(plan_attention(plan, &walk.call, &own[0], &own[1], unused, &own[2]));
+        TRY(plan_attention(plan, &walk.call, &own[0], &own[1], NULL, &own[2]));
     }
     TRY(clear_rest(plan, &staged[0], walk.queries));
     TRY(clear_rest(plan, &staged[1], walk.queries));

@@ -143,16 +143,24 @@ Status read_values(const Tensor *value, SparseCall *call) {
     return ACL_SUCCESS;
 }
 
+static Status require_no_window(int64_t tokens, int64_t least, const char *name) {
+    if (tokens < least) {
+        return INVALID("%s is %" PRId64 ", which could hide keys, and windows are not supported; "
+                       "use at least %" PRId64,
+                       name, tokens, least);
+    }
+    return ACL_SUCCESS;
+}
+
 Status read_sparse_mode(int64_t mode, int64_t pre_tokens, int64_t next_tokens, SparseCall *call) {
     if (mode != 0 && mode != 3) {
         return INVALID("sparseMode is %" PRId64 "; use 0, or 3 for causal attention", mode);
     }
     call->scoring.selection.is_causal = mode == 3;
-    if (mode == 0) {
-        TRY(require_within(pre_tokens, INT32_MAX, INT64_MAX, "preTokens"));
-        TRY(require_within(next_tokens, INT32_MAX, INT64_MAX, "nextTokens"));
-    }
-    return ACL_SUCCESS;
+    const Selection *s = &call->scoring.selection;
+    int64_t longest = max_i64(s->queries.longest, s->keys.longest);
+    TRY(require_no_window(pre_tokens, longest, "preTokens"));
+    return require_no_window(next_tokens, mode == 3 ? 0 : longest, "nextTokens");
 }
 
 Status view_list(const SparseCall *call, const Tensor *tensor, int64_t size, Tensor *view) {

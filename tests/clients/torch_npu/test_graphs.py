@@ -131,6 +131,43 @@ def test_attention_is_updated_to_longer_lengths(version):
         assert_close(out.cpu(), attention_on_cpu(*operands, lengths), atol=1e-3, rtol=1e-3)
 
 
+def packed_attention_on_cpu(query, key, value, ends):
+    by_head = [x.transpose(0, 1).tensor_split(ends[:-1], 1) for x in (query, key, value)]
+    results = map(nn.functional.scaled_dot_product_attention, *by_head)
+    return torch.cat(list(results), 1).transpose(0, 1)
+
+
+def test_packed_attention_and_its_gradient_are_updated_to_a_longer_sequence():
+    """Which needs more workspace than those that were captured."""
+    torch.manual_seed(0)
+    *operands, dy = torch.randn(4, 600, 2, 8).unbind()
+    on_npu, dy_on_npu = [x.npu() for x in operands], dy.npu()
+    operands = [x.double().requires_grad_() for x in operands]
+
+    def lengths(ends):
+        return dict.fromkeys(["actual_seq_qlen", "actual_seq_kvlen"], torch.tensor(ends))
+
+    short = lengths(range(20, 601, 20))
+
+    def step():
+        out, most, sums, *_ = torch.ops.npu.npu_fusion_attention_v3(
+            *on_npu, 2, "TND", scale=8**-0.5, **short
+        )
+        saved = {"softmax_max": most, "softmax_sum": sums, "attention_in": out}
+        gradients = torch.ops.npu.npu_fusion_attention_grad_v3(
+            *on_npu, dy_on_npu, 2, "TND", scale_value=8**-0.5, **saved, **short
+        )
+        return out, *gradients[:3]
+
+    graph, results = captured(step, auto_dispatch_capture=True)
+    for ends in ([600], [1, 590, 600]):
+        graph.update(cpu_update_input=[lengths(ends)])
+        graph.replay()
+        out = packed_attention_on_cpu(*operands, ends)
+        expected = out, *torch.autograd.grad(out, operands, dy.double())
+        assert_close([x.cpu() for x in results], [x.float() for x in expected])
+
+
 def test_a_replay_is_queued_before_the_updates_of_its_layers():
     """As vLLM does it."""
     query, key, value = attention_operands()
