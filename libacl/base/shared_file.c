@@ -40,15 +40,20 @@ Status shared_file_adopt(int descriptor, SharedFile **file) {
     return ACL_SUCCESS;
 }
 
-Status shared_file_create(size_t size, SharedFile **file) {
+int shared_file_open(const char *label, size_t size) {
     SHIELD_HOST();
-    int descriptor = OWN_DESCRIPTOR(memfd_create("pyacl", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    int descriptor = OWN_DESCRIPTOR(memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (descriptor < 0 || ftruncate(descriptor, (off_t)size) != 0 ||
         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
         descriptor_close(descriptor);
-        return refuse(size, errno);
+        return -1;
     }
-    return shared_file_adopt(descriptor, file);
+    return descriptor;
+}
+
+Status shared_file_create(size_t size, SharedFile **file) {
+    int descriptor = shared_file_open("pyacl", size);
+    return descriptor >= 0 ? shared_file_adopt(descriptor, file) : refuse(size, errno);
 }
 
 /* The end of the run of blocks from `first` that are all zeros, or that are each not. */

@@ -1,7 +1,7 @@
 #include "comm/segment.h"
 
 #include "base/descriptor.h"
-#include "base/output.h"
+#include "base/shared_file.h"
 #include "base/util.h"
 
 #include <errno.h>
@@ -17,9 +17,6 @@ typedef struct LinkHead {
     _Alignas(4096) Ring rings[LANES_IN_LINK];
     char requests[FIRST_DATA_LANE][RING_SLOTS * REQUEST_BYTES];
 } LinkHead;
-
-/* Nobody can then shorten the file, which would turn a member's accesses into signals. */
-enum { SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL };
 
 int64_t link_bytes(int32_t piece_bytes) {
     return (int64_t)sizeof(LinkHead) +
@@ -59,15 +56,8 @@ static Status refuse_for_system(const Segment *segment) {
 }
 
 Status segment_create(const Segment *segment, int *file) {
-    SHIELD_HOST();
-    *file = OWN_DESCRIPTOR(memfd_create("pyacl-hccl", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (*file < 0 || ftruncate(*file, size_of(segment)) != 0 ||
-        fcntl(*file, F_ADD_SEALS, SEALS) != 0) {
-        descriptor_close(*file);
-        *file = -1;
-        return refuse_for_system(segment);
-    }
-    return ACL_SUCCESS;
+    *file = shared_file_open("pyacl-hccl", (size_t)size_of(segment));
+    return *file >= 0 ? ACL_SUCCESS : refuse_for_system(segment);
 }
 
 static struct flock byte_of(int member) {
@@ -89,8 +79,7 @@ static int take_lock(int file, int member) {
 
 Status segment_enter(Segment *segment, int file, int member) {
     struct stat facts;
-    int seals = fcntl(file, F_GET_SEALS);
-    if (seals < 0 || (seals & SEALS) != SEALS || fstat(file, &facts) != 0 ||
+    if (!shared_file_has(file, 0, (uint64_t)size_of(segment)) || fstat(file, &facts) != 0 ||
         facts.st_size != size_of(segment)) {
         return FAIL(HCCL_E_INTERNAL,
                     "the memory that another rank offered is not a communicator's; "
