@@ -151,3 +151,17 @@ def test_a_prepared_weight_multiplies_as_fractal_nz(cleanup):
     left, out = own(cleanup, upload(cleanup, x).describe()), own(cleanup, y.describe())
     launch(cleanup, "Mm", left, describe(cleanup, stored.address, *view), out, 2)
     assert torch.equal(y.read("out", written=True), x @ values.float().T)
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "transposed"])
+def test_ffn_dequantises_in_float16(layout):
+    """Both products are with the identity, so the result is the first weight."""
+    generator = torch.manual_seed(0)
+    weight = torch.randint(1, 128, (32, 32), dtype=torch.int8, generator=generator)
+    scale, offset = torch.rand(2, 32, generator=generator).half()
+    x, ones = torch.eye(32).half(), torch.ones(32).half()
+    terms = *[None] * 7, scale, ones, offset, 0 * ones
+    values = x, weight, x.to(torch.int8), *terms, "relu", 0, False, x
+    (y,) = run("FFNV2", *values, layout=layout)
+    assert torch.equal(y, (weight.half() + offset) * scale)
+    assert not torch.equal(y, ((weight + offset.double()) * scale).half())

@@ -67,3 +67,16 @@ def test_ties_go_to_the_lower_index_and_a_query_before_every_key_lists_none():
     )
     expected = ints([-1, -1, -1], [0, -1, -1], [0, 1, -1], [0, 1, 2], [0, 1, 2])
     assert torch.equal(indices.view(5, 3), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_selected_attention_rounds_its_probabilities(dtype):
+    """Equal scores make each of 192 a rounded 1 / 192, over two tiles of keys."""
+    query, key = torch.zeros(1, 2, 4, dtype=dtype), torch.zeros(256, 1, 4, dtype=dtype)
+    value = torch.randint(-8, 9, (256, 1, 64), generator=torch.manual_seed(0)).to(dtype)
+    rest = None, [1], [256], 1.0, 2, "TND", 2, 64, 3
+    outputs = torch.zeros(1, 2, 8), torch.zeros(1, 2, 8), value.new_zeros(1, 2, 64)
+    out = run("NsaSelectedAttention", query, key, value, ints([[3, 1, 2]]), *rest, *outputs)[-1]
+    total = value[64:].double().sum(0).expand(1, 2, 64)
+    assert torch.equal(out, (total * torch.tensor(1 / 192, dtype=dtype).item()).to(dtype))
+    assert not torch.equal(out, (total / 192).to(dtype))

@@ -213,7 +213,8 @@ static void multiply_floats(const GroupedLoop *loop, const ProductStack *stack, 
                            group_rows_of(stack),
                            group_values_in(&stack->scales, origin),
                            group_values_in(&stack->offsets, origin),
-                           stack->offsets.rank > 0};
+                           stack->offsets.rank > 0,
+                           stack->rounds_weights};
     if (dtype_category(layout->dtype) != CATEGORY_FLOAT) {
         product.b.data = &quantized;
     }

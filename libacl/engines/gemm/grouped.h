@@ -16,6 +16,7 @@ typedef struct ProductStack {
     Tensor addend;          /* the same shape; it may be `out` */
     Tensor scales, offsets; /* [stack, groups of b's rows, columns] */
     int64_t group_rows;     /* a multiple of QUANTIZED_RUN, or 0 for one group */
+    bool rounds_weights;    /* as Quantized.rounds */
 
     /* Only with an int8 a. */
     Tensor integer_bias, early_bias; /* [stack, 1, columns] */

@@ -81,6 +81,7 @@ typedef struct Quantized {
     int64_t group_rows;                /* a multiple of QUANTIZED_RUN */
     GroupValues scales, offsets;
     bool has_offsets;
+    bool rounds; /* the sum and the product are each rounded to float16 */
 } Quantized;
 
 enum { QUANTIZED_RUN = 32 };

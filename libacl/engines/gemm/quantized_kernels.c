@@ -54,10 +54,18 @@ static ALWAYS_INLINE vi32 load_across(DType type, const Quantized *from, int64_t
     return v_load_i8(gathered) >> (type == DT_I4 ? 4 : 0);
 }
 
+/* `shift` is the offset if it rounds, and otherwise the offset times the scale. */
+static ALWAYS_INLINE vf32 weights_of(bool rounds, vi32 values, vf32 scale, vf32 shift) {
+    if (rounds) {
+        return v_from_f16(v_to_f16(v_from_f16(v_to_f16(v_from_i32(values) + shift)) * scale));
+    }
+    return v_fma(v_from_i32(values), scale, shift);
+}
+
 /* A run of LANES contiguous columns, `step` bytes apart. They are transposed as whole words, so one
  * shuffle moves four or eight rows. */
-static ALWAYS_INLINE void pack_run(DType type, const char *from, int64_t step, vf32 scale,
-                                   vf32 shift, float *to, int64_t to_row) {
+static ALWAYS_INLINE void pack_run(DType type, bool rounds, const char *from, int64_t step,
+                                   vf32 scale, vf32 shift, float *to, int64_t to_row) {
     const int bits = type == DT_I4 ? 4 : 8;
     ROLLED for (int64_t at = 0; at < bytes_of(type, RUN); at += QUAD_BYTES) {
         vu32 words[4];
@@ -68,13 +76,13 @@ static ALWAYS_INLINE void pack_run(DType type, const char *from, int64_t step, v
         UNROLLED for (int i = 0; i < 4; i++) {
             UNROLLED for (int above = 32 - bits; above >= 0; above -= bits, to += to_row) {
                 vi32 values = (vi32)(words[i] << above) >> (32 - bits);
-                v_store(to, v_fma(v_from_i32(values), scale, shift));
+                v_store(to, weights_of(rounds, values, scale, shift));
             }
         }
     }
 }
 
-static ALWAYS_INLINE void pack_as(DType type, Quantized from, int64_t first_row,
+static ALWAYS_INLINE void pack_as(DType type, bool rounds, Quantized from, int64_t first_row,
                                   int64_t first_column, Panels to) {
     const int64_t step = bytes_of(type, from.column_stride);
     for (int64_t done = 0; done < to.columns; done += LANES) {
@@ -86,8 +94,8 @@ static ALWAYS_INLINE void pack_as(DType type, Quantized from, int64_t first_row,
             vf32 scale = gather(&from.scales, group, column, from.scales.column_stride, width);
             vf32 shift = {0};
             if (from.has_offsets) {
-                shift =
-                    scale * gather(&from.offsets, group, column, from.offsets.column_stride, width);
+                shift = gather(&from.offsets, group, column, from.offsets.column_stride, width);
+                shift = rounds ? shift : scale * shift;
             }
             int64_t first = (first_row + row) * from.row_stride + column * from.column_stride;
             if (from.row_stride == 1 && width == LANES && row + RUN <= to.rows) {
@@ -95,14 +103,23 @@ static ALWAYS_INLINE void pack_as(DType type, Quantized from, int64_t first_row,
                 for (int i = 0; bytes_of(type, row) % CACHE_LINE_BYTES == 0 && i < LANES; i++) {
                     v_prefetch(run, (LANES + i) * step);
                 }
-                pack_run(type, run, step, scale, shift, target, to.width);
+                pack_run(type, rounds, run, step, scale, shift, target, to.width);
                 continue;
             }
             ROLLED for (int64_t i = 0; i < min_i64(to.rows - row, RUN); i++) {
                 vi32 values = load_across(type, &from, first + i * from.row_stride, width);
-                v_store(target + i * to.width, v_fma(v_from_i32(values), scale, shift));
+                v_store(target + i * to.width, weights_of(rounds, values, scale, shift));
             }
         }
+    }
+}
+
+static ALWAYS_INLINE void pack_either(DType type, const Quantized *from, int64_t row,
+                                      int64_t column, const Panels *to) {
+    if (from->rounds) {
+        pack_as(type, true, *from, row, column, *to);
+    } else {
+        pack_as(type, false, *from, row, column, *to);
     }
 }
 
@@ -231,15 +248,16 @@ static ALWAYS_INLINE void skinny_as(DType type, Quantized b, int64_t first_row,
     }
 }
 
-/* Contiguous columns of whole runs, with no offsets. */
+/* Contiguous columns of whole runs, with no offsets and no rounding. */
 static bool reads_in_place(const Matrix *b, int64_t depth) {
     const Quantized *weights = b->data;
-    return depth % RUN == 0 && weights->row_stride == 1 && !weights->has_offsets;
+    return depth % RUN == 0 && weights->row_stride == 1 && !weights->has_offsets &&
+           !weights->rounds;
 }
 
 #define DEFINE_FOR_TYPE(stem, type)                                                      \
     static void pack_##stem(const Matrix *b, int64_t row, int64_t column, Panels *to) {  \
-        pack_as(type, *(const Quantized *)b->data, row, column, *to);                    \
+        pack_either(type, b->data, row, column, to);                                     \
     }                                                                                    \
     static void skinny_##stem(const Matrix *b, int64_t row, int64_t column,              \
                               const SkinnyProduct *product) {                            \

@@ -74,6 +74,7 @@ static Status read_antiquantization(const Experts *experts, TermsShape shape, Pr
                        experts->weight->name);
     }
     shape.has_groups = true;
+    stack->rounds_weights = experts->rounds_weights && experts->antiquant_scale->dtype == DT_F16;
     TRY(view_terms(experts->antiquant_scale, shape, &stack->scales));
     TRY(view_terms(experts->antiquant_offset, shape, &stack->offsets));
     if (experts->antiquant_offset != NULL) {

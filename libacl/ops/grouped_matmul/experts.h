@@ -13,6 +13,7 @@ typedef struct Experts {
     /* With a floating x, an integer weight stands for (weight + offset) * scale. They may have a
      * row for each group of its rows. */
     const Tensor *antiquant_scale, *antiquant_offset;
+    bool rounds_weights; /* with a float16 scale, that sum and product are in float16 */
 } Experts;
 
 /* x is [rows, depth], and `groups` has SPLIT_ROWS and a list, or is zeroed for one expert. Checks

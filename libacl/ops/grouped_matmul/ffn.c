@@ -67,12 +67,14 @@ Status plan_ffn(Plan *plan, const FfnArguments *args) {
     Experts first = {args->weight1,
                      {.scale = given_or_null(args->deq_scale1), .bias = given_or_null(args->bias1)},
                      given_or_null(args->antiquant_scale1),
-                     given_or_null(args->antiquant_offset1)};
+                     given_or_null(args->antiquant_offset1),
+                     true};
     Experts second = {
         args->weight2,
         {.scale = given_or_null(args->deq_scale2), .bias = given_or_null(args->bias2)},
         given_or_null(args->antiquant_scale2),
-        given_or_null(args->antiquant_offset2)};
+        given_or_null(args->antiquant_offset2),
+        true};
     const bool is_quantized = args->x->dtype == DT_I8;
     if (!is_quantized) {
         TRY(require_none(args->scale));

@@ -101,7 +101,8 @@ static Experts experts_of(const Call *call, int64_t index, const Tensor *token_s
                         .bias = member(args->bias, index),
                         .activation = call->activation},
                        member(args->antiquant_scale, index),
-                       member(args->antiquant_offset, index)};
+                       member(args->antiquant_offset, index),
+                       false};
     if (args->x.items->dtype == DT_I8) {
         read_int4_terms(&experts);
     }

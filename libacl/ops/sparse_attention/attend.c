@@ -23,6 +23,7 @@ Status plan_empty_statistics(Plan *plan, const Selection *s, int64_t heads,
 typedef struct Attending {
     Scoring scoring;
     Heads out, maxima, sums, sinks;
+    int64_t kept_stride; /* of the queries' kept scores; 0 unless the probabilities are rounded */
 } Attending;
 
 static Status attend(const Attending *job, Scorer *scorer, QueryGroup *group, float *totals) {
@@ -36,7 +37,6 @@ static Status attend(const Attending *job, Scorer *scorer, QueryGroup *group, fl
         *float_in_row(maxima, row) = fmaxf(sink, -FLT_MAX);
         *float_in_row(sums, row) = expf(sink - *float_in_row(maxima, row));
     }
-    memset(totals, 0, (size_t)(group->rows * stride) * sizeof(float));
     for (KeyTile tile;;) {
         TRY(next_tile(&job->scoring.selection, work, group, &tile));
         if (tile.count == 0) {
@@ -62,10 +62,41 @@ static Status attend(const Attending *job, Scorer *scorer, QueryGroup *group, fl
     for (int64_t row = 0; row < group->rows; row++) {
         kernels->scale(size, totals + row * stride, inverse_or_zero(*float_in_row(sums, row)));
     }
-    /* A product of no depth is its addend, in the result's type and strides. */
-    gemm(&(Product){job->scoring.kernel, group->rows, size, 0, total, total, total,
-                    group_matrix(work, &job->out, group), 0, 1, false},
-         scorer->gemm);
+    return ACL_SUCCESS;
+}
+
+/* A probability is known only once every score is, so the scores and their tiles are kept. */
+static Status attend_rounded(const Attending *job, Scorer *scorer, QueryGroup *group, float *totals,
+                             float *kept) {
+    const SparseKernels *kernels = SPARSE_KERNELS();
+    const Selection *s = &job->scoring.selection;
+    int64_t size = job->scoring.values.size, stride = job->kept_stride, count = 0;
+    uintptr_t rest = (uintptr_t)(kept + s->group_rows * stride); /* may be at any address */
+    KeyTile *tiles = (KeyTile *)(rest + -rest % _Alignof(KeyTile));
+    for (KeyTile *tile = tiles;; count += tile->count, tile++) {
+        TRY(next_tile(s, scorer->work, group, tile));
+        if (tile->count == 0) {
+            break;
+        }
+        score_tile(scorer, group, tile);
+        for (int64_t row = 0; row < group->rows; row++) {
+            memcpy(kept + row * stride + count, scorer->scores + row * KEY_TILE,
+                   (size_t)tile->count * sizeof(float));
+        }
+    }
+    for (int64_t row = 0; row < group->rows; row++) {
+        float *scores = kept + row * stride, most = kernels->largest(count, scores, -FLT_MAX);
+        float sum = kernels->exponentiate(count, scores, most, 1);
+        kernels->scale_rounded(count, scores, inverse_or_zero(sum),
+                               job->scoring.queries[PLAIN_PART].dtype);
+        *float_in_row(group_matrix(scorer->work, &job->maxima, group), row) = most;
+        *float_in_row(group_matrix(scorer->work, &job->sums, group), row) = sum;
+    }
+    for (const KeyTile *tile = tiles; tile->count > 0; kept += tile->count, tile++) {
+        multiply_rows(scorer, (int64_t[]){group->rows, size, tile->count}, 1,
+                      float_matrix(kept, stride), fetch_values_alone(scorer, group, tile), 1,
+                      float_matrix(totals, padded(size)));
+    }
     return ACL_SUCCESS;
 }
 
@@ -81,11 +112,22 @@ static Status run_attending(const void *parameters, const Work *work) {
     const Attending *job = parameters;
     BumpAllocator allocator = {(uintptr_t)work->scratch};
     Scorer scorer = take_scorer(&allocator, &job->scoring, work);
+    int64_t size = job->scoring.values.size;
+    float *totals = take_rows(&allocator, job->scoring.selection.group_rows, size);
+    Matrix total = float_matrix(totals, padded(size));
     for (int64_t item = work->begin; item < work->end; item++) {
         QueryGroup group;
-        if (find_item_group(&job->scoring.selection, work, item, &group)) {
-            TRY(attend(job, &scorer, &group, (float *)allocator.next));
+        if (!find_item_group(&job->scoring.selection, work, item, &group)) {
+            continue;
         }
+        memset(totals, 0, (size_t)(group.rows * total.row_stride) * sizeof(float));
+        TRY(job->kept_stride > 0
+                ? attend_rounded(job, &scorer, &group, totals, (float *)allocator.next)
+                : attend(job, &scorer, &group, totals));
+        /* A product of no depth is its addend, in the result's type and strides. */
+        gemm(&(Product){job->scoring.kernel, group.rows, size, 0, total, total, total,
+                        group_matrix(work, &job->out, &group), 0, 1, false},
+             scorer.gemm);
     }
     return ACL_SUCCESS;
 }
@@ -104,13 +146,21 @@ Status plan_sparse_attention(Plan *plan, const SparseCall *call, const Tensor *s
     if (count_groups(s) < FEW_GROUPS) {
         s->group_rows = min_i64(s->group_rows, SHARED_GROUP_ROWS);
     }
+    int64_t tile_bytes = 0;
+    if (call->rounds_probabilities && call->query.plain->dtype != DT_F32) {
+        TRY(require_within(most_keys_met(s), 0, INT32_MAX, "selectBlockCount * selectBlockSize"));
+        /* Rows a power of two apart would share a set of the cache. */
+        job.kept_stride = padded(most_keys_met(s)) + GEMM_ALIGNMENT;
+        tile_bytes = most_tiles(s) * (int64_t)sizeof(KeyTile) + (int64_t)_Alignof(KeyTile);
+    }
     job.out = heads_of(&view);
     job.maxima = heads_of(&statistics->maxima);
     job.sums = heads_of(&statistics->sums);
-    return STEP(plan, run_attending, job, count_groups(s), group_cost(&job.scoring),
-                READS_SCORING(&job.scoring), READS_SOURCE(&job.scoring.values),
-                READS(job.sinks.place), UPDATES(out), UPDATES(&statistics->maxima),
-                UPDATES(&statistics->sums), PER_THREAD(scratch_bytes(&job.scoring, size)));
+    return STEP(
+        plan, run_attending, job, count_groups(s), group_cost(&job.scoring),
+        READS_SCORING(&job.scoring), READS_SOURCE(&job.scoring.values), READS(job.sinks.place),
+        UPDATES(out), UPDATES(&statistics->maxima), UPDATES(&statistics->sums),
+        PER_THREAD(scratch_bytes(&job.scoring, padded(size) + job.kept_stride) + tile_bytes));
 }
 
 typedef struct Differentiating {

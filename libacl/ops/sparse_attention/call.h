@@ -17,6 +17,8 @@ typedef struct Operand {
 typedef struct SparseCall {
     Scoring scoring;
     Operand query, key;
+    bool rounds_probabilities; /* to the queries' type, before they meet the values; takes no sinks
+                                */
 } SparseCall;
 
 /* Sets the letters and the packing from the argument `name`, which is one of `allowed`: a list such

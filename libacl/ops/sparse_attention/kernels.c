@@ -58,6 +58,14 @@ static void scale(int64_t count, void *x, float factor) {
     }
 }
 
+static void scale_rounded(int64_t count, void *x, float factor, DType dtype) {
+    EACH_VECTOR(at, count) {
+        char narrow[VECTOR_BYTES];
+        v_store_as(dtype, narrow, load(x, at, count) * factor);
+        store(x, at, count, v_load_as(dtype, narrow));
+    }
+}
+
 static void add_scaled(int64_t count, void *to, const void *x, float factor) {
     EACH_VECTOR(at, count) {
         store(to, at, count, v_fma(load(x, at, count), v_splat(factor), load(to, at, count)));
@@ -110,6 +118,7 @@ static float dot(int64_t count, DType dtype, const void *a, const void *b) {
 const SparseKernels PER_ISA(sparse_attention_kernels) = {largest,
                                                          exponentiate,
                                                          scale,
+                                                         scale_rounded,
                                                          add_scaled,
                                                          add_rectified,
                                                          differentiate_rectified,

@@ -12,6 +12,10 @@ typedef struct SparseKernels {
     float (*exponentiate)(int64_t count, void *x, float shift, float factor);
 
     void (*scale)(int64_t count, void *x, float factor);
+
+    /* The same, rounded to the precision of float16 or bfloat16. */
+    void (*scale_rounded)(int64_t count, void *x, float factor, DType dtype);
+
     void (*add_scaled)(int64_t count, void *to, const void *x, float factor);
 
     /* to += weight * relu(x). */

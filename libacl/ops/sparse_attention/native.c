@@ -86,6 +86,7 @@ Status plan_selected_attention(Plan *plan, const NativeArguments *args) {
     SparseCall call;
     Statistics statistics;
     TRY(read_selected_call(plan, args, &call));
+    call.rounds_probabilities = !args->decodes;
     TRY(plan_sparse_attention(plan, &call, NULL, args->attention_out, &statistics));
     if (args->decodes) {
         return ACL_SUCCESS;

@@ -111,6 +111,10 @@ void score_tile(Scorer *scorer, const QueryGroup *group, const KeyTile *tile) {
     }
 }
 
+Matrix fetch_values_alone(const Scorer *scorer, const QueryGroup *group, const KeyTile *tile) {
+    return fetch_rows(scorer->work, &scorer->scoring->values, group->key_head, tile, scorer->spare);
+}
+
 Matrix fetch_values(const Scorer *scorer, const QueryGroup *group, const KeyTile *tile) {
     const Source *keys = &scorer->scoring->keys[PLAIN_PART], *values = &scorer->scoring->values;
     const Heads *k = &keys->data, *v = &values->data;
@@ -120,7 +124,7 @@ Matrix fetch_values(const Scorer *scorer, const QueryGroup *group, const KeyTile
         k->head == v->head && k->row == v->row && k->column == v->column) {
         return scorer->keys[PLAIN_PART];
     }
-    return fetch_rows(scorer->work, values, group->key_head, tile, scorer->spare);
+    return fetch_values_alone(scorer, group, tile);
 }
 
 void to_probabilities(const Scorer *scorer, const QueryGroup *group, const KeyTile *tile,

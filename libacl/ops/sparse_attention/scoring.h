@@ -46,6 +46,9 @@ void score_tile(Scorer *scorer, const QueryGroup *group, const KeyTile *tile);
 /* Those of the tile that was just scored. They last until the next call of add_to_keys. */
 Matrix fetch_values(const Scorer *scorer, const QueryGroup *group, const KeyTile *tile);
 
+/* Those of any tile. They last as long. */
+Matrix fetch_values_alone(const Scorer *scorer, const QueryGroup *group, const KeyTile *tile);
+
 /* c = alpha * a b + beta * c, of the shape {rows, columns, depth}. */
 void multiply_rows(const Scorer *scorer, const int64_t shape[3], float alpha, Matrix a, Matrix b,
                    float beta, Matrix c);

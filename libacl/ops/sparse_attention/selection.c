@@ -291,6 +291,10 @@ Status next_tile(const Selection *s, const Work *work, QueryGroup *group, KeyTil
     return ACL_SUCCESS;
 }
 
+int64_t most_tiles(const Selection *s) {
+    return ceil_div(most_keys_met(s), LONG_RUN) + 1;
+}
+
 static Status check_group(const Selection *s, const Work *work, QueryGroup *group) {
     while (group->visible > 0 && group->entry < s->entries) {
         TRY(open_entry(s, work, group));

@@ -121,5 +121,8 @@ typedef struct KeyTile {
 /* The group's next keys; none after the last. A block number out of range is a fault. */
 Status next_tile(const Selection *selection, const Work *work, QueryGroup *group, KeyTile *tile);
 
+/* The most tiles that a group is given, with the empty one. */
+int64_t most_tiles(const Selection *selection);
+
 /* Raises those faults, and those of the block table, before later steps write any output. */
 Status plan_selection_check(Plan *plan, const Selection *selection);

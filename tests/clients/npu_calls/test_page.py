@@ -18,6 +18,10 @@ def test_the_table_has_each_call_once_and_says_what_it_needs():
     assert [each.call for each in table if not each.forward] == []
 
 
+def test_each_absent_call_has_a_reason():
+    assert "| absent | Lacks" not in page.text()
+
+
 @pytest.mark.parametrize(
     ("forward", "gradient", "limits", "status", "notes"),
     [

@@ -233,6 +233,8 @@ def ffn_samples(make):
     yield x, w1, w2, [1, 5, 18], *[None] * 10, "silu", 1, True
     yield x.view(2, 9, 20), w1[0], w2[0], None, b1[0], b2[0], *[None] * 8, "fastgelu", 0, False
     w1, w2 = nibbles(make, 3, 20, 35), octets(make, 3, 35, 20)
+    # Few bits, so that the weights are exact in float16. test_quantized.py tries their rounding.
+    b1, b2 = (4 * b1).round() / 4, (4 * b2).round() / 4
     anti = b1 / 32, b2 / 128, b1, b2
     yield x, w1, w2, [14, 0, 4], *[None] * 6, *anti, "relu", 0, False
 
