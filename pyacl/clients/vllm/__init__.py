@@ -17,6 +17,8 @@ _HOOKS = {
     "vllm.v1.core.sched.scheduler": "page_reuse.install",
     "vllm_ascend": "extension.provide",
     "vllm_ascend.utils": "extension.hide_compiled_operators",
+    "vllm_ascend.batch_invariant": "invariance.install",
+    "vllm_ascend.device_allocator.camem": "sleep.install",
     "vllm_ascend.logger": "releases.name_untried",
     "vllm_ascend.ops.triton.triton_utils": "triton.count_cores",
     "vllm_ascend.ops": "triton.register_operators",

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from . import stand_in
+from . import sleep, stand_in
 
 # The extension, and the shapes of its operators, which the stand-ins give themselves.
 _MODULES = ("vllm_ascend_C", "meta_registration")
@@ -28,12 +28,14 @@ def provide() -> None:
     stand_in.load()
     for name, (function, written) in stand_in.OPERATORS.items():
         _library.define(name + torch.library.infer_schema(function, mutates_args=written))
-        for key in ("PrivateUse1", "Meta"):
+        for key in ("CPU",) if name in stand_in.GIVEN_ADDRESSES else ("PrivateUse1", "Meta"):
             _library.impl(name, function, key)
     torch.ops._C_ascend.__class__ = _Operators
     for name in _MODULES:
         module = ModuleType(f"vllm_ascend.{name}", __doc__)
         sys.modules[module.__name__] = vars(sys.modules["vllm_ascend"])[name] = module
+    for function in sleep.init_module, sleep.python_create_and_map, sleep.python_unmap_and_release:
+        setattr(sys.modules["vllm_ascend.vllm_ascend_C"], function.__name__, function)
 
 
 def hide_compiled_operators() -> None:

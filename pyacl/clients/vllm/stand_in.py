@@ -24,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: dict[str, Callable[..., None]] = {}
 OPERATORS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {}
+GIVEN_ADDRESSES: set[str] = set()  # operators whose tensors are on the host, and hold addresses
 
 
 def kernel(name: str) -> Callable[[Function], Function]:
