@@ -22,6 +22,11 @@ _HOOKS = {
     "vllm_ascend.logger": "releases.name_untried",
     "vllm_ascend.ops.triton.triton_utils": "triton.count_cores",
     "vllm_ascend.ops": "triton.register_operators",
+    "vllm_ascend.lora.punica_npu": "cures.give_each_row_its_adapter",
+    "vllm_ascend.patch.worker.patch_cudagraph": "cures.share_graphs_with_lora",
+    "vllm_ascend.sample.rejection_sampler": "triton.penalise_each_draft",
+    "vllm_ascend.sample.sampler": "cures.keep_noise_until_used",
+    "vllm_ascend.worker.model_runner_v1": "cures.mend_sampling",
 }
 
 

@@ -75,3 +75,9 @@ def register_operators() -> None:
     for name in ("split_qkv_rmsnorm_rope", "split_qkv_rmsnorm_mrope", "split_qkv_tp_rmsnorm_rope"):
         if importlib.util.find_spec(module := f"vllm_ascend.ops.triton.linearnorm.{name}"):
             importlib.import_module(module)
+
+
+def penalise_each_draft() -> None:
+    """With no Triton, vllm-ascend gives drafted tokens other requests' penalties. The method that
+    it overrides is right."""
+    del sys.modules["vllm_ascend.sample.rejection_sampler"].AscendRejectionSampler.apply_penalties
