@@ -91,7 +91,7 @@ class Client:
     def model(self, kind):
         return self.folder / f"model-{kind}.gguf"
 
-    def build(self):
+    def _fetch(self):
         if not self.source.exists():
             pinned = self.folder / "source.txt"
             pinned.write_text(f"llama-cpp-python=={VERSION} --hash=sha256:{SHA256}\n")
@@ -108,6 +108,9 @@ class Client:
                 pinned,
             )
             run("tar", "-xf", self.folder / f"llama_cpp_python-{VERSION}.tar.gz", "-C", self.folder)
+
+    def build(self):
+        self._fetch()
         options = "GGML_CANN=ON SOC_TYPE=Ascend910B2 USE_ACL_GRAPH=ON LLAMA_USE_PREBUILT_UI=OFF"
         options += " LLAMA_OPENSSL=OFF LLAMA_BUILD_SERVER=OFF LLAMA_BUILD_APP=OFF"
         defines = [f"-D{option}" for option in options.split()]
@@ -116,14 +119,19 @@ class Client:
         return True
 
     def convert(self):
-        if not self.model(TYPES[-1]).exists():
+        if not self.model("F16").exists():
             from huggingface_hub import snapshot_download
 
+            self._fetch()
             weights = snapshot_download(
                 MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"]
             )
             converter = self.source / "convert_hf_to_gguf.py"
             run(sys.executable, converter, weights, "--outtype=f16", "--outfile", self.model("F16"))
+        return True
+
+    def quantize(self):
+        if not self.model(TYPES[-1]).exists():
             for kind in TYPES[1:]:
                 # Pure, or the embedding would be of a type that the backend leaves to the CPU.
                 run(
@@ -218,7 +226,7 @@ class Client:
         return met
 
 
-STEPS = ("build", "convert", "operators", "perplexity", "speed", "check")
+STEPS = ("build", "convert", "quantize", "operators", "perplexity", "speed", "check")
 
 
 def main():

@@ -1,21 +1,16 @@
 """`./dev test-vllm` runs these tests, in a network namespace that has only 127.0.0.1."""
 
 import os
-import socket
 
 import pytest
 
-os.environ |= {
-    "VLLM_HOST_IP": "127.0.0.1",
-    "GLOO_SOCKET_IFNAME": "lo",
-    "VLLM_NO_USAGE_STATS": "1",
-    "DO_NOT_TRACK": "1",
-    "HF_HUB_OFFLINE": "1",
-}
+from clients.vllm import isolation
+
+os.environ |= isolation.VARIABLES
 
 
 def pytest_configure():
-    if [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))]:
+    if not isolation.is_isolated():
         raise pytest.UsageError("vLLM listens on every address; run these with ./dev test-vllm")
 
 

@@ -17,21 +17,17 @@ def _free_port():
         return listener.getsockname()[1]
 
 
-@contextmanager
 def serve(model, log, *options, launcher=(), variables=None):
     """Gives a client and the server's process. What the server prints goes to the file `log`."""
-    port, vllm = _free_port(), Path(sys.executable).with_name("vllm")
-    command = [
-        *launcher,
-        vllm,
-        "serve",
-        model,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        *options,
-    ]
+    vllm = Path(sys.executable).with_name("vllm")
+    return start([*launcher, vllm, "serve", model, *options], log, variables)
+
+
+@contextmanager
+def start(command, log, variables=None):
+    """The same, for any server of OpenAI's API that takes --host and --port."""
+    port = _free_port()
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
     with log.open("w") as output:
         server = subprocess.Popen(
             command,
@@ -57,5 +53,5 @@ def serve(model, log, *options, launcher=(), variables=None):
 
 
 def _answers(client):
-    with suppress(openai.APIConnectionError):
+    with suppress(openai.APIConnectionError, openai.InternalServerError):
         return client.models.list()
