@@ -3,12 +3,15 @@
 import argparse
 import os
 import random
+import re
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -18,13 +21,14 @@ from typing import Any
 
 import psutil
 import torch
-from clients.vllm import isolation, models, servers
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, logging
 
+from clients.vllm import isolation, models, servers
 from harness import cpu_name, report, require, wait_until_idle
 
 PROMPT, ANSWER, PAGE, AT_ONCE = 32, 64, 128, 16
 ROUNDS = 3
+LLAMA = "llama-batched-bench"
 SPEED_FLOOR = 1.5
 PEAK_MIB = 4096
 GROWTH_MIB = 32
@@ -33,7 +37,10 @@ THREADS = int(os.environ.get("PYACL_NUM_THREADS") or torch.get_num_threads())
 Tokens = list[int]
 
 # Answers the prompts, all at once, with so many greedy tokens each.
-Side = Callable[[list[Tokens], int], object]
+Generate = Callable[[list[Tokens], int], object]
+
+# The seconds that it takes, for a number of requests and of tokens.
+Side = Callable[[int, int], float]
 
 _random = random.Random(0)
 
@@ -96,20 +103,25 @@ def watching(measure: Callable[[], float], samples: list[float]) -> Iterator[Non
     samples.append(measure())
 
 
-def launch(stack: ExitStack, name: str, starting: Any) -> Server:
-    start = time.perf_counter()
-    server = Server(*stack.enter_context(starting))
-    server.complete(new_prompt(PROMPT), 1)
-    print(f"{name}: from launch to first answer {time.perf_counter() - start:.1f} s", flush=True)
-    return server
-
-
-def seconds(side: Side, requests: int, count: int) -> float:
+def seconds(work: Generate, requests: int, count: int) -> float:
     prompts = [new_prompt(PROMPT) for _ in range(requests)]
     wait_until_idle()
     start = time.perf_counter()
-    side(prompts, count)
+    work(prompts, count)
     return time.perf_counter() - start
+
+
+def llama_seconds(program: str, model: Path, requests: int, count: int) -> float:
+    """By its own clock. The prompt's pass gives the first token, and each later step another."""
+    options = f"-dev none -t {THREADS} -c {requests * 256} -npp {PROMPT} -npl {requests}"
+    options += f" -ntg {count - 1} --output-format jsonl"
+    wait_until_idle()
+    output = subprocess.run(
+        [program, "-m", model, *options.split()], capture_output=True, text=True, check=False
+    )
+    times = re.findall(r'"t": ([\d.]+)', output.stdout + output.stderr)
+    require(output.returncode == 0 and len(times) == 1, f"{program} said {output.stderr[-2000:]}")
+    return float(times[0])
 
 
 def generate(model: Any, prompts: list[Tokens], count: int) -> object:
@@ -128,10 +140,10 @@ def faster_type(loaded: dict[str, Any], requests: int) -> str:
     """By an estimate from short answers, since a CPU may be many times slower in one type."""
 
     def estimate(name: str) -> float:
-        side = partial(generate, loaded[name])
-        side([new_prompt(2)] * requests, 2)
-        first, more = seconds(side, requests, 1), seconds(side, requests, 9)
-        return first + (more - first) * (ANSWER - 1) / 8
+        work = partial(generate, loaded[name])
+        work([new_prompt(2)] * requests, 2)
+        first, more = seconds(work, requests, 1), seconds(work, requests, 17)
+        return first + (more - first) * (ANSWER - 1) / 16
 
     return min(loaded, key=estimate)
 
@@ -142,8 +154,8 @@ def compare(sides: dict[str, Side], requests: int) -> None:
     rates: dict[str, list[float]] = {name: [] for name in sides}
     for index in range(ROUNDS):
         for name in list(sides)[:: -1 if index % 2 else 1]:
-            firsts[name].append(seconds(sides[name], requests, 1))
-            rates[name].append(requests * ANSWER / seconds(sides[name], requests, ANSWER))
+            firsts[name].append(sides[name](requests, 1))
+            rates[name].append(requests * ANSWER / sides[name](requests, ANSWER))
     print(f"{requests} at once")
     for name, own in rates.items():
         print(
@@ -178,7 +190,7 @@ def endure(server: Server, requests: int) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench-vllm", description=__doc__)
-    parser.add_argument("--llama", metavar="FOLDER", help="holds llama-server; PATH by default")
+    parser.add_argument("--llama", metavar="FOLDER", help=f"holds {LLAMA}; PATH by default")
     parser.add_argument(
         "--gguf",
         type=Path,
@@ -188,18 +200,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--requests", type=int, default=2000, help="over which memory is watched")
     parser.add_argument("options", nargs="*", help="for `vllm serve`, after --")
     arguments = parser.parse_args()
-    arguments.llama_server = shutil.which("llama-server", path=arguments.llama)
-    if arguments.llama and not arguments.llama_server:
-        parser.error(f"--llama is {arguments.llama}; name a folder that holds llama-server")
-    if arguments.llama_server and not arguments.gguf.exists():
+    arguments.program = shutil.which(LLAMA, path=arguments.llama)
+    if arguments.llama and not arguments.program:
+        parser.error(f"--llama is {arguments.llama}; name a folder that holds {LLAMA}")
+    if arguments.program and not arguments.gguf.exists():
         parser.error(f"there is no {arguments.gguf}; run `./dev llama convert`, or give --gguf")
     return arguments
-
-
-def llama_command(arguments: argparse.Namespace) -> list[object]:
-    """Without its store of old prompts in RAM, which distinct prompts would only fill."""
-    options = f"-dev none -t {THREADS} -np {AT_ONCE} -c {AT_ONCE * 256} --cache-ram 0"
-    return [arguments.llama_server, "-m", arguments.gguf, *options.split()]
 
 
 def main() -> None:
@@ -209,20 +215,20 @@ def main() -> None:
     os.environ.update(isolation.VARIABLES, PYACL_NUM_THREADS=str(THREADS))
     torch.set_num_threads(THREADS)
     print(f"{cpu_name()}, {THREADS} threads; prompts of {PROMPT} tokens, answers of {ANSWER}")
+    if not arguments.program:
+        print(f"llama.cpp is left out: there is no {LLAMA} on PATH, and no --llama")
+    logging.disable_progress_bar()
+    warnings.filterwarnings("ignore", "deprecated$")  # OpenAI's client, of completions
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ.update(VLLM_CACHE_ROOT=str(folder), VLLM_CONFIG_ROOT=str(folder))
         samples: list[float] = []
         with watching(lambda: total_mib(psutil.Process().children(recursive=True)), samples):
-            vllm = launch(
-                stack, "vLLM", servers.serve(models.REAL, folder / "vllm", *arguments.options)
-            )
-        beside: dict[str, Server] = {}
-        if arguments.llama_server:
-            starting = servers.start(llama_command(arguments), folder / "llama")
-            beside["llama.cpp, F16"] = launch(stack, "llama.cpp", starting)
-        else:
-            print("llama.cpp is left out: there is no llama-server on PATH, and no --llama")
+            start = time.perf_counter()
+            serving = servers.serve(models.REAL, folder / "log", *arguments.options)
+            vllm = Server(*stack.enter_context(serving))
+            vllm.complete(new_prompt(PROMPT), 1)
+            print(f"From launch to first answer: {time.perf_counter() - start:.0f} s", flush=True)
 
         loaded = {
             name: AutoModelForCausalLM.from_pretrained(models.REAL, dtype=name)
@@ -231,10 +237,13 @@ def main() -> None:
         check_answers(vllm, loaded["float32"])
         for requests in (1, AT_ONCE):
             kind = faster_type(loaded, requests)
-            rival = partial(generate, loaded[kind])
-            compare({"vLLM": vllm, f"transformers, {kind}": rival, **beside}, requests)
-        for name, server in beside.items():
-            print(f"{name}: {server.mib():.0f} MiB")
+            sides: dict[str, Side] = {
+                "vLLM": partial(seconds, vllm),
+                f"transformers, {kind}": partial(seconds, partial(generate, loaded[kind])),
+            }
+            if arguments.program:
+                sides["llama.cpp, F16"] = partial(llama_seconds, arguments.program, arguments.gguf)
+            compare(sides, requests)
 
         with watching(vllm.mib, samples):
             endure(vllm, arguments.requests)

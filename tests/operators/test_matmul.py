@@ -94,6 +94,19 @@ def test_a_few_rows_meet_a_weight_that_no_cache_holds(dtype):
         assert torch.equal(found, (addend + 2 * a @ b).to(dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])
+@pytest.mark.parametrize("depth", [3, 16, 787])
+def test_a_batch_that_decodes_meets_a_linear_layer(dtype, depth):
+    draw = np.random.default_rng(0)
+    b = draw.integers(-3, 4, (1103, depth)).astype(np.float32)
+    weight = Tensor(b.astype(dtype)).T
+    for rows in 2, 5, 7, 13, 16, 50, 64:
+        a = draw.integers(-3, 4, (rows, depth)).astype(np.float32)
+        addend = draw.integers(-3, 4, (rows, 1103)).astype(np.float32)
+        found = ops.addmm(Tensor(addend.astype(dtype)), Tensor(a.astype(dtype)), weight, alpha=2)
+        np.testing.assert_array_equal(found.numpy(), (addend + 2 * a @ b.T).astype(dtype))
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize("columns", [3, 70])
 def test_with_strong_consistency_a_row_does_not_depend_on_the_others(dtype, columns):

@@ -17,7 +17,8 @@ MICROKERNEL(f32, FLOAT_TILE, .a_dtypes = GEMM_FLOATS, .b_dtypes = GEMM_FLOATS, .
             .depth_multiple = GEMM_ALIGNMENT, .pack_a = PER_ISA(gemm_pack_a),
             .pack_b = PER_ISA(gemm_pack_b), .multiply = multiply,
             .reads_in_place = PER_ISA(gemm_reads_in_place),
-            .multiply_skinny = PER_ISA(gemm_multiply_skinny));
+            .multiply_skinny = PER_ISA(gemm_multiply_skinny),
+            .multiply_turned = PER_ISA(gemm_multiply_turned));
 
 void PER_ISA(gemm_multiply)(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
     multiply(rows, a, b, result);

@@ -110,13 +110,6 @@ static int64_t block_depth(const Product *product) {
     return even_piece(product->depth, MAX_DEPTH, product->kernel->depth_multiple);
 }
 
-static GemmResult result_from(const GemmResult *result, int64_t row, int64_t column) {
-    GemmResult own = *result;
-    own.to += row * own.to_row + column;
-    own.addend = own.addend != NULL ? own.addend + row * own.addend_row + column : NULL;
-    return own;
-}
-
 static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
                             const Scratch *scratch) {
     const Microkernel *kernel = product->kernel;
@@ -131,7 +124,7 @@ static void multiply_packed(const Product *product, Rectangle block, GemmResult 
         for (int64_t row = 0; row < block.rows; row += strip) {
             Rectangle of_a = {block.row + row, at, min_i64(strip, block.rows - row), depth};
             Strip a = kernel->pack_a(&product->a, of_a, scratch->a);
-            GemmResult own = result_from(&result, row, 0);
+            GemmResult own = gemm_result_from(&result, row, 0);
             microkernel_multiply(kernel, of_a.rows, a, &b, &own);
         }
         result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
@@ -172,7 +165,7 @@ static void multiply_fetching(const Microkernel *kernel, int64_t rows, const Str
             fetch_runs(ahead, height > kernel->tile_rows ? 2 * share : share);
             microkernel_multiply(kernel, height, a, b, &result);
             a.data += height * a.row;
-            result = result_from(&result, height, 0);
+            result = gemm_result_from(&result, height, 0);
         }
     }
 }
@@ -216,9 +209,32 @@ static void multiply_streamed(const Product *product, Rectangle block, GemmResul
                 Panels b = PANELS(scratch->b, depth, min_i64(panel, end - first), panel);
                 kernel->pack_b(&product->b, at, block.column + first, &b);
                 multiply_fetching(kernel, block.rows, strips, strip, &b,
-                                  result_from(&result, 0, first), &ahead, share);
+                                  gemm_result_from(&result, 0, first), &ahead, share);
             }
         }
+        result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
+    }
+}
+
+/* Whether a's rows all but fill one panel, and b would be transposed in packing. */
+static bool is_turned(const Product *product, Rectangle part) {
+    const Microkernel *kernel = product->kernel;
+    return kernel->multiply_turned != NULL && product->a.pack == NULL && product->b.pack == NULL &&
+           dtype_category(product->b.dtype) == CATEGORY_FLOAT && product->b.row_stride == 1 &&
+           part.rows <= kernel->tile_columns && part.rows > kernel->tile_columns * 3 / 4 &&
+           part.columns >= 4 * part.rows;
+}
+
+/* The sums of multiply_packed, with b read where it lies. */
+static void multiply_turned(const Product *product, Rectangle block, GemmResult result,
+                            const Scratch *scratch) {
+    const Microkernel *kernel = product->kernel;
+    Matrix transposed = matrix_transposed(product->a);
+    for (int64_t at = 0, step = block_depth(product); at < product->depth; at += step) {
+        Rectangle of_b = {at, block.column, min_i64(step, product->depth - at), block.columns};
+        Panels a = PANELS(scratch->b, of_b.rows, block.rows, kernel->tile_columns);
+        kernel->convert(&transposed, at, block.row, &a);
+        microkernel_multiply_turned(kernel, &a, &product->b, of_b, &result);
         result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
     }
 }
@@ -313,6 +329,7 @@ void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
 
     int64_t rows = is_skinny ? SKINNY_ROWS : block_rows(product, part);
     Multiply *multiply = is_skinny                    ? multiply_skinny
+                         : is_turned(product, part)   ? multiply_turned
                          : is_streamed(product, part) ? multiply_streamed
                                                       : multiply_packed;
     int64_t columns = multiply == multiply_packed ? block_columns(product, part) : MAX_COLUMNS;

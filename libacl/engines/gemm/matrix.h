@@ -66,6 +66,13 @@ typedef struct GemmResult {
     float alpha, beta;
 } GemmResult;
 
+static inline GemmResult gemm_result_from(const GemmResult *result, int64_t row, int64_t column) {
+    GemmResult own = *result;
+    own.to += row * own.to_row + column;
+    own.addend = own.addend != NULL ? own.addend + row * own.addend_row + column : NULL;
+    return own;
+}
+
 /* A number for each group of rows in each column, as float32, float16 or bfloat16. */
 typedef struct GroupValues {
     const void *data;

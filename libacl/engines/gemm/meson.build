@@ -16,5 +16,6 @@ kernel_sources += files(
   'int8_quads_kernels.c',
   'operand_kernels.c',
   'quantized_kernels.c',
+  'turned_kernels.c',
   'vector_kernels.c',
 )

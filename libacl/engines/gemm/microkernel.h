@@ -55,6 +55,11 @@ typedef struct Microkernel {
     void (*multiply_skinny)(const Matrix *b, int64_t row, int64_t column,
                             const SkinnyProduct *product);
 
+    /* May be null. The sums of `multiply`, from a block of b whose columns are contiguous, and one
+     * panel that holds a transposed. */
+    void (*multiply_turned)(const Panels *a, const Matrix *b, Rectangle block,
+                            const GemmResult *result);
+
     /* Into the accumulator's type, and out of it. */
     PackBlock *convert;
     Finish *finish;

@@ -185,7 +185,11 @@ static ALWAYS_INLINE void skinny_by_columns(DType type, Skinny p) {
         for (; row + DOT_ROWS <= p.rows; row += DOT_ROWS) {
             add_dots(type, DOT_ROWS, p, row, column, ahead);
         }
-        ROLLED for (; row < p.rows; row++) {
+        if (row + 2 <= p.rows) {
+            add_dots(type, 2, p, row, column, ahead);
+            row += 2;
+        }
+        if (row < p.rows) {
             add_dots(type, 1, p, row, column, ahead);
         }
     }

@@ -148,6 +148,12 @@ void microkernel_multiply_skinny(const Microkernel *kernel, const Matrix *b, int
     kernel->multiply_skinny(b, row, column, product);
 }
 
+void microkernel_multiply_turned(const Microkernel *kernel, const Panels *a, const Matrix *b,
+                                 Rectangle block, const GemmResult *result) {
+    count_call(kernel);
+    kernel->multiply_turned(a, b, block, result);
+}
+
 uint64_t microkernel_calls(const Microkernel *kernel) {
     return atomic_load_explicit(counter_of(kernel), memory_order_relaxed);
 }

@@ -22,6 +22,8 @@ void microkernel_multiply(const Microkernel *kernel, int64_t rows, Strip a, cons
                           const GemmResult *result);
 void microkernel_multiply_skinny(const Microkernel *kernel, const Matrix *b, int64_t row,
                                  int64_t column, const SkinnyProduct *product);
+void microkernel_multiply_turned(const Microkernel *kernel, const Panels *a, const Matrix *b,
+                                 Rectangle block, const GemmResult *result);
 
 /* Calls are counted only while PYACL_MICROKERNEL is set. */
 uint64_t microkernel_calls(const Microkernel *kernel);

@@ -17,17 +17,21 @@ def _free_port():
         return listener.getsockname()[1]
 
 
+@contextmanager
 def serve(model, log, *options, launcher=(), variables=None):
     """Gives a client and the server's process. What the server prints goes to the file `log`."""
-    vllm = Path(sys.executable).with_name("vllm")
-    return start([*launcher, vllm, "serve", model, *options], log, variables)
-
-
-@contextmanager
-def start(command, log, variables=None):
-    """The same, for any server of OpenAI's API that takes --host and --port."""
-    port = _free_port()
-    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
+    port, vllm = _free_port(), Path(sys.executable).with_name("vllm")
+    command = [
+        *launcher,
+        vllm,
+        "serve",
+        model,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        *options,
+    ]
     with log.open("w") as output:
         server = subprocess.Popen(
             command,
@@ -53,5 +57,5 @@ def start(command, log, variables=None):
 
 
 def _answers(client):
-    with suppress(openai.APIConnectionError, openai.InternalServerError):
+    with suppress(openai.APIConnectionError):
         return client.models.list()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 import vllm_ascend.ops  # noqa: F401
-from pyacl_vllm import releases, stand_in
+from pyacl_vllm import gpu_probe, releases, stand_in
 from pyacl_vllm.page_reuse import FreePages
 from vllm.triton_utils import triton
 from vllm.v1.core.block_pool import BlockPool
@@ -65,3 +65,12 @@ def test_pages_are_used_again_before_new_ones(has_prefixes, most_used):
     pool.touch(pages[:1])
     rest = pool.get_new_blocks(pool.get_num_free_blocks())
     assert sorted(page.block_id for page in [pages[0], *rest]) == list(range(1, 100))
+
+
+def test_a_failed_search_for_gpus_is_not_repeated(monkeypatch):
+    searches = []
+    monkeypatch.setenv("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+    monkeypatch.setattr(torch.cuda, "_device_count_nvml", lambda: searches.append(1) or -1)
+    gpu_probe.stop_repeating()
+    torch.cuda.is_available()
+    assert len(searches) == 1
