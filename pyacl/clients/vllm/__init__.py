@@ -27,7 +27,7 @@ _HOOKS = {
     "vllm_ascend.sample.rejection_sampler": "triton.penalise_each_draft",
     "vllm_ascend.sample.sampler": "cures.keep_noise_until_used",
     "vllm_ascend.worker.model_runner_v1": "cures.mend_sampling",
-    "vllm_ascend.worker.model_runner_v1": "gpu_probe.stop_repeating",
+    "vllm_ascend.compilation.acl_graph": "gpu_probe.stop_repeating",
 }
 
 
