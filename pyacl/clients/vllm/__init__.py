@@ -28,6 +28,7 @@ _HOOKS = {
     "vllm_ascend.sample.sampler": "cures.keep_noise_until_used",
     "vllm_ascend.worker.model_runner_v1": "cures.mend_sampling",
     "vllm_ascend.compilation.acl_graph": "gpu_probe.stop_repeating",
+    "vllm_ascend.quantization.methods.w8a8_static": "cures.zero_absent_input_offsets",
 }
 
 

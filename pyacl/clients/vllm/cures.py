@@ -125,3 +125,19 @@ def give_each_row_its_adapter() -> None:
         self.batch_size = len(self._seq_lengths)
 
     wrapper.__init__, wrapper.update_metadata = create_with_stand_ins, update_every_run
+
+
+@_cure
+def zero_absent_input_offsets() -> None:
+    """A checkpoint of compressed-tensors has no `input_offset`, so that memory is never written."""
+    scheme = sys.modules["vllm_ascend.quantization.methods.w8a8_static"].AscendW8A8LinearMethod
+    prepare = scheme.process_weights_after_loading
+
+    @wraps(prepare)
+    def zero_and_prepare(self: Any, layer: Any) -> None:
+        if getattr(layer, "ascend_quant_method", "") == "compressed-tensors":
+            _say("static W8A8 from compressed-tensors adds an uninitialised offset to its inputs")
+            layer.input_offset.data.zero_()
+        prepare(self, layer)
+
+    scheme.process_weights_after_loading = zero_and_prepare

@@ -44,3 +44,12 @@ def greedy(llm, prompts, tokens=8):
     sampling = SamplingParams(temperature=0, max_tokens=tokens, ignore_eos=True, detokenize=False)
     answers = llm.generate([{"prompt_token_ids": p} for p in prompts], sampling, use_tqdm=False)
     return [list(answer.outputs[0].token_ids) for answer in answers]
+
+
+def greedy_with_operators(llm, prompts):
+    """Also the names of the PyTorch operators that ran outside captured graphs."""
+    import torch
+
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        greedy(llm, [list(range(50))], tokens=1)
+    return greedy(llm, prompts), {event.name for event in profile.events()}
