@@ -55,6 +55,12 @@ def test_padding_of_a_mask_or_bias_is_not_used(make, leading):
     check(call, bias.double().masked_fill(mask, -torch.inf)[..., :5, :21])
 
 
+@pytest.mark.parametrize("queries", [1, 4])
+def test_the_first_of_a_masks_three_axes_is_the_batch(make, queries):
+    mask = make(2, queries, 48, dtype=torch.bool)
+    check(make_call(make, 2, 2, queries, 37, mask=mask), ~mask[:, None, :, :37])
+
+
 @pytest.mark.parametrize(
     ("queries", "options", "message"),
     [

@@ -166,7 +166,8 @@ static int64_t most_queries(const ServingCall *call) {
     return most;
 }
 
-/* A matrix has a row for each query, or with one query for each member of the batch. */
+/* A matrix has a row for each query, or with one query for each member of the batch. The first of
+ * three axes is the batch, as vllm-ascend passes it for drafts. */
 static Status read_whole_mask(const InferenceArguments *args, Inference *inference) {
     const Tensor *given = args->atten_mask;
     int64_t batch = inference->query.dims[0], queries = inference->query.dims[2];
@@ -174,11 +175,6 @@ static Status read_whole_mask(const InferenceArguments *args, Inference *inferen
     *mask = *given;
     inference->call.mask = mask;
     if (given->rank == 3 && given->dims[0] != 1) {
-        if (args->prompt_key == NULL && !args->is_incremental) {
-            return INVALID("attenMask has the shape %s, whose first axis could be the batch or the "
-                           "heads; give it four dimensions",
-                           SHAPE_TEXT(&given->shape));
-        }
         *mask = view_unsqueeze(mask, 1);
     }
     if (given->rank != 2 || inference->call.queries_are_packed) {
