@@ -18,6 +18,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TYPES = ("F16", "Q8_0", "Q4_0")
 TOOLS = (
     "test-backend-ops",
+    "llama-batched-bench",
     "llama-bench",
     "llama-completion",
     "llama-perplexity",
