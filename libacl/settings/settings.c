@@ -207,8 +207,8 @@ static Status filter_devices(Settings *read) {
                  VARIABLE "; list the devices in ascending order, each once", SHOWN(variable));
     } else if (visible == 0) {
         snprintf(read->why_no_device, sizeof read->why_no_device,
-                 VARIABLE ", but the devices are 0 to %d; name one of them, unset it, or raise "
-                          "PYACL_DEVICE_COUNT",
+                 VARIABLE ", but the devices are 0 to %d; name one of them, unset it, or make "
+                          "more with pyacl run --devices N, or PYACL_DEVICE_COUNT",
                  SHOWN(variable), read->device_count - 1);
     }
     read->device_count = ascending ? visible : 0;

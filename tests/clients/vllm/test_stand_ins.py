@@ -174,3 +174,54 @@ def test_ngram_guesses():
         assert written[i].tolist() == text + row[len(text) :]
         assert (lasts[i], guesses[i], counts[i]) == (text[-1], [*guess, -1, -1, -1][:3], len(guess))
     assert set(counts) == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize(("is_sigmoid", "renorm"), [(0, 0), (0, 1), (1, 1)])
+@pytest.mark.parametrize("groups", [1, 4])
+def test_gating(is_sigmoid, renorm, groups):
+    x, bias, kept = torch.randn(9, 16), torch.randn(16) / 8, min(groups, 2)
+    scores = x.double().sigmoid() if is_sigmoid else x.double().softmax(1)
+    keys = (scores + bias).view(9, groups, -1)
+    worst = keys.topk(2).values.sum(2).topk(groups - kept, largest=False).indices
+    keys[torch.arange(9)[:, None], worst] = -torch.inf
+    chosen = keys.flatten(1).topk(3).indices
+    expected = scores.gather(1, chosen)
+    expected *= 2.5 / (expected.sum(1, keepdim=True) if renorm else 1)
+    weights, experts, _ = OPERATORS.moe_gating_top_k(
+        x.npu(),
+        k=3,
+        k_group=kept,
+        group_count=groups,
+        group_select_mode=1,
+        renorm=renorm,
+        norm_type=is_sigmoid,
+        routed_scaling_factor=2.5,
+        bias_opt=bias.npu(),
+    )
+    assert experts.tolist() == chosen.tolist()
+    assert_rounded(weights, expected, torch.float32, roundings=8)
+
+
+@pytest.mark.parametrize("quant_mode", [-1, 1])
+def test_routing_keeps_only_this_devices_experts(quant_mode):
+    x, experts = torch.randn(9, 32).bfloat16(), torch.rand(9, 8).topk(2).indices.int()
+    ids = experts.flatten().tolist()
+    routes = sorted((r for r in range(18) if 4 <= ids[r] < 8), key=ids.__getitem__)
+    rows, places, counts, scales = OPERATORS.npu_moe_init_routing_custom(
+        *on_device(x, experts),
+        active_num=18,
+        expert_num=8,
+        expert_tokens_num_type=1,
+        expert_tokens_num_flag=True,
+        active_expert_range=[4, 8],
+        quant_mode=quant_mode,
+    )
+    assert counts.tolist() == [ids.count(expert) for expert in range(4, 8)]
+    assert places.tolist() == [routes.index(r) if r in routes else -1 for r in range(18)]
+    rows, expected = rows[: len(routes)].cpu(), x[[r // 2 for r in routes]]
+    if quant_mode == -1:
+        assert torch.equal(rows, expected)
+    else:
+        steps = expected.float().abs().amax(1) / 127
+        torch.testing.assert_close(scales[: len(routes)].cpu(), steps)
+        assert (rows - expected / steps[:, None]).abs().max() < 0.501
