@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pyacl.check.frames import Frame, Symbols, headline
+from pyacl.check.frames import Frame, Symbols, headline, inside_package
 from pyacl.check.records import Json
 
 _OPERATOR = re.compile(r"aclnn(\w+?)(GetWorkspaceSize)?")
@@ -19,11 +19,12 @@ class Call:
     name: str | None
     stack: list[Frame]
     frame: Frame
+    inner: Frame | None
 
     @classmethod
     def of(cls, fields: Json, symbols: Symbols) -> Self:
         stack = symbols.stack(fields["site"])
-        return cls(fields["call"], stack, headline(stack))
+        return cls(fields["call"], stack, headline(stack), inside_package(stack))
 
     def as_json(self) -> Json:
         stack = [frame._asdict() for frame in self.stack]
@@ -107,7 +108,7 @@ class Finding:
     def key(self) -> Hashable:
         """Equal for repeats: the same calls from the same lines."""
         calls = self.calls[: len(self.accesses) or 1]
-        lines = [(call.name, call.frame.place) for call in calls]
+        lines = [(call.name, call.frame.place, call.inner) for call in calls]
         if self.kind == "collective-mismatch":
             lines = sorted(set(lines), key=str)
         return self.kind, *lines

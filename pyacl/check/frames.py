@@ -29,6 +29,10 @@ class Frame(NamedTuple):
         return not any(owners.is_library(path) for path in (self.module, self.file) if path)
 
     @property
+    def is_packages(self) -> bool:
+        return self.module is None and owners.is_package(self.file or "")
+
+    @property
     def place(self) -> str | None:
         if self.file is not None:
             return f"{self.file}:{self.line}"
@@ -40,7 +44,14 @@ def headline(stack: list[Frame]) -> Frame:
     users = [frame for frame in stack if frame.is_users]
     with_lines = [frame for frame in users if frame.file is not None]
     others = [frame for frame in stack if not owners.is_plumbing(frame.module or frame.file or "")]
-    return next(iter(with_lines or users or others or stack), Frame())
+    packages = [frame for frame in stack if frame.is_packages]
+    return next(iter(with_lines or users or packages or others or stack), Frame())
+
+
+def inside_package(stack: list[Frame]) -> Frame | None:
+    """The innermost line of an installed package, if the headline led to one."""
+    outer = headline(stack)
+    return next((f for f in takewhile(lambda f: f is not outer, stack) if f.is_packages), None)
 
 
 def _addr2line(module: str, offsets: list[int]) -> list[str]:

@@ -14,6 +14,7 @@ _SYSTEM = re.compile(
     r"|/lib(64)?/python3[\d.]*t?/(?!(site|dist)-packages/)|/_cffi_backend\."
 )
 _INSTALLED = re.compile(r"/(site|dist)-packages/|^(/usr)?/lib(64)?/")
+_PACKAGE = re.compile(r"/(site|dist)-packages/(?!torch(_npu)?/)")
 _POOLS = re.compile(
     r"(^|/)(lib(torch_npu|ggml-cann|onnxruntime\w*|paddle\w*|phi\w*)|onnxruntime_pybind11_state)"
     r"(-[\w.]+|\.[\w-]+)?\.so[\d.]*$"
@@ -49,6 +50,11 @@ def is_library(path: str) -> bool:
     return is_plumbing(path) or any(p.search(path) for p in (_INSTALLED, _POOLS, _FRAMEWORKS))
 
 
+def is_package(path: str) -> bool:
+    """Installed Python other than PyTorch. It may be the whole program, as a server is."""
+    return bool(_PACKAGE.search(path)) and not is_plumbing(path)
+
+
 def is_worth_naming(module: str) -> bool:
     """Reading a framework's symbols takes seconds, and gives no lines."""
     return not (is_plumbing(module) or _POOLS.search(module) or _FRAMEWORKS.search(module))
@@ -59,7 +65,7 @@ def is_held_on_purpose(made: Json) -> bool:
     native, python = made["site"]["native"], made["site"]["python"]
     maker = (native[0]["module"] or "") if native else ""
     if _POOLS.search(maker):
-        return bool(made["call"].startswith(("aclrt", "Hccl")))  # all but descriptors
+        return bool(made["call"].startswith(("aclrt", "aclmdlRI", "Hccl")))  # all but descriptors
     if maker and not is_plumbing(maker):
         return False
     files = (frame["file"] or "" for frame in python)

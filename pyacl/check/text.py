@@ -39,6 +39,8 @@ def _where(frame: Frame) -> str:
 def _call_lines(title: str, call: Call) -> Iterator[str]:
     yield f"  {title}"
     if call.stack:
+        if call.inner is not None:
+            yield f"    inside {_where(call.inner)}"
         yield f"    at {_where(call.frame)}"
         outer = call.stack[call.stack.index(call.frame) + 1 :]
         callers = [frame for frame in outer if frame.is_users and frame.file is not None]
@@ -84,7 +86,10 @@ def tally(finding: Finding) -> str:
         parts.append(counted(finding.leaked_bytes, "byte"))
     if len(finding.pids) > 1:
         parts.append(f"in {len(finding.pids)} processes")
-    return f"{finding.kind}, {call or 'host code'} at {_where(finding.frame)}: {', '.join(parts)}"
+    where = _where(finding.frame)
+    if finding.calls and (inner := finding.calls[0].inner):
+        where += f", inside {_where(inner).rpartition('-packages/')[2]}"
+    return f"{finding.kind}, {call or 'host code'} at {where}: {', '.join(parts)}"
 
 
 def hints(findings: Iterable[Finding]) -> Iterator[str]:

@@ -199,6 +199,25 @@ CASE(the_last_byte_was_never_written) {
     end(s);
 }
 
+CASE(one_unwritten_byte_is_found_anywhere_in_a_large_tensor) {
+    FINDS("uninitialized-read 5");
+    Scene s = begin();
+    enum { LARGE = 2100 * PAGE };
+    static const int pages[] = {1, 1024, 1025, 2049, 2099};
+    char *out = device_memory(LARGE);
+    for (int i = 0; i < 5; i++) {
+        char *large = device_memory(LARGE);
+        size_t hole = (size_t)pages[i] * PAGE, rest = hole + BUG;
+        OK(aclrtMemset(large, hole, 0, hole));
+        OK(aclrtMemset(large + rest, LARGE - rest, 0, LARGE - rest));
+        OK(negate(strided(large, LARGE / 4, 1, 0), strided(out, LARGE / 4, 1, 0), NULL, s.a));
+        OK(aclrtSynchronizeStream(s.a));
+        OK(aclrtFree(large));
+    }
+    OK(aclrtFree(out));
+    end(s);
+}
+
 CASE(padding_may_be_copied_but_not_computed_from) {
     FINDS("uninitialized-read 1");
     Scene s = begin();

@@ -78,8 +78,28 @@ def test_incomplete_records_are_admitted(tmp_path, lines, flag):
     )
 
 
-@pytest.mark.parametrize(("call", "count"), [("aclrtMalloc", 0), ("aclCreateTensor", 1)])
-def test_a_pool_holds_memory_but_not_descriptors(tmp_path, call, count):
+def test_an_installed_programs_findings_are_told_apart_by_its_own_lines(tmp_path):
+    def inside(number):
+        return line().replace("torch_npu/utils.py\", \"line\": 2", f'server/run.py", "line": {number}')
+
+    in_torch = [line(), line().replace('"line": 2', '"line": 3')]
+    findings = collect(tmp_path, "".join([inside(5), inside(6), inside(5), *in_torch])).findings
+    start = "stream-race, aclnnAdd at /my work/train.py:9 in Model.step"
+    assert list(map(text.tally, findings)) == [
+        f"{start}, inside server/run.py:5 in wrapper: 2 times",
+        f"{start}, inside server/run.py:6 in wrapper: 1 time",
+        f"{start}: 2 times",
+    ]
+    assert list(text.describe(findings[1]))[2:4] == [
+        "    inside /venv/lib/python3.12/site-packages/server/run.py:6 in wrapper",
+        "    at /my work/train.py:9 in Model.step",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("call", "count"), [("aclrtMalloc", 0), ("aclmdlRICaptureBegin", 0), ("aclCreateTensor", 1)]
+)
+def test_a_pool_holds_memory_and_graphs_but_not_descriptors(tmp_path, call, count):
     assert len(collect(tmp_path, line(kind="leak", made_by=call)).findings) == count
 
 

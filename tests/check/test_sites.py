@@ -90,12 +90,13 @@ def test_a_child_forked_during_another_threads_capture_has_stacks(program, tmp_p
 
 
 def kept(stack):
-    """The innermost four frames of libraries and four of others, as far as the last of those."""
+    """The innermost four frames each of libraries, of packages and of others, up to the last."""
     own = [f for f in stack if "site-packages" not in f[0] and "/python3." not in f[0]]
     if len(own) >= 4:
         stack = stack[: next(i for i, f in enumerate(stack) if f is own[3]) + 1]
     libraries = [f for f in stack if f not in own][:4]
-    return [f for f in stack if any(f is other for other in own + libraries)]
+    packages = [f for f in stack if "site-packages" in f[0] and "/torch/" not in f[0]][:4]
+    return [f for f in stack if any(f is other for other in own + libraries + packages)]
 
 
 @pytest.mark.parametrize("python", PYTHONS)
@@ -103,7 +104,7 @@ def test_python_frames_are_those_of_a_traceback(python, tmp_path):
     output, findings = check([python, SOURCES / "stacks.py"], tmp_path)
     expected = {int(size): kept(stack) for size, stack in json.loads(output).items()}
     sites = {f["subject"]["size"]: made_at(f) for f in findings if f["subject"]["size"]}
-    assert len(expected) == 312
+    assert len(expected) == 313
     assert {
         size: [[frame["file"], frame["line"], frame["function"]] for frame in site["python"]]
         for size, site in sites.items()

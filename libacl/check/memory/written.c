@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK = 4096, BLOCK_WORDS = BLOCK / 64 };
+enum { BLOCK = 4096, BLOCK_WORDS = BLOCK / 64, STRIDE = 1024 };
 enum { NONE, ALL, MIXED };
 
 bool written_start(Region *region) {
@@ -72,10 +72,21 @@ static void set_range(Region *region, int64_t first, int64_t end, bool is_writte
     }
 }
 
+/* The furthest block before `end`, in whole strides, up to which all are like this one. A cache of
+ * gigabytes is passed whole to operators that touch a few rows of it. */
+static int64_t skip_alike(const Region *region, int64_t block, int64_t end) {
+    const uint8_t *states = region->pages;
+    while (block + STRIDE < end && memcmp(states + block, states + block + 1, STRIDE) == 0) {
+        block += STRIDE;
+    }
+    return block;
+}
+
 /* The first byte of [first, end) in this state, or else `end`. */
 static int64_t find_in_range(const Region *region, int64_t first, int64_t end, bool is_written) {
     for (int64_t block = first / BLOCK; block * BLOCK < end; block++) {
         if (region->pages[block] == !is_written) {
+            block = skip_alike(region, block, end / BLOCK);
             continue;
         }
         int64_t from = max_i64(first - block * BLOCK, 0), to = min_i64(end - block * BLOCK, BLOCK);

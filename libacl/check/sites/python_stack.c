@@ -14,7 +14,7 @@ enum { CACHE_BITS = 11 };
 typedef struct Name {
     Interned original, utf8;
     uint32_t width;
-    bool is_library; /* if taken as a file's */
+    bool is_library, is_package; /* if taken as a file's */
 } Name;
 
 typedef struct Line {
@@ -72,12 +72,19 @@ bool python_file_is_library(const char *file) {
     return is_in_pyacl(file);
 }
 
+static bool is_in_package(const char *file) {
+    return (strstr(file, "/site-packages/") != NULL || strstr(file, "/dist-packages/") != NULL) &&
+           strstr(file, "-packages/torch/") == NULL &&
+           strstr(file, "-packages/torch_npu/") == NULL && !is_in_pyacl(file);
+}
+
 static Name name_of(PythonText text) {
     Name *name = &names[place_of(text.data)];
     if (name->width != text.width || !interned_equals(name->original, text.data, text.size)) {
         Interned utf8 = intern_utf8(text);
         *name = (Name){intern(text.data, text.size), utf8, text.width,
-                       python_file_is_library(interned_bytes(utf8))};
+                       python_file_is_library(interned_bytes(utf8)),
+                       is_in_package(interned_bytes(utf8))};
     }
     return *name;
 }
@@ -95,11 +102,12 @@ static int line_of(const PythonCall *call) {
 }
 
 void python_stack_capture(PythonStack *stack) {
-    int of_libraries = 0, of_user = 0;
+    int of_libraries = 0, of_packages = 0, of_user = 0;
     PythonCall call = cpython_calls();
     while (of_user < PYTHON_FRAMES_OF_A_KIND && cpython_next_call(&call)) {
         Name file = name_of(cpython_file(&call));
-        if ((file.is_library ? of_libraries++ : of_user++) < PYTHON_FRAMES_OF_A_KIND) {
+        int earlier = file.is_library ? of_libraries++ : of_user++;
+        if ((file.is_package ? of_packages++ : earlier) < PYTHON_FRAMES_OF_A_KIND) {
             PythonFrame frame = {file.utf8, name_of(cpython_function(&call)).utf8, line_of(&call)};
             stack->frames[stack->count++] = frame;
         }

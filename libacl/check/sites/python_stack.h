@@ -3,7 +3,8 @@
 
 #include "check/sites/intern.h"
 
-/* So many frames of libraries are kept, and as many others, so that the user's line is there. */
+/* So many frames of libraries are kept, and as many others, so that the user's line is there. So
+ * are as many of packages: installed libraries other than PyTorch, whose own frames may be many. */
 enum { PYTHON_FRAMES_OF_A_KIND = 4 };
 
 typedef struct PythonFrame {
@@ -12,7 +13,7 @@ typedef struct PythonFrame {
 } PythonFrame;
 
 typedef struct PythonStack {
-    PythonFrame frames[2 * PYTHON_FRAMES_OF_A_KIND];
+    PythonFrame frames[3 * PYTHON_FRAMES_OF_A_KIND];
     uint64_t count;
 } PythonStack;
 

@@ -63,6 +63,8 @@ thread = threading.Thread(target=leak, args=(5,))
 thread.start()
 thread.join()
 define(LIBRARY, "/env/site-packages/deep.py")["descend"](200, 6)
+in_torch = define(LIBRARY, "/env/site-packages/torch/deep.py")["descend"]
+define("def serve(step): step(9, 13)", "/env/site-packages/server.py")["serve"](in_torch)
 for size, name in enumerate(["é", "模型", "𠮷"], 7):
     define(f"def {name}(): leak({size})\n{name}()", f'/{name}/"quoted"\\.py')
 define("leak(10)", "/not-utf8-\udcff.py")
