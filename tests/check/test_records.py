@@ -80,10 +80,13 @@ def test_incomplete_records_are_admitted(tmp_path, lines, flag):
 
 def test_an_installed_programs_findings_are_told_apart_by_its_own_lines(tmp_path):
     def inside(number):
-        return line().replace("torch_npu/utils.py\", \"line\": 2", f'server/run.py", "line": {number}')
+        in_server = line().replace("torch_npu/utils.py", "server/run.py")
+        return in_server.replace('"line": 2', f'"line": {number}')
 
     in_torch = [line(), line().replace('"line": 2', '"line": 3')]
-    findings = collect(tmp_path, "".join([inside(5), inside(6), inside(5), *in_torch])).findings
+    collector = collect(tmp_path, "".join([inside(5), inside(6), inside(5), *in_torch]))
+    collector.recount()
+    findings = collector.findings
     start = "stream-race, aclnnAdd at /my work/train.py:9 in Model.step"
     assert list(map(text.tally, findings)) == [
         f"{start}, inside server/run.py:5 in wrapper: 2 times",

@@ -1,0 +1,77 @@
+"""vLLM under `pyacl run --check`."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+from transformers import AutoTokenizer
+
+from clients.vllm import models, servers
+
+HERE = Path(__file__).parent
+
+
+def checker(report):
+    pyacl = [HERE.parents[2] / ".venv/bin/python", "-P", "-m", "pyacl"]
+    return [*pyacl, "run", "--suppressions", HERE / "known_faults.txt", "--report", report]
+
+
+def operators_checked(log):
+    return int(re.search(r"; checked ([\d,]+) operators", log)[1].replace(",", ""))
+
+
+@pytest.mark.long
+def test_only_a_planted_mistake_is_found_and_that_in_its_stand_in(tmp_path):
+    sizes = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 64}
+    dense = models.save(tmp_path / "dense", "qwen3")
+    experts = models.save(tmp_path / "experts", "qwen3_moe", **sizes)
+    program = [sys.executable, "-P", HERE / "checked_engines.py", dense, experts]
+    result = subprocess.run(
+        [*checker(report := tmp_path / "report"), *program],
+        env=os.environ | {"PYTHONPATH": f"{HERE.parents[1]}:{os.environ['PYTHONPATH']}"},
+        capture_output=True,
+        text=True,
+        timeout=1800,
+        check=False,
+    )
+    assert result.returncode == 66, result.stdout + result.stderr
+    assert operators_checked(result.stderr) > 5000
+    for finding in map(json.loads, report.read_text().splitlines()):
+        blamed = finding["kind"], finding["function"]
+        assert blamed == ("stream-race", "compute_with_no_wait"), result.stderr
+        files = [frame["file"] or "" for frame in finding["accesses"][0]["stack"]]
+        assert any(file.endswith("stand_ins/pages.py") for file in files)
+
+
+@pytest.mark.long
+def test_a_server_with_the_default_cache_is_clean_from_start_to_end(tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(models.REAL)
+    folder = models.save(tmp_path / "model", "qwen3", vocab_size=len(tokenizer))
+    tokenizer.save_pretrained(folder)
+    report, log = tmp_path / "report", tmp_path / "log"
+    options = "--max-num-seqs", "4", "--max-num-batched-tokens", "64"
+    settings = {"launcher": checker(report), "variables": {"PYACL_DEVICE_MEMORY": "64G"}}
+    with servers.serve(folder, log, *options, **settings) as (client, server):
+
+        def chat(i):
+            return client.chat.completions.create(
+                model=str(folder),
+                messages=[{"role": "user", "content": "Say more. " * 10 * i}],
+                max_tokens=8,
+                temperature=i % 2,
+                presence_penalty=0.5 * (i == 3),
+                logprobs=i > 3,
+            )
+
+        with ThreadPoolExecutor(6) as pool:
+            assert all(answer.usage.completion_tokens for answer in pool.map(chat, range(6)))
+        family = psutil.Process(server.pid).children(recursive=True)
+        assert sum(process.memory_full_info().pss for process in family) < 4 << 30
+    assert (server.returncode, report.read_text()) == (0, ""), log.read_text()
+    assert operators_checked(log.read_text()) > 1000
