@@ -34,5 +34,8 @@ assert b"".join(found) == bytes([7, 0, 0, 0, 0, 7]), found
 
 @pytest.mark.unsanitized("their shadows take memory")
 @pytest.mark.parametrize("kind", ["plain", "mapped"])
-def test_a_fill_with_zero_leaves_untouched_memory_untouched(kind):
-    toolkit.run([sys.executable, "-Pc", PROGRAM, kind], {"PYACL_DEVICE_MEMORY": "1G"})
+@pytest.mark.parametrize("is_checked", [False, True])
+def test_a_fill_with_zero_leaves_untouched_memory_untouched(kind, is_checked, tmp_path):
+    settings = {"PYACL_DEVICE_MEMORY": "1G", "PYACL_CHECK_DIR": tmp_path if is_checked else ""}
+    toolkit.run([sys.executable, "-Pc", PROGRAM, kind], settings)
+    assert bool(list(tmp_path.glob("*.totals"))) == is_checked
