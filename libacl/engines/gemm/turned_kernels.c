@@ -1,7 +1,7 @@
 /* A few rows times contiguous columns, as in a linear layer that decodes a batch. Packing b would
  * transpose all of it for one brief use. So the tile is turned: a is the panel, and b's columns
  * stream by it, becoming float32 on the way. */
-#include "engines/gemm/kernels.h"
+#include "engines/gemm/tile.h"
 
 /* GROUP columns are summed, and then turned back in whole squares. */
 enum { GROUP = TILE_ROWS * GEMM_ALIGNMENT / 2, RING = 4 * LANES };
@@ -29,7 +29,7 @@ static ALWAYS_INLINE void add_products(vf32 sums[TILE_ROWS][TILE_VECTORS], const
 }
 
 /* Past the last column, the last one is repeated. */
-static ALWAYS_INLINE void multiply_tile(DType type, const float *panel, Columns b, float *to) {
+static ALWAYS_INLINE void sum_tile(DType type, const float *panel, Columns b, float *to) {
     const int64_t size = float_size(type), whole = b.depth / LANES * LANES;
     const int64_t ahead = 2 * b.step * TILE_ROWS;
     _Alignas(VECTOR_BYTES) float ring[TILE_ROWS * RING];
@@ -74,19 +74,19 @@ static void add_rest(DType type, const float *panel, Columns b, float *to) {
     }
 }
 
-typedef void Tile(const float *panel, const Columns *b, float *to);
+typedef void TurnedTile(const float *panel, const Columns *b, float *to);
 
-#define DEFINE_TILE(type)                                                      \
+#define DEFINE_FOR_TYPE(type)                                                  \
     static void tile_##type(const float *panel, const Columns *b, float *to) { \
-        multiply_tile(type, panel, *b, to);                                    \
+        sum_tile(type, panel, *b, to);                                         \
     }
-DEFINE_TILE(DT_F32)
-DEFINE_TILE(DT_F16)
-DEFINE_TILE(DT_BF16)
+DEFINE_FOR_TYPE(DT_F32)
+DEFINE_FOR_TYPE(DT_F16)
+DEFINE_FOR_TYPE(DT_BF16)
 
 void PER_ISA(gemm_multiply_turned)(const Panels *a, const Matrix *b, Rectangle block,
                                    const GemmResult *result) {
-    static Tile *const tiles[] = {
+    static TurnedTile *const tiles[] = {
         [DT_F32] = tile_DT_F32, [DT_F16] = tile_DT_F16, [DT_BF16] = tile_DT_BF16};
     _Alignas(VECTOR_BYTES) float turned[GROUP * TILE_COLUMNS], sums[TILE_COLUMNS * GROUP];
     const int64_t step = b->column_stride * float_size(b->dtype);
@@ -102,7 +102,11 @@ void PER_ISA(gemm_multiply_turned)(const Panels *a, const Matrix *b, Rectangle b
         }
         PER_ISA(gemm_convert)(&(Matrix){turned, DT_F32, 1, TILE_COLUMNS, NULL}, 0, 0,
                               &PANELS(sums, a->columns, group.count, GROUP));
-        GemmResult own = gemm_result_from(result, 0, first);
-        PER_ISA(gemm_finish)(a->columns, group.count, sums, GROUP, &own);
+        const GemmResult own = gemm_result_from(result, 0, first);
+        for (int64_t row = 0; row < a->columns; row++) {
+            for (int64_t at = 0; at < group.count; at += LANES) {
+                store_result(&own, row, at, v_load(sums + row * GROUP + at), group.count - at);
+            }
+        }
     }
 }
