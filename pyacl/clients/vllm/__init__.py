@@ -21,6 +21,7 @@ _HOOKS = {
     "vllm_ascend.device_allocator.camem": "sleep.install",
     "vllm_ascend.logger": "releases.name_untried",
     "vllm_ascend.ops.triton.triton_utils": "triton.count_cores",
+    "vllm_ascend.ops.rotary_embedding": "triton.launch_rope",
     "vllm_ascend.ops": "triton.register_operators",
     "vllm_ascend.lora.punica_npu": "cures.give_each_row_its_adapter",
     "vllm_ascend.patch.worker.patch_cudagraph": "cures.share_graphs_with_lora",

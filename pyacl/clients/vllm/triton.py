@@ -81,3 +81,12 @@ def penalise_each_draft() -> None:
     """With no Triton, vllm-ascend gives drafted tokens other requests' penalties. The method that
     it overrides is right."""
     del sys.modules["vllm_ascend.sample.rejection_sampler"].AscendRejectionSampler.apply_penalties
+
+
+def launch_rope() -> None:
+    """With no Triton, rope would go to a call of the wheel that keeps the first table it is given,
+    which under graphs is a fusion pattern's example."""
+    rope: Any = sys.modules["vllm_ascend.ops.rotary_embedding"]
+    launchers = importlib.import_module("vllm_ascend.ops.triton.rope")
+    rope.HAS_TRITON, rope.rope_forward_triton = True, launchers.rope_forward_triton
+    rope.AscendMRotaryEmbedding.forward_triton = rope.MRotaryEmbedding.forward_native

@@ -63,7 +63,7 @@ def test_full_and_piecewise_graphs_were_captured(served):
     log = served[2].read_text()
     assert "(decode, FULL): 100%" in log
     assert "PIECEWISE): 100%" in log
-    assert "pyacl: untried" not in log
+    assert "pyacl: " not in log
 
 
 def test_sixteen_completions_at_once(served, worst_gap):

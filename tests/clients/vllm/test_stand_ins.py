@@ -80,6 +80,23 @@ def test_qkv_norm_and_rope(dtype, has_bias, turned):
 
 
 @HALVES
+@pytest.mark.parametrize("pairs_halves", [False, True])
+@pytest.mark.parametrize("turned", [64, 16])
+def test_rope(dtype, pairs_halves, turned):
+    qk, positions = torch.randn(5, 6 * 64).to(dtype), torch.tensor([3, 0, 19, 7, 3])
+    angles = torch.rand(20, turned // 2) * 6
+    cache = torch.cat([angles.cos(), angles.sin()], 1).to(dtype)
+    arguments = positions, *qk.npu().split(256, 1), cache, 64, turned, pairs_halves
+    result = torch.cat(torch.ops.vllm.npu_rotary_embedding(*on_device(*arguments)), 1)
+    expected = qk.double().view(5, 6, 64)
+    pairs = expected[..., :turned].unflatten(-1, (2, -1) if pairs_halves else (-1, 2))
+    a, b = pairs.unbind(-2 if pairs_halves else -1)
+    product = torch.complex(a, b) * torch.complex(*cache[positions, None].double().chunk(2, -1))
+    a.copy_(product.real), b.copy_(product.imag)
+    assert_rounded(result, expected.flatten(1), dtype)
+
+
+@HALVES
 def test_muls_add(dtype):
     x, y = torch.randn(2, 7, 33).to(dtype)
     assert_rounded(muls_add_triton(*on_device(x, y, 0.3)), x.double() * 0.3 + y, dtype)
