@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 PLAN = "GetWorkspaceSize"
 PLAN_END = ", uint64_t *workspaceSize, aclOpExecutor **executor"
 LAUNCH = "(void *workspace, uint64_t workspaceSize, aclOpExecutor *executor, aclrtStream stream)"
-PRIVATE_FILES = "__pycache__|/pyacl_torch_npu/"
+PRIVATE_FILES = "__pycache__|/pyacl_torch_npu/|/pyacl_vllm/"
 
 # What each list holds. It heads the file, after "# ".
 LEGENDS = {
