@@ -16,6 +16,9 @@ _library = torch.library.Library("_C_ascend", "FRAGMENT")
 
 
 class _Operators(torch._ops._OpNamespace):  # type: ignore[misc]
+    # Operators take their module's name from here, and generated code finds them by that name.
+    __module__ = "torch._ops"
+
     def __getattr__(self, name: str) -> Any:
         try:
             return super().__getattr__(name)
