@@ -46,14 +46,14 @@ int shared_file_open(const char *label, size_t size) {
     if (descriptor < 0 || ftruncate(descriptor, (off_t)size) != 0 ||
         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
         descriptor_close(descriptor);
-        return -1;
+        return -errno;
     }
     return descriptor;
 }
 
 Status shared_file_create(size_t size, SharedFile **file) {
     int descriptor = shared_file_open("pyacl", size);
-    return descriptor >= 0 ? shared_file_adopt(descriptor, file) : refuse(size, errno);
+    return descriptor >= 0 ? shared_file_adopt(descriptor, file) : refuse(size, -descriptor);
 }
 
 /* The end of the run of blocks from `first` that are all zeros, or that are each not. */

@@ -11,7 +11,7 @@ typedef struct SharedFile {
 /* Of zeros, which take no RAM. Its size is sealed, so no process can take pages from another. */
 Status shared_file_create(size_t size, SharedFile **file);
 
-/* The same as a bare descriptor; or -1, with errno set. `label` shows in /proc. */
+/* The same as a bare descriptor; or minus an errno. `label` shows in /proc. */
 int shared_file_open(const char *label, size_t size);
 
 /* Takes over a descriptor from local_receive, even if it fails. */

@@ -57,7 +57,12 @@ static Status refuse_for_system(const Segment *segment) {
 
 Status segment_create(const Segment *segment, int *file) {
     *file = shared_file_open("pyacl-hccl", (size_t)size_of(segment));
-    return *file >= 0 ? ACL_SUCCESS : refuse_for_system(segment);
+    if (*file < 0) {
+        errno = -*file;
+        *file = -1;
+        return refuse_for_system(segment);
+    }
+    return ACL_SUCCESS;
 }
 
 static struct flock byte_of(int member) {

@@ -71,7 +71,7 @@ def test_padding_that_the_bias_hides_is_not_read(make, queries):
         ("softmaxLseFlag", True),
         ("numKeyValueHeads", 1),
         ("key", [torch.ones(1, 2, 5, 8)] * 2),
-        ("attenMask", torch.ones(2, 3, 5).bool()),
+        ("attenMask", torch.ones(2, 2, 5).bool()),
         ("inputLayout", "DNB"),
     ],
 )

@@ -9,6 +9,7 @@ from clients.vllm import engines, models
 MODES = {
     "eager": {"enforce_eager": True},
     "piecewise": {"compilation_config": {"cudagraph_mode": "PIECEWISE"}},
+    "decoding": {"compilation_config": {"cudagraph_mode": "FULL_DECODE_ONLY"}},
     "default": {},
 }
 
