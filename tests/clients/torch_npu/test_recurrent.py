@@ -54,6 +54,19 @@ def test_cells(kind):
     compare(lambda: kind(8, 21), (2, 3, 8), lambda cell, x: cell(x[1], cell(x[0])))
 
 
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("used", [0, 1, slice(2)], ids=["h", "c", "both"])
+def test_fused_lstm_cell(bias, used):
+    def call(cell, x):
+        h, c = x.cos(), x.sin()
+        if not x.is_npu:
+            return cell(x, (h, c))[used]
+        products = x @ cell.weight_ih.T, h @ cell.weight_hh.T
+        return torch.ops.aten._thnn_fused_lstm_cell(*products, c, cell.bias_ih, cell.bias_hh)[used]
+
+    compare(lambda: nn.LSTMCell(5, 5, bias), (3, 5), call)
+
+
 DEEP = {"num_layers": 3, "bidirectional": True, "batch_first": True}
 OPTIONS = [{}, {"bias": False, "bidirectional": True}, {"num_layers": 2}, DEEP]
 HALVES = [(torch.float16, 1e-2), (torch.bfloat16, 6e-2)]

@@ -120,6 +120,16 @@ def test_integers_are_added_exactly(options):
     assert_close([x.npu().sum().cpu(), x.npu().sum(1, True).cpu()], [x.sum(), x.sum(1, True)])
 
 
+@pytest.mark.cure("single-where-type")
+def test_choices_of_two_types_are_promoted(options):
+    mask, x = torch.tensor([True, False]), torch.randn(3, 2) * 100
+    options(jit_compile=True)
+    for a, b in ((x.half(), x), (x.long(), x), (x, x.long()), (x[0, 0], x.half()), (x, -x)):
+        found = torch.where(mask.npu(), a.npu(), b.npu())
+        assert_close(found.cpu(), torch.where(mask, a, b), rtol=0, atol=0)
+    assert_close(torch.where(mask.npu(), 2, x.npu()).cpu(), torch.where(mask, 2, x))
+
+
 def test_positions_are_found(options):
     options(jit_compile=True)
     x = torch.randn(4, 6) > 0

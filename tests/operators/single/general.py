@@ -106,6 +106,13 @@ def _(name, dtype):
     }[name]
 
 
+@cases("Select", dtypes=FLOATS + INTEGERS)
+def _(_name, dtype):
+    for shapes in ([(3, 7)] * 3, [(3, 1), (7,), ()]):
+        inputs = [values(torch.bool, *shapes[0]), *(values(dtype, *s) for s in shapes[1:])]
+        yield inputs, {}, torch.where(*inputs)
+
+
 @cases("NonZero", "MaskedSelect", dtypes=INTEGERS)
 def _(name, dtype):
     """The output has room for every element, so every element is chosen."""

@@ -171,3 +171,22 @@ def _override_sum(say: Say) -> None:
 )
 def _sum(say: Say) -> None:
     once_needed("single-integer-sum", lambda: _override_sum(say))
+
+
+def _override_where(say: Say) -> None:
+    @override("where.self")
+    def _(wheel: Kernel, condition: Tensor, x: Tensor, other: Tensor) -> Any:
+        dtype = torch.result_type(x, other)
+        if dtype == x.dtype or not uses_single_operators(condition, x, other):
+            return wheel(condition, x, other)
+        say()
+        return wheel(condition, x.to(dtype), other.to(dtype))
+
+
+@cure(
+    "single-where-type",
+    wheels=["2.13.0"],
+    fault="where() with jit_compile or a private format rounds to the type of its first choice",
+)
+def _where(say: Say) -> None:
+    once_needed("single-where-type", lambda: _override_where(say))
