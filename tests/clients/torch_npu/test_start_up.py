@@ -25,6 +25,7 @@ for found, expected in zip(model.parameters(), reference.parameters()):
     torch.testing.assert_close(found.cpu(), expected, rtol=1e-3, atol=1e-4)
 halves = model[0].half()(x.half().npu()).detach()  # which would be in blocks
 torch.testing.assert_close(halves.cumsum(1).cpu(), halves.cpu().cumsum(1))
+torch.testing.assert_close(halves.cummax(1).values.cpu(), halves.cpu().cummax(1).values)
 """
 
 
