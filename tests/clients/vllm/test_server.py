@@ -20,7 +20,11 @@ from clients.vllm import models, servers
 
 TOPICS = "Paris water Mozart chess bread Mars wolves glass rain tea Rome bees ink salt maps fire"
 QUESTIONS = [f"Tell me about {topic}." for topic in TOPICS.split()]
-GREEDY = {"model": models.REAL, "temperature": 0, "extra_body": {"return_token_ids": True}}
+GREEDY = {
+    "model": models.REAL,
+    "temperature": 0,
+    "extra_body": {"return_token_ids": True, "ignore_eos": True},
+}
 OPTIONS = {"short": ["--dtype", "float16", "--max-num-seqs", "16"], "default": []}
 
 
@@ -51,11 +55,10 @@ def worst_gap(case):
     return measure
 
 
-def stream_chat(client, question, tokens, **options):
+def stream_chat(client, question, tokens):
     messages = [{"role": "user", "content": question}]
-    options = GREEDY | options
     return client.chat.completions.create(
-        messages=messages, max_tokens=tokens, stream=True, **options
+        messages=messages, max_tokens=tokens, stream=True, **GREEDY
     )
 
 
@@ -67,13 +70,15 @@ def test_full_and_piecewise_graphs_were_captured(served):
 
 
 def test_sixteen_completions_at_once(served, worst_gap):
-    def complete(prompt):
+    def complete(topic):
+        prompt = f"The history of {topic}"
         return served[0].completions.create(prompt=prompt, max_tokens=12, **GREEDY).choices[0]
 
     with ThreadPoolExecutor(16) as pool:
-        choices = list(pool.map(complete, QUESTIONS))
+        choices = list(pool.map(complete, TOPICS.split()))
     prompts = [choice.prompt_token_ids for choice in choices]
     answers = [choice.token_ids for choice in choices]
+    assert {len(answer) for answer in answers} == {12}
     assert worst_gap(prompts, answers) < models.NEAR
     assert worst_gap(prompts[:2], answers[2:4]) > 10 * models.NEAR
 
@@ -83,10 +88,7 @@ def test_cancelling_one_streamed_chat_harms_no_other(served, worst_gap):
 
     def chat(question):
         is_cancelled = question == QUESTIONS[5]
-        endless = {"return_token_ids": True, "ignore_eos": True}
-        with stream_chat(
-            client, question, 4000 if is_cancelled else 24, extra_body=endless
-        ) as chunks:
+        with stream_chat(client, question, 4000 if is_cancelled else 24) as chunks:
             prompt, answer, text = next(chunks).prompt_token_ids, [], ""
             all_begun.wait()
             for chunk in chunks:
