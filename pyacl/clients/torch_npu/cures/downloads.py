@@ -1,0 +1,32 @@
+"""Copies from the device to the host."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import torch_npu
+
+from ..cure import Kernel, Say, cure, override
+
+
+@cure(
+    "permuted-download",
+    wheels=["2.7.1", "2.9.0"],
+    fault="a copy into a transposed or permuted CPU tensor puts the elements in the wrong places",
+)
+def _permuted_download(say: Say) -> None:
+    # Later wheels are right, and should not pay for Python in every copy.
+    if tuple(map(int, torch_npu.__version__.split(".")[:2])) >= (2, 10):
+        return
+
+    @override("copy_")
+    def _(wheel: Kernel, target: Tensor, source: Tensor, *arguments: Any, **options: Any) -> Any:
+        if not target.is_cpu or target.is_contiguous():
+            return wheel(target, source, *arguments, **options)
+        if torch.empty_like(target, device="meta").is_contiguous():  # as the wheel would stage it
+            return wheel(target, source, *arguments, **options)
+        say()
+        return target.copy_(
+            wheel(torch.empty(target.shape, dtype=source.dtype, device="cpu"), source)
+        )
