@@ -74,11 +74,30 @@ def _count_drafted_tokens(runner: Any) -> None:
     runner._sample = fill_in_and_sample
 
 
+def _report_accepted_ngrams(runner: Any) -> None:
+    """The next step reads how many tokens each request gained. `ngram_gpu` never writes that."""
+    propose = runner.propose_draft_token_ids
+
+    @wraps(propose)
+    def propose_and_report(self: Any, sampled: Any, *arguments: Any, **options: Any) -> Any:
+        drafts = propose(self, sampled, *arguments, **options)
+        if self.use_async_scheduling and self.speculative_config.use_ngram_gpu():
+            _say("ngram_gpu gives wrong tokens with asynchronous scheduling")
+            last = self.input_batch.prev_sampled_token_ids[:, 0]
+            is_kept = ~self.discard_request_mask.gpu[: len(last), None]
+            counts = ((sampled[: len(last)] != -1) & is_kept).sum(1)
+            self._copy_valid_sampled_token_count(last, counts)
+        return drafts
+
+    runner.propose_draft_token_ids = propose_and_report
+
+
 @_cure
 def mend_sampling() -> None:
     runner = sys.modules["vllm_ascend.worker.model_runner_v1"].NPUModelRunner
     _rewind_discarded_draws(runner)
     _count_drafted_tokens(runner)
+    _report_accepted_ngrams(runner)
 
 
 @_cure

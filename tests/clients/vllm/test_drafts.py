@@ -31,7 +31,8 @@ def save_eagle(folder, target):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("method", "mode"), [("ngram", "graphs"), ("draft_model", "eager"), ("eagle", "graphs")]
+    ("method", "mode"),
+    [("ngram", "graphs"), ("ngram_gpu", "graphs"), ("draft_model", "eager"), ("eagle", "graphs")],
 )
 def test_tokens_are_the_targets(method, mode, tmp_path):
     folder = models.save(tmp_path / "target", "llama" if method == "eagle" else "qwen3")
