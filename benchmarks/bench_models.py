@@ -52,8 +52,8 @@ class Side:
         time.sleep(0.1)  # for its threads to stop spinning
 
 
-def compare(job: str, ours: Side, theirs: Side, rival: str, time_at_most: float) -> None:
-    """The first round warms up, and is not counted."""
+def compare(job: str, ours: Side, theirs: Side, rival: str, at_most: tuple[float, float]) -> None:
+    """The limits are on time and on memory. The first round warms up, and is not counted."""
     for index in range(ROUNDS + 1):
         for side in (theirs, ours) if index % 2 else (ours, theirs):
             side.work()
@@ -65,10 +65,10 @@ def compare(job: str, ours: Side, theirs: Side, rival: str, time_at_most: float)
     times = median_round(ours.seconds[1:], theirs.seconds[1:])
     ratio = times[0] / times[1]
     figures = f"{times[0]:.3f} s, {rival} {times[1]:.3f} s, ratio {ratio:.2f}"
-    report(f"{job}: time", figures, ratio, time_at_most)
+    report(f"{job}: time", figures, ratio, at_most[0])
     ratio = ours.peak_mib / theirs.peak_mib
     figures = f"{ours.peak_mib:.0f} MiB, {rival} {theirs.peak_mib:.0f} MiB, ratio {ratio:.2f}"
-    report(f"{job}: peak memory", figures, ratio, 1.5)
+    report(f"{job}: peak memory", figures, ratio, at_most[1])
 
 
 def require_wheel() -> None:
@@ -79,4 +79,4 @@ def require_wheel() -> None:
 def main() -> None:
     require_wheel()
     for job in os.environ.get("JOBS", "").split() or JOBS:
-        compare(job, Side(job, "npu"), Side(job, "cpu"), "cpu", time_at_most=2)
+        compare(job, Side(job, "npu"), Side(job, "cpu"), "cpu", at_most=(2, 1.5))

@@ -15,12 +15,23 @@ import transformers
 
 Job = Callable[[], float]
 
+TINY_LAYERS = {"tiny": 4, "tall": 40}
+
 
 def build(name: str) -> Any:
-    """Each at the width of a real model, with random weights."""
+    """With random weights. All but the tiny ones have the width of a real model."""
     if name == "gpt2":
         config = transformers.GPT2Config(resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
         return transformers.GPT2LMHeadModel(config)
+    if name in TINY_LAYERS:
+        config = transformers.LlamaConfig(
+            vocab_size=512,
+            hidden_size=32,
+            intermediate_size=64,
+            num_hidden_layers=TINY_LAYERS[name],
+            num_attention_heads=4,
+        )
+        return transformers.LlamaForCausalLM(config)
     if name == "llama":
         config = transformers.LlamaConfig(
             hidden_size=768,
@@ -39,7 +50,7 @@ def build(name: str) -> Any:
 def batch_for(name: str) -> dict[str, Any]:
     if name == "resnet":
         return {"pixel_values": torch.randn(4, 3, 224, 224), "labels": torch.arange(4)}
-    tokens = torch.randint(30_000, (4, 128))
+    tokens = torch.randint(512, (2, 32)) if name in TINY_LAYERS else torch.randint(30_000, (4, 128))
     return {"input_ids": tokens, "labels": tokens}
 
 

@@ -48,6 +48,20 @@ CASE(interleaved_views_do_not_race) {
     end(s);
 }
 
+CASE(one_shared_column_among_many) {
+    FINDS("stream-race 1");
+    enum { ROWS = 3, COLUMNS = 300 };
+    Scene s = begin();
+    for (int column = 0; column < COLUMNS; column += 2) {
+        OK(negate(strided(s.x, ROWS, 1, 0), strided(s.y, ROWS, COLUMNS, column), NULL, s.a));
+    }
+    for (int column = 1; column < COLUMNS; column += 2) {
+        int64_t lower = COLUMNS + column + (BUG && column == 137);
+        OK(negate(strided(s.x, 2, 1, 0), strided(s.y, 2, COLUMNS, lower), NULL, s.b));
+    }
+    end(s);
+}
+
 CASE(order_passes_through_a_third_stream) {
     FINDS("stream-race 1");
     Scene s = begin();

@@ -232,7 +232,7 @@ const Pending *order_find_conflict(const Timeline *timeline, const Footprint *by
             continue;
         }
         for (int set = 1; set >= !writes; set--) {
-            pending_visit(&timelines[i]->pending[set], bytes->low, bytes->high,
+            pending_visit(&timelines[i]->pending[set], bytes,
                           timeline != NULL ? time_of(timeline->after, i) : 0, consider, &search);
         }
     }
@@ -265,9 +265,10 @@ const Pending *order_add(Timeline *timeline, Caller caller, const char *argument
 }
 
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context) {
+    Footprint bytes = footprint_of_bytes(low, high - low);
     for (size_t i = 0; i < timeline_count; i++) {
         for (int set = 0; timelines[i] != NULL && set < 2; set++) {
-            pending_visit(&timelines[i]->pending[set], low, high, 0, visit, context);
+            pending_visit(&timelines[i]->pending[set], &bytes, 0, visit, context);
         }
     }
 }

@@ -39,11 +39,13 @@ static int compare(const Pending *a, const Pending *b) {
 static Pending *summarized(Pending *node) {
     node->highest = node->bytes.high;
     node->latest = node->time;
+    node->comb = node->own_comb;
     for (int side = 0; side < 2; side++) {
         const Pending *child = node->children[side];
         if (child != NULL) {
             node->highest = child->highest > node->highest ? child->highest : node->highest;
             node->latest = child->latest > node->latest ? child->latest : node->latest;
+            node->comb = combs_join(node->comb, child->comb);
         }
     }
     return node;
@@ -86,6 +88,7 @@ Pending *pending_add(PendingSet *set, Pending *pending) {
     static uint64_t random = 1;
     random = random * UINT64_C(6364136223846793005) + 1;
     pending->priority = random;
+    pending->own_comb = comb_of(pending->bytes.low, &pending->bytes.view);
     Pending *parts[2], *equal = split(set->root, pending, parts);
     set->root = join(join(parts[0], summarized(pending)), parts[1]);
     if (equal != NULL) {
@@ -104,20 +107,35 @@ void pending_remove(PendingSet *set, Pending *pending) {
     unlink_by_age(set, pending);
 }
 
-static void visit_from(const Pending *node, uintptr_t low, uintptr_t high, Time time,
-                       PendingVisitor *visit, void *context) {
-    for (; node != NULL && node->highest > low && node->latest > time; node = node->children[1]) {
-        visit_from(node->children[0], low, high, time, visit, context);
-        if (node->bytes.low >= high) {
+typedef struct Query {
+    uintptr_t low, high;
+    Comb comb;
+    Time time;
+    PendingVisitor *visit;
+    void *context;
+} Query;
+
+static bool may_hold(const Pending *subtree, const Query *query) {
+    return subtree != NULL && subtree->highest > query->low && subtree->latest > query->time &&
+           combs_meet(subtree->comb, query->comb);
+}
+
+static void visit_from(const Pending *node, const Query *query) {
+    for (; may_hold(node, query); node = node->children[1]) {
+        visit_from(node->children[0], query);
+        if (node->bytes.low >= query->high) {
             return;
         }
-        if (node->bytes.high > low && node->time > time) {
-            visit(node, context);
+        if (node->bytes.high > query->low && node->time > query->time) {
+            query->visit(node, query->context);
         }
     }
 }
 
-void pending_visit(const PendingSet *set, uintptr_t low, uintptr_t high, Time time,
-                   PendingVisitor *visit, void *context) {
-    visit_from(set->root, low, high, time, visit, context);
+void pending_visit(const PendingSet *set, const Footprint *bytes, Time time, PendingVisitor *visit,
+                   void *context) {
+    if (set->root != NULL && set->root->latest > time) {
+        Comb comb = comb_of(bytes->low, &bytes->view);
+        visit_from(set->root, &(Query){bytes->low, bytes->high, comb, time, visit, context});
+    }
 }

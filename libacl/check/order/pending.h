@@ -1,6 +1,7 @@
 /* One stream's accesses that the program does not yet know to be over, by address and by age. */
 #pragma once
 
+#include "check/order/comb.h"
 #include "check/state.h"
 
 /* Counts what is queued, on all streams together. */
@@ -27,10 +28,11 @@ typedef struct Pending {
     char argument[32];
     struct Pending *next_ended;
 
-    /* A treap, whose nodes know their subtree's highest address and latest time. */
+    /* A treap, whose nodes know their subtree's highest address, latest time and comb. */
     struct Pending *children[2], *older, *newer;
     uintptr_t highest;
     Time latest;
+    Comb own_comb, comb;
     uint64_t priority;
 } Pending;
 
@@ -46,6 +48,6 @@ void pending_remove(PendingSet *set, Pending *pending);
 
 typedef void PendingVisitor(const Pending *pending, void *context);
 
-/* Visits those later than `time` that may have bytes in [low, high). */
-void pending_visit(const PendingSet *set, uintptr_t low, uintptr_t high, Time time,
-                   PendingVisitor *visit, void *context);
+/* Visits those later than `time` that may have some of these bytes. */
+void pending_visit(const PendingSet *set, const Footprint *bytes, Time time, PendingVisitor *visit,
+                   void *context);
