@@ -23,6 +23,7 @@ configure_file(
 facades = ['nnopbase', 'opapi', 'cust_opapi', 'acl_op_compiler', 'ascend_hal']
 facades += ['atb', 'hccl', 'hcomm', 'ge_runner', 'graph', 'acl_tdt_channel']
 core_outputs = ['operator_names.c', 'single_types.c', 'facade_tables.c', 'api_names.c']
+core_outputs += 'soc_table.c'
 foreach family : families
   core_outputs += [f'plans_@family@.h', f'entries_@family@.c']
 endforeach

@@ -9,6 +9,7 @@ import c_plans
 import c_single
 from c_facades import facades
 from c_names import name_tables
+from chip_profiles import load_profiles, soc_table
 from reference import reference_page, single_types_section
 from single_spec import load_single_types
 from spec import Operator, load_header_aliases, load_operators
@@ -40,6 +41,7 @@ def generated_files(operators: list[Operator]) -> dict[str, str]:
     files = {f"include/{path}": headers[path] for path in made} | facades(headers)
     files["operator_names.c"] = c_operators.name_table(operators)
     files["api_names.c"] = name_tables(headers)
+    files["soc_table.c"] = soc_table(load_profiles())
     singles = load_single_types(LIBACL / "ops", operators)
     files["single_types.c"] = c_single.type_table(singles)
     about = {path.parent.name: read_about(path) for path in LIBACL.glob("ops/*/spec.toml")}
@@ -74,7 +76,7 @@ def main(build_folder: Path) -> None:
 
 
 def write_depfile(build_folder: Path, target: str) -> None:
-    patterns = ("ops/**/*.toml", "gen/*.py", "include/**/*.h*")
+    patterns = ("ops/**/*.toml", "gen/*.py", "include/**/*.h*", "chips/**/*.tsv")
     inputs = [path for pattern in patterns for path in LIBACL.glob(pattern)]
     # A folder changes when a file is added to it.
     inputs += sorted({path.parent for path in inputs})

@@ -1,1 +1,1 @@
-sources += files('consistency.c', 'machine.c', 'settings.c')
+sources += files('consistency.c', 'machine.c', 'settings.c', 'soc.c')

@@ -138,10 +138,25 @@ static int64_t parse_size(const char *text, const char *end) {
     return bytes < INT64_MAX ? bytes : 0;
 }
 
-static Status read_device_memory(int devices, size_t *bytes) {
+static Status read_soc(Settings *read) {
+    Variable variable = read_variable("PYACL_SOC");
+    read->has_chosen_soc = is_set(variable);
+    read->soc = is_set(variable) ? soc_find(variable.text, (size_t)(variable.end - variable.text))
+                                 : soc_find("910B", 4);
+    if (read->soc == NULL) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, VARIABLE "; unset it, or set it to %s",
+                    SHOWN(variable), known_socs);
+    }
+    return ACL_SUCCESS;
+}
+
+static Status read_device_memory(Settings *read) {
     Variable variable = read_variable("PYACL_DEVICE_MEMORY");
+    size_t *bytes = &read->device_memory;
     if (!is_set(variable)) {
-        *bytes = (size_t)(machine_memory() / 2 / devices);
+        read->has_chip_memory = read->has_chosen_soc && read->soc->memory > 0;
+        *bytes = (size_t)(read->has_chip_memory ? read->soc->memory
+                                                : machine_memory() / 2 / read->device_count);
         return ACL_SUCCESS;
     }
     *bytes = (size_t)parse_size(variable.text, variable.end);
@@ -222,20 +237,19 @@ static Status read_devices(Settings *read) {
     for (int id = 0; id < read->device_count; id++) {
         read->installed_ids[id] = (int8_t)id;
     }
-    TRY(read_device_memory(read->device_count, &read->device_memory));
+    TRY(read_device_memory(read));
     return filter_devices(read);
 }
 
 static Status read_all(void) {
     Settings read = {.threads = (int)min_i64(machine_cpus(), MAX_THREADS),
-                     .cache_bytes = machine_cache(),
-                     .soc = "Ascend910B2"};
+                     .cache_bytes = machine_cache()};
     Isa isa = ISA_GENERIC;
     TRY(read_isa(&isa));
     TRY(read_count("PYACL_NUM_THREADS", MAX_THREADS, &read.threads));
     read.has_chosen_threads = is_set(read_variable("PYACL_NUM_THREADS"));
     read.threads = (int)min_i64(read.threads, machine_most_threads());
-    TRY(read_name("PYACL_SOC", read.soc, sizeof read.soc));
+    TRY(read_soc(&read));
     TRY(read_name("PYACL_MICROKERNEL", read.microkernel, sizeof read.microkernel));
     TRY(read_devices(&read));
     if (current.threads != 0) { /* the plans that a child inherits depend on these */
@@ -259,7 +273,7 @@ Status settings_load(void) {
 }
 
 Status settings_reload_devices(void) {
-    Settings read = {0};
+    Settings read = {.soc = current.soc, .has_chosen_soc = current.has_chosen_soc};
     TRY(read_devices(&read));
     /* Other threads may be reading, which is safe for as long as the environment stays the same. */
     if (read.device_count != current.device_count ||
@@ -269,6 +283,7 @@ Status settings_reload_devices(void) {
     }
     memcpy(current.installed_ids, read.installed_ids, sizeof read.installed_ids);
     current.device_memory = read.device_memory;
+    current.has_chip_memory = read.has_chip_memory;
     return ACL_SUCCESS;
 }
 
@@ -283,6 +298,11 @@ Status settings_read_timeouts(Timeouts *timeouts) {
     *timeouts = (Timeouts){.connect_seconds = 120, .execute_seconds = 1800};
     TRY(read_seconds("HCCL_CONNECT_TIMEOUT", &timeouts->connect_seconds));
     return read_seconds("HCCL_EXEC_TIMEOUT", &timeouts->execute_seconds);
+}
+
+int settings_cores(bool is_vector) {
+    int cores = is_vector ? current.soc->vector_cores : current.soc->cube_cores;
+    return current.has_chosen_soc && cores > 0 ? cores : current.threads;
 }
 
 int settings_installed_devices(void) {

@@ -3,6 +3,7 @@
 
 #include "base/status.h"
 #include "cpu/detect.h"
+#include "settings/soc.h"
 
 enum { MAX_DEVICES = 64, MAX_THREADS = 1024 };
 
@@ -13,8 +14,10 @@ typedef struct Settings {
     int8_t installed_ids[MAX_DEVICES]; /* each one's number without that variable */
     char why_no_device[256];           /* the message for when that leaves none */
     size_t device_memory;
-    int64_t cache_bytes; /* of one core's second level */
-    char soc[64];
+    bool has_chip_memory; /* that is the chip's size, whatever the host has */
+    int64_t cache_bytes;  /* of one core's second level */
+    const Soc *soc;
+    bool has_chosen_soc;  /* PYACL_SOC is set, so devices have its sizes and make its refusals */
     char microkernel[64]; /* the one to force, or empty. Planning a product checks the name. */
 } Settings;
 
@@ -27,6 +30,9 @@ const Settings *settings(void);
 /* Reads the devices' variables again, as may be done while the runtime is down. One thread at a
  * time may call it. */
 Status settings_reload_devices(void);
+
+/* A device's vector or cube cores: the chosen chip's if that is known, or else the threads. */
+int settings_cores(bool is_vector);
 
 /* PYACL_DEVICE_COUNT: the devices before ASCEND_RT_VISIBLE_DEVICES hides any. */
 int settings_installed_devices(void);

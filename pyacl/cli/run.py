@@ -37,7 +37,7 @@ _SETTINGS = (
     _Setting("--threads", "N", "PYACL_NUM_THREADS", "compute threads"),
     _Setting("--devices", "N", "PYACL_DEVICE_COUNT", "simulated devices"),
     _Setting("--device-memory", "SIZE", "PYACL_DEVICE_MEMORY", "memory a device, as 512M or 8G"),
-    _Setting("--soc", "NAME", "PYACL_SOC", "the chip that aclrtGetSocName reports"),
+    _Setting("--soc", "NAME", "PYACL_SOC", "behave as this chip, such as 910B or 310P"),
     _Setting("--delay-streams", "SEED", "PYACL_DELAY_STREAMS", "delay queued work at random"),
     _Setting(
         "--fail",

@@ -8,8 +8,6 @@
 #include "runtime/teardown.h"
 #include "settings/settings.h"
 
-#include <unistd.h>
-
 aclError aclrtGetDeviceCount(uint32_t *count) {
     ENTER();
     REQUIRE(count);
@@ -33,11 +31,11 @@ aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int
     switch (deviceInfo) {
     case ACL_DEVICE_INFO_AI_CORE_NUM:
     case ACL_DEVICE_INFO_VECTOR_CORE_NUM:
-        *value = settings()->threads;
+        *value = settings_cores(deviceInfo == ACL_DEVICE_INFO_VECTOR_CORE_NUM);
         return ACL_SUCCESS;
     case ACL_DEVICE_INFO_L2_SIZE: {
-        long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-        *value = bytes > 0 ? bytes : 0;
+        int64_t bytes = settings()->has_chosen_soc ? settings()->soc->l2_bytes : 0;
+        *value = bytes > 0 ? bytes : settings()->cache_bytes;
         return ACL_SUCCESS;
     }
     }

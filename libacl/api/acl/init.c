@@ -90,7 +90,7 @@ aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value) {
 }
 
 const char *aclrtGetSocName(void) {
-    return enter_call(__func__) == ACL_SUCCESS ? settings()->soc : NULL;
+    return enter_call(__func__) == ACL_SUCCESS ? settings()->soc->name : NULL;
 }
 
 const char *aclGetRecentErrMsg(void) {

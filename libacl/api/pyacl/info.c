@@ -50,6 +50,15 @@ aclError pyaclGetThreadCount(uint32_t *count) {
     return ACL_SUCCESS;
 }
 
+aclError pyaclGetChipProfile(const char **json, bool *isChosen) {
+    ENTER();
+    REQUIRE(json);
+    REQUIRE(isChosen);
+    *json = settings()->soc->json;
+    *isChosen = settings()->has_chosen_soc;
+    return ACL_SUCCESS;
+}
+
 const char *pyaclGetOperatorName(size_t index) {
     return index < aclnn_operator_count ? aclnn_operator_names[index] : NULL;
 }

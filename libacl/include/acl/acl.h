@@ -56,7 +56,8 @@ aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *ve
  * Answers before aclInit. */
 aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value);
 
-/* PYACL_SOC, or null if a setting is bad. Answers before aclInit. */
+/* The full name of the chip that PYACL_SOC chooses, or null if a setting is bad. Answers before
+ * aclInit. */
 const char *aclrtGetSocName(void);
 
 #pragma GCC visibility pop

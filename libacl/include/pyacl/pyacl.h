@@ -27,6 +27,12 @@ aclError pyaclGetMicrokernelCalls(const char *name, uint64_t *count);
 
 aclError pyaclGetThreadCount(uint32_t *count);
 
+/* What is known of the chip that aclrtGetSocName names, as a JSON object: `chip` (its family, as
+ * "910B"), `memory_mib`, `cube_cores`, `vector_cores`, `l2_mib`, `overflow` and `lacks`. What is
+ * not known is null. `isChosen` says whether PYACL_SOC is set, so that devices behave as it does.
+ */
+aclError pyaclGetChipProfile(const char **json, bool *isChosen);
+
 /* The two-phase operators, as "aclnnAdd"; null past the last. */
 const char *pyaclGetOperatorName(size_t index);
 

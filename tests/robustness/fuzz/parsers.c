@@ -64,7 +64,7 @@ static void parse_settings(void) {
         CLAIM(read->device_count >= 0 && read->device_count <= MAX_DEVICES);
         CLAIM((read->device_count == 0) == (read->why_no_device[0] != '\0'));
         CLAIM(read->device_memory > 0 && read->device_memory <= INT64_MAX);
-        CLAIM(isa_usable(selected_isa) && strlen(read->soc) > 0);
+        CLAIM(isa_usable(selected_isa) && read->soc != NULL);
     }
 }
 
