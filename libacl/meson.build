@@ -121,7 +121,12 @@ ascendcl = shared_library(
   install_dir: toolkit / 'lib64',
 )
 
-client_sources = {'acl_tdt_channel': files('../pyacl/clients/torch_npu/loader.c')}
+client_sources = {
+  'acl_tdt_channel': files(
+    '../pyacl/clients/torch_npu/launch_queue.c',
+    '../pyacl/clients/torch_npu/loader.c',
+  ),
+}
 foreach i : range(facades.length())
   shared_library(
     facades[i],

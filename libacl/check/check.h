@@ -60,6 +60,11 @@ void check_stream_waits(Timeline *timeline, const Moment *moment);
  * own synchronisation cannot be seen. */
 void check_host_knows(const Moment *moment);
 
+/* As pyaclMarkQueueThread and pyaclMarkQueueEmptied. The first gives the thread's last queue, and
+ * may be called when not checking. */
+const void *check_serves_queue(const void *queue);
+void check_queue_emptied(const void *queue);
+
 /* Around a callback, on its thread. Later work of the stream waits for one that blocks. */
 void check_callback_begins(const Moment *launched, bool blocks);
 void check_callback_ends(void);

@@ -7,6 +7,7 @@ void check_task_group(Timeline *timeline, Caller caller, const void *handle, boo
     if (timeline == NULL) {
         return;
     }
+    timeline = order_acting(timeline);
     findings_next_occasion();
     Footprint group = footprint_of_bytes((uintptr_t)handle, 1);
     Touch touch = {writes ? "write" : "read", caller, "task group", order_stream_id(timeline)};

@@ -29,6 +29,13 @@ static void judge_order(const Timeline *timeline, Touch touch, const Access *acc
     } else if (access->uses & USE_IN_CALL) {
         finding.fix = "synchronise that stream first: ordinary host memory is read during the call";
     }
+    if (timeline != NULL && order_overtakes(timeline, other)) {
+        finding.fix = "empty the framework's launch queue first, or make this call through it";
+        finding_report(&finding,
+                       "%s%s can overtake %s, which %ss the same bytes from a launch queue",
+                       touch.caller.call, where, other->caller.call, finding.earlier.action);
+        return;
+    }
     finding_report(&finding, "%s%s %ss bytes that %s on stream %d %ss, with no %s between them",
                    touch.caller.call, where, touch.action, other->caller.call,
                    finding.earlier.stream, finding.earlier.action,
@@ -103,6 +110,7 @@ static Caller caller_of(const Accesses *accesses, int64_t item) {
 /* A null timeline is the host. */
 static void judge_all(Timeline *timeline, const Accesses *accesses, unsigned when) {
     LOCK_CHECKER();
+    timeline = order_acting(timeline);
     findings_next_occasion();
     protection_restore();
     for (int64_t i = 0; i < accesses->count; i++) {

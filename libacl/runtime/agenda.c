@@ -1,5 +1,7 @@
 #include "runtime/agenda.h"
 
+#include "check/check.h"
+
 static List stalled;
 
 /* Whether it got any further. */
@@ -18,7 +20,9 @@ static bool advance(Agenda *agenda) {
     return has_moved;
 }
 
+/* A step may be any thread's, so the checker takes each as a direct call, after all queued ones. */
 void agendas_advance(void) {
+    const void *served = check_serves_queue(NULL);
     for (bool has_moved = true; has_moved;) {
         has_moved = false;
         for (Link *link = stalled.first, *next; link != NULL; link = next) {
@@ -26,9 +30,13 @@ void agendas_advance(void) {
             has_moved |= advance(CONTAINER_OF(link, Agenda, link));
         }
     }
+    check_serves_queue(served);
 }
 
 void agenda_add(Agenda *agenda, const Queue *queue, AgendaStep *step) {
+    if (checking) {
+        check_queue_emptied(NULL);
+    }
     step->ticket = queue->submitted + 1;
     step->next = NULL;
     if (agenda_is_stalled(agenda)) {

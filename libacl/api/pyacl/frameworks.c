@@ -31,6 +31,16 @@ void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler) {
     guards_set_failure_handler(handler);
 }
 
+void pyaclMarkQueueThread(const void *queue) {
+    check_serves_queue(queue);
+}
+
+void pyaclMarkQueueEmptied(const void *queue) {
+    if (checking) {
+        check_queue_emptied(queue);
+    }
+}
+
 aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse) {
     ENTER_RUNTIME();
     REQUIRE(devPtr);

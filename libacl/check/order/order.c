@@ -19,6 +19,12 @@ struct Timeline {
     Moment *after;
     PendingSet pending[2]; /* reads, then writes: a read need not look at other reads */
     Timeline *next_branch; /* a stream's branches follow it in a list */
+
+    /* What a framework's queue launches is on a branch, which the stream waits for only when the
+     * program has emptied that queue. */
+    Timeline *queued, *trunk;
+    const void *queue;
+    bool has_news; /* for the other of the two */
 };
 
 static Timeline **timelines;
@@ -27,6 +33,9 @@ static Time now;
 
 /* The blocking callback that this thread is in. */
 static _Thread_local const Moment *holding;
+
+/* The framework's queue that this thread launches from. */
+static _Thread_local const void *served_queue;
 
 static const Moment *meaning_of(const Moment *moment) {
     return moment != NULL && moment->kept != NULL ? moment->kept : moment;
@@ -132,7 +141,7 @@ Timeline *check_stream_branch(Timeline *timeline, int id) {
         return NULL;
     }
     Timeline **branch = &timeline->next_branch;
-    while (*branch != NULL && (*branch)->id != id) {
+    while (*branch != NULL && ((*branch)->id != id || (*branch)->trunk != NULL)) {
         branch = &(*branch)->next_branch;
     }
     if (*branch == NULL) {
@@ -153,8 +162,58 @@ Pending *order_close(Timeline *timeline) {
     return ended;
 }
 
+static void take_news(Timeline *timeline, Timeline *other) {
+    Moment *after = other->has_news ? later_of(timeline->after, other->after) : NULL;
+    if (after != NULL) {
+        after->times[other->index] = ++now;
+        release(timeline->after);
+        timeline->after = after;
+        other->has_news = false;
+    }
+}
+
+Timeline *order_acting(Timeline *timeline) {
+    if (timeline == NULL || served_queue == NULL) {
+        return timeline;
+    }
+    if (timeline->queued == NULL) {
+        Timeline *branch = open_timeline(timeline->id);
+        if (branch == NULL) {
+            return timeline;
+        }
+        branch->trunk = timeline;
+        branch->next_branch = timeline->next_branch;
+        timeline->next_branch = timeline->queued = branch;
+    }
+    timeline->queued->queue = served_queue;
+    timeline->queued->has_news = true;
+    take_news(timeline->queued, timeline);
+    return timeline->queued;
+}
+
+const void *check_serves_queue(const void *queue) {
+    const void *before = served_queue;
+    served_queue = queue;
+    return before;
+}
+
+void check_queue_emptied(const void *queue) {
+    LOCK_CHECKER();
+    for (size_t i = 0; i < timeline_count; i++) {
+        if (timelines[i] != NULL && timelines[i]->trunk != NULL &&
+            (queue == NULL || timelines[i]->queue == queue)) {
+            take_news(timelines[i]->trunk, timelines[i]);
+        }
+    }
+}
+
+bool order_overtakes(const Timeline *timeline, const Pending *pending) {
+    return pending->timeline == timeline->queued;
+}
+
 Moment *check_mark(Timeline *timeline) {
     LOCK_CHECKER();
+    timeline = order_acting(timeline);
     Moment *moment = timeline != NULL ? later_of(timeline->after, NULL) : NULL;
     if (moment != NULL) {
         moment->marked = timeline->index;
@@ -188,7 +247,9 @@ void check_release(Moment *moment) {
 
 void check_stream_waits(Timeline *timeline, const Moment *moment) {
     LOCK_CHECKER();
+    timeline = order_acting(timeline);
     if (timeline != NULL && moment != NULL) {
+        timeline->has_news = true;
         Moment *before = timeline->after;
         timeline->after = later_of(before, moment);
         release(before);
@@ -241,6 +302,7 @@ const Pending *order_find_conflict(const Timeline *timeline, const Footprint *by
 
 void order_advance(Timeline *timeline) {
     timeline->time = ++now;
+    timeline->has_news = true;
 }
 
 const Pending *order_add(Timeline *timeline, Caller caller, const char *argument,

@@ -11,6 +11,12 @@
  * nothing orders them; or null. A null timeline is the calling thread, now. */
 const Pending *order_find_conflict(const Timeline *timeline, const Footprint *bytes, bool writes);
 
+/* Where this thread's work on that stream goes: on a branch, if it serves a framework's queue. */
+Timeline *order_acting(Timeline *timeline);
+
+/* Whether a conflicting access came to this same stream through such a queue. */
+bool order_overtakes(const Timeline *timeline, const Pending *pending);
+
 /* Each call is a new place in the stream's order, which the accesses added next share. */
 void order_advance(Timeline *timeline);
 

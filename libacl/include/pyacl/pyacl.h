@@ -109,6 +109,15 @@ void pyaclSkipKnownFaults(bool skips);
 typedef bool (*pyaclFailureHandler)(const char *message);
 void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler);
 
+/* For a framework that queues its launches, and makes them from a thread of its own. That thread
+ * makes the first call, with any address that stands for the queue. The checker then takes what it
+ * launches as still queued, for other threads' calls on the same streams, until the second call
+ * says that the program has waited for the queue to empty. Each launch must be made before the call
+ * that queued it returns, or findings will depend on timing. Null is no queue to the first, and all
+ * to the second. Without the checker, they do nothing. */
+void pyaclMarkQueueThread(const void *queue);
+void pyaclMarkQueueEmptied(const void *queue);
+
 /* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
  * false taken it back. The checker then treats the block as an allocation of its own, and the whole
  * as no leak. Without the checker it only checks the range. */

@@ -24,7 +24,7 @@ class Bad:
 
 
 MAY_BE_NULL = """
-    *.notice *.threadName *.libraryName
+    *.notice *.threadName *.libraryName pyaclMarkQueue*.queue
     *.configPath *.opPath *.stride *.storageDims *.tensorData *.addr *.data *.userData *.expectPtr
     *.workspace *.check *.text *.opAttr aclopCompile*.attr aclopExecute*.attr
     aclDestroy*.* aclopDestroy*.* pyaclReleaseMemory.hold pyaclIsLiveHandle.handle

@@ -139,6 +139,7 @@ VALID = {
     "pyaclGetArgument.name pyaclSetOutput.name": "y",
     "pyaclLoadOperatorLibrary.path": lambda _: os.environ[LIBRARY_VARIABLE],
     "pyaclIsLiveHandle.handle": World.desc,
+    "pyaclMarkQueue*.queue": World.memory,
     **{name: make for name, (make, _) in HANDLES.items()},
     " ".join(ENUMS): 0,
 }

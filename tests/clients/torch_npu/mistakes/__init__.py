@@ -28,6 +28,7 @@ class Case:
     function: Callable
     kind: str | None = None
     fix: str = ""
+    needs_queue: bool = False
 
     def marked(self, word):
         lines, first = inspect.getsourcelines(self.function)
@@ -41,9 +42,9 @@ def _add(case):
     return case.function
 
 
-def mistake(kind, fix=""):
-    """The finding's fix must contain `fix`."""
-    return lambda function: _add(Case(function, kind, fix))
+def mistake(kind, fix="", needs_queue=False):
+    """The finding's fix must contain `fix`. Some are mistakes only behind the wheel's queue."""
+    return lambda function: _add(Case(function, kind, fix, needs_queue))
 
 
 def correct(function):

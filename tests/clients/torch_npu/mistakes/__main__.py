@@ -42,6 +42,7 @@ def run(function, *flag):
 def main(file, runs, *names):
     cases = all_cases()
     collector = Collector(Path(os.environ[VARIABLE]), Selection(), with_subfolders=False)
+    is_queued = os.environ["TASK_QUEUE_ENABLE"] != "0"
     torch.npu.init()
     gc.freeze()  # so that collecting is quick
     with Path(file).open("w", encoding="utf-8") as out:
@@ -50,7 +51,8 @@ def main(file, runs, *names):
                 for flag in [(False,), (True,)] if cases[name].kind else [()]:
                     error = run(cases[name].function, *flag)
                     findings = findings_since_last_time(collector)
-                    outcome = {"case": name, "planted": flag == (False,), "error": error}
+                    planted = flag == (False,) and (is_queued or not cases[name].needs_queue)
+                    outcome = {"case": name, "planted": planted, "error": error}
                     print(json.dumps(outcome | {"findings": findings}), file=out, flush=True)
 
 

@@ -1,0 +1,173 @@
+/* Under the checker, follows the queue that the wheel has with TASK_QUEUE_ENABLE at 1 or 2.
+ *
+ * Each task is launched before the call that queued it returns, so the checker sees the program's
+ * own order on every run. It is told when the program empties the queue, since only that keeps a
+ * call from outside the wheel behind the queued ones. The queue's class is not exported, so its
+ * virtual table is found by its type's name. */
+#include "pyacl/pyacl.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A std::string, which is only passed on. */
+typedef struct String {
+    void *words[4];
+} String;
+
+typedef struct Methods {
+    void *destructors[2];
+    int (*status)(void *queue);
+    void *status_setters[2];
+    void (*enqueue)(void *queue, void *task);
+    void (*dequeue)(void *queue);
+    String (*empty)(void *queue, bool throws);
+} Methods;
+
+enum { STATUS_RUNNING = 1, MOST_QUEUES = 256, TICK_NANOSECONDS = 10000000, PATIENCE_TICKS = 200 };
+
+typedef struct Progress {
+    void *queue;
+    int64_t queued, launched;
+    bool is_stuck; /* its thread may be waiting for the program, so enqueue does not wait */
+} Progress;
+
+static Methods original;
+static Progress queues[MOST_QUEUES];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t launched = PTHREAD_COND_INITIALIZER;
+static _Thread_local bool serves_a_queue;
+
+/* Null if there are too many. */
+static Progress *progress_of(void *queue) {
+    for (Progress *each = queues; each < queues + MOST_QUEUES; each++) {
+        if (each->queue == NULL || each->queue == queue) {
+            each->queue = queue;
+            return each;
+        }
+    }
+    return NULL;
+}
+
+static void await_launches(Progress *progress, bool even_if_stuck) {
+    int64_t turn = progress->queued;
+    for (int ticks = 0; progress->launched < turn && (even_if_stuck || !progress->is_stuck) &&
+                        original.status(progress->queue) <= STATUS_RUNNING;) {
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_sec += (until.tv_nsec + TICK_NANOSECONDS) / 1000000000;
+        until.tv_nsec = (until.tv_nsec + TICK_NANOSECONDS) % 1000000000;
+        ticks += pthread_cond_clockwait(&launched, &lock, CLOCK_MONOTONIC, &until) != 0;
+        progress->is_stuck |= ticks == PATIENCE_TICKS;
+    }
+}
+
+static void enqueue(void *queue, void *task) {
+    original.enqueue(queue, task);
+    pthread_mutex_lock(&lock);
+    Progress *progress = progress_of(queue);
+    if (progress != NULL) {
+        progress->queued++;
+        if (!serves_a_queue) {
+            await_launches(progress, false);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* The wheel's own returns after one task. */
+static void dequeue(void *queue) {
+    serves_a_queue = true;
+    pyaclMarkQueueThread(queue);
+    original.dequeue(queue);
+    pthread_mutex_lock(&lock);
+    Progress *progress = progress_of(queue);
+    if (progress != NULL) {
+        progress->launched++;
+        progress->is_stuck = false;
+    }
+    pthread_mutex_unlock(&lock);
+    pthread_cond_broadcast(&launched);
+}
+
+static String empty(void *queue, bool throws) {
+    pthread_mutex_lock(&lock);
+    Progress *progress = progress_of(queue);
+    if (progress != NULL && !serves_a_queue) {
+        await_launches(progress, true);
+    }
+    pthread_mutex_unlock(&lock);
+    pyaclMarkQueueEmptied(queue);
+    return original.empty(queue, throws); /* last, since a string cannot be copied */
+}
+
+static bool is_constant_of(const struct dl_phdr_info *module, uintptr_t address) {
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++) {
+        if (part->p_type == PT_LOAD && !(part->p_flags & PF_W) &&
+            address - module->dlpi_addr - part->p_vaddr < part->p_filesz) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A type's record is a table from outside the module, then its name. Its virtual table has a zero,
+ * that record's address, and then the methods. */
+static Methods *find_methods(const struct dl_phdr_info *module, uintptr_t *words, size_t count) {
+    uintptr_t type = 0;
+    for (size_t i = 1; i < count && type == 0; i++) {
+        if (words[i - 1] != 0 && !is_constant_of(module, words[i - 1]) &&
+            is_constant_of(module, words[i]) &&
+            strcmp((const char *)words[i], "N7c10_npu10RepositoryE") == 0) {
+            type = (uintptr_t)&words[i - 1];
+        }
+    }
+    for (size_t i = 2; i < count && type != 0; i++) {
+        if (words[i - 2] == 0 && words[i - 1] == type) {
+            return (Methods *)&words[i];
+        }
+    }
+    return NULL;
+}
+
+static void replace(Methods *methods) {
+    uintptr_t page = (uintptr_t)methods & -(uintptr_t)sysconf(_SC_PAGESIZE);
+    size_t size = (uintptr_t)(methods + 1) - page;
+    /* Left writable, since its page may hold data that are. */
+    if (mprotect((void *)page, size, PROT_READ | PROT_WRITE) == 0) {
+        original = *methods;
+        methods->enqueue = enqueue;
+        methods->dequeue = dequeue;
+        methods->empty = empty;
+    }
+}
+
+static int follow_if_the_wheel(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    if (strstr(module->dlpi_name, "/libtorch_npu.so") == NULL) {
+        return 0;
+    }
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++) {
+        Methods *methods =
+            part->p_type == PT_GNU_RELRO
+                ? find_methods(module, (uintptr_t *)(module->dlpi_addr + part->p_vaddr),
+                               part->p_memsz / sizeof(uintptr_t))
+                : NULL;
+        if (methods != NULL) {
+            replace(methods);
+        }
+    }
+    return 1;
+}
+
+__attribute__((constructor)) static void on_load(void) {
+    if (getenv("PYACL_CHECK_DIR") != NULL) {
+        dl_iterate_phdr(follow_if_the_wheel, NULL);
+    }
+}
