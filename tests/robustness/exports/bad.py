@@ -164,7 +164,7 @@ BAD = {
     "*.drop *.notice *.threadName *.libraryName": (),
     "*.flag *.priority *.truncate *.isInUse *.userData *.threadId *.opPath *.modelDir *.text": (),
     "aclrtSetOp*.timeout aclrt*Mem*.flags aclrtMallocPhysical.flags *.expectPtr": (),
-    "pyaclGet*.index pyaclIsLiveAddress.address *.skips": (),
+    "pyaclGet*.index pyaclIsLiveAddress.address *.skips pyaclMarkQueue*.queue": (),
     "pyaclIsLiveHandle.handle pyaclParallelFor.context aclSetTensorDescName.name": (),
     "*.attrName *.dimsRange *.dimsCount *.grain aclFloat*.value aclrt*.value": (),
     # These are only kept, and checked when an operator uses them.
