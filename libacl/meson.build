@@ -121,6 +121,16 @@ ascendcl = shared_library(
   install_dir: toolkit / 'lib64',
 )
 
+shared_library(
+  'ms_tools_ext',
+  '../pyacl/clients/torch_npu/pool_blocks.c',
+  include_directories: libacl_includes,
+  link_with: ascendcl,
+  install: true,
+  install_dir: toolkit / 'lib64',
+  install_rpath: '$ORIGIN',
+)
+
 client_sources = {
   'acl_tdt_channel': files(
     '../pyacl/clients/torch_npu/launch_queue.c',

@@ -4,6 +4,7 @@
  * on when it runs. Every call takes the checker's own lock, which may be taken under any other. */
 #pragma once
 
+#include "check/pool_changes.h"
 #include "check/sites/site.h"
 #include "tensor/tensor.h"
 
@@ -84,6 +85,10 @@ typedef struct Access {
     uintptr_t address; /* of the view's first element, as the program sees it */
     const Tensor *view;
     unsigned uses;
+
+    /* Set by a capture: the pool's block that it is in, and whether it is that block's first. */
+    uint32_t block;
+    bool opens_block;
 } Access;
 
 typedef struct Accesses {
@@ -103,6 +108,12 @@ void check_blocking(const Accesses *accesses);
  * on pools' blocks, which a graph may go on using after they are given back. */
 void check_captured(const Accesses *accesses);
 void check_replayed(Timeline *timeline, Accesses *accesses);
+
+/* Each goes with one of those, for a pool that tells of all its blocks. The first comes before
+ * check_captured; `capture` is a number from 1, or 0 for an update. The second comes before
+ * check_replayed; `lost` is what check_lost_blocks gave when the replay was asked for. */
+void check_captured_blocks(Accesses *accesses, uint64_t capture);
+void check_replayed_blocks(const Accesses *accesses, Caller replay, uint64_t lost);
 
 /* For work behind a wait that was answered only later, the part that follows check_captured. Its
  * memory may have changed hands since, so it is not asked whether its inputs were written. */
@@ -161,6 +172,12 @@ void check_bad_view(void);
 
 /* A block of a framework's pool was given out, or taken back. */
 void check_pool_block(uintptr_t address, size_t size, bool is_in_use);
+
+/* The same, with all that a framework's adapter knows. */
+void check_pool_change(const PoolChange *change, Caller caller);
+
+/* How many of the blocks that graphs use have gone back to their pools so far. */
+uint64_t check_lost_blocks(void);
 
 /* A watch on the surroundings of an allocation while a user's kernel works on it. */
 typedef struct KernelWatch {

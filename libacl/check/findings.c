@@ -203,6 +203,10 @@ static void write_finding(FILE *file, const Finding *finding, const char *messag
     } else {
         fputs("null", file);
     }
+    if (finding->former != NULL) {
+        fputs(", \"former\": ", file);
+        write_subject(file, finding->former);
+    }
     fputs("}\n", file);
 }
 

@@ -59,6 +59,7 @@ typedef struct Finding {
     Touch now, earlier;
     const Subject *subject; /* may be null */
     const char *fix;
+    const Subject *former; /* the block that `earlier` was in, if that has gone back to its pool */
 
     /* A mismatch has these in the place of touches, and counts once for each identity. */
     const Voice *voices;

@@ -1,6 +1,6 @@
 /* Judges one operator, copy or fill. */
 #include "check/host/signals.h"
-#include "check/memory/pool_blocks.h"
+#include "check/memory/graph_blocks.h"
 #include "check/memory/protection.h"
 #include "check/memory/regions.h"
 #include "check/memory/written.h"
@@ -19,7 +19,7 @@ static void judge_order(const Timeline *timeline, Touch touch, const Access *acc
         return;
     }
     Finding finding = {
-        MISSING_SYNC, touch, touch_of(other), region != NULL ? &region->subject : NULL,
+        MISSING_SYNC, touch, touch_of(other), pool_blocks_subject(region, bytes->address),
         .fix = "synchronise that stream first, or use the Async form of this call on it"};
     char where[32] = "";
     if (timeline != NULL) {
@@ -36,10 +36,31 @@ static void judge_order(const Timeline *timeline, Touch touch, const Access *acc
                        touch.caller.call, where, other->caller.call, finding.earlier.action);
         return;
     }
+    if (other->former.ended.call != NULL) {
+        finding.former = &other->former;
+        finding.fix = "the earlier work's block went back to its pool too soon: tell the pool of "
+                      "that stream, with record_stream in PyTorch, or wait for it first";
+    }
     finding_report(&finding, "%s%s %ss bytes that %s on stream %d %ss, with no %s between them",
                    touch.caller.call, where, touch.action, other->caller.call,
                    finding.earlier.stream, finding.earlier.action,
                    timeline != NULL ? "order" : "wait");
+}
+
+static void judge_values(const Region *region, Touch touch, const Footprint *bytes,
+                         const char *does) {
+    int64_t unwritten = region_is_device_memory(region) ? written_find(region, bytes, false) : -1;
+    if (unwritten < 0 || region_is_shared(region, bytes->low, bytes->high)) {
+        return;
+    }
+    uintptr_t address = region->subject.address + (uintptr_t)unwritten;
+    const Subject *subject = pool_blocks_subject(region, address);
+    touch.action = "read";
+    finding_report(&(Finding){UNINITIALIZED_READ, touch, .subject = subject,
+                              "copy to it, or clear it with aclrtMemset, first"},
+                   "%s %s from %s, but nothing wrote byte %" PRId64 " of its %s", touch.caller.call,
+                   does, touch.argument, (int64_t)(address - subject->address),
+                   subject == &region->subject ? subject->what : "block");
 }
 
 /* When work is judged. Outside a graph, that is both at once. */
@@ -51,22 +72,17 @@ static void judge(const Timeline *timeline, Caller caller, const Access *access,
     timeline = access->uses & USE_IN_CALL ? NULL : timeline;
     Touch touch = {writes(access) ? "write" : "read", caller, access->argument,
                    order_stream_id(timeline)};
+    /* Bytes that are not the program's to use give no other finding. */
+    if (when & AT_CALL
+            ? region != NULL && pool_blocks_judge(region, touch, &bytes, access->uses & USE_SCRATCH)
+            : graph_block_is_lost(access)) {
+        return;
+    }
     if (when & (access->uses & USE_IN_CALL ? AT_CALL : AT_RUN)) {
         judge_order(timeline, touch, access, &bytes, region);
     }
-    if (when & AT_CALL && region != NULL) {
-        pool_blocks_judge(region, touch, &bytes);
-    }
-    int64_t unwritten = when & AT_RUN && !(when & LATE) && access->uses & USE_COMPUTE &&
-                                region_is_device_memory(region)
-                            ? written_find(region, &bytes, false)
-                            : -1;
-    if (unwritten >= 0 && !region_is_shared(region, bytes.low, bytes.high)) {
-        touch.action = "read";
-        finding_report(&(Finding){UNINITIALIZED_READ, touch, .subject = &region->subject,
-                                  "copy to it, or clear it with aclrtMemset, first"},
-                       "%s computes from %s, but nothing wrote byte %" PRId64 " of its %s",
-                       caller.call, access->argument, unwritten, region->subject.what);
+    if (when & AT_RUN && !(when & LATE) && access->uses & USE_COMPUTE) {
+        judge_values(region, touch, &bytes, "computes");
     }
 }
 
@@ -164,6 +180,29 @@ void check_late(Timeline *timeline, Accesses *accesses) {
     judge_queued(timeline, accesses, AT_RUN | LATE);
 }
 
+/* A framework's `item()` copies one value to a variable on the stack. Other downloads may only be
+ * moving the bytes, as when a model goes to the host before its weights are loaded. */
+static void judge_download_of_value(const Accesses *accesses) {
+    enum { LARGEST_VALUE = 16, NEAR_ON_STACK = 1 << 16 };
+    const Access *to = &accesses->items[0], *from = &accesses->items[1];
+    if (to->address - (uintptr_t)__builtin_frame_address(0) > NEAR_ON_STACK) {
+        return;
+    }
+    Footprint bytes = footprint_of(from->address, from->view);
+    LOCK_CHECKER();
+    const Region *region = region_around(bytes.low);
+    const Block *block = pool_block_at(region, bytes.low);
+    if (block != NULL && block->subject.ended.call == NULL && region->is_pool &&
+        bytes.high - bytes.low <= LARGEST_VALUE &&
+        bytes.high <= block->subject.address + block->subject.size) {
+        judge_values(region, (Touch){"read", accesses->caller, from->argument, ON_HOST}, &bytes,
+                     "takes a value");
+    }
+}
+
 void check_blocking(const Accesses *accesses) {
     judge_all(NULL, accesses, AT_CALL | AT_RUN);
+    if (accesses->is_copy) {
+        judge_download_of_value(accesses);
+    }
 }

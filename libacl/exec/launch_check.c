@@ -18,8 +18,8 @@ static unsigned uses_of(const Binding *binding) {
 static void add(LaunchCheck *check, const MemoryUse *use, const Tensor *view, unsigned uses) {
     if (memory_region(use) != NULL || memory_is_on_host(use)) {
         int64_t at = check->accesses.count++;
-        check->items[at] =
-            (Access){use->argument, use->address + (uintptr_t)view->place.offset, view, uses};
+        check->items[at] = (Access){use->argument, use->address + (uintptr_t)view->place.offset,
+                                    view, .uses = uses};
         check->watches[at] = (KernelWatch){.region = memory_region(use), .argument = use->argument};
     }
 }

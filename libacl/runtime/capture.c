@@ -23,7 +23,7 @@ typedef struct Capture {
 } Capture;
 
 static List captures;
-static uint64_t captures_ever;
+static _Atomic uint64_t captures_ever;
 static atomic_int open_captures; /* so that a blocking call need not lock to find none */
 static _Thread_local aclmdlRICaptureMode thread_mode;
 
@@ -180,6 +180,10 @@ Status capture_query(aclrtStream handle, aclmdlRI *graph) {
     return ACL_SUCCESS;
 }
 
+uint64_t capture_latest_open(void) {
+    return open_captures > 0 ? captures_ever : 0;
+}
+
 /* Recording */
 
 static Status append(Stream *stream, Node node) {
@@ -196,6 +200,8 @@ Status capture_task(Stream *stream, Task *task) {
     TRY(stream->draft != NULL ? draft_add(stream, task)
                               : append(stream, (Node){NODE_WORK, .task = task}));
     if (task->accesses != NULL) {
+        check_captured_blocks(task->accesses,
+                              stream->capture != NULL ? stream->capture->serial : 0);
         check_captured(task->accesses);
     }
     return ACL_SUCCESS;

@@ -14,6 +14,9 @@ typedef struct CapturedRecord {
 /* Gives this thread's previous mode. */
 aclmdlRICaptureMode capture_exchange_mode(aclmdlRICaptureMode mode);
 
+/* The number of the latest capture, from 1; or 0 if none is open. */
+uint64_t capture_latest_open(void);
+
 /* These take the runtime's lock. */
 
 Status capture_begin(aclrtStream handle, aclmdlRICaptureMode mode);

@@ -25,15 +25,17 @@ typedef struct Replay {
     Graph *graph;
     Stream *stream;
     Caller caller;
-    size_t settled;    /* nodes */
-    size_t part_count; /* one for each node, or none if it has nothing to settle */
+    uint64_t lost_blocks; /* before it was asked for */
+    size_t settled;       /* nodes */
+    size_t part_count;    /* one for each node, or none if it has nothing to settle */
     Part parts[];
 } Replay;
 
 /* Settling: see agenda.h */
 
-static void tell_checker(Timeline *timeline, const Task *task) {
+static void tell_checker(const Replay *replay, Timeline *timeline, const Task *task) {
     if (checking && task->accesses != NULL) {
+        check_replayed_blocks(task->accesses, replay->caller, replay->lost_blocks);
         check_replayed(timeline, task->accesses);
     }
 }
@@ -48,7 +50,7 @@ static void settle_group(const Replay *replay, TaskGroup *group, Part *part, Tim
     } else if (checking) {
         check_task_group(timeline, replay->caller, group->handle, false);
         for (const Task *task = part->tasks->first; task != NULL; task = task->next) {
-            tell_checker(timeline, task);
+            tell_checker(replay, timeline, task);
         }
     }
 }
@@ -62,7 +64,7 @@ static bool settle(Replay *replay, const Node *node, Part *part) {
     }
     switch (node->kind) {
     case NODE_WORK:
-        tell_checker(timeline, node->task);
+        tell_checker(replay, timeline, node->task);
         break;
     case NODE_RECORD:
         part->moment = checking ? check_mark(timeline) : NULL;
@@ -193,8 +195,9 @@ static Status create(Graph *graph, Stream *stream, Replay **made) {
                        .stream = stream,
                        .part_count = part_count};
     object_retain(&graph->object);
-    if (checking && graph->has_parts) {
+    if (checking) {
         replay->caller = caller_now();
+        replay->lost_blocks = check_lost_blocks();
     }
     for (size_t i = 0; i < part_count; i++) {
         const Node *node = &graph->nodes[i];

@@ -229,7 +229,7 @@ static Accesses *describe(TransferTask *task, Description *description) {
         unsigned uses =
             side == TO ? USE_WRITE : USE_MOVE | (task->source_is_ordinary ? USE_IN_CALL : 0);
         description->items[side] = (Access){task->uses[side].argument, task->uses[side].address,
-                                            &description->views[side], uses};
+                                            &description->views[side], .uses = uses};
     }
     if (!checking) {
         return NULL;

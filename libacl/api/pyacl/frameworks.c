@@ -3,6 +3,7 @@
 #include "exec/guards.h"
 #include "exec/watchdog.h"
 #include "pyacl/pyacl.h"
+#include "runtime/capture.h"
 #include "runtime/entry.h"
 #include "runtime/resolve.h"
 #include "runtime/synchronize.h"
@@ -49,4 +50,12 @@ aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse) {
         check_pool_block((uintptr_t)devPtr, size, isInUse);
     }
     return ACL_SUCCESS;
+}
+
+void pyacl_private_pool_change(const char *call, PoolChange change) {
+    if (checking) {
+        change.tells_all = true;
+        change.capture = capture_latest_open();
+        check_pool_change(&change, (Caller){call, site_capture()});
+    }
 }

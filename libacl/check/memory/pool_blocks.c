@@ -2,85 +2,166 @@
 
 #include "check/memory/regions.h"
 #include "check/memory/written.h"
+#include "check/order/order.h"
 
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 
-/* A block is a Subject. Those that overlap are equal. */
+/* Blocks that overlap are equal. */
 static int compare(const void *left, const void *right) {
-    const Subject *a = left, *b = right;
-    return a->address + a->size <= b->address ? -1 : b->address + b->size <= a->address;
+    const Block *a = left, *b = right;
+    return a->high <= b->low ? -1 : b->high <= a->low;
 }
 
-static Subject *find(const Region *region, uintptr_t address, size_t size) {
-    Subject **found =
-        tfind(&(Subject){.address = address, .size = size}, &region->pool_blocks, compare);
+static Block *find(const Region *region, uintptr_t low, uintptr_t high) {
+    Block key;
+    key.low = low;
+    key.high = high;
+    Block **found = tfind(&key, &region->pool_blocks, compare);
     return found != NULL ? *found : NULL;
 }
 
-static void insert(Region *region, Subject subject) {
-    Subject *block = subject.size > 0 ? check_alloc(sizeof *block) : NULL;
+Block *pool_block_at(const Region *region, uintptr_t address) {
+    return region != NULL && region->pool_blocks != NULL ? find(region, address, address + 1)
+                                                         : NULL;
+}
+
+const Subject *pool_blocks_subject(const Region *region, uintptr_t address) {
+    const Block *block = pool_block_at(region, address);
+    return block != NULL ? &block->subject : region != NULL ? &region->subject : NULL;
+}
+
+/* Changes */
+
+static void insert(Region *region, const Block *value) {
+    Block *block = check_alloc(sizeof *block);
     if (block != NULL) {
-        *block = subject;
+        *block = *value;
         totals->is_incomplete |= tsearch(block, &region->pool_blocks, compare) == NULL;
     }
 }
 
-/* Pools split and merge their blocks, so a new mark cuts into any earlier ones. */
-static void clear(Region *region, uintptr_t address, size_t size) {
-    for (Subject *old; (old = find(region, address, size)) != NULL; free(old)) {
-        tdelete(old, &region->pool_blocks, compare);
-        Subject before = *old, after = *old;
-        before.size = (size_t)max_i64((int64_t)(address - old->address), 0);
-        after.address = address + size;
-        after.size = (size_t)max_i64((int64_t)(old->address + old->size - after.address), 0);
-        insert(region, before);
-        insert(region, after);
+static void shrink(Block *block, uintptr_t low, uintptr_t high) {
+    block->low = low;
+    block->high = high;
+    if (block->subject.ended.call == NULL) {
+        block->subject.address = low;
+        block->subject.size = high - low;
     }
 }
 
-void check_pool_block(uintptr_t address, size_t size, bool is_in_use) {
-    Caller caller = caller_now();
-    LOCK_CHECKER();
+/* Pools split and merge their blocks, so a new one cuts into any earlier ones. */
+static void place(Region *region, Block block) {
+    for (Block *old; (old = find(region, block.low, block.high)) != NULL;) {
+        old->is_unsure |= block.is_unsure;
+        block.follows_capture |= block.capture != 0 && old->touched_by == block.capture;
+        Block rest = *old;
+        if (old->low == block.low && old->high == block.high) {
+            *old = block;
+            return;
+        }
+        if (old->low < block.low) {
+            shrink(old, old->low, block.low);
+            if (rest.high > block.high) {
+                shrink(&rest, block.high, rest.high);
+                insert(region, &rest);
+            }
+        } else if (old->high > block.high) {
+            shrink(old, block.high, old->high);
+        } else {
+            tdelete(old, &region->pool_blocks, compare);
+            free(old);
+        }
+    }
+    insert(region, &block);
+}
+
+static void name_occupant(const Pending *pending, void *subject) {
+    ((Pending *)pending)->former = *(const Subject *)subject;
+}
+
+void pool_blocks_change(const PoolChange *change, Caller caller) {
+    uintptr_t address = change->address;
     Region *region = region_around(address);
     if (region == NULL || region_is_freed(region)) {
         return;
     }
-    const Subject *old = find(region, address, 1);
-    Subject block = {"a pool's block", address, size, .made = caller};
-    if (!is_in_use) {
-        block.made = old != NULL ? old->made : (Caller){0};
-        block.ended = caller;
-    } else if (region_is_device_memory(region)) {
-        Footprint bytes = footprint_of_bytes(address, size);
-        written_set(region, &bytes, false);
-    }
-    clear(region, address, size);
-    insert(region, block);
     region->is_excused = true;
-}
-
-void pool_blocks_judge(const Region *region, Touch touch, const Footprint *bytes) {
-    const Subject *block = region->pool_blocks != NULL ? find(region, bytes->address, 1) : NULL;
-    if (block != NULL && block->ended.call != NULL) {
-        finding_report(&(Finding){USE_AFTER_FREE,
-                                  touch,
-                                  {"free", block->ended, NULL, ON_HOST},
-                                  block,
-                                  .fix = "keep the block until its last use is queued"},
-                       "%s uses a block that went back to its pool", touch.caller.call);
-    } else if (block != NULL &&
-               (bytes->low < block->address || bytes->high > block->address + block->size)) {
-        finding_report(&(Finding){OUT_OF_BOUNDS, touch, .subject = block,
-                                  "take a larger block, or correct the shape, strides or offset"},
-                       "%s reaches bytes %" PRId64 " to %" PRId64 " of a pool's block of %zu bytes",
-                       touch.caller.call, (int64_t)(bytes->low - block->address),
-                       (int64_t)(bytes->high - block->address), block->size);
+    region->is_pool |= change->tells_all;
+    Block block = {{"a pool's block", address, change->size, .made = caller},
+                   address,
+                   address + change->size + change->padding,
+                   .given_at = order_now(),
+                   .capture = change->capture,
+                   .is_unsure = change->is_early};
+    if (change->kind != POOL_TAKES_BACK) {
+        if (change->kind != POOL_GIVES_AS_IS && region_is_device_memory(region)) {
+            Footprint bytes = footprint_of_bytes(address, block.high - address);
+            written_set(region, &bytes, change->kind == POOL_GIVES_WRITTEN || change->is_early);
+        }
+        place(region, block);
+        return;
+    }
+    Block *old = pool_block_at(region, address);
+    if (change->size > 0) {
+        block.subject.made = old != NULL ? old->subject.made : (Caller){0};
+        block.subject.ended = caller;
+        order_visit_since(block.low, block.high, old != NULL ? old->given_at : 0, name_occupant,
+                          &block.subject);
+        place(region, block);
+    } else if (old != NULL) {
+        old->subject.ended = caller;
+        old->is_unsure |= change->is_early;
+        order_visit_since(old->low, old->high, old->given_at, name_occupant, &old->subject);
     }
 }
 
 void pool_blocks_forget(Region *region) {
     tdestroy(region->pool_blocks, free);
     region->pool_blocks = NULL;
+}
+
+/* Accesses */
+
+static bool report_overrun(Touch touch, const Footprint *bytes, const Subject *block) {
+    finding_report(&(Finding){OUT_OF_BOUNDS, touch, .subject = block,
+                              "take a larger block, or correct the shape, strides or offset"},
+                   "%s reaches bytes %" PRId64 " to %" PRId64 " of a pool's block of %zu bytes",
+                   touch.caller.call, (int64_t)(bytes->low - block->address),
+                   (int64_t)(bytes->high - block->address), block->size);
+    return true;
+}
+
+bool pool_blocks_judge(const Region *region, Touch touch, const Footprint *bytes, bool is_scratch) {
+    /* What graphs have given back there stays theirs, and programs keep views of it. */
+    if (region->pool_blocks == NULL || region->is_for_graphs || bytes->low == bytes->high) {
+        return false;
+    }
+    const Block *found = pool_block_at(region, bytes->address);
+    if (found == NULL) {
+        if (region->is_pool) {
+            finding_report(&(Finding){OUT_OF_BOUNDS, touch, .subject = &region->subject,
+                                      "correct the address or the offset"},
+                           "%s reaches bytes of a pool that are in none of its blocks",
+                           touch.caller.call);
+        }
+        return region->is_pool;
+    }
+    if (found->is_unsure) {
+        return false;
+    }
+    const Subject *block = &found->subject;
+    /* Extensions drop a workspace just before its launch, which the stream's order makes safe. */
+    if (block->ended.call != NULL && !(is_scratch && region->is_pool)) {
+        finding_report(&(Finding){USE_AFTER_FREE,
+                                  touch,
+                                  {"free", block->ended, NULL, ON_HOST},
+                                  block,
+                                  .fix = "keep the block until its last use is queued"},
+                       "%s uses a block that went back to its pool", touch.caller.call);
+        return true;
+    }
+    return (bytes->low < block->address || bytes->high > block->address + block->size) &&
+           report_overrun(touch, bytes, block);
 }

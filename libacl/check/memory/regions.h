@@ -25,7 +25,9 @@ struct Region {
     bool was_mapped; /* physical memory, which may then hold values */
     bool is_shared;  /* of a reservation: some piece is, or was */
     bool is_imported;
-    bool is_dirty; /* its protection is lifted or outdated, until protection_restore */
+    bool is_pool;       /* of a pool that tells of all its blocks */
+    bool is_for_graphs; /* see graph_blocks.h */
+    bool is_dirty;      /* its protection is lifted or outdated, until protection_restore */
     uintptr_t dirty_low, dirty_high; /* the part of pinned memory that this concerns */
     uint8_t *pages;    /* a state for each: see written.c, or for pinned memory protection.c */
     uint64_t **bits;   /* see written.c */

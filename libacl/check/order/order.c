@@ -326,11 +326,20 @@ const Pending *order_add(Timeline *timeline, Caller caller, const char *argument
     return replaced == NULL ? pending : NULL;
 }
 
+Time order_now(void) {
+    return now;
+}
+
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context) {
+    order_visit_since(low, high, 0, visit, context);
+}
+
+void order_visit_since(uintptr_t low, uintptr_t high, Time time, PendingVisitor *visit,
+                       void *context) {
     Footprint bytes = footprint_of_bytes(low, high - low);
     for (size_t i = 0; i < timeline_count; i++) {
         for (int set = 0; timelines[i] != NULL && set < 2; set++) {
-            pending_visit(&timelines[i]->pending[set], &bytes, 0, visit, context);
+            pending_visit(&timelines[i]->pending[set], &bytes, time, visit, context);
         }
     }
 }

@@ -27,6 +27,11 @@ const Pending *order_add(Timeline *timeline, Caller caller, const char *argument
 /* Visits every pending access that may have bytes in [low, high). */
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context);
 
+/* The same for those that were queued after order_now gave `time`. */
+Time order_now(void);
+void order_visit_since(uintptr_t low, uintptr_t high, Time time, PendingVisitor *visit,
+                       void *context);
+
 /* Each ends accesses, and gives them as a list for order_free: those before a moment, those of a
  * stream that closes with all that it waited for, and those that may have bytes in [low, high). */
 Pending *order_settle(const Moment *moment);

@@ -1,6 +1,7 @@
 /* One stream's accesses that the program does not yet know to be over, by address and by age. */
 #pragma once
 
+#include "check/findings.h"
 #include "check/order/comb.h"
 #include "check/state.h"
 
@@ -25,6 +26,7 @@ typedef struct Pending {
     Timeline *timeline;
     Region *pinned; /* the pinned memory that it is in, if any */
     Caller caller;
+    Subject former; /* the pool's block that it was in, once that has gone back; or zeroed */
     char argument[32];
     struct Pending *next_ended;
 

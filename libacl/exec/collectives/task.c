@@ -233,7 +233,7 @@ static Status tell_checker(const Draft *draft) {
                             .strides = {1}};
         unsigned reads = operation_infos[first->kind].reduces ? USE_COMPUTE : USE_MOVE;
         items[i] = (Access){use->argument, use->address + (uintptr_t)use->first, &views[i],
-                            use->effect == EFFECT_WRITES ? USE_WRITE : reads};
+                            .uses = use->effect == EFFECT_WRITES ? USE_WRITE : reads};
     }
     *task->accesses = (Accesses){draft->calls[0]->caller, items, task->use_count, draft->callers,
                                  .is_operator = true};

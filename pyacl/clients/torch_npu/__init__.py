@@ -24,8 +24,9 @@ def start(placeholder: object) -> None:
 
 
 def _load_cures(*, install: bool) -> None:
-    from . import absent, cure, shared_events
+    from . import absent, cure, pool_blocks, shared_events
 
+    pool_blocks.install()
     shared_events.install()
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
         importlib.import_module(f"{__name__}.cures.{topic.name}")

@@ -31,8 +31,9 @@ typedef struct Methods {
 enum { STATUS_RUNNING = 1, MOST_QUEUES = 256, TICK_NANOSECONDS = 10000000, PATIENCE_TICKS = 200 };
 
 typedef struct Progress {
-    void *queue;
-    int64_t queued, launched;
+    void *_Atomic queue;
+    _Atomic int64_t queued, launched;
+    _Atomic int64_t unawaited; /* the last task that was still queued when enqueue returned */
     bool is_stuck; /* its thread may be waiting for the program, so enqueue does not wait */
 } Progress;
 
@@ -64,6 +65,19 @@ static void await_launches(Progress *progress, bool even_if_stuck) {
         ticks += pthread_cond_clockwait(&launched, &lock, CLOCK_MONOTONIC, &until) != 0;
         progress->is_stuck |= ticks == PATIENCE_TICKS;
     }
+    if (progress->launched < turn && turn > progress->unawaited) {
+        progress->unawaited = turn;
+    }
+}
+
+/* Whether the program has run ahead of some task's launch. */
+__attribute__((visibility("default"))) bool pyacl_private_is_queue_behind(void) {
+    bool is_behind = false;
+    for (const Progress *each = queues; each < queues + MOST_QUEUES && each->queue != NULL;
+         each++) {
+        is_behind |= each->launched < each->unawaited;
+    }
+    return is_behind;
 }
 
 static void enqueue(void *queue, void *task) {
