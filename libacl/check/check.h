@@ -1,12 +1,14 @@
 /* The checker: what the runtime tells it. Call nothing here unless `checking` is set.
  *
  * Work is judged when it is queued, in the order of the program's calls, so findings do not depend
- * on when it runs. Every call takes the checker's own lock, which may be taken under any other. */
+ * on when it runs. What indices name is learnt later, and judged in the same order (journal.h).
+ * Every call takes the checker's own lock, which may be taken under any other. */
 #pragma once
 
 #include "check/pool_changes.h"
 #include "check/sites/site.h"
 #include "tensor/tensor.h"
+#include "tensor/trail.h"
 
 extern bool checking;
 
@@ -78,6 +80,7 @@ typedef enum Use {
     USE_WRITE = 1 << 2,
     USE_SCRATCH = 1 << 3, /* written, with nothing that lasts */
     USE_IN_CALL = 1 << 4, /* by the call itself, even if the rest is queued */
+    USE_NAMED = 1 << 5,   /* of device memory: only the bytes that the run's trail will list */
 } Use;
 
 typedef struct Access {
@@ -91,6 +94,8 @@ typedef struct Access {
     bool opens_block;
 } Access;
 
+typedef struct Case Case;
+
 typedef struct Accesses {
     Caller caller;
     const Access *items;
@@ -99,14 +104,26 @@ typedef struct Accesses {
     bool is_operator;
     bool is_copy; /* element by element, to items[0] from items[1] */
     int stream;   /* set by check_queued */
+
+    /* Some item is named. Each run then leaves its trail here, which numbers the items. */
+    bool has_trail;
+    Trail trail;
+
+    /* The checker's own. */
+    Case *first_awaiting, *last_awaiting;
+    uint64_t handovers;
 } Accesses;
 
 void check_queued(Timeline *timeline, Accesses *accesses);
-void check_blocking(const Accesses *accesses);
+void check_blocking(Accesses *accesses);
+
+/* After each run of queued work, or in its place; and when it will never run again. */
+void check_performed(Accesses *accesses);
+void check_disposed(Accesses *accesses);
 
 /* For a graph, check_queued in two parts. The capture is judged on what the call itself reads, and
  * on pools' blocks, which a graph may go on using after they are given back. */
-void check_captured(const Accesses *accesses);
+void check_captured(Accesses *accesses);
 void check_replayed(Timeline *timeline, Accesses *accesses);
 
 /* Each goes with one of those, for a pool that tells of all its blocks. The first comes before
@@ -115,8 +132,8 @@ void check_replayed(Timeline *timeline, Accesses *accesses);
 void check_captured_blocks(Accesses *accesses, uint64_t capture);
 void check_replayed_blocks(const Accesses *accesses, Caller replay, uint64_t lost);
 
-/* For work behind a wait that was answered only later, the part that follows check_captured. Its
- * memory may have changed hands since, so it is not asked whether its inputs were written. */
+/* For work behind a wait that was answered only later, the part that follows check_captured. An
+ * input counts as written if any of its allocation has changed hands since. */
 void check_late(Timeline *timeline, Accesses *accesses);
 
 /* A replay reads a task group, or an update writes it. */

@@ -1,8 +1,10 @@
 sources += files(
   'bump_allocator.c',
+  'cases.c',
   'findings.c',
   'graphs.c',
   'handles.c',
+  'journal.c',
   'mismatch.c',
   'start.c',
   'state.c',

@@ -35,12 +35,16 @@ static Status run_launch(Task *task) {
     return plan_run(&launch->executor->plan, launch->bases);
 }
 
+static Status run_checked_launch(Task *task) {
+    return launch_check_follow(((Launch *)task)->check, run_launch, task);
+}
+
 static void dispose_launch(Task *task) {
     Launch *launch = (Launch *)task;
     object_release(&launch->executor->object);
     memory_release(launch->uses, task->use_count);
     if (launch->check != NULL) {
-        alloc_free(launch->check);
+        launch_check_destroy(launch->check);
     }
     alloc_free(launch);
 }
@@ -82,9 +86,13 @@ static void release_counted_launch(Task *task) {
     object_release(&((Launch *)task)->object);
 }
 
-static Status run_joint_launch(Task *task) {
+static Status run_fused(Task *task) {
     const Launch *launch = (Launch *)task;
     return fused_run(launch->fused, &launch->executor->plan, launch->bases);
+}
+
+static Status run_joint_launch(Task *task) {
+    return launch_check_follow(((Launch *)task)->check, run_fused, task);
 }
 
 static void abandon_joint_launch(JointTask *task, const char *reason) {
@@ -169,7 +177,7 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
         alloc_free(launch);
         return status;
     }
-    launch->task = (Task){.run = run_launch,
+    launch->task = (Task){.run = checking ? run_checked_launch : run_launch,
                           .dispose = dispose_launch,
                           .call = executor->op->name,
                           .cost = executor->plan.cost,

@@ -1,12 +1,15 @@
 #include "exec/launch_check.h"
 
 #include "base/alloc.h"
+#include "plan/follow.h"
+#include "plan/steps.h"
 #include "runtime/resolve.h"
 
 struct LaunchCheck {
     Accesses accesses;
     Tensor workspace;
     KernelWatch *watches; /* one an access */
+    int *item_of;         /* for each binding: its access, or TRAIL_OTHER */
     Access items[];
 };
 
@@ -29,7 +32,7 @@ static void recognize_copy(const Executor *executor, LaunchCheck *check) {
     Access *items = check->items;
     OverlapRule rule = executor->op->overlap;
     if ((rule != OVERLAP_ELEMENTWISE && rule != OVERLAP_UNIFORM) || executor->binding_count != 2 ||
-        check->accesses.count != 2 || executor->has_blocks) {
+        check->accesses.count != 2 || executor->has_blocks || check->accesses.has_trail) {
         return;
     }
     /* An input that is never read counts as moved too, but is not copied. */
@@ -44,6 +47,26 @@ static void recognize_copy(const Executor *executor, LaunchCheck *check) {
     check->accesses.is_copy = items[0].uses == USE_WRITE && items[1].uses == USE_MOVE;
 }
 
+/* Host memory is left whole, since its pages must be closed before the indices are known. */
+static void recognize_named(const Executor *executor, const MemoryUse *uses, LaunchCheck *check) {
+    for (int is_whole = 0; is_whole < 2; is_whole++) {
+        for (const Step *step = executor->plan.first; step != NULL; step = step->next) {
+            for (int i = 0; i < step->declaration_count; i++) {
+                int binding = step->declarations[i].slot - SLOT_ARGUMENTS;
+                if (binding >= 0 && check->item_of[binding] >= 0 &&
+                    memory_device(&uses[binding]) >= 0 &&
+                    is_whole == !(step->declarations[i].mode & STEP_NAMED)) {
+                    unsigned *own = &check->items[check->item_of[binding]].uses;
+                    *own = is_whole ? *own & ~(unsigned)USE_NAMED : *own | USE_NAMED;
+                }
+            }
+        }
+    }
+    for (int64_t i = 0; i < check->accesses.count; i++) {
+        check->accesses.has_trail |= (check->items[i].uses & USE_NAMED) != 0;
+    }
+}
+
 /* A framework may plan on the user's thread and launch on one of its own. */
 static CallSite most_telling_site(const Executor *executor) {
     CallSite here = site_capture(), planned = executor->planned_at;
@@ -53,8 +76,8 @@ static CallSite most_telling_site(const Executor *executor) {
 Status launch_check_create(const Executor *executor, const MemoryUse *uses, LaunchCheck **result,
                            Accesses **accesses) {
     int64_t count = executor->binding_count;
-    LaunchCheck *check =
-        alloc_bytes(sizeof *check + (size_t)(count + 1) * (sizeof(Access) + sizeof(KernelWatch)));
+    LaunchCheck *check = alloc_bytes(
+        sizeof *check + (size_t)(count + 1) * (sizeof(Access) + sizeof(KernelWatch) + sizeof(int)));
     if (check == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
@@ -63,12 +86,16 @@ Status launch_check_create(const Executor *executor, const MemoryUse *uses, Laun
                                         .is_operator = true},
                            .workspace.dtype = DT_U8,
                            .watches = (KernelWatch *)&check->items[count + 1]};
+    check->item_of = (int *)&check->watches[count + 1];
     for (int64_t i = 0; i < count; i++) {
         const Binding *binding = &executor->bindings[i];
+        int next = (int)check->accesses.count;
         if (binding->view != NULL) {
             add(check, &uses[i], binding->view, uses_of(binding));
         }
+        check->item_of[i] = check->accesses.count > next ? next : TRAIL_OTHER;
     }
+    recognize_named(executor, uses, check);
     recognize_copy(executor, check);
     tensor_set_shape(&check->workspace, SHAPE(uses[count].end));
     add(check, &uses[count], &check->workspace, USE_SCRATCH);
@@ -86,4 +113,31 @@ void launch_check_watch(LaunchCheck *check, bool starts) {
             (starts ? check_watch : check_unwatch)(watch);
         }
     }
+}
+
+/* From a binding and its address to an access and its first element. */
+static void renumber(const LaunchCheck *check, int *argument, int64_t *offset) {
+    *argument = *argument >= 0 ? check->item_of[*argument] : *argument;
+    *offset -= *argument >= 0 ? check->items[*argument].view->place.offset : 0;
+}
+
+Status launch_check_follow(LaunchCheck *check, Status (*run)(Task *task), Task *task) {
+    if (check == NULL || !check->accesses.has_trail) {
+        return run(task);
+    }
+    Trail *trail = &check->accesses.trail;
+    Following following;
+    follow_begin(&following, trail);
+    Status status = run(task);
+    follow_end(status);
+    for (int64_t i = 0; i < trail->count; i++) {
+        renumber(check, &trail->stretches[i].to, &trail->stretches[i].to_offset);
+        renumber(check, &trail->stretches[i].from, &trail->stretches[i].from_offset);
+    }
+    return status;
+}
+
+void launch_check_destroy(LaunchCheck *check) {
+    check_disposed(&check->accesses);
+    alloc_free(check);
 }

@@ -1,5 +1,6 @@
 #include "exec/planning.h"
 
+#include "check/check.h"
 #include "exec/collectives/fused.h"
 #include "exec/declarations.h"
 #include "exec/layouts.h"
@@ -7,6 +8,7 @@
 #include "exec/peer_operands.h"
 #include "exec/statistics.h"
 #include "plan/combinations.h"
+#include "plan/follow.h"
 #include "runtime/resolve.h"
 #include "settings/settings.h"
 
@@ -41,6 +43,9 @@ Status executor_plan(Executor *executor, const Argument *arguments) {
         TRY(overlap_resolve(executor, uses));
     }
     TRY(executor->has_blocks ? layouts_stage(executor) : ACL_SUCCESS);
+    if (checking) {
+        follow_all_plans();
+    }
     executor->plan.find_group = fused_find_group;
     TRY(executor->op->plan(&executor->plan, arguments));
     TRY(statistics_write(executor, &statistics));

@@ -4,6 +4,7 @@ sources += files(
   'combinations.c',
   'dynamic.c',
   'finish.c',
+  'follow.c',
   'foreach.c',
   'options.c',
   'packing.c',

@@ -2,6 +2,7 @@
 
 #include "base/float_mode.h"
 #include "base/thread.h"
+#include "check/check.h"
 #include "runtime/interrupt.h"
 #include "runtime/invalid_bytes.h"
 #include "runtime/stack.h"
@@ -139,7 +140,7 @@ __attribute__((cold)) static void leave_out(Task *task, const char *reason) {
     }
 }
 
-static inline void perform(Queue *queue, Task *task) {
+static inline void run_or_drop(Queue *queue, Task *task) {
     if (queue->dropping != DROP_NONE && !task->orders_only && !task->is_compound) {
         leave_out(task, "its stream's work was dropped");
         drop_task(queue, task);
@@ -159,6 +160,13 @@ static inline void perform(Queue *queue, Task *task) {
         fail_task(queue, task, status, cause);
     } else if (is_guarded) {
         invalid_bytes_clear(task->uses, task->use_count);
+    }
+}
+
+static inline void perform(Queue *queue, Task *task) {
+    run_or_drop(queue, task);
+    if (task->accesses != NULL) {
+        check_performed(task->accesses);
     }
 }
 

@@ -259,7 +259,7 @@ Status transfer_now(const Transfer *transfer) {
     if (status == ACL_SUCCESS) {
         TRACE_CALL_OF(&transfer_slice, &task);
         Description description;
-        const Accesses *accesses = describe(&task, &description);
+        Accesses *accesses = describe(&task, &description);
         if (accesses != NULL) {
             check_blocking(accesses);
         }

@@ -1,8 +1,8 @@
 #include "check/host/host_access.h"
 
+#include "check/memory/in_turn.h"
 #include "check/memory/protection.h"
 #include "check/memory/regions.h"
-#include "check/memory/written.h"
 #include "check/order/order.h"
 
 #include <inttypes.h>
@@ -144,7 +144,7 @@ static void report_forbidden(Region *region, uintptr_t address, size_t size, boo
                    address - region->subject.address, region->subject.what);
     if (writes) {
         /* What else it writes while the pages are open is not seen. */
-        written_set_all(region);
+        in_turn_set_all(region);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "check/memory/allocations.h"
 
 #include "base/pages.h"
+#include "check/memory/in_turn.h"
 #include "check/memory/pool_blocks.h"
 #include "check/memory/protection.h"
 #include "check/memory/regions.h"
@@ -83,11 +84,11 @@ Region *check_allocate(RegionKind kind, size_t size, void **address, char **data
 void check_discard(Region *region) {
     LOCK_CHECKER();
     pool_blocks_forget(region);
-    written_end(region);
+    in_turn_call(written_end, region);
     /* Physical memory's addresses are the library's, and go at once. */
     if (region->kind == REGION_PHYSICAL || !region_is_freed(region)) {
         regions_remove(region);
-        destroy(region);
+        in_turn_call(destroy, region);
         return;
     }
     if (region->map.chunk != NULL) {
@@ -100,7 +101,7 @@ void check_discard(Region *region) {
         discarded_count--;
         discarded_bytes -= oldest->subject.size;
         regions_remove(oldest);
-        destroy(oldest);
+        in_turn_call(destroy, oldest);
     }
     *(oldest_discarded != NULL ? &newest_discarded->next_discarded : &oldest_discarded) = region;
     newest_discarded = region;
@@ -153,7 +154,7 @@ void check_mapped(Region *reservation, size_t offset, size_t size, Region *physi
     reservation->is_shared |= physical->is_shared;
     reservation->is_excused |= physical->is_imported;
     Footprint bytes = footprint_of_bytes(reservation->subject.address + offset, size);
-    written_set(reservation, &bytes, physical->was_mapped);
+    in_turn_hand_over(reservation, &bytes, physical->was_mapped);
     physical->was_mapped = true;
     protection_restore();
 }

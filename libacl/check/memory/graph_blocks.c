@@ -1,7 +1,7 @@
 #include "check/memory/graph_blocks.h"
 
+#include "check/memory/in_turn.h"
 #include "check/memory/regions.h"
-#include "check/memory/written.h"
 
 /* A block that a graph uses. Its bytes may have had many owners by the time of a replay. */
 typedef struct Kept {
@@ -69,7 +69,7 @@ static void make_blank(const Subject *block) {
     Region *region = region_around(block->address);
     if (region_is_device_memory(region)) {
         Footprint bytes = footprint_of_bytes(block->address, block->size);
-        written_set(region, &bytes, false);
+        in_turn_hand_over(region, &bytes, false);
     }
 }
 

@@ -3,6 +3,7 @@ sources += files(
   'bad_addresses.c',
   'double_map.c',
   'graph_blocks.c',
+  'in_turn.c',
   'pool_blocks.c',
   'pool_changes.c',
   'protection.c',

@@ -1,7 +1,7 @@
 #include "check/memory/pool_blocks.h"
 
+#include "check/memory/in_turn.h"
 #include "check/memory/regions.h"
-#include "check/memory/written.h"
 #include "check/order/order.h"
 
 #include <inttypes.h>
@@ -98,7 +98,8 @@ void pool_blocks_change(const PoolChange *change, Caller caller) {
     if (change->kind != POOL_TAKES_BACK) {
         if (change->kind != POOL_GIVES_AS_IS && region_is_device_memory(region)) {
             Footprint bytes = footprint_of_bytes(address, block.high - address);
-            written_set(region, &bytes, change->kind == POOL_GIVES_WRITTEN || change->is_early);
+            in_turn_hand_over(region, &bytes,
+                              change->kind == POOL_GIVES_WRITTEN || change->is_early);
         }
         place(region, block);
         return;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "check/findings.h"
+#include "check/journal.h"
 #include "check/memory/double_map.h"
 
 typedef enum MappingState { NEVER_MAPPED, MAPPED, UNMAPPED } MappingState;
@@ -33,6 +34,8 @@ struct Region {
     uint64_t **bits;   /* see written.c */
     Piece *pieces;     /* of a reservation */
     void *pool_blocks; /* see pool_blocks.c */
+    uint64_t handed_over_at; /* see in_turn.h, as for the next */
+    JournalEntry all_written;
     Region *next_dirty, *next_discarded;
 };
 

@@ -61,7 +61,7 @@ static void set_in_block(Region *region, int64_t block, int64_t first, int64_t e
     }
 }
 
-static void set_range(Region *region, int64_t first, int64_t end, bool is_written) {
+void written_set_range(Region *region, int64_t first, int64_t end, bool is_written) {
     for (int64_t block = first / BLOCK; block * BLOCK < end; block++) {
         int64_t from = max_i64(first - block * BLOCK, 0), to = min_i64(end - block * BLOCK, BLOCK);
         if (to - from == BLOCK) {
@@ -82,8 +82,7 @@ static int64_t skip_alike(const Region *region, int64_t block, int64_t end) {
     return block;
 }
 
-/* The first byte of [first, end) in this state, or else `end`. */
-static int64_t find_in_range(const Region *region, int64_t first, int64_t end, bool is_written) {
+int64_t written_find_in_range(const Region *region, int64_t first, int64_t end, bool is_written) {
     for (int64_t block = first / BLOCK; block * BLOCK < end; block++) {
         if (region->pages[block] == !is_written) {
             block = skip_alike(region, block, end / BLOCK);
@@ -104,6 +103,18 @@ static int64_t find_in_range(const Region *region, int64_t first, int64_t end, b
     return end;
 }
 
+void written_copy_range(Region *to_region, int64_t to, const Region *from_region, int64_t from,
+                        int64_t bytes) {
+    int64_t at = from, end = from + bytes, shift = to - from;
+    for (bool is_written = true; at < end; is_written = !is_written) {
+        int64_t change = written_find_in_range(from_region, at, end, !is_written);
+        if (change > at) {
+            written_set_range(to_region, at + shift, change + shift, is_written);
+        }
+        at = change;
+    }
+}
+
 static int64_t offset_in(const Region *region, uintptr_t address) {
     return (int64_t)(address - region->subject.address);
 }
@@ -111,7 +122,7 @@ static int64_t offset_in(const Region *region, uintptr_t address) {
 /* Whether no byte between the footprint's ends is in this state. */
 static bool extent_lacks(const Region *region, const Footprint *bytes, bool is_written) {
     int64_t end = offset_in(region, bytes->high);
-    return find_in_range(region, offset_in(region, bytes->low), end, is_written) == end;
+    return written_find_in_range(region, offset_in(region, bytes->low), end, is_written) == end;
 }
 
 /* Views, as the runs of bytes that are contiguous in all of them. */
@@ -147,7 +158,7 @@ void written_set(Region *region, const Footprint *bytes, bool is_written) {
     Runs runs;
     for (runs_start(&runs, &(const Tensor *){&distinct}, 1); runs.left > 0; runs_advance(&runs)) {
         int64_t first = offset_in(region, bytes->address) + runs.cursor.offsets[0];
-        set_range(region, first, first + runs.bytes, is_written);
+        written_set_range(region, first, first + runs.bytes, is_written);
     }
 }
 
@@ -169,7 +180,7 @@ int64_t written_find(const Region *region, const Footprint *bytes, bool is_writt
     Runs runs;
     for (runs_start(&runs, &(const Tensor *){&distinct}, 1); runs.left > 0; runs_advance(&runs)) {
         int64_t first = offset_in(region, bytes->address) + runs.cursor.offsets[0];
-        int64_t found = find_in_range(region, first, first + runs.bytes, is_written);
+        int64_t found = written_find_in_range(region, first, first + runs.bytes, is_written);
         if (found < first + runs.bytes) {
             return found;
         }
@@ -188,15 +199,8 @@ void written_copy(Region *to_region, const Footprint *to, const Region *from_reg
     Runs runs;
     runs_start(&runs, (const Tensor *const[]){&to->view, &from->view}, 2);
     for (; runs.left > 0; runs_advance(&runs)) {
-        int64_t at = offset_in(from_region, from->address) + runs.cursor.offsets[1];
-        int64_t shift = offset_in(to_region, to->address) + runs.cursor.offsets[0] - at;
-        int64_t end = at + runs.bytes;
-        for (bool is_written = true; at < end; is_written = !is_written) {
-            int64_t change = find_in_range(from_region, at, end, !is_written);
-            if (change > at) {
-                set_range(to_region, at + shift, change + shift, is_written);
-            }
-            at = change;
-        }
+        written_copy_range(
+            to_region, offset_in(to_region, to->address) + runs.cursor.offsets[0], from_region,
+            offset_in(from_region, from->address) + runs.cursor.offsets[1], runs.bytes);
     }
 }

@@ -1,4 +1,5 @@
-/* Which bytes of device memory have been given values. Footprints lie inside their regions. */
+/* Which bytes of device memory have been given values. Footprints lie inside their regions.
+ * Only entries of the journal ask or change this, in their turn: see cases.h and in_turn.h. */
 #pragma once
 
 #include "check/order/pending.h"
@@ -19,3 +20,9 @@ int64_t written_find(const Region *region, const Footprint *bytes, bool is_writt
  * to `to`. */
 void written_copy(Region *to_region, const Footprint *to, const Region *from_region,
                   const Footprint *from);
+
+/* The same for ranges, by their offsets in the regions. If no byte is found, `end` is given. */
+void written_set_range(Region *region, int64_t first, int64_t end, bool is_written);
+int64_t written_find_in_range(const Region *region, int64_t first, int64_t end, bool is_written);
+void written_copy_range(Region *to_region, int64_t to, const Region *from_region, int64_t from,
+                        int64_t bytes);

@@ -1,1 +1,1 @@
-sources += files('comb.c', 'order.c', 'pending.c')
+sources += files('comb.c', 'history.c', 'order.c', 'pending.c')

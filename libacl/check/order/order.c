@@ -16,6 +16,7 @@ struct Timeline {
     int id;
     size_t index; /* used again after it closes, which is safe because time only grows */
     Time time;
+    Time over; /* the program knows that its work up to here is */
     Moment *after;
     PendingSet pending[2]; /* reads, then writes: a read need not look at other reads */
     Timeline *next_branch; /* a stream's branches follow it in a list */
@@ -73,6 +74,7 @@ static Moment *later_of(const Moment *a, const Moment *b) {
 
 static void destroy(Pending *pending) {
     release(pending->after);
+    history_release(pending->history);
     free(pending);
 }
 
@@ -84,6 +86,7 @@ static Pending *end(Pending *pending, Pending *ended) {
 }
 
 static Pending *end_until(Timeline *timeline, Time time, Pending *ended) {
+    timeline->over = time > timeline->over ? time : timeline->over;
     for (const PendingSet *set = timeline->pending; set < timeline->pending + 2; set++) {
         while (set->oldest != NULL && set->oldest->time <= time) {
             ended = end(set->oldest, ended);
@@ -275,6 +278,8 @@ typedef struct Search {
     const Footprint *bytes;
     bool is_host;
     const Pending *found;
+    PendingVisitor *visit; /* if not null, it gets them all */
+    void *context;
 } Search;
 
 static void consider(const Pending *pending, void *context) {
@@ -282,12 +287,17 @@ static void consider(const Pending *pending, void *context) {
     if ((search->found == NULL || pending->time > search->found->time) &&
         !(search->is_host && waits_for_this_thread(pending)) &&
         footprints_meet(search->bytes, &pending->bytes)) {
-        search->found = pending;
+        if (search->visit != NULL) {
+            search->visit(pending, search->context);
+        } else {
+            search->found = pending;
+        }
     }
 }
 
-const Pending *order_find_conflict(const Timeline *timeline, const Footprint *bytes, bool writes) {
-    Search search = {bytes, timeline == NULL, NULL};
+static const Pending *search_for(const Timeline *timeline, const Footprint *bytes, bool writes,
+                                 PendingVisitor *visit, void *context) {
+    Search search = {bytes, timeline == NULL, NULL, visit, context};
     for (size_t i = 0; i < timeline_count; i++) {
         if (timelines[i] == NULL || timelines[i] == timeline) {
             continue;
@@ -300,30 +310,67 @@ const Pending *order_find_conflict(const Timeline *timeline, const Footprint *by
     return search.found;
 }
 
-void order_advance(Timeline *timeline) {
-    timeline->time = ++now;
+const Pending *order_find_conflict(const Timeline *timeline, const Footprint *bytes, bool writes) {
+    return search_for(timeline, bytes, writes, NULL, NULL);
+}
+
+void order_visit_conflicts(const Timeline *timeline, const Footprint *bytes, bool writes,
+                           PendingVisitor *visit, void *context) {
+    search_for(timeline, bytes, writes, visit, context);
+}
+
+Time order_known_until(const Timeline *timeline, const Timeline *other) {
+    Time awaited = timeline != NULL ? time_of(timeline->after, other->index) : 0;
+    return awaited > other->over ? awaited : other->over;
+}
+
+Time order_advance(Timeline *timeline) {
     timeline->has_news = true;
+    return timeline->time = ++now;
+}
+
+static Pending *create(Timeline *timeline, Caller caller, const char *argument,
+                       const Footprint *bytes, bool writes) {
+    Pending *pending = check_alloc(sizeof *pending);
+    if (pending != NULL) {
+        *pending = (Pending){.bytes = *bytes,
+                             .writes = writes,
+                             .time = timeline->time,
+                             .after = retain(timeline->after),
+                             .timeline = timeline,
+                             .caller = caller};
+        memccpy(pending->argument, argument, '\0', sizeof pending->argument - 1);
+    }
+    return pending;
 }
 
 const Pending *order_add(Timeline *timeline, Caller caller, const char *argument,
                          const Footprint *bytes, bool writes, Region *pinned) {
-    Pending *pending = check_alloc(sizeof *pending);
+    Pending *pending = create(timeline, caller, argument, bytes, writes);
     if (pending == NULL) {
         return NULL;
     }
-    *pending = (Pending){.bytes = *bytes,
-                         .writes = writes,
-                         .time = timeline->time,
-                         .after = retain(timeline->after),
-                         .timeline = timeline,
-                         .pinned = pinned,
-                         .caller = caller};
-    memccpy(pending->argument, argument, '\0', sizeof pending->argument - 1);
+    pending->pinned = pinned;
     Pending *replaced = pending_add(&timeline->pending[writes], pending);
     if (replaced != NULL) {
         destroy(replaced);
     }
     return replaced == NULL ? pending : NULL;
+}
+
+History *order_add_named(Timeline *timeline, Caller caller, const char *argument,
+                         const Footprint *bytes, bool writes) {
+    Pending *pending = create(timeline, caller, argument, bytes, writes);
+    if (pending == NULL) {
+        return NULL;
+    }
+    pending->is_named = true;
+    Pending *replaced = pending_add(&timeline->pending[writes], pending);
+    pending->history = replaced != NULL ? history_retain(replaced->history) : history_create();
+    if (replaced != NULL) {
+        destroy(replaced);
+    }
+    return pending->history;
 }
 
 Time order_now(void) {

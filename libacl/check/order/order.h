@@ -5,6 +5,7 @@
 #pragma once
 
 #include "check/findings.h"
+#include "check/order/history.h"
 #include "check/order/pending.h"
 
 /* The latest pending access that has a byte in common with `bytes`, where one of the two writes and
@@ -17,12 +18,25 @@ Timeline *order_acting(Timeline *timeline);
 /* Whether a conflicting access came to this same stream through such a queue. */
 bool order_overtakes(const Timeline *timeline, const Pending *pending);
 
+/* Visits all such accesses. A named one may prove to have no byte in common, and only those of its
+ * history's visits count that are later than order_known_until. */
+void order_visit_conflicts(const Timeline *timeline, const Footprint *bytes, bool writes,
+                           PendingVisitor *visit, void *context);
+
+/* The time up to which the work of `other` comes before the next of `timeline`, which may be null.
+ */
+Time order_known_until(const Timeline *timeline, const Timeline *other);
+
 /* Each call is a new place in the stream's order, which the accesses added next share. */
-void order_advance(Timeline *timeline);
+Time order_advance(Timeline *timeline);
 
 /* Gives the new record, or null if it only replaces one like it. */
 const Pending *order_add(Timeline *timeline, Caller caller, const char *argument,
                          const Footprint *bytes, bool writes, Region *pinned);
+
+/* For an access in which indices choose. Gives the history that is to get its bytes, or null. */
+History *order_add_named(Timeline *timeline, Caller caller, const char *argument,
+                         const Footprint *bytes, bool writes);
 
 /* Visits every pending access that may have bytes in [low, high). */
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context);

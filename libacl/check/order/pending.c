@@ -23,8 +23,9 @@ bool footprints_meet(const Footprint *a, const Footprint *b) {
 
 static int compare(const Pending *a, const Pending *b) {
     const Tensor *x = &a->bytes.view, *y = &b->bytes.view;
-    const uintptr_t left[] = {a->bytes.low, a->bytes.high, a->writes, x->dtype, (uintptr_t)x->rank};
-    const uintptr_t right[] = {b->bytes.low, b->bytes.high, b->writes, y->dtype,
+    const uintptr_t left[] = {a->bytes.low, a->bytes.high, a->is_named, x->dtype,
+                              (uintptr_t)x->rank};
+    const uintptr_t right[] = {b->bytes.low, b->bytes.high, b->is_named, y->dtype,
                                (uintptr_t)y->rank};
     for (size_t i = 0; i < COUNT_OF(left); i++) {
         if (left[i] != right[i]) {

@@ -18,8 +18,12 @@ Footprint footprint_of(uintptr_t address, const Tensor *view);
 Footprint footprint_of_bytes(uintptr_t address, size_t size);
 bool footprints_meet(const Footprint *a, const Footprint *b);
 
+typedef struct History History;
+
 typedef struct Pending {
     Footprint bytes;
+    History *history; /* if indices chose among the bytes: see history.h */
+    bool is_named;    /* so it has one */
     bool writes;
     Time time;
     Moment *after; /* the work of other streams that it waits for */

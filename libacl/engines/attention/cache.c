@@ -1,7 +1,7 @@
 #include "engines/attention/cache.h"
 
 #include "engines/attention/row_kernels.h"
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "plan/arguments.h"
 #include "tensor/view.h"
 
@@ -39,14 +39,17 @@ static Status read_factor(Plan *plan, const Tensor *given, const Shape *full, bo
         }
     }
     Tensor staged;
-    TRY(stage_input(plan, given, DT_F32, &staged));
+    TRY(stage_named(plan, given, DT_F32, &staged));
     *heads = broadcast_heads(&staged);
     return ACL_SUCCESS;
 }
 
 static Status read_rows(Plan *plan, const Tensor *given, Tensor *rows) {
     *rows = *given;
-    return is_quantized(given->dtype) ? stage_contiguous_rows(plan, given, rows) : ACL_SUCCESS;
+    int last = given->rank - 1;
+    return is_quantized(given->dtype) && given->dims[last] > 1 && given->strides[last] != 1
+               ? stage_named(plan, given, given->dtype, rows)
+               : ACL_SUCCESS;
 }
 
 static Status read_prefix(Plan *plan, const CacheOperand *operand, const CacheOperand *key,
@@ -120,15 +123,19 @@ static Matrix matrix_of(const Work *work, Heads heads) {
     return (Matrix){work_data(work, heads.place), heads.dtype, heads.row, heads.column, NULL};
 }
 
+static Heads factor_from(const Cache *cache, const Heads *factor, const CachePosition *at,
+                         int64_t column) {
+    return cache->scales_are_paged ? heads_at(*factor, at->outer, at->head, at->row, column)
+                                   : heads_at(*factor, at->sequence, at->head, at->token, column);
+}
+
 static Matrix factor_at(const Cache *cache, const Heads *factor, const Work *work,
                         const CachePosition *at, int64_t column) {
     static const float zero = 0;
     if (factor->dtype == DT_NONE) {
         return (Matrix){(void *)&zero, DT_F32, 0, 0, NULL};
     }
-    return matrix_of(work, cache->scales_are_paged
-                               ? heads_at(*factor, at->outer, at->head, at->row, column)
-                               : heads_at(*factor, at->sequence, at->head, at->token, column));
+    return matrix_of(work, factor_from(cache, factor, at, column));
 }
 
 Matrix fetch_cache_rows(const Cache *cache, const Work *work, const CachePosition *at,
@@ -153,4 +160,30 @@ Matrix fetch_cache_rows(const Cache *cache, const Work *work, const CachePositio
         rows.place.offset += cache->chunk_stride * dtype_size(rows.dtype);
     }
     return float_matrix(buffer, stride);
+}
+
+/* Of [heads, rows, chunks, columns]. */
+static void read_part(Heads first, const Shape *shape, int64_t chunk_stride) {
+    if (first.dtype != DT_NONE) {
+        trail_read_view(&(Tensor){.dtype = first.dtype,
+                                  .shape = *shape,
+                                  .strides = {first.head, first.row, chunk_stride, first.column},
+                                  .place = first.place});
+    }
+}
+
+void follow_cache_rows(const Cache *cache, const CachePosition *at, int64_t heads, int64_t count) {
+    if (cache->size == 0) {
+        return;
+    }
+    Heads rows =
+        heads_at(at->in_prefix ? cache->prefix : cache->data, at->outer, at->head, at->row, 0);
+    read_part(rows,
+              SHAPE(heads, count, cache->size / cache->chunk,
+                    cache->chunk / values_an_element(rows.dtype)),
+              cache->chunk_stride);
+    const Heads *factors[] = {&cache->scale, &cache->offset};
+    for (size_t i = 0; i < COUNT_OF(factors) && cache->scale.dtype != DT_NONE; i++) {
+        read_part(factor_from(cache, factors[i], at, 0), SHAPE(heads, count, 1, cache->size), 0);
+    }
 }

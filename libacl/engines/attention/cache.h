@@ -4,6 +4,7 @@
 
 #include "engines/attention/serving_call.h"
 #include "engines/attention/tiles.h"
+#include "plan/follow.h"
 
 typedef struct Cache {
     Heads data, prefix, scale, offset;
@@ -11,9 +12,9 @@ typedef struct Cache {
     int64_t size, chunk, chunk_stride; /* a row has `size` values, `chunk` of them together */
 } Cache;
 
-#define READS_CACHE(c)                                                         \
-    READS((c)->data.place), READS((c)->prefix.place), READS((c)->scale.place), \
-        READS((c)->offset.place)
+#define READS_CACHE(c)                                              \
+    NAMED(READS((c)->data.place)), NAMED(READS((c)->prefix.place)), \
+        NAMED(READS((c)->scale.place)), NAMED(READS((c)->offset.place))
 
 /* Where some consecutive keys of one head are. */
 typedef struct CachePosition {
@@ -38,3 +39,6 @@ float *take_cache_buffer(BumpAllocator *allocator, const Cache *cache);
 /* Up to TILE_KEYS rows: in place, or else as float32 in `buffer`. */
 Matrix fetch_cache_rows(const Cache *cache, const Work *work, const CachePosition *at,
                         int64_t count, float *buffer);
+
+/* For a follower: `count` rows of each of `heads` heads, from `at` on, were read. */
+void follow_cache_rows(const Cache *cache, const CachePosition *at, int64_t heads, int64_t count);

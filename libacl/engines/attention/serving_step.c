@@ -185,6 +185,52 @@ static Status run_serving(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* The keys that the band shows to some query of the sequence, whatever a mask then hides. */
+static Status follow_sequence(const Serving *step, const Work *work, const Item *item) {
+    Problem p = item_problem(step, item);
+    int64_t heads = step->problem.key_heads, end = min_i64(p.keys, p.end + p.queries - 1),
+            count = 0;
+    for (int64_t key = max_i64(p.first, 0); key < end; key += count) {
+        CachePosition at;
+        TRY(locate(step, work, item, key, end, &count, &at));
+        if (step->table.dtype != DT_NONE && !at.in_prefix) {
+            int64_t column = (item->span.first_key + key - step->prefix) / step->block_size;
+            trail_read(heads_at(step->table, 0, 0, item->sequence, column).place,
+                       dtype_size(step->table.dtype));
+        }
+        follow_cache_rows(&step->key, &at, heads, count);
+        follow_cache_rows(&step->value, &at, heads, count);
+        follow_cache_rows(&step->key_rope, &at, heads, count);
+    }
+    return ACL_SUCCESS;
+}
+
+/* Rows beyond a sequence's queries are padding. */
+static void follow_queries(const Serving *step, const Item *item, Heads queries, int64_t size) {
+    Heads first = like_queries(step, item, queries, 0);
+    if (first.dtype != DT_NONE) {
+        trail_read_view(&(Tensor){.dtype = first.dtype,
+                                  .shape = *SHAPE(step->problem.heads, item->span.queries, size),
+                                  .strides = {first.head, first.row, first.column},
+                                  .place = first.place});
+    }
+}
+
+static Status follow_serving(const void *parameters, const Work *work) {
+    const Serving *step = parameters;
+    const Problem *p = &step->problem;
+    const SequenceSpan *table = work_data(work, step->spans.table);
+    for (int64_t sequence = 0; sequence < step->spans.count; sequence++) {
+        Item item = {.span = table[sequence], .sequence = sequence};
+        if (item.span.queries > 0) {
+            follow_queries(step, &item, p->query, p->key_size);
+            follow_queries(step, &item, p->query_rope, p->rope_size);
+            TRY(follow_sequence(step, work, &item));
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 /* Of the average item. */
 static int64_t item_cost(const Serving *step) {
     const Problem *p = &step->problem;
@@ -202,11 +248,12 @@ Status plan_serving_step(Plan *plan, const Serving *step, const Tensor *const wr
     BumpAllocator allocator = {0};
     take_scratch(&allocator, step);
     unsigned mode = step->spans.cover_queries ? STEP_WRITES : STEP_READS | STEP_WRITES;
-    return STEP(plan, run_serving, *step, step->spans.runs * step->parts * p->heads,
-                item_cost(step), READS_PROBLEM(p), READS_CACHE(&step->key),
-                READS_CACHE(&step->value), READS(step->key_rope.data.place),
-                READS(step->spans.table), READS(step->table.place),
-                access_to_view(written[0], mode), access_to_view(written[1], mode),
-                access_to_view(written[2], mode), access_to_view(written[3], mode),
-                PER_THREAD((int64_t)allocator.next));
+    return FOLLOWED_STEP(
+        plan, run_serving, follow_serving, *step, step->spans.runs * step->parts * p->heads,
+        item_cost(step), NAMED(READS(p->query.place)), NAMED(READS(p->query_rope.place)),
+        READS(p->shift.place), READS(p->mask.place), READS(p->sinks.place), READS_CACHE(&step->key),
+        READS_CACHE(&step->value), NAMED(READS(step->key_rope.data.place)),
+        READS(step->spans.table), NAMED(READS(step->table.place)), access_to_view(written[0], mode),
+        access_to_view(written[1], mode), access_to_view(written[2], mode),
+        access_to_view(written[3], mode), PER_THREAD((int64_t)allocator.next));
 }

@@ -27,12 +27,12 @@ typedef struct SpanJob {
 } SpanJob;
 
 /* Reads one side's lengths in order. `failure` is the status for a bad one. */
-typedef struct Cursor {
+typedef struct Progress {
     const Side *side;
     const LooseI64 *lengths;
     int64_t padding, total, first, length;
     Status failure;
-} Cursor;
+} Progress;
 
 static int64_t count_of(const Lengths *lengths) {
     return lengths->device != NULL ? tensor_count(lengths->device) : lengths->host.count;
@@ -47,30 +47,33 @@ int64_t key_capacity(const ServingCall *call) {
     return saturating_mul(blocks, cache_rows(call->key.data));
 }
 
-static Status advance(Cursor *cursor, int64_t index) {
-    const Side *side = cursor->side;
-    int64_t given = side->count == 0 ? side->rows : cursor->lengths[side->count == 1 ? 0 : index];
-    int64_t least = side->are_totals ? cursor->total : 0;
-    int64_t room = side->rows - (side->is_packed ? cursor->total : cursor->padding);
+static Status advance(Progress *progress, int64_t index) {
+    const Side *side = progress->side;
+    int64_t given = side->count == 0 ? side->rows : progress->lengths[side->count == 1 ? 0 : index];
+    int64_t least = side->are_totals ? progress->total : 0;
+    int64_t room = side->rows - (side->is_packed ? progress->total : progress->padding);
     if (given < least || given - least > room) {
-        return FAIL(cursor->failure,
+        return FAIL(progress->failure,
                     "%s is %" PRId64 " for sequence %" PRId64 "; give %s from %" PRId64
                     " to %" PRId64 ", as there are %" PRId64 " rows",
                     side->name, given, index, side->are_totals ? "a running total" : "a length",
                     least, saturating_add(least, max_i64(room, 0)), side->rows);
     }
-    cursor->length = given - least;
-    cursor->first = side->is_packed ? cursor->total : side->has_padding ? room - cursor->length : 0;
-    cursor->total = saturating_add(cursor->total, cursor->length);
+    progress->length = given - least;
+    progress->first = side->is_packed     ? progress->total
+                      : side->has_padding ? room - progress->length
+                                          : 0;
+    progress->total = saturating_add(progress->total, progress->length);
     return ACL_SUCCESS;
 }
 
 /* The sequence's share of a mask begins at `origin`. */
-static Status check_limit(const Cursor *cursor, int64_t origin, int64_t index, const char *what) {
-    const Side *side = cursor->side;
-    int64_t needed = saturating_add(origin, cursor->length);
+static Status check_limit(const Progress *progress, int64_t origin, int64_t index,
+                          const char *what) {
+    const Side *side = progress->side;
+    int64_t needed = saturating_add(origin, progress->length);
     if (needed > side->limit) {
-        return FAIL(cursor->failure,
+        return FAIL(progress->failure,
                     "%s has the shape %s; give it room for the %" PRId64 " %s of sequence %" PRId64,
                     side->limiter, SHAPE_TEXT(&side->limiter_shape), needed, what, index);
     }
@@ -78,7 +81,7 @@ static Status check_limit(const Cursor *cursor, int64_t origin, int64_t index, c
 }
 
 /* Checks every sequence, and counts into `spans`. `table` may be null. */
-static Status walk(const SpanJob *job, Cursor queries, Cursor keys, SequenceSpan *table,
+static Status walk(const SpanJob *job, Progress queries, Progress keys, SequenceSpan *table,
                    Spans *spans) {
     int64_t runs = 0;
     for (int64_t i = 0; i < job->count; i++) {
@@ -104,16 +107,16 @@ static Status walk(const SpanJob *job, Cursor queries, Cursor keys, SequenceSpan
     return ACL_SUCCESS;
 }
 
-static Cursor device_cursor(const Side *side, const Work *work) {
+static Progress device_cursor(const Side *side, const Work *work) {
     int64_t padding = side->has_padding ? *(const LooseI64 *)work_data(work, side->padding) : 0;
-    return (Cursor){.side = side,
-                    .lengths = work_data(work, side->lengths),
-                    .padding = max_i64(padding, 0),
-                    .failure = ACL_ERROR_RT_VECTOR_CORE_EXCEPTION};
+    return (Progress){.side = side,
+                      .lengths = work_data(work, side->lengths),
+                      .padding = max_i64(padding, 0),
+                      .failure = ACL_ERROR_RT_VECTOR_CORE_EXCEPTION};
 }
 
-static Cursor host_cursor(const Side *side, const Lengths *lengths) {
-    return (Cursor){
+static Progress host_cursor(const Side *side, const Lengths *lengths) {
+    return (Progress){
         .side = side, .lengths = lengths->host.values, .failure = ACLNN_ERR_PARAM_INVALID};
 }
 

@@ -7,8 +7,10 @@
 #include "engines/gemm/product.h"
 #include "engines/map/stage.h"
 #include "plan/arguments.h"
+#include "plan/follow.h"
 #include "plan/unaligned.h"
 #include "settings/settings.h"
+#include "tensor/view.h"
 
 #include <string.h>
 
@@ -269,6 +271,44 @@ static Status run_pieces(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* Of one matrix: the entry's part of `axis`, or with 0 all. */
+static void read_part(const Tensor *stacked, int64_t index, int axis, const Entry *entry) {
+    if (stacked->rank > 0) {
+        Tensor part = view_slice(stacked, 0, index, 1, 1);
+        part = axis > 0 ? view_slice(&part, axis, entry->begin, entry->size, 1) : part;
+        trail_read_view(&part);
+    }
+}
+
+/* A list leaves rows over, and gives some weights none. */
+static Status follow_pieces(const void *parameters, const Work *work) {
+    const GroupedLoop *loop = parameters;
+    const Entry *table = work_data(work, loop->table);
+    int rows = loop->split == SPLIT_ROWS ? 1 : 0;
+    for (const Entry *entry = table; entry < table + loop->entries; entry++) {
+        if (entry[1].first_piece == entry->first_piece) {
+            continue;
+        }
+        const ProductStack *stack = stack_of(loop, entry->product);
+        int64_t index = loop->stack_count > 1 ? 0 : entry->product;
+        read_part(&stack->a, index, loop->split == SPLIT_DEPTH ? 2 : rows, entry);
+        read_part(&stack->addend, index, rows, entry);
+        read_part(&stack->row_scales, index, rows, entry);
+        const Tensor *whole[] = {&stack->scales, &stack->offsets, &stack->integer_bias,
+                                 &stack->early_bias};
+        for (size_t i = 0; i < COUNT_OF(whole); i++) {
+            read_part(whole[i], index, 0, entry);
+        }
+        Tensor weights = weight_stack_member(&stack->b, index).storage;
+        if (loop->split == SPLIT_DEPTH && !weights_are_blocked(&stack->b)) {
+            read_part(&weights, 0, 1, entry);
+        } else {
+            trail_read_view(&weights);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_new_stacks(Plan *plan, int64_t count, ProductStack **stacks) {
     *stacks = arena_alloc(&plan->arena, (size_t)count, sizeof **stacks);
     if (*stacks == NULL) {
@@ -343,6 +383,7 @@ Status plan_grouped_products(Plan *plan, const ProductStack *stacks, int64_t cou
         return OUT_OF_HOST_MEMORY();
     }
     StepAccess *next = accesses;
+    bool is_chosen = groups.list != NULL && groups.split != SPLIT_NONE;
     int64_t scratch_bytes = 0, cost = 0;
     for (const ProductStack *stack = stacks; stack < stacks + count; stack++) {
         if (tensor_count(&stack->out) == 0) {
@@ -352,7 +393,7 @@ Status plan_grouped_products(Plan *plan, const ProductStack *stacks, int64_t cou
             &stack->a,       &stack->b.storage,    &stack->addend,     &stack->scales,
             &stack->offsets, &stack->integer_bias, &stack->early_bias, &stack->row_scales};
         for (size_t i = 0; i < COUNT_OF(inputs); i++) {
-            *next++ = READS(inputs[i]);
+            *next++ = NAMED_IF(is_chosen, READS(inputs[i]));
         }
         *next++ = WRITES(&stack->out);
         scratch_bytes = max_i64(scratch_bytes, scratch_bytes_of(loop.kernel, stack));
@@ -364,6 +405,7 @@ Status plan_grouped_products(Plan *plan, const ProductStack *stacks, int64_t cou
     *next++ = READS(loop.table);
     *next++ = PER_THREAD(scratch_bytes);
     loop.items = min_i64(loop.entries + loop.wanted_pieces, 64 * threads);
-    return plan_step(plan, run_pieces, &loop, sizeof loop, loop.items, cost / loop.items + 1,
-                     accesses, (int)(next - accesses));
+    return plan_followed_step(plan, run_pieces, is_chosen ? follow_pieces : NULL, &loop,
+                              sizeof loop, loop.items, cost / loop.items + 1, accesses,
+                              (int)(next - accesses));
 }

@@ -1,6 +1,6 @@
 /* Gated units: an activation of one half of a tensor, times the other half. */
 #include "engines/map/map.h"
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
 #include "plans_activation.h"
@@ -140,6 +140,20 @@ static Status run_clearing(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+typedef struct UsedRows {
+    Tensor x;
+    Place used;
+} UsedRows;
+
+/* What is computed from the other rows is cleared. */
+static Status follow_used_rows(const void *parameters, const Work *work) {
+    const UsedRows *job = parameters;
+    Tensor rows = job->x;
+    rows.dims[0] = min_i64(rows.dims[0], *(LooseI64 *)work_data(work, job->used));
+    trail_read_view(&rows);
+    return ACL_SUCCESS;
+}
+
 static Status plan_counting(Plan *plan, const Tensor *group_index, Tensor *used) {
     Tensor sizes;
     TRY(require_rank(group_index, 1, 1));
@@ -159,17 +173,21 @@ Status plan_clipped_swiglu(Plan *plan, const ClippedSwigluArguments *args) {
     const int64_t width = shape_product(&shape, axis, shape.rank);
     TRY(plan_output(plan, args->out, args->x->dtype, &shape));
     TRY(stage_output(plan, args->out, args->out->dtype, &out));
-    TRY(stage_reshaped(plan, args->x,
-                       args->interleaved ? SHAPE(rows, width, 2) : SHAPE(rows, 2, width), &x));
+    TRY((args->group_index != NULL ? stage_named_reshaped : stage_reshaped)(
+        plan, args->x, args->interleaved ? SHAPE(rows, width, 2) : SHAPE(rows, 2, width), &x));
     for (int i = 0; i < 2; i++) {
         halves[i] = view_select(&x, args->interleaved ? 2 : 1, i);
     }
     TRY(args->group_index != NULL ? plan_counting(plan, args->group_index, &used) : ACL_SUCCESS);
     Tensor matrix = out;
     tensor_set_shape(&matrix, SHAPE(rows, width));
+    Step *since = plan->last;
     TRY(MAP(plan, clipped_swiglu, &matrix, &halves[0], &halves[1], REAL(args->alpha),
             REAL(args->limit), REAL(args->bias)));
     if (args->group_index != NULL) {
+        const UsedRows read = {x, used.place};
+        TRY(FOLLOWER(plan, since, follow_used_rows, read, NAMED(READS(&x)), READS(&used),
+                     UPDATES(&out)));
         Clearing job = {
             .used = used.place, .rows = out.place, .row_bytes = width * dtype_size(out.dtype)};
         TRY(STEP(plan, run_clearing, job, rows, job.row_bytes, READS(&used), UPDATES(&out)));

@@ -1,5 +1,5 @@
 /* Moves a batch of decoding sequences on by a step. */
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "ops/cache/slots.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
@@ -80,6 +80,17 @@ static Status run_advance(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* The positions are by now the new ones. */
+static Status follow_advance(const void *parameters, const Work *work) {
+    const Advance *job = parameters;
+    const LooseI64 *positions = work_data(work, job->places[POSITIONS]);
+    for (int64_t token = 0; token < job->queries * job->each; token++) {
+        int64_t entry = token / job->each * job->table_width + positions[token] / job->block_size;
+        trail_read(place_after(job->places[TABLES], 8 * entry), 8);
+    }
+    return ACL_SUCCESS;
+}
+
 static Status read_advance(const AdvanceStepArguments *args, Advance *job) {
     TRY(require_rank(args->block_tables, 2, 2));
     *job = (Advance){.sequences = args->num_seqs,
@@ -122,16 +133,17 @@ Status plan_advance_step(Plan *plan, const AdvanceStepArguments *args) {
             TRY(require_shape(given, SHAPE(job.sequences * job.each)));
         }
         if (given != NULL) {
-            TRY(stage_input(plan, given, DT_I64, &staged[i]));
+            TRY((i == TABLES ? stage_named : stage_input)(plan, given, DT_I64, &staged[i]));
         }
         job.places[i] = staged[i].place;
     }
     /* Old tokens and slots are never read, nor is what the other form advances. */
-    TRY(STEP(plan, run_advance, job, 1, saturating_mul(128, tensor_count(&staged[TOKENS])),
-             WRITES(&staged[TOKENS]), WRITES(&staged[POSITIONS]), WRITES(staged[LENGTHS].place),
-             WRITES(&staged[SLOTS]), READS(&staged[job.speculates ? POSITIONS : LENGTHS]),
-             READS(&staged[SAMPLED]), READS(&staged[TABLES]), READS(&staged[DRAFTS]),
-             READS(&staged[ACCEPTED])));
+    TRY(FOLLOWED_STEP(plan, run_advance, follow_advance, job, 1,
+                      saturating_mul(128, tensor_count(&staged[TOKENS])), WRITES(&staged[TOKENS]),
+                      WRITES(&staged[POSITIONS]), WRITES(staged[LENGTHS].place),
+                      WRITES(&staged[SLOTS]), READS(&staged[job.speculates ? POSITIONS : LENGTHS]),
+                      READS(&staged[SAMPLED]), NAMED(READS(&staged[TABLES])),
+                      READS(&staged[DRAFTS]), READS(&staged[ACCEPTED])));
     for (int i = 0; i < UPDATED; i++) {
         TRY(plan_copy(plan, &staged[i], updated[i]));
     }

@@ -1,6 +1,6 @@
 #include "ops/cache/paged.h"
 
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "ops/cache/slots.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
@@ -62,7 +62,7 @@ Status plan_put_rows(Plan *plan, const Tensor *pages, const Tensor *slots, const
     TRY(require_rows_fit(pages, tensor_count(slots), rows));
     Shape shape = shape_of_rows(pages, slots);
     Tensor values;
-    TRY(stage_reshaped(plan, rows, &shape, &values));
+    TRY(stage_named_reshaped(plan, rows, &shape, &values));
     return plan_put_slots(plan, pages, 2, slots, &values);
 }
 
@@ -169,13 +169,28 @@ static Status run_table_walk(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_table_walk(const void *parameters, const Work *work) {
+    const TableWalk *walk = parameters;
+    const LooseI64 *starts = walk->starts_name != NULL ? work_data(work, walk->starts) : NULL;
+    for (int64_t sequence = 0, done = 0, length = 0; sequence < walk->sequences; sequence++) {
+        TRY(read_length(walk, work, sequence, done, &length));
+        if (length > 0) {
+            int64_t first = starts != NULL ? starts[sequence] / walk->block_size : 0;
+            trail_read(place_after(walk->tables, 8 * (sequence * walk->table_width + first)),
+                       8 * ceil_div(length, walk->block_size));
+        }
+        done += length;
+    }
+    return ACL_SUCCESS;
+}
+
 static Status plan_table_slots(Plan *plan, const PagedSequences *given, const Tensor *pages,
                                int64_t rows, Tensor *slots) {
     TRY(require_rank(given->block_tables, 2, 2));
     int64_t count = given->block_tables->dims[0];
     TRY(require_shape(given->lengths, SHAPE(count + given->are_cumulative)));
     Tensor tables, lengths, starts = {0};
-    TRY(stage_input(plan, given->block_tables, DT_I64, &tables));
+    TRY(stage_named(plan, given->block_tables, DT_I64, &tables));
     TRY(stage_input(plan, given->lengths, DT_I64, &lengths));
     if (given->starts != NULL) {
         TRY(require_shape(given->starts, SHAPE(count)));
@@ -186,8 +201,8 @@ static Status plan_table_slots(Plan *plan, const PagedSequences *given, const Te
                       tables.name,          lengths.name,   starts.name,    count,
                       tables.dims[1],       pages->dims[0], pages->dims[1], rows,
                       given->are_cumulative};
-    return STEP(plan, run_table_walk, walk, 1, 8 * (rows + count), READS(&tables), CHECKS(&lengths),
-                READS(&starts), WRITES(slots));
+    return FOLLOWED_STEP(plan, run_table_walk, follow_table_walk, walk, 1, 8 * (rows + count),
+                         NAMED(READS(&tables)), CHECKS(&lengths), READS(&starts), WRITES(slots));
 }
 
 static Status plan_take_rows(Plan *plan, const Tensor *pages, const Tensor *slots,
@@ -195,11 +210,11 @@ static Status plan_take_rows(Plan *plan, const Tensor *pages, const Tensor *slot
     Shape shape = shape_of_rows(pages, slots);
     Tensor values, staged = *rows, out = *rows;
     if (!view_reshape(rows, &shape, &values)) {
-        TRY(stage_input(plan, rows, rows->dtype, &staged));
+        TRY(stage_named(plan, rows, rows->dtype, &staged));
         view_reshape(&staged, &shape, &values);
     }
     TRY(plan_take_slots(plan, pages, 2, slots, &values));
-    return plan_copy(plan, &staged, &out);
+    return plan_named_copy(plan, &staged, &out);
 }
 
 Status plan_paged_load(Plan *plan, const PagedPair *pair, const PagedSequences *sequences) {

@@ -2,6 +2,7 @@
 
 #include "engines/map/move.h"
 #include "engines/map/stage.h"
+#include "plan/follow.h"
 #include "plan/unaligned.h"
 #include "tensor/iterator.h"
 
@@ -71,6 +72,8 @@ typedef struct Move {
     Place table, values, slots;
     CopyTile *copy;
     int64_t lanes;
+    bool is_put;
+    int size;
     int neighbours; /* log2 of the adjacent slots that share a lane */
 } Move;
 
@@ -132,6 +135,20 @@ static Status run_take(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_slots(const void *parameters, const Work *work) {
+    const Move *move = parameters;
+    const LooseI64 *slots = work_data(work, move->slots);
+    for (int64_t token = 0; token < move->by_token.count; token++) {
+        if (slots[token] != NO_SLOT) {
+            Place stored = place_after(move->table, offset_at(&move->by_slot, slots[token]));
+            Place dense = place_after(move->values, offset_at(&move->by_token, token));
+            trail_move_along(&move->slice, move->is_put ? stored : dense,
+                             move->is_put ? dense : stored, move->size);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 static Tensor view_of_axes(const Tensor *tensor, int first, int end) {
     Tensor view = *tensor;
     view.rank = end - first;
@@ -145,6 +162,8 @@ static Tensor view_of_axes(const Tensor *tensor, int first, int end) {
 static Move move_of(const Tensor *table, int slot_axes, const Tensor *slots, const Tensor *values,
                     bool is_put) {
     Move move = {.table = table->place, .values = values->place, .slots = slots->place};
+    move.is_put = is_put;
+    move.size = dtype_size(table->dtype);
     move.copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)dtype_size(table->dtype))];
     Tensor by_slot = view_of_axes(table, 0, slot_axes);
     Tensor by_token = view_of_axes(values, 0, slots->rank);
@@ -173,8 +192,8 @@ Status plan_put_slots(Plan *plan, const Tensor *table, int slot_axes, const Tens
     move.lanes = min_i64(MOST_LANES, ceil_div(bytes, SLICE_BYTES_PER_LANE));
     move.neighbours = move.by_token.count >= 1024 ? 4 : 0;
     int64_t cost = saturating_mul(move.by_token.count, 2 * bytes + 32) / move.lanes;
-    return STEP(plan, run_put, move, move.lanes, cost, READS(slots), READS(&dense),
-                WRITES(table->place));
+    return FOLLOWED_STEP(plan, run_put, follow_slots, move, move.lanes, cost, READS(slots),
+                         NAMED(READS(&dense)), NAMED(WRITES(table->place)));
 }
 
 Status plan_take_slots(Plan *plan, const Tensor *table, int slot_axes, const Tensor *slots,
@@ -183,7 +202,7 @@ Status plan_take_slots(Plan *plan, const Tensor *table, int slot_axes, const Ten
         return ACL_SUCCESS;
     }
     Move move = move_of(table, slot_axes, slots, values, false);
-    return STEP(plan, run_take, move, move.by_token.count,
-                2 * move.slice.count * dtype_size(table->dtype) + 32, READS(slots),
-                READS(table->place), WRITES(values->place));
+    return FOLLOWED_STEP(plan, run_take, follow_slots, move, move.by_token.count,
+                         2 * move.slice.count * dtype_size(table->dtype) + 32, READS(slots),
+                         NAMED(READS(table->place)), NAMED(WRITES(values->place)));
 }

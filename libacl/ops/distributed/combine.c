@@ -1,6 +1,6 @@
 /* Brings the experts' results back to their tokens' ranks, as weighted sums. */
 #include "engines/map/map.h"
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "ops/distributed/exchange.h"
 #include "ops/distributed/routes.h"
 #include "ops/normalization/engine.h"
@@ -76,6 +76,23 @@ static Status run_summing(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_summing(const void *parameters, const Work *work) {
+    const Summing *job = parameters;
+    const Routing *routing = &job->routing;
+    const Route *routes = work_data(work, routing->routes);
+    const LooseI32 *ends = work_data(work, job->ends);
+    int64_t each = routing->most_tokens * (routing->choices + 1);
+    int64_t bytes = job->width * dtype_size(job->dtype);
+    for (int64_t i = 0; i < routing->ranks * each; i++) {
+        int64_t run = run_of(routing, &routes[i], i / each);
+        if (run >= 0) {
+            int64_t row = (run > 0 ? ends[run - 1] : 0) + routes[i].turn;
+            trail_read(place_after(job->results, row * bytes), bytes);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 static Status stage_special(Plan *plan, const ExpertsArguments *args, const Routing *routing,
                             Tensor staged[SPECIAL_OPERANDS]) {
     static const char *const names[] = {"oriX", "constExpertAlpha1", "constExpertAlpha2",
@@ -112,7 +129,7 @@ static Status plan_summing(Plan *plan, const ExpertsArguments *args, const Routi
                            Tensor *sums) {
     int64_t width = args->expand_x->dims[1], tokens = routing->ranks * routing->most_tokens;
     Tensor results, ends, special[SPECIAL_OPERANDS];
-    TRY(stage_input(plan, args->expand_x, args->expand_x->dtype, &results));
+    TRY(stage_named(plan, args->expand_x, args->expand_x->dtype, &results));
     TRY(read_head(plan, args->ep_send_counts, routing->seats * routing->ranks, &ends));
     TRY(stage_input(plan, &ends, DT_I32, &ends));
     TRY(stage_special(plan, args, routing, special));
@@ -128,10 +145,11 @@ static Status plan_summing(Plan *plan, const ExpertsArguments *args, const Routi
                    width,
                    first_copy_seat,
                    first_copy_seat + args->copy_expert_num};
-    return STEP(plan, run_summing, job, width > 0 ? tokens : 0,
-                width * 4 * (2 + routing->choices / routing->ranks), READS(routing->routes),
-                READS(results.place), READS(&ends), READS(&special[0]), READS(&special[1]),
-                READS(&special[2]), READS(&special[3]), WRITES(sums));
+    return FOLLOWED_STEP(plan, run_summing, follow_summing, job, width > 0 ? tokens : 0,
+                         width * 4 * (2 + routing->choices / routing->ranks),
+                         READS(routing->routes), NAMED(READS(results.place)), READS(&ends),
+                         READS(&special[0]), READS(&special[1]), READS(&special[2]),
+                         READS(&special[3]), WRITES(sums));
 }
 
 static Status check_quantisation(const ExpertsArguments *args) {

@@ -3,6 +3,7 @@
 #include "engines/map/stage.h"
 #include "ops/indexing/lookup.h"
 #include "plan/arguments.h"
+#include "plan/follow.h"
 #include "plan/unaligned.h"
 #include "plans_embedding.h"
 
@@ -13,7 +14,7 @@ typedef struct Bags {
     Place table, indices, offsets, scales, out, owners, sizes, winners;
     MapFunction *widen; /* for a table of a half type, or null */
     int64_t row_bytes;  /* in the table */
-    int64_t count, offset_count, width, padding;
+    int64_t bags, count, offset_count, width, padding;
     BagMode mode;
     MapFunction *add;
     bool has_scales, has_owners;
@@ -107,6 +108,19 @@ static inline const void *row_at(const Bags *job, const Work *work, int64_t i) {
 DEFINE_BAGS(run_bags_f32, LooseF32)
 DEFINE_BAGS(run_bags_f64, LooseF64)
 
+static Status follow_bags(const void *parameters, const Work *work) {
+    const Bags *job = parameters;
+    const LooseI64 *indices = work_data(work, job->indices);
+    const LooseI64 *offsets = work_data(work, job->offsets);
+    int64_t end = job->bags < job->offset_count ? offsets[job->bags] : job->count;
+    for (int64_t i = 0; i < end && !job->is_picked; i++) {
+        if (indices[i] != job->padding) {
+            trail_read(place_after(job->table, indices[i] * job->row_bytes), job->row_bytes);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 /* Only the named rows are copied or converted. */
 static Status stage_table(Plan *plan, const Tensor *weight, const Tensor *positions, DType real,
                           Bags *job) {
@@ -173,7 +187,8 @@ Status plan_embedding_bag(Plan *plan, const EmbeddingBagArguments *args) {
         return INVALID("offsets is empty; with includeLastOffset, give at least one");
     }
     DType real = dtype_promote(weight->dtype, DT_F32);
-    Bags job = {.count = indices->dims[0],
+    Bags job = {.bags = bags,
+                .count = indices->dims[0],
                 .offset_count = offsets->dims[0],
                 .width = weight->dims[1],
                 .padding = args->padding_idx,
@@ -193,11 +208,11 @@ Status plan_embedding_bag(Plan *plan, const EmbeddingBagArguments *args) {
     job.sizes = sizes.place;
     job.winners = winners.place;
     job.has_owners = tensor_count(&owners) > 0;
-    TRY(STEP(plan, real == DT_F32 ? run_bags_f32 : run_bags_f64, job, bags,
-             saturating_mul(job.count / max_i64(bags, 1) + 1, 4 * job.width + 16), READS(job.table),
-             READS(job.indices), READS(job.offsets), READS(job.scales), UPDATES(&out),
-             UPDATES(&owners), UPDATES(&sizes), UPDATES(&winners),
-             PER_THREAD(job.widen != NULL ? job.width * 4 : 0)));
+    TRY(FOLLOWED_STEP(plan, real == DT_F32 ? run_bags_f32 : run_bags_f64, follow_bags, job, bags,
+                      saturating_mul(job.count / max_i64(bags, 1) + 1, 4 * job.width + 16),
+                      NAMED(READS(job.table)), READS(job.indices), READS(job.offsets),
+                      READS(job.scales), UPDATES(&out), UPDATES(&owners), UPDATES(&sizes),
+                      UPDATES(&winners), PER_THREAD(job.widen != NULL ? job.width * 4 : 0)));
     TRY(plan_copy(plan, &out, args->output));
     TRY(plan_copy(plan, &owners, args->offset2bag));
     TRY(plan_copy(plan, &sizes, args->bag_size));

@@ -2,7 +2,7 @@
 #include "ops/indexing/elements.h"
 
 #include "engines/map/map.h"
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "ops/indexing/lookup.h"
 #include "plan/arguments.h"
 #include "plans_indexing.h"
@@ -49,7 +49,7 @@ Status plan_gather(Plan *plan, const GatherArguments *args) {
 /* `flat` is the vector that the lookup reads: a view of `self` where there is one, or a copy. */
 static Status lookup_flattened(Plan *plan, const Tensor *self, const Tensor *index, Tensor *flat,
                                Lookup *lookup) {
-    TRY(stage_reshaped(plan, self, SHAPE(tensor_count(self)), flat));
+    TRY(stage_named_reshaped(plan, self, SHAPE(tensor_count(self)), flat));
     Tensor first = *flat;
     first.rank = 0;
     *lookup = (Lookup){.base = view_expand(&first, &index->shape), .scale = flat->strides[0]};
@@ -75,13 +75,13 @@ Status plan_inplace_put(Plan *plan, const InplacePutArguments *args) {
     Tensor flat, values;
     Lookup lookup;
     TRY(lookup_flattened(plan, self, index, &flat, &lookup));
-    TRY(stage_reshaped(plan, source, &index->shape, &values));
+    TRY(stage_named_reshaped(plan, source, &index->shape, &values));
     TRY(plan_put(plan, &lookup, &values, args->accumulate ? MAP_KERNEL(add) : NULL));
     if (flat.place.slot == self->place.slot) {
         return ACL_SUCCESS;
     }
     tensor_set_shape(&flat, &self->shape);
-    return plan_copy(plan, &flat, self);
+    return plan_named_copy(plan, &flat, self);
 }
 
 typedef enum Combining { REPLACE, SUM, PRODUCT, MAXIMUM, MINIMUM, MEAN } Combining;
@@ -137,7 +137,7 @@ Status plan_scatter_reduce(Plan *plan, const ScatterReduceArguments *args) {
     result.name = self->name;
     Lookup lookup;
     TRY(lookup_elements(plan, &result, args->dim, index, &lookup));
-    TRY(plan_copy(plan, self, out));
+    TRY(plan_named_copy(plan, self, out));
     if (!args->include_self && reduce != REPLACE) {
         /* An extreme may start from any of its own candidates. */
         TRY(plan_put(plan, &lookup, compares ? &values : INTEGER(reduce == PRODUCT), NULL));

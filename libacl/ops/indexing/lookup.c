@@ -5,6 +5,7 @@
 #include "engines/map/move.h"
 #include "engines/map/stage.h"
 #include "plan/arguments.h"
+#include "plan/follow.h"
 #include "tensor/iterator.h"
 #include "tensor/view.h"
 
@@ -215,6 +216,48 @@ static Status run_shares(const void *parameters, const Work *work) {
     return run_elements(&part, &(Work){0, iterator->count, work->worker, work->bases, NULL});
 }
 
+typedef enum Trace { TRACE_PICK, TRACE_PUT, TRACE_TERMS, TRACE_ELEMENTS, TRACE_RESULTS } Trace;
+
+static void trace_walk(const Walk *walk, const Work *work, Trace trace) {
+    const Iterator *iterator = &walk->iterator;
+    const int64_t *strides = iterator->strides[0];
+    bool is_slice = strides[POSITIONS] == 0 && strides[TABLE] == walk->size &&
+                    (strides[DENSE] == walk->size || (strides[DENSE] == 0 && trace != TRACE_TERMS &&
+                                                      walk->places[DENSE].slot == SLOT_CONSTANT));
+    int64_t run = is_slice ? iterator->dims[0] : 1, bytes = run * walk->size;
+    const char *positions = work_data(work, walk->places[POSITIONS]);
+    Cursor cursor = {0};
+    for (int64_t left = iterator->count; left > 0; left -= run) {
+        int64_t position;
+        memcpy(&position, positions + cursor.offsets[POSITIONS], sizeof position);
+        Place dense = place_after(walk->places[DENSE], cursor.offsets[DENSE]);
+        Place table =
+            place_after(walk->places[TABLE],
+                        cursor.offsets[TABLE] + index_within(position, walk->length) * walk->scale);
+        if (trace == TRACE_PICK || trace == TRACE_PUT) {
+            trail_move(trace == TRACE_PICK ? dense : table, trace == TRACE_PICK ? table : dense,
+                       bytes);
+        } else if (trace == TRACE_RESULTS) {
+            trail_write(table, bytes);
+        } else {
+            trail_read(trace == TRACE_TERMS ? dense : table, bytes);
+        }
+        cursor_advance(&cursor, iterator, run);
+    }
+}
+
+static Status follow_walk(const void *parameters, const Work *work) {
+    const Walk *walk = parameters;
+    if (walk->action == PICK || walk->action == PUT) {
+        trace_walk(walk, work, walk->action == PICK ? TRACE_PICK : TRACE_PUT);
+    } else {
+        trace_walk(walk, work, TRACE_TERMS);
+        trace_walk(walk, work, TRACE_ELEMENTS);
+        trace_walk(walk, work, TRACE_RESULTS);
+    }
+    return ACL_SUCCESS;
+}
+
 static Walk walk_of(const Lookup *lookup, const Tensor *dense, Action action) {
     int size = dtype_size(lookup->base.dtype);
     Walk walk = {.places = {dense->place, lookup->base.place, lookup->positions.place},
@@ -241,8 +284,9 @@ Status plan_pick(Plan *plan, const Lookup *lookup, Tensor *out) {
     TRY(require_same_dtype(out, &lookup->base));
     TRY(plan_output(plan, out, lookup->base.dtype, &lookup->base.shape));
     Walk walk = walk_of(lookup, out, PICK);
-    return STEP(plan, run_elements, walk, walk.iterator.count, element_cost(&walk),
-                READS(lookup->base.place), READS(&lookup->positions), WRITES(out));
+    return FOLLOWED_STEP(plan, run_elements, follow_walk, walk, walk.iterator.count,
+                         element_cost(&walk), NAMED(READS(lookup->base.place)),
+                         READS(&lookup->positions), NAMED(WRITES(out)));
 }
 
 static Action action_of(const MapKernel *combine, DType dtype) {
@@ -293,10 +337,10 @@ Status plan_put(Plan *plan, const Lookup *lookup, const Tensor *values, const Ma
         walk.combine = combine->by_dtype[walk.action == COMBINE_WIDENED ? DT_I64 : table->dtype];
     }
     int64_t shares = choose_shares(&walk);
-    return STEP(plan, run_shares, walk, shares,
-                saturating_mul(walk.iterator.count / shares, element_cost(&walk)), READS(&dense),
-                READS(&lookup->positions),
-                combine != NULL ? UPDATES(table->place) : WRITES(table->place));
+    return FOLLOWED_STEP(plan, run_shares, follow_walk, walk, shares,
+                         saturating_mul(walk.iterator.count / shares, element_cost(&walk)),
+                         NAMED(READS(&dense)), READS(&lookup->positions),
+                         NAMED(combine != NULL ? UPDATES(table->place) : WRITES(table->place)));
 }
 
 Status plan_positions(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,

@@ -1,7 +1,7 @@
 /* Operators on the true elements of a mask. Chunks of the mask are counted first, so that each then
  * knows where its results go. */
 #include "engines/map/map.h"
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "plan/arguments.h"
 #include "plan/dynamic.h"
 #include "plans_indexing.h"
@@ -120,6 +120,20 @@ static Status run_move(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_move(const void *parameters, const Work *work) {
+    const Move *move = parameters;
+    const uint8_t *flags = work_data(work, move->census.flags);
+    Place packed = move->packed;
+    for (int64_t i = 0; i < move->census.count; i++) {
+        if (flags[i] != 0) {
+            Place spread = place_after(move->spread, i * move->size);
+            trail_move(move->packs ? packed : spread, move->packs ? spread : packed, move->size);
+            packed.offset += move->size;
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_masked_select(Plan *plan, const MaskedSelectArguments *args) {
     const Tensor *self = args->self;
     Shape shape;
@@ -130,11 +144,12 @@ Status plan_masked_select(Plan *plan, const MaskedSelectArguments *args) {
     TRY(plan_dynamic_output(plan, args->out, self->dtype, SHAPE(move.census.count), 0,
                             total_of(&move.census)));
     Tensor values = view_expand(self, &shape);
-    TRY(stage_input(plan, &values, self->dtype, &values));
+    TRY(stage_named(plan, &values, self->dtype, &values));
     move.spread = values.place;
     move.packed = args->out->place;
-    return STEP(plan, run_move, move, move.census.chunks, (int64_t)CHUNK * (8 + move.size),
-                READS_CENSUS(move.census), READS(&values), WRITES(args->out));
+    return FOLLOWED_STEP(plan, run_move, follow_move, move, move.census.chunks,
+                         (int64_t)CHUNK * (8 + move.size), READS_CENSUS(move.census),
+                         NAMED(READS(&values)), NAMED(WRITES(args->out)));
 }
 
 typedef struct Supply {
@@ -164,12 +179,13 @@ Status plan_inplace_masked_scatter(Plan *plan, const InplaceMaskedScatterArgumen
     TRY(plan_census(plan, args->mask, &shape, &supply.census));
     TRY(STEP(plan, run_supply_check, supply, 1, 1, CHECKS(supply.census.starts)));
     Tensor spread, packed;
-    TRY(stage_input(plan, self, self->dtype, &spread));
-    TRY(stage_input(plan, args->source, self->dtype, &packed));
+    TRY(stage_named(plan, self, self->dtype, &spread));
+    TRY(stage_named(plan, args->source, self->dtype, &packed));
     Move move = {supply.census, spread.place, packed.place, dtype_size(self->dtype), false};
-    TRY(STEP(plan, run_move, move, move.census.chunks, (int64_t)CHUNK * (8 + move.size),
-             READS_CENSUS(move.census), READS(&packed), UPDATES(&spread)));
-    return plan_copy(plan, &spread, self);
+    TRY(FOLLOWED_STEP(plan, run_move, follow_move, move, move.census.chunks,
+                      (int64_t)CHUNK * (8 + move.size), READS_CENSUS(move.census),
+                      NAMED(READS(&packed)), NAMED(UPDATES(&spread))));
+    return plan_named_copy(plan, &spread, self);
 }
 
 typedef struct Coordinates {

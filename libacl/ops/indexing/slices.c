@@ -1,6 +1,6 @@
 /* A vector of indices, each of which names a whole slice to write. */
 #include "engines/map/map.h"
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "ops/indexing/lookup.h"
 #include "plan/arguments.h"
 #include "plans_indexing.h"
@@ -19,7 +19,7 @@ static Status begin_update(Plan *plan, const Tensor *self, int64_t dim, const Te
         TRY(require_same_dtype(source, self));
         TRY(require_shape(&slices, &lookup->base.shape));
     }
-    return plan_copy(plan, self, out);
+    return plan_named_copy(plan, self, out);
 }
 
 Status plan_index_add(Plan *plan, const IndexAddArguments *args) {

@@ -3,7 +3,7 @@
 
 #include "engines/indices/indices.h"
 #include "engines/map/move.h"
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "plan/arguments.h"
 #include "plans_layout.h"
 
@@ -12,7 +12,7 @@
 /* to[outer][i][:] = from[outer][indices[i]][:]. An item is one (outer, i). */
 typedef struct Gather {
     Place to, from, indices;
-    int64_t count, inner;
+    int64_t outer, count, inner;
     int64_t outer_stride, axis_stride, inner_stride; /* of `from`, in bytes */
     int size;
     CopyTile *copy;
@@ -57,6 +57,24 @@ static Status run_gather(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_gather(const void *parameters, const Work *work) {
+    const Gather *gather = parameters;
+    const char *indices = work_data(work, gather->indices);
+    int64_t run = gather->inner_stride == gather->size ? gather->inner : 1;
+    Place to = gather->to;
+    for (int64_t item = 0; item < gather->outer * gather->count; item++) {
+        int64_t index;
+        memcpy(&index, indices + item % gather->count * sizeof index, sizeof index);
+        int64_t slice = item / gather->count * gather->outer_stride + index * gather->axis_stride;
+        for (int64_t i = 0; i < gather->inner; i += run) {
+            trail_move(to, place_after(gather->from, slice + i * gather->inner_stride),
+                       run * gather->size);
+            to.offset += run * gather->size;
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 static Status gathered_shape(const Tensor *self, int axis, const Tensor *index, Shape *shape) {
     int kept = self->rank > 0 ? self->rank - 1 : 0;
     if (kept + index->rank > MAX_RANK) {
@@ -86,12 +104,13 @@ static Status plan_gather_slices(Plan *plan, const Tensor *self, int64_t dim, co
     int64_t inner = shape_product(&self->shape, axis + 1, self->rank);
     Tensor indices, from, to;
     TRY(plan_checked_indices(plan, index, length, negatives, &indices));
-    TRY(stage_reshaped(plan, self, SHAPE(outer, length, inner), &from));
+    TRY(stage_named_reshaped(plan, self, SHAPE(outer, length, inner), &from));
     TRY(stage_output(plan, out, self->dtype, &to));
     int size = dtype_size(self->dtype);
     Gather gather = {.to = to.place,
                      .from = from.place,
                      .indices = indices.place,
+                     .outer = outer,
                      .count = tensor_count(index),
                      .inner = inner,
                      .outer_stride = from.strides[0] * size,
@@ -99,8 +118,9 @@ static Status plan_gather_slices(Plan *plan, const Tensor *self, int64_t dim, co
                      .inner_stride = inner > 1 ? from.strides[2] * size : size,
                      .size = size,
                      .copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)size)]};
-    TRY(STEP(plan, run_gather, gather, outer * gather.count, 2 * inner * size + 24, READS(&from),
-             READS(&indices), WRITES(&to)));
+    TRY(FOLLOWED_STEP(plan, run_gather, follow_gather, gather, outer * gather.count,
+                      2 * inner * size + 24, NAMED(READS(&from)), READS(&indices),
+                      NAMED(WRITES(&to))));
     return plan_copy(plan, &to, out);
 }
 

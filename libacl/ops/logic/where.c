@@ -5,6 +5,7 @@
 #include "engines/map/stage.h"
 #include "ops/logic/where_kernels.h"
 #include "plan/arguments.h"
+#include "plan/follow.h"
 #include "plans_logic.h"
 #include "tensor/overlap.h"
 #include "tensor/view.h"
@@ -71,6 +72,37 @@ static Status plan_masked_stores(Plan *plan, const Tensor *self, const Tensor *m
                 UPDATES(self));
 }
 
+typedef struct Filling {
+    Tensor self, mask;
+} Filling;
+
+/* Every element is stored, but only the chosen ones gain a value. */
+static Status follow_filling(const void *parameters, const Work *work) {
+    const Filling *job = parameters;
+    const uint8_t *mask = work_data(work, job->mask.place);
+    trail_move_view(&job->self, &job->self);
+    Iterator iterator;
+    iterator_init(&iterator, &job->self.shape, TENSORS(&job->self, &job->mask), ORDER_MEMORY);
+    const int64_t *strides = iterator.strides[0];
+    int64_t size = dtype_size(job->self.dtype), length = iterator.dims[0];
+    Cursor cursor = {0};
+    for (int64_t left = iterator.count; left > 0; left -= length) {
+        const uint8_t *flags = mask + cursor.offsets[1];
+        for (int64_t i = 0, first = 0; i < length; first = ++i) {
+            if (flags[i * strides[1]] == 0) {
+                continue;
+            }
+            while (strides[0] == size && i + 1 < length && flags[(i + 1) * strides[1]] != 0) {
+                i++;
+            }
+            trail_write(place_after(job->self.place, cursor.offsets[0] + first * strides[0]),
+                        (i + 1 - first) * size);
+        }
+        cursor_advance(&cursor, &iterator, length);
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_inplace_masked_fill_tensor(Plan *plan, const InplaceMaskedFillTensorArguments *args) {
     Tensor *self = args->self;
     const Tensor *mask = args->mask;
@@ -85,7 +117,10 @@ Status plan_inplace_masked_fill_tensor(Plan *plan, const InplaceMaskedFillTensor
     if (view_overlaps_itself(self)) {
         return plan_masked_stores(plan, self, mask, &element);
     }
-    return plan_where(plan, self->dtype, mask, &element, self, self);
+    Step *since = plan->last;
+    TRY(plan_where(plan, self->dtype, mask, &element, self, self));
+    Filling job = {*self, *mask};
+    return FOLLOWER(plan, since, follow_filling, job, READS(mask), NAMED(UPDATES(self)));
 }
 
 Status plan_single_masked_fill(Plan *plan, const SingleMaskedFillArguments *args) {

@@ -1,5 +1,5 @@
 /* Low-rank adapters, where each row chooses its own. */
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "ops/matmul/lora_kernels.h"
 #include "plan/arguments.h"
 #include "plans_matmul.h"
@@ -29,6 +29,7 @@ static Status run_index_check(const void *parameters, const Work *work) {
 typedef struct Adaptation {
     Tensor weights; /* [adapters, rows, depth], each matrix contiguous */
     Place indices, x, out;
+    int64_t rows;
     float scale;
 } Adaptation;
 
@@ -52,15 +53,28 @@ static Status run_adaptation(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_adaptation(const void *parameters, const Work *work) {
+    const Adaptation *job = parameters;
+    const LooseI64 *indices = work_data(work, job->indices);
+    for (int64_t row = 0; row < job->rows; row++) {
+        if (indices[row] != NO_ADAPTER && (row == 0 || indices[row] != indices[row - 1])) {
+            const Tensor matrix = view_select(&job->weights, 0, indices[row]);
+            trail_read_view(&matrix);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 static Status plan_adaptation(Plan *plan, const Tensor *stack, int64_t layer, const Tensor *indices,
                               const Tensor *x, double scale, const Tensor *out) {
     Tensor weights = view_select(stack, 1, layer), one = view_select(&weights, 0, 0);
-    Adaptation job = {weights, indices->place, x->place, out->place, (float)scale};
+    Adaptation job = {weights, indices->place, x->place, out->place, x->dims[0], (float)scale};
     if (!tensor_is_contiguous(&one)) {
-        TRY(stage_input(plan, &weights, weights.dtype, &job.weights));
+        TRY(stage_named(plan, &weights, weights.dtype, &job.weights));
     }
-    return STEP(plan, run_adaptation, job, x->dims[0], saturating_mul(tensor_count(&one), 4),
-                READS(&job.weights), READS(indices), READS(x), UPDATES(out));
+    return FOLLOWED_STEP(plan, run_adaptation, follow_adaptation, job, x->dims[0],
+                         saturating_mul(tensor_count(&one), 4), NAMED(READS(&job.weights)),
+                         READS(indices), READS(x), UPDATES(out));
 }
 
 static Status check_lora(const AddLoraArguments *args) {

@@ -50,6 +50,14 @@ static Status run_activated_rows(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_activated_rows(const void *parameters, const Work *work) {
+    const ActivatedRows *job = parameters;
+    const Quantizer *quantizer = &job->quantizer;
+    follow_grouped_rows(&quantizer->groups, work, &job->source.x, quantizer->rows);
+    follow_grouped_rows(&quantizer->groups, work, &job->source.row_scale.table, quantizer->rows);
+    return ACL_SUCCESS;
+}
+
 static Status stage_reals(Plan *plan, const Tensor *x, Dequantizer *source) {
     *source = (Dequantizer){.dtype = x->dtype, .width = x->dims[x->rank - 1]};
     return stage_input(plan, x, x->dtype, &source->x);
@@ -90,9 +98,11 @@ static Status begin_rows(Plan *plan, const ActivationQuantArguments *args, Level
 static Status plan_rows(Plan *plan, const ActivationQuantArguments *args,
                         const ActivatedRows *job) {
     const Quantizer *quantizer = &job->quantizer;
-    TRY(STEP(plan, run_activated_rows, *job, quantizer->rows, 64 + 28 * quantizer->width,
-             DEQUANTIZER_ACCESSES(&job->source), QUANTIZER_ACCESSES(quantizer),
-             PER_THREAD(4 * job->source.width)));
+    const bool is_grouped = is_present(&quantizer->groups.ends);
+    TRY(FOLLOWED_STEP(plan, run_activated_rows, is_grouped ? follow_activated_rows : NULL, *job,
+                      quantizer->rows, 64 + 28 * quantizer->width,
+                      DEQUANTIZER_ACCESSES_NAMED_IF(is_grouped, &job->source),
+                      QUANTIZER_ACCESSES(quantizer), PER_THREAD(4 * job->source.width)));
     return finish_quantizer(plan, quantizer, args->y, args->scale, NULL);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/quantization/terms.h"
+#include "plan/follow.h"
 
 typedef struct Dequantizer {
     Tensor x; /* contiguous */
@@ -10,9 +11,13 @@ typedef struct Dequantizer {
     Terms integer_bias, offset, scale, row_scale, bias;
 } Dequantizer;
 
-#define DEQUANTIZER_ACCESSES(d)                                                 \
-    READS(&(d)->x), READS(&(d)->integer_bias.table), READS(&(d)->offset.table), \
-        READS(&(d)->scale.table), READS(&(d)->row_scale.table), READS(&(d)->bias.table)
+/* In a step over groups of rows, its follower tells which rows are read. */
+#define DEQUANTIZER_ACCESSES_NAMED_IF(is_grouped, d)                                          \
+    NAMED_IF(is_grouped, READS(&(d)->x)), NAMED_IF(is_grouped, READS(&(d)->row_scale.table)), \
+        READS(&(d)->integer_bias.table), READS(&(d)->offset.table), READS(&(d)->scale.table), \
+        READS(&(d)->bias.table)
+
+#define DEQUANTIZER_ACCESSES(d) DEQUANTIZER_ACCESSES_NAMED_IF(false, d)
 
 /* What turns the int32 sums of a product into reals. */
 typedef struct SumScales {

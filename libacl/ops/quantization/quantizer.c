@@ -1,6 +1,6 @@
 #include "ops/quantization/quantizer.h"
 
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "plan/unaligned.h"
 
 #include <math.h>
@@ -87,7 +87,7 @@ void write_quantized(const Quantizer *quantizer, const Work *work, Spot spot, Re
 
 typedef struct QuantizedCopy {
     Quantizer quantizer;
-    Place x;
+    Tensor x;
     DType dtype;
     int64_t piece, pieces; /* of a row */
 } QuantizedCopy;
@@ -95,7 +95,7 @@ typedef struct QuantizedCopy {
 static Status run_quantized_copy(const void *parameters, const Work *work) {
     const QuantizedCopy *job = parameters;
     const int64_t width = job->quantizer.width;
-    const char *x = work_data(work, job->x);
+    const char *x = work_data(work, job->x.place);
     for (int64_t item = work->begin; item < work->end; item++) {
         Spot spot = start_of_row(&job->quantizer.groups, work, item / job->pieces);
         spot.column = item % job->pieces * job->piece;
@@ -106,16 +106,24 @@ static Status run_quantized_copy(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_quantized_copy(const void *parameters, const Work *work) {
+    const QuantizedCopy *job = parameters;
+    follow_grouped_rows(&job->quantizer.groups, work, &job->x, job->quantizer.rows);
+    return ACL_SUCCESS;
+}
+
 Status plan_quantized_copy(Plan *plan, const Tensor *x, const Quantizer *quantizer) {
     Tensor staged;
-    TRY(stage_input(plan, x, x->dtype, &staged));
-    QuantizedCopy job = {*quantizer, staged.place, x->dtype, quantizer->width, 1};
+    const bool is_grouped = is_present(&quantizer->groups.ends);
+    TRY((is_grouped ? stage_named : stage_input)(plan, x, x->dtype, &staged));
+    QuantizedCopy job = {*quantizer, staged, x->dtype, quantizer->width, 1};
     if (quantizer->peak == 0 && quantizer->width > ROW_PIECE) {
         job.piece = ROW_PIECE;
         job.pieces = ceil_div(quantizer->width, ROW_PIECE);
     }
-    return STEP(plan, run_quantized_copy, job, quantizer->rows * job.pieces, 64 + 6 * job.piece,
-                READS(&staged), QUANTIZER_ACCESSES(quantizer));
+    return FOLLOWED_STEP(plan, run_quantized_copy, is_grouped ? follow_quantized_copy : NULL, job,
+                         quantizer->rows * job.pieces, 64 + 6 * job.piece,
+                         NAMED_IF(is_grouped, READS(&staged)), QUANTIZER_ACCESSES(quantizer));
 }
 
 Status finish_quantizer(Plan *plan, const Quantizer *quantizer, Tensor *y, Tensor *scales,

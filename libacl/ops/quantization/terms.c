@@ -2,6 +2,7 @@
 
 #include "engines/map/stage.h"
 #include "plan/arguments.h"
+#include "plan/follow.h"
 #include "plan/unaligned.h"
 #include "tensor/view.h"
 
@@ -62,6 +63,17 @@ Spot start_of_row(const RowGroups *groups, const Work *work, int64_t row) {
         }
     }
     return (Spot){.row = row, .group = low < groups->ends.dims[0] ? low : NO_GROUP};
+}
+
+void follow_grouped_rows(const RowGroups *groups, const Work *work, const Tensor *table,
+                         int64_t rows) {
+    const LooseI64 *ends = work_data(work, groups->ends.place);
+    const int64_t used = is_present(&groups->ends) ? ends[groups->ends.dims[0] - 1] : rows;
+    if (is_present(table) && used > 0) {
+        const int64_t count = tensor_count(table);
+        trail_read(table->place,
+                   max_i64(count / rows * used, count > 0) * dtype_size(table->dtype));
+    }
 }
 
 static Status stage_table(Plan *plan, const Tensor *given, DType dtype, const RowGroups *groups,

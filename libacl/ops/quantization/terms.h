@@ -23,6 +23,10 @@ typedef struct Spot {
 
 Spot start_of_row(const RowGroups *groups, const Work *work, int64_t row);
 
+/* For a follower: of `table`, which is contiguous with `rows` rows, those in groups were read. */
+void follow_grouped_rows(const RowGroups *groups, const Work *work, const Tensor *table,
+                         int64_t rows);
+
 /* Long rows with fixed scales are shared among threads in pieces of this many values. */
 enum { ROW_PIECE = 8192 };
 

@@ -1,6 +1,6 @@
 /* The gated delta rule, over sequences that lie end to end. */
 #include "engines/map/map.h"
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "ops/recurrent/delta_kernels.h"
 #include "plan/arguments.h"
 #include "plans_recurrent.h"
@@ -106,6 +106,23 @@ static Status run_delta_rule(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_delta_rule(const void *parameters, const Work *work) {
+    const DeltaRule *job = parameters;
+    const DeltaSizes *sizes = &job->sizes;
+    const StateMoves *moves = work_data(work, job->moves);
+    const int64_t size = dtype_size(sizes->state_dtype), stride = sizes->state_stride * size;
+    const int64_t bytes = sizes->value_heads * sizes->value_size * sizes->key_size * size;
+    for (const StateMoves *move = moves; move < moves + sizes->tokens; move++) {
+        if (move->load >= 0) {
+            trail_read(place_after(job->states, move->load * stride), bytes);
+        }
+        if (move->save >= 0) {
+            trail_write(place_after(job->states, move->save * stride), bytes);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 static Status read_sizes(const DeltaRuleArguments *args, const Tensor *state, DeltaSizes *sizes) {
     const Tensor *query = args->query, *value = args->value;
     TRY(require_rank(query, 3, 3));
@@ -147,14 +164,14 @@ static Status plan_delta_rule(Plan *plan, const DeltaRuleArguments *args, DeltaS
     TRY(plan_gate(plan, &sizes, args->g, REAL(0), &decay));
     TRY(MAP(plan, exp, &decay, &decay));
     TRY(plan_schedule(plan, args, state->dims[0], &moves));
-    TRY(plan_copy(plan, initial, state));
+    TRY(plan_named_copy(plan, initial, state));
     TRY(stage_input(plan, args->query, DT_F32, &query));
     TRY(stage_input(plan, args->key, DT_F32, &key));
     TRY(stage_input(plan, args->value, DT_F32, &value));
     TRY(stage_output(plan, args->out, DT_F32, &out));
     Tensor states = *state, one = view_select(state, 0, 0);
     if (!tensor_is_contiguous(&one)) {
-        TRY(stage_input(plan, state, state->dtype, &states));
+        TRY(stage_named(plan, state, state->dtype, &states));
     }
     sizes.state_stride = states.strides[0];
     sizes.state_dtype = states.dtype;
@@ -163,11 +180,11 @@ static Status plan_delta_rule(Plan *plan, const DeltaRuleArguments *args, DeltaS
                      beta.place, decay.place, moves.place, states.place, out.place};
     int64_t bytes = saturating_mul(round_up(sizes.key_size, kernel->rows), 4L * kernel->rows);
     int64_t bands = sizes.tokens > 0 ? ceil_div(sizes.value_size, kernel->rows) : 0;
-    TRY(STEP(plan, run_delta_rule, job, sizes.value_heads * bands,
-             saturating_mul(sizes.tokens, bytes), READS(&query), READS(&key), READS(&value),
-             READS(&beta), READS(&decay), READS(&moves), UPDATES(&states), WRITES(&out),
-             PER_THREAD(bytes)));
-    TRY(plan_copy(plan, &states, state));
+    TRY(FOLLOWED_STEP(plan, run_delta_rule, follow_delta_rule, job, sizes.value_heads * bands,
+                      saturating_mul(sizes.tokens, bytes), READS(&query), READS(&key),
+                      READS(&value), READS(&beta), READS(&decay), READS(&moves),
+                      NAMED(UPDATES(&states)), WRITES(&out), PER_THREAD(bytes)));
+    TRY(plan_named_copy(plan, &states, state));
     return plan_copy(plan, &out, args->out);
 }
 

@@ -1,6 +1,6 @@
 #include "ops/routing/rows.h"
 
-#include "engines/map/stage.h"
+#include "engines/map/named.h"
 #include "ops/quantization/quantize.h"
 #include "ops/routing/kernels.h"
 #include "ops/routing/positions.h"
@@ -20,7 +20,7 @@ static Status stage_table(Plan *plan, const Tensor *given, DType dtype, Table *t
         return ACL_SUCCESS;
     }
     Tensor staged;
-    TRY(stage_input(plan, given, dtype, &staged));
+    TRY(stage_named(plan, given, dtype, &staged));
     *table = (Table){staged.place, given->dims[0],
                      tensor_count(given) / given->dims[0] * dtype_size(dtype)};
     return ACL_SUCCESS;
@@ -37,6 +37,21 @@ static const char *listed_row(const Work *work, const Table *table, Place list, 
                            : NULL;
 }
 
+static void read_row(const Table *table, int64_t row) {
+    if (row >= 0 && row < table->rows) {
+        trail_read(place_after(table->place, row * table->row_bytes), table->row_bytes);
+    }
+}
+
+/* For a follower. False if the list names no row there. */
+static bool read_listed_row(const Work *work, const Table *table, Place list, int64_t at) {
+    bool is_listed = listed_row(work, table, list, at) != NULL;
+    if (is_listed) {
+        read_row(table, ((LooseI64 *)work_data(work, list))[at]);
+    }
+    return is_listed;
+}
+
 static Place place_of(const Tensor *optional) {
     return optional != NULL ? optional->place : (Place){0};
 }
@@ -44,7 +59,7 @@ static Place place_of(const Tensor *optional) {
 typedef struct Taking {
     Table table, smoothing;
     Place sources, smoothing_rows, out, steps;
-    int64_t out_row_bytes;
+    int64_t out_rows, out_row_bytes;
     DType dtype;
 } Taking;
 
@@ -62,6 +77,21 @@ static Status run_taking(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_taking(const void *parameters, const Work *work) {
+    const Taking *job = parameters;
+    const LooseI64 *sources = work_data(work, job->sources);
+    for (int64_t row = 0; row < job->out_rows; row++) {
+        Place to = place_after(job->out, row * job->out_row_bytes);
+        if (row_or_null(work, &job->table, sources[row]) != NULL) {
+            trail_move(to, place_after(job->table.place, sources[row] * job->table.row_bytes),
+                       job->out_row_bytes);
+        } else {
+            trail_write(to, job->out_row_bytes);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_listed_rows(Plan *plan, const Tensor *table, const Tensor *sources, Tensor *out) {
     int64_t rows = sources->dims[0];
     if (out->state == TENSOR_PENDING) {
@@ -73,10 +103,11 @@ Status plan_listed_rows(Plan *plan, const Tensor *table, const Tensor *sources, 
     TRY(stage_output(plan, out, table->dtype, &staged));
     Taking job = {.sources = sources->place,
                   .out = staged.place,
+                  .out_rows = rows,
                   .out_row_bytes = tensor_count(out) / max_i64(rows, 1) * dtype_size(table->dtype)};
     TRY(stage_table(plan, table, table->dtype, &job.table));
-    TRY(STEP(plan, run_taking, job, rows, 2 * job.out_row_bytes + 32, READS(job.table.place),
-             READS(sources), WRITES(&staged)));
+    TRY(FOLLOWED_STEP(plan, run_taking, follow_taking, job, rows, 2 * job.out_row_bytes + 32,
+                      NAMED(READS(job.table.place)), READS(sources), NAMED(WRITES(&staged))));
     return plan_copy(plan, &staged, out);
 }
 
@@ -98,6 +129,16 @@ static Status run_quantizing(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_quantizing(const void *parameters, const Work *work) {
+    const Taking *job = parameters;
+    for (int64_t row = 0; row < job->out_rows; row++) {
+        if (read_listed_row(work, &job->table, job->sources, row)) {
+            read_listed_row(work, &job->smoothing, job->smoothing_rows, row);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_listed_int8_rows(Plan *plan, const Tensor *table, const Tensor *sources,
                              const Tensor *smoothing, const Tensor *smoothing_rows, Tensor *out,
                              Tensor *steps) {
@@ -108,13 +149,15 @@ Status plan_listed_int8_rows(Plan *plan, const Tensor *table, const Tensor *sour
                   .smoothing_rows = place_of(smoothing_rows),
                   .out = staged.place,
                   .steps = staged_steps.place,
+                  .out_rows = sources->dims[0],
                   .out_row_bytes = table->dims[1],
                   .dtype = table->dtype};
     TRY(stage_table(plan, table, table->dtype, &job.table));
     TRY(stage_table(plan, smoothing, DT_F32, &job.smoothing));
-    TRY(STEP(plan, run_quantizing, job, sources->dims[0], 2 * job.table.row_bytes + 32,
-             READS(job.table.place), READS(sources), READS(job.smoothing.place),
-             READS(smoothing_rows), WRITES(&staged), WRITES(&staged_steps)));
+    TRY(FOLLOWED_STEP(plan, run_quantizing, follow_quantizing, job, sources->dims[0],
+                      2 * job.table.row_bytes + 32, NAMED(READS(job.table.place)), READS(sources),
+                      NAMED(READS(job.smoothing.place)), READS(smoothing_rows), WRITES(&staged),
+                      WRITES(&staged_steps)));
     TRY(plan_copy(plan, &staged, out));
     return plan_copy(plan, &staged_steps, steps);
 }
@@ -122,7 +165,7 @@ Status plan_listed_int8_rows(Plan *plan, const Tensor *table, const Tensor *sour
 typedef struct Summing {
     Table table, bias, addends[2];
     Place sources, weights, ends, experts, out;
-    int64_t choices, term_count, width;
+    int64_t rows, choices, term_count, width;
     DType dtype, out_dtype;
     bool has_weights, has_ends;
 } Summing;
@@ -181,6 +224,21 @@ static Status run_summing(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_summing(const void *parameters, const Work *work) {
+    const Summing *job = parameters;
+    for (int64_t row = 0; row < job->rows; row++) {
+        read_row(&job->addends[0], row);
+        read_row(&job->addends[1], row);
+    }
+    int64_t terms = job->has_ends ? ((const LooseI64 *)work_data(work, job->ends))[job->rows - 1]
+                                  : job->rows * job->choices;
+    for (int64_t term = 0; term < terms; term++) {
+        read_listed_row(work, &job->table, job->sources, term);
+        read_listed_row(work, &job->bias, job->experts, term);
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_sum_rows(Plan *plan, const RowTerms *terms, Tensor *out) {
     if (tensor_count(out) == 0) {
         return ACL_SUCCESS;
@@ -194,6 +252,7 @@ Status plan_sum_rows(Plan *plan, const RowTerms *terms, Tensor *out) {
                    .ends = place_of(terms->ends),
                    .experts = place_of(terms->experts),
                    .out = staged.place,
+                   .rows = out->dims[0],
                    .choices = terms->choices,
                    .term_count = terms->sources->dims[0],
                    .width = out->dims[1],
@@ -206,11 +265,12 @@ Status plan_sum_rows(Plan *plan, const RowTerms *terms, Tensor *out) {
     TRY(stage_table(plan, terms->addends[0], dtype, &job.addends[0]));
     TRY(stage_table(plan, terms->addends[1], dtype, &job.addends[1]));
     int64_t bytes = saturating_mul(job.width, sizeof(float));
-    TRY(STEP(plan, run_summing, job, out->dims[0],
-             saturating_mul(bytes, 2 + terms->sources->dims[0] / out->dims[0]),
-             READS(job.table.place), READS(job.bias.place), READS(job.addends[0].place),
-             READS(job.addends[1].place), READS(terms->sources), READS(&weights),
-             READS(terms->ends), READS(terms->experts), WRITES(&staged), PER_THREAD(bytes)));
+    TRY(FOLLOWED_STEP(plan, run_summing, follow_summing, job, out->dims[0],
+                      saturating_mul(bytes, 2 + terms->sources->dims[0] / out->dims[0]),
+                      NAMED(READS(job.table.place)), NAMED(READS(job.bias.place)),
+                      NAMED(READS(job.addends[0].place)), NAMED(READS(job.addends[1].place)),
+                      READS(terms->sources), READS(&weights), READS(terms->ends),
+                      READS(terms->experts), WRITES(&staged), PER_THREAD(bytes)));
     return plan_copy(plan, &staged, out);
 }
 
@@ -231,7 +291,7 @@ Status plan_sum_into_rows(Plan *plan, const Tensor *table, const Tensor *sources
 typedef struct Dots {
     Table left, right;
     Place left_rows, right_rows, dots;
-    int64_t width;
+    int64_t count, width;
     DType dtype;
 } Dots;
 
@@ -248,19 +308,32 @@ static Status run_dots(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+static Status follow_dots(const void *parameters, const Work *work) {
+    const Dots *job = parameters;
+    for (int64_t at = 0; at < job->count; at++) {
+        if (listed_row(work, &job->left, job->left_rows, at) != NULL &&
+            read_listed_row(work, &job->right, job->right_rows, at)) {
+            read_listed_row(work, &job->left, job->left_rows, at);
+        }
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_row_dots(Plan *plan, const Tensor *left, const Tensor *left_rows, const Tensor *right,
                      const Tensor *right_rows, Tensor *dots) {
     TRY(plan_temporary(plan, dots, DT_F32, &left_rows->shape));
     Dots job = {.left_rows = left_rows->place,
                 .right_rows = right_rows->place,
                 .dots = dots->place,
+                .count = left_rows->dims[0],
                 .width = left->dims[1],
                 .dtype = left->dtype == right->dtype ? left->dtype : DT_F32};
     TRY(stage_table(plan, left, job.dtype, &job.left));
     TRY(stage_table(plan, right, job.dtype, &job.right));
-    return STEP(plan, run_dots, job, dots->dims[0], 2 * job.left.row_bytes + 32,
-                READS(job.left.place), READS(job.right.place), READS(left_rows), READS(right_rows),
-                WRITES(dots));
+    return FOLLOWED_STEP(plan, run_dots, follow_dots, job, dots->dims[0],
+                         2 * job.left.row_bytes + 32, NAMED(READS(job.left.place)),
+                         NAMED(READS(job.right.place)), READS(left_rows), READS(right_rows),
+                         WRITES(dots));
 }
 
 Status stage_flattened(Plan *plan, const Tensor *given, DType dtype, Tensor *vector) {

@@ -156,10 +156,10 @@ Status plan_sparse_attention(Plan *plan, const SparseCall *call, const Tensor *s
     job.out = heads_of(&view);
     job.maxima = heads_of(&statistics->maxima);
     job.sums = heads_of(&statistics->sums);
-    return STEP(
-        plan, run_attending, job, count_groups(s), group_cost(&job.scoring),
-        READS_SCORING(&job.scoring), READS_SOURCE(&job.scoring.values), READS(job.sinks.place),
-        UPDATES(out), UPDATES(&statistics->maxima), UPDATES(&statistics->sums),
+    return FOLLOWED_STEP(
+        plan, run_attending, follow_scoring, job, count_groups(s), group_cost(&job.scoring),
+        FOLLOWS_SCORING(&job.scoring), READS(job.sinks.place), UPDATES(out),
+        UPDATES(&statistics->maxima), UPDATES(&statistics->sums),
         PER_THREAD(scratch_bytes(&job.scoring, padded(size) + job.kept_stride) + tile_bytes));
 }
 
@@ -258,11 +258,12 @@ Status plan_sparse_gradients(Plan *plan, const SparseCall *call, const Statistic
     }
     TRY(plan_key_sums(plan, s, size, &values));
     job.values = heads_of(&values);
-    TRY(STEP(plan, run_differentiating, job, count_share_items(s), share_cost(scoring),
-             READS_SCORING(scoring), READS_SOURCE(&scoring->values), READS(&statistics->maxima),
-             READS(&statistics->sums), READS(&means), READS(&out_grad), UPDATES(&queries[0]),
-             UPDATES(&queries[1]), UPDATES(&keys[0]), UPDATES(&keys[1]), UPDATES(&values),
-             PER_THREAD(scratch_bytes(scoring, KEY_TILE))));
+    TRY(FOLLOWED_STEP(plan, run_differentiating, follow_scoring, job, count_share_items(s),
+                      share_cost(scoring), FOLLOWS_SCORING(scoring), READS(&statistics->maxima),
+                      READS(&statistics->sums), READS(&means), READS(&out_grad),
+                      UPDATES(&queries[0]), UPDATES(&queries[1]), UPDATES(&keys[0]),
+                      UPDATES(&keys[1]), UPDATES(&values),
+                      PER_THREAD(scratch_bytes(scoring, KEY_TILE))));
     for (int part = 0; part < SCORE_PARTS; part++) {
         TRY(plan_part_results(plan, call, &queries[part], &keys[part], gradients->queries[part],
                               gradients->keys[part]));

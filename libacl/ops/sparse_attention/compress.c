@@ -119,14 +119,24 @@ static Status run_correlating(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* Where the window begins that the sequence has just filled, or else -1. */
+static int64_t due_window(const Compression *job, const Work *work, int64_t sequence) {
+    int64_t position = sequence_span(&job->tokens, work, sequence).count - job->window;
+    return position >= 0 && position % job->stride == 0 ? position : -1;
+}
+
+static int64_t slot_of(const Compression *job, const Work *work, int64_t sequence) {
+    return *(const LooseI32 *)row_of(work, &job->slots, 0, (RowPlace){0, sequence});
+}
+
 /* Of the heads from `first` to `end`. With none, it only looks for faults. */
 static Status append(const Compression *job, const Work *work, int64_t first, int64_t end) {
     for (int64_t sequence = 0; sequence < job->tokens.sequences; sequence++) {
-        int64_t position = sequence_span(&job->tokens, work, sequence).count - job->window;
-        if (position < 0 || position % job->stride != 0) {
+        int64_t position = due_window(job, work, sequence);
+        if (position < 0) {
             continue;
         }
-        int64_t slot = *(const LooseI32 *)row_of(work, &job->slots, 0, (RowPlace){0, sequence});
+        int64_t slot = slot_of(job, work, sequence);
         if (slot < 0 || slot >= job->windows.rows) {
             return KERNEL_FAULT("slotMapping[%" PRId64 "] is %" PRId64
                                 "; name one of the cache's %" PRId64 " rows",
@@ -149,6 +159,28 @@ static Status run_checking(const void *parameters, const Work *work) {
 /* An item is a head, so that of two sequences with one slot the later wins. */
 static Status run_appending(const void *parameters, const Work *work) {
     return append(parameters, work, work->begin, work->end);
+}
+
+static Status follow_appending(const void *parameters, const Work *work) {
+    const Compression *job = parameters;
+    for (int64_t sequence = 0; sequence < job->tokens.sequences; sequence++) {
+        int64_t position = due_window(job, work, sequence);
+        for (int64_t within = 0; position >= 0 && within < job->window; within++) {
+            RowPlace at;
+            TRY(place_row(&job->tokens, work, sequence, position + within, &at));
+            int64_t column = (position + within) / job->tokens.rows;
+            trail_read(heads_at(job->tokens.table, 0, 0, sequence, column).place, sizeof(int32_t));
+            for (int64_t head = 0; head < job->heads; head++) {
+                trail_read(heads_at(job->input, at.member, head, at.row, 0).place,
+                           job->size * dtype_size(job->input.dtype));
+            }
+        }
+        for (int64_t head = 0; position >= 0 && head < job->heads; head++) {
+            trail_write(heads_at(job->compressed, 0, head, slot_of(job, work, sequence), 0).place,
+                        job->size * dtype_size(job->compressed.dtype));
+        }
+    }
+    return ACL_SUCCESS;
 }
 
 /* Of a tensor [T, N, D]. */
@@ -252,10 +284,12 @@ Status plan_cached_compression(Plan *plan, const CompressionArguments *args) {
     job.windows.rows = cache.dims[0];
     job.compressed = token_heads(&cache);
     job.slots = (Heads){.place = slots->place, .dtype = DT_I32, .row = slots->strides[0]};
-    TRY(STEP(plan, run_checking, job, 1, job.window, READS_SIDE(&job.tokens), CHECKS(slots)));
-    TRY(STEP(plan, run_appending, job, job.heads,
-             saturating_mul(job.tokens.sequences, 2 * job.window * job.size),
-             READS_COMPRESSION(&job), READS(job.input.place), READS(slots), WRITES(cache.place),
-             PER_THREAD(terms_bytes(&job))));
+    TRY(STEP(plan, run_checking, job, 1, job.window, READS(job.tokens.spans),
+             NAMED(READS(job.tokens.table.place)), CHECKS(slots)));
+    TRY(FOLLOWED_STEP(plan, run_appending, follow_appending, job, job.heads,
+                      saturating_mul(job.tokens.sequences, 2 * job.window * job.size),
+                      READS(job.tokens.spans), NAMED(READS(job.tokens.table.place)),
+                      READS(job.weights), NAMED(READS(job.input.place)), READS(slots),
+                      NAMED(WRITES(cache.place)), PER_THREAD(terms_bytes(&job))));
     return plan_copy(plan, &cache, args->cache);
 }

@@ -82,9 +82,10 @@ static Status plan_surveying(Plan *plan, const Surveying *job, const Tensor *fir
     BumpAllocator allocator = {0};
     take_scorer(&allocator, scoring, NULL);
     take_ranking(&allocator, job->count);
-    return STEP(plan, run_surveying, *job, count_groups(&scoring->selection), group_cost(scoring),
-                READS_INDEXER(&job->indexer), UPDATES(first), UPDATES(second),
-                PER_THREAD((int64_t)allocator.next));
+    return FOLLOWED_STEP(plan, run_surveying, follow_scoring, *job,
+                         count_groups(&scoring->selection), group_cost(scoring),
+                         FOLLOWS_SCORING(scoring), READS(job->indexer.weights.place),
+                         UPDATES(first), UPDATES(second), PER_THREAD((int64_t)allocator.next));
 }
 
 Status plan_best_keys(Plan *plan, const Indexer *indexer, Tensor *indices, Tensor *scores) {

@@ -83,6 +83,64 @@ static Matrix fetch_rows(const Work *work, const Source *source, int64_t head, c
     return float_matrix(buffer, stride);
 }
 
+static void read_rows(Heads first, int64_t rows, int64_t size) {
+    if (size > 0) {
+        trail_read_view(&(Tensor){.dtype = first.dtype,
+                                  .shape = *SHAPE(rows, size),
+                                  .strides = {first.row, first.column},
+                                  .place = first.place});
+    }
+}
+
+static void follow_tile(const Source *source, int64_t head, const KeyTile *tile) {
+    int64_t rows = tile->is_run ? tile->count : 1;
+    for (int64_t i = 0; i < tile->count && source->size > 0; i += rows) {
+        read_rows(key_row(&source->data, head, tile->places[i]), rows, source->size);
+        if (source->run > 0) {
+            read_rows(key_row(&source->scales, head, tile->places[i]), rows,
+                      ceil_div(source->size, source->run));
+        }
+    }
+}
+
+static void follow_table(const Side *keys, const QueryGroup *group, const KeyTile *tile) {
+    for (int64_t i = 0, last = -1; i < tile->count && keys->packing == PACKING_PAGED; i++) {
+        int64_t column = tile->keys[i] / keys->rows;
+        if (column != last) {
+            read_rows(heads_at(keys->table, 0, 0, group->sequence, column), 1, 1);
+        }
+        last = column;
+    }
+}
+
+static Status follow_group(const Scoring *s, const Work *work, QueryGroup *group) {
+    for (int part = 0; part < SCORE_PARTS && s->keys[part].size > 0; part++) {
+        Heads first = key_row(&s->queries[part], group->head, group->at);
+        first.row = group->spans_tokens ? first.row : first.head;
+        read_rows(first, group->rows, s->keys[part].size);
+    }
+    for (KeyTile tile;;) {
+        TRY(next_tile(&s->selection, work, group, &tile));
+        if (tile.count == 0) {
+            return ACL_SUCCESS;
+        }
+        follow_table(&s->selection.keys, group, &tile);
+        follow_tile(&s->keys[PLAIN_PART], group->key_head, &tile);
+        follow_tile(&s->keys[ROTARY_PART], group->key_head, &tile);
+        follow_tile(&s->values, group->key_head, &tile);
+    }
+}
+
+Status follow_scoring(const void *parameters, const Work *work) {
+    const Scoring *s = parameters;
+    for (int64_t item = 0, count = count_groups(&s->selection); item < count; item++) {
+        QueryGroup group;
+        TRY(find_item_group(&s->selection, work, item, &group) ? follow_group(s, work, &group)
+                                                               : ACL_SUCCESS);
+    }
+    return ACL_SUCCESS;
+}
+
 void multiply_rows(const Scorer *scorer, const int64_t shape[3], float alpha, Matrix a, Matrix b,
                    float beta, Matrix c) {
     gemm(&(Product){scorer->scoring->kernel, shape[0], shape[1], shape[2], a, b, c, c, alpha, beta,

@@ -27,6 +27,16 @@ typedef struct Scoring {
     READS_SELECTION(&(s)->selection), READS((s)->queries[0].place), READS((s)->queries[1].place), \
         READS_SOURCE(&(s)->keys[0]), READS_SOURCE(&(s)->keys[1])
 
+#define FOLLOWS_SOURCE(s) NAMED(READS((s)->data.place)), NAMED(READS((s)->scales.place))
+
+#define FOLLOWS_SCORING(s)                                                   \
+    FOLLOWS_SELECTION(&(s)->selection), NAMED(READS((s)->queries[0].place)), \
+        NAMED(READS((s)->queries[1].place)), FOLLOWS_SOURCE(&(s)->keys[0]),  \
+        FOLLOWS_SOURCE(&(s)->keys[1]), FOLLOWS_SOURCE(&(s)->values)
+
+/* The follower of a step that declares FOLLOWS_SCORING, and whose parameters begin with it. */
+StepFunction follow_scoring;
+
 /* One thread's scratch. Rows of `scores` are KEY_TILE apart. */
 typedef struct Scorer {
     const Scoring *scoring;

@@ -321,7 +321,9 @@ Status plan_selection_check(Plan *plan, const Selection *s) {
     if (s->choice != LISTED_BLOCKS && s->keys.packing != PACKING_PAGED) {
         return ACL_SUCCESS;
     }
+    /* It looks at those entries of the table that the later steps tell of. */
     return STEP(plan, run_checking, *s, count_groups(s), saturating_mul(s->entries + 8, 64),
-                READS_SELECTION(s),
-                CHECKS(s->choice == LISTED_BLOCKS ? s->blocks.place : s->keys.table.place));
+                FOLLOWS_SELECTION(s),
+                s->choice == LISTED_BLOCKS ? CHECKS(s->blocks.place)
+                                           : NAMED(CHECKS(s->keys.table.place)));
 }

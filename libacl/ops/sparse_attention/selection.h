@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engines/attention/problem.h"
+#include "plan/follow.h"
 #include "plan/unaligned.h"
 
 enum { KEY_TILE = 128 };
@@ -78,6 +79,11 @@ typedef struct Selection {
 #define READS_SELECTION(s)                                                       \
     READS_SIDE(&(s)->queries), READS_SIDE(&(s)->keys), READS((s)->blocks.place), \
         READS((s)->mask.place)
+
+/* The same, for a step whose follower calls follow_scoring. */
+#define FOLLOWS_SELECTION(s)                                                                \
+    READS_SIDE(&(s)->queries), READS((s)->keys.spans), NAMED(READS((s)->keys.table.place)), \
+        READS((s)->blocks.place), READS((s)->mask.place)
 
 /* Queries that meet the same keys: heads of one token, or with MARKED_BLOCKS tokens of one head. */
 typedef struct QueryGroup {
