@@ -205,7 +205,10 @@ def adapters(bad):
 def recurrent_states(bad):
     """page or row 2 of state"""
     x, state = ones(2, 1, 16, dtype="float32"), filled((4, 1, 16, 16), 1, dtype="float32")
-    ops.recurrent_gated_delta_rule(x, x, x, None, state, ints(2), ints(1 + bad, 3), scale=1.0)
+    slots = ints(1 + bad, 3)
+    ops.recurrent_gated_delta_rule(
+        x, x, x, state=state, actual_seq_lengths=ints(2), ssm_state_indices=slots, scale=1
+    )
     ops.neg(state[3])
 
 
