@@ -134,7 +134,12 @@ shared_library(
 client_sources = {
   'acl_tdt_channel': files(
     '../pyacl/clients/torch_npu/launch_queue.c',
+    '../pyacl/clients/torch_npu/lines/autograd.c',
+    '../pyacl/clients/torch_npu/lines/openmp.c',
+    '../pyacl/clients/torch_npu/lines/queue.c',
+    '../pyacl/clients/torch_npu/lines/torch_function.c',
     '../pyacl/clients/torch_npu/loader.c',
+    'check/host/imports.c',
   ),
 }
 foreach i : range(facades.length())
@@ -142,6 +147,7 @@ foreach i : range(facades.length())
     facades[i],
     generated_files[2 + core_outputs.length() + i],
     client_sources.get(facades[i], []),
+    c_args: '-fexceptions',  # a client's exceptions pass through its adapter
     dependencies: dependency('dl'),
     include_directories: libacl_includes,
     link_with: ascendcl,

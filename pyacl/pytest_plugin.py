@@ -6,6 +6,7 @@ pytest loads this in every project that has pyacl installed, so it does nothing 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pytest
@@ -21,6 +22,7 @@ _NAME = "pyacl-check"
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("pyacl", "pyacl's checker (each option implies --pyacl-check)").addoption
     add("--pyacl-check", action="store_true", help="fail a test that causes a finding")
+    add("--pyacl-sarif", metavar="FILE", help="also write the findings as SARIF")
     add("--pyacl-kinds", metavar="A,B", action="append", help="report only these kinds")
     add("--pyacl-ignore-kinds", metavar="A,B", action="append", help="do not report these kinds")
     add("--pyacl-suppressions", metavar="FILE", action="append", help="findings to hide")
@@ -28,16 +30,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _start_checking(config: pytest.Config, options: Namespace) -> None:
     choices = (options.pyacl_kinds, options.pyacl_ignore_kinds, options.pyacl_suppressions)
-    if not (options.pyacl_check or any(choices)) or config.pluginmanager.has_plugin(_NAME):
+    is_wanted = options.pyacl_check or options.pyacl_sarif is not None or any(choices)
+    if not is_wanted or config.pluginmanager.has_plugin(_NAME):
         return
+    from pyacl.check import sarif
     from pyacl.check.pytest_run import CheckedRun
     from pyacl.check.selection import Selection, SelectionError
+    from pyacl.cli.output_file import Outputs
+    from pyacl.cli.tool import UsageError
 
     try:
         selection = Selection(*choices, option_prefix="--pyacl-")
-    except SelectionError as error:
+        write_log = None
+        if options.pyacl_sarif is not None:
+            outputs = Outputs([*options.file_or_dir, *(options.pyacl_suppressions or ())])
+            log = outputs.add("--pyacl-sarif", options.pyacl_sarif, (sarif.OPENING,))
+            write_log = partial(log.write, command="pytest")
+    except (SelectionError, UsageError) as error:
         raise pytest.UsageError(str(error)) from None
-    config.pluginmanager.register(CheckedRun(config, selection), _NAME)
+    config.pluginmanager.register(CheckedRun(config, selection, write_log), _NAME)
 
 
 @pytest.hookimpl(tryfirst=True)

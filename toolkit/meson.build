@@ -28,7 +28,7 @@ install_subdir(
   '../pyacl/clients/torch_npu',
   strip_directory: true,
   exclude_files: ['launch_queue.c', 'loader.c', 'pool_blocks.c'],
-  exclude_directories: ['__pycache__', 'cures/__pycache__'],
+  exclude_directories: ['__pycache__', 'cures/__pycache__', 'lines'],
   install_dir: toolkit / 'python' / 'site-packages' / 'pyacl_torch_npu',
   install_tag: 'runtime',
 )

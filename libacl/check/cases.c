@@ -60,7 +60,6 @@ Case *case_open(const Accesses *accesses, bool is_late) {
         Party *party = &own->parties[i];
         party->bytes = footprint_of(access->address, access->view);
         party->uses = access->uses;
-        party->caller = accesses->callers != NULL ? accesses->callers[i] : accesses->caller;
         memccpy(party->argument, access->argument, '\0', sizeof party->argument - 1);
         Region *region = region_around(party->bytes.low);
         if (region_is_device_memory(region)) {
@@ -75,9 +74,10 @@ Case *case_open(const Accesses *accesses, bool is_late) {
     return own;
 }
 
-void case_set_stream(Case *own, int64_t item, int stream) {
+void case_set_touch(Case *own, int64_t item, Touch touch) {
     if (own != NULL) {
-        own->parties[item].stream = stream;
+        own->parties[item].caller = touch.caller;
+        own->parties[item].stream = touch.stream;
     }
 }
 
@@ -332,6 +332,7 @@ static void judge_suspicions(Party *party) {
         return;
     }
     Conflict conflict = latest.suspicion->conflict;
+    conflict.finding.cause = conflict.cause.is_reported ? &conflict.cause : NULL;
     Touch *earlier = &conflict.finding.earlier;
     conflict.finding.now.action = latest.writes ? "write" : "read";
     if (latest.meeting.visit != NULL) {

@@ -8,13 +8,14 @@
 typedef struct Conflict {
     Finding finding;
     bool overtakes; /* the earlier access is still in a framework's launch queue */
+    SharedCause cause; /* of a suspicion, if a wait was already missing */
 } Conflict;
 
 /* All of these take a null case, which is what there is when memory is out. */
 Case *case_open(const Accesses *accesses, bool is_late);
 
-/* The access `item` is on this stream. `histories` are those that get what it reads and writes. */
-void case_set_stream(Case *own, int64_t item, int stream);
+/* The access `item` has this caller and stream. `histories` are those that get what it reads and writes. */
+void case_set_touch(Case *own, int64_t item, Touch touch);
 void case_set_history(Case *own, int64_t item, bool writes, History *history);
 
 /* It has a finding already, and gets none about its values. */

@@ -124,7 +124,7 @@ void check_disposed(Accesses *accesses);
 /* For a graph, check_queued in two parts. The capture is judged on what the call itself reads, and
  * on pools' blocks, which a graph may go on using after they are given back. */
 void check_captured(Accesses *accesses);
-void check_replayed(Timeline *timeline, Accesses *accesses);
+void check_replayed(Timeline *timeline, Accesses *accesses, CallSite replay);
 
 /* Each goes with one of those, for a pool that tells of all its blocks. The first comes before
  * check_captured; `capture` is a number from 1, or 0 for an update. The second comes before

@@ -187,6 +187,9 @@ static void write_finding(FILE *file, const Finding *finding, const char *messag
     if (finding->kind == COLLECTIVE_MISMATCH) {
         fprintf(file, ", \"identity\": %" PRIu64, finding->identity);
     }
+    if (finding->cause != NULL) {
+        fprintf(file, ", \"follows\": %" PRId64, finding->cause->position);
+    }
     fputs(", \"accesses\": [", file);
     for (int i = 0; i < finding->voice_count; i++) {
         fputs(i > 0 ? ", " : "", file);
@@ -249,6 +252,9 @@ static Tally *tally_of(const Finding *finding) {
 void finding_report(const Finding *finding, const char *format, ...) {
     int error = errno;
     Tally *tally = totals->is_incomplete ? NULL : tally_of(finding);
+    if (tally != NULL && finding->cause != NULL && !finding->cause->is_reported) {
+        *finding->cause = (SharedCause){true, tally->position};
+    }
     if (tally == NULL || (tally->count > 0 &&
                           (tally->occasion == occasion || finding->kind == COLLECTIVE_MISMATCH))) {
         return;

@@ -54,12 +54,20 @@ typedef struct Voice {
 
 enum { VOICE_RANKS = 256 };
 
+/* What several findings have in common. Each names the first one's line, by its place in
+ * the file, in "follows". */
+typedef struct SharedCause {
+    bool is_reported;
+    int64_t position;
+} SharedCause;
+
 typedef struct Finding {
     FindingKind kind;
     Touch now, earlier;
     const Subject *subject; /* may be null */
     const char *fix;
     const Subject *former; /* the block that `earlier` was in, if that has gone back to its pool */
+    SharedCause *cause; /* may be null */
 
     /* A mismatch has these in the place of touches, and counts once for each identity. */
     const Voice *voices;

@@ -8,6 +8,7 @@
 #include "check/host/signals.h"
 #include "check/memory/allocations.h"
 #include "check/memory/double_map.h"
+#include "check/order/causes.h"
 #include "check/state.h"
 
 #include <pthread.h>
@@ -27,6 +28,7 @@ static void after_fork(void) {
 static void after_fork_in_child(void) {
     if (checking) {
         findings_start_anew();
+        causes_forget();
         handles_forget_leaks();
         allocations_forget_leaks();
         double_maps_start_anew();

@@ -5,6 +5,7 @@
 #include "check/memory/in_turn.h"
 #include "check/memory/protection.h"
 #include "check/memory/regions.h"
+#include "check/order/causes.h"
 #include "check/order/order.h"
 
 /* One access, as it is judged. */
@@ -39,13 +40,14 @@ static Conflict conflict_with(const Hearing *hearing, const Pending *other) {
         finding.fix = "the earlier work's block went back to its pool too soon: tell the pool of "
                       "that stream, with record_stream in PyTorch, or wait for it first";
     }
-    return (Conflict){finding, overtakes};
+    return (Conflict){finding, .overtakes = overtakes};
 }
 
 static void weigh(const Pending *other, void *context) {
     Hearing *hearing = context;
     if (other->is_named || hearing->access->uses & USE_NAMED) {
         Conflict conflict = conflict_with(hearing, other);
+        conflict.cause = cause_known_for(hearing->timeline, other);
         case_suspect(hearing->own, hearing->item, &conflict, other,
                      order_known_until(hearing->timeline, other->timeline));
     } else if (hearing->latest == NULL || other->time > hearing->latest->time) {
@@ -63,7 +65,7 @@ static void judge(Case *own, int64_t item, const Timeline *timeline, Caller call
     timeline = access->uses & USE_IN_CALL ? NULL : timeline;
     Touch touch = {uses_write(access->uses) ? "write" : "read", caller, access->argument,
                    order_stream_id(timeline)};
-    case_set_stream(own, item, touch.stream);
+    case_set_touch(own, item, touch);
     /* Bytes that are not the program's to use give no other finding. */
     if (when & AT_CALL
             ? region != NULL && pool_blocks_judge(region, touch, &bytes, access->uses & USE_SCRATCH)
@@ -76,6 +78,7 @@ static void judge(Case *own, int64_t item, const Timeline *timeline, Caller call
         order_visit_conflicts(timeline, &bytes, uses_write(access->uses), weigh, &hearing);
         if (hearing.latest != NULL) {
             Conflict conflict = conflict_with(&hearing, hearing.latest);
+            conflict.finding.cause = cause_of_conflict(timeline, hearing.latest);
             report_conflict(&conflict, "");
         }
     }
@@ -100,8 +103,12 @@ static void note_pending(Case *own, int64_t item, Timeline *timeline, Caller cal
     }
 }
 
+/* The replay whose work this thread is judging. */
+static _Thread_local CallSite replaying;
+
 static Caller caller_of(const Accesses *accesses, int64_t item) {
-    return accesses->callers != NULL ? accesses->callers[item] : accesses->caller;
+    Caller caller = accesses->callers != NULL ? accesses->callers[item] : accesses->caller;
+    return replaying != 0 ? (Caller){caller.call, site_replayed(caller.site, replaying)} : caller;
 }
 
 /* A framework's `item()` copies one value to a variable on the stack. Other downloads may only be
@@ -169,8 +176,10 @@ void check_captured(Accesses *accesses) {
     judge_all(NULL, accesses, AT_CALL);
 }
 
-void check_replayed(Timeline *timeline, Accesses *accesses) {
+void check_replayed(Timeline *timeline, Accesses *accesses, CallSite replay) {
+    replaying = replay;
     judge_queued(timeline, accesses, AT_RUN);
+    replaying = 0;
 }
 
 void check_late(Timeline *timeline, Accesses *accesses) {

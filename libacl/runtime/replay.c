@@ -36,7 +36,7 @@ typedef struct Replay {
 static void tell_checker(const Replay *replay, Timeline *timeline, const Task *task) {
     if (checking && task->accesses != NULL) {
         check_replayed_blocks(task->accesses, replay->caller, replay->lost_blocks);
-        check_replayed(timeline, task->accesses);
+        check_replayed(timeline, task->accesses, replay->caller.site);
     }
 }
 

@@ -7,28 +7,58 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pyacl.check.frames import Frame, Symbols, headline, inside_package
+from pyacl.check.owners import is_through_torch
 from pyacl.check.records import Json
 
 _OPERATOR = re.compile(r"aclnn(\w+?)(GetWorkspaceSize)?")
+_ORIGINS = ("forward", "backward", "replay")
+
+
+def _stack_as_json(stack: list[Frame]) -> Json:
+    return {**headline(stack)._asdict(), "stack": [frame._asdict() for frame in stack]}
 
 
 @dataclass
 class Call:
-    """A call of the interface and where it was made. Plain host code has no name."""
+    """A call of the interface and where it was made. Plain host code has no name.
+
+    In a backward pass, `stack` goes on into the forward call's, unless the user's own code made it.
+    """
 
     name: str | None
     stack: list[Frame]
     frame: Frame
     inner: Frame | None
+    is_through_torch: bool
+    step: str | None  # autograd's node
+    forward: list[Frame]
+    backward: list[Frame]  # of the call that began the pass
+    replay: list[Frame]  # of the graph that captured this call
 
     @classmethod
     def of(cls, fields: Json, symbols: Symbols) -> Self:
-        stack = symbols.stack(fields["site"])
-        return cls(fields["call"], stack, headline(stack), inside_package(stack))
+        site = fields["site"]
+        stack = symbols.stack(site)
+        forward, backward, replay = (
+            symbols.stack(site[name]) if name in site else [] for name in _ORIGINS
+        )
+        own = [frame for frame in stack if frame not in backward]
+        if (forward or backward) and not any(frame.is_users and frame.file for frame in own):
+            stack = own + (forward or backward)
+        step = site.get("step")
+        step = "a custom Function" if step == "PyNode" else step
+        return cls(
+            fields["call"], stack, headline(stack), inside_package(stack), is_through_torch(site),
+            step, forward, backward, replay,
+        )  # fmt: skip
 
     def as_json(self) -> Json:
-        stack = [frame._asdict() for frame in self.stack]
-        return {"call": self.name, **self.frame._asdict(), "stack": stack}
+        stacks = (self.forward, self.backward, self.replay)
+        origins = {
+            name: _stack_as_json(stack) if stack else None
+            for name, stack in zip(_ORIGINS, stacks, strict=True)
+        }
+        return {"call": self.name, **_stack_as_json(self.stack), "step": self.step, **origins}
 
 
 @dataclass
@@ -62,7 +92,8 @@ class Access:
 
 def sites_of(fields: Json) -> Iterator[Json]:
     subject = fields["subject"] or {}
-    for caller in (*fields["accesses"], subject.get("made"), subject.get("ended")):
+    former = fields.get("former", {}).get("made")
+    for caller in (*fields["accesses"], subject.get("made"), subject.get("ended"), former):
         if caller is not None:
             yield caller["site"]
 
@@ -76,8 +107,16 @@ def _as_unicode(value: Any) -> Any:
     return [_as_unicode(item) for item in value] if isinstance(value, list) else value
 
 
+@dataclass
+class Place:
+    """Another line at which a mistake shows."""
+
+    frame: Frame
+    count: int = 0
+
+
 class Finding:
-    """The first of some repeats, with the count of them all."""
+    """The first of those with one key, with the count of them all."""
 
     def __init__(self, fields: Json, symbols: Symbols) -> None:
         self.kind: str = fields["kind"]
@@ -90,6 +129,10 @@ class Finding:
         self.size: int = subject.get("size", 0)
         self.allocated = Call.of(subject["made"], symbols) if "made" in subject else None
         self.freed = Call.of(subject["ended"], symbols) if "ended" in subject else None
+        former = fields.get("former", {})  # the freed block that the earlier access was in
+        self.former = Call.of(former["made"], symbols) if "made" in former else None
+        self.key: Hashable = self.lines
+        self.also: list[Place] = []
         self.count = 0
         self.leaked_bytes = 0
         self.pids: set[int] = set()
@@ -102,10 +145,29 @@ class Finding:
 
     @property
     def frame(self) -> Frame:
-        return next((call.frame for call in self.calls), Frame())
+        """The line to look at. A graph's memory was alive at its capture."""
+        call = next(iter(self.calls), None)
+        if call is not None and call.replay and self.kind == "use-after-free":
+            return headline(call.replay)
+        return Frame() if call is None else call.frame
 
     @property
-    def key(self) -> Hashable:
+    def is_through_torch(self) -> bool:
+        """Whether torch_npu made every call that is to blame."""
+        named = [access.call for access in self.accesses if access.call.name is not None]
+        return bool(named) and all(call.is_through_torch for call in named)
+
+    @property
+    def is_of_block(self) -> bool:
+        """Whether `allocated` is that of one tensor, and not of a whole pool."""
+        return "block" in (self.what or "")
+
+    @property
+    def is_on_device(self) -> bool:
+        return self.what is not None and "pinned" not in self.what
+
+    @property
+    def lines(self) -> Hashable:
         """Equal for repeats: the same calls from the same lines."""
         calls = self.calls[: len(self.accesses) or 1]
         lines = [(call.name, call.frame.place, call.inner) for call in calls]
@@ -113,7 +175,7 @@ class Finding:
             lines = sorted(set(lines), key=str)
         return self.kind, *lines
 
-    def json_line(self) -> str:
+    def as_json(self) -> Json:
         fields = {
             "kind": self.kind,
             "count": self.count,
@@ -129,5 +191,10 @@ class Finding:
             "freed": self.freed and self.freed.as_json(),
             "leaked_bytes": self.leaked_bytes,
             "pids": sorted(self.pids),
+            "former": self.former and self.former.as_json(),
+            "also": [{**place.frame._asdict(), "count": place.count} for place in self.also],
         }
-        return json.dumps(_as_unicode(fields)) + "\n"
+        return dict(_as_unicode(fields))
+
+    def json_line(self) -> str:
+        return json.dumps(self.as_json()) + "\n"

@@ -21,6 +21,7 @@ _POOLS = re.compile(
 )
 _FRAMEWORKS = re.compile(r"(^|/)lib(torch\w*|c10|ggml[\w-]*)\.so[\d.]*$")
 
+_ADAPTERS = re.compile(r"/site-packages/pyacl_(torch_npu|vllm)/")
 _BINDINGS = re.compile(r"/pyacl/(api|_bindings/\w+)\.py$")
 _TYPED_LAYER = re.compile(r"/pyacl/(ops|_typed/\w+)\.py$")
 
@@ -33,7 +34,7 @@ def is_python(module: str) -> bool:
 @cache
 def _is_pyacls(path: str) -> bool:
     """The program may use another installation than this, or lie in a folder of the same name."""
-    return any(
+    return bool(_ADAPTERS.search(path)) or any(
         folder.name == "pyacl" and os.access(folder / "_toolkit.py", os.F_OK)
         for folder in PurePath(path).parents
     )
@@ -53,6 +54,11 @@ def is_library(path: str) -> bool:
 def is_package(path: str) -> bool:
     """Installed Python other than PyTorch. It may be the whole program, as a server is."""
     return bool(_PACKAGE.search(path)) and not is_plumbing(path)
+
+
+def is_through_torch(site: Json) -> bool:
+    """Whether torch_npu made this call."""
+    return any("/libtorch_npu.so" in (frame["module"] or "") for frame in site["native"])
 
 
 def is_worth_naming(module: str) -> bool:

@@ -4,15 +4,16 @@ import ctypes
 import os
 import shutil
 import tempfile
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Hashable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pyacl.check import text
+from pyacl.check import sarif, text
 from pyacl.check.collector import VARIABLE, Collector, Source
+from pyacl.check.findings import Finding
 from pyacl.check.records import Json, Totals
 from pyacl.check.selection import Selection
 
@@ -37,13 +38,21 @@ def _is_caused_by(item: pytest.Item, source: Source) -> bool:
 
 
 def _described(sources: list[Source]) -> list[str]:
-    findings = {source.finding.key: source.finding for source in sources}.values()
+    firsts: dict[Hashable, Finding] = {}
+    for source in sources:
+        firsts.setdefault(source.finding.key, source.finding)
+    findings = firsts.values()
     described = [text.printable(text.describe(finding)) for finding in findings]
     return [*described, *text.hints(findings)]
 
 
 class CheckedRun:
-    def __init__(self, config: pytest.Config, selection: Selection) -> None:
+    def __init__(
+        self,
+        config: pytest.Config,
+        selection: Selection,
+        write_log: Callable[[list[str]], bool] | None,
+    ) -> None:
         # Inside the folder of `pyacl run --check`, the records last until that has read them.
         outer = os.environ.get(VARIABLE, "")
         is_nested = bool(outer) and Path(outer).is_dir()
@@ -54,6 +63,7 @@ class CheckedRun:
         environment.setenv(VARIABLE, str(self._folder))
         config.add_cleanup(environment.undo)
 
+        self._selection, self._write_log, self._root = selection, write_log, sarif.repository_root()
         self._may_be_late = _is_runtime_loaded()
         self._collector = Collector(self._folder, selection, with_subfolders=False)
         self._unclaimed: list[Source] = []
@@ -122,7 +132,8 @@ class CheckedRun:
         self._unclaimed += self._take_changes()
         outcome = {
             "unclaimed": _described(self._unclaimed),
-            "found": [repr(finding.key) for finding in self._collector.findings],
+            "found": {repr(f.key): f.as_json() for f in self._collector.findings},
+            "matched": sorted(self._selection.matched),
             "suppressed": [repr(key) for key in self._collector.suppressed],
             "ignored": sorted(self._collector.ignored_kinds),
             "totals": asdict(self._collector.records.totals()),
@@ -130,16 +141,32 @@ class CheckedRun:
         self._outcomes.append(outcome)
         if hasattr(session.config, "workeroutput"):
             session.config.workeroutput["pyacl"] = outcome
-        elif self._gathered("unclaimed") and session.exitstatus == pytest.ExitCode.OK:
+            return
+        is_saved = self._write_log is None or self._write_log([self._sarif_log()])
+        if (
+            self._gathered("unclaimed") or not is_saved
+        ) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _totals(self) -> Totals:
+        parts = [outcome["totals"] for outcome in self._outcomes]
+        sums: Json = {name: sum(part[name] for part in parts) for name in asdict(Totals())}
+        return Totals(**sums | {"still_running": 0})  # pytest itself is
+
+    def _sarif_log(self) -> str:
+        records: dict[str, Json] = {}
+        for outcome in self._outcomes:
+            for key, record in outcome.get("found", {}).items():
+                records.setdefault(key, record | {"count": 0})["count"] += record["count"]
+        return sarif.log(records.values(), self._root, is_complete=self._totals().is_whole)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if unclaimed := self._gathered("unclaimed"):
             terminalreporter.section("pyacl findings outside any test", red=True)
             terminalreporter.line("\n\n".join(unclaimed))
-        parts = [outcome["totals"] for outcome in self._outcomes]
-        sums: Json = {name: sum(part[name] for part in parts) for name in asdict(Totals())}
-        totals = Totals(**sums)
-        totals.still_running = 0  # pytest itself is
+        self._selection.matched.update(self._gathered("matched"))
+        for line in text.unmatched_rules(self._selection):
+            terminalreporter.line(text.printable([f"pyacl: {line}"]))
+        totals = self._totals()
         found, suppressed, ignored = map(self._gathered, ("found", "suppressed", "ignored"))
         terminalreporter.line(f"pyacl: {text.closing_line(found, suppressed, ignored, totals)}")

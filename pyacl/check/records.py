@@ -16,19 +16,21 @@ _TALLY_BYTES = 64
 
 # The form of a line. A tuple lists choices, and a key that ends in ? may be left out.
 _TEXT = (str, None)
-_SITE = {
+_STACKS: Json = {
     "native": [{"module": _TEXT, "offset": int}],
     "python": [{"file": _TEXT, "line": int, "function": _TEXT}],
 }
+_SITE = _STACKS | {"step?": str, "forward?": _STACKS, "backward?": _STACKS, "replay?": _STACKS}
 _CALLER = {"call": str, "site": _SITE}
 _ACCESS = {
     "action": str, "argument": _TEXT, "stream": (int, None), "call": _TEXT, "site": _SITE,
     "ranks?": [int], "request?": str,
 }  # fmt: skip
+_SUBJECT = {"what": str, "size": int, "made?": _CALLER, "ended?": _CALLER}
 _LINE = {
     "count": int, "bytes": int, "kind": str, "pid": int, "message": str, "fix": str,
-    "identity?": int, "accesses": [_ACCESS],
-    "subject": ({"what": str, "size": int, "made?": _CALLER, "ended?": _CALLER}, None),
+    "identity?": int, "follows?": int, "accesses": [_ACCESS],
+    "subject": (_SUBJECT, None), "former?": _SUBJECT,
 }  # fmt: skip
 _NOT_FROM_C = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
@@ -87,6 +89,11 @@ class Totals:
     allocations: int = 0
     still_running: int = 0
     is_incomplete: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether something was checked, and nothing lost."""
+        return self.processes > 0 and not self.is_incomplete
 
 
 def _is_running(pid: str) -> bool:

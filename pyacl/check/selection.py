@@ -6,21 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 from pyacl.check.findings import Finding
-
-KINDS = (
-    "out-of-bounds",
-    "use-after-free",
-    "invalid-free",
-    "uninitialized-read",
-    "stream-race",
-    "missing-sync",
-    "host-access",
-    "stale-handle",
-    "leak",
-    "collective-mismatch",
-)
+from pyacl.check.kinds import KINDS
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 _RULE = re.compile(r"([^\s:]*)\s*:?\s*(.*)")
@@ -28,6 +17,12 @@ _RULE = re.compile(r"([^\s:]*)\s*:?\s*(.*)")
 
 class SelectionError(ValueError):
     pass
+
+
+class Rule(NamedTuple):
+    where: str
+    kind: str
+    pattern: str
 
 
 def _kind(word: str, where: str) -> str:
@@ -42,7 +37,7 @@ def _kinds(lists: Sequence[str], option: str) -> set[str]:
     return {_kind(word, option) for word in words or [""]}
 
 
-def _rules(name: str) -> Iterator[tuple[str, str]]:
+def _rules(name: str) -> Iterator[Rule]:
     try:
         data = Path(os.path.expanduser(name)).read_bytes()  # noqa: PTH111 (Path's may raise)
     except OSError as error:
@@ -62,7 +57,7 @@ def _rules(name: str) -> Iterator[tuple[str, str]]:
                 f"{where}: {rule[1]!r} needs a pattern after it: a call, function, file or module, "
                 "or * for all"
             )
-        yield kind, rule[2]
+        yield Rule(where, kind, rule[2])
 
 
 def _names(finding: Finding) -> set[str]:
@@ -70,7 +65,7 @@ def _names(finding: Finding) -> set[str]:
     names: set[str | None] = set()
     for call in finding.calls:
         names.add(call.name)
-        for frame in call.stack:
+        for frame in (*call.stack, *call.forward, *call.backward, *call.replay):
             function = frame.function or ""
             names |= {function, function.partition("(")[0], function.rpartition(".")[2]}
             for path in filter(None, (frame.module, frame.file, frame.file and frame.place)):
@@ -93,10 +88,20 @@ class Selection:
         if not self.kinds:
             raise SelectionError(f"{option_prefix}ignore-kinds leaves no kind to report")
         self._rules = [rule for name in suppression_files or () for rule in _rules(name)]
+        self.matched: set[str] = set()  # where those rules are that have hidden something
 
     def suppresses(self, finding: Finding) -> bool:
-        patterns = [pattern for kind, pattern in self._rules if kind in ("*", finding.kind)]
-        names = _names(finding) if patterns else set()
-        return any(
-            name == pattern or fnmatchcase(name, pattern) for pattern in patterns for name in names
-        )
+        rules = [rule for rule in self._rules if rule.kind in ("*", finding.kind)]
+        names = _names(finding) if rules else set()
+        matched = {
+            rule.where
+            for rule in rules
+            if rule.pattern in names or any(fnmatchcase(name, rule.pattern) for name in names)
+        }
+        self.matched |= matched
+        return bool(matched)
+
+    def unmatched(self) -> list[Rule]:
+        """Less those of kinds that are not reported, which had no chance."""
+        rules = dict.fromkeys(rule for rule in self._rules if rule.kind in ("*", *self.kinds))
+        return [rule for rule in rules if rule.where not in self.matched]

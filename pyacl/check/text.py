@@ -8,10 +8,13 @@ from itertools import groupby
 from pathlib import Path
 
 from pyacl.check.findings import Access, Call, Finding
-from pyacl.check.frames import Frame
+from pyacl.check.frames import Frame, headline
 from pyacl.check.records import Totals
+from pyacl.check.selection import Selection
+from pyacl.check.source import line_text
 
 _CALLERS_SHOWN = 3
+_PLACES_SHOWN = 3
 
 
 def _escaped(character: str) -> str:
@@ -36,15 +39,29 @@ def _where(frame: Frame) -> str:
     return f"{place} in {frame.function}" if frame.function else place
 
 
+def _place_lines(lead: str, frame: Frame) -> Iterator[str]:
+    yield f"    {lead} {_where(frame)}"
+    if text := line_text(frame):
+        yield f"      {text}"
+
+
 def _call_lines(title: str, call: Call) -> Iterator[str]:
+    if call.step or call.backward:
+        title += ", in the backward pass" + (f" ({call.step})" if call.step else "")
     yield f"  {title}"
+    forward, backward = headline(call.forward), headline(call.backward)
     if call.stack:
         if call.inner is not None:
             yield f"    inside {_where(call.inner)}"
-        yield f"    at {_where(call.frame)}"
+        lead = "captured at" if call.replay else "at"
+        yield from _place_lines("forward call at" if call.frame is forward else lead, call.frame)
         outer = call.stack[call.stack.index(call.frame) + 1 :]
         callers = [frame for frame in outer if frame.is_users and frame.file is not None]
         yield from (f"    from {_where(frame)}" for frame in callers[:_CALLERS_SHOWN])
+    origins = {"forward call at": forward, "backward pass from": backward}
+    for lead, frame in (origins | {"replayed at": headline(call.replay)}).items():
+        if frame.place is not None and frame is not call.frame:
+            yield from _place_lines(lead, frame)
 
 
 def _ranks(ranks: list[int]) -> str:
@@ -69,12 +86,20 @@ def describe(finding: Finding) -> Iterator[str]:
     yield f"{finding.kind}: {finding.message}"
     for index, access in enumerate(finding.accesses):
         yield from _call_lines(_title(access, index == 0), access.call)
-    if finding.allocated is not None:
+    if finding.allocated is not None and finding.is_through_torch:
+        if finding.is_of_block:  # a whole pool's allocation says nothing
+            yield from _call_lines("the tensor was made", finding.allocated)
+    elif finding.allocated is not None:
         made = f"of {counted(finding.size, 'byte')} allocated" if finding.size else "made"
         title = f"{finding.what} {made} by {finding.allocated.name}"
         yield from _call_lines(title, finding.allocated)
     if finding.freed is not None and all(access.action != "free" for access in finding.accesses):
         yield from _call_lines(f"freed by {finding.freed.name}", finding.freed)
+    if finding.former is not None:
+        title = "tensor" if finding.is_through_torch else "block"
+        yield from _call_lines(
+            f"the earlier {title}, whose memory this was, was made", finding.former
+        )
     yield f"  fix: {finding.fix}"
 
 
@@ -84,6 +109,10 @@ def tally(finding: Finding) -> str:
     parts = [counted(finding.count, "time")]
     if finding.leaked_bytes:
         parts.append(counted(finding.leaked_bytes, "byte"))
+    if finding.also:
+        shown = [_where(place.frame._replace(function=None)) for place in finding.also]
+        more = f" and {len(shown) - _PLACES_SHOWN:,} more" if shown[_PLACES_SHOWN:] else ""
+        parts.append(f"also at {', '.join(shown[:_PLACES_SHOWN])}{more}")
     if len(finding.pids) > 1:
         parts.append(f"in {len(finding.pids)} processes")
     where = _where(finding.frame)
@@ -93,12 +122,17 @@ def tally(finding: Finding) -> str:
 
 
 def hints(findings: Iterable[Finding]) -> Iterator[str]:
-    frames = (call.frame for finding in findings for call in finding.calls)
+    frames = (call.frame for f in findings for call in f.calls if not call.is_through_torch)
     if any(frame.module and frame.file is None for frame in frames):
         if shutil.which("addr2line"):
             yield "for source lines, compile with -g and do not strip the program"
         else:
             yield "for source lines, install addr2line (binutils) and compile with -g"
+
+
+def unmatched_rules(selection: Selection) -> Iterator[str]:
+    for rule in selection.unmatched():
+        yield f"{rule.where}: this suppression matched nothing: {rule.kind} {rule.pattern}"
 
 
 def closing_line(

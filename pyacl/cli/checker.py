@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pyacl.check import text
+from pyacl.check import sarif, text
 from pyacl.check.collector import VARIABLE, Collector
 from pyacl.check.selection import Selection
 from pyacl.cli.output_file import OutputFile
@@ -14,9 +14,13 @@ FOUND_STATUS = 66
 class Checker:
     _collector: Collector
 
-    def __init__(self, selection: Selection, report: OutputFile | None) -> None:
+    def __init__(
+        self, selection: Selection, reports: list[OutputFile], logs: list[OutputFile]
+    ) -> None:
+        """`reports` get JSON Lines, and `logs` SARIF."""
         self._selection = selection
-        self._report = report
+        self._reports, self._logs = reports, logs
+        self._root = sarif.repository_root()
 
     def variables(self, folder: Path) -> dict[str, str]:
         self._collector = Collector(folder, self._selection, with_subfolders=True)
@@ -31,11 +35,15 @@ class Checker:
         collector = self._collector
         collector.recount()
         findings = collector.findings
-        is_saved = self._report is None or self._report.write(f.json_line() for f in findings)
         totals = collector.records.totals()
+        saved = [report.write(f.json_line() for f in findings) for report in self._reports]
+        for log in self._logs:
+            records = (finding.as_json() for finding in findings)
+            saved.append(log.write([sarif.log(records, self._root, is_complete=totals.is_whole)]))
         closing = text.closing_line(findings, collector.suppressed, collector.ignored_kinds, totals)
-        lines = [*map(text.tally, findings), *text.hints(findings), closing]
+        lines = [*map(text.tally, findings), *text.hints(findings)]
+        lines += [*text.unmatched_rules(self._selection), closing]
         tell(text.printable(f"pyacl: {line}" for line in lines))
         if status != 0:
             return status
-        return FOUND_STATUS if findings else int(totals.is_incomplete or not is_saved)
+        return FOUND_STATUS if findings else int(totals.is_incomplete or not all(saved))

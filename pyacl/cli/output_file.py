@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyacl.cli.tool import UsageError, tell
 
-_DATA_SUFFIXES = {".json", ".jsonl"}
+_DATA_SUFFIXES = {".json", ".jsonl", ".sarif"}
 
 
 def _is_same_file(path: Path, other: str | int) -> bool:
@@ -22,7 +22,7 @@ class OutputFile:
     """A file named by an option: tried now, and later written whole or not at all.
 
     An option that is taken for a flag swallows the program's name. So a file is replaced only if it
-    is empty, begins with one of `openings`, or is named as JSON and is not one of `inputs`.
+    is empty, begins with one of `openings`, or is named as JSON or SARIF and is not one of `inputs`.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class OutputFile:
         if self.path.suffix.lower() not in _DATA_SUFFIXES:
             raise UsageError(
                 f"{self.label} would replace a file that pyacl did not write; {option} takes the"
-                f" name of its output, as in `{option} out.json CMD`"
+                f" name of its output, as in `{option} out.{'sarif' if 'sarif' in option else 'json'} CMD`"
             )
         words = [*inputs, *(word.partition("=")[2] for word in inputs)]
         if any(_is_same_file(self.path, word) for word in words):
@@ -92,19 +92,19 @@ class OutputFile:
         except OSError as error:
             raise UsageError(f"{self.label} cannot be written: {error.strerror}") from None
 
-    def write(self, pieces: Iterable[str]) -> bool:
+    def write(self, pieces: Iterable[str], command: str = "pyacl run") -> bool:
         """Whether it worked. If not, says why."""
         try:
             if self.is_stream:
                 with self.path.open("a", encoding="utf-8") as file:
                     file.writelines(pieces)
             elif self._version() != self._first_version and self._holds_something_else():
-                tell(f"pyacl run: {self.label} was not written: the program has written that file")
+                tell(f"{command}: {self.label} was not written: the program has written that file")
                 return False
             else:
                 self._replace(pieces)
         except OSError as error:
-            tell(f"pyacl run: {self.label} was not written: {error.strerror}")
+            tell(f"{command}: {self.label} was not written: {error.strerror}")
             return False
         return True
 

@@ -1,4 +1,5 @@
 sources += files(
+  'call_sites.c',
   'custom_call.c',
   'custom_operator.c',
   'frameworks.c',

@@ -3,6 +3,7 @@
 #include "check/memory/in_turn.h"
 #include "check/memory/protection.h"
 #include "check/memory/regions.h"
+#include "check/order/causes.h"
 #include "check/order/order.h"
 
 #include <inttypes.h>
@@ -112,6 +113,7 @@ static bool report_missing_wait(const Region *region, uintptr_t address, size_t 
     Finding finding = {MISSING_SYNC, host_touch(writes), touch_of(pending),
                        region != NULL ? &region->subject : NULL,
                        .fix = "synchronise the stream, or an event after that work, first"};
+    finding.cause = cause_of_conflict(NULL, pending);
     uintptr_t start = region != NULL ? region->subject.address : pending->bytes.low;
     finding_report(&finding,
                    "host code %ss byte %" PRId64
@@ -124,7 +126,8 @@ static bool report_missing_wait(const Region *region, uintptr_t address, size_t 
 }
 
 static Verdict judge_pinned(Region *region, uintptr_t address, bool writes) {
-    if (report_missing_wait(region, address, 1, writes)) {
+    /* Of threads that fault together, only the first counts. */
+    if (region->is_lifted || report_missing_wait(region, address, 1, writes)) {
         return protection_lift(region, address) ? GO_ON : NOT_OURS;
     }
     Footprint page = footprint_of_bytes(page_floor(address), page_size);

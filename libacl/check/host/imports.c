@@ -68,9 +68,11 @@ static const void *dynamic_table(const Module *module, int64_t tag) {
     return (const void *)(value < module->dlpi_addr ? module->dlpi_addr + value : value);
 }
 
-static void redirect_slot(const Job *job, const Module *module, const char *name, uintptr_t slot) {
+static void redirect_slot(const Job *job, const Module *module, const char *name, bool is_defined,
+                          uintptr_t slot) {
     for (const Redirection *to = job->redirections; to < job->redirections + job->count; to++) {
-        if (strcmp(name, to->name) != 0) {
+        if (strcmp(name, to->name) != 0 ||
+            (to->modules != NULL ? strstr(module->dlpi_name, to->modules) == NULL : is_defined)) {
             continue;
         }
         /* Bound, or to be bound at its first call. Any other is still being loaded, or is taken. */
@@ -90,8 +92,8 @@ static void redirect_table(const Job *job, const Module *module, const Elf64_Rel
         uint64_t type = ELF64_R_TYPE(table[i].r_info);
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         /* With a value, the module defines it, or its stub is the address that we too call. */
-        if ((type == CALL_SLOT || type == ADDRESS_SLOT) && symbol->st_value == 0) {
-            redirect_slot(job, module, names + symbol->st_name,
+        if (type == CALL_SLOT || (type == ADDRESS_SLOT && symbol->st_value == 0)) {
+            redirect_slot(job, module, names + symbol->st_name, symbol->st_value != 0,
                           module->dlpi_addr + table[i].r_offset);
         }
     }

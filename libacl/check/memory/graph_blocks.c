@@ -82,6 +82,7 @@ static void judge(const Accesses *work, const Access *access, Caller replay, uin
         make_blank(&entry->subject);
     } else if (graph_block_is_lost(access) && entry->lost_before < lost) {
         const char *action = access->uses & (USE_WRITE | USE_SCRATCH) ? "write" : "read";
+        replay.site = site_replayed(work->caller.site, replay.site);
         findings_next_occasion();
         finding_report(&(Finding){USE_AFTER_FREE,
                                   {action, replay, access->argument, ON_HOST},

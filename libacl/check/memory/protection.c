@@ -119,6 +119,7 @@ bool protection_lift_page(Region *region, uintptr_t address) {
 bool protection_lift(Region *region, uintptr_t address) {
     uintptr_t start = region->subject.address;
     mark_dirty(region, start, start + region->subject.size);
+    region->is_lifted = true;
     if (region_is(region, REGION_PINNED)) {
         /* A guard page stays open: it has been reported, and holds nothing. */
         return address - start < region->map.size ? open_inside(region)
@@ -137,6 +138,7 @@ bool protection_lift(Region *region, uintptr_t address) {
 void protection_restore(void) {
     for (Region *region; (region = first_dirty) != NULL; region->is_dirty = false) {
         first_dirty = region->next_dirty;
+        region->is_lifted = false;
         if (region_is(region, REGION_PINNED)) {
             refresh(region);
         } else {

@@ -29,6 +29,7 @@ struct Region {
     bool is_pool;       /* of a pool that tells of all its blocks */
     bool is_for_graphs; /* see graph_blocks.h */
     bool is_dirty;      /* its protection is lifted or outdated, until protection_restore */
+    bool is_lifted; /* all of it, after a finding */
     uintptr_t dirty_low, dirty_high; /* the part of pinned memory that this concerns */
     uint8_t *pages;    /* a state for each: see written.c, or for pinned memory protection.c */
     uint64_t **bits;   /* see written.c */

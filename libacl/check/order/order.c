@@ -410,3 +410,18 @@ Pending *order_forget(uintptr_t low, uintptr_t high) {
 int order_stream_id(const Timeline *timeline) {
     return timeline != NULL ? timeline->id : ON_HOST;
 }
+
+void order_edge_set(Edge *edge, const Timeline *waiter, const Timeline *awaited) {
+    release(edge->after);
+    *edge = (Edge){order_stream_id(waiter), waiter != NULL ? waiter->index : 0, awaited->index, now,
+                   retain(awaited->after)};
+}
+
+bool order_edge_orders(const Edge *edge, const Timeline *timeline, const Pending *other) {
+    bool has_waited = order_stream_id(timeline) == edge->waiter ||
+                      (timeline != NULL && edge->waiter != ON_HOST &&
+                       time_of(timeline->after, edge->waiter_index) > edge->time);
+    size_t index = other->timeline->index;
+    return has_waited &&
+           other->time <= (index == edge->awaited_index ? edge->time : time_of(edge->after, index));
+}

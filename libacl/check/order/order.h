@@ -57,6 +57,20 @@ void order_free(Pending *ended);
  */
 void order_hold(const Moment *launched);
 
+/* A wait that was never made: of a stream or the host, for all that another stream had queued. */
+typedef struct Edge {
+    int waiter; /* a stream's id, or ON_HOST */
+    size_t waiter_index, awaited_index;
+    Time time;
+    Moment *after; /* what the awaited stream had itself waited for */
+} Edge;
+
+/* Makes `edge`, which is zeroed or was set before, such a wait at this time. */
+void order_edge_set(Edge *edge, const Timeline *waiter, const Timeline *awaited);
+
+/* Whether that wait would have put `other` before the next access of `timeline`. */
+bool order_edge_orders(const Edge *edge, const Timeline *timeline, const Pending *other);
+
 /* ON_HOST for null. */
 int order_stream_id(const Timeline *timeline);
 

@@ -73,6 +73,10 @@ Interned intern(const void *bytes, size_t size) {
     return count++;
 }
 
+bool interned_exists(Interned id) {
+    return id < count;
+}
+
 const void *interned_bytes(Interned id) {
     return id != 0 ? entries[id].bytes : "";
 }

@@ -11,6 +11,8 @@ typedef uint32_t Interned;
 /* 0 too if there is no memory. */
 Interned intern(const void *bytes, size_t size);
 
+bool interned_exists(Interned id);
+
 /* Aligned for any integer, and followed by a zero byte. */
 const void *interned_bytes(Interned id);
 size_t interned_size(Interned id);

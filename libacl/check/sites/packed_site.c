@@ -44,7 +44,7 @@ static void put_python(Packer *packer, const PythonStack *stack, bool takes_libr
 
 void site_pack(CallSite site, PackedSite *packed) {
     sites_lock();
-    const Stacks *stacks = stacks_of(site);
+    const Stacks *stacks = stacks_of(stacks_telling(site));
     const NativeStack *native = &stacks->native;
     *packed = (PackedSite){.is_python = stacks->python.count > 0};
     Packer packer = {packed->frames, packed->frames + sizeof packed->frames, 0};

@@ -72,10 +72,20 @@ bool python_file_is_library(const char *file) {
     return is_in_pyacl(file);
 }
 
+bool python_stack_has_users(const PythonStack *stack) {
+    for (uint64_t i = 0; i < stack->count; i++) {
+        if (!python_file_is_library(interned_bytes(stack->frames[i].file))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_in_package(const char *file) {
     return (strstr(file, "/site-packages/") != NULL || strstr(file, "/dist-packages/") != NULL) &&
            strstr(file, "-packages/torch/") == NULL &&
-           strstr(file, "-packages/torch_npu/") == NULL && !is_in_pyacl(file);
+           strstr(file, "-packages/torch_npu/") == NULL &&
+           strstr(file, "-packages/pyacl_") == NULL && !is_in_pyacl(file);
 }
 
 static Name name_of(PythonText text) {

@@ -19,5 +19,7 @@ typedef struct PythonStack {
 
 bool python_file_is_library(const char *file);
 
+bool python_stack_has_users(const PythonStack *stack);
+
 /* Fills a zeroed `stack`, innermost first. */
 void python_stack_capture(PythonStack *stack);

@@ -9,10 +9,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <setjmp.h>
+#include <string.h>
 
 static Lock lock;
 static _Thread_local volatile bool is_locked_here __attribute__((tls_model("initial-exec")));
 static _Thread_local sigjmp_buf *volatile escape __attribute__((tls_model("initial-exec")));
+static _Thread_local CallSite adopted __attribute__((tls_model("initial-exec")));
 
 void sites_lock(void) {
     is_locked_here = true;
@@ -43,11 +45,13 @@ void site_escape_fault(void) {
 
 /* A program may have overwritten its own stack, and an exiting Python frees its daemon threads'
  * frames while they run. Neither may crash here. */
-__attribute__((noinline)) static void read_stacks(Stacks *stacks) {
+__attribute__((noinline)) static void read_stacks(Stacks *stacks, bool with_native) {
     sigjmp_buf resume;
     escape = &resume;
     if (sigsetjmp(resume, 0) == 0) {
-        native_stack_capture(&stacks->native);
+        if (with_native) {
+            native_stack_capture(&stacks->native);
+        }
     }
     if (sigsetjmp(resume, 0) == 0) {
         python_stack_capture(&stacks->python);
@@ -58,27 +62,81 @@ __attribute__((noinline)) static void read_stacks(Stacks *stacks) {
     }
 }
 
-CallSite site_capture(void) {
+static CallSite capture(bool with_native) {
     int error = errno;
     Stacks stacks = {0};
     sites_lock();
-    read_stacks(&stacks);
+    read_stacks(&stacks, with_native);
+    stacks.origins = stacks_of(adopted)->origins;
+    if (stacks.python.count == 0) {
+        stacks.python = stacks_of(adopted)->python;
+    }
     CallSite site = stacks_intern(&stacks);
     sites_unlock();
     errno = error;
     return site;
 }
 
+CallSite site_capture(void) {
+    return capture(true);
+}
+
+CallSite site_capture_python(void) {
+    return capture(false);
+}
+
+bool site_exists(CallSite site) {
+    sites_lock();
+    bool exists = interned_exists(site) && interned_size(site) == sizeof(Stacks) &&
+                  stacks_of(site)->mark == STACKS_MARK;
+    sites_unlock();
+    return exists;
+}
+
+CallSite site_adopt(CallSite site) {
+    CallSite former = adopted;
+    adopted = site;
+    return former;
+}
+
+static CallSite without_origins(CallSite site) {
+    Stacks stacks = *stacks_of(site);
+    stacks.origins = (Origins){0};
+    return stacks_intern(&stacks);
+}
+
+/* A derivative of a derivative goes back to the first forward call, and a pass that another pass
+ * began to the outermost. */
+CallSite site_of_step(const char *step, CallSite forward, CallSite backward) {
+    sites_lock();
+    const Stacks *made = stacks_of(forward), *begun = stacks_of(backward);
+    bool is_derived = made->origins.forward != 0 && !python_stack_has_users(&made->python);
+    Stacks stacks = {.origins = {.step = step != NULL ? intern(step, strlen(step)) : 0}};
+    stacks.origins.forward = is_derived ? made->origins.forward : without_origins(forward);
+    stacks.origins.backward =
+        begun->origins.backward != 0 ? begun->origins.backward : without_origins(backward);
+    CallSite site = stacks_intern(&stacks);
+    sites_unlock();
+    return site;
+}
+
+CallSite site_replayed(CallSite captured, CallSite replay) {
+    sites_lock();
+    Stacks stacks = *stacks_of(captured);
+    stacks.origins.replay = without_origins(stacks_telling(replay));
+    CallSite site = stacks_intern(&stacks);
+    sites_unlock();
+    return site;
+}
+
 bool site_has_python(CallSite site) {
     sites_lock();
-    bool has_python = stacks_of(site)->python.count > 0;
+    bool has_python = stacks_of(stacks_telling(site))->python.count > 0;
     sites_unlock();
     return has_python;
 }
 
-void site_write_json(FILE *file, CallSite site) {
-    sites_lock();
-    const Stacks *stacks = stacks_of(site);
+static void write_stacks(FILE *file, const Stacks *stacks) {
     fputs("{\"native\": [", file);
     for (uint64_t i = 0; i < stacks->native.count; i++) {
         fprintf(file, "%s{\"module\": ", i > 0 ? ", " : "");
@@ -94,6 +152,28 @@ void site_write_json(FILE *file, CallSite site) {
         json_write_string(file, interned_bytes(frame->function));
         fputc('}', file);
     }
-    fputs("]}", file);
+    fputc(']', file);
+}
+
+static void write_origin(FILE *file, const char *name, CallSite origin) {
+    if (origin != 0) {
+        fprintf(file, ", \"%s\": ", name);
+        write_stacks(file, stacks_of(origin));
+        fputc('}', file);
+    }
+}
+
+void site_write_json(FILE *file, CallSite site) {
+    sites_lock();
+    const Origins *origins = &stacks_of(site)->origins;
+    write_stacks(file, stacks_of(site));
+    if (origins->step != 0) {
+        fputs(", \"step\": ", file);
+        json_write_string(file, interned_bytes(origins->step));
+    }
+    write_origin(file, "forward", origins->forward);
+    write_origin(file, "backward", origins->backward);
+    write_origin(file, "replay", origins->replay);
+    fputc('}', file);
     sites_unlock();
 }

@@ -20,6 +20,22 @@ bool sites_are_locked_here(void);
  * be called under any of ours, and in a signal handler for a fault in the program's code. */
 CallSite site_capture(void);
 
+/* The same without the machine stack, which is the slow part. */
+CallSite site_capture_python(void);
+
+/* Whether a number from outside is a site. */
+bool site_exists(CallSite site);
+
+/* This thread now works for `site`, or with 0 for itself: its captures get that site's origins, and
+ * its Python stack if the thread has none. Gives the former one. */
+CallSite site_adopt(CallSite site);
+
+/* A site to adopt during a step of a backward pass. `step` may be null, and the others 0. */
+CallSite site_of_step(const char *step, CallSite forward, CallSite backward);
+
+/* A captured call, as `replay` runs it. */
+CallSite site_replayed(CallSite captured, CallSite replay);
+
 /* For the fault handler to call first. If this thread was reading a stack, it does not return: the
  * capture goes on without the rest of that stack. */
 void site_escape_fault(void);
@@ -28,5 +44,5 @@ bool site_has_python(CallSite site);
 
 /* {"native": [{"module": path, "offset": n}...], "python": [{"file", "line", "function"}...]},
  * innermost first. An offset is inside the calling or faulting instruction, as addr2line takes it.
- */
+ * Where they are known, "step" is a name, and "forward", "backward" and "replay" are sites. */
 void site_write_json(FILE *file, CallSite site);

@@ -123,6 +123,18 @@ void pyaclMarkQueueEmptied(const void *queue);
  * as no leak. Without the checker it only checks the range. */
 aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse);
 
+/* For a framework that does a call's work on another thread, or later: these let the checker name
+ * the user's line. A site is a number that lasts as long as the process. 0 is none, as is any
+ * number that these did not give. Without the checker they all give 0.
+ *
+ * pyaclGetCallSite gives this thread's Python stack. pyaclAdoptCallSite puts this thread's later
+ * calls down to `site`, and gives the one that it replaces. pyaclGetBackwardSite gives a site for
+ * the step `name` of a backward pass, which derives the call `forward` and was asked for by
+ * `backward`. `name` may be null. */
+uint32_t pyaclGetCallSite(void);
+uint32_t pyaclAdoptCallSite(uint32_t site);
+uint32_t pyaclGetBackwardSite(const char *name, uint32_t forward, uint32_t backward);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

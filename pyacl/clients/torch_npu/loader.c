@@ -6,6 +6,8 @@
  * A constructor holds the dynamic loader's lock. Python code there could hand the GIL to a thread
  * that wants that lock, so it only puts a finder on sys.meta_path, and the next import does the
  * rest. */
+#include "lines/lines.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <stddef.h>
@@ -26,6 +28,7 @@ enum { METH_VARARGS = 1 };
 PYTHON int Py_IsInitialized(void);
 PYTHON int PyGILState_Check(void);
 PYTHON int Py_AddPendingCall(int (*function)(void *), void *argument);
+PYTHON PyObject *Py_BuildValue(const char *format, ...);
 PYTHON void Py_DecRef(PyObject *object);
 PYTHON void PyErr_Print(void);
 PYTHON PyObject *PyImport_AddModule(const char *name);
@@ -50,6 +53,7 @@ static const char bootstrap[] =
     "    return package\n"
     "wheel = load('pyacl_torch_npu')\n"
     "wheel.start(finder)\n"
+    "wheel.imports.after_import('torch_npu', finder.follow_lines)\n"
     "load('pyacl_vllm').start(wheel.imports.after_import)\n";
 
 /* Found at once, since the path may be relative to a folder that the program leaves. */
@@ -62,9 +66,22 @@ static PyObject *find_spec(PyObject *finder, PyObject *arguments) {
                                "finder", finder, "library", PyUnicode_DecodeFSDefault(library));
 }
 
+static PyObject *follow_lines(PyObject *finder, PyObject *arguments) {
+    (void)finder, (void)arguments;
+    const char *folder = getenv("PYACL_CHECK_DIR");
+    if (folder != NULL && folder[0] != '\0') {
+        lines_follow_autograd();
+        lines_follow_openmp();
+        lines_follow_queue();
+    }
+    return Py_BuildValue("");
+}
+
 static int add_finder(void *unused) {
     (void)unused;
-    static PyMethodDef methods[] = {{"find_spec", find_spec, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef methods[] = {{"find_spec", find_spec, METH_VARARGS, NULL},
+                                    {"follow_lines", follow_lines, METH_VARARGS, NULL},
+                                    {0}};
     PyObject *finder = PyModule_New("pyacl_torch_npu_loader");
     if (finder == NULL || PyModule_AddFunctions(finder, methods) != 0 ||
         PyList_Insert(PySys_GetObject("meta_path"), 0, finder) != 0) {

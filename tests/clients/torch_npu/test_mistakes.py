@@ -45,11 +45,15 @@ def judge(name, outcomes, runs):
         if not outcome["planted"]:
             assert summary(outcome) == []
             continue
-        assert [finding["kind"] for finding in outcome["findings"]] == [case.kind], summary(outcome)
-        (finding,) = outcome["findings"]
-        assert [[finding["file"], finding["line"]]] == case.marked("found"), summary(outcome)
+        lines = [(f["kind"], [f["file"], f["line"]]) for f in outcome["findings"]]
+        assert lines == [(case.kind, line) for line in case.marked("found")], summary(outcome)
+        finding = outcome["findings"][0]
         assert case.marked("earlier") in ([], places(finding)[1:]), summary(outcome)
         assert case.fix in finding["fix"]
+        access = finding["accesses"][0]
+        assert access["step"] == getattr(case.function, "step", access["step"])
+        for origin in filter(case.marked, ("backward", "replay")):
+            assert [[access[origin]["file"], access[origin]["line"]]] == case.marked(origin)
 
 
 @pytest.fixture(scope="module", params=["0", "1"], ids=["direct", "queued"])
@@ -93,5 +97,5 @@ def many_runs(request, tmp_path_factory):
 def test_every_run_under_load_finds_the_same(many_runs, name):
     judge(name, many_runs, RUNS // PROCESSES * PROCESSES)
     planted = [o["findings"] for o in many_runs if o["case"] == name and o["planted"]]
-    calls = {str([(a["call"], a["file"], a["line"]) for a in f["accesses"]]) for (f,) in planted}
+    calls = {str([(a["call"], a["file"], a["line"]) for a in f["accesses"]]) for f, *_ in planted}
     assert len(calls) <= 1

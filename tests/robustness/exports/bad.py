@@ -172,6 +172,7 @@ BAD = {
     # C cannot tell whether a pointer leads to what it should.
     "aclrtCallback pyaclLoopBody pyaclOperatorFunction": (),
     "pyaclInterruptCheck pyaclFailureHandler": (),
+    "pyaclAdoptCallSite.* pyaclGetBackwardSite.*": (),
     "aclCANNPackageVersion aclrtStreamAttrValue": (),
     "aclCreateScalar.value aclCreate*Array.value aclGetCompileopt.value": (),
     # These two operators need none; test_operators.py has those that do.

@@ -10,8 +10,9 @@ Each other module here holds the cases of one topic:
         with torch.npu.stream(side):
             x + 1  # found
 
-It must give just one finding, at the line marked `found`, and none when it is mended. A line marked
-`earlier` must be that of the other access. A `@correct` case takes no flag, and must give none.
+It must give one finding at each line marked `found`, and none when it is mended. A line marked
+`earlier` must be that of the other access, and one marked `backward` or `replay` that origin of the
+first. A `@correct` case takes no flag, and must give none.
 """
 
 import inspect

@@ -1,0 +1,80 @@
+"""What the program's Python files say at a frame: the line, and the stream that it runs under."""
+
+import ast
+import tokenize
+import warnings
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pyacl.check.frames import Frame
+
+_LARGEST_FILE = 4 << 20
+_LONGEST_LINE = 160
+
+
+class StreamBlock(NamedTuple):
+    """A statement such as `with torch.npu.stream(side):`."""
+
+    file: str
+    line: int
+    last_line: int
+    stream: str
+
+
+@cache
+def _lines(file: str) -> list[str]:
+    try:
+        if Path(file).is_file() and Path(file).stat().st_size <= _LARGEST_FILE:
+            with tokenize.open(file) as opened:
+                return opened.readlines()
+    except (OSError, SyntaxError, ValueError):
+        pass
+    return []
+
+
+def line_text(frame: Frame) -> str | None:
+    """None for native code, and where the file cannot be read."""
+    lines = _lines(frame.file) if frame.file and frame.module is None else []
+    text = lines[frame.line - 1].strip() if frame.line and 0 < frame.line <= len(lines) else ""
+    return (text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}...") or None
+
+
+def _stream_of(manager: ast.expr) -> str | None:
+    named = manager.func if isinstance(manager, ast.Call) else manager
+    name: str = getattr(named, "attr", None) or getattr(named, "id", "")
+    if not isinstance(manager, ast.Call):
+        return ast.unparse(manager) if name.lower().endswith("stream") else None
+    if name not in ("stream", "StreamContext", "npu_stream_switch"):
+        return None
+    arguments = [*manager.args, *(keyword.value for keyword in manager.keywords)]
+    return ast.unparse(arguments[0]) if arguments else None
+
+
+@cache
+def _stream_blocks(file: str) -> list[StreamBlock]:
+    """Inner ones first."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse("".join(_lines(file)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+    blocks = [
+        StreamBlock(file, node.lineno, node.end_lineno or node.lineno, stream)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.With)
+        for item in node.items
+        if (stream := _stream_of(item.context_expr))
+    ]
+    return blocks[::-1]
+
+
+def stream_block(stack: Iterable[Frame]) -> StreamBlock | None:
+    """The innermost one around these frames, outside PyTorch itself."""
+    for frame in stack:
+        if frame.module is None and frame.file and (frame.is_users or frame.is_packages):
+            for block in _stream_blocks(frame.file):
+                if block.line <= (frame.line or 0) <= block.last_line:
+                    return block
+    return None
