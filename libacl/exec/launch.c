@@ -4,11 +4,13 @@
 #include "exec/collectives/fused.h"
 #include "exec/launch_check.h"
 #include "exec/layouts.h"
+#include "exec/overflow.h"
 #include "exec/overlap.h"
 #include "exec/peer_operands.h"
 #include "plan/steps.h"
 #include "runtime/allocation.h"
 #include "runtime/context.h"
+#include "runtime/host_room.h"
 #include "runtime/list.h"
 #include "runtime/memory.h"
 #include "runtime/resolve.h"
@@ -26,13 +28,29 @@ typedef struct Launch {
     Object object; /* counted only if it runs user code */
     Executor *executor;
     char **bases;
+    int device;         /* only on a chip with an overflow flag */
     LaunchCheck *check; /* null unless checking */
     MemoryUse uses[];   /* the bindings', then the workspace's */
 } Launch;
 
+static Status run_on_chosen_chip(const Launch *launch) {
+    const Plan *plan = &launch->executor->plan;
+    if (settings()->has_chip_memory) {
+        int64_t bytes = 0; /* a step's cost is at least what it writes */
+        for (const Step *step = plan->first; step != NULL; step = step->next) {
+            bytes = saturating_add(bytes, step->spares_ram ? 0 : step->cost);
+        }
+        TRY(host_room_admit(launch->uses, launch->task.use_count, bytes));
+    }
+    return settings()->soc->has_overflow_flag
+               ? overflow_run_watched(launch->executor, launch->uses, launch->bases, launch->device)
+               : plan_run(plan, launch->bases);
+}
+
 static Status run_launch(Task *task) {
     const Launch *launch = (Launch *)task;
-    return plan_run(&launch->executor->plan, launch->bases);
+    return settings()->has_chosen_soc ? run_on_chosen_chip(launch)
+                                      : plan_run(&launch->executor->plan, launch->bases);
 }
 
 static Status run_checked_launch(Task *task) {
@@ -198,6 +216,9 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
     object_retain(&executor->object);
     launch->check = NULL;
     status = layouts_check_launch(executor, launch->uses);
+    if (status == ACL_SUCCESS && settings()->soc->has_overflow_flag) {
+        status = device_current(&launch->device);
+    }
     if (status == ACL_SUCCESS && checking) {
         status =
             launch_check_create(executor, launch->uses, &launch->check, &launch->task.accesses);

@@ -5,6 +5,7 @@ sources += files(
   'launch.c',
   'launch_check.c',
   'layouts.c',
+  'overflow.c',
   'overlap.c',
   'overlap_sweep.c',
   'peer_operands.c',

@@ -7,6 +7,7 @@ sources += files(
   'follow.c',
   'foreach.c',
   'options.c',
+  'overflow_flag.c',
   'packing.c',
   'run.c',
   'steps.c',

@@ -12,6 +12,7 @@ sources += files(
   'gate.c',
   'graph.c',
   'graph_print.c',
+  'host_room.c',
   'interrupt.c',
   'invalid_bytes.c',
   'lifetime.c',

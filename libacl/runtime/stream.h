@@ -18,6 +18,7 @@ typedef struct Stream {
     aclrtContext context;
     int device;
     int32_t id;
+    uint32_t core_limits[2]; /* by aclrtDevResLimitType, or 0 for the device's */
     bool is_default;
     enum { STREAM_OPEN, STREAM_CLOSING, STREAM_CLOSED } state;
     Queue queue;

@@ -8,12 +8,14 @@
 #include "runtime/allocation.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/host_room.h"
 #include "runtime/interrupt.h"
 #include "runtime/invalid_bytes.h"
 #include "runtime/pause.h"
 #include "runtime/prepared.h"
 #include "runtime/resolve.h"
 #include "runtime/submit.h"
+#include "settings/settings.h"
 #include "tools/trace.h"
 
 #include <string.h>
@@ -74,12 +76,23 @@ static bool sides_overlap(const Transfer *rows) {
            from < to + (rows->height - 1) * rows->to_pitch + rows->width;
 }
 
+static bool is_large_clearing(const Transfer *rows) {
+    return rows->is_fill && rows->byte == 0 && rows->height == 1 &&
+           rows->width >= ZEROS_LEAST_BYTES;
+}
+
+static Status require_host_room(const TransferTask *task) {
+    return settings()->has_chip_memory && !is_large_clearing(&task->rows)
+               ? host_room_admit(&task->uses[TO], 1, task->task.cost)
+               : ACL_SUCCESS;
+}
+
 static void move_rows(Transfer *rows) {
     int64_t width = (int64_t)rows->width, total = width * (int64_t)rows->height;
     if (total == 0) {
         return;
     }
-    if (rows->is_fill && rows->byte == 0 && rows->height == 1 && total >= ZEROS_LEAST_BYTES) {
+    if (is_large_clearing(rows)) {
         parallel_for(zeros_chunk_count(rows->width), 1, clear_chunks, rows);
     } else if (!sides_overlap(rows)) {
         parallel_for(total, GRAIN, move_bytes, rows);
@@ -256,6 +269,7 @@ Status transfer_now(const Transfer *transfer) {
     }
     TransferTask task = {.rows = *transfer};
     Status status = prepare(&task);
+    status = status == ACL_SUCCESS ? require_host_room(&task) : status;
     if (status == ACL_SUCCESS) {
         TRACE_CALL_OF(&transfer_slice, &task);
         Description description;
@@ -280,6 +294,7 @@ Status transfer_now(const Transfer *transfer) {
 /* Queueing */
 
 static Status run_transfer(Task *task) {
+    TRY(require_host_room((TransferTask *)task));
     move_rows(&((TransferTask *)task)->rows);
     return ACL_SUCCESS;
 }

@@ -45,6 +45,38 @@ static int64_t memory_limit(const char *folder) {
     return limit > 0 ? limit : read_number(folder, "memory.limit_in_bytes", 0);
 }
 
+/* The number after `key` at the start of one of a file's lines, or -1. */
+static int64_t read_keyed(const char *folder, const char *name, const char *key) {
+    char path[PATH_MAX + 64], line[128];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
+        return -1;
+    }
+    int64_t number = -1;
+    while (number < 0 && fgets(line, sizeof line, file) != NULL) {
+        number = strncmp(line, key, strlen(key)) == 0 ? strtoll(line + strlen(key), NULL, 10) : -1;
+    }
+    fclose(file);
+    return number;
+}
+
+/* Cached files count as room, since they give way. */
+static int64_t memory_room(const char *folder) {
+    int64_t limit = memory_limit(folder), used = read_number(folder, "memory.current", 0);
+    if (limit == 0) {
+        return 0;
+    }
+    bool is_v1 = used == 0;
+    used = is_v1 ? read_number(folder, "memory.usage_in_bytes", 0) : used;
+    const char *const keys[][2] = {{"active_file ", "total_active_file "},
+                                   {"inactive_file ", "total_inactive_file "}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        used -= max_i64(read_keyed(folder, "memory.stat", keys[i][is_v1]), 0);
+    }
+    return max_i64(limit - max_i64(used, 0), 1);
+}
+
 static bool lists(char *controllers, const char *wanted) {
     for (const char *name; (name = strsep(&controllers, ",")) != NULL;) {
         if (strcmp(name, wanted) == 0) {
@@ -104,6 +136,11 @@ int machine_most_threads(void) {
 int64_t machine_memory(void) {
     int64_t ram = saturating_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
     return within_cgroups(min_i64(ram, address_limit()), "memory", memory_limit);
+}
+
+int64_t machine_available_memory(void) {
+    int64_t kib = read_keyed("/proc", "meminfo", "MemAvailable:");
+    return within_cgroups(kib < 0 ? INT64_MAX : saturating_mul(kib, 1024), "memory", memory_room);
 }
 
 int64_t machine_cache(void) {

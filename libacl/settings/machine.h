@@ -12,5 +12,8 @@ int machine_most_threads(void);
 /* Bytes of RAM, cut down to the memory limit and the address-space limit. */
 int64_t machine_memory(void);
 
+/* Bytes of RAM that could be had now, within the memory limit; INT64_MAX if that is not known. */
+int64_t machine_available_memory(void);
+
 /* Bytes of one core's second-level cache, or 0 if that is not known. */
 int64_t machine_cache(void);

@@ -3,6 +3,7 @@
 #include "runtime/entry.h"
 #include "runtime/state.h"
 #include "settings/consistency.h"
+#include "settings/settings.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -116,6 +117,19 @@ aclError aclrtSetOpExecuteTimeOutV2(uint64_t timeout, uint64_t *actualTimeout) {
 aclError aclrtSetOpWaitTimeout(uint32_t timeout) {
     (void)timeout;
     return enter_call(__func__);
+}
+
+aclError aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag) {
+    ENTER_RUNTIME();
+    if (flag != settings()->soc->has_overflow_flag) {
+        return FAIL(ACL_ERROR_API_NOT_SUPPORT,
+                    "flag is %u, but the overflow flag of an %s is %s kept; pass %d", flag,
+                    settings()->soc->name, settings()->soc->has_overflow_flag ? "always" : "never",
+                    settings()->soc->has_overflow_flag);
+    }
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    return stream_find(stream, &found);
 }
 
 aclError aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType,

@@ -85,7 +85,7 @@ aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value) {
         return FAIL(ACL_ERROR_INVALID_PARAM, "cannAttr is %d; pass ACL_CANN_ATTR_INF_NAN",
                     (int)cannAttr);
     }
-    *value = 1;
+    *value = !settings()->soc->has_overflow_flag;
     return ACL_SUCCESS;
 }
 

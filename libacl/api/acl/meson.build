@@ -1,5 +1,6 @@
 sources += files(
   'data_type.c',
+  'core_limits.c',
   'device.c',
   'event.c',
   'graph.c',

@@ -52,8 +52,8 @@ aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *
  * toolkit's. Writes nothing past the string's terminator. Answers before aclInit. */
 aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version);
 
-/* ACL_CANN_ATTR_INF_NAN is 1 for every PYACL_SOC: overflow gives infinity, and never saturates.
- * Answers before aclInit. */
+/* ACL_CANN_ATTR_INF_NAN is 0 for a 910A, 310P or 310B, whose overflow flag is kept, and otherwise
+ * 1. On all of them overflow gives infinity, and never saturates. Answers before aclInit. */
 aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value);
 
 /* The full name of the chip that PYACL_SOC chooses, or null if a setting is bad. Answers before

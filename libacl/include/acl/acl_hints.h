@@ -58,6 +58,29 @@ aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value);
 /* Overflow always gives infinity, so saturation is refused with ACL_ERROR_API_NOT_SUPPORT. */
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode);
 
+/* The overflow flag is always kept for a 910A, 310P or 310B, and never for another chip. A `flag`
+ * that asks otherwise is refused with ACL_ERROR_API_NOT_SUPPORT. */
+aclError aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag);
+
+typedef enum aclrtDevResLimitType {
+    ACL_RT_DEV_RES_CUBE_CORE = 0,
+    ACL_RT_DEV_RES_VECTOR_CORE = 1,
+} aclrtDevResLimitType;
+
+/* How many cores operators may use: at first all that aclGetDeviceCapability gives. A limit above
+ * the chosen chip's cores is refused. A stream with no limit of its own has its device's. */
+aclError aclrtGetDeviceResLimit(int32_t deviceId, aclrtDevResLimitType type, uint32_t *value);
+aclError aclrtSetDeviceResLimit(int32_t deviceId, aclrtDevResLimitType type, uint32_t value);
+aclError aclrtResetDeviceResLimit(int32_t deviceId);
+aclError aclrtGetStreamResLimit(aclrtStream stream, aclrtDevResLimitType type, uint32_t *value);
+aclError aclrtSetStreamResLimit(aclrtStream stream, aclrtDevResLimitType type, uint32_t value);
+aclError aclrtResetStreamResLimit(aclrtStream stream);
+
+/* A thread has the limits of the stream that it uses, or else those of its current device. */
+aclError aclrtUseStreamResInCurrentThread(aclrtStream stream);
+aclError aclrtUnuseStreamResInCurrentThread(aclrtStream stream);
+aclError aclrtGetResInCurrentThread(aclrtDevResLimitType type, uint32_t *value);
+
 /* The chip's watchdog, in seconds. No operator is ever stopped. */
 aclError aclrtSetOpExecuteTimeOut(uint32_t timeout);
 

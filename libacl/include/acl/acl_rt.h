@@ -105,8 +105,8 @@ typedef void (*aclrtCallback)(void *userData);
 /* Answers before aclInit. */
 aclError aclrtGetDeviceCount(uint32_t *count);
 
-/* Both kinds of core are the compute threads. The cache size is the CPU's, in bytes, or 0 where the
- * system does not tell. Answers before aclInit. */
+/* What is known of the chip that PYACL_SOC chooses. Otherwise both kinds of core are the compute
+ * threads, and the cache size is the CPU's, in bytes, or 0 where the system does not tell. Answers before aclInit. */
 aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t *value);
 
 /* Always ACL_HOST. Answers before aclInit. */

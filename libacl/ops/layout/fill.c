@@ -2,6 +2,7 @@
 #include "engines/map/copy.h"
 #include "engines/map/move.h"
 #include "plan/arguments.h"
+#include "plan/steps.h"
 #include "plans_layout.h"
 
 #include <math.h>
@@ -35,7 +36,9 @@ static bool is_large_run(const Tensor *x) {
 
 static Status plan_clearing(Plan *plan, const Tensor *x) {
     Clearing job = {x->place, (size_t)(tensor_count(x) * dtype_size(x->dtype))};
-    return STEP(plan, run_clearing, job, zeros_chunk_count(job.size), ZEROS_CHUNK, WRITES(x));
+    TRY(STEP(plan, run_clearing, job, zeros_chunk_count(job.size), ZEROS_CHUNK, WRITES(x)));
+    plan->last->spares_ram = true;
+    return ACL_SUCCESS;
 }
 
 static bool is_positive_zero(const Tensor *x) {

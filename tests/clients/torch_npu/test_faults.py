@@ -83,12 +83,12 @@ def test_calls_raise_once_the_wheels_queue_has_stopped(queue):
     text = """
         import torch_npu
         x = torch.ones(3, 4).npu()
-        for call in (lambda: torch_npu.npu_alloc_float_status(x).cpu(), lambda: (x + 1).cpu(),
+        for call in (lambda: torch_npu.npu_get_float_status(x, 1).cpu(), lambda: (x + 1).cpu(),
                      lambda: x.add_(1).sum().item(), x.tolist, torch.npu.synchronize):
             try:
                 print(call())
             except RuntimeError as error:
-                print("raised", "FloatStatus" in str(error))
+                print("raised", "FloatDebugStatus" in str(error))
     """
     output = program(text, TASK_QUEUE_ENABLE=queue).stdout.splitlines()
     assert [line for line in output if line.startswith("raised")] == ["raised True"] * 5

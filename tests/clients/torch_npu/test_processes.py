@@ -46,8 +46,8 @@ def test_exit_is_clean_with_work_still_queued(queue, expandable):
 
 def test_a_missing_single_operator_is_named_at_its_line_and_the_program_goes_on():
     x = torch.ones(3, 4).npu()
-    with pytest.raises(RuntimeError, match=r'(?s)^pyacl does not .* type "NPUAllocFloatStatus"'):
-        torch_npu.npu_alloc_float_status(x)
+    with pytest.raises(RuntimeError, match=r'(?s)^pyacl does not .* type "NPUGetFloatDebugStatus"'):
+        torch_npu.npu_get_float_status(x, 1)
     assert (x + 1).tolist() == [[2] * 4] * 3
 
 
@@ -58,10 +58,10 @@ def test_a_missing_aclnn_operator_is_named_at_its_line():
 
 @pytest.mark.cure("stopped-queue")
 def test_a_missing_operator_behind_the_wheels_queue_ends_the_program_with_its_name():
-    program = "import torch, torch_npu; torch_npu.npu_alloc_float_status(torch.ones(8).npu()).cpu()"
+    program = "import torch, torch_npu; torch_npu.npu_get_float_status(torch.ones(8).npu(), 1).cpu()"
     result = python("-c", program, TASK_QUEUE_ENABLE="1")
     assert result.returncode == 1, result.stderr
-    assert 'no operator of the type "NPUAllocFloatStatus"' in result.stderr
+    assert 'no operator of the type "NPUGetFloatDebugStatus"' in result.stderr
 
 
 def test_a_cpu_fallback_fails_a_test_that_does_not_name_it(tmp_path):

@@ -27,6 +27,12 @@ def _visible_devices_spaces(say: Say) -> None:
     torch_npu.npu._parse_visible_devices = parse_past_spaces
 
 
+def _has_overflow_flag() -> bool:
+    """By the wheel's numbers for the 910A's and 310P's variants, and for the 310B's."""
+    version = torch_npu._C._npu_get_soc_version()
+    return bool(version < 220 or 240 <= version < 250)
+
+
 @cure(
     "saturation",
     wheels=["2.13.0"],
@@ -37,7 +43,7 @@ def _saturation(say: Say) -> None:
     start = torch_npu._C._npu_init
 
     def start_unless_saturating() -> None:
-        if not torch_npu._C._npu_is_support_inf_nan():
+        if not torch_npu._C._npu_is_support_inf_nan() and not _has_overflow_flag():
             say()
             raise RuntimeError(
                 "pyacl does not support saturation: overflow always gives infinity; unset "
@@ -54,7 +60,7 @@ def _saturation(say: Say) -> None:
     fault="FORCE_OVERFLOW_CHECK=1 makes overflow checks read the chip's flag, not the values",
 )
 def _forced_overflow_flag(say: Say) -> None:
-    """There is no such flag, and the wheel does not start if it cannot switch that on."""
+    """Only older chips have that flag here, and the wheel does not start without it."""
     if os.environ.get("FORCE_OVERFLOW_CHECK") == "1":
         say()
         os.environ["FORCE_OVERFLOW_CHECK"] = "0"
