@@ -104,3 +104,18 @@ Status plan_single_layer_norm(Plan *plan, const SingleLayerNormArguments *args) 
     TRY(plan_normalize(plan, &norm, NULL, &standard, args->mean, args->variance));
     return MAP_AS(plan, add_scaled, real, args->y, args->beta, &standard, args->gamma);
 }
+
+Status plan_single_layer_norm_grad(Plan *plan, const SingleLayerNormGradArguments *args) {
+    Norm norm;
+    IntArray axes = {args->gamma->dims, args->gamma->rank};
+    TRY(read_last_axes(args->x, axes, "gamma's shape", 0, &norm));
+    norm.weight = args->gamma;
+    DType real = line_real_dtype(args->x->dtype);
+    Tensor widened = TEMPORARY_OF(real), rstd = TEMPORARY;
+    TRY(MAP_AS(plan, add, real, &widened, args->variance, REAL(args->epsilon)));
+    TRY(MAP(plan, rsqrt, &rstd, &widened));
+    rstd.name = args->variance->name;
+    return plan_normalize_backward(plan, &norm, args->dy, args->mean, &rstd,
+                                   (BoolArray){(const bool[]){true, true, true}, 3},
+                                   (Tensor *[]){args->pd_x, args->pd_gamma, args->pd_beta});
+}

@@ -151,3 +151,23 @@ def test_group_norm_has_its_gradients(options, jit_compile, formats):
         y = F.group_norm(x, 3, weight, bias)
         results.append((y, *torch.autograd.grad(y, leaves, grad.to(device))))
     assert_close(*results)
+
+
+@pytest.mark.cure("single-layer-norm")
+def test_layer_norm_has_its_gradients(options):
+    given, grad, results = [torch.randn(2, 3, 6), *torch.randn(2, 6)], torch.randn(2, 3, 6), []
+    options(jit_compile=True)
+    for device in ("npu", "cpu"):
+        leaves = [each.to(device).requires_grad_() for each in given]
+        y = F.layer_norm(leaves[0], [6], *leaves[1:], eps=0.5)
+        results.append((y, *torch.autograd.grad(y, leaves, grad.to(device))))
+    assert_close(*results)
+
+
+@pytest.mark.cure("single-where-in-place")
+def test_where_writes_over_its_second_choice(options):
+    x, zero = torch.randn(2, 3, 4, 5), torch.zeros(())
+    options(jit_compile=True)
+    found = x.npu()
+    torch.where(found > 0, zero.npu(), found, out=found)
+    assert_close(found, torch.where(x > 0, zero, x))

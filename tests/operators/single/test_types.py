@@ -265,6 +265,28 @@ def _(name, dtype):
         yield [x, gamma, beta], attributes, tuple(t.to(dtype) for t in (y, mean, spread))
 
 
+@cases("LayerNormGrad", dtypes=FLOATS)
+def _(_name, dtype):
+    x, dy = values(dtype, 3, 4, 5), values(dtype, 3, 4, 5)
+    for first in (1, 2):
+        gamma = values(dtype, *x.shape[first:])
+        leaves = [t.double().clone().requires_grad_() for t in (x, gamma, gamma)]
+        y = F.layer_norm(leaves[0], gamma.shape, *leaves[1:], eps=0.125)
+        statistics = torch.var_mean(x.double(), [*range(first, 3)], correction=0, keepdim=True)
+        wide = [t.to(torch.promote_types(dtype, torch.float32)) for t in statistics]
+        grads = torch.autograd.grad(y, leaves, dy.double())
+        yield [dy, x, *wide, gamma], {"epsilon": 0.125}, tuple(t.to(dtype) for t in grads)
+
+
+@cases("NPUAllocFloatStatus", dtypes=(torch.float32,))
+def _(_name, dtype):
+    yield [], {}, torch.zeros(8, dtype=dtype)
+
+
+# tests/runtime/test_chip_profiles.py runs these, under a chip that has them.
+NEED_ANOTHER_CHIP = {f"NPU{verb}FloatStatus{v}" for verb in ("Get", "Clear") for v in ("", "V2")}
+
+
 @cases("ApplyAdamV2", dtypes=FLOATS)
 def _(_name, dtype):
     var, m, v, grad = (values(dtype, 3, 7) for _ in range(4))
@@ -405,7 +427,7 @@ def test_other_recurrent_cells_are_refused(call, attribute):
 
 def test_every_type_has_cases():
     listed = itertools.takewhile(bool, map(api.pyaclGetSingleOperatorType, itertools.count()))
-    assert set(listed) == set(CASES)
+    assert set(listed) == set(CASES) | NEED_ANOTHER_CHIP
 
 
 @pytest.mark.parametrize("name", CASES)

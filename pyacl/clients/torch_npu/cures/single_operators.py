@@ -68,6 +68,34 @@ def _batch_norm(say: Say) -> None:
     once_needed("single-batch-norm", lambda: _override_batch_norm(say))
 
 
+def _override_layer_norm(say: Say) -> None:
+    """As for batch_norm, only the inverse root is kept between the two calls."""
+
+    @override("native_layer_norm")
+    def _(wheel: Kernel, *arguments: Any) -> Any:
+        y, mean, spread = wheel(*arguments)
+        if not uses_single_operators(*arguments):
+            return y, mean, spread
+        return y, mean, (spread.float() + arguments[-1]).rsqrt_().to(spread.dtype)
+
+    @override("native_layer_norm_backward")
+    def _(wheel: Kernel, *arguments: Any) -> Any:
+        if not uses_single_operators(*arguments):
+            return wheel(*arguments)
+        say()
+        rstd = arguments[4].float()
+        return wheel(*arguments[:4], (rstd * rstd).reciprocal_(), *arguments[5:])
+
+
+@cure(
+    "single-layer-norm",
+    wheels=["2.13.0"],
+    fault="layer_norm() with jit_compile or a private format leaves eps out of its gradient",
+)
+def _layer_norm(say: Say) -> None:
+    once_needed("single-layer-norm", lambda: _override_layer_norm(say))
+
+
 def _override_pooling(say: Say) -> None:
     def options(
         kernel: Any,
@@ -190,3 +218,24 @@ def _override_where(say: Say) -> None:
 )
 def _where(say: Say) -> None:
     once_needed("single-where-type", lambda: _override_where(say))
+
+
+def _override_where_out(say: Say) -> None:
+    @override("where.self_out")
+    def _(wheel: Kernel, *operands: Tensor, out: Tensor) -> Any:
+        formats = [torch.ops.npu.get_npu_format.default(x) for x in (operands[1], out) if x.is_npu]
+        is_refused = len(set(formats)) > 1 and any(x is out for x in operands)
+        if not is_refused or not uses_single_operators(*operands):
+            return wheel(*operands, out=out)
+        say()
+        return out.copy_(torch.where(*operands))
+
+
+@cure(
+    "single-where-in-place",
+    wheels=["2.13.0"],
+    fault="where() with jit_compile or a private format refuses to write over its second choice,"
+    " as attention's softmax does",
+)
+def _where_out(say: Say) -> None:
+    once_needed("single-where-in-place", lambda: _override_where_out(say))
