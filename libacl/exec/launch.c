@@ -33,18 +33,26 @@ typedef struct Launch {
     MemoryUse uses[];   /* the bindings', then the workspace's */
 } Launch;
 
-static Status run_on_chosen_chip(const Launch *launch) {
-    const Plan *plan = &launch->executor->plan;
-    if (settings()->has_chip_memory) {
-        int64_t bytes = 0; /* a step's cost is at least what it writes */
-        for (const Step *step = plan->first; step != NULL; step = step->next) {
-            bytes = saturating_add(bytes, step->spares_ram ? 0 : step->cost);
-        }
-        TRY(host_room_admit(launch->uses, launch->task.use_count, bytes));
+static Status require_host_room(const Launch *launch) {
+    int64_t bytes = 0; /* a step's cost is at least what it writes */
+    for (const Step *step = launch->executor->plan.first; step != NULL; step = step->next) {
+        bytes = saturating_add(bytes, step->spares_ram ? 0 : step->cost);
     }
+    return settings()->has_chip_memory
+               ? host_room_admit(launch->uses, launch->task.use_count, bytes)
+               : ACL_SUCCESS;
+}
+
+static Status prepare_for_chosen_chip(Launch *launch) {
+    TRY(require_host_room(launch));
+    return settings()->soc->has_overflow_flag ? device_current(&launch->device) : ACL_SUCCESS;
+}
+
+static Status run_on_chosen_chip(const Launch *launch) {
+    TRY(require_host_room(launch));
     return settings()->soc->has_overflow_flag
                ? overflow_run_watched(launch->executor, launch->uses, launch->bases, launch->device)
-               : plan_run(plan, launch->bases);
+               : plan_run(&launch->executor->plan, launch->bases);
 }
 
 static Status run_launch(Task *task) {
@@ -216,8 +224,8 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
     object_retain(&executor->object);
     launch->check = NULL;
     status = layouts_check_launch(executor, launch->uses);
-    if (status == ACL_SUCCESS && settings()->soc->has_overflow_flag) {
-        status = device_current(&launch->device);
+    if (status == ACL_SUCCESS && settings()->has_chosen_soc) {
+        status = prepare_for_chosen_chip(launch);
     }
     if (status == ACL_SUCCESS && checking) {
         status =

@@ -132,7 +132,10 @@ static void invalidate(const MemoryUse *use, Failure *cause) {
     } else {
         allocations_with_invalid_bytes++;
         invalid->first = INT64_MAX;
-        invalid->bits = alloc_zeroed(use->allocation->size / 64 + 1, sizeof *invalid->bits);
+        /* A host that had no room for the bytes may have none for their bits. */
+        if (cause->fault.status != ACL_ERROR_RT_MEMORY_ALLOCATION) {
+            invalid->bits = alloc_zeroed(use->allocation->size / 64 + 1, sizeof *invalid->bits);
+        }
     }
     invalid->cause = cause;
     invalid->first = min_i64(invalid->first, offset_of(use) + use->first);

@@ -322,6 +322,7 @@ static Status stage_source(TransferTask *task) {
 
 static Status submit(TransferTask *task, aclrtStream stream) {
     TRY(prepare(task));
+    TRY(require_host_room(task));
     task->task.accesses = describe(task, task->description);
     if (task->source_is_ordinary) {
         bool ran = false;

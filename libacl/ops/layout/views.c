@@ -67,8 +67,13 @@ static Status narrow_to_view(Tensor *storage, IntArray size, IntArray stride, in
     return view_of_storage(&whole, size, stride, offset, storage);
 }
 
+/* When PyTorch copies into a part of a tensor, y has that part's address and the whole's shape. */
 Status narrow_single_as_strided(const SingleAsStridedArguments *args) {
-    return narrow_to_view(args->x, args->size, args->stride, args->storage_offset);
+    TRY(narrow_to_view(args->x, args->size, args->stride, args->storage_offset));
+    if (args->y->layout.kind == LAYOUT_STRIDED && tensor_count(args->y) > tensor_count(args->x)) {
+        tensor_set_shape(args->y, &args->x->shape);
+    }
+    return ACL_SUCCESS;
 }
 
 Status plan_single_as_strided(Plan *plan, const SingleAsStridedArguments *args) {

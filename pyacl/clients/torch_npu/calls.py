@@ -18,8 +18,6 @@ REASONS = {
     "A3": "Only on an Atlas A3 or later",
     "meaning": "No public source fixes its meaning",
     "format": "No public source fixes its compressed format",
-    "overflow": "The overflow flag is kept only for a 910A, 310P or 310B, and not for debugging",
-    "epsilon": "The wheel sends a variance without its epsilon",
     "unwritten": "Not written",
 }
 

@@ -5,6 +5,7 @@ The argument `jit` takes the wheel's path of single operators, and `blocks` its 
 
 import copy
 import itertools
+import os
 import sys
 import traceback
 
@@ -96,6 +97,33 @@ def scaler_of_torch(**options):
     return torch.amp.GradScaler("npu", **options)
 
 
+# The name, memory in MiB, cube and vector cores, and whether overflow is seen as an infinity.
+PROPERTIES = {
+    "910B": ("Ascend910B2", 62420, 24, 48, True),
+    "A3": ("Ascend910_9382", 62740, 24, 48, True),
+    "950": ("Ascend950DT_9582", 98304, 32, 64, True),
+    "910A": ("Ascend910A", 32768, 32, None, False),
+    "310P": ("Ascend310P3", 44280, 8, 7, False),
+    "310B": ("Ascend310B4", 15609, None, None, False),
+}
+
+
+def check_properties(name, mib, cube, vector, has_infinities):
+    found = torch.npu.get_device_properties(0)
+    assert (found.name, found.total_memory) == (name, mib << 20)
+    assert cube in (None, found.cube_core_num)
+    assert vector in (None, found.vector_core_num)
+    assert torch.npu.utils.is_support_inf_nan() == has_infinities
+    cores = {"cube_core_num": found.cube_core_num, "vector_core_num": found.vector_core_num}
+    assert torch.npu.get_device_limit(0) == cores
+
+
+def check_what_would_be_in_blocks():
+    halves = nn.Conv2d(3, 4, 3).half().npu()(torch.randn(8, 3, 8, 8).half().npu()).detach()
+    torch.testing.assert_close(halves.cumsum(1).cpu(), halves.cpu().cumsum(1))
+    torch.testing.assert_close(halves.cummax(1).values.cpu(), halves.cpu().cummax(1).values)
+
+
 def main(options):
     if "jit" in options:
         torch.npu.set_compile_mode(jit_compile=True)
@@ -109,6 +137,9 @@ def main(options):
         except (AssertionError, RuntimeError):
             failures += 1
             print(*(each and each.__name__ for each in case), traceback.format_exc(-1))
+    check_properties(*PROPERTIES[os.environ["PYACL_SOC"]])
+    if not options:
+        check_what_would_be_in_blocks()
     return failures
 
 

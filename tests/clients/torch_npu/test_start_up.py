@@ -1,42 +1,40 @@
 """Settings that the wheel reads as it starts. Each process takes seconds, so each tries several."""
 
+from pathlib import Path
+
 import pytest
 import torch_npu
 from programs import python
 
-TRAIN = """
-import copy, torch
-torch.manual_seed(0)
-nn = torch.nn
-reference = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2),
-                          nn.Flatten(), nn.Linear(36, 16), nn.LayerNorm(16), nn.Linear(16, 5))
-model, x, y = copy.deepcopy(reference).npu(), torch.randn(8, 3, 8, 8), torch.arange(8) % 5
-scaler = torch.amp.GradScaler("npu")
-optimizers = [torch.optim.SGD(each.parameters(), 0.1) for each in (reference, model)]
-nn.functional.cross_entropy(reference(x), y).backward()
-optimizers[0].step()
-for factor in (float("inf"), 1):  # the first step must be skipped
-    optimizers[1].zero_grad()
-    scaler.scale(nn.functional.cross_entropy(model(x.npu()), y.npu()) * factor).backward()
-    scaler.step(optimizers[1])
-    scaler.update()
-assert scaler.get_scale() == 2**15
-for found, expected in zip(model.parameters(), reference.parameters()):
-    torch.testing.assert_close(found.cpu(), expected, rtol=1e-3, atol=1e-4)
-halves = model[0].half()(x.half().npu()).detach()  # which would be in blocks
-torch.testing.assert_close(halves.cumsum(1).cpu(), halves.cpu().cumsum(1))
-torch.testing.assert_close(halves.cummax(1).values.cpu(), halves.cpu().cummax(1).values)
-"""
+TRAINING = Path(__file__).with_name("chip_training.py")
+LONG = pytest.mark.long
 
 
 def succeeds(script, **variables):
     assert python("-c", script, **variables).returncode == 0
 
 
+def trains(soc, *options):
+    result = python(TRAINING, *options, PYACL_SOC=soc, PYACL_DEVICE_MEMORY="")
+    assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize("soc", ["910B", pytest.param("A3", marks=LONG), "950"])
+def test_later_chips_train(soc):
+    trains(soc)
+
+
 @pytest.mark.cure("internal-formats")
-@pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend310B1", "Ascend910A"])
-def test_other_chips_train(soc):
-    succeeds(TRAIN, PYACL_SOC=soc)
+@pytest.mark.parametrize("soc", ["310P", "310B", pytest.param("910A", marks=LONG)])
+def test_chips_with_an_overflow_flag_train(soc):
+    trains(soc)
+
+
+@LONG
+@pytest.mark.cure("single-layer-norm", "single-where-in-place")
+@pytest.mark.parametrize("soc", ["310P", "310B", "910A"])
+def test_older_chips_train_on_single_operators(soc):
+    trains(soc, "jit", "blocks")
 
 
 @pytest.mark.cure("forced-overflow-flag")

@@ -112,6 +112,8 @@ def test_only_the_view_of_a_storage_must_be_allocated(call):
     tail = Operand(x.desc, call.buffer(x.address + 990 * 4, values.nbytes))
     inputs = [tail, *(call.input(v, "host") for v in ([5], [2], 0))]
     assert torch.equal(call.run("AsStrided", inputs, call.output(values[:5])), values[990::2])
+    larger = call.input(torch.zeros_like(values[:8]).reshape(2, 4))
+    assert call.run("AsStrided", inputs, larger).flatten().tolist() == [*values[990::2], 0, 0, 0]
 
 
 def test_view_copy_within_one_storage_reads_the_old_values(call):

@@ -143,6 +143,8 @@ BAD = {
     "Hccl*.*Counts Hccl*.*Displs": [Bad(per_rank(n), str(n)) for n in HUGE],
     # The runtime
     "aclrtCreateEvent*.flag": (16, 33, 2**31),
+    "aclrtSetStreamOverflowSwitch.flag": (1, 2**31),
+    "aclrtSet*ResLimit.value": (0,),
     "aclrtValue*.flag": (2, 2**31),
     "*.devAddr": _ranges,
     "aclmdlRIDebugJsonPrint.flags": (),

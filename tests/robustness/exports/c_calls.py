@@ -42,7 +42,7 @@ NEED_NO_CONTEXT = """
     aclmdlRIDestroy aclmdlRICaptureEnd *GetWorkspaceSize pyaclPlanOperator pyaclMarkPoolBlock
     pyaclPeekStream aclrtDeviceGetBareTgid aclrtIpcGetEventHandle aclrtIpcMemGetExportKey
     aclrtSetStreamAttribute aclrtIpcMemSetImportPid aclrtIpcMemClose aclrtMem*ToShareableHandle
-    aclrtHost*
+    aclrtHost* aclrt*ResLimit aclrt*StreamResInCurrentThread aclrtSetStreamOverflowSwitch
     HcclGet* HcclGroup* HcclCommInitAll HcclCreateSubCommConfig HcclCommDestroy
     HcclComm*Mem* HcclComm*egister HcclCommResume HcclCommWorkingDevNicSet
 """

@@ -59,6 +59,7 @@ VALID = {
     # The runtime
     "aclrtValueWait.flag": api.ACL_STREAM_WAIT_VALUE_EQ,
     "aclrtValue*.value": 0,
+    "aclrtSet*ResLimit.value": 1,
     "*.devAddr": World.zero_word,
     "aclrtHostRegisterV2.flag": api.ACL_HOST_REG_MAPPED,
     "*.configPath": os.devnull,

@@ -26,7 +26,7 @@ BUILD = ROOT / "build-fuzz"
 PROGRAMS = HERE.relative_to(ROOT)  # within BUILD
 sys.path.insert(0, str(HERE))
 
-from table import OPERATORS, SINGLES  # noqa: E402
+from table import NEED_ANOTHER_CHIP, OPERATORS, SINGLES  # noqa: E402
 
 ENVIRONMENT = {
     "ASAN_OPTIONS": "handle_abort=1:quarantine_size_mb=8:malloc_context_size=2:"
@@ -193,6 +193,7 @@ def fuzz(name, options, seconds):
     idle = set()
     if name == "operators" and not options.inputs:
         wanted = {f"aclnn{op.name}" for op in OPERATORS} | {single.name for single in SINGLES}
+        wanted -= NEED_ANOTHER_CHIP
         idle = wanted.difference(*(result.launched for result in results))
         figures.append(f"{len(wanted) - len(idle)} of {len(wanted)} operators ran")
     print(f"{name}: {', '.join([*figures, f'{findings} findings'])}", flush=True)

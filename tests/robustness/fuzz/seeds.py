@@ -17,7 +17,7 @@ import torch
 HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE), str(HERE.parents[1])]
 
-from table import OPERATORS, SINGLES  # noqa: E402
+from table import NEED_ANOTHER_CHIP, OPERATORS, SINGLES  # noqa: E402
 
 from operators import records  # noqa: E402
 from operators.device import ACL_DTYPES  # noqa: E402
@@ -141,7 +141,7 @@ def main(count):
         for index, words in enumerate(sampled_calls(record, count)):
             forms = list(calls_from(BY_NAME[record.name], words))
             calls += forms if index < 2 else forms[:1]
-    for single in SINGLES:
+    for single in (single for single in SINGLES if single.name not in NEED_ANOTHER_CHIP):
         torch.manual_seed(0)
         cases, dtypes = CASES[single.name]
         calls += (single_call(single, *c) for c in islice(cases(single.name, dtypes[0]), count))

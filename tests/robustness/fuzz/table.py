@@ -12,6 +12,7 @@ from spec_arguments import TYPES  # noqa: E402
 
 OPERATORS = load_operators(LIBACL / "ops")
 SINGLES = load_single_types(LIBACL / "ops", OPERATORS)
+NEED_ANOTHER_CHIP = {f"NPU{verb}FloatStatus{v}" for verb in ("Get", "Clear") for v in ("", "V2")}
 MEMBERS = {"DTYPE": "integer", "INT": "integer", "REAL": "real", "STRING": "string"}
 
 
