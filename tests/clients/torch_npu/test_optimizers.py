@@ -1,6 +1,7 @@
 """Fused optimisers, with the scalers and the habits of ordinary training loops."""
 
 import copy
+import gc
 
 import pytest
 import torch
@@ -200,6 +201,15 @@ def test_the_wheels_optimizers_follow_pytorchs(name, habit):
     peer, options = PEERS[name]
     actual = train("npu", getattr(torch_npu.optim, name), options, habit)
     assert_same(actual, train("cpu", peer, options, habit))
+
+
+def test_the_weights_outlast_the_optimizer():
+    actual = train("npu", torch_npu.optim.NpuFusedSGD, {}, zero_by_optimizer)
+    gc.collect()
+    others = [torch.full((50,), torch.nan, device="npu") for _ in range(200)]
+    addresses = {other.data_ptr() for other in others}
+    assert not addresses & {weight.data_ptr() for weight in actual.values()}
+    assert_same(actual, train("cpu", torch.optim.SGD, {}, zero_by_optimizer))
 
 
 @COMBINED_CURE

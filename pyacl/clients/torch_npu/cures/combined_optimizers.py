@@ -11,7 +11,7 @@ import torch
 
 import torch_npu
 
-from ..cure import Say, cure
+from ..cure import Kernel, Say, cure, override
 
 _ADVICE = "keep those the same at every step, or use an optimiser of torch.optim"
 
@@ -54,11 +54,21 @@ def _require_the_same_members(optimizer: Any, say: Say) -> None:
             )
 
 
+def _keep_buffers_for_their_parts(
+    wheel: Kernel, part: torch.Tensor, buffer: torch.Tensor, index: int
+) -> Any:
+    """The wheel gives a part only an address, which is the pool's again once the optimiser goes."""
+    result = wheel(part, buffer, index)
+    part.untyped_storage()._pyacl_buffer = buffer.untyped_storage()
+    return result
+
+
 @cure(
     "combined-optimizers",
     wheels=["2.13.0"],
     fault="the NpuFused optimisers go on with stale gradients after model.zero_grad(), and miss"
-    " any other tensor or state that is replaced after their first use",
+    " any other tensor or state that is replaced after their first use; the weights are lost once"
+    " the optimiser is dropped",
 )
 def _combined_optimizers(say: Say) -> None:
     base = torch_npu.optim.NpuFusedOptimizerBase
@@ -97,6 +107,7 @@ def _combined_optimizers(say: Say) -> None:
             say()
             self.is_states_combined = False
 
+    override("npu_change_data_ptr", namespace="npu")(_keep_buffers_for_their_parts)
     base._pyacl_combined = None
     base.is_params_grads_combined = property(torch.no_grad()(is_combined), set_combined)
     base.get_combined_grads = get_combined_grads
