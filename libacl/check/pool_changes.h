@@ -17,6 +17,7 @@ typedef struct PoolChange {
     PoolChangeKind kind;
     uintptr_t address;
     size_t size, padding;
+    bool is_for_graphs; /* see memory/graph_blocks.h */
     bool
         is_early; /* work that comes before it has yet to be launched, so the block is not judged */
 

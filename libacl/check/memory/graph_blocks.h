@@ -1,7 +1,8 @@
 /* The blocks that graphs use, of a pool that tells of all its blocks.
  *
  * A block that is given out during a capture that uses it is the graphs' own, with the rest of its
- * allocation: the pool keeps that memory for them. Any other block must outlast the replays. */
+ * allocation: the pool keeps that memory for them. So is one that the pool says is. Any other block
+ * must outlast the replays. */
 #pragma once
 
 #include "check/memory/pool_blocks.h"

@@ -89,6 +89,7 @@ void pool_blocks_change(const PoolChange *change, Caller caller) {
     }
     region->is_excused = true;
     region->is_pool |= change->tells_all;
+    region->is_for_graphs |= change->is_for_graphs;
     Block block = {{"a pool's block", address, change->size, .made = caller},
                    address,
                    address + change->size + change->padding,
@@ -96,7 +97,8 @@ void pool_blocks_change(const PoolChange *change, Caller caller) {
                    .capture = change->capture,
                    .is_unsure = change->is_early};
     if (change->kind != POOL_TAKES_BACK) {
-        if (change->kind != POOL_GIVES_AS_IS && region_is_device_memory(region)) {
+        /* A capture changes no bytes, and its replays may read the last owner's first. */
+        if (change->kind != POOL_GIVES_AS_IS && change->capture == 0 && region_is_device_memory(region)) {
             Footprint bytes = footprint_of_bytes(address, block.high - address);
             in_turn_hand_over(region, &bytes,
                               change->kind == POOL_GIVES_WRITTEN || change->is_early);

@@ -51,7 +51,10 @@ static const char caching_domain[] = "ptaCaching", other_domain[] = "";
 static Methods original;
 static bool (*is_queue_behind)(void);
 static _Thread_local size_t requested;
-static _Thread_local int warm_ups;
+
+/* As in pool_blocks.py. */
+typedef enum Purpose { FOR_WARM_UP, FOR_GRAPHS, PURPOSES } Purpose;
+static _Thread_local int purposes[PURPOSES];
 
 /* The wheel reports only if LD_PRELOAD names that tool's library when it first gives out a block.
  * So it names `decoy` for that moment, in which nothing is loaded. */
@@ -108,9 +111,9 @@ static void tell(PoolChange change) {
     pyacl_private_pool_change("PyTorch's allocator", change);
 }
 
-/* This thread begins, or with -1 ends, a warm-up that runs on tensors that it never fills. */
-EXPORTED void pyacl_private_count_warm_up(int step) {
-    warm_ups += step;
+/* This thread begins, or with -1 ends, allocating for it. */
+EXPORTED void pyacl_private_count_purpose(Purpose purpose, int step) {
+    purposes[purpose] += step;
 }
 
 EXPORTED const void *mstxDomainCreateA(const char *name) {
@@ -124,10 +127,10 @@ EXPORTED void mstxMemRegionsRegister(const void *domain, const Registration *reg
         const Range *range = registration->ranges;
         bool is_requested = requested > 0 && requested <= range->size;
         size_t size = is_requested ? requested : range->size;
-        PoolChangeKind kind = warm_ups > 0 ? POOL_GIVES_WRITTEN : POOL_GIVES_BLANK;
+        PoolChangeKind kind = purposes[FOR_WARM_UP] > 0 ? POOL_GIVES_WRITTEN : POOL_GIVES_BLANK;
         requested = 0;
         tell((PoolChange){is_requested ? kind : POOL_GIVES_AS_IS, (uintptr_t)range->address, size,
-                          .padding = range->size - size});
+                          .padding = range->size - size, .is_for_graphs = purposes[FOR_GRAPHS] > 0});
     }
 }
 

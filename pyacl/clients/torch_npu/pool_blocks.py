@@ -4,14 +4,24 @@ import ctypes
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 import torch_npu
 
+from . import imports
+
 ALLOCATOR = "_ZN7c10_npu19NPUCachingAllocator9allocatorE"
 DECOY = "libascend_kernel_hook.so"
+GRAPH_TREES = "torch_npu.npu._graph_tree"  # behind torch.compile's npugraphs
+
+
+class Purpose(IntEnum):
+    WARM_UP = 0  # it computes from torch.empty by design, so its tensors count as written
+    GRAPHS = 1  # in the graphs' own pool, though nothing is capturing
 
 
 def install() -> None:
@@ -28,21 +38,35 @@ def install() -> None:
         )
 
 
-def warm_up(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` computes from `torch.empty` on purpose, so its tensors count as written."""
-    count = _library().pyacl_private_count_warm_up
-
-    @functools.wraps(function)
-    def run(*arguments: Any, **options: Any) -> Any:
-        count(1)
-        try:
-            return function(*arguments, **options)
-        finally:
-            count(-1)
-
-    return run
+@contextmanager
+def _allocating(purpose: Purpose) -> Iterator[None]:
+    count = _library().pyacl_private_count_purpose
+    count(purpose, 1)
+    try:
+        yield
+    finally:
+        count(purpose, -1)
 
 
+def _mark_warm_ups() -> None:
+    if hasattr(torch_npu.npu, "make_graphed_callables"):
+        graphed = _allocating(Purpose.WARM_UP)(torch_npu.npu.make_graphed_callables)
+        torch_npu.npu.make_graphed_callables = torch_npu.npu.graphs.make_graphed_callables = graphed
+
+
+def _mark_graph_trees() -> None:
+    trees: Any = sys.modules[GRAPH_TREES]
+    use_pool = trees._use_npu_memory_pool_manager
+
+    @contextmanager
+    def use_graphs_pool(*arguments: Any, **options: Any) -> Iterator[None]:
+        with use_pool(*arguments, **options), _allocating(Purpose.GRAPHS):
+            yield
+
+    trees._use_npu_memory_pool_manager = use_graphs_pool
+
+
+@functools.cache
 def _library() -> ctypes.CDLL:
     return ctypes.CDLL("libms_tools_ext.so")
 
@@ -56,6 +80,5 @@ def _follow(decoy: Path) -> None:
     follow.restype = ctypes.c_bool
     if not follow(allocator, os.fsencode(decoy), is_behind):
         raise OSError("its allocator cannot be changed")
-    if hasattr(torch_npu.npu, "make_graphed_callables"):
-        graphed = warm_up(torch_npu.npu.make_graphed_callables)
-        torch_npu.npu.make_graphed_callables = torch_npu.npu.graphs.make_graphed_callables = graphed
+    _mark_warm_ups()
+    imports.after_import(GRAPH_TREES, _mark_graph_trees)

@@ -200,6 +200,26 @@ def blank_tensors_are_only_overwritten_or_moved():
     blank(1).cpu()
 
 
+@mistake("uninitialized-read")
+def block_of_a_memory_pool_is_used_again(mended):
+    pool = torch.npu.MemPool()
+    with torch.npu.use_mem_pool(pool):
+        address = leave_values_behind()
+        x = (torch.zeros if mended else torch.empty)(1000, device="npu")
+    assert x.data_ptr() == address
+    x += 1  # found
+    del x
+
+
+@correct
+def triangles_of_partly_written_matrices():
+    x = torch.empty(8, 8, device="npu")
+    for row in range(8):
+        x[row, row:] = 1
+    assert x.triu().sum().item() == 36
+    assert x.t().tril().sum().item() == 36
+
+
 # Streams
 
 
@@ -289,6 +309,16 @@ def graphs_share_a_pool_and_are_filled_in_between():
         gap.fill_(value)
         second.replay()
         assert b.sum().item() == 2000 * (3 + value)
+
+
+@correct
+def later_capture_takes_over_a_result():
+    x, pool = ones(1000), torch.npu.graph_pool_handle()
+    first, held = captured(lambda: [x * 2], pool=pool)
+    first.replay()
+    second, y = captured(lambda: (held.pop() + 1) * 2, pool=pool)
+    second.replay()
+    assert y.sum().item() == 6000
 
 
 @correct
