@@ -56,6 +56,6 @@ void pyacl_private_pool_change(const char *call, PoolChange change) {
     if (checking) {
         change.tells_all = true;
         change.capture = capture_latest_open();
-        check_pool_change(&change, (Caller){call, site_capture()});
+        check_pool_change(&change, (Caller){call, site_capture_python()});
     }
 }

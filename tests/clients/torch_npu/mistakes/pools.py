@@ -233,7 +233,8 @@ def record_stream_is_missing(mended):
     if mended:
         x.record_stream(side)
     del x
-    torch.zeros(1000, device="npu")  # found
+    y = torch.zeros(1000, device="npu")  # found
+    y.add_(1).sum()
 
 
 # Graphs
