@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/external_event.h"
 #include "runtime/notes.h"
 #include "runtime/shared_event.h"
 #include "tools/trace.h"
@@ -36,8 +37,7 @@ typedef struct Event {
     SharedEvent *shared;     /* once it is exported, or if it was imported */
     Moment *moment;          /* the checker's mark, which a reset clears when it is called */
     CapturedRecord captured; /* hides `mark` while its capture lasts */
-    Gate *gate;              /* of an external one */
-    bool is_in_graph;        /* a graph records or resets that, so `mark` may be out of date */
+    External external;
 } Event;
 
 /* A queued wait or reset. It concerns the mark that the event had at the call. */
@@ -98,9 +98,7 @@ static Status report_failures(const Mark *mark) {
 static void free_event(Object *object) {
     release_record(((Event *)object)->mark, ((Event *)object)->moment);
     release_shared(((Event *)object)->shared);
-    if (((Event *)object)->gate != NULL) {
-        object_release((Object *)((Event *)object)->gate);
-    }
+    external_end(&((Event *)object)->external);
     alloc_free(object);
 }
 
@@ -114,13 +112,7 @@ static Status find_event(aclrtEvent handle, const char *argument, Event **event)
 /* For the host's questions, which a record in a capture cannot answer. */
 static Status find_uncaptured(aclrtEvent handle, const char *argument, Event **event) {
     TRY(find_event(handle, argument, event));
-    if ((*event)->is_in_graph) {
-        return FAIL(
-            ACL_ERROR_RT_STREAM_CAPTURING,
-            "%s (%p) is an external event that a graph records or resets, so it only orders "
-            "streams; make a stream wait for it, and ask about that stream",
-            argument, handle);
-    }
+    TRY(external_require_outside_graph(&(*event)->external, argument, handle));
     if (capture_is_open((*event)->captured)) {
         return FAIL(ACL_ERROR_RT_STREAM_CAPTURING,
                     "%s (%p) was recorded in a capture, where it only orders streams; record it "
@@ -139,7 +131,7 @@ static Status create(EventKind kind, SharedEvent *shared, aclrtEvent *handle) {
     }
     object_init(&event->object, free_event);
     event->kind = kind;
-    if (kind == EVENT_EXTERNAL && gate_create(&event->gate) != ACL_SUCCESS) {
+    if (kind == EVENT_EXTERNAL && external_start(&event->external) != ACL_SUCCESS) {
         alloc_free(event);
         return OUT_OF_HOST_MEMORY();
     }
@@ -256,31 +248,15 @@ static Status queue_mark(Event *event, Stream *stream) {
     return status;
 }
 
-/* External events */
-
-enum { SHUT, OPEN };
-
-static Status use_gate(Event *event, Stream *stream, bool is_wait, uint64_t value) {
-    GateCall *call = NULL;
-    TRY(gate_call_on_event(event->gate, is_wait, value, &call));
-    bool is_captured = stream->capture != NULL;
-    Status status = is_captured ? capture_gate(stream, call) : gate_push(call, stream);
-    if (status == ACL_SUCCESS && is_captured && !is_wait) {
-        event->is_in_graph = true;
-    }
-    object_release(&call->object);
-    return status;
-}
-
-/* Outside a capture, a record or a reset is first made as for a plain event, which answers the
+/* Outside a capture, an external event's record or reset is first made as for a plain event, which answers the
  * host's questions and does no harm if it is repeated. That may give up the lock, so this looks
  * again. */
-static Status set_gate(aclrtEvent handle, aclrtStream stream_handle, uint64_t value) {
+static Status set_gate(aclrtEvent handle, aclrtStream stream_handle, ExternalCall what) {
     Event *event = NULL;
     Stream *stream = NULL;
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
-    return use_gate(event, stream, false, value);
+    return external_submit(&event->external, stream, what);
 }
 
 Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
@@ -290,9 +266,9 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
     Stream *stream = NULL;
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
-    if (event->gate != NULL) {
+    if (event->kind == EVENT_EXTERNAL) {
         TRY(stream->capture != NULL ? ACL_SUCCESS : queue_mark(event, stream));
-        return set_gate(handle, stream_handle, OPEN);
+        return set_gate(handle, stream_handle, EXTERNAL_RECORD);
     }
     if (stream->capture != NULL) {
         TRY(require_unshared(event, "event", "recorded in a capture"));
@@ -409,14 +385,14 @@ static Status queue_event_task(aclrtEvent handle, aclrtStream stream_handle, boo
     Stream *stream = NULL;
     TRY(find_event(handle, "event", &event));
     TRY(stream_find_own(stream_handle, &stream));
-    if (event->gate == NULL) {
+    if (event->kind != EVENT_EXTERNAL) {
         return queue_plain_task(event, stream, is_wait);
     }
     if (is_wait) {
-        return use_gate(event, stream, true, OPEN);
+        return external_submit(&event->external, stream, EXTERNAL_WAIT);
     }
     TRY(queue_plain_task(event, stream, false));
-    return set_gate(handle, stream_handle, SHUT);
+    return set_gate(handle, stream_handle, EXTERNAL_RESET);
 }
 
 Status event_queue_wait(aclrtEvent handle, aclrtStream stream_handle) {

@@ -8,6 +8,7 @@ sources += files(
   'entry.c',
   'event.c',
   'exit.c',
+  'external_event.c',
   'failure.c',
   'gate.c',
   'graph.c',
