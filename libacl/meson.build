@@ -123,7 +123,12 @@ ascendcl = shared_library(
 
 shared_library(
   'ms_tools_ext',
-  '../pyacl/clients/torch_npu/pool_blocks.c',
+  files(
+    '../pyacl/clients/torch_npu/pinned_pool.c',
+    '../pyacl/clients/torch_npu/pool_blocks.c',
+    '../pyacl/clients/torch_npu/waiters.c',
+  ),
+  dependencies: dependency('dl'),
   include_directories: libacl_includes,
   link_with: ascendcl,
   install: true,

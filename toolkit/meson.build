@@ -27,7 +27,14 @@ install_subdir('../libacl/include/acl', install_dir: toolkit / 'runtime' / 'incl
 install_subdir(
   '../pyacl/clients/torch_npu',
   strip_directory: true,
-  exclude_files: ['launch_queue.c', 'loader.c', 'pool_blocks.c'],
+  exclude_files: [
+    'launch_queue.c',
+    'loader.c',
+    'pinned_pool.c',
+    'pool_blocks.c',
+    'waiters.c',
+    'waiters.h',
+  ],
   exclude_directories: ['__pycache__', 'cures/__pycache__', 'lines'],
   install_dir: toolkit / 'python' / 'site-packages' / 'pyacl_torch_npu',
   install_tag: 'runtime',

@@ -68,6 +68,11 @@ void check_host_knows(const Moment *moment);
 const void *check_serves_queue(const void *queue);
 void check_queue_emptied(const void *queue);
 
+void check_waited(Waiter waiter, const Moment *moment);
+
+void check_event_recorded(void);
+void check_callback_queued(void);
+
 /* Around a callback, on its thread. Later work of the stream waits for one that blocks. */
 void check_callback_begins(const Moment *launched, bool blocks);
 void check_callback_ends(void);

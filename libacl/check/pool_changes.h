@@ -29,3 +29,18 @@ typedef struct PoolChange {
 /* It does nothing without the checker. `call` names the change in findings, and lasts. */
 __attribute__((visibility("default"))) void pyacl_private_pool_change(const char *call,
                                                                       PoolChange change);
+
+/* Who learns that work is over. What a framework learns for itself orders none of the program's
+ * work. It only lets memory be freed, or as said here be used again. */
+typedef enum Waiter {
+    WAITER_PROGRAM,
+    WAITER_POOL,           /* by an event: a block that was held back for it */
+    WAITER_WATCHDOG,       /* by an event: any block that the work on the event's stream used */
+    WAITER_SHRINKING_POOL, /* by a wait for the device */
+    WAITER_COUNT,
+} Waiter;
+
+/* Under the checker, `finder` is called within each query of an event and each wait for an event or
+ * a device, and says who made that call. Null ends this. */
+typedef Waiter (*WaiterFinder)(void);
+__attribute__((visibility("default"))) void pyacl_private_find_waiters(WaiterFinder finder);

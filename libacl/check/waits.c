@@ -12,6 +12,15 @@ void check_host_knows(const Moment *moment) {
     protection_end(order_settle(moment));
 }
 
+void check_waited(Waiter waiter, const Moment *moment) {
+    if (waiter == WAITER_PROGRAM) {
+        check_host_knows(moment);
+        return;
+    }
+    LOCK_CHECKER();
+    order_note_known(waiter, moment);
+}
+
 void check_callback_begins(const Moment *launched, bool blocks) {
     check_host_knows(launched);
     order_hold(blocks ? launched : NULL);

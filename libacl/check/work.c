@@ -3,6 +3,7 @@
 #include "check/host/signals.h"
 #include "check/memory/graph_blocks.h"
 #include "check/memory/in_turn.h"
+#include "check/memory/pinned_blocks.h"
 #include "check/memory/protection.h"
 #include "check/memory/regions.h"
 #include "check/order/causes.h"
@@ -152,6 +153,7 @@ static void judge_all(Timeline *timeline, Accesses *accesses, unsigned when) {
         }
     }
     case_file(own, accesses, time, timeline != NULL ? order_known_until(NULL, timeline) : 0);
+    pinned_blocks_note_work(accesses, when & LATE);
 }
 
 static _Atomic bool operators_reach_host;

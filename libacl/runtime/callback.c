@@ -119,6 +119,9 @@ Status callback_task_create(const CallbackCall *call, Stream *stream, Task **tas
         object_retain(&subscription->object);
         subscription->untaken++;
     }
+    if (checking) {
+        check_callback_queued();
+    }
     *task = &callback->task;
     return ACL_SUCCESS;
 }

@@ -7,6 +7,7 @@
 #include "runtime/external_event.h"
 #include "runtime/notes.h"
 #include "runtime/shared_event.h"
+#include "runtime/waiter.h"
 #include "tools/trace.h"
 
 /* Marks and events are retained and released under the runtime's lock. */
@@ -85,9 +86,9 @@ static Status require_unshared(const Event *event, const char *argument, const c
     return ACL_SUCCESS;
 }
 
-static void note_complete(const Event *event) {
+static void note_complete(const Event *event, Waiter waiter) {
     if (event->moment != NULL) {
-        check_host_knows(event->moment);
+        check_waited(waiter, event->moment);
     }
 }
 
@@ -232,6 +233,9 @@ static Status queue_mark(Event *event, Stream *stream) {
     Moment *earlier_moment = event->moment;
     event->mark = mark;
     event->moment = stream_mark(stream);
+    if (checking) {
+        check_event_recorded();
+    }
     if (checking && event->kind == EVENT_SHAREABLE) {
         check_release(stream->last_shareable);
         stream->last_shareable = check_retain(event->moment);
@@ -248,9 +252,9 @@ static Status queue_mark(Event *event, Stream *stream) {
     return status;
 }
 
-/* Outside a capture, an external event's record or reset is first made as for a plain event, which answers the
- * host's questions and does no harm if it is repeated. That may give up the lock, so this looks
- * again. */
+/* Outside a capture, an external event's record or reset is first made as for a plain event, which
+ * answers the host's questions and does no harm if it is repeated. That may give up the lock, so
+ * this looks again. */
 static Status set_gate(aclrtEvent handle, aclrtStream stream_handle, ExternalCall what) {
     Event *event = NULL;
     Stream *stream = NULL;
@@ -407,6 +411,7 @@ Status event_reset(aclrtEvent handle, aclrtStream stream_handle) {
 
 Status event_synchronize(aclrtEvent handle, Deadline deadline) {
     TRACE_CALL();
+    Waiter waiter = waiter_now();
     LOCK_RUNTIME();
     Event *event = NULL;
     TRY(find_uncaptured(handle, "event", &event));
@@ -423,7 +428,7 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline) {
     Status status =
         queue_wait(&mark->stream->queue, mark->ticket, deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT);
     if (checking) {
-        check_host_knows(status == ACL_SUCCESS ? moment : NULL);
+        check_waited(waiter, status == ACL_SUCCESS ? moment : NULL);
         check_release(moment);
     }
     if (status == ACL_SUCCESS) {
@@ -433,32 +438,47 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline) {
     return status;
 }
 
-static bool own_record_is_complete(const Event *event) {
+static bool own_record_is_complete(const Event *event, Waiter waiter) {
     bool is_complete = event->mark != NULL && mark_is_complete(event->mark);
     if (is_complete) {
-        note_complete(event);
+        note_complete(event, waiter);
     }
     return is_complete;
 }
 
+static Status await_for_pool(aclrtEvent handle) {
+    Event *event = NULL;
+    TRY(find_uncaptured(handle, "event", &event));
+    Mark *mark = event->mark;
+    if (mark != NULL) {
+        object_retain(&mark->object);
+        waiter_await_for_pool(&mark->stream->queue, mark->ticket);
+        object_release(&mark->object);
+    }
+    return ACL_SUCCESS;
+}
+
 Status event_query(aclrtEvent handle, bool reports, bool *is_complete) {
+    Waiter waiter = waiter_now();
     LOCK_RUNTIME();
+    TRY(waiter == WAITER_POOL ? await_for_pool(handle) : ACL_SUCCESS);
     Event *event = NULL;
     TRY(find_uncaptured(handle, "event", &event));
     SharedRecord foreign = foreign_record(event);
     if (foreign != 0) {
         return shared_event_query(event->shared, foreign, is_complete);
     }
-    *is_complete = own_record_is_complete(event);
+    *is_complete = own_record_is_complete(event, waiter);
     reports &= event->kind != EVENT_ONLY_TRACKS;
     return *is_complete && reports ? report_failures(event->mark) : ACL_SUCCESS;
 }
 
 Status event_query_waits(aclrtEvent handle, bool *are_over) {
+    Waiter waiter = waiter_now();
     LOCK_RUNTIME();
     Event *event = NULL;
     TRY(find_uncaptured(handle, "event", &event));
-    own_record_is_complete(event); /* for the checker */
+    own_record_is_complete(event, waiter); /* for the checker */
     *are_over =
         event->queued_waits == 0 && (event->shared == NULL || event->shared->queued_waits == 0);
     return ACL_SUCCESS;
@@ -477,7 +497,7 @@ static Status recorded_time(aclrtEvent handle, const char *argument, int64_t *ti
                     "%s (%p) is not complete; call aclrtSynchronizeEvent first", argument, handle);
     }
     *time = event->mark->time;
-    note_complete(event);
+    note_complete(event, WAITER_PROGRAM);
     return report_failures(event->mark);
 }
 

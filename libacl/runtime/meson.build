@@ -39,4 +39,5 @@ sources += files(
   'teardown.c',
   'transfer.c',
   'virtual_memory.c',
+  'waiter.c',
 )

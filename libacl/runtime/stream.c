@@ -116,15 +116,19 @@ void stream_drop_work(Stream *stream, Drop why) {
     agendas_advance();
 }
 
-Status stream_wait(Stream *stream, Deadline deadline) {
+static Status wait_as(Waiter waiter, Stream *stream, Deadline deadline) {
     Moment *moment = stream_mark(stream);
     Status status = queue_wait(&stream->queue, stream->queue.submitted, deadline,
                                ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
     if (checking) {
-        check_host_knows(status == ACL_SUCCESS ? moment : NULL);
+        check_waited(waiter, status == ACL_SUCCESS ? moment : NULL);
         check_release(moment);
     }
     return status;
+}
+
+Status stream_wait(Stream *stream, Deadline deadline) {
+    return wait_as(WAITER_PROGRAM, stream, deadline);
 }
 
 bool stream_query(Stream *stream) {
@@ -135,11 +139,11 @@ bool stream_query(Stream *stream) {
     return is_idle;
 }
 
-Status streams_wait(uint64_t devices, Deadline deadline) {
+Status streams_wait(Waiter waiter, uint64_t devices, Deadline deadline) {
     Status status = ACL_SUCCESS;
     FOR_EACH_STREAM(stream) {
         if (status == ACL_SUCCESS && (devices >> stream->device & 1) != 0) {
-            status = stream_wait(stream, deadline);
+            status = wait_as(waiter, stream, deadline);
         }
     }
     return status;

@@ -53,11 +53,11 @@ void stream_mark_closed(Stream *stream);
 /* Each waits for the work queued so far, and reports no failure of it. `devices` has a bit for
  * each. */
 Status stream_wait(Stream *stream, Deadline deadline);
+Status streams_wait(Waiter waiter, uint64_t devices, Deadline deadline);
 
 /* Waits for all the work now queued, and tells the checker nothing: the program cannot count on it.
  */
 Status streams_let_finish(void);
-Status streams_wait(uint64_t devices, Deadline deadline);
 
 /* Whether the stream is idle, for a program that is then told so. */
 bool stream_query(Stream *stream);

@@ -57,7 +57,7 @@ Status stream_submit_among(aclrtStream handle, Task *task, uint64_t peers) {
         LOCK_RUNTIME();
         TRY(stream_find_own(handle, &stream));
         if (!stream_keeps_tasks(stream)) {
-            TRY(streams_wait(peers, NEVER));
+            TRY(streams_wait(WAITER_PROGRAM, peers, NEVER));
         }
     }
     TRY(stream_submit(handle, task));

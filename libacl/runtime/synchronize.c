@@ -2,6 +2,7 @@
 
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/waiter.h"
 #include "tools/trace.h"
 
 Status stream_query_status(aclrtStream stream, bool reports, aclrtStreamStatus *status) {
@@ -48,11 +49,12 @@ Status stream_synchronize(aclrtStream handle, Deadline deadline) {
 Status stream_synchronize_device(Deadline deadline) {
     TRACE_CALL();
     TRY(capture_allow_blocking(ACL_ERROR_RT_STREAM_CAPTURING));
+    Waiter waiter = waiter_now() == WAITER_PROGRAM ? WAITER_PROGRAM : WAITER_SHRINKING_POOL;
     LOCK_RUNTIME();
     Context *context = NULL;
     TRY(context_current(&context));
     int device = context->device;
-    TRY(streams_wait((uint64_t)1 << device, deadline));
+    TRY(streams_wait(waiter, (uint64_t)1 << device, deadline));
     Failures found = {0};
     for (Link *link = streams_list()->first; link != NULL; link = link->next) {
         Stream *stream = stream_at(link);

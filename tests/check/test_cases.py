@@ -28,7 +28,7 @@ def cases_in(source):
 
 
 FIELD = list(cases_in(HERE / "field.c"))
-TOPICS = ("collectives", "graphs", "indices", "memory", "order", "processes")
+TOPICS = ("collectives", "frameworks", "graphs", "indices", "memory", "order", "processes")
 VARIANTS = [c for name in TOPICS for c in cases_in(HERE / f"{name}.c")]
 
 

@@ -7,6 +7,7 @@
 #include "runtime/entry.h"
 #include "runtime/resolve.h"
 #include "runtime/synchronize.h"
+#include "runtime/waiter.h"
 
 void pyaclGuardMixedDevices(const char *notice) {
     guard_set(&mixed_devices_guard, notice);
@@ -58,4 +59,8 @@ void pyacl_private_pool_change(const char *call, PoolChange change) {
         change.capture = capture_latest_open();
         check_pool_change(&change, (Caller){call, site_capture_python()});
     }
+}
+
+void pyacl_private_find_waiters(WaiterFinder finder) {
+    waiter_set_finder(finder);
 }

@@ -26,6 +26,8 @@ DESCRIPTOR_CALL(write, EMPTIES, (), )
 DESCRIPTOR_CALL(pread, FILLS, (, off_t at), , at)
 DESCRIPTOR_CALL(pwrite, EMPTIES, (, off_t at), , at)
 DESCRIPTOR_CALL(recv, FILLS, (, int flags), , flags)
+DESCRIPTOR_CALL(recvfrom, FILLS, (, int flags, struct sockaddr *from, socklen_t *length), , flags,
+                from, length)
 DESCRIPTOR_CALL(send, EMPTIES, (, int flags), , flags)
 
 #define STREAM_CALL(name, fills)                                                           \
@@ -40,29 +42,55 @@ STREAM_CALL(fwrite, EMPTIES)
 STREAM_CALL(fread_unlocked, FILLS)
 STREAM_CALL(fwrite_unlocked, EMPTIES)
 
-static ssize_t move_parts(int file, const struct iovec *parts, int count, bool fills) {
-    if (parts == NULL || count <= 0 || count > IOV_MAX) {
-        return (fills ? readv : writev)(file, parts, count);
-    }
-    struct iovec bypassed[count];
-    for (int i = 0; i < count; i++) {
+static bool can_bypass(const struct iovec *parts, int64_t count) {
+    return parts != NULL && count > 0 && count <= IOV_MAX;
+}
+
+static struct iovec *bypass_parts(const struct iovec *parts, int64_t count,
+                                  struct iovec *bypassed) {
+    for (int64_t i = 0; i < count; i++) {
         bypassed[i] = parts[i];
         bypassed[i].iov_base = host_access_bypass(parts[i].iov_base, parts[i].iov_len);
     }
-    ssize_t done = (fills ? readv : writev)(file, bypassed, count), left = done;
-    for (int i = 0; i < count && left > 0; left -= (ssize_t)parts[i++].iov_len) {
+    return bypassed;
+}
+
+static ssize_t judge_parts(const struct iovec *parts, int64_t count, ssize_t done, bool fills) {
+    ssize_t left = done;
+    for (int64_t i = 0; i < count && left > 0; left -= (ssize_t)parts[i++].iov_len) {
         host_access_judge_bytes(parts[i].iov_base, (size_t)min_i64(left, (int64_t)parts[i].iov_len),
                                 fills);
     }
     return done;
 }
 
-static ssize_t checked_readv(int file, const struct iovec *parts, int count) {
-    return move_parts(file, parts, count, FILLS);
-}
+#define PARTS_CALL(name, fills, more, ...)                                                      \
+    static ssize_t checked_##name(int file, const struct iovec *parts, int count UNPACK more) { \
+        if (!can_bypass(parts, count)) {                                                        \
+            return name(file, parts, count __VA_ARGS__);                                        \
+        }                                                                                       \
+        struct iovec bypassed[count];                                                           \
+        ssize_t done = name(file, bypass_parts(parts, count, bypassed), count __VA_ARGS__);     \
+        return judge_parts(parts, count, done, fills);                                          \
+    }
 
-static ssize_t checked_writev(int file, const struct iovec *parts, int count) {
-    return move_parts(file, parts, count, EMPTIES);
+PARTS_CALL(readv, FILLS, (), )
+PARTS_CALL(writev, EMPTIES, (), )
+PARTS_CALL(preadv, FILLS, (, off_t at), , at)
+PARTS_CALL(pwritev, EMPTIES, (, off_t at), , at)
+PARTS_CALL(preadv2, FILLS, (, off_t at, int flags), , at, flags)
+PARTS_CALL(pwritev2, EMPTIES, (, off_t at, int flags), , at, flags)
+
+static ssize_t checked_recvmsg(int file, struct msghdr *message, int flags) {
+    if (message == NULL || !can_bypass(message->msg_iov, (int64_t)message->msg_iovlen)) {
+        return recvmsg(file, message, flags);
+    }
+    int64_t count = (int64_t)message->msg_iovlen;
+    struct iovec *parts = message->msg_iov, bypassed[count];
+    message->msg_iov = bypass_parts(parts, count, bypassed);
+    ssize_t done = recvmsg(file, message, flags);
+    message->msg_iov = parts;
+    return judge_parts(parts, count, done, FILLS);
 }
 
 void file_io_redirect(void) {
@@ -81,6 +109,16 @@ void file_io_redirect(void) {
         REDIRECT(fwrite_unlocked, checked_fwrite_unlocked),
         REDIRECT(readv, checked_readv),
         REDIRECT(writev, checked_writev),
+        REDIRECT(preadv, checked_preadv),
+        REDIRECT(pwritev, checked_pwritev),
+        REDIRECT(preadv64, checked_preadv),
+        REDIRECT(pwritev64, checked_pwritev),
+        REDIRECT(preadv2, checked_preadv2),
+        REDIRECT(pwritev2, checked_pwritev2),
+        REDIRECT(preadv64v2, checked_preadv2),
+        REDIRECT(pwritev64v2, checked_pwritev2),
+        REDIRECT(recvfrom, checked_recvfrom),
+        REDIRECT(recvmsg, checked_recvmsg),
     };
     imports_redirect(redirections, COUNT_OF(redirections));
 }

@@ -1,6 +1,7 @@
 #include "check/host/host_access.h"
 
 #include "check/memory/in_turn.h"
+#include "check/memory/pinned_blocks.h"
 #include "check/memory/protection.h"
 #include "check/memory/regions.h"
 #include "check/order/causes.h"
@@ -126,6 +127,10 @@ static bool report_missing_wait(const Region *region, uintptr_t address, size_t 
 }
 
 static Verdict judge_pinned(Region *region, uintptr_t address, bool writes) {
+    if (region->pinned_state != PINNED_OPEN) {
+        pinned_block_judge_host(region, address, writes);
+        return GO_ON; /* it faults again if work is in flight */
+    }
     /* Of threads that fault together, only the first counts. */
     if (region->is_lifted || report_missing_wait(region, address, 1, writes)) {
         return protection_lift(region, address) ? GO_ON : NOT_OURS;
@@ -208,6 +213,11 @@ void host_access_judge_bytes(const void *buffer, size_t size, bool writes) {
     Region *region = region_of_program(address);
     if (region == NULL || (region_is(region, REGION_PINNED) &&
                            lies_within(region, address, size, region->subject.size))) {
+        /* To write it to a file is only to copy it. */
+        if (region != NULL && region->pinned_state != PINNED_OPEN &&
+            (writes || region->pinned_state == PINNED_RETURNED)) {
+            pinned_block_judge_host(region, address, writes);
+        }
         report_missing_wait(region, address, size, writes);
     } else {
         report_forbidden(region, address, size, writes);

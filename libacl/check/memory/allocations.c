@@ -119,6 +119,7 @@ static void report_leak(const Region *region) {
 
 static void end_use(const Region *region, Caller caller, uintptr_t address, size_t size) {
     Footprint bytes = footprint_of_bytes(address, size);
+    protection_end(order_forget_known(~0U, bytes.low, bytes.high, 0));
     const Pending *pending = order_find_conflict(NULL, &bytes, true);
     if (pending != NULL) {
         findings_next_occasion();

@@ -41,9 +41,13 @@ static void add(const Change *change) {
     }
 }
 
+void in_turn_set(Region *region, const Footprint *bytes, bool is_written) {
+    add(&(Change){.region = region, .bytes = *bytes, .is_written = is_written});
+}
+
 void in_turn_hand_over(Region *region, const Footprint *bytes, bool is_written) {
     region->handed_over_at = ++handovers;
-    add(&(Change){.region = region, .bytes = *bytes, .is_written = is_written});
+    in_turn_set(region, bytes, is_written);
 }
 
 uint64_t handovers_so_far(void) {

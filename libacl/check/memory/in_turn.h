@@ -8,7 +8,10 @@
 /* The bytes change hands, and then hold values or do not. */
 void in_turn_hand_over(Region *region, const Footprint *bytes, bool is_written);
 
-/* How often any have, which a region's `handed_over_at` remembers. */
+/* Only whether they hold values changes. */
+void in_turn_set(Region *region, const Footprint *bytes, bool is_written);
+
+/* How often any have changed hands, which a region's `handed_over_at` remembers. */
 uint64_t handovers_so_far(void);
 
 /* It allocates nothing, so a fault's handler may call it. */

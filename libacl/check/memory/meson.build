@@ -4,6 +4,7 @@ sources += files(
   'double_map.c',
   'graph_blocks.c',
   'in_turn.c',
+  'pinned_blocks.c',
   'pool_blocks.c',
   'pool_changes.c',
   'protection.c',

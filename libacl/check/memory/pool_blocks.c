@@ -1,6 +1,7 @@
 #include "check/memory/pool_blocks.h"
 
 #include "check/memory/in_turn.h"
+#include "check/memory/protection.h"
 #include "check/memory/regions.h"
 #include "check/order/order.h"
 
@@ -51,11 +52,38 @@ static void shrink(Block *block, uintptr_t low, uintptr_t high) {
     }
 }
 
+static uint64_t record_count;
+
+void check_event_recorded(void) {
+    LOCK_CHECKER();
+    record_count++;
+}
+
+/* PyTorch's pool of device memory records a block's events just before it tells of the return, or
+ * for a capture after its end. Without this, what it waited for would excuse its other blocks. */
+static bool may_be_held_back(const PoolChange *change, const Region *region) {
+    static _Thread_local uint64_t records_seen;
+    if (!change->tells_all || region->kind == REGION_PINNED) {
+        return true;
+    }
+    bool follows_record = records_seen != record_count;
+    records_seen = record_count;
+    return follows_record || change->capture != 0 || change->is_early;
+}
+
+static void forget_what_its_pool_awaited(const Block *old) {
+    unsigned waiters = 1U << WAITER_WATCHDOG | (old->is_held_back ? 1U << WAITER_POOL : 0);
+    protection_end(order_forget_known(waiters, old->low, old->high, old->given_at));
+}
+
 /* Pools split and merge their blocks, so a new one cuts into any earlier ones. */
 static void place(Region *region, Block block) {
     for (Block *old; (old = find(region, block.low, block.high)) != NULL;) {
         old->is_unsure |= block.is_unsure;
         block.follows_capture |= block.capture != 0 && old->touched_by == block.capture;
+        if (old->subject.ended.call != NULL && block.subject.ended.call == NULL) {
+            forget_what_its_pool_awaited(old);
+        }
         Block rest = *old;
         if (old->low == block.low && old->high == block.high) {
             *old = block;
@@ -94,11 +122,13 @@ void pool_blocks_change(const PoolChange *change, Caller caller) {
                    address,
                    address + change->size + change->padding,
                    .given_at = order_now(),
+                   .is_held_back = may_be_held_back(change, region),
                    .capture = change->capture,
                    .is_unsure = change->is_early};
     if (change->kind != POOL_TAKES_BACK) {
         /* A capture changes no bytes, and its replays may read the last owner's first. */
-        if (change->kind != POOL_GIVES_AS_IS && change->capture == 0 && region_is_device_memory(region)) {
+        if (change->kind != POOL_GIVES_AS_IS && change->capture == 0 &&
+            region_is_device_memory(region)) {
             Footprint bytes = footprint_of_bytes(address, block.high - address);
             in_turn_hand_over(region, &bytes,
                               change->kind == POOL_GIVES_WRITTEN || change->is_early);
@@ -110,11 +140,12 @@ void pool_blocks_change(const PoolChange *change, Caller caller) {
     if (change->size > 0) {
         block.subject.made = old != NULL ? old->subject.made : (Caller){0};
         block.subject.ended = caller;
-        order_visit_since(block.low, block.high, old != NULL ? old->given_at : 0, name_occupant,
-                          &block.subject);
+        block.given_at = old != NULL ? old->given_at : 0;
+        order_visit_since(block.low, block.high, block.given_at, name_occupant, &block.subject);
         place(region, block);
     } else if (old != NULL) {
         old->subject.ended = caller;
+        old->is_held_back = block.is_held_back;
         old->is_unsure |= change->is_early;
         order_visit_since(old->low, old->high, old->given_at, name_occupant, &old->subject);
     }

@@ -8,6 +8,7 @@ typedef struct Block {
     Subject subject;     /* as it was asked for; `ended` is set once it is back in its pool */
     uintptr_t low, high; /* with its padding, less what later blocks have taken */
     Time given_at;
+    bool is_held_back;    /* its pool may keep it until an event is complete */
     uint64_t capture;     /* the one that was open when it was given out, or 0 */
     uint64_t touched_by;  /* the latest capture that uses it */
     bool follows_capture; /* its own capture used these bytes for another block before */

@@ -97,9 +97,17 @@ void protection_add(const Pending *pending) {
 
 static void refresh(Region *region) {
     PageRange range = pages_of(region, region->dirty_low, region->dirty_high);
+    for (int64_t i = range.first; region->pinned_state != PINNED_OPEN && i < range.end; i++) {
+        region->pages[i] |= CLOSED << LEVEL_BITS;
+    }
     order_visit(page_floor(region->dirty_low), page_ceiling(region->dirty_high), want_protection,
                 &range);
     apply_wanted(range);
+}
+
+void protection_review(Region *region) {
+    mark_dirty(region, region->subject.address, region->subject.address + region->subject.size);
+    protection_restore();
 }
 
 void protection_close(Region *region) {

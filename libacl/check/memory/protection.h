@@ -1,5 +1,5 @@
 /* Page protection at the program's addresses. Device and freed memory is closed. Pinned memory is
- * closed where pending work writes, and read-only where it reads. */
+ * closed where pending work writes, read-only where it reads, and all closed unless PINNED_OPEN. */
 #pragma once
 
 #include "check/order/pending.h"
@@ -12,6 +12,9 @@ void protection_add(const Pending *pending);
 
 /* For a list of ended accesses from order.h, which it frees. It includes protection_restore. */
 void protection_end(Pending *ended);
+
+/* For pinned memory whose state has changed. */
+void protection_review(Region *region);
 
 /* For a region that was just freed. */
 void protection_close(Region *region);

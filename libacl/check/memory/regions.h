@@ -15,6 +15,9 @@ typedef struct Piece {
     bool is_shared;
 } Piece;
 
+/* Of pinned memory that is one block of a pool: see pinned_blocks.h. */
+typedef enum PinnedState { PINNED_OPEN, PINNED_UNWRITTEN, PINNED_RETURNED } PinnedState;
+
 enum { PIECE_BYTES = 2 << 20 };
 
 struct Region {
@@ -29,7 +32,7 @@ struct Region {
     bool is_pool;       /* of a pool that tells of all its blocks */
     bool is_for_graphs; /* see graph_blocks.h */
     bool is_dirty;      /* its protection is lifted or outdated, until protection_restore */
-    bool is_lifted; /* all of it, after a finding */
+    bool is_lifted;     /* all of it, after a finding */
     uintptr_t dirty_low, dirty_high; /* the part of pinned memory that this concerns */
     uint8_t *pages;    /* a state for each: see written.c, or for pinned memory protection.c */
     uint64_t **bits;   /* see written.c */
@@ -37,6 +40,8 @@ struct Region {
     void *pool_blocks; /* see pool_blocks.c */
     uint64_t handed_over_at; /* see in_turn.h, as for the next */
     JournalEntry all_written;
+    PinnedState pinned_state;
+    bool is_divided; /* pinned memory that has had several blocks */
     Region *next_dirty, *next_discarded;
 };
 

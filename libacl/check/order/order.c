@@ -16,7 +16,8 @@ struct Timeline {
     int id;
     size_t index; /* used again after it closes, which is safe because time only grows */
     Time time;
-    Time over; /* the program knows that its work up to here is */
+    Time over;                /* the program knows that its work up to here is */
+    Time known[WAITER_COUNT]; /* the same for each other waiter */
     Moment *after;
     PendingSet pending[2]; /* reads, then writes: a read need not look at other reads */
     Timeline *next_branch; /* a stream's branches follow it in a list */
@@ -424,4 +425,51 @@ bool order_edge_orders(const Edge *edge, const Timeline *timeline, const Pending
     size_t index = other->timeline->index;
     return has_waited &&
            other->time <= (index == edge->awaited_index ? edge->time : time_of(edge->after, index));
+}
+
+/* What a framework knows */
+
+static unsigned informed_waiters;
+
+void order_note_known(Waiter waiter, const Moment *moment) {
+    informed_waiters |= 1U << waiter;
+    moment = meaning_of(moment);
+    for (size_t i = 0; moment != NULL && i < timeline_count; i++) {
+        if (timelines[i] != NULL && (waiter != WAITER_WATCHDOG || i == moment->marked) &&
+            timelines[i]->known[waiter] < time_of(moment, i)) {
+            timelines[i]->known[waiter] = time_of(moment, i);
+        }
+    }
+}
+
+static bool is_known(unsigned waiters, const Pending *pending) {
+    for (int waiter = 0; waiter < WAITER_COUNT; waiter++) {
+        if (waiters >> waiter & 1 && pending->time <= pending->timeline->known[waiter]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+Pending *order_forget_known(unsigned waiters, uintptr_t low, uintptr_t high, Time time) {
+    Pending *list = NULL, *ended = NULL;
+    if (waiters & informed_waiters) {
+        order_visit_since(low, high, time, gather, (void *)&list);
+    }
+    Moment *awaited = NULL; /* by the known ones, so it is over too */
+    for (const Pending *each = list; each != NULL; each = each->next_ended) {
+        if (each->after != NULL && is_known(waiters, each)) {
+            Moment *before = awaited;
+            awaited = later_of(before, each->after);
+            release(before);
+        }
+    }
+    for (Pending *next; list != NULL; list = next) {
+        next = list->next_ended;
+        if (is_known(waiters, list) || list->time <= time_of(awaited, list->timeline->index)) {
+            ended = end(list, ended);
+        }
+    }
+    release(awaited);
+    return ended;
 }

@@ -53,6 +53,13 @@ Pending *order_close(Timeline *timeline);
 Pending *order_forget(uintptr_t low, uintptr_t high);
 void order_free(Pending *ended);
 
+/* A waiter other than the program has learnt that this work is over. It stays pending. */
+void order_note_known(Waiter waiter, const Moment *moment);
+
+/* As order_forget, but only what is later than `time`, and one of `waiters` knows to be over. That
+ * has a bit for each. */
+Pending *order_forget_known(unsigned waiters, uintptr_t low, uintptr_t high, Time time);
+
 /* This thread is in the blocking callback that was launched at this moment, or with null in none.
  */
 void order_hold(const Moment *launched);

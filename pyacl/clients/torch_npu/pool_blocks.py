@@ -12,7 +12,7 @@ from typing import Any
 
 import torch_npu
 
-from . import imports
+from . import imports, own_waits
 
 ALLOCATOR = "_ZN7c10_npu19NPUCachingAllocator9allocatorE"
 DECOY = "libascend_kernel_hook.so"
@@ -82,3 +82,4 @@ def _follow(decoy: Path) -> None:
         raise OSError("its allocator cannot be changed")
     _mark_warm_ups()
     imports.after_import(GRAPH_TREES, _mark_graph_trees)
+    own_waits.follow(_library(), wheel)
