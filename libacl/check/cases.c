@@ -202,7 +202,8 @@ static void judge_whole_input(const Party *party) {
     int64_t unwritten = party->uses & USE_COMPUTE && party->is_known && !is_named(party)
                             ? written_find(party->region, &party->bytes, false)
                             : -1;
-    if (unwritten >= 0) {
+    if (unwritten >= 0 && !(party->uses & USE_PADDED && party->is_in_block &&
+                            written_find(party->region, &party->bytes, true) >= 0)) {
         report_unwritten(party, party->argument, unwritten);
     }
 }

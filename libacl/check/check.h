@@ -86,6 +86,7 @@ typedef enum Use {
     USE_SCRATCH = 1 << 3, /* written, with nothing that lasts */
     USE_IN_CALL = 1 << 4, /* by the call itself, even if the rest is queued */
     USE_NAMED = 1 << 5,   /* of device memory: only the bytes that the run's trail will list */
+    USE_PADDED = 1 << 6,  /* of a pool's block, only some bytes need have values */
 } Use;
 
 typedef struct Access {

@@ -126,8 +126,10 @@ static int note_unloads(struct dl_phdr_info *info, size_t size, void *unused) {
     return 1;
 }
 
-void modules_refresh(void) {
+bool modules_refresh(void) {
+    unsigned long long before = unloads;
     dl_iterate_phdr(note_unloads, NULL);
+    return unloads != before;
 }
 
 void modules_start(uintptr_t interpreter) {

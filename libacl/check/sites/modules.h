@@ -19,8 +19,9 @@ typedef struct Module {
 /* `interpreter` is the address of any of Python's functions, or 0. */
 void modules_start(uintptr_t interpreter);
 
-/* Drops what is known if a library was unloaded, since another may be in its place. */
-void modules_refresh(void);
+/* Drops what is known if a library was unloaded, since another may be in its place. True
+ * if it did. */
+bool modules_refresh(void);
 
 /* Null for code that was made at run time. Good until the next call here. */
 const Module *module_around(uintptr_t address);

@@ -231,7 +231,7 @@ static Status tell_checker(const Draft *draft) {
         views[i] = (Tensor){.dtype = dtype,
                             .shape = *SHAPE((use->end - use->first) / dtype_size(dtype)),
                             .strides = {1}};
-        unsigned reads = operation_infos[first->kind].reduces ? USE_COMPUTE : USE_MOVE;
+        unsigned reads = operation_infos[first->kind].reduces ? USE_COMPUTE | USE_PADDED : USE_MOVE;
         items[i] = (Access){use->argument, use->address + (uintptr_t)use->first, &views[i],
                             .uses = use->effect == EFFECT_WRITES ? USE_WRITE : reads};
     }

@@ -18,9 +18,18 @@ ALLOCATOR = "_ZN7c10_npu19NPUCachingAllocator9allocatorE"
 DECOY = "libascend_kernel_hook.so"
 GRAPH_TREES = "torch_npu.npu._graph_tree"  # behind torch.compile's npugraphs
 
+# Functions that compute from torch.empty by design.
+WARM_UPS = {
+    "torch_npu.npu": ["make_graphed_callables", "graphs.make_graphed_callables"],
+    "torch.distributed.pipelining.stage": [
+        "PipelineStage._forward_metadata_inference",
+        "PipelineStage._backward_metadata_inference",
+    ],
+}
+
 
 class Purpose(IntEnum):
-    WARM_UP = 0  # it computes from torch.empty by design, so its tensors count as written
+    WARM_UP = 0  # its tensors count as written
     GRAPHS = 1  # in the graphs' own pool, though nothing is capturing
 
 
@@ -48,10 +57,12 @@ def _allocating(purpose: Purpose) -> Iterator[None]:
         count(purpose, -1)
 
 
-def _mark_warm_ups() -> None:
-    if hasattr(torch_npu.npu, "make_graphed_callables"):
-        graphed = _allocating(Purpose.WARM_UP)(torch_npu.npu.make_graphed_callables)
-        torch_npu.npu.make_graphed_callables = torch_npu.npu.graphs.make_graphed_callables = graphed
+def _mark_warm_ups(module: str) -> None:
+    for path in WARM_UPS[module]:
+        *outer, name = path.split(".")
+        owner = functools.reduce(getattr, outer, sys.modules[module])
+        if hasattr(owner, name):
+            setattr(owner, name, _allocating(Purpose.WARM_UP)(getattr(owner, name)))
 
 
 def _mark_graph_trees() -> None:
@@ -80,6 +91,7 @@ def _follow(decoy: Path) -> None:
     follow.restype = ctypes.c_bool
     if not follow(allocator, os.fsencode(decoy), is_behind):
         raise OSError("its allocator cannot be changed")
-    _mark_warm_ups()
+    for module in WARM_UPS:
+        imports.after_import(module, functools.partial(_mark_warm_ups, module))
     imports.after_import(GRAPH_TREES, _mark_graph_trees)
     own_waits.follow(_library(), wheel)

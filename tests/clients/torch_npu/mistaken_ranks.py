@@ -42,12 +42,21 @@ def correct_use():
         work.wait()
     dist.barrier()
     assert received.tolist() == [4] * 16
+    padded = torch.empty(16, device="npu")
+    padded[:10] = 1
+    dist.all_reduce(padded)
+    assert padded[:10].sum().item() == 20
 
 
 def forgotten_wait():
     x = ones()
     dist.all_reduce(x, async_op=True)  # forgotten_wait
     x.neg()  # forgotten_wait
+    torch.npu.synchronize()
+
+
+def blank_bucket():
+    dist.all_reduce(torch.empty(8, device="npu"))  # blank_bucket
     torch.npu.synchronize()
 
 

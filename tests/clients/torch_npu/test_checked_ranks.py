@@ -7,6 +7,7 @@ from test_checked import HERE, checked
 SCRIPT = HERE / "mistaken_ranks.py"
 KINDS = {
     "forgotten_wait": "stream-race",
+    "blank_bucket": "uninitialized-read",
     "different_sizes": "collective-mismatch",
     "both_send_first": "collective-mismatch",
     "opposite_orders": "collective-mismatch",
