@@ -8,7 +8,7 @@ kernel_sources = []
 families = []
 
 folders = ['base', 'cpu', 'settings', 'pool', 'tensor', 'plan', 'engines', 'ops']
-folders += ['comm', 'check', 'tools', 'runtime', 'exec', 'api']
+folders += ['comm', 'check', 'chips', 'tools', 'runtime', 'exec', 'api']
 foreach folder : folders
   subdir(folder)
 endforeach
@@ -54,6 +54,17 @@ foreach i : range(core_outputs.length())
     generated_headers += generated_files[2 + i]
   endif
 endforeach
+
+# Apart from the rest, so that a change to a table compiles one file.
+chip_tables = custom_target(
+  'chip_tables',
+  output: ['chips.json', 'chip_tables.c'],
+  command: [python, '-B', files('gen/generate_limits.py'), '@OUTPUT0@', '@OUTPUT1@', '@DEPFILE@'],
+  depfile: 'chip_tables.d',
+  install: true,
+  install_dir: [toolkit / 'share', false],
+)
+generated_sources += chip_tables[1]
 
 # Kernels, once for each instruction set. No other file gets these flags.
 

@@ -11,7 +11,8 @@ collect_ignore = ["clients/torch_npu", "clients/vllm"]
 # PYACL_ISA and PYACL_NUM_THREADS stay: every test must pass under any value of those.
 for name in ("PYACL_DEVICE_COUNT", "PYACL_DEVICE_MEMORY", "PYACL_SOC", "ASCEND_RT_VISIBLE_DEVICES"):
     os.environ.pop(name, None)
-os.environ.pop("PYACL_OPERATOR_LIBRARIES", None)
+for name in ("PYACL_OPERATOR_LIBRARIES", "PYACL_SOC_LIMITS"):
+    os.environ.pop(name, None)
 for name in ("PYACL_FAIL", "PYACL_DELAY_STREAMS", "PYACL_TRACE"):
     os.environ.pop(name, None)
 for name in ("HCCL_CONNECT_TIMEOUT", "HCCL_EXEC_TIMEOUT", "HCCL_IF_IP", "HCCL_SOCKET_IFNAME"):

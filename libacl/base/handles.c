@@ -173,8 +173,12 @@ Object *handle_find(const void *handle) {
     return matches ? slot->object : NULL;
 }
 
+Object *handle_find_kind(const void *handle, HandleKind kind) {
+    return (uintptr_t)handle >> KIND_SHIFT == (MARK | kind) ? handle_find(handle) : NULL;
+}
+
 Status handle_peek(const void *handle, HandleKind kind, const char *argument, Object **object) {
-    Object *found = (uintptr_t)handle >> KIND_SHIFT == (MARK | kind) ? handle_find(handle) : NULL;
+    Object *found = handle_find_kind(handle, kind);
     if (found == NULL) {
         return refuse(handle, kind, argument);
     }

@@ -82,6 +82,9 @@ Status handle_peek(const void *handle, HandleKind kind, const char *argument, Ob
 /* The same for a handle of any kind: null if it is not live, with no message. */
 Object *handle_find(const void *handle);
 
+/* As handle_find, and null for a handle of another kind. */
+Object *handle_find_kind(const void *handle, HandleKind kind);
+
 /* Below the number of handles that were ever live at once, and no other live handle's. */
 size_t handle_slot(const void *handle);
 

@@ -178,7 +178,7 @@ static void write_finding(FILE *file, const Finding *finding, const char *messag
     static const char *const kinds[] = {
         "out-of-bounds", "use-after-free",      "invalid-free", "uninitialized-read",
         "stream-race",   "missing-sync",        "host-access",  "stale-handle",
-        "leak",          "collective-mismatch",
+        "leak",          "collective-mismatch", "not-on-chip",
     };
     fprintf(file, ", \"kind\": \"%s\", \"pid\": %d, \"message\": ", kinds[finding->kind], getpid());
     json_write_string(file, message);

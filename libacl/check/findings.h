@@ -7,9 +7,14 @@
 
 #include "check/check.h"
 
+enum { MOST_OPERATORS = 2048 };
+
 typedef struct Totals {
     uint64_t operators, copies, allocations, handles;
     uint64_t is_incomplete; /* memory or disk ran out */
+
+    /* For each operator that was used, 'y' or 'n': whether anything is known of it on the chip. */
+    char evidence[MOST_OPERATORS];
 } Totals;
 
 extern Totals *totals;
@@ -25,6 +30,7 @@ typedef enum FindingKind {
     STALE_HANDLE,
     LEAK,
     COLLECTIVE_MISMATCH,
+    NOT_ON_CHIP,
 } FindingKind;
 
 enum { ON_HOST = -1 };

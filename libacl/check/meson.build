@@ -6,6 +6,7 @@ sources += files(
   'handles.c',
   'journal.c',
   'mismatch.c',
+  'not_on_chip.c',
   'start.c',
   'state.c',
   'waits.c',

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from limit_conditions import suggestion
 from limit_reasoning import contradictions
-from limit_tables import load_known, load_limits, load_signatures, tables
+from limit_tables import limits_of_profiles, load_known, load_limits, load_signatures, tables
 
 
 def main(words: list[str]) -> None:
@@ -25,6 +25,7 @@ def main(words: list[str]) -> None:
     if names and not paths:
         return
     limits = load_limits(sorted({*tables("limits"), *paths} - {*tables("known")}), signatures)
+    limits += limits_of_profiles(signatures)
     known = load_known(tables("known"), signatures)
     if found := list(contradictions(limits, known)):
         raise SystemExit("\n".join(found))

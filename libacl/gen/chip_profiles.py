@@ -71,6 +71,13 @@ def load_profiles(folder: Path = PROFILES) -> list[Profile]:
     return profiles
 
 
+def lacked_types(folder: Path = PROFILES) -> Iterator[tuple[str, dict[str, str]]]:
+    """The rows that say so, each with its place."""
+    for place, cells in _rows(folder / "facts.tsv", FACT_COLUMNS):
+        if cells[1] == "lacks":
+            yield place, dict(zip(FACT_COLUMNS, cells, strict=True))
+
+
 def _key(name: str) -> str:
     """As soc_find compares names."""
     return re.sub("[^a-z0-9]", "", name.lower()).removeprefix("ascend")
@@ -86,7 +93,6 @@ def _initialiser(profile: Profile) -> str:
         "cube_cores": number["cube_cores"],
         "vector_cores": number["vector_cores"],
         "l2_bytes": f"INT64_C({number['l2_mib']}) << 20",
-        "lacked_dtypes": " | ".join(f"1u << DT_{DTYPES[name]}" for name in profile.lacks) or 0,
         "has_overflow_flag": int(profile.facts.get("overflow") == "flag"),
         "json": json.dumps(json.dumps(profile.described())),
     }
@@ -103,7 +109,6 @@ def soc_table(profiles: list[Profile]) -> str:
     ]
     known = f"a chip ({', '.join(CHIPS)}), or a variant ({' '.join(shown)})"
     lines = [
-        '#include "base/dtype_id.h"',
         '#include "settings/soc.h"',
         "static const Soc socs[] = {",
         *(f"    {_initialiser(profile)}," for profile in profiles),

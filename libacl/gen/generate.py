@@ -7,6 +7,7 @@ from pathlib import Path
 import c_operators
 import c_plans
 import c_single
+from build_files import LIBACL, write_depfile, write_if_changed
 from c_facades import facades
 from c_names import name_tables
 from chip_profiles import load_profiles, soc_table
@@ -15,7 +16,6 @@ from single_spec import load_single_types
 from spec import Operator, load_header_aliases, load_operators
 from spec_entries import read_about
 
-LIBACL = Path(__file__).resolve().parent.parent
 
 
 def public_headers(operators: list[Operator]) -> dict[str, str]:
@@ -67,21 +67,8 @@ def main(build_folder: Path) -> None:
         if str(stale.relative_to(build_folder)) not in files:
             stale.unlink()
     for name, text in files.items():
-        path = build_folder / name
-        # An untouched file is not compiled again.
-        if not path.exists() or path.read_text(encoding="utf-8") != text:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
-    write_depfile(build_folder, sys.argv[2])
-
-
-def write_depfile(build_folder: Path, target: str) -> None:
-    patterns = ("ops/**/*.toml", "gen/*.py", "include/**/*.h*", "chips/**/*.tsv")
-    inputs = [path for pattern in patterns for path in LIBACL.glob(pattern)]
-    # A folder changes when a file is added to it.
-    inputs += sorted({path.parent for path in inputs})
-    escaped = (str(path).replace(" ", "\\ ") for path in inputs)
-    (build_folder / "generate.d").write_text(f"{target}: {' '.join(escaped)}\n")
+        write_if_changed(build_folder / name, text)
+    write_depfile(build_folder / "generate.d", sys.argv[2], "chips/profiles/*.tsv")
 
 
 if __name__ == "__main__":

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from build_files import LIBACL
+from chip_profiles import CHIPS, lacked_types
 from limit_conditions import Condition, NoSuchArgumentError, read_condition, suggestion
 from prototypes import STATUS_TYPES, read_functions
 from single_spec import load_single_types
 from spec import load_operators
 from spec_arguments import DTYPES, Argument
-
-LIBACL = Path(__file__).resolve().parent.parent
-CHIPS = ("910B", "910_93", "910A", "310P", "310B", "950")
 
 LIMIT_COLUMNS = ("operator", "chips", "refuses", "status", "toolkit", "evidence", "note")
 KNOWN_COLUMNS = ("operator", "chips", "types", "toolkit", "evidence")
@@ -33,6 +32,11 @@ class Limit:
     status: int  # 0 if the evidence gives none
     code: str
     columns: dict[str, str]
+
+    @property
+    def is_general(self) -> bool:
+        """It says nothing of any one operator."""
+        return self.columns["operator"] in ("*", "aclnn*")
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,23 @@ def tables(folder: str) -> list[Path]:
 
 def load_limits(paths: Iterable[Path], signatures: Signatures) -> list[Limit]:
     return _read(paths, LIMIT_COLUMNS, _limit, signatures)
+
+
+def limits_of_profiles(signatures: Signatures) -> Iterator[Limit]:
+    """No operator takes a type that its chip lacks."""
+    for place, fact in lacked_types():
+        types, mark = fact["value"].split(), "?" * fact["note"].startswith("inferred")
+        row = fact | {
+            "operator": "*",
+            "chips": " ".join(chip + mark for chip in fact["socs"].split()),
+            "refuses": f"any_tensor.dtype in ({', '.join(types)},)",
+            "status": "EZ1001",
+            "note": f"The chip has no {' or '.join(types)}; every chip takes float16",
+        }
+        try:
+            yield _limit(Path(place).name, {c: row[c] for c in LIMIT_COLUMNS}, signatures)
+        except ValueError as error:
+            raise SystemExit(f"{place}: {error}") from None
 
 
 def load_known(paths: Iterable[Path], signatures: Signatures) -> list[Known]:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import cffi
 
-from generate import LIBACL, public_headers, write_depfile
+from build_files import LIBACL, write_depfile
+from generate import public_headers
 from prototypes import read_functions
 from python_api import api_module, declarations
 from python_ops import ops_module
@@ -36,7 +37,7 @@ def main(build_folder: Path) -> None:
     ffi.cdef(declarations(functions, types) + "\nvoid free(void *);")
     ffi.set_source("pyacl._bindings.declarations", None)
     ffi.emit_python_code(str(build_folder / "declarations.py"))
-    write_depfile(build_folder, sys.argv[2])
+    write_depfile(build_folder / "generate.d", sys.argv[2])
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 #include "base/output.h"
 #include "base/status.h"
 #include "check/check.h"
+#include "chips/limits.h"
 #include "runtime/state.h"
 #include "settings/settings.h"
 #include "tools/delay.h"
@@ -48,7 +49,8 @@ static Status start(void) {
         TRY(check_start());
     }
     has_started = has_tools = true;
-    is_plain = !checking && !injecting_failures;
+    limits_start();
+    is_plain = !judging && !injecting_failures;
     return ACL_SUCCESS;
 }
 
@@ -62,6 +64,7 @@ __attribute__((cold)) static Status enter_with_tools(const char *name) {
     if (checking) {
         check_notice_modules();
     }
+    TRY(judging ? limits_enter_call(name) : ACL_SUCCESS);
     return injecting_failures ? failures_enter(name) : ACL_SUCCESS;
 }
 

@@ -147,6 +147,13 @@ static Status read_soc(Settings *read) {
         return FAIL(ACL_ERROR_INVALID_PARAM, VARIABLE "; unset it, or set it to %s",
                     SHOWN(variable), known_socs);
     }
+    Variable limits = read_variable("PYACL_SOC_LIMITS");
+    bool is_off = spells(limits.text, limits.end, "off");
+    if (is_set(limits) && !is_off && !spells(limits.text, limits.end, "on")) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, VARIABLE "; set it to on or off, or unset it",
+                    SHOWN(limits));
+    }
+    read->imposes_limits = read->has_chosen_soc && !is_off;
     return ACL_SUCCESS;
 }
 

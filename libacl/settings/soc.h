@@ -22,7 +22,6 @@ typedef struct Soc {
     const char *chip_name; /* as the tables spell it */
     int64_t memory, l2_bytes;
     int cube_cores, vector_cores;
-    uint32_t lacked_dtypes; /* a bit for each DType */
     bool has_overflow_flag; /* clients read that, and do not look for infinities */
     const char *json;       /* all of this, for pyaclGetChipProfile */
 } Soc;

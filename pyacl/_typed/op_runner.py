@@ -73,12 +73,12 @@ class _Operand:
 
     def gather(self, stream: Stream) -> None:
         if self.dense is not None and self.tensor is not None and self.dense is not self.tensor:
-            pyacl.ops.copy_(self.dense, self.tensor, stream=stream)
+            pyacl.ops.copy_(self.dense._as_bits(), self.tensor._as_bits(), stream=stream)
 
     def scatter(self, stream: Stream) -> None:
         if self.dense is not None and self.tensor is not None and self.dense is not self.tensor:
             try:
-                pyacl.ops.copy_(self.tensor, self.dense, stream=stream)
+                pyacl.ops.copy_(self.tensor._as_bits(), self.dense._as_bits(), stream=stream)
             except AclError as error:
                 raise AclError(error.code, f"cannot write {self.name}: {error.message}") from None
 

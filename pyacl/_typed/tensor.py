@@ -89,6 +89,13 @@ class Tensor:
         view._storage, view._layout, view._dtype = self._open(), layout, self._dtype
         return view
 
+    def _as_bits(self) -> Tensor:
+        """For copying: in a type that every chip has, if some chip lacks its own."""
+        view = self._view(self._layout)
+        if self._dtype.name.startswith(("bfloat", "float8")):
+            view._dtype = np.dtype(f"i{self._dtype.itemsize}")
+        return view
+
     def _open(self) -> Storage:
         storage = self._storage
         if storage is None:
@@ -194,7 +201,9 @@ class Tensor:
         """A view if the tensor is already contiguous, and otherwise a copy that is."""
         if self._layout.is_contiguous:
             return self._view(self._layout)
-        return pyacl.ops.copy_(Tensor.empty(self.shape, self._dtype, device=self.device), self)
+        dense = Tensor.empty(self.shape, self._dtype, device=self.device)
+        pyacl.ops.copy_(dense._as_bits(), self._as_bits())
+        return dense
 
     def reshape(self, shape: Shape, /, *more: int) -> Tensor:
         """A view if the strides allow one, and otherwise a copy. One length may be -1."""

@@ -4,7 +4,7 @@ import json
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +89,8 @@ class Totals:
     allocations: int = 0
     still_running: int = 0
     is_incomplete: bool = False
+    # For the number of each operator that was used, whether anything is known of it on the chip.
+    evidence: dict[int, bool] = field(default_factory=dict)
 
     @property
     def is_whole(self) -> bool:
@@ -152,6 +154,8 @@ class Records:
                 totals.copies += copies
                 totals.allocations += allocations
                 totals.is_incomplete |= bool(is_incomplete)
+                marks = enumerate(data[_TOTALS.size :])
+                totals.evidence |= {number: mark == ord("y") for number, mark in marks if mark}
             for path, position in self._read_up_to.items():
                 totals.is_incomplete |= path.stat().st_size != position
         except OSError:

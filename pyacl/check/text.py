@@ -135,6 +135,16 @@ def unmatched_rules(selection: Selection) -> Iterator[str]:
         yield f"{rule.where}: this suppression matched nothing: {rule.kind} {rule.pattern}"
 
 
+def unknown_operators(totals: Totals) -> Iterator[str]:
+    """So that silence about them is not read as support."""
+    if unknown := sum(not is_known for is_known in totals.evidence.values()):
+        used = counted(len(totals.evidence), "kind")
+        yield (
+            f"of the {used} of operator used, {unknown:,} {'has' if unknown == 1 else 'have'} no "
+            "evidence for this chip, which may refuse more; see `pyacl chips`"
+        )
+
+
 def closing_line(
     findings: Sized, suppressed: Sized, ignored_kinds: Collection[str], totals: Totals
 ) -> str:

@@ -10,7 +10,7 @@ import signal
 import sys
 
 import pyacl
-from pyacl.cli import demo, env, info, prefix, run, vllm_env
+from pyacl.cli import chips, demo, env, info, prefix, run, vllm_env
 
 _COMMANDS = {
     "demo": demo,
@@ -18,6 +18,7 @@ _COMMANDS = {
     "env": env,
     "prefix": prefix,
     "info": info,
+    "chips": chips,
     "vllm-env": vllm_env,
 }
 

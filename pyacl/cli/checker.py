@@ -42,7 +42,7 @@ class Checker:
             saved.append(log.write([sarif.log(records, self._root, is_complete=totals.is_whole)]))
         closing = text.closing_line(findings, collector.suppressed, collector.ignored_kinds, totals)
         lines = [*map(text.tally, findings), *text.hints(findings)]
-        lines += [*text.unmatched_rules(self._selection), closing]
+        lines += [*text.unmatched_rules(self._selection), *text.unknown_operators(totals), closing]
         tell(text.printable(f"pyacl: {line}" for line in lines))
         if status != 0:
             return status

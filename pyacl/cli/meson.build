@@ -2,6 +2,7 @@ python.install_sources(
   '__init__.py',
   'check.py',
   'checker.py',
+  'chips.py',
   'demo.py',
   'env.py',
   'info.py',

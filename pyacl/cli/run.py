@@ -38,6 +38,7 @@ _SETTINGS = (
     _Setting("--devices", "N", "PYACL_DEVICE_COUNT", "simulated devices"),
     _Setting("--device-memory", "SIZE", "PYACL_DEVICE_MEMORY", "memory a device, as 512M or 8G"),
     _Setting("--soc", "NAME", "PYACL_SOC", "behave as this chip, such as 910B or 310P"),
+    _Setting("--soc-limits", "on|off", "PYACL_SOC_LIMITS", "whether that chip's refusals are made"),
     _Setting("--delay-streams", "SEED", "PYACL_DELAY_STREAMS", "delay queued work at random"),
     _Setting(
         "--fail",

@@ -1,4 +1,5 @@
 /* Copies and fills. */
+#include "chips/widened.h"
 #include "runtime/transfer.h"
 #include "check/check.h"
 #include "exec/guards.h"
@@ -70,6 +71,7 @@ aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
     ENTER_RUNTIME();
     REQUIRE_ROOM(dst, count, destMax);
     Transfer transfer = copy(dst, count, src, count, count, 1, kind);
+    widened_note_copy((uintptr_t)dst, (uintptr_t)src);
     return copy_now(&transfer);
 }
 
@@ -78,6 +80,7 @@ aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t cou
     ENTER_RUNTIME();
     REQUIRE_ROOM(dst, count, destMax);
     Transfer transfer = copy(dst, count, src, count, count, 1, kind);
+    widened_note_copy((uintptr_t)dst, (uintptr_t)src);
     return copy_later(&transfer, stream);
 }
 

@@ -1,5 +1,7 @@
 /* What a framework's adapter tells the library. */
 #include "check/check.h"
+#include "chips/limits.h"
+#include "chips/widened.h"
 #include "exec/guards.h"
 #include "exec/watchdog.h"
 #include "pyacl/pyacl.h"
@@ -41,6 +43,18 @@ void pyaclMarkQueueEmptied(const void *queue) {
     if (checking) {
         check_queue_emptied(queue);
     }
+}
+
+void pyaclSetLimitFilter(pyaclLimitFilter filter, const char *queueThreadName) {
+    limits_set_filter(filter, queueThreadName);
+}
+
+void pyaclExemptQueue(bool exempts) {
+    limits_exempt_queue(exempts);
+}
+
+void pyaclMarkWidened(const void *address) {
+    widened_mark((uintptr_t)address);
 }
 
 aclError pyaclMarkPoolBlock(void *devPtr, size_t size, bool isInUse) {

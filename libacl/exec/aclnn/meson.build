@@ -1,1 +1,1 @@
-sources += files('capture.c', 'descriptors.c', 'two_phase.c')
+sources += files('capture.c', 'descriptors.c', 'judge.c', 'two_phase.c')

@@ -4,6 +4,7 @@
 #include "check/check.h"
 #include "exec/aclnn/capture.h"
 #include "exec/aclnn/descriptors.h"
+#include "exec/aclnn/judge.h"
 #include "exec/guards.h"
 #include "exec/launch.h"
 #include "exec/planning.h"
@@ -31,6 +32,7 @@ static Status settle_pending_outputs(const Executor *executor) {
 
 static Status build_executor(const Operator *op, Argument *arguments, Executor **executor) {
     IN_DEFAULT_FLOAT_MODE();
+    TRY(judging ? aclnn_judge(op, arguments) : ACL_SUCCESS);
     TRY(capture_arguments(op, arguments, executor));
     TRY(executor_plan(*executor, arguments));
     return settle_pending_outputs(*executor);

@@ -3,6 +3,7 @@
 #include "base/float_mode.h"
 #include "exec/aclop/attributes.h"
 #include "exec/aclop/capture.h"
+#include "exec/aclop/judge.h"
 #include "exec/aclop/types.h"
 #include "exec/launch.h"
 #include "exec/planning.h"
@@ -118,9 +119,7 @@ static Status launch_with_foreseen_shapes(const SingleCall *call, Executor *exec
     return ACL_SUCCESS;
 }
 
-static Status plan_and_launch(const SingleCall *call, Executor *executor) {
-    Argument arguments[SINGLE_MAX_PARAMETERS];
-    TRY(single_capture(call, executor, arguments));
+static Status plan_and_launch(const SingleCall *call, Executor *executor, Argument *arguments) {
     if (!call->has_buffers) {
         return ACL_SUCCESS;
     }
@@ -139,9 +138,16 @@ Status single_perform(const SingleCall *call) {
     TRY(executor_create(&call->type->op, (int64_t)call->inputs.count + call->outputs.count,
                         &executor));
     const char *name = current_call();
-    Status status = plan_and_launch(call, executor);
+    Argument arguments[SINGLE_MAX_PARAMETERS];
+    Status status = single_capture(call, executor, arguments);
+    const Argument *captured = status == ACL_SUCCESS ? arguments : NULL;
+    Status of_chip = judging ? single_judge(&executor->plan.arena, call, captured) : ACL_SUCCESS;
+    if (status == ACL_SUCCESS && of_chip == ACL_SUCCESS) {
+        status = plan_and_launch(call, executor, arguments);
+    }
     set_current_call(name);
-    status = translate(call->type, status); /* while the executor holds the names */
+    /* While the executor holds the names. */
+    status = of_chip != ACL_SUCCESS ? of_chip : translate(call->type, status);
     object_release(&executor->object);
     return status;
 }

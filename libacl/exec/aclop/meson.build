@@ -1,1 +1,1 @@
-sources += files('attributes.c', 'capture.c', 'execute.c', 'layout.c', 'objects.c', 'types.c')
+sources += files('attributes.c', 'capture.c', 'execute.c', 'layout.c', 'judge.c', 'objects.c', 'types.c')

@@ -4,6 +4,7 @@
 #include "base/host_range.h"
 #include "check/check.h"
 #include "exec/aclnn/descriptors.h"
+#include "exec/atb/judge.h"
 #include "exec/guards.h"
 #include "exec/planning.h"
 #include "runtime/resolve.h"
@@ -157,22 +158,33 @@ static Status capture(Executor *executor, const Parameter *parameter, Argument *
     return ACL_SUCCESS;
 }
 
-static Status capture_and_plan(Executor *executor, Argument *arguments) {
-    IN_DEFAULT_FLOAT_MODE();
+static Status capture_all(Executor *executor, Argument *arguments) {
     for (int i = 0; i < executor->op->parameter_count; i++) {
         const Parameter *parameter = &executor->op->parameters[i];
         TRY(atb_is_tensor(parameter) ? capture(executor, parameter, &arguments[i]) : ACL_SUCCESS);
     }
+    return ACL_SUCCESS;
+}
+
+static Status capture_and_plan(Executor *executor, Argument *arguments, bool is_first_phase) {
+    IN_DEFAULT_FLOAT_MODE();
+    Argument given[ATB_MAX_PARAMETERS];
+    memcpy(given, arguments, (size_t)executor->op->parameter_count * sizeof *given);
+    Status status = capture_all(executor, arguments);
+    if (judging && is_first_phase) {
+        TRY(atb_judge(executor->op, given, status == ACL_SUCCESS ? arguments : NULL));
+    }
+    TRY(status);
     if (checking) {
         executor->planned_at = site_capture();
     }
     return executor_plan(executor, arguments);
 }
 
-Status atb_plan(const Operator *op, Argument *arguments, Executor **executor) {
+Status atb_plan(const Operator *op, Argument *arguments, bool is_first_phase, Executor **executor) {
     TRY(guards_require_launching());
     TRY(executor_create(op, op->parameter_count, executor));
-    Status status = capture_and_plan(*executor, arguments);
+    Status status = capture_and_plan(*executor, arguments, is_first_phase);
     if (status != ACL_SUCCESS) {
         object_release(&(*executor)->object);
         *executor = NULL;

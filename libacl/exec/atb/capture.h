@@ -20,5 +20,6 @@ Status atb_tensor_of(const aclTensor *handle, const Parameter *parameter, AtbTen
 /* Whether it is a live descriptor of the shape [2, any]. */
 bool atb_has_two_rows(const aclTensor *handle);
 
-/* The `handle` of each argument that is given as a tensor points to an AtbTensor. */
-Status atb_plan(const Operator *op, Argument *arguments, Executor **executor);
+/* The `handle` of each argument that is given as a tensor points to an AtbTensor. Only the first
+ * phase is held against the chip's limits. */
+Status atb_plan(const Operator *op, Argument *arguments, bool is_first_phase, Executor **executor);

@@ -1,1 +1,1 @@
-sources += files('capture.c', 'context.c', 'forms.c', 'objects.c', 'operation.c')
+sources += files('capture.c', 'context.c', 'forms.c', 'judge.c', 'objects.c', 'operation.c')

@@ -48,7 +48,7 @@ static Status launch(Executor *executor, void *workspace, uint64_t size, aclrtSt
 }
 
 /* Each of Setup and Execute plans for itself, so that threads can share an operation. */
-static Status plan_pack(const AtbOperation *operation, const AtbPack *variantPack,
+static Status plan_pack(const AtbOperation *operation, const AtbPack *variantPack, bool is_setup,
                         Executor **executor) {
     if (operation->setting.kind == NULL) {
         return INVALID("a C function made this operation; launch it with that function's partner");
@@ -57,7 +57,7 @@ static Status plan_pack(const AtbOperation *operation, const AtbPack *variantPac
     const Operator *op = NULL;
     Argument arguments[ATB_MAX_PARAMETERS];
     TRY(atb_unpack(&operation->setting, variantPack, &op, arguments));
-    return atb_plan(op, arguments, executor);
+    return atb_plan(op, arguments, is_setup, executor);
 }
 
 static const char *name_of(const AtbOperation *operation) {
@@ -70,7 +70,7 @@ static Status measure(AtbOperation *operation, const AtbPack *pack, uint64_t *wo
     TRY(begin_planning(operation, context));
     REQUIRE_ARGUMENT(workspaceSize);
     Executor *executor = NULL;
-    TRY(plan_pack(operation, pack, &executor));
+    TRY(plan_pack(operation, pack, true, &executor));
     *workspaceSize = (uint64_t)executor->plan.workspace_size;
     object_release(&executor->object);
     return ACL_SUCCESS;
@@ -120,7 +120,7 @@ static Status plan_and_launch(AtbOperation *operation, const AtbPack *pack, void
                               uint64_t workspaceSize, aclrtStream stream) {
     TRY(enter_runtime_call(name_of(operation)));
     Executor *executor = NULL;
-    TRY(plan_pack(operation, pack, &executor));
+    TRY(plan_pack(operation, pack, false, &executor));
     return launch(executor, workspace, workspaceSize, stream);
 }
 
@@ -216,7 +216,7 @@ static Status plan_descriptors(const Operator *op, const Argument *given, Execut
             arguments[i].handle = &tensors[i];
         }
     }
-    return atb_plan(op, arguments, executor);
+    return atb_plan(op, arguments, true, executor);
 }
 
 static Status keep_plan(Executor *executor, AtbOperation **operation, AtbContext *context) {

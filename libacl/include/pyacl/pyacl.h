@@ -118,6 +118,19 @@ void pyaclSetLaunchFailureHandler(pyaclFailureHandler handler);
 void pyaclMarkQueueThread(const void *queue);
 void pyaclMarkQueueEmptied(const void *queue);
 
+/* For an adapter that makes calls of its own, which a chip never sees. `filter`, which may be null,
+ * gets the message of each call that meets a chip's limit, on the calling thread. If it says true,
+ * the call is neither refused nor reported. It is not asked on the threads of this name, which
+ * launch the framework's queued work: their calls are exempt between pyaclExemptQueue(true) and
+ * pyaclExemptQueue(false), which nest. */
+typedef bool (*pyaclLimitFilter)(const char *message);
+void pyaclSetLimitFilter(pyaclLimitFilter filter, const char *queueThreadName);
+void pyaclExemptQueue(bool exempts);
+
+/* The float64 storage that begins here would be float32 on a chip. Limits take it for that, and so
+ * what operators compute from it. */
+void pyaclMarkWidened(const void *address);
+
 /* For a memory pool: says that it has given out this block of device memory, or with `isInUse`
  * false taken it back. The checker then treats the block as an allocation of its own, and the whole
  * as no leak. Without the checker it only checks the range. */

@@ -24,7 +24,7 @@ def start(placeholder: object) -> None:
 
 
 def _load_cures(*, install: bool) -> None:
-    from . import absent, cure, pool_blocks, shared_events
+    from . import absent, cure, limits, pool_blocks, shared_events
 
     pool_blocks.install()
     shared_events.install()
@@ -32,5 +32,6 @@ def _load_cures(*, install: bool) -> None:
         importlib.import_module(f"{__name__}.cures.{topic.name}")
     if install:
         absent.install()
+        limits.install()
         for module in {each.module for each in cure.CURES.values()}:
             imports.after_import(module, partial(cure.install, module))

@@ -10,7 +10,8 @@
             return wheel(x.float(), **options).half()
 
 A cure gives PyTorch's own result, on the device where it can. It leaves every other call to the
-wheel, in silence. Its tests are marked `@pytest.mark.cure("half-sum")`.
+wheel, in silence. Its tests are marked `@pytest.mark.cure("half-sum")`. One that does not give the
+wheel the program's own call uses `limits.rehearse`, so that a chip's refusal of that is still met.
 """
 
 import sys
@@ -23,7 +24,7 @@ from typing import Any
 
 import torch
 
-from . import refusals
+from . import limits, refusals
 
 Say = Callable[[], None]
 Kernel = Callable[..., Any]
@@ -50,6 +51,7 @@ class Cure:
         return f"pyacl: a chip will differ: there, {self.fault} [{self.name}, {seen}]"
 
     def say(self) -> None:
+        limits.note_action()
         if not self.is_said:
             self.is_said = True
             _tell(self.notice())
@@ -119,10 +121,11 @@ def override(
     def register(function: Kernel) -> Kernel:
         name = f"{namespace}::{operator}"
         replaced = _overrides.get((name, key)) or torch.library.get_kernel(name, key).call_boxed
+        cured = limits.watched(function)
 
         def kernel(keys: Any, /, *arguments: Any, **options: Any) -> Any:
             try:
-                return function(partial(replaced, keys), *arguments, **options)
+                return cured(partial(replaced, keys), *arguments, **options)
             finally:
                 if refusals.taken:
                     refusals.raise_own()

@@ -11,6 +11,7 @@ import torch
 from torch.jit._builtins import _register_builtin
 
 from .cure import Kernel
+from .limits import watched
 
 
 def _is_dispatching() -> bool:
@@ -62,9 +63,9 @@ def override_names(operator: str) -> Callable[[Kernel], Kernel]:
 
     def register(function: Kernel) -> Kernel:
         for owner in (packet, packet.default):
-            put(owner, "_op", _Operator(wrapped(owner._op, function), owner._op))
+            put(owner, "_op", _Operator(wrapped(owner._op, watched(function)), owner._op))
         if hasattr(torch, operator):
-            put(torch, operator, wrapped(getattr(torch, operator), function))
+            put(torch, operator, wrapped(getattr(torch, operator), watched(function)))
         return function
 
     return register
@@ -73,6 +74,7 @@ def override_names(operator: str) -> Callable[[Kernel], Kernel]:
 def override_operator(packet: Any, function: Kernel) -> None:
     """Gives `function` what it replaces, and each call of a `torch.ops` name that has two or more
     arguments by position."""
+    function = watched(function)
 
     def wrapped(replaced: Kernel) -> Kernel:
         def call(*arguments: Any, **options: Any) -> Any:
@@ -89,5 +91,5 @@ def override_operator(packet: Any, function: Kernel) -> None:
 def wrap_overloads(packet: Any, function: Kernel) -> None:
     """Gives `function` what it replaces, and every call of a `torch.ops` name or its overloads."""
     for owner in (packet, *(getattr(packet, overload) for overload in packet.overloads())):
-        owner._op = _Operator(functools.partial(function, owner._op), owner._op)
+        owner._op = _Operator(functools.partial(watched(function), owner._op), owner._op)
     _register_builtin(packet._op, packet._qualified_op_name)

@@ -109,6 +109,7 @@ def byte_samples(make):
     yield call(octets(make, 2, 5, 20), octets(make, 20, 9), scale, token)
     yield call(octets(make, 5, 20), octets(make, 2, 20, 9), scale, token, integers(make, 2, 1, 9))
     yield call(octets(make, 2, 1, 5, 20), octets(make, 3, 20, 9), scale, token.repeat(6))
+    yield call(octets(make, 5, 20), octets(make, 20, 9), scale.half(), token)
     yield call(octets(make, 0, 20), octets(make, 20, 9), scale)
     yield call(octets(make, 5, 0), octets(make, 0, 9), scale, None, integers(make, 9))
 

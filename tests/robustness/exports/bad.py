@@ -25,6 +25,7 @@ class Bad:
 
 MAY_BE_NULL = """
     *.notice *.threadName *.libraryName pyaclMarkQueue*.queue
+    *.queueThreadName *.filter pyaclMarkWidened.address
     *.configPath *.opPath *.stride *.storageDims *.tensorData *.addr *.data *.userData *.expectPtr
     *.workspace *.check *.text *.opAttr aclopCompile*.attr aclopExecute*.attr
     aclDestroy*.* aclopDestroy*.* pyaclReleaseMemory.hold pyaclIsLiveHandle.handle
@@ -163,17 +164,18 @@ BAD = {
     "aclrtIpcEventHandle": _event_handles,
     # Nothing is wrong with any value of these, as their headers say.
     "aclCANNPackageName aclopEngineType aclopCompileType aclrtMemGranularityOptions": (),
-    "*.drop *.notice *.threadName *.libraryName": (),
+    "*.drop *.notice *.threadName *.libraryName *.queueThreadName *.exempts": (),
     "*.flag *.priority *.truncate *.isInUse *.userData *.threadId *.opPath *.modelDir *.text": (),
     "aclrtSetOp*.timeout aclrt*Mem*.flags aclrtMallocPhysical.flags *.expectPtr": (),
     "pyaclGet*.index pyaclIsLiveAddress.address *.skips pyaclMarkQueue*.queue": (),
+    "pyaclMarkWidened.address": (),
     "pyaclIsLiveHandle.handle pyaclParallelFor.context aclSetTensorDescName.name": (),
     "*.attrName *.dimsRange *.dimsCount *.grain aclFloat*.value aclrt*.value": (),
     # These are only kept, and checked when an operator uses them.
     "*.tensorData *.addr *.data *DataBuffer.size *.storageDims *.bytes": (),
     # C cannot tell whether a pointer leads to what it should.
     "aclrtCallback pyaclLoopBody pyaclOperatorFunction": (),
-    "pyaclInterruptCheck pyaclFailureHandler": (),
+    "pyaclInterruptCheck pyaclFailureHandler pyaclLimitFilter": (),
     "pyaclAdoptCallSite.* pyaclGetBackwardSite.*": (),
     "aclCANNPackageVersion aclrtStreamAttrValue": (),
     "aclCreateScalar.value aclCreate*Array.value aclGetCompileopt.value": (),

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from ..cure import Kernel, Say, cure, override
+from ..limits import rehearse
 
 _has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 
@@ -113,6 +114,7 @@ def _target_gradient(say: Say) -> None:
     def _(wheel: Kernel, x: Tensor, target: Tensor, *rest: Any) -> Any:
         if not (target.requires_grad and torch.is_grad_enabled()):
             return wheel(x, target, *rest)
+        rehearse(wheel)
         say()
         return own(wheel)(x, target, *rest)
 
@@ -135,5 +137,6 @@ def _rotary_matrix_gradient(say: Say) -> None:
         is_tracked = torch.is_grad_enabled() and any(t.requires_grad for t in (x, cos, sin))
         if rotate is None or not is_tracked:
             return wheel(x, cos, sin, mode, rotate)
+        rehearse(wheel)
         say()
         return (x * cos + x @ rotate.detach().to(x.dtype) * sin).to(x.dtype)

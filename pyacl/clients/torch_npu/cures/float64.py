@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_map_only
 
 from ..callers import callers
 from ..cure import Kernel, Say, cure, override
+from ..limits import rehearse, widened
 from ..names import override_names
 
 
@@ -32,7 +33,7 @@ def _cast(say: Say) -> None:
         if _is_unseen():
             return x.float()
         say()
-        return torch.ops.aten.to.device(x, x.device, dtype, *rest, **options)
+        return widened(torch.ops.aten.to.device(x, x.device, dtype, *rest, **options))
 
     for key in ("AutogradPrivateUse1", "PrivateUse1"):
         override("to.dtype", key)(to)
@@ -42,7 +43,7 @@ def _cast(say: Say) -> None:
         widens = options.get("dtype") is torch.float64 and x.dtype is not torch.float64
         if widens and options.get("device") is None and options.get("layout") is None:
             say()
-            options["device"] = x.device
+            return widened(wheel(x, **options | {"device": x.device}))
         return wheel(x, **options)
 
     # PyTorch casts the scales of channels to float64, which the wheel's product then has too.
@@ -75,6 +76,7 @@ def _operators(say: Say) -> None:
     def call(operator: Kernel, wheel: Kernel, x: Tensor, *rest: Any, **options: Any) -> Any:
         if x.dtype is not torch.float64:
             return wheel(x, *rest, **options)
+        rehearse(wheel, may_fail=True)
         say()
         results = operator(x.cpu(), *tree_map_only(Tensor, Tensor.cpu, rest), **options)
         return tree_map_only(Tensor, lambda result: result.contiguous().to(x.device), results)

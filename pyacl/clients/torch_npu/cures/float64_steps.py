@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..cure import Kernel, Say, cure, override, override_composite
+from ..limits import rehearse
 
 
 @cure(
@@ -19,6 +20,7 @@ def _gradients(say: Say) -> None:
     def _(wheel: Kernel, grad: Tensor, x: Tensor, *rest: Any) -> Any:
         if x.dtype is not torch.float64 or x.numel() == 0:
             return wheel(grad, x, *rest)
+        rehearse(wheel)
         say()
         weight, mean, variance, _, _, training, eps, wanted = rest
         axes, channels = [0, *range(2, x.dim())], [-1] + [1] * (x.dim() - 2)
@@ -64,6 +66,7 @@ def _parameters(say: Say) -> None:
     def _(wheel: Kernel, x: Tensor, y: Tensor, p: float = 2, *rest: Any) -> Any:
         if not _is_rounded(x, p) or p < 0 or x.size(-1) != y.size(-1):
             return wheel(x, y, p, *rest)
+        rehearse(wheel)
         say()
         return norm(x.unsqueeze(-2) - y.unsqueeze(-3), p, -1)
 
@@ -71,6 +74,7 @@ def _parameters(say: Say) -> None:
     def _(wheel: Kernel, x: Tensor, p: float, dim: int, most: float) -> Any:
         if not _is_rounded(x, p) or p < 0 or most < 0 or x.dim() < 2:
             return wheel(x, p, dim, most)
+        rehearse(wheel)
         say()
         slices = x.movedim(dim, -1)
         sizes = norm(slices, p, list(range(x.dim() - 1)))
@@ -80,6 +84,7 @@ def _parameters(say: Say) -> None:
     def _(wheel: Kernel, x: Tensor, target: Tensor, reduction: int = 1, beta: float = 1) -> Any:
         if not _is_rounded(x, beta) or beta < 0:
             return wheel(x, target, reduction, beta)
+        rehearse(wheel)
         say()
         gap = (x - target).abs()
         losses = torch.where(gap < beta, gap * gap / (2 * beta), gap - beta / 2)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..cure import Kernel, Say, cure, override
+from ..limits import rehearse
 
 
 @cure(
@@ -23,6 +24,7 @@ def _gelu(say: Say) -> None:
     def _(wheel: Kernel, x: Tensor, *, approximate: str = "none") -> Any:
         if approximate == "none":
             return exact(keys, x, out=torch.empty_like(x))
+        rehearse(wheel)
         result = torch.ops.npu.npu_gelu.default(x, approximate=approximate)
         say()
         return result if x.is_contiguous() else torch.empty_like(x).copy_(result)
@@ -37,6 +39,7 @@ def _gelu(say: Say) -> None:
     def _(wheel: Kernel, grad: Tensor, x: Tensor, *, approximate: str = "none") -> Any:
         if approximate == "none":
             return wheel(grad, x)
+        rehearse(wheel)
         result = torch.ops.npu.npu_gelu_backward.default(grad, x, approximate=approximate)
         say()
         return result

@@ -13,6 +13,7 @@ from torch.autograd import forward_ad
 
 from ..callers import callers
 from ..cure import Kernel, Say, cure, override
+from ..limits import rehearse
 from ..outputs import through_functional
 
 aten = torch.ops.aten
@@ -85,7 +86,9 @@ def _indices(say: Say) -> None:
     def _(wheel: Kernel, x: Tensor, *window: Any) -> Any:
         if _thread.drops_indices or x.dim() not in (3, 4):
             return wheel(x, *window)
-        maxima, indices = aten.max_pool3d_with_indices(x.unsqueeze(-3), *_with_depth(*window))
+        deep = _with_depth(*window)
+        rehearse(wheel, may_fail=True)
+        maxima, indices = aten.max_pool3d_with_indices(x.unsqueeze(-3), *deep)
         return maxima.squeeze(-3), indices.squeeze(-3)
 
     @override("max_pool2d_with_indices_backward")

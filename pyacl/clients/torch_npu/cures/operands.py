@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..cure import Kernel, Say, cure, override
+from ..limits import rehearse
 
 _SHORT_INTEGERS = {torch.uint8, torch.int8, torch.int16}
 _INTEGERS = {*_SHORT_INTEGERS, torch.bool, torch.int32, torch.int64}
@@ -23,6 +24,8 @@ def _integer_math(say: Say) -> None:
         dtypes: set[torch.dtype], wheel: Kernel, x: Tensor, *arguments: Any, **options: Any
     ) -> Any:
         if x.dtype in dtypes:
+            if "out" not in options:
+                rehearse(wheel, may_fail=True)
             say()
             x = x.to(torch.get_default_dtype())
         return wheel(x, *arguments, **options)
