@@ -72,7 +72,7 @@ def _types_taken(condition: Condition) -> str:
                 names.append(list(DTYPES)[number])
                 owners.add(argument.replace(ANY_TENSOR, "a tensor"))
     if len(owners) == 1 and len(names) == len(condition.parts):
-        return f"There, {owners.pop()} may be {', '.join(names)}. "
+        return f"For {owners.pop()} it takes {', '.join(names)}. "
     return "".join(map(_types_taken, condition.parts))
 
 

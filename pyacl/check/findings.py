@@ -173,6 +173,8 @@ class Finding:
         lines = [(call.name, call.frame.place, call.inner) for call in calls]
         if self.kind == "collective-mismatch":
             lines = sorted(set(lines), key=str)
+        if self.kind == "not-on-chip" and self.frame.file:  # a line's operators share its mistake
+            lines = [(None, place, inner) for _, place, inner in lines]
         return self.kind, *lines
 
     def as_json(self) -> Json:

@@ -42,7 +42,7 @@ def test_a_chosen_chip_refuses_and_says_what_it_takes(program):
     result, (finding,) = program(text, "--soc", "910B", "--report", "found.jsonl")
     refused, ran = result.stdout.splitlines()
     assert refused.startswith("161002 EZ1001: aclnnExpm1GetWorkspaceSize: a 910B refuses")
-    for part in ("self is float64 [4]", "may be float32, float16", "toolkit", "sglang#29011"):
+    for part in ("self is float64 [4]", "takes float32, float16", "toolkit", "sglang#29011"):
         assert part in refused
     assert (ran, finding["kind"]) == ("ran", "not-on-chip")
 

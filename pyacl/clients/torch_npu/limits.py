@@ -132,7 +132,7 @@ def note_action() -> None:
         _thread.calls[-1].tell_queue()
 
 
-def rehearse(wheel: Kernel, *, may_fail: bool = False) -> None:
+def rehearse(wheel: Kernel, *, may_fail: bool = False, **changes: object) -> None:
     """Makes the program's own call, which must change nothing, only to meet the chip's limits. One
     that may fail is left out behind the queue, which a failure would stop."""
     if not isinstance(wheel, _CuredCall):
@@ -142,7 +142,7 @@ def rehearse(wheel: Kernel, *, may_fail: bool = False) -> None:
         return
     try:
         with torch.no_grad():
-            wheel(*wheel.arguments, **wheel.options)
+            wheel(*wheel.arguments, **wheel.options | changes)
         refusals.raise_own()
     except RuntimeError as error:
         if not may_fail or "evidence: " in str(error):

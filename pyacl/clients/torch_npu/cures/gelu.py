@@ -24,7 +24,7 @@ def _gelu(say: Say) -> None:
     def _(wheel: Kernel, x: Tensor, *, approximate: str = "none") -> Any:
         if approximate == "none":
             return exact(keys, x, out=torch.empty_like(x))
-        rehearse(wheel)
+        rehearse(wheel, approximate="none")  # which a chip takes for the same
         result = torch.ops.npu.npu_gelu.default(x, approximate=approximate)
         say()
         return result if x.is_contiguous() else torch.empty_like(x).copy_(result)
@@ -39,7 +39,7 @@ def _gelu(say: Say) -> None:
     def _(wheel: Kernel, grad: Tensor, x: Tensor, *, approximate: str = "none") -> Any:
         if approximate == "none":
             return wheel(grad, x)
-        rehearse(wheel)
+        rehearse(wheel, approximate="none")
         result = torch.ops.npu.npu_gelu_backward.default(grad, x, approximate=approximate)
         say()
         return result
