@@ -217,5 +217,5 @@ void check_unwatch(KernelWatch *watch);
 
 /* Handles: base/handles.c tells of the rest. */
 
-/* It is no leak of its own: a list now owns it, or its launch was tried and refused. */
+/* It is no leak of its own: a list now owns it, or a call with it was refused. */
 void check_handle_excused(const void *handle);

@@ -1,6 +1,7 @@
 #include "exec/aclnn/judge.h"
 
 #include "base/alloc.h"
+#include "check/check.h"
 #include "exec/aclnn/descriptors.h"
 
 enum { FEW_TENSORS = 48 };
@@ -103,5 +104,13 @@ Status aclnn_judge(const Operator *op, const Argument *arguments) {
     }
     handles_unlock();
     alloc_free(many);
-    return has_room ? limits_apply(&verdict, ACLNN_ERR_PARAM_INVALID) : OUT_OF_HOST_MEMORY();
+    TRY(has_room ? ACL_SUCCESS : OUT_OF_HOST_MEMORY());
+    Status status = limits_apply(&verdict, ACLNN_ERR_PARAM_INVALID);
+    /* Frameworks raise without destroying these, which is no second mistake. */
+    for (int i = 0; status != ACL_SUCCESS && checking && i < op->parameter_count; i++) {
+        if (op->parameters[i].kind <= PARAMETER_BOOL_ARRAY && arguments[i].handle != NULL) {
+            check_handle_excused(arguments[i].handle);
+        }
+    }
+    return status;
 }
