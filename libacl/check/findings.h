@@ -73,7 +73,7 @@ typedef struct Finding {
     const Subject *subject; /* may be null */
     const char *fix;
     const Subject *former; /* the block that `earlier` was in, if that has gone back to its pool */
-    SharedCause *cause; /* may be null */
+    SharedCause *cause;    /* may be null */
 
     /* A mismatch has these in the place of touches, and counts once for each identity. */
     const Voice *voices;

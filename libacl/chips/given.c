@@ -50,7 +50,8 @@ double given_value(const GivenCall *call, int parameter) {
 }
 
 double given_length(const GivenCall *call, int parameter) {
-    const Given *given = &call->arguments[parameter == ANY_TENSOR ? call->any_parameter : parameter];
+    const Given *given =
+        &call->arguments[parameter == ANY_TENSOR ? call->any_parameter : parameter];
     return given->is_known ? (double)given->count : NAN;
 }
 

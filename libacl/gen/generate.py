@@ -17,7 +17,6 @@ from spec import Operator, load_header_aliases, load_operators
 from spec_entries import read_about
 
 
-
 def public_headers(operators: list[Operator]) -> dict[str, str]:
     """The text of every installed header, by its path under include/."""
     folder = LIBACL / "include"

@@ -19,7 +19,9 @@ from limit_tables import (
 )
 
 
-def _evidence(limits: list[Limit], seen: list[Known], signatures: Signatures) -> dict[str, set[str]]:
+def _evidence(
+    limits: list[Limit], seen: list[Known], signatures: Signatures
+) -> dict[str, set[str]]:
     """For each operator, the chips on which it has a limit of its own or is known to run."""
     chips: dict[str, set[str]] = {name: set() for name in signatures}
     for limit in limits:

@@ -18,7 +18,7 @@ typedef struct Settings {
     int64_t cache_bytes;  /* of one core's second level */
     const Soc *soc;
     bool has_chosen_soc;  /* PYACL_SOC is set, so devices have its sizes */
-    bool imposes_limits; /* it is set, and PYACL_SOC_LIMITS is not off */
+    bool imposes_limits;  /* it is set, and PYACL_SOC_LIMITS is not off */
     char microkernel[64]; /* the one to force, or empty. Planning a product checks the name. */
 } Settings;
 

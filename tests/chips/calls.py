@@ -181,13 +181,19 @@ class Search:
         elif isinstance(value, list):
             at = choose(range(len(value)))
             new = self.tensor(value[at], fact) if argument.is_tensor else int(choose(self.numbers))
-            value = [*value[:at], new % 2 if argument.type == "BoolArray" else new, *value[at + 1 :]]
+            value = [
+                *value[:at],
+                new % 2 if argument.type == "BoolArray" else new,
+                *value[at + 1 :],
+            ]
         elif argument.is_tensor:
             value = self.tensor(value, fact)
         else:
             whole = [int(n) for n in self.numbers if argument.type != "int8_t" or abs(n) < 128]
             choices = {"String": self.texts, "DType": TYPES[:-1], "bool": [0, 1]}
-            value = choose(choices.get(argument.type, whole if "int" in argument.type else self.numbers))
+            value = choose(
+                choices.get(argument.type, whole if "int" in argument.type else self.numbers)
+            )
         return call | {name: value}
 
     def witness(self, attempts=40):

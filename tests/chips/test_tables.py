@@ -28,7 +28,9 @@ def limits(signatures):
 @pytest.fixture(scope="module")
 def witnesses(limits, signatures):
     """For each imposed limit, its last operator and a call that meets it, or None."""
-    chosen = [(x, "aclnnAbs" if x.is_general else [*x.conditions][-1]) for x in limits if x.conditions]
+    chosen = [
+        (x, "aclnnAbs" if x.is_general else [*x.conditions][-1]) for x in limits if x.conditions
+    ]
     return [(x, name, Search(x.conditions[name], signatures[name]).witness()) for x, name in chosen]
 
 
@@ -42,7 +44,9 @@ def as_json(argument, value):
 def test_each_limit_has_a_call_that_meets_it_and_the_runtime_agrees(limits, witnesses, signatures):
     assert [limit.place for limit, _, call in witnesses if call is None] == []
     calls = [(name, call) for _, name, call in witnesses if name.startswith("aclnn")]
-    described = [(name, [as_json(a, call[a.name]) for a in signatures[name]]) for name, call in calls]
+    described = [
+        (name, [as_json(a, call[a.name]) for a in signatures[name]]) for name, call in calls
+    ]
     refusals = [limit for limit in limits if limit.effect == "refused"]
     met = [
         [x for x in refusals if name in x.conditions and meets(x.conditions[name], call)]

@@ -1,7 +1,7 @@
 /* Copies and fills. */
-#include "chips/widened.h"
 #include "runtime/transfer.h"
 #include "check/check.h"
+#include "chips/widened.h"
 #include "exec/guards.h"
 #include "runtime/entry.h"
 

@@ -3,12 +3,12 @@
 As a program, `chip_cases.py CHIP` runs that chip's cases and their twins, and prints the errors.
 """
 
+import functools
 import json
 import sys
 
 import torch
 import torch.nn.functional as F
-
 import torch_npu
 
 CASES = {}
@@ -144,8 +144,27 @@ def a_single_operator_inside_a_cure(mended):
         torch.npu.set_compile_mode(jit_compile=False)
 
 
+@functools.cache
+def cured_operator():
+    """The wheel doubles. The cure takes steps in float64 that a 910B refuses, forwards and back."""
+    from pyacl_torch_npu.cure import Cure, override
+
+    torch.library.define("cases::cured", "(Tensor x) -> Tensor")
+    torch.library.impl("cases::cured", "AutogradPrivateUse1", lambda x: x * 2)
+
+    @override("cured", "AutogradPrivateUse1", "cases")
+    def _(wheel, x):
+        Cure("", [], "", "", None, is_said=True).say()
+        return wheel(x) @ torch.expm1(x)
+
+    return torch.ops.cases.cured
+
+
 def what_cures_add_is_no_matter_for_the_chip():
-    """A chip computes the first in float32, and the rest with other operators."""
+    """A chip computes what double() gives in float32, and the rest with other operators."""
+    cured_operator()(torch.rand(3, 3, dtype=torch.float64).npu().requires_grad_()).sum().backward()
+    in_a_stand_in = {"__name__": "pyacl_vllm.stand_ins.case", "torch": torch}
+    exec("torch.ones(4, dtype=torch.float64, device='npu').expm1()", in_a_stand_in)
     x = torch.rand(3, 4).npu().requires_grad_()
     torch.expm1(x.double() * 2).repeat_interleave(2, dim=1).sum().backward()
     F.gelu(x, approximate="tanh").sum().backward()

@@ -16,6 +16,8 @@ def test_a_chosen_chip_refuses_each_case_and_runs_its_twin(tmp_path, chip, queue
     own = {name: parts for name, (_, each, parts) in CASES.items() if each == chip}
     for name, parts in own.items():
         planted, mended = errors[name]
-        assert ([part for part in parts if part not in (planted or "")], mended) == ([], None), errors[name]
+        assert ([part for part in parts if part not in (planted or "")], mended) == ([], None), (
+            errors[name]
+        )
     assert of_cures is None
     assert [(f["kind"], f["function"]) for f in findings] == [("not-on-chip", name) for name in own]
