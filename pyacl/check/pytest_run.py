@@ -150,7 +150,10 @@ class CheckedRun:
 
     def _totals(self) -> Totals:
         parts = [outcome["totals"] for outcome in self._outcomes]
-        sums: Json = {name: sum(part[name] for part in parts) for name in asdict(Totals())}
+        sums: Json = asdict(Totals())
+        for part in parts:
+            for name, value in part.items():
+                sums[name] = sums[name] | value if isinstance(value, set) else sums[name] + value
         return Totals(**sums | {"still_running": 0})  # pytest itself is
 
     def _sarif_log(self) -> str:
@@ -168,5 +171,7 @@ class CheckedRun:
         for line in text.unmatched_rules(self._selection):
             terminalreporter.line(text.printable([f"pyacl: {line}"]))
         totals = self._totals()
+        for line in text.unknown_operators(totals):
+            terminalreporter.line(f"pyacl: {line}")
         found, suppressed, ignored = map(self._gathered, ("found", "suppressed", "ignored"))
         terminalreporter.line(f"pyacl: {text.closing_line(found, suppressed, ignored, totals)}")

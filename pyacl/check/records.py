@@ -89,8 +89,9 @@ class Totals:
     allocations: int = 0
     still_running: int = 0
     is_incomplete: bool = False
-    # For the number of each operator that was used, whether anything is known of it on the chip.
-    evidence: dict[int, bool] = field(default_factory=dict)
+    # The numbers of the operators that were used, by whether anything is known of them on the chip.
+    with_evidence: set[int] = field(default_factory=set)
+    without_evidence: set[int] = field(default_factory=set)
 
     @property
     def is_whole(self) -> bool:
@@ -154,8 +155,9 @@ class Records:
                 totals.copies += copies
                 totals.allocations += allocations
                 totals.is_incomplete |= bool(is_incomplete)
-                marks = enumerate(data[_TOTALS.size :])
-                totals.evidence |= {number: mark == ord("y") for number, mark in marks if mark}
+                marks = data[_TOTALS.size :]
+                totals.with_evidence |= {mark.start() for mark in re.finditer(b"y", marks)}
+                totals.without_evidence |= {mark.start() for mark in re.finditer(b"n", marks)}
             for path, position in self._read_up_to.items():
                 totals.is_incomplete |= path.stat().st_size != position
         except OSError:

@@ -137,8 +137,8 @@ def unmatched_rules(selection: Selection) -> Iterator[str]:
 
 def unknown_operators(totals: Totals) -> Iterator[str]:
     """So that silence about them is not read as support."""
-    if unknown := sum(not is_known for is_known in totals.evidence.values()):
-        used = counted(len(totals.evidence), "kind")
+    if unknown := len(totals.without_evidence):
+        used = counted(len(totals.with_evidence | totals.without_evidence), "kind")
         yield (
             f"of the {used} of operator used, {unknown:,} {'has' if unknown == 1 else 'have'} no "
             "evidence for this chip, which may refuse more; see `pyacl chips`"

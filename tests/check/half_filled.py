@@ -239,7 +239,9 @@ def masked_select(bad):
 
 
 def main():
-    collector = Collector(Path(os.environ[VARIABLE]), Selection(), with_subfolders=False)
+    collector = Collector(
+        Path(os.environ[VARIABLE]), Selection(ignored_kinds=["not-on-chip"]), with_subfolders=False
+    )
     results = {}
     for function in CASES:
         messages = []

@@ -92,7 +92,7 @@ static aclOpExecutor *plan_sum_of_products(int64_t rows, int64_t columns, uint64
     aclTensor *tensors[3];
     int64_t shapes[][2] = {{rows, 1}, {1, columns}, {rows, columns}};
     for (int i = 0; i < 3; i++) {
-        tensors[i] = aclCreateTensor(shapes[i], 2, ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, NULL, 0,
+        tensors[i] = aclCreateTensor(shapes[i], 2, ACL_FLOAT16, NULL, 0, ACL_FORMAT_ND, NULL, 0,
                                      i < 2 ? x : y);
     }
     aclOpExecutor *executor = NULL;

@@ -104,6 +104,8 @@ def test_clean_run_empties_an_old_report(check, tmp_path):
     result, findings = check(compile_c([ROOT / "samples/add_custom/main.c"], tmp_path / "add"))
     assert (result.returncode, findings) == (0, [])
     assert result.stderr == (
+        "pyacl: of the 1 kind of operator used, 1 has no evidence for this chip, which may refuse "
+        "more; see `pyacl chips`\n"
         "pyacl: no findings; checked 1 operator, 4 copies and 3 allocations in 1 process\n"
     )
 
