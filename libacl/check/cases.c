@@ -180,6 +180,10 @@ static int64_t offset_in_region(const Party *party, int64_t offset) {
     return (int64_t)(party->bytes.address - party->region->subject.address) + offset;
 }
 
+static bool is_named(const Party *party) {
+    return (party->uses & USE_NAMED) != 0;
+}
+
 static void report_unwritten(const Party *party, const char *what, int64_t byte) {
     if (party->is_excused) {
         return;
@@ -187,15 +191,13 @@ static void report_unwritten(const Party *party, const char *what, int64_t byte)
     finding_report(&(Finding){UNINITIALIZED_READ,
                               {"read", party->caller, party->argument, party->stream},
                               .subject = &party->subject,
-                              "copy to it, or clear it with aclrtMemset, first"},
+                              is_named(party)
+                                  ? "correct the index or length that names it, or write it first"
+                                  : "copy to it, or clear it with aclrtMemset, first"},
                    "%s %s from %s, but nothing wrote byte %" PRId64 " of its %s",
                    party->caller.call, party->is_taken ? "takes a value" : "computes", what,
                    byte - (int64_t)(party->subject.address - party->region->subject.address),
                    party->is_in_block ? "block" : party->subject.what);
-}
-
-static bool is_named(const Party *party) {
-    return (party->uses & USE_NAMED) != 0;
 }
 
 static void judge_whole_input(const Party *party) {
@@ -323,7 +325,7 @@ static void judge_suspicions(Party *party) {
             Meeting meeting = find_meeting(party, writes, each);
             Time time = meeting.visit != NULL ? meeting.visit->time : each->time;
             if (meeting.address != 0 &&
-                (time > latest.time ||
+                (latest.suspicion == NULL || time > latest.time ||
                  (time == latest.time && each->writes && !latest.suspicion->writes))) {
                 latest = (Proof){each, meeting, time, writes};
             }

@@ -7,14 +7,15 @@
 
 typedef struct Conflict {
     Finding finding;
-    bool overtakes; /* the earlier access is still in a framework's launch queue */
+    bool overtakes;    /* the earlier access is still in a framework's launch queue */
     SharedCause cause; /* of a suspicion, if a wait was already missing */
 } Conflict;
 
 /* All of these take a null case, which is what there is when memory is out. */
 Case *case_open(const Accesses *accesses, bool is_late);
 
-/* The access `item` has this caller and stream. `histories` are those that get what it reads and writes. */
+/* The access `item` has this caller and stream. `histories` are those that get what it reads and
+ * writes. */
 void case_set_touch(Case *own, int64_t item, Touch touch);
 void case_set_history(Case *own, int64_t item, bool writes, History *history);
 

@@ -72,9 +72,9 @@ class Model:
         own = [(set(np.ravel(reads)), False), (set(np.ravel(writes)), True)]
         for earlier, other, elements, other_writes in self.accesses:
             ordered = earlier <= max(self.over[other], self.awaited.get(stream, 0))
-            if other != stream and not ordered:
-                if any(elements & mine and (other_writes or w) for mine, w in own):
-                    self.expected.add((step, "missing-sync" if stream is None else "stream-race"))
+            meets = any(elements & mine and (other_writes or w) for mine, w in own)
+            if meets and other != stream and not ordered:
+                self.expected.add((step, "missing-sync" if stream is None else "stream-race"))
         if stream is not None:
             self.accesses += [(step, stream, *access) for access in own]
 
