@@ -47,21 +47,44 @@ static void recognize_copy(const Executor *executor, LaunchCheck *check) {
     check->accesses.is_copy = items[0].uses == USE_WRITE && items[1].uses == USE_MOVE;
 }
 
+static bool has_empty_input(const Executor *executor) {
+    for (int64_t i = 0; i < executor->binding_count; i++) {
+        const Binding *binding = &executor->bindings[i];
+        if (binding->role == ROLE_IN && binding->view != NULL &&
+            binding->view->state == TENSOR_STORED && tensor_count(binding->view) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Host memory is left whole, since its pages must be closed before the indices are known. */
-static void recognize_named(const Executor *executor, const MemoryUse *uses, LaunchCheck *check) {
-    for (int is_whole = 0; is_whole < 2; is_whole++) {
-        for (const Step *step = executor->plan.first; step != NULL; step = step->next) {
-            for (int i = 0; i < step->declaration_count; i++) {
-                int binding = step->declarations[i].slot - SLOT_ARGUMENTS;
-                if (binding >= 0 && check->item_of[binding] >= 0 &&
-                    memory_device(&uses[binding]) >= 0 &&
-                    is_whole == !(step->declarations[i].mode & STEP_NAMED)) {
-                    unsigned *own = &check->items[check->item_of[binding]].uses;
-                    *own = is_whole ? *own & ~(unsigned)USE_NAMED : *own | USE_NAMED;
-                }
+static void set_named(LaunchCheck *check, const MemoryUse *uses, int64_t binding, bool is_named) {
+    if (binding >= 0 && check->item_of[binding] >= 0 && memory_device(&uses[binding]) >= 0) {
+        unsigned *own = &check->items[check->item_of[binding]].uses;
+        *own = is_named ? *own | USE_NAMED : *own & ~(unsigned)USE_NAMED;
+    }
+}
+
+static void apply_declarations(const Executor *executor, const MemoryUse *uses, LaunchCheck *check,
+                               bool are_named) {
+    for (const Step *step = executor->plan.first; step != NULL; step = step->next) {
+        for (int i = 0; i < step->declaration_count; i++) {
+            if (((step->declarations[i].mode & STEP_NAMED) != 0) == are_named) {
+                set_named(check, uses, step->declarations[i].slot - SLOT_ARGUMENTS, are_named);
             }
         }
     }
+}
+
+/* Empty indices name nothing, and leave no step that would say so. */
+static void recognize_named(const Executor *executor, const MemoryUse *uses, LaunchCheck *check) {
+    bool may_name_nothing = has_empty_input(executor);
+    for (int64_t i = 0; may_name_nothing && i < executor->binding_count; i++) {
+        set_named(check, uses, i, executor->bindings[i].role != ROLE_OUT);
+    }
+    apply_declarations(executor, uses, check, true);
+    apply_declarations(executor, uses, check, false);
     for (int64_t i = 0; i < check->accesses.count; i++) {
         check->accesses.has_trail |= (check->items[i].uses & USE_NAMED) != 0;
     }

@@ -20,6 +20,7 @@ _WORDS = (
         r" computes from (\S+), but nothing wrote byte \d+ of its [^,]*$",
         r" computes from a tensor (\1) with elements that nothing wrote",
     ),
+    (r"(computes from .*), but nothing wrote byte \d+ of its [^,]*$", r"\1, which nothing wrote"),
 )
 
 

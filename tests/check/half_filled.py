@@ -225,6 +225,14 @@ def a_scatter_copies_the_rest(bad):
 
 
 @case
+def no_indices(bad):
+    """aclnnNeg computes from self"""
+    x = Tensor.empty((1, 4), "float16")
+    ops.scatter_nd_update(x, ints(0).reshape((1, 1))[bad:], ones(1, 4)[bad:])
+    ops.neg(x)
+
+
+@case
 def masked_fill(bad):
     """aclnnNeg computes from self"""
     x = filled((2, 4), np.s_[:, 0])

@@ -292,9 +292,10 @@ Status plan_compressed_attention(Plan *plan, const NativeArguments *args) {
     job.indices = heads_of(&indices);
     BumpAllocator allocator = {0};
     take_chooser(&allocator, &job, NULL);
-    TRY(STEP(plan, run_choosing, job, count_groups(s), group_cost(&job.scoring),
-             READS_SCORING(&job.scoring), READS(&statistics.maxima), READS(&statistics.sums),
-             READS(job.forced.place), UPDATES(&indices), PER_THREAD((int64_t)allocator.next)));
+    TRY(FOLLOWED_STEP(plan, run_choosing, follow_scoring, job, count_groups(s),
+                      group_cost(&job.scoring), FOLLOWS_SCORING(&job.scoring),
+                      READS(&statistics.maxima), READS(&statistics.sums), READS(job.forced.place),
+                      UPDATES(&indices), PER_THREAD((int64_t)allocator.next)));
     if (args->decodes) {
         return ACL_SUCCESS;
     }
