@@ -154,7 +154,8 @@ class CheckedRun:
         for part in parts:
             for name, value in part.items():
                 sums[name] = sums[name] | value if isinstance(value, set) else sums[name] + value
-        return Totals(**sums | {"still_running": 0})  # pytest itself is
+        sums["still_running"] = 0  # pytest itself is
+        return Totals(**sums)
 
     def _sarif_log(self) -> str:
         records: dict[str, Json] = {}

@@ -1,4 +1,4 @@
-"""Calls as plain values, what a limit's condition says of one, and a search for one that meets it."""
+"""Calls as plain values, what a limit's condition says of one, and a search for one."""
 
 import itertools
 import math

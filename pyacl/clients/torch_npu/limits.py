@@ -68,7 +68,7 @@ class _CuredCall:
         return self.passing is not None and _dtypes(self.passing) <= _dtypes(given)
 
     def is_adding(self) -> bool:
-        """Until a cure has acted or called the wheel, its operators stand for the program's call."""
+        """Until a cure has acted or called the wheel, its operators stand for the program's."""
         return (self.has_acted or self.has_passed_on) and not self._is_passing_on()
 
     def tell_queue(self, *, is_over: bool = False) -> None:

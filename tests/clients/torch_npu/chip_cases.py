@@ -110,6 +110,13 @@ def float16_scale_of_a_quantised_product(mended):
     torch_npu.npu_quant_matmul(x, weight, scale, output_dtype=torch.bfloat16)  # found
 
 
+@case("910B", "refuses AtbSelfAttention where query is float32 [8, 2, 64]")
+def atb_attention_in_float32(mended):
+    q, out = (halves(8, 2, 64, dtype=torch.half if mended else torch.float) for _ in range(2))
+    lengths = torch.tensor([8], dtype=torch.int32)
+    torch_npu._npu_flash_attention_unpad(q, q, q, lengths, 0.125, 2, 2, out)  # found
+
+
 @case("910B", "EZ1001", "self is float64 [3]")
 def a_cure_passes_the_refusal_on(mended):
     x = torch.rand(3, dtype=torch.float32 if mended else torch.float64).npu().requires_grad_()
