@@ -52,6 +52,14 @@ def _drain_queue() -> None:
     torch_npu._C._npu_getCurrentRawStream(torch_npu._C._npu_getDevice())
 
 
+def _exempt_queue(exempts: bool, *_gradients: object) -> None:
+    """The queue's thread cannot ask whose call it makes, so it is told, while it is idle."""
+    try:
+        _drain_queue()
+    finally:
+        library.pyaclExemptQueue(exempts)
+
+
 class _CuredCall:
     """One call that a cure has taken. The cure gets it as `wheel`."""
 
@@ -72,14 +80,10 @@ class _CuredCall:
         return (self.has_acted or self.has_passed_on) and not self._is_passing_on()
 
     def tell_queue(self, *, is_over: bool = False) -> None:
-        """The queue's thread cannot ask whose call it makes, so it is told, while it is idle."""
         exempts = _HAS_QUEUE and self.has_acted and not is_over and self.is_adding()
         if exempts != self.exempts_queue:
-            try:
-                _drain_queue()
-            finally:
-                self.exempts_queue = exempts
-                library.pyaclExemptQueue(exempts)
+            self.exempts_queue = exempts
+            _exempt_queue(exempts)
 
     def __call__(self, /, *arguments: Any, **options: Any) -> Any:
         self.passing, self.has_passed_on = (arguments, options), True
@@ -100,6 +104,9 @@ class _CuredCall:
             if node is not None and node._sequence_nr() in made and _OWN_NODE not in node.metadata:
                 number = node._sequence_nr()
                 node.metadata[_OWN_NODE] = not any(number in each for each in self.wheels_nodes)
+                if _HAS_QUEUE and node.metadata[_OWN_NODE]:
+                    node.register_prehook(functools.partial(_exempt_queue, True))
+                    node.register_hook(functools.partial(_exempt_queue, False))
                 nodes += [following for following, _ in node.next_functions]
 
 

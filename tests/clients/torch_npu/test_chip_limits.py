@@ -1,4 +1,5 @@
-"""The cases of chip_cases.py under a chosen chip. test_mistakes.py has them with none chosen."""
+"""The cases of chip_cases.py under a chosen chip. test_mistakes.py has them with none chosen,
+and behind the wheel's queue."""
 
 import json
 
@@ -7,10 +8,9 @@ from chip_cases import CASES
 from test_checked import HERE, checked
 
 
-@pytest.mark.parametrize(("chip", "queue"), [("910B", "1"), ("310P", "0")])
-def test_a_chosen_chip_refuses_each_case_and_runs_its_twin(tmp_path, chip, queue):
-    variables = {"PYACL_SOC": chip, "TASK_QUEUE_ENABLE": queue}
-    result, findings = checked(tmp_path, HERE / "chip_cases.py", chip, **variables)
+@pytest.mark.parametrize("chip", ["910B", "310P"])
+def test_a_chosen_chip_refuses_each_case_and_runs_its_twin(tmp_path, chip):
+    result, findings = checked(tmp_path, HERE / "chip_cases.py", chip, PYACL_SOC=chip)
     assert result.returncode == 66, result.stderr
     errors, of_cures = json.loads(result.stdout)
     own = {name: parts for name, (_, each, parts) in CASES.items() if each == chip}
