@@ -111,3 +111,29 @@ def test_the_summary_counts_the_operators_with_no_evidence(program):
     text = "ops.expm1(narrow)\nattempt(ops.dot, narrow, narrow)"
     result, _ = program(text, "--soc", "310B", "--soc-limits", "off", "--check")
     assert "of the 2 kinds of operator used, 1 has no evidence" in result.stderr
+
+
+def test_it_fails_a_test_under_the_plugin(tmp_path):
+    tests = "def test_wide(): ops.expm1(wide)\ndef test_narrow(): ops.expm1(narrow)\n"
+    (tmp_path / "test_it.py").write_text(PRELUDE + tests)
+    command = [sys.executable, "-m", "pytest", "-p", "pyacl.pytest_plugin", "--pyacl-check"]
+    output = run(command, check=False, cwd=tmp_path).stdout
+    assert "FAILED test_it.py::test_wide - Failed: not-on-chip" in output
+    assert "1 failed, 1 passed" in output
+
+
+def test_a_call_that_the_chip_gets_wrong_is_reported_and_not_refused(program):
+    text = """\
+def ones(*shape, dtype="float16"):
+    return Tensor(np.ones(shape), dtype)
+pages, table = ones(1, 16, 128), Tensor([[0]], "int32")
+for heads in (1, 2):
+    attempt(
+        ops.fused_infer_attention_score_v3, ones(1, 1, 128), [pages], [pages], head_num=2,
+        pse_shift=ones(1, heads, 1, 16), block_table=table, block_size=16, input_layout="BSH",
+        actual_seq_lengths_kv=[16],
+    )
+"""
+    result, (finding,) = program(text, "--soc", "910B", "--report", "found.jsonl")
+    assert (result.stdout, finding["count"]) == ("ran\nran\n", 1)
+    assert "gives a wrong result, and no error" in finding["message"]
