@@ -19,7 +19,7 @@ from operators.device import OPERATORS
 from support.toolkit import PREFIX
 
 
-def parse():
+def parse(words):
     parser = argparse.ArgumentParser(prog="./dev probe-chip", description=__doc__)
     add = parser.add_argument
     add("patterns", nargs="*", metavar="OPERATOR", help="such as 'aclnn*Norm*'; by default all")
@@ -28,7 +28,7 @@ def parse():
     add("--out", type=Path, default=Path(__file__).parents[1] / "out/probe", help="for the results")
     add("--like", metavar="NAME", help="the variant to compare with, for one that pyacl lacks")
     add("--time-limit", type=float, default=60, metavar="SECONDS", help="for each call")
-    options = parser.parse_args()
+    options = parser.parse_args(words)
     if not (options.root and Path(options.root, "lib64/libopapi.so").exists()):
         parser.error(f"the root is {options.root!r}; give --root, with lib64/libopapi.so in it")
     options.operators = [
@@ -56,9 +56,8 @@ def report(survey, ours, rows):
     return "\n".join(lines) + "\n", bool(differences)
 
 
-def main():
-    options = parse()
-    warnings.simplefilter("ignore")
+def main(words):
+    options = parse(words)
     options.out.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         log = stack.enter_context((options.out / "log.txt").open("w"))
@@ -69,7 +68,7 @@ def main():
 
         def start_pyacl(soc):
             own = {"PYACL_DEVICE_MEMORY": "1G", "ASCEND_RT_VISIBLE_DEVICES": "0"}
-            return start(PREFIX, PYACL_SOC=soc, **own)
+            return start(PREFIX, PYACL_SOC=soc, PYACL_SOC_LIMITS="", **own)
 
         chip = start(options.root)
         name = options.like or chip.profile["soc"]
@@ -88,4 +87,5 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    warnings.simplefilter("ignore")  # those of the samples
+    sys.exit(main(sys.argv[1:]))
