@@ -7,7 +7,12 @@
 
 #include <string.h>
 
-enum { HAS_NAN = 1, HAS_POSITIVE = 2, HAS_NEGATIVE = 4, HAS_INFINITY = HAS_POSITIVE | HAS_NEGATIVE };
+enum {
+    HAS_NAN = 1,
+    HAS_POSITIVE = 2,
+    HAS_NEGATIVE = 4,
+    HAS_INFINITY = HAS_POSITIVE | HAS_NEGATIVE
+};
 
 static atomic_bool flags[MAX_DEVICES];
 
@@ -77,7 +82,7 @@ static unsigned watched_values(const Executor *executor, const MemoryUse *uses) 
         }
     }
     /* A lone number beside what is moved is a value to fill with. */
-    return has_number && !moves             ? HAS_NAN | HAS_INFINITY
+    return has_number && !moves              ? HAS_NAN | HAS_INFINITY
            : narrowest_result < widest_input ? HAS_INFINITY
                                              : 0;
 }

@@ -115,7 +115,14 @@ def test_pyacl_as_a_chip_gives_its_tables_back(monkeypatch, tmp_path, soc, patte
         if dtype not in profile.lacks
     }
     decided = {(known.operators[0], argument) for known in planned for argument in known.types}
-    expected = {each for each in refused_types(ours, profile.chip) & possible if each[:2] in decided}
-    print(len(expected), "refusals of types expected;", len(refused_types(found, profile.chip)), "found")
+    expected = {
+        each for each in refused_types(ours, profile.chip) & possible if each[:2] in decided
+    }
+    print(
+        len(expected),
+        "refusals of types expected;",
+        len(refused_types(found, profile.chip)),
+        "found",
+    )
     assert expected
     assert expected <= refused_types(found, profile.chip)

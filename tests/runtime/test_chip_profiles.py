@@ -33,7 +33,9 @@ def python(script, **variables):
 
 def test_names_are_taken_as_people_type_them():
     table = (ROOT / "libacl/chips/profiles/names.tsv").read_text(encoding="utf-8")
-    names = TYPED | {n: n for n in re.findall(r"^Ascend\S+", table, re.M) if n != "Ascend910B"}
+    names = TYPED | {
+        n: n for n in re.findall(r"^Ascend\S+", table, re.MULTILINE) if n != "Ascend910B"
+    }
     script = f"""
         for typed in {[*names, "Ascend910", "Ascend910B9", "9" * 999]}:
             if os.fork() == 0:

@@ -106,7 +106,8 @@ typedef void (*aclrtCallback)(void *userData);
 aclError aclrtGetDeviceCount(uint32_t *count);
 
 /* What is known of the chip that PYACL_SOC chooses. Otherwise both kinds of core are the compute
- * threads, and the cache size is the CPU's, in bytes, or 0 where the system does not tell. Answers before aclInit. */
+ * threads, and the cache size is the CPU's, in bytes, or 0 where the system does not tell. Answers
+ * before aclInit. */
 aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t *value);
 
 /* Always ACL_HOST. Answers before aclInit. */

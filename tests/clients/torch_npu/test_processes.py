@@ -58,7 +58,9 @@ def test_a_missing_aclnn_operator_is_named_at_its_line():
 
 @pytest.mark.cure("stopped-queue")
 def test_a_missing_operator_behind_the_wheels_queue_ends_the_program_with_its_name():
-    program = "import torch, torch_npu; torch_npu.npu_get_float_status(torch.ones(8).npu(), 1).cpu()"
+    program = (
+        "import torch, torch_npu; torch_npu.npu_get_float_status(torch.ones(8).npu(), 1).cpu()"
+    )
     result = python("-c", program, TASK_QUEUE_ENABLE="1")
     assert result.returncode == 1, result.stderr
     assert 'no operator of the type "NPUGetFloatDebugStatus"' in result.stderr

@@ -20,12 +20,12 @@ static uint64_t rank_of(const aclTensor *tensor) {
     return rank;
 }
 
-#define PLANTED(name, difference)                                                      \
-    aclnnStatus name##GetWorkspaceSize(const aclTensor *self, aclTensor *out,          \
-                                       uint64_t *size, aclOpExecutor **executor) {     \
-        difference;                                                                    \
-        Plan *own = (Plan *)dlsym(RTLD_DEFAULT, #name "GetWorkspaceSize");             \
-        return own(self, out, size, executor);                                         \
+#define PLANTED(name, difference)                                                             \
+    aclnnStatus name##GetWorkspaceSize(const aclTensor *self, aclTensor *out, uint64_t *size, \
+                                       aclOpExecutor **executor) {                            \
+        difference;                                                                           \
+        Plan *own = (Plan *)dlsym(RTLD_DEFAULT, #name "GetWorkspaceSize");                    \
+        return own(self, out, size, executor);                                                \
     }
 
 PLANTED(aclnnCeil, if (type_of(self) == ACL_FLOAT16) return 161002)

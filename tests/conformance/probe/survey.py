@@ -91,8 +91,12 @@ class Survey:
                 what = f"{subject} as {words}"
                 taken, outcome = self._ask(operator, what, [call])
                 if outcome.ending == "refused":
-                    answers.shapes.append((f"{subject}.dtype == {dtype} and {condition}", words, outcome))
-                self.differences += filter(None, [self._compare(operator, what, [call], taken, outcome)])
+                    answers.shapes.append(
+                        (f"{subject}.dtype == {dtype} and {condition}", words, outcome)
+                    )
+                self.differences += filter(
+                    None, [self._compare(operator, what, [call], taken, outcome)]
+                )
 
     def add(self, operator):
         sample = trials.valid_call(operator)

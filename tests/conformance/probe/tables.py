@@ -53,9 +53,16 @@ def write(survey, chip, folder):
     """Gives the number of rows, by the file's name."""
     profile, lacked = survey.chip.profile, lacked_types(survey)
     soc, source = profile["soc"], (profile["toolkit"], f"probe:{profile['soc']}")
-    limits = [(n, chip, test, status, *source, note) for n, test, status, note in _limits(survey, lacked)]
+    limits = [
+        (n, chip, test, status, *source, note) for n, test, status, note in _limits(survey, lacked)
+    ]
     known = [
-        (name, chip, " ".join(f"{a}={'|'.join(types)}" for a, types in each.accepted.items()), *source)
+        (
+            name,
+            chip,
+            " ".join(f"{a}={'|'.join(types)}" for a, types in each.accepted.items()),
+            *source,
+        )
         for name, each in survey.answers.items()
     ]
     facts = {name: profile[name] for name in (*NUMBERS, "overflow")} | {"lacks": " ".join(lacked)}
