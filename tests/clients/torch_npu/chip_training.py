@@ -9,18 +9,39 @@ import os
 import sys
 import traceback
 
+import pytest
 import torch
 import torch_npu
 from torch import nn
 
 STEPS = 3
+SOC = os.environ["PYACL_SOC"]
+
+
+class LayerNorm(nn.LayerNorm):
+    """A 310B takes only float16, which autocast would widen."""
+
+    def forward(self, x):
+        if SOC != "310B" or not x.is_npu:
+            return super().forward(x)
+        with torch.autocast("npu", enabled=False):
+            halves = self.weight.half(), self.bias.half()
+            return nn.functional.layer_norm(x.half(), self.normalized_shape, *halves)
+
+
+class Layer(nn.TransformerEncoderLayer):
+    """need_weights avoids scaled_dot_product_attention, which a 310P and a 310B refuse."""
+
+    def _sa_block(self, x, mask, *_, **__):
+        return self.self_attn(x, x, x, attn_mask=mask, need_weights=SOC in ("310P", "310B"))[0]
 
 
 class Transformer(nn.Module):
     def __init__(self):
         super().__init__()
         self.embedding, self.head = nn.Embedding(11, 32), nn.Linear(32, 5)
-        self.layer = nn.TransformerEncoderLayer(32, 2, 64, 0.0, "gelu", batch_first=True)
+        self.layer = Layer(32, 2, 64, 0.0, "gelu", batch_first=True)
+        self.layer.norm1, self.layer.norm2 = LayerNorm(32), LayerNorm(32)
 
     def forward(self, tokens):
         mask = torch.full((16, 16), -torch.inf, device=tokens.device).triu(1)
@@ -28,7 +49,7 @@ class Transformer(nn.Module):
 
 
 def mlp():
-    layers = nn.Linear(12, 32), nn.GELU(), nn.LayerNorm(32), nn.Linear(32, 5)
+    layers = nn.Linear(12, 32), nn.GELU(), LayerNorm(32), nn.Linear(32, 5)
     return nn.Sequential(*layers), torch.randn(8, 12)
 
 
@@ -130,6 +151,10 @@ def main(options):
     if "blocks" in options:
         torch.npu.config.allow_internal_format = True
     scalers = None, scaler_of_torch, torch_npu.npu.amp.GradScaler
+    if SOC == "310B" and not options:
+        with pytest.raises(RuntimeError, match="a 310B refuses aclnnAddmm where self is float32"):
+            compare(mlp, sgd, None)
+    scalers = scalers[1:] if SOC == "310B" else scalers
     failures = 0
     for case in itertools.product((mlp, cnn, transformer), (sgd, adamw), scalers):
         try:
@@ -137,7 +162,7 @@ def main(options):
         except (AssertionError, RuntimeError):
             failures += 1
             print(*(each and each.__name__ for each in case), traceback.format_exc(-1))
-    check_properties(*PROPERTIES[os.environ["PYACL_SOC"]])
+    check_properties(*PROPERTIES[SOC])
     if not options:
         check_what_would_be_in_blocks()
     return failures

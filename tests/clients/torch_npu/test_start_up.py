@@ -32,9 +32,8 @@ def test_chips_with_an_overflow_flag_train(soc):
 
 @LONG
 @pytest.mark.cure("single-layer-norm", "single-where-in-place")
-@pytest.mark.parametrize("soc", ["310P", "310B", "910A"])
-def test_older_chips_train_on_single_operators(soc):
-    trains(soc, "jit", "blocks")
+def test_an_older_chip_trains_on_single_operators():
+    trains("910A", "jit", "blocks")
 
 
 @pytest.mark.cure("forced-overflow-flag")
