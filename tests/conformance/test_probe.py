@@ -85,7 +85,10 @@ def refused_types(limits, chip):
 
 @pytest.mark.parametrize(
     "patterns",
-    [("aclnn[EM]?[pt]*", "aclnnRepeat*", "aclnnFastGelu"), pytest.param(("*",), marks=pytest.mark.long)],
+    [
+        ("aclnn[EM]?[pt]*", "aclnnRepeat*", "aclnnFastGelu"),
+        pytest.param(("*",), marks=pytest.mark.long),
+    ],
     ids=["some", "all"],
 )
 @pytest.mark.parametrize("soc", ["Ascend910B2", "Ascend310P3"])

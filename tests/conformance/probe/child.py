@@ -1,6 +1,6 @@
 """Loads one installation, and answers a line of JSON with another: child.py ROOT.
 
-It only plans operators, and never launches one. It needs no header, and only calls that PyTorch makes.
+It plans operators and launches none. It needs no header, and only calls that PyTorch makes.
 """
 
 import ctypes as c
