@@ -88,7 +88,10 @@ static Pending *end(Pending *pending, Pending *ended) {
 
 static Pending *end_until(Timeline *timeline, Time time, Pending *ended) {
     timeline->over = time > timeline->over ? time : timeline->over;
-    for (const PendingSet *set = timeline->pending; set < timeline->pending + 2; set++) {
+    for (PendingSet *set = timeline->pending; set < timeline->pending + 2; set++) {
+        if (set->root != NULL && set->root->latest <= time) {
+            ended = pending_remove_all(set, ended);
+        }
         while (set->oldest != NULL && set->oldest->time <= time) {
             ended = end(set->oldest, ended);
         }

@@ -22,11 +22,12 @@ bool footprints_meet(const Footprint *a, const Footprint *b) {
 }
 
 static int compare(const Pending *a, const Pending *b) {
+    if (a->bytes.low != b->bytes.low) {
+        return a->bytes.low < b->bytes.low ? -1 : 1;
+    }
     const Tensor *x = &a->bytes.view, *y = &b->bytes.view;
-    const uintptr_t left[] = {a->bytes.low, a->bytes.high, a->is_named, x->dtype,
-                              (uintptr_t)x->rank};
-    const uintptr_t right[] = {b->bytes.low, b->bytes.high, b->is_named, y->dtype,
-                               (uintptr_t)y->rank};
+    const uintptr_t left[] = {a->bytes.high, a->is_named, x->dtype, (uintptr_t)x->rank};
+    const uintptr_t right[] = {b->bytes.high, b->is_named, y->dtype, (uintptr_t)y->rank};
     for (size_t i = 0; i < COUNT_OF(left); i++) {
         if (left[i] != right[i]) {
             return left[i] < right[i] ? -1 : 1;
@@ -85,13 +86,42 @@ static void unlink_by_age(PendingSet *set, const Pending *pending) {
     *(pending->newer != NULL ? &pending->newer->older : &set->newest) = pending->older;
 }
 
+static Pending *find(Pending *node, const Pending *key) {
+    for (int order; node != NULL && (order = compare(key, node)) != 0;) {
+        node = node->children[order > 0];
+    }
+    return node;
+}
+
+/* It is the latest, and subtrees only gain by it, so the nodes above it need not ask their
+ * children. It takes the place of `equal`, if there is one. */
+static void insert(Pending **place, Pending *pending, const Pending *equal) {
+    for (Pending *node; (node = *place) != equal && node != NULL &&
+                        (equal != NULL || node->priority > pending->priority);) {
+        node->latest = pending->time > node->latest ? pending->time : node->latest;
+        if (equal == NULL) {
+            node->highest =
+                pending->bytes.high > node->highest ? pending->bytes.high : node->highest;
+            node->comb = combs_join(node->comb, pending->own_comb);
+        }
+        place = &node->children[compare(pending, node) > 0];
+    }
+    if (equal != NULL) {
+        pending->priority = equal->priority;
+        memcpy((void *)pending->children, (const void *)equal->children, sizeof pending->children);
+    } else {
+        split(*place, pending, pending->children);
+    }
+    *place = summarized(pending);
+}
+
 Pending *pending_add(PendingSet *set, Pending *pending) {
     static uint64_t random = 1;
     random = random * UINT64_C(6364136223846793005) + 1;
     pending->priority = random;
     pending->own_comb = comb_of(pending->bytes.low, &pending->bytes.view);
-    Pending *parts[2], *equal = split(set->root, pending, parts);
-    set->root = join(join(parts[0], summarized(pending)), parts[1]);
+    Pending *equal = find(set->root, pending);
+    insert(&set->root, pending, equal);
     if (equal != NULL) {
         unlink_by_age(set, equal);
     }
@@ -106,6 +136,15 @@ void pending_remove(PendingSet *set, Pending *pending) {
     split(set->root, pending, parts);
     set->root = join(parts[0], parts[1]);
     unlink_by_age(set, pending);
+}
+
+Pending *pending_remove_all(PendingSet *set, Pending *ended) {
+    for (Pending *pending = set->oldest; pending != NULL; pending = pending->newer) {
+        pending->next_ended = ended;
+        ended = pending;
+    }
+    *set = (PendingSet){0};
+    return ended;
 }
 
 typedef struct Query {

@@ -52,6 +52,9 @@ Pending *pending_add(PendingSet *set, Pending *pending);
 
 void pending_remove(PendingSet *set, Pending *pending);
 
+/* Puts them at the head of `ended`, a list by `next_ended`. */
+Pending *pending_remove_all(PendingSet *set, Pending *ended);
+
 typedef void PendingVisitor(const Pending *pending, void *context);
 
 /* Visits those later than `time` that may have some of these bytes. */

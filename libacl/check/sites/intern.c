@@ -22,7 +22,14 @@ static uint32_t count = 1, capacity;
 
 static uint32_t hash_of(const unsigned char *bytes, size_t size) {
     const uint64_t odd = 0x9E3779B97F4A7C15;
-    uint64_t hash = size, word;
+    uint64_t lanes[4] = {size}, word; /* so that the products overlap in time */
+    for (; size >= sizeof lanes; size -= sizeof lanes) {
+        for (int i = 0; i < 4; i++, bytes += sizeof word) {
+            memcpy(&word, bytes, sizeof word);
+            lanes[i] = (lanes[i] ^ lanes[i] >> 32 ^ word) * odd;
+        }
+    }
+    uint64_t hash = ((lanes[0] * odd + lanes[1]) * odd + lanes[2]) * odd + lanes[3];
     for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
         memcpy(&word, bytes, sizeof word);
         hash = (hash ^ hash >> 32 ^ word) * odd;

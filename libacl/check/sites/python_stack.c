@@ -1,5 +1,5 @@
 /* Python reuses the addresses of objects that it frees. So an address only picks a place in a
- * cache here, and the contents are always compared. */
+ * cache here, and the contents are compared. */
 #include "check/sites/python_stack.h"
 
 #include "base/util.h"
@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <string.h>
 
-enum { CACHE_BITS = 11 };
+enum { CACHE_BITS = 11, REMEMBERED_CALLS = 256 };
 
 typedef struct Name {
     Interned original, utf8;
@@ -111,15 +111,60 @@ static int line_of(const PythonCall *call) {
     return known->line;
 }
 
-void python_stack_capture(PythonStack *stack) {
-    int of_libraries = 0, of_packages = 0, of_user = 0;
+/* One operator makes a dozen calls from the same place, so the last stack is kept with its calls.
+ */
+static struct {
+    PythonStack stack;
+    int depth;
+    bool is_whole; /* no call is outside these */
+    struct Seen {
+        const char *code;
+        int offset;
+        const PythonFrame *of_user;
+    } calls[REMEMBERED_CALLS];
+} last;
+
+static PythonFrame frame_of(const PythonCall *call, Interned file) {
+    return (PythonFrame){file, name_of(cpython_function(call)).utf8, line_of(call)};
+}
+
+/* Libraries' code lasts, so there the addresses are enough. */
+static bool is_at_last_stack(void) {
     PythonCall call = cpython_calls();
-    while (of_user < PYTHON_FRAMES_OF_A_KIND && cpython_next_call(&call)) {
-        Name file = name_of(cpython_file(&call));
-        int earlier = file.is_library ? of_libraries++ : of_user++;
-        if ((file.is_package ? of_packages++ : earlier) < PYTHON_FRAMES_OF_A_KIND) {
-            PythonFrame frame = {file.utf8, name_of(cpython_function(&call)).utf8, line_of(&call)};
-            stack->frames[stack->count++] = frame;
+    for (const struct Seen *seen = last.calls; seen < last.calls + last.depth; seen++) {
+        if (!cpython_next_call(&call) || call.code != seen->code || call.offset != seen->offset) {
+            return false;
+        }
+        if (seen->of_user != NULL) {
+            PythonFrame frame = frame_of(&call, name_of(cpython_file(&call)).utf8);
+            if (memcmp(&frame, seen->of_user, sizeof frame) != 0) {
+                return false;
+            }
         }
     }
+    return last.depth > 0 && !(last.is_whole && cpython_next_call(&call));
+}
+
+void python_stack_capture(PythonStack *stack) {
+    if (is_at_last_stack()) {
+        *stack = last.stack;
+        return;
+    }
+    last.depth = 0; /* in case reading faults */
+    int of_libraries = 0, of_packages = 0, of_user = 0, depth = 0;
+    PythonCall call = cpython_calls();
+    for (; of_user < PYTHON_FRAMES_OF_A_KIND && cpython_next_call(&call); depth++) {
+        Name file = name_of(cpython_file(&call));
+        if (depth < REMEMBERED_CALLS) {
+            last.calls[depth] = (struct Seen){
+                call.code, call.offset, file.is_library ? NULL : &last.stack.frames[stack->count]};
+        }
+        int earlier = file.is_library ? of_libraries++ : of_user++;
+        if ((file.is_package ? of_packages++ : earlier) < PYTHON_FRAMES_OF_A_KIND) {
+            stack->frames[stack->count++] = frame_of(&call, file.utf8);
+        }
+    }
+    last.stack = *stack;
+    last.is_whole = of_user < PYTHON_FRAMES_OF_A_KIND;
+    last.depth = depth <= REMEMBERED_CALLS ? depth : 0;
 }
