@@ -184,13 +184,39 @@ static bool is_named(const Party *party) {
     return (party->uses & USE_NAMED) != 0;
 }
 
+/* A pool's blocks that were lately given unwritten bytes by a copy, with the block to blame. */
+typedef struct Heir {
+    uintptr_t address;
+    CallSite made;
+    Subject source;
+} Heir;
+
+static Heir *heir_place(const Subject *block) {
+    static Heir heirs[251];
+    return &heirs[block->address % COUNT_OF(heirs)];
+}
+
+static const Subject *unwritten_source(const Party *party) {
+    const Subject *block = &party->subject;
+    const Heir *heir = heir_place(block);
+    return heir->address == block->address && heir->made == block->made.site ? &heir->source : block;
+}
+
+static void note_heir(const Party *party, const Party *source) {
+    if (party->region->is_pool && source->is_in_block &&
+        written_find(source->region, &source->bytes, false) >= 0) {
+        const Subject *block = &party->subject;
+        *heir_place(block) = (Heir){block->address, block->made.site, *unwritten_source(source)};
+    }
+}
+
 static void report_unwritten(const Party *party, const char *what, int64_t byte) {
     if (party->is_excused) {
         return;
     }
     finding_report(&(Finding){UNINITIALIZED_READ,
                               {"read", party->caller, party->argument, party->stream},
-                              .subject = &party->subject,
+                              .subject = unwritten_source(party),
                               is_named(party)
                                   ? "correct the index or length that names it, or write it first"
                                   : "copy to it, or clear it with aclrtMemset, first"},
@@ -214,7 +240,10 @@ static void note_whole_output(const Party *party, const Party *source) {
     const Footprint *to = &party->bytes;
     if (source == NULL || !source->is_known || !party->is_known) {
         written_set(party->region, to, true);
-    } else if (dtype_size(source->bytes.view.dtype) == dtype_size(to->view.dtype)) {
+        return;
+    }
+    note_heir(party, source);
+    if (dtype_size(source->bytes.view.dtype) == dtype_size(to->view.dtype)) {
         written_copy(party->region, to, source->region, &source->bytes);
     } else {
         written_set(party->region, to, written_find(source->region, &source->bytes, true) >= 0);

@@ -14,6 +14,7 @@ _SYSTEM = re.compile(
     r"|/lib(64)?/python3[\d.]*t?/(?!(site|dist)-packages/)|/_cffi_backend\."
 )
 _INSTALLED = re.compile(r"/(site|dist)-packages/|^(/usr)?/lib(64)?/")
+_GENERATED = re.compile(r"^<eval_with_key>|/torchinductor_")  # by torch.compile
 _PACKAGE = re.compile(r"/(site|dist)-packages/(?!torch(_npu)?/)")
 _POOLS = re.compile(
     r"(^|/)(lib(torch_npu|ggml-cann|onnxruntime\w*|paddle\w*|phi\w*)|onnxruntime_pybind11_state)"
@@ -48,7 +49,7 @@ def is_plumbing(path: str) -> bool:
 
 @cache
 def is_library(path: str) -> bool:
-    return is_plumbing(path) or any(p.search(path) for p in (_INSTALLED, _POOLS, _FRAMEWORKS))
+    return is_plumbing(path) or any(p.search(path) for p in (_INSTALLED, _GENERATED, _POOLS, _FRAMEWORKS))
 
 
 def is_package(path: str) -> bool:

@@ -87,7 +87,8 @@ def describe(finding: Finding) -> Iterator[str]:
     for index, access in enumerate(finding.accesses):
         yield from _call_lines(_title(access, index == 0), access.call)
     if finding.allocated is not None and finding.is_through_torch:
-        if finding.is_of_block:  # a whole pool's allocation says nothing
+        places = [access.call.frame for access in finding.accesses]
+        if finding.is_of_block and finding.allocated.frame not in places:  # else it adds nothing
             yield from _call_lines("the tensor was made", finding.allocated)
     elif finding.allocated is not None:
         made = f"of {counted(finding.size, 'byte')} allocated" if finding.size else "made"

@@ -224,3 +224,23 @@ def anomaly_mode_and_hooks_work_as_ever():
         pytest.raises(RuntimeError, match="returned nan"),
     ):
         (x.sqrt() * 0).sum().backward()
+
+
+@mistake("uninitialized-read", "torch.zeros")
+def unwritten_tensor_and_its_copies_are_read(mended):
+    x = (torch.zeros if mended else torch.empty)(1000, device="npu")
+    x + 1  # found
+    x.sum()
+    x.clone() * 2
+    x.view(10, 100).t().contiguous().half().exp()
+
+
+@mistake("stream-race")
+def read_overtakes_the_first_write(mended):
+    side, x = torch.npu.Stream(), (torch.zeros if mended else torch.empty)(1000, device="npu")
+    side.wait_stream(torch.npu.current_stream())
+    with torch.npu.stream(side):
+        x * 2  # earlier
+    if mended:
+        torch.npu.current_stream().wait_stream(side)
+    x.fill_(1)  # found
