@@ -199,7 +199,8 @@ static Heir *heir_place(const Subject *block) {
 static const Subject *unwritten_source(const Party *party) {
     const Subject *block = &party->subject;
     const Heir *heir = heir_place(block);
-    return heir->address == block->address && heir->made == block->made.site ? &heir->source : block;
+    return heir->address == block->address && heir->made == block->made.site ? &heir->source
+                                                                             : block;
 }
 
 static void note_heir(const Party *party, const Party *source) {

@@ -49,7 +49,9 @@ def is_plumbing(path: str) -> bool:
 
 @cache
 def is_library(path: str) -> bool:
-    return is_plumbing(path) or any(p.search(path) for p in (_INSTALLED, _GENERATED, _POOLS, _FRAMEWORKS))
+    return is_plumbing(path) or any(
+        p.search(path) for p in (_INSTALLED, _GENERATED, _POOLS, _FRAMEWORKS)
+    )
 
 
 def is_package(path: str) -> bool:

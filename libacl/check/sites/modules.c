@@ -68,11 +68,15 @@ static ModuleRole role_of(const Module *module) {
     static const char *const facades[] = {"libnnopbase.so", "libopapi.so", "libcust_opapi.so",
                                           "libacl_op_compiler.so"};
     static const char *const bridges[] = {"libffi.", "libffi-", "_cffi_backend.", "_ctypes."};
+    static const char *const frameworks[] = {"libtorch_npu.so", "libacl_tdt_channel.so"};
     const char *path = interned_bytes(module->path), *name = basename(path);
     if (holds(module, (uintptr_t)modules_start) ||
         (interned_equals(own_folder, path, (size_t)(name - path)) &&
          starts_with_any(name, facades, COUNT_OF(facades)))) {
         return MODULE_OF_RUNTIME;
+    }
+    if (interpreter_address != 0 && starts_with_any(name, frameworks, COUNT_OF(frameworks))) {
+        return MODULE_OF_FRAMEWORK;
     }
     return holds(module, interpreter_address) || starts_with_any(name, bridges, COUNT_OF(bridges))
                ? MODULE_OF_PYTHON

@@ -53,11 +53,11 @@ static bool add_frame(NativeStack *stack, uintptr_t address) {
     if (module->role == MODULE_OF_PYTHON) {
         return false;
     }
-    if (module->role == MODULE_OF_PROGRAM) {
+    if (module->role != MODULE_OF_RUNTIME) {
         stack->modules[stack->count] = module->path;
         stack->offsets[stack->count++] = address - module->bias;
     }
-    return stack->count < MAX_NATIVE_FRAMES;
+    return stack->count < MAX_NATIVE_FRAMES && module->role != MODULE_OF_FRAMEWORK;
 }
 
 typedef struct Unwinding {

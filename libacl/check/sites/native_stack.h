@@ -11,6 +11,6 @@ typedef struct NativeStack {
     uint64_t count;
 } NativeStack;
 
-/* Fills a zeroed `stack` with the program's frames, as far as Python's interpreter. In a signal
- * handler it starts at the interrupted instruction. */
+/* Fills a zeroed `stack` with the program's frames, as far as Python's interpreter or a
+ * framework's first. In a signal handler it starts at the interrupted instruction. */
 void native_stack_capture(NativeStack *stack);

@@ -63,7 +63,8 @@ static bool is_in_pyacl(const char *file) {
 
 bool python_file_is_library(const char *file) {
     static const char *const signs[] = {"/site-packages/", "/dist-packages/", "/lib/python3.",
-                                        "/lib64/python3.", "<frozen ", "<eval_with_key>", "/torchinductor_"};
+                                        "/lib64/python3.", "<frozen ",        "<eval_with_key>",
+                                        "/torchinductor_"};
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (strstr(file, signs[i]) != NULL) {
             return true;
