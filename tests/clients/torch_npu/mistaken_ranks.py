@@ -5,6 +5,7 @@ import sys
 import pytest
 import torch
 import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
 
 dist.init_process_group("hccl")
 rank = dist.get_rank()
@@ -57,6 +58,20 @@ def forgotten_wait():
 
 def blank_bucket():
     dist.all_reduce(torch.empty(8, device="npu"))  # blank_bucket
+    torch.npu.synchronize()
+
+
+def bucket_in_use():
+    model = DistributedDataParallel(torch.nn.Linear(8, 8).npu(), gradient_as_bucket_view=True)
+    for _ in range(2):
+        model(ones()).sum().backward()
+    bucket, side = model.module.weight.grad, torch.npu.Stream()
+    model.zero_grad()
+    loss = model(ones()).sum()  # bucket_in_use
+    side.wait_stream(torch.npu.current_stream())
+    with torch.npu.stream(side):
+        bucket.mul_(2)  # bucket_in_use
+    loss.backward()
     torch.npu.synchronize()
 
 

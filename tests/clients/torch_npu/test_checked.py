@@ -54,3 +54,12 @@ def test_tensors_and_events_pass_between_processes(tmp_path, queue, expandable):
     settings = {"TASK_QUEUE_ENABLE": queue, "PYTORCH_NPU_ALLOC_CONF": allocator}
     result, findings = checked(tmp_path, HERE / "pass_tensors.py", **settings)
     assert (result.returncode, result.stdout, findings) == (0, f"{expandable}\n", []), result.stderr
+
+
+def test_the_manual_shows_the_real_program_and_finding(tmp_path, monkeypatch):
+    monkeypatch.chdir(HERE)
+    result, _ = checked(tmp_path, "prefetch.py", TASK_QUEUE_ENABLE="2")
+    manual = (HERE.parents[2] / "docs/checking-pytorch.md").read_text()
+    assert f"```python\n{(HERE / 'prefetch.py').read_text()}```" in manual
+    output = result.stderr[result.stderr.index("pyacl: ") :]
+    assert f"python prefetch.py\n{output}```" in manual, output

@@ -8,6 +8,7 @@ SCRIPT = HERE / "mistaken_ranks.py"
 KINDS = {
     "forgotten_wait": "stream-race",
     "blank_bucket": "uninitialized-read",
+    "bucket_in_use": "stream-race",
     "different_sizes": "collective-mismatch",
     "both_send_first": "collective-mismatch",
     "opposite_orders": "collective-mismatch",
