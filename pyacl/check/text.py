@@ -46,7 +46,7 @@ def _place_lines(lead: str, frame: Frame) -> Iterator[str]:
 
 
 def _call_lines(title: str, call: Call) -> Iterator[str]:
-    if call.step or call.backward:
+    if call.step or call.forward or call.backward:
         title += ", in the backward pass" + (f" ({call.step})" if call.step else "")
     yield f"  {title}"
     forward, backward = headline(call.forward), headline(call.backward)

@@ -46,7 +46,8 @@ void site_pack(CallSite site, PackedSite *packed) {
     sites_lock();
     const Stacks *stacks = stacks_of(stacks_telling(site));
     const NativeStack *native = &stacks->native;
-    *packed = (PackedSite){.is_python = stacks->python.count > 0};
+    *packed = (PackedSite){.is_python = stacks->python.count > 0,
+ .is_forward = site != 0 && stacks_telling(site) == stacks_of(site)->origins.forward};
     Packer packer = {packed->frames, packed->frames + sizeof packed->frames, 0};
     put_python(&packer, &stacks->python, false);
     if (packer.at == packed->frames) {
@@ -92,6 +93,9 @@ CallSite site_unpack(const PackedSite *packed) {
         }
     }
     CallSite site = stacks_intern(&stacks);
+    if (packed->is_forward && site != 0) {
+        site = stacks_intern(&(Stacks){.origins.forward = site});
+    }
     sites_unlock();
     return site;
 }

@@ -26,7 +26,7 @@ static inline Interned stacks_intern(Stacks *stacks) {
     const Origins *origins = &stacks->origins;
     stacks->mark = STACKS_MARK;
     return stacks->native.count + stacks->python.count > 0 || origins->step != 0 ||
-                   origins->backward != 0 || origins->replay != 0
+                   origins->forward != 0 || origins->backward != 0 || origins->replay != 0
                ? intern(stacks, sizeof *stacks)
                : 0;
 }

@@ -3,6 +3,7 @@
  * Autograd numbers the nodes that each thread makes. The site is noted when a number is taken, and
  * looked up when the engine comes to that node, whose hooks then run too. */
 #include "check/host/imports.h"
+#include "cleanups.h"
 #include "lines.h"
 #include "pyacl/pyacl.h"
 
