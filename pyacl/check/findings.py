@@ -45,11 +45,9 @@ class Call:
         own = [frame for frame in stack if frame not in backward]
         if (forward or backward) and not any(frame.is_users and frame.file for frame in own):
             stack = own + (forward or backward)
-        step = site.get("step")
-        step = "a custom Function" if step == "PyNode" else step
         return cls(
             fields["call"], stack, headline(stack), inside_package(stack), is_through_torch(site),
-            step, forward, backward, replay,
+            site.get("step"), forward, backward, replay,
         )  # fmt: skip
 
     def as_json(self) -> Json:

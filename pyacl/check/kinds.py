@@ -7,8 +7,7 @@ KINDS = {
     ),
     "use-after-free": (
         "Freed memory is used, or was freed under queued work",
-        "Keep the memory until its last use. A graph's inputs must live as long as the graph: "
-        "`copy_` new values into them.",
+        "Keep the memory until its last use. Keep a graph's inputs, and `copy_` into them.",
     ),
     "invalid-free": (
         "A double free, an interior address, or the wrong free call",
@@ -20,9 +19,9 @@ KINDS = {
     ),
     "stream-race": (
         "Two streams touch the same bytes, one writing, with no order between them",
-        "Make the later stream wait for an event after the earlier work. In PyTorch, that is "
+        ("Make the later stream wait for an event after the earlier work. In PyTorch, that is "
         "`wait_stream`, or `work.wait()` for a collective. A tensor that is dropped while another "
-        "stream uses it needs `record_stream`.",
+        "stream uses it needs `record_stream`."),
     ),
     "missing-sync": (
         "The host touches bytes that queued work uses, with no wait between them",

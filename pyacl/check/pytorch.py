@@ -92,7 +92,7 @@ def _early_host_access(copy: Call, is_download: bool) -> Mistake:
     fix = (
         f"a copy with non_blocking=True returns at once, so first call {wait}"
         if is_download
-        else f"the upload may not have read it yet, so use a new pinned tensor, or first call {wait}"
+        else f"the upload may still be reading it, so use a new pinned tensor, or first call {wait}"
     )
     return Mistake(("host", is_download, _line(copy)), fix)
 

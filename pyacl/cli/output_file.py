@@ -22,7 +22,7 @@ class OutputFile:
     """A file named by an option: tried now, and later written whole or not at all.
 
     An option that is taken for a flag swallows the program's name. So a file is replaced only if it
-    is empty, begins with one of `openings`, or is named as JSON or SARIF and is not one of `inputs`.
+    is empty, begins with one of `openings`, or is named as data and is not one of `inputs`.
     """
 
     def __init__(
@@ -60,9 +60,10 @@ class OutputFile:
 
     def _require_expendable(self, option: str, inputs: Sequence[str]) -> None:
         if self.path.suffix.lower() not in _DATA_SUFFIXES:
+            example = "out.sarif" if option.endswith("sarif") else "out.json"
             raise UsageError(
                 f"{self.label} would replace a file that pyacl did not write; {option} takes the"
-                f" name of its output, as in `{option} out.{'sarif' if 'sarif' in option else 'json'} CMD`"
+                f" name of its output, as in `{option} {example} CMD`"
             )
         words = [*inputs, *(word.partition("=")[2] for word in inputs)]
         if any(_is_same_file(self.path, word) for word in words):

@@ -6,8 +6,8 @@
 typedef enum ModuleRole {
     MODULE_OF_PROGRAM,
     MODULE_OF_FRAMEWORK, /* whose calls Python's stack explains, so its callers are not wanted */
-    MODULE_OF_RUNTIME, /* libascendcl.so or a facade */
-    MODULE_OF_PYTHON,  /* the interpreter, or its means of calling C */
+    MODULE_OF_RUNTIME,   /* libascendcl.so or a facade */
+    MODULE_OF_PYTHON,    /* the interpreter, or its means of calling C */
 } ModuleRole;
 
 typedef struct Module {

@@ -98,7 +98,7 @@ __attribute__((no_sanitize_address)) static bool walk(NativeStack *stack, const 
         if (frame->size <= 0) {
             return false;
         }
-        slot += (size_t)frame->size / sizeof *slot;
+        slot = (const uintptr_t *)((const char *)slot + frame->size);
     }
 }
 

@@ -47,7 +47,8 @@ void site_pack(CallSite site, PackedSite *packed) {
     const Stacks *stacks = stacks_of(stacks_telling(site));
     const NativeStack *native = &stacks->native;
     *packed = (PackedSite){.is_python = stacks->python.count > 0,
- .is_forward = site != 0 && stacks_telling(site) == stacks_of(site)->origins.forward};
+                           .is_forward = site != 0 &&
+                                         stacks_telling(site) == stacks_of(site)->origins.forward};
     Packer packer = {packed->frames, packed->frames + sizeof packed->frames, 0};
     put_python(&packer, &stacks->python, false);
     if (packer.at == packed->frames) {

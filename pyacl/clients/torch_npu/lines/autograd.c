@@ -9,6 +9,7 @@
 
 #include <ctype.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,7 +65,7 @@ static void prepare(void *engine, void *root, void *pass, uint64_t least_depth) 
 enum { NAME_CAPACITY = 96 };
 
 /* The last name in its type's, as "MulBackward0" in "N5torch8autograd9generated12MulBackward0E". */
-static void name_node(const void *node, char name[NAME_CAPACITY]) {
+static void name_type(const void *node, char name[NAME_CAPACITY]) {
     const char *const *type = (*(const char *const *const *const *)node)[-1];
     name[0] = '\0';
     for (const char *at = type != NULL ? type[1] : ""; *at != '\0';) {
@@ -77,6 +78,38 @@ static void name_node(const void *node, char name[NAME_CAPACITY]) {
         size_t wanted = strtoul(at, &start, 10), length = strnlen(start, wanted);
         *(char *)mempcpy(name, start, length < NAME_CAPACITY ? length : NAME_CAPACITY - 1) = '\0';
         at = start + length;
+    }
+}
+
+/* A std::string, whose text is inside it if it is short. */
+typedef struct String {
+    char *text;
+    size_t length;
+    char inside[16];
+} String;
+
+static int name_method = -1; /* its place among a node's */
+static void (*delete_text)(void *text);
+
+static void find_name_method(void) {
+    Function *const *table = (void *)torch_function("_ZTVN5torch8autograd4NodeE");
+    Function *method = torch_function("_ZNK5torch8autograd4Node4nameB5cxx11Ev");
+    delete_text = (void (*)(void *))torch_function("_ZdlPv");
+    for (int i = 0; table != NULL && method != NULL && delete_text != NULL && i < 12; i++) {
+        name_method = table[2 + i] == method ? i : name_method;
+    }
+}
+
+/* Only a Python Function's node needs asking. That takes Python's lock, as running it will. */
+static void name_node(const void *node, char name[NAME_CAPACITY]) {
+    name_type(node, name);
+    if (name_method >= 0 && strcmp(name, "PyNode") == 0) {
+        String (*const *methods)(const void *node) = *(void *const *)node;
+        String given = methods[name_method](node);
+        snprintf(name, NAME_CAPACITY, "%s", given.text);
+        if (given.length >= sizeof given.inside) {
+            delete_text(given.text);
+        }
     }
 }
 
@@ -107,12 +140,13 @@ static void evaluate(void *engine, void **pass, void *node, void *inputs, void *
     name_node(node, name);
     uint32_t backward = site_in(passes, (uintptr_t)*pass);
     uint32_t step = pyaclGetBackwardSite(name, forward_of(node, *pass), backward);
-    __attribute__((cleanup(adopt))) uint32_t afterwards = pyaclAdoptCallSite(step);
+    uint32_t former = pyaclAdoptCallSite(step);
     /* The engine's own thread goes on to the pass's last callbacks. */
     static _Thread_local uint32_t between_steps;
-    if (thread == OF_ENGINE && afterwards == between_steps) {
-        afterwards = between_steps = pyaclGetBackwardSite(NULL, 0, backward);
+    if (thread == OF_ENGINE && former == between_steps) {
+        former = between_steps = pyaclGetBackwardSite(NULL, 0, backward);
     }
+    __attribute__((cleanup(adopt), unused)) uint32_t afterwards = former;
     original_evaluate(engine, pass, node, inputs, queue);
 }
 
@@ -143,5 +177,6 @@ void lines_follow_autograd(void) {
     /* A node counts its own references in one word, or in older releases has a weak_ptr of two. */
     bool counts = torch_function("_ZN5torch8autograd4Node17release_resourcesEv") != NULL;
     fields_offset = (counts ? 2 : 3) * sizeof(void *);
+    find_name_method();
     imports_redirect(calls, count);
 }

@@ -95,7 +95,7 @@ def checkpoint_computes_again(mended):
     checkpointed(mended, False, layer)
 
 
-@in_step("a custom Function")
+@in_step("CheckpointFunctionBackward")
 @mistake("stream-race")
 def reentrant_checkpoint_computes_again(mended):
     def layer(x, scale):
@@ -115,6 +115,23 @@ def hook_is_the_users_own_line(mended):
     loss = y.sum()
     overwrite_aside(scale, mended)
     loss.backward()  # backward
+
+
+class Twice(torch.autograd.Function):
+    @staticmethod
+    def forward(_context, x):
+        return x * 2
+
+    @staticmethod
+    def backward(_context, gradient):
+        return gradient * 2
+
+
+@correct
+def function_with_a_short_name_is_derived():
+    x = leaf()
+    Twice.apply(x).sum().backward()
+    assert x.grad.tolist() == [2] * 1000
 
 
 @in_step(None)
