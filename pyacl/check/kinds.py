@@ -19,9 +19,11 @@ KINDS = {
     ),
     "stream-race": (
         "Two streams touch the same bytes, one writing, with no order between them",
-        ("Make the later stream wait for an event after the earlier work. In PyTorch, that is "
-        "`wait_stream`, or `work.wait()` for a collective. A tensor that is dropped while another "
-        "stream uses it needs `record_stream`."),
+        (
+            "Make the later stream wait for an event after the earlier work. In PyTorch, that is "
+            "`wait_stream`, or `work.wait()` for a collective. A tensor that is dropped while "
+            "another stream uses it needs `record_stream`."
+        ),
     ),
     "missing-sync": (
         "The host touches bytes that queued work uses, with no wait between them",

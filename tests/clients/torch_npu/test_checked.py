@@ -61,5 +61,7 @@ def test_the_manual_shows_the_real_program_and_finding(tmp_path, monkeypatch):
     result, _ = checked(tmp_path, "prefetch.py", TASK_QUEUE_ENABLE="2")
     manual = (HERE.parents[2] / "docs/checking-pytorch.md").read_text()
     assert f"```python\n{(HERE / 'prefetch.py').read_text()}```" in manual
-    output = result.stderr[result.stderr.index("pyacl: ") : result.stderr.index("; checked")]
-    assert f"python prefetch.py\n{output}; checked" in manual, output
+    # What follows the count depends on the tables of chips' limits.
+    output = result.stderr[result.stderr.index("pyacl: ") : result.stderr.index(" times\n")]
+    assert f"python prefetch.py\n{output} times\n" in manual, output
+    assert "\npyacl: 1 finding; checked" in result.stderr
