@@ -46,7 +46,7 @@ class Call:
         if (forward or backward) and not any(frame.is_users and frame.file for frame in own):
             stack = own + (forward or backward)
         return cls(
-            fields["call"], stack, headline(stack), inside_package(stack), is_through_torch(site),
+            fields["call"], stack, headline(stack), inside_package(stack), is_through_torch(fields),
             site.get("step"), forward, backward, replay,
         )  # fmt: skip
 
@@ -151,8 +151,10 @@ class Finding:
 
     @property
     def is_through_torch(self) -> bool:
-        """Whether torch_npu made every call that is to blame."""
+        """Whether torch_npu made every call that is to blame, or else what host code touched."""
         named = [access.call for access in self.accesses if access.call.name is not None]
+        if self.accesses and not named and self.allocated is not None:
+            return self.allocated.is_through_torch
         return bool(named) and all(call.is_through_torch for call in named)
 
     @property

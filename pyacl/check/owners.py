@@ -59,9 +59,11 @@ def is_package(path: str) -> bool:
     return bool(_PACKAGE.search(path)) and not is_plumbing(path)
 
 
-def is_through_torch(site: Json) -> bool:
-    """Whether torch_npu made this call."""
-    return any("/libtorch_npu.so" in (frame["module"] or "") for frame in site["native"])
+def is_through_torch(caller: Json) -> bool:
+    """Whether torch_npu made this call, or it stands for one of PyTorch's allocators."""
+    modules = (frame["module"] or "" for frame in caller["site"]["native"])
+    is_allocator = (caller["call"] or "").startswith("PyTorch's ")
+    return is_allocator or any("/libtorch_npu.so" in module for module in modules)
 
 
 def is_worth_naming(module: str) -> bool:

@@ -9,6 +9,8 @@ from pyacl.check.source import StreamBlock, stream_block
 
 _CURRENT = "torch.npu.current_stream()"
 _WORDS = (
+    (r"^host code (\w+) a block of pinned memory", r"the CPU \1 a pinned tensor"),
+    (r"pinned tensor that went back to its pool", "pinned tensor that was dropped"),
     (r" takes a value from \S+, but nothing wrote .*", " reads an element that nothing wrote"),
     (r"a block that went back to its pool", "a tensor that was dropped"),
     (r"of a pool's block of", "of a tensor's storage of"),
@@ -129,8 +131,11 @@ def mistake_of(finding: Finding) -> Mistake | None:
             fix = "keep the tensor alive as long as the graph, and `copy_` new values into it: a "
             return Mistake(("dropped", tensor), f"{fix}replay uses the addresses of its capture")
         case "use-after-free":
-            fix = "keep the tensor, with its storage at full size, until its last use is queued"
+            fix = "keep the tensor, with its storage at full size, for as long as it is used"
             return Mistake(("dropped", tensor), fix)
+        case "host-access":
+            fix = "take `tensor.cpu()` first: an NPU tensor's `data_ptr()` is no host address"
+            return Mistake(finding.lines, fix)
         case "out-of-bounds":
             fix = "make the tensor larger, or correct the view's sizes, strides or storage offset"
             return Mistake(("bounds", tensor, _line(call)), fix)

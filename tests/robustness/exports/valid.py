@@ -141,6 +141,8 @@ VALID = {
     "pyaclGetArgument.name pyaclSetOutput.name": "y",
     "pyaclLoadOperatorLibrary.path": lambda _: os.environ[LIBRARY_VARIABLE],
     "pyaclIsLiveHandle.handle": World.desc,
+    "pyaclGetBackwardSite.name": "MulBackward0",
+    "pyacl*Site.site pyacl*Site.forward pyacl*Site.backward": 1,
     "pyaclMarkQueue*.queue": World.memory,
     **{name: make for name, (make, _) in HANDLES.items()},
     " ".join(ENUMS): 0,
