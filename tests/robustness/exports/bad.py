@@ -29,6 +29,7 @@ MAY_BE_NULL = """
     *.configPath *.opPath *.stride *.storageDims *.tensorData *.addr *.data *.userData *.expectPtr
     *.workspace *.check *.text *.opAttr aclopCompile*.attr aclopExecute*.attr
     aclDestroy*.* aclopDestroy*.* pyaclReleaseMemory.hold pyaclIsLiveHandle.handle
+    pyaclGetBackwardSite.name
     aclrtGetPrimaryCtxState.flags aclmdlRICaptureGetInfo.modelRI aclSetTensorDescName.name
     pyaclParallelFor.context *.srcBuffer *.dstBuffer pyaclIsLiveAddress.address Hccl*.handle
 """
