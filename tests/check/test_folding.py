@@ -13,9 +13,10 @@ PACKAGES = "/venv/lib/python3.12/site-packages"
 
 def site(line):
     cure = {"file": "/opt/kit/site-packages/pyacl_torch_npu/cure.py", "line": 1, "function": "f"}
+    compiled = {"file": "<eval_with_key>.5", "line": 3, "function": "forward"}
     return {
         "native": [{"module": f"{PACKAGES}/torch_npu/lib/libtorch_npu.so", "offset": 16}],
-        "python": [cure, {"file": "/work/train.py", "line": line, "function": "step"}],
+        "python": [cure, compiled, {"file": "/work/train.py", "line": line, "function": "step"}],
     }
 
 
