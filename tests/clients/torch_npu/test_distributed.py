@@ -70,8 +70,12 @@ def test_scenario(ended, job, scenario):
 @pytest.mark.parametrize("job", JOBS)
 def test_the_job_ends_cleanly(ended, job):
     (size, checks), result = job, ended(job)
+    findings = []
     if checks:
-        assert (result.folder / "findings").read_text() == "", result.output
+        # ranks/fused.py has operators that only a 910_93 has, and sizes too small for a chip.
+        findings = list(map(json.loads, (result.folder / "findings").read_text().splitlines()))
+        places = {(finding["kind"], Path(finding["file"]).name) for finding in findings}
+        assert places <= {("not-on-chip", "fused.py")}, result.output
         events = json.loads((result.folder / "trace.json").read_text())
         events = events["traceEvents"] if isinstance(events, dict) else events
         sums = [
@@ -79,7 +83,7 @@ def test_the_job_ends_cleanly(ended, job):
         ]
         assert {event["args"]["rank"] for event in sums} == set(range(size))
         assert len({event["pid"] for event in sums}) == size
-    assert result.status == 0, result.output
+    assert result.status == (66 if findings else 0), result.output
 
 
 @pytest.mark.every_job
