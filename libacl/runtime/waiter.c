@@ -38,15 +38,14 @@ void waiter_await_for_pool(Queue *queue, Ticket ticket) {
         return;
     }
     Interrupter interrupter = interrupter_suspend(); /* the pool holds its lock */
-    int64_t allowed = patience_left() / 2, used = 0;
+    int64_t allowed = max_i64(patience_left() / 2, 0), used = 0;
     while (queue->completed < ticket && used < allowed) {
         int64_t start = clock_ns();
-        queue_await(queue, ticket, start + SLICE_NS);
-        used +=
-            min_i64(clock_ns() - start, allowed) / (needs_others(queue) ? 1 : COMPUTING_DISCOUNT);
+        queue_await(queue, ticket, start + min_i64(SLICE_NS, allowed - used));
+        used += (clock_ns() - start) / (needs_others(queue) ? 1 : COMPUTING_DISCOUNT);
     }
     if (queue->completed < ticket) {
-        recovered_at = max_i64(recovered_at, clock_ns()) + used * RECOVERY;
+        recovered_at = max_i64(recovered_at, clock_ns()) + min_i64(used, 2 * allowed) * RECOVERY;
     }
     interrupter_resume(&interrupter);
 }

@@ -46,7 +46,8 @@ def distractions(stream):
         for (batch,) in DataLoader(TensorDataset(torch.ones(4, 8)), pin_memory=True):
             batch.to("npu", non_blocking=True)
     torch.npu.empty_cache()
-    torch.accelerator.empty_cache()
+    if torch.__version__ >= "2.13":
+        torch.accelerator.empty_cache()
     torch.npu.host_empty_cache()
     return kept
 
