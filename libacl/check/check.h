@@ -94,6 +94,7 @@ typedef struct Access {
     uintptr_t address; /* of the view's first element, as the program sees it */
     const Tensor *view;
     unsigned uses;
+    uint64_t next_block; /* check_next_block, when the address was given; or 0 */
 
     /* Set by a capture: the pool's block that it is in, and whether it is that block's first. */
     uint32_t block;
@@ -198,6 +199,9 @@ void check_pool_block(uintptr_t address, size_t size, bool is_in_use);
 
 /* The same, with all that a framework's adapter knows. */
 void check_pool_change(const PoolChange *change, Caller caller);
+
+/* Pools' blocks are numbered from 1 as they are given out. It takes no lock. */
+uint64_t check_next_block(void);
 
 /* How many of the blocks that graphs use have gone back to their pools so far. */
 uint64_t check_lost_blocks(void);

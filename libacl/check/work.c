@@ -68,9 +68,8 @@ static void judge(Case *own, int64_t item, const Timeline *timeline, Caller call
                    order_stream_id(timeline)};
     case_set_touch(own, item, touch);
     /* Bytes that are not the program's to use give no other finding. */
-    if (when & AT_CALL
-            ? region != NULL && pool_blocks_judge(region, touch, &bytes, access->uses & USE_SCRATCH)
-            : graph_block_is_lost(access)) {
+    if (when & AT_CALL ? region != NULL && pool_blocks_judge(region, touch, &bytes, access)
+                       : graph_block_is_lost(access)) {
         case_excuse(own, item);
         return;
     }

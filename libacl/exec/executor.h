@@ -43,6 +43,7 @@ typedef struct Executor {
         unused_workspace; /* its first bytes, if there are diverted statistics to lie over them */
     Allocation *own_workspace;   /* device memory that is freed with the executor, or null */
     _Atomic CallSite planned_at; /* for the checker */
+    uint64_t next_block;         /* see check_next_block */
     bool runs_user_code, may_block;
     bool is_joint;   /* its plan has collectives */
     bool has_blocks; /* some tensor is described in a blocked format */

@@ -118,6 +118,11 @@ Status launch_check_create(const Executor *executor, const MemoryUse *uses, Laun
         }
         check->item_of[i] = check->accesses.count > next ? next : TRAIL_OTHER;
     }
+    /* A repeatable executor may be kept for whichever tensors come to lie at its addresses. */
+    bool keeps_tensors = !executor->is_repeatable && !executor->was_rebound;
+    for (int64_t i = 0; keeps_tensors && i < check->accesses.count; i++) {
+        check->items[i].next_block = executor->next_block;
+    }
     recognize_named(executor, uses, check);
     recognize_copy(executor, check);
     tensor_set_shape(&check->workspace, SHAPE(uses[count].end));

@@ -53,6 +53,11 @@ static void shrink(Block *block, uintptr_t low, uintptr_t high) {
 }
 
 static uint64_t record_count;
+static _Atomic uint64_t next_number = 1;
+
+uint64_t check_next_block(void) {
+    return next_number;
+}
 
 void check_event_recorded(void) {
     LOCK_CHECKER();
@@ -83,6 +88,10 @@ static void place(Region *region, Block block) {
         block.follows_capture |= block.capture != 0 && old->touched_by == block.capture;
         if (old->subject.ended.call != NULL && block.subject.ended.call == NULL) {
             forget_what_its_pool_awaited(old);
+        }
+        if (old->low <= block.low) {
+            block.previous = old->subject;
+            block.previous_number = old->number;
         }
         Block rest = *old;
         if (old->low == block.low && old->high == block.high) {
@@ -126,6 +135,7 @@ void pool_blocks_change(const PoolChange *change, Caller caller) {
                    .capture = change->capture,
                    .is_unsure = change->is_early};
     if (change->kind != POOL_TAKES_BACK) {
+        block.number = next_number++;
         /* A capture changes no bytes, and its replays may read the last owner's first. */
         if (change->kind != POOL_GIVES_AS_IS && change->capture == 0 &&
             region_is_device_memory(region)) {
@@ -167,7 +177,22 @@ static bool report_overrun(Touch touch, const Footprint *bytes, const Subject *b
     return true;
 }
 
-bool pool_blocks_judge(const Region *region, Touch touch, const Footprint *bytes, bool is_scratch) {
+/* The address was taken when another block had it. Only the last such block is remembered. */
+static bool report_new_owner(Touch touch, const Block *block, uint64_t next_block) {
+    const Subject *meant = &block->previous;
+    Finding finding = {USE_AFTER_FREE, touch, .fix = "keep the block until its last use is queued"};
+    if (block->previous_number < next_block && meant->ended.call != NULL) {
+        finding.earlier = (Touch){"free", meant->ended, NULL, ON_HOST};
+        finding.subject = meant;
+    }
+    finding_report(&finding,
+                   "%s uses a block that went back to its pool since the call was planned",
+                   touch.caller.call);
+    return true;
+}
+
+bool pool_blocks_judge(const Region *region, Touch touch, const Footprint *bytes,
+                       const Access *access) {
     /* What graphs have given back there stays theirs, and programs keep views of it. */
     if (region->pool_blocks == NULL || region->is_for_graphs || bytes->low == bytes->high) {
         return false;
@@ -185,9 +210,12 @@ bool pool_blocks_judge(const Region *region, Touch touch, const Footprint *bytes
     if (found->is_unsure) {
         return false;
     }
+    if (region->is_pool && access->next_block != 0 && found->number >= access->next_block) {
+        return report_new_owner(touch, found, access->next_block);
+    }
     const Subject *block = &found->subject;
     /* Extensions drop a workspace just before its launch, which the stream's order makes safe. */
-    if (block->ended.call != NULL && !(is_scratch && region->is_pool)) {
+    if (block->ended.call != NULL && !(access->uses & USE_SCRATCH && region->is_pool)) {
         finding_report(&(Finding){USE_AFTER_FREE,
                                   touch,
                                   {"free", block->ended, NULL, ON_HOST},

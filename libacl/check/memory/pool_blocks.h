@@ -8,6 +8,8 @@ typedef struct Block {
     Subject subject;     /* as it was asked for; `ended` is set once it is back in its pool */
     uintptr_t low, high; /* with its padding, less what later blocks have taken */
     Time given_at;
+    uint64_t number, previous_number;
+    Subject previous;     /* the block that had its first byte before */
     bool is_held_back;    /* its pool may keep it until an event is complete */
     uint64_t capture;     /* the one that was open when it was given out, or 0 */
     uint64_t touched_by;  /* the latest capture that uses it */
@@ -23,7 +25,8 @@ Block *pool_block_at(const Region *region, uintptr_t address);
 
 /* Reports an access that starts in a block and leaves it, or that touches one not in use. True if
  * it did. */
-bool pool_blocks_judge(const Region *region, Touch touch, const Footprint *bytes, bool is_scratch);
+bool pool_blocks_judge(const Region *region, Touch touch, const Footprint *bytes,
+                       const Access *access);
 
 /* What a finding at this address is about: its block, or else the region, which may be null. */
 const Subject *pool_blocks_subject(const Region *region, uintptr_t address);

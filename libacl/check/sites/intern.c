@@ -23,7 +23,7 @@ static uint32_t count = 1, capacity;
 static uint32_t hash_of(const unsigned char *bytes, size_t size) {
     const uint64_t odd = 0x9E3779B97F4A7C15;
     uint64_t lanes[4] = {size}, word; /* so that the products overlap in time */
-    for (; size >= sizeof lanes; size -= sizeof lanes) {
+    for (; size >= 4 * sizeof word; size -= 4 * sizeof word) {
         for (int i = 0; i < 4; i++, bytes += sizeof word) {
             memcpy(&word, bytes, sizeof word);
             lanes[i] = (lanes[i] ^ lanes[i] >> 32 ^ word) * odd;

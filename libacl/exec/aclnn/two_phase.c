@@ -59,6 +59,7 @@ Status aclnn_plan_with_margin(const char *call, const Operator *op, Argument *ar
     }
     if (checking) {
         built->planned_at = site_capture();
+        built->next_block = check_next_block();
     }
     uint64_t size = (uint64_t)saturating_add(built->plan.workspace_size, more);
     void *handle = NULL;

@@ -130,7 +130,8 @@ EXPORTED void mstxMemRegionsRegister(const void *domain, const Registration *reg
         PoolChangeKind kind = purposes[FOR_WARM_UP] > 0 ? POOL_GIVES_WRITTEN : POOL_GIVES_BLANK;
         requested = 0;
         tell((PoolChange){is_requested ? kind : POOL_GIVES_AS_IS, (uintptr_t)range->address, size,
-                          .padding = range->size - size, .is_for_graphs = purposes[FOR_GRAPHS] > 0});
+                          .padding = range->size - size,
+                          .is_for_graphs = purposes[FOR_GRAPHS] > 0});
     }
 }
 

@@ -20,6 +20,19 @@ def raw_fill(address, size):
     return ctypes.c_void_p(address), size, 0, size, ctypes.c_void_p(stream)
 
 
+def plan_zeroing(address, count):
+    """The descriptor of that many float32, and an executor."""
+    dims, strides, rank = (ctypes.c_int64 * 1)(count), (ctypes.c_int64 * 1)(1), ctypes.c_uint64(1)
+    offset, data, executor = ctypes.c_int64(0), ctypes.c_void_p(address), ctypes.c_void_p()
+    acl.aclCreateTensor.restype = ctypes.c_void_p
+    tensor = ctypes.c_void_p(
+        acl.aclCreateTensor(dims, rank, 0, strides, offset, 2, dims, rank, data)
+    )
+    results = ctypes.byref(ctypes.c_uint64()), ctypes.byref(executor)
+    assert acl.aclnnInplaceZeroGetWorkspaceSize(tensor, *results) == 0
+    return tensor, executor
+
+
 def leave_values_behind(count=1000):
     """The address of the next block of this size."""
     return ones(count).data_ptr()
@@ -88,6 +101,19 @@ def address_outlives_a_resize(mended):
     address = x.data_ptr()
     x.resize_(2000)  # earlier
     acl.aclrtMemsetAsync(*raw_fill(x.data_ptr() if mended else address, 4000))  # found
+
+
+@mistake("use-after-free")
+def planned_operator_finds_a_new_owner(mended):
+    x = ones(1000)
+    address, _kept = x.data_ptr(), x if mended else None
+    tensor, executor = plan_zeroing(address, 1000)
+    del x  # earlier
+    other = ones(1000)
+    assert mended or other.data_ptr() == address
+    stream = ctypes.c_void_p(torch.npu.current_stream().npu_stream)
+    acl.aclnnInplaceZero(None, ctypes.c_uint64(0), executor, stream)  # found
+    acl.aclDestroyTensor(tensor)
 
 
 @correct
@@ -326,8 +352,7 @@ def later_capture_takes_over_a_result():
 def graph_output_is_held_only_by_its_address():
     def step():
         y = x * 2 + 1
-        storage = torch._C._construct_storage_from_data_pointer(y.data_ptr(), y.device, 4000)
-        return storage
+        return torch._C._construct_storage_from_data_pointer(y.data_ptr(), y.device, 4000)
 
     x, pool = ones(1000), torch.npu.graph_pool_handle()
     first, storage = captured(step, pool=pool)
