@@ -86,7 +86,7 @@ def refused_types(limits, chip):
 @pytest.mark.parametrize(
     "patterns",
     [
-        ("aclnn[EM]?[pt]*", "aclnnRepeat*", "aclnnFastGelu"),
+        ("aclnn[EM]?[pt]*", "aclnnRepeat*", "aclnnFastGelu", "aclnnCumsum"),
         pytest.param(("*",), marks=pytest.mark.long),
     ],
     ids=["some", "all"],

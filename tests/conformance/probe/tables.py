@@ -11,8 +11,15 @@ LEAST_REFUSALS = 10  # by so many operators, and no acceptance, before a chip is
 
 
 def lacked_types(survey):
+    """Those of which no operator took a tensor."""
     answers = survey.answers.values()
-    taken = {dtype for each in answers for types in each.accepted.values() for dtype in types}
+    taken = {
+        dtype
+        for each in answers
+        for argument, types in each.accepted.items()
+        if argument not in each.named_types
+        for dtype in types
+    }
     refused = [{dtype for types in each.refused.values() for dtype in types} for each in answers]
     return [
         dtype
