@@ -51,9 +51,11 @@ void pinned_blocks_change(const PoolChange *change) {
             words[i] = PATTERN;
         }
     }
-    set_state(region, region->is_divided ? PINNED_OPEN
-                      : is_in_use        ? PINNED_UNWRITTEN
-                                         : PINNED_RETURNED);
+    /* The pool never gives out again a block that a capture made and used. */
+    bool stays_with_graph = !is_in_use && region->is_for_graphs;
+    set_state(region, region->is_divided || stays_with_graph ? PINNED_OPEN
+                      : is_in_use                            ? PINNED_UNWRITTEN
+                                                             : PINNED_RETURNED);
 }
 
 void pinned_block_judge_host(Region *region, uintptr_t address, bool writes) {

@@ -87,6 +87,16 @@ def a_download_is_uploaded_again_with_no_wait():
 
 
 @correct
+def a_graph_keeps_the_block_that_its_capture_downloaded_to():
+    x, graph = torch.ones(COUNT, device="npu"), torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        address = x.to("cpu", non_blocking=True).data_ptr()
+    graph.replay()
+    torch.npu.synchronize()
+    assert view_of(address, COUNT).sum() == COUNT
+
+
+@correct
 def a_graph_uploads_what_is_filled_after_its_capture():
     buffer, graph = reused_block(), torch.npu.NPUGraph()
     with torch.npu.graph(graph):
