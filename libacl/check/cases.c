@@ -4,6 +4,7 @@
 #include "check/memory/pool_blocks.h"
 #include "check/memory/regions.h"
 #include "check/memory/written.h"
+#include "check/spares.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -48,11 +49,16 @@ struct Case {
     Party parties[];
 };
 
+enum { FEW_PARTIES = 5 };
+static Spares small_cases = {.size = sizeof(Case) + FEW_PARTIES * sizeof(Party)};
+
 Case *case_open(const Accesses *accesses, bool is_late) {
-    Case *own = check_alloc(sizeof *own + (size_t)accesses->count * sizeof(Party));
+    size_t size = sizeof(Case) + (size_t)accesses->count * sizeof(Party);
+    Case *own = accesses->count <= FEW_PARTIES ? spares_take(&small_cases) : check_alloc(size);
     if (own == NULL) {
         return NULL;
     }
+    memset(own, 0, size);
     own->is_copy = accesses->is_copy;
     own->count = accesses->count;
     for (int64_t i = 0; i < own->count; i++) {
@@ -405,7 +411,7 @@ static void take_case(JournalEntry *entry) {
         close_party(own, &own->parties[i]);
     }
     free(own->trail.stretches);
-    free(own);
+    own->count <= FEW_PARTIES ? spares_give(&small_cases, own) : free(own);
 }
 
 void case_file(Case *own, Accesses *accesses, Time time, Time over) {

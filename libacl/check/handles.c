@@ -43,8 +43,12 @@ static bool is_the_programs_to_destroy(HandleKind kind) {
     }
 }
 
+static Caller handle_caller(void) {
+    return (Caller){current_call(), site_capture_for_handle()};
+}
+
 static void on_published(const void *handle, HandleKind kind) {
-    Subject subject = {handle_kind_name(kind), (uintptr_t)handle, .made = caller_now()};
+    Subject subject = {handle_kind_name(kind), (uintptr_t)handle, .made = handle_caller()};
     LOCK_CHECKER();
     if (check_grow(&live, &capacity, handle_slot(handle) + 1, sizeof *live)) {
         live[handle_slot(handle)] = (Record){subject, is_the_programs_to_destroy(kind)};
@@ -62,7 +66,7 @@ static void report_leak(const Record *record) {
 }
 
 static void on_withdrawn(const void *handle, HandleKind kind) {
-    Caller caller = caller_now();
+    Caller caller = handle_caller();
     LOCK_CHECKER();
     Record *record = record_of(handle);
     if (record == NULL) {

@@ -5,6 +5,9 @@
 #include "check/memory/protection.h"
 #include "check/order/order.h"
 
+#include <string.h>
+#include <wchar.h>
+
 /* A NaN in each floating type of 16 bits or more, and unlikely among integers. */
 #define PATTERN UINT64_C(0xFFFA7FD3FFC67FE9)
 
@@ -29,6 +32,25 @@ static int64_t words_within(uintptr_t low, uintptr_t high) {
     return (int64_t)(high / WORD) - (int64_t)((low + WORD - 1) / WORD);
 }
 
+static void fill(uint64_t *words, int64_t count) {
+    enum { CHUNK = 1024 };
+    for (int64_t i = 0; i < min_i64(count, CHUNK); i++) {
+        words[i] = PATTERN;
+    }
+    for (int64_t i = CHUNK; i < count; i += CHUNK) {
+        memcpy(words + i, words, (size_t)min_i64(count - i, CHUNK) * WORD);
+    }
+}
+
+/* The first word from `first` on that may be the pattern, or `count`. wmemchr uses vectors. */
+static int64_t skip_written(const uint64_t *words, int64_t first, int64_t count) {
+    enum { PARTS = WORD / sizeof(wchar_t) };
+    const wchar_t *parts = (const wchar_t *)words;
+    const wchar_t *found =
+        wmemchr(parts + first * PARTS, (wchar_t)PATTERN, (size_t)(count - first) * PARTS);
+    return found != NULL ? (found - parts) / PARTS : count;
+}
+
 static void set_state(Region *region, PinnedState state) {
     if (region->pinned_state != state) {
         region->pinned_state = state;
@@ -46,10 +68,7 @@ void pinned_blocks_change(const PoolChange *change) {
     bool is_in_use = change->kind != POOL_TAKES_BACK;
     region->is_divided |= address != region->subject.address;
     if (is_in_use && change->size <= MOST_FILLED) {
-        uint64_t *words = words_from(region, address);
-        for (int64_t i = 0, count = words_within(address, address + change->size); i < count; i++) {
-            words[i] = PATTERN;
-        }
+        fill(words_from(region, address), words_within(address, address + change->size));
     }
     /* The pool never gives out again a block that a capture made and used. */
     bool stays_with_graph = !is_in_use && region->is_for_graphs;
@@ -103,7 +122,7 @@ static void pass_on_unwritten(Region *to_region, const Footprint *to, const Regi
     const uint64_t *words = words_from(from_region, from->low);
     uintptr_t start = to->low + -from->low % WORD;
     for (int64_t i = 0, count = words_within(from->low, from->high); i < count; i++) {
-        int64_t first = i;
+        int64_t first = i = skip_written(words, i, count);
         while (i < count && words[i] == PATTERN) {
             i++;
         }

@@ -23,9 +23,44 @@ static Block *find(const Region *region, uintptr_t low, uintptr_t high) {
     return found != NULL ? *found : NULL;
 }
 
+/* The last answers, by address. A block is in one of these places at most. */
+static struct Recent {
+    const Region *region;
+    Block *block;
+} recents[4093];
+
+static struct Recent *recent_for(uintptr_t address) {
+    enum { USUAL_ALIGNMENT = 512 };
+    return &recents[address / USUAL_ALIGNMENT % COUNT_OF(recents)];
+}
+
+static void forget_recent(const Block *block) {
+    if (recent_for(block->sought_at)->block == block) {
+        *recent_for(block->sought_at) = (struct Recent){0};
+    }
+}
+
+static void discard(void *block) {
+    forget_recent(block);
+    free(block);
+}
+
 Block *pool_block_at(const Region *region, uintptr_t address) {
-    return region != NULL && region->pool_blocks != NULL ? find(region, address, address + 1)
-                                                         : NULL;
+    if (region == NULL || region->pool_blocks == NULL) {
+        return NULL;
+    }
+    struct Recent *recent = recent_for(address);
+    if (recent->region == region && recent->block->low <= address &&
+        address < recent->block->high) {
+        return recent->block;
+    }
+    Block *block = find(region, address, address + 1);
+    if (block != NULL) {
+        forget_recent(block);
+        block->sought_at = address;
+        *recent = (struct Recent){region, block};
+    }
+    return block;
 }
 
 const Subject *pool_blocks_subject(const Region *region, uintptr_t address) {
@@ -83,7 +118,11 @@ static void forget_what_its_pool_awaited(const Block *old) {
 
 /* Pools split and merge their blocks, so a new one cuts into any earlier ones. */
 static void place(Region *region, Block block) {
-    for (Block *old; (old = find(region, block.low, block.high)) != NULL;) {
+    Block *old = pool_block_at(region, block.low);
+    if (old == NULL || old->high < block.high || block.low == block.high) {
+        old = find(region, block.low, block.high);
+    }
+    for (; old != NULL; old = find(region, block.low, block.high)) {
         old->is_unsure |= block.is_unsure;
         block.follows_capture |= block.capture != 0 && old->touched_by == block.capture;
         if (old->subject.ended.call != NULL && block.subject.ended.call == NULL) {
@@ -95,6 +134,7 @@ static void place(Region *region, Block block) {
         }
         Block rest = *old;
         if (old->low == block.low && old->high == block.high) {
+            block.sought_at = old->sought_at;
             *old = block;
             return;
         }
@@ -108,7 +148,7 @@ static void place(Region *region, Block block) {
             shrink(old, block.high, old->high);
         } else {
             tdelete(old, &region->pool_blocks, compare);
-            free(old);
+            discard(old);
         }
     }
     insert(region, &block);
@@ -162,7 +202,7 @@ void pool_blocks_change(const PoolChange *change, Caller caller) {
 }
 
 void pool_blocks_forget(Region *region) {
-    tdestroy(region->pool_blocks, free);
+    tdestroy(region->pool_blocks, discard);
     region->pool_blocks = NULL;
 }
 

@@ -16,6 +16,7 @@ typedef struct Block {
     bool follows_capture; /* its own capture used these bytes for another block before */
     bool is_unsure;       /* see PoolChange.is_early */
     uint32_t kept;        /* see graph_blocks.c */
+    uintptr_t sought_at;  /* the address by which it was last found */
 } Block;
 
 void pool_blocks_change(const PoolChange *change, Caller caller);

@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <search.h>
+#include <string.h>
 
 static void *tree;
+static Region *recents[32]; /* the last answers, by address */
 
 static uintptr_t lowest(const Region *region) {
     return region->subject.address - (region->map.chunk != NULL ? page_size : 0);
@@ -19,7 +21,7 @@ static int compare(const void *a, const void *b) {
     return past_highest(a) <= lowest(b) ? -1 : past_highest(b) <= lowest(a);
 }
 
-Region *region_around(uintptr_t address) {
+static Region *search(uintptr_t address) {
     Region key;
     key.subject = (Subject){.address = address, .size = 1};
     key.map.chunk = NULL;
@@ -27,11 +29,20 @@ Region *region_around(uintptr_t address) {
     return found != NULL ? *found : NULL;
 }
 
+Region *region_around(uintptr_t address) {
+    Region **recent = &recents[address / PIECE_BYTES % COUNT_OF(recents)];
+    if (*recent == NULL || address < lowest(*recent) || address >= past_highest(*recent)) {
+        *recent = search(address);
+    }
+    return *recent;
+}
+
 bool regions_add(Region *region) {
     return tsearch(region, &tree, compare) != NULL;
 }
 
 void regions_remove(const Region *region) {
+    memset((void *)recents, 0, sizeof recents);
     tdelete(region, &tree, compare);
 }
 

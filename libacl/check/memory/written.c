@@ -3,6 +3,7 @@
 #include "check/memory/written.h"
 
 #include "check/memory/regions.h"
+#include "check/spares.h"
 #include "tensor/iterator.h"
 #include "tensor/view.h"
 
@@ -11,6 +12,8 @@
 
 enum { BLOCK = 4096, BLOCK_WORDS = BLOCK / 64, STRIDE = 1024 };
 enum { NONE, ALL, MIXED };
+
+static Spares spare_bits = {.size = BLOCK / 8};
 
 bool written_start(Region *region) {
     size_t blocks = region->subject.size / BLOCK + 1;
@@ -21,7 +24,7 @@ bool written_start(Region *region) {
 
 static void make_uniform(Region *region, int64_t block, bool is_written) {
     if (region->pages[block] == MIXED) {
-        free(region->bits[block]);
+        spares_give(&spare_bits, region->bits[block]);
     }
     region->pages[block] = is_written;
 }
@@ -45,15 +48,18 @@ static uint64_t mask_of(int64_t word, int64_t first, int64_t end) {
 static void set_in_block(Region *region, int64_t block, int64_t first, int64_t end,
                          bool is_written) {
     if (region->pages[block] != MIXED) {
-        if ((region->bits[block] = check_alloc(BLOCK / 8)) == NULL) {
+        if ((region->bits[block] = spares_take(&spare_bits)) == NULL) {
             return;
         }
         memset(region->bits[block], region->pages[block] == ALL ? 0xFF : 0, BLOCK / 8);
         region->pages[block] = MIXED;
     }
     uint64_t *words = region->bits[block], full = is_written ? UINT64_MAX : 0;
-    for (int64_t word = first / 64; word * 64 < end; word++) {
-        words[word] ^= (words[word] ^ full) & mask_of(word, first, end);
+    int64_t head = first / 64, tail = (end - 1) / 64;
+    words[head] ^= (words[head] ^ full) & mask_of(head, first, end);
+    words[tail] ^= (words[tail] ^ full) & mask_of(tail, first, end);
+    for (int64_t word = head + 1; word < tail; word++) {
+        words[word] = full;
     }
     if (words[first / 64] == full && words[0] == full &&
         memcmp(words, words + 1, (BLOCK_WORDS - 1) * sizeof *words) == 0) {
@@ -66,7 +72,7 @@ void written_set_range(Region *region, int64_t first, int64_t end, bool is_writt
         int64_t from = max_i64(first - block * BLOCK, 0), to = min_i64(end - block * BLOCK, BLOCK);
         if (to - from == BLOCK) {
             make_uniform(region, block, is_written);
-        } else if (region->pages[block] != is_written) {
+        } else if (to > from && region->pages[block] != is_written) {
             set_in_block(region, block, from, to, is_written);
         }
     }
@@ -93,8 +99,8 @@ int64_t written_find_in_range(const Region *region, int64_t first, int64_t end, 
             return block * BLOCK + from;
         }
         for (int64_t word = from / 64; word * 64 < to; word++) {
-            uint64_t bits = region->bits[block][word];
-            bits = (is_written ? bits : ~bits) & mask_of(word, from, to);
+            uint64_t bits = region->bits[block][word] ^ (is_written ? 0 : UINT64_MAX);
+            bits = bits != 0 ? bits & mask_of(word, from, to) : 0;
             if (bits != 0) {
                 return block * BLOCK + word * 64 + __builtin_ctzll(bits);
             }
@@ -152,6 +158,11 @@ static void runs_advance(Runs *runs) {
 
 void written_set(Region *region, const Footprint *bytes, bool is_written) {
     if (extent_lacks(region, bytes, !is_written)) {
+        return;
+    }
+    if (tensor_is_contiguous(&bytes->view)) {
+        written_set_range(region, offset_in(region, bytes->low), offset_in(region, bytes->high),
+                          is_written);
         return;
     }
     Tensor distinct = view_unexpand(&bytes->view);

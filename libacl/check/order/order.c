@@ -1,5 +1,7 @@
 #include "check/order/order.h"
 
+#include "check/spares.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,6 +34,7 @@ struct Timeline {
 static Timeline **timelines;
 static size_t timeline_count, timeline_capacity;
 static Time now;
+static Spares spare_pendings = {.size = sizeof(Pending)};
 
 /* The blocking callback that this thread is in. */
 static _Thread_local const Moment *holding;
@@ -76,7 +79,7 @@ static Moment *later_of(const Moment *a, const Moment *b) {
 static void destroy(Pending *pending) {
     release(pending->after);
     history_release(pending->history);
-    free(pending);
+    spares_give(&spare_pendings, pending);
 }
 
 /* Takes it out of its set, and puts it at the head of `ended`. */
@@ -335,7 +338,7 @@ Time order_advance(Timeline *timeline) {
 
 static Pending *create(Timeline *timeline, Caller caller, const char *argument,
                        const Footprint *bytes, bool writes) {
-    Pending *pending = check_alloc(sizeof *pending);
+    Pending *pending = spares_take(&spare_pendings);
     if (pending != NULL) {
         *pending = (Pending){.bytes = *bytes,
                              .writes = writes,

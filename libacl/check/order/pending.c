@@ -21,10 +21,7 @@ bool footprints_meet(const Footprint *a, const Footprint *b) {
            views_overlap(&a->view, &b->view, (int64_t)(b->address - a->address));
 }
 
-static int compare(const Pending *a, const Pending *b) {
-    if (a->bytes.low != b->bytes.low) {
-        return a->bytes.low < b->bytes.low ? -1 : 1;
-    }
+static int compare_shapes(const Pending *a, const Pending *b) {
     const Tensor *x = &a->bytes.view, *y = &b->bytes.view;
     const uintptr_t left[] = {a->bytes.high, a->is_named, x->dtype, (uintptr_t)x->rank};
     const uintptr_t right[] = {b->bytes.high, b->is_named, y->dtype, (uintptr_t)y->rank};
@@ -36,6 +33,12 @@ static int compare(const Pending *a, const Pending *b) {
     size_t size = (size_t)x->rank * sizeof(int64_t);
     int order = memcmp(x->dims, y->dims, size);
     return order != 0 ? order : memcmp(x->strides, y->strides, size);
+}
+
+static inline int compare(const Pending *a, const Pending *b) {
+    return a->bytes.low == b->bytes.low  ? compare_shapes(a, b)
+           : a->bytes.low < b->bytes.low ? -1
+                                         : 1;
 }
 
 static Pending *summarized(Pending *node) {

@@ -21,25 +21,27 @@ bool footprints_meet(const Footprint *a, const Footprint *b);
 typedef struct History History;
 
 typedef struct Pending {
+    /* A treap, whose nodes know their subtree's highest address, latest time and comb. What a
+     * search reads lies together, up to the ends of `bytes`. */
+    Comb comb;
+    uint64_t priority;
+    uintptr_t highest;
+    Time latest;
+    struct Pending *children[2];
+
+    Time time;
     Footprint bytes;
+    Comb own_comb;
     History *history; /* if indices chose among the bytes: see history.h */
     bool is_named;    /* so it has one */
     bool writes;
-    Time time;
     Moment *after; /* the work of other streams that it waits for */
     Timeline *timeline;
     Region *pinned; /* the pinned memory that it is in, if any */
+    struct Pending *older, *newer, *next_ended;
     Caller caller;
     Subject former; /* the pool's block that it was in, once that has gone back; or zeroed */
     char argument[32];
-    struct Pending *next_ended;
-
-    /* A treap, whose nodes know their subtree's highest address, latest time and comb. */
-    struct Pending *children[2], *older, *newer;
-    uintptr_t highest;
-    Time latest;
-    Comb own_comb, comb;
-    uint64_t priority;
 } Pending;
 
 typedef struct PendingSet {

@@ -145,6 +145,38 @@ bool cpython_next_call(PythonCall *call) {
     return false;
 }
 
+static PythonTrace trace_of(const char *frame) {
+    return (PythonTrace){frame, FIELD(char *, frame, layout->frame.code),
+                         layout->frame.owner != NONE
+                             ? FIELD(uintptr_t, frame, layout->frame.instruction)
+                             : FIELD(unsigned, frame, layout->frame.instruction)};
+}
+
+int cpython_trace(PythonTrace *traces, int capacity, const char *end) {
+    int count = 0;
+    const char *frame = cpython_calls().outer_frame;
+    for (; frame != end && frame != NULL && count < capacity && is_initialized();
+         frame = FIELD(char *, frame, layout->frame.outer)) {
+        traces[count++] = trace_of(frame);
+    }
+    return frame == end ? count : -1;
+}
+
+bool cpython_is_at(const PythonTrace *traces, int count, const char *end) {
+    const char *frame = cpython_calls().outer_frame;
+    for (const PythonTrace *then = traces; then < traces + count; then++) {
+        if (frame != then->frame) {
+            return false;
+        }
+        PythonTrace now = trace_of(frame);
+        if (now.code != then->code || now.instruction != then->instruction) {
+            return false;
+        }
+        frame = FIELD(char *, frame, layout->frame.outer);
+    }
+    return frame == end;
+}
+
 /* Only an instance of a subclass of str is not compact. */
 static PythonText text_of(const char *str) {
     unsigned state = FIELD(uint8_t, str, STR_STATE), width = state >> 2 & 7;
@@ -172,6 +204,15 @@ int cpython_line(const PythonCall *call) {
         line = line_at(call->code, call->offset);
     }
     return line > 0 ? line : cpython_first_line(call);
+}
+
+PythonParts cpython_parts(const PythonCall *call) {
+    return (PythonParts){call->code,
+                         FIELD(void *, call->code, layout->code.file),
+                         FIELD(void *, call->code, layout->code.name),
+                         FIELD(void *, call->code, layout->code.line_table),
+                         cpython_first_line(call),
+                         call->offset};
 }
 
 int cpython_first_line(const PythonCall *call) {

@@ -32,6 +32,19 @@ PythonCall cpython_calls(void);
 /* Moves outwards; false at the end. */
 bool cpython_next_call(PythonCall *call);
 
+/* A frame's words, as they were. */
+typedef struct PythonTrace {
+    const char *frame, *code;
+    uintptr_t instruction;
+} PythonTrace;
+
+/* Notes this thread's frames, innermost first and up to `end`, which may be null. Gives their
+ * number, or -1 if there is no room. */
+int cpython_trace(PythonTrace *traces, int capacity, const char *end);
+
+/* Whether cpython_trace would give the same again. The code at those addresses may be new. */
+bool cpython_is_at(const PythonTrace *traces, int count, const char *end);
+
 PythonText cpython_file(const PythonCall *call);
 PythonText cpython_function(const PythonCall *call);
 
@@ -39,3 +52,11 @@ PythonText cpython_function(const PythonCall *call);
 int cpython_line(const PythonCall *call);
 int cpython_first_line(const PythonCall *call);
 PythonText cpython_line_table(const PythonCall *call);
+
+/* The objects that the functions above read, by their addresses. It has no padding. */
+typedef struct PythonParts {
+    const void *code, *file, *function, *line_table;
+    int first_line, offset;
+} PythonParts;
+
+PythonParts cpython_parts(const PythonCall *call);

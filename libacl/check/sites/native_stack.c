@@ -20,6 +20,7 @@ enum { SIZE_UNKNOWN = 0, SIZE_VARIES = -1, OUTERMOST = -2 };
 typedef struct Frame {
     uintptr_t address;
     int32_t size;
+    bool is_ours; /* known to be the runtime's */
 } Frame;
 
 static Frame known[(1 << KNOWN_BITS) + WAYS];
@@ -38,15 +39,20 @@ static Frame *entry_for(uintptr_t address) {
 static void learn(uintptr_t address, int32_t size) {
     Frame *frame = entry_for(address);
     if (frame->address != address || frame->size == SIZE_UNKNOWN) {
-        *frame = (Frame){address, size};
+        *frame = (Frame){address, size, false};
     } else if (size != SIZE_UNKNOWN && size != frame->size) {
         frame->size = SIZE_VARIES;
     }
 }
 
+static Interned last_framework;
+
+bool native_stack_is_frameworks(const NativeStack *stack) {
+    return stack->count == 1 && last_framework != 0 && stack->modules[0] == last_framework;
+}
+
 /* Returns whether outer frames are wanted. */
-static bool add_frame(NativeStack *stack, uintptr_t address) {
-    const Module *module = module_around(address);
+static bool add_frame(NativeStack *stack, uintptr_t address, const Module *module) {
     if (module == NULL) {
         return stack->count == 0; /* an emulator's signal trampoline is in no module */
     }
@@ -57,7 +63,11 @@ static bool add_frame(NativeStack *stack, uintptr_t address) {
         stack->modules[stack->count] = module->path;
         stack->offsets[stack->count++] = address - module->bias;
     }
-    return stack->count < MAX_NATIVE_FRAMES && module->role != MODULE_OF_FRAMEWORK;
+    if (module->role == MODULE_OF_FRAMEWORK) {
+        last_framework = module->path;
+        return false;
+    }
+    return stack->count < MAX_NATIVE_FRAMES;
 }
 
 typedef struct Unwinding {
@@ -81,34 +91,54 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *result) 
     if (last->address != 0) {
         learn(address, SIZE_UNKNOWN);
     }
-    return address != 0 && add_frame(last->stack, address - !was_interrupted) ? _URC_NO_REASON
-                                                                              : _URC_END_OF_STACK;
+    uintptr_t inside = address - !was_interrupted;
+    return address != 0 && add_frame(last->stack, inside, module_around(inside))
+               ? _URC_NO_REASON
+               : _URC_END_OF_STACK;
 }
 
-/* A frame whose size has changed leads to a word that is no known return address. */
+/* False if a module was unloaded, so that all frames are forgotten. */
+static bool frames_still_hold(void) {
+    bool has_changed = modules_refresh();
+    if (has_changed) {
+        memset(known, 0, sizeof known);
+    }
+    return !has_changed;
+}
+
+/* A frame whose size has changed leads to a word that is no known return address. The runtime and
+ * frameworks are never unloaded, so the loader is only asked on coming to another module. */
 __attribute__((no_sanitize_address)) static bool walk(NativeStack *stack, const uintptr_t *slot) {
-    for (;;) {
-        const Frame *frame = entry_for(*slot);
+    for (bool has_asked = false;;) {
+        Frame *frame = entry_for(*slot);
         if (frame->address != *slot || *slot == 0) {
             return false;
         }
-        if (!add_frame(stack, *slot - 1) || frame->size == OUTERMOST) {
-            return true;
+        if (!frame->is_ours) {
+            const Module *module = module_around(*slot - 1);
+            frame->is_ours = module != NULL && module->role == MODULE_OF_RUNTIME;
+            if (!has_asked && (module == NULL || module->role != MODULE_OF_FRAMEWORK)) {
+                has_asked = true;
+                if (!frames_still_hold()) {
+                    return false;
+                }
+            }
+            if (!add_frame(stack, *slot - 1, module)) {
+                return true;
+            }
         }
         if (frame->size <= 0) {
-            return false;
+            return frame->size == OUTERMOST;
         }
         slot = (const uintptr_t *)((const char *)slot + frame->size);
     }
 }
 
 __attribute__((noinline)) void native_stack_capture(NativeStack *stack) {
-    if (modules_refresh()) {
-        memset(known, 0, sizeof known);
-    }
     if (RETURN_ADDRESS_ENDS_FRAME && walk(stack, (uintptr_t *)__builtin_frame_address(0) + 1)) {
         return;
     }
+    frames_still_hold();
     *stack = (NativeStack){0};
     _Unwind_Backtrace(visit, &(Unwinding){.stack = stack});
 }

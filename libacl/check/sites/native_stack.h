@@ -14,3 +14,6 @@ typedef struct NativeStack {
 /* Fills a zeroed `stack` with the program's frames, as far as Python's interpreter or a
  * framework's first. In a signal handler it starts at the interrupted instruction. */
 void native_stack_capture(NativeStack *stack);
+
+/* Whether a framework called the runtime itself. */
+bool native_stack_is_frameworks(const NativeStack *stack);

@@ -1,5 +1,5 @@
 /* Python reuses the addresses of objects that it frees. So an address only picks a place in a
- * cache here, and the contents are compared. */
+ * cache here, and the contents are compared, unless the code is that of an installed file. */
 #include "check/sites/python_stack.h"
 
 #include "base/util.h"
@@ -9,12 +9,12 @@
 #include <limits.h>
 #include <string.h>
 
-enum { CACHE_BITS = 11, REMEMBERED_CALLS = 256 };
+enum { CACHE_BITS = 11, REMEMBERED_FRAMES = 384 };
 
 typedef struct Name {
     Interned original, utf8;
     uint32_t width;
-    bool is_library, is_package; /* if taken as a file's */
+    bool is_library, is_package, is_installed; /* if taken as a file's */
 } Name;
 
 typedef struct Line {
@@ -93,9 +93,14 @@ static Name name_of(PythonText text) {
     Name *name = &names[place_of(text.data)];
     if (name->width != text.width || !interned_equals(name->original, text.data, text.size)) {
         Interned utf8 = intern_utf8(text);
-        *name = (Name){intern(text.data, text.size), utf8, text.width,
-                       python_file_is_library(interned_bytes(utf8)),
-                       is_in_package(interned_bytes(utf8))};
+        const char *file = interned_bytes(utf8);
+        bool is_library = python_file_is_library(file);
+        *name = (Name){intern(text.data, text.size),
+                       utf8,
+                       text.width,
+                       is_library,
+                       is_in_package(file),
+                       is_library && file[0] == '/' && strstr(file, "/torchinductor_") == NULL};
     }
     return *name;
 }
@@ -112,60 +117,85 @@ static int line_of(const PythonCall *call) {
     return known->line;
 }
 
-/* One operator makes a dozen calls from the same place, so the last stack is kept with its calls.
- */
-static struct {
-    PythonStack stack;
-    int depth;
-    bool is_whole; /* no call is outside these */
-    struct Seen {
-        const char *code;
-        int offset;
-        const PythonFrame *of_user;
-    } calls[REMEMBERED_CALLS];
-} last;
-
 static PythonFrame frame_of(const PythonCall *call, Interned file) {
     return (PythonFrame){file, name_of(cpython_function(call)).utf8, line_of(call)};
 }
 
-/* Libraries' code lasts, so there the addresses are enough. */
-static bool is_at_last_stack(void) {
-    PythonCall call = cpython_calls();
-    for (const struct Seen *seen = last.calls; seen < last.calls + last.depth; seen++) {
-        if (!cpython_next_call(&call) || call.code != seen->code || call.offset != seen->offset) {
-            return false;
-        }
-        if (seen->of_user != NULL) {
-            PythonFrame frame = frame_of(&call, name_of(cpython_file(&call)).utf8);
-            if (memcmp(&frame, seen->of_user, sizeof frame) != 0) {
-                return false;
-            }
-        }
+typedef struct KnownCall {
+    PythonParts parts;
+    PythonFrame frame;
+    bool is_library, is_package, is_installed;
+} KnownCall;
+
+static const KnownCall *known_call(const PythonCall *call) {
+    static KnownCall calls[1 << CACHE_BITS];
+    KnownCall *known = &calls[place_of(call->code + call->offset)];
+    PythonParts parts = cpython_parts(call);
+    if (!known->is_installed || memcmp(&known->parts, &parts, sizeof parts) != 0) {
+        Name file = name_of(cpython_file(call));
+        PythonFrame frame = frame_of(call, file.utf8);
+        *known = (KnownCall){parts, frame, file.is_library, file.is_package, file.is_installed};
     }
-    return last.depth > 0 && !(last.is_whole && cpython_next_call(&call));
+    return known;
 }
 
-void python_stack_capture(PythonStack *stack) {
-    if (is_at_last_stack()) {
-        *stack = last.stack;
-        return;
+/* One operator makes a dozen calls from the same place, so the last stack is kept with its frames.
+ */
+static struct {
+    PythonStack stack;
+    uint64_t version;
+    int depth, user_count;
+    const char *end; /* the first frame that was not read */
+    struct UserCall {
+        PythonCall call;
+        PythonFrame frame;
+    } of_user[PYTHON_FRAMES_OF_A_KIND];
+    PythonTrace traces[REMEMBERED_FRAMES];
+} last;
+
+/* Libraries' code lasts, so there the addresses are enough. */
+static bool is_at_last_stack(bool trusts_addresses) {
+    if (last.depth < 0 || !cpython_is_at(last.traces, last.depth, last.end)) {
+        return false;
     }
-    last.depth = 0; /* in case reading faults */
-    int of_libraries = 0, of_packages = 0, of_user = 0, depth = 0;
+    for (int i = 0; i < last.user_count && !trusts_addresses; i++) {
+        const struct UserCall *seen = &last.of_user[i];
+        PythonFrame frame = frame_of(&seen->call, name_of(cpython_file(&seen->call)).utf8);
+        if (memcmp(&frame, &seen->frame, sizeof frame) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void read_stack(void) {
+    last.depth = -1; /* in case reading faults */
+    last.version++;
+    last.stack = (PythonStack){0};
+    int of_libraries = 0, of_packages = 0, of_user = 0;
     PythonCall call = cpython_calls();
-    for (; of_user < PYTHON_FRAMES_OF_A_KIND && cpython_next_call(&call); depth++) {
-        Name file = name_of(cpython_file(&call));
-        if (depth < REMEMBERED_CALLS) {
-            last.calls[depth] = (struct Seen){
-                call.code, call.offset, file.is_library ? NULL : &last.stack.frames[stack->count]};
+    while (of_user < PYTHON_FRAMES_OF_A_KIND && cpython_next_call(&call)) {
+        const KnownCall *known = known_call(&call);
+        if (!known->is_library) {
+            last.of_user[of_user] = (struct UserCall){call, known->frame};
         }
-        int earlier = file.is_library ? of_libraries++ : of_user++;
-        if ((file.is_package ? of_packages++ : earlier) < PYTHON_FRAMES_OF_A_KIND) {
-            stack->frames[stack->count++] = frame_of(&call, file.utf8);
+        int earlier = known->is_library ? of_libraries++ : of_user++;
+        if ((known->is_package ? of_packages++ : earlier) < PYTHON_FRAMES_OF_A_KIND) {
+            last.stack.frames[last.stack.count++] = known->frame;
         }
     }
-    last.stack = *stack;
-    last.is_whole = of_user < PYTHON_FRAMES_OF_A_KIND;
-    last.depth = depth <= REMEMBERED_CALLS ? depth : 0;
+    last.user_count = of_user;
+    last.end = call.outer_frame;
+    last.depth = cpython_trace(last.traces, REMEMBERED_FRAMES, last.end);
+}
+
+const PythonStack *python_stack_capture(bool trusts_addresses, uint64_t *version) {
+    if (cpython_calls().outer_frame == NULL) {
+        return NULL;
+    }
+    if (!is_at_last_stack(trusts_addresses)) {
+        read_stack();
+    }
+    *version = last.version;
+    return &last.stack;
 }

@@ -21,5 +21,7 @@ bool python_file_is_library(const char *file);
 
 bool python_stack_has_users(const PythonStack *stack);
 
-/* Fills a zeroed `stack`, innermost first. */
-void python_stack_capture(PythonStack *stack);
+/* Innermost first, or null. It is valid until the next call, and its `version` changes whenever it
+ * does. With `trusts_addresses`, frames just like the last call's are taken to run the same code.
+ */
+const PythonStack *python_stack_capture(bool trusts_addresses, uint64_t *version);

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/lock.h"
+#include "base/util.h"
 #include "check/sites/cpython.h"
 #include "check/sites/modules.h"
 #include "check/sites/stacks.h"
@@ -43,46 +44,76 @@ void site_escape_fault(void) {
     }
 }
 
+typedef enum Depth { PYTHON_ONLY, BOTH_STACKS, FOR_HANDLE } Depth;
+
+/* What a site is made of. Compared as bytes, so it has no padding. */
+typedef struct Reading {
+    NativeStack native;
+    uint64_t python_version; /* 0 with no Python stack */
+    uint64_t adopted;
+} Reading;
+
 /* A program may have overwritten its own stack, and an exiting Python frees its daemon threads'
- * frames while they run. Neither may crash here. */
-__attribute__((noinline)) static void read_stacks(Stacks *stacks, bool with_native) {
+ * frames while they run. Neither may crash here. Gives the Python stack, or null. */
+__attribute__((noinline)) static const PythonStack *read_stacks(Reading *reading, Depth depth) {
+    const PythonStack *volatile python = NULL;
     sigjmp_buf resume;
     escape = &resume;
-    if (sigsetjmp(resume, 0) == 0) {
-        if (with_native) {
-            native_stack_capture(&stacks->native);
+    if (depth != PYTHON_ONLY) {
+        if (sigsetjmp(resume, 0) == 0) {
+            native_stack_capture(&reading->native);
         }
     }
     if (sigsetjmp(resume, 0) == 0) {
-        python_stack_capture(&stacks->python);
+        python = python_stack_capture(depth == FOR_HANDLE &&
+                                          native_stack_is_frameworks(&reading->native),
+                                      &reading->python_version);
     }
     escape = NULL;
-    if (!cpython_is_running()) {
-        stacks->python = (PythonStack){0};
+    if (python == NULL || python->count == 0 || !cpython_is_running()) {
+        reading->python_version = 0;
+        return NULL;
     }
+    return python;
 }
 
-static CallSite capture(bool with_native) {
-    int error = errno;
-    Stacks stacks = {0};
-    sites_lock();
-    read_stacks(&stacks, with_native);
-    stacks.origins = stacks_of(adopted)->origins;
-    if (stacks.python.count == 0) {
-        stacks.python = stacks_of(adopted)->python;
+/* One operator's calls come from a few places, several times each. */
+static CallSite site_of(const Reading *reading, const PythonStack *python) {
+    static struct Recent {
+        Reading reading;
+        CallSite site;
+    } recents[31];
+    struct Recent *recent = &recents[reading->native.offsets[0] % COUNT_OF(recents)];
+    if (recent->site == 0 || memcmp(&recent->reading, reading, sizeof *reading) != 0) {
+        const Stacks *served = stacks_of(adopted);
+        Stacks stacks = {.native = reading->native,
+                         .python = python != NULL ? *python : served->python,
+                         .origins = served->origins};
+        *recent = (struct Recent){*reading, stacks_intern(&stacks)};
     }
-    CallSite site = stacks_intern(&stacks);
+    return recent->site;
+}
+
+static CallSite capture(Depth depth) {
+    int error = errno;
+    Reading reading = {.adopted = adopted};
+    sites_lock();
+    CallSite site = site_of(&reading, read_stacks(&reading, depth));
     sites_unlock();
     errno = error;
     return site;
 }
 
 CallSite site_capture(void) {
-    return capture(true);
+    return capture(BOTH_STACKS);
+}
+
+CallSite site_capture_for_handle(void) {
+    return capture(FOR_HANDLE);
 }
 
 CallSite site_capture_python(void) {
-    return capture(false);
+    return capture(PYTHON_ONLY);
 }
 
 bool site_exists(CallSite site) {
@@ -100,6 +131,9 @@ CallSite site_adopt(CallSite site) {
 }
 
 static CallSite without_origins(CallSite site) {
+    if (memcmp(&stacks_of(site)->origins, &(Origins){0}, sizeof(Origins)) == 0) {
+        return site;
+    }
     Stacks stacks = *stacks_of(site);
     stacks.origins = (Origins){0};
     return stacks_intern(&stacks);

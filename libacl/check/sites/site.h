@@ -20,6 +20,10 @@ bool sites_are_locked_here(void);
  * be called under any of ours, and in a signal handler for a fault in the program's code. */
 CallSite site_capture(void);
 
+/* The same for the making or the end of a handle. A framework does several for each operator, so
+ * for its calls Python's code is known by its addresses alone. */
+CallSite site_capture_for_handle(void);
+
 /* The same without the machine stack, which is the slow part. */
 CallSite site_capture_python(void);
 
