@@ -4,42 +4,11 @@
 #include "base/thread.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
+#include "runtime/event_state.h"
 #include "runtime/external_event.h"
 #include "runtime/notes.h"
 #include "runtime/shared_event.h"
-#include "runtime/waiter.h"
 #include "tools/trace.h"
-
-/* Marks and events are retained and released under the runtime's lock. */
-
-/* One record: a place in a stream's order, and the time at which the stream came to it. */
-typedef struct Mark {
-    Object object;
-    Task task;
-    Stream *stream;
-    Ticket ticket;
-
-    /* Valid once the ticket is complete. */
-    int64_t time;
-    Failures failures;
-
-    bool is_reached;     /* as the ticket is about to be */
-    SharedEvent *shared; /* where it was published, or null */
-    SharedRecord record;
-} Mark;
-
-typedef struct Event {
-    Object object;
-    Link link;
-    aclrtEvent handle;
-    Mark *mark; /* the latest record; null before the first and after a reset */
-    int64_t queued_waits;
-    EventKind kind;
-    SharedEvent *shared;     /* once it is exported, or if it was imported */
-    Moment *moment;          /* the checker's mark, which a reset clears when it is called */
-    CapturedRecord captured; /* hides `mark` while its capture lasts */
-    External external;
-} Event;
 
 /* A queued wait or reset. It concerns the mark that the event had at the call. */
 typedef struct EventTask {
@@ -50,10 +19,6 @@ typedef struct EventTask {
 } EventTask;
 
 static List events;
-
-static bool mark_is_complete(const Mark *mark) {
-    return mark->stream->queue.completed >= mark->ticket;
-}
 
 /* Either may be null. */
 static void release_record(Mark *mark, Moment *moment) {
@@ -71,29 +36,13 @@ static void release_shared(SharedEvent *shared) {
     }
 }
 
-/* The present record if it is not the event's own mark, or else 0. */
-static SharedRecord foreign_record(const Event *event) {
-    SharedRecord latest = event->shared != NULL ? shared_event_latest(event->shared) : 0;
-    return event->mark != NULL && event->mark->record == latest ? 0 : latest;
-}
-
-static Status require_unshared(const Event *event, const char *argument, const char *action) {
+Status event_require_unshared(const Event *event, const char *argument, const char *action) {
     if (event->shared != NULL) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID,
                     "%s (%p) is shared between processes, so it cannot be %s; use another event",
                     argument, event->handle, action);
     }
     return ACL_SUCCESS;
-}
-
-static void note_complete(const Event *event, Waiter waiter) {
-    if (event->moment != NULL) {
-        check_waited(waiter, event->moment);
-    }
-}
-
-static Status report_failures(const Mark *mark) {
-    return failures_report(&mark->failures, mark->stream->device);
 }
 
 static void free_event(Object *object) {
@@ -110,8 +59,7 @@ static Status find_event(aclrtEvent handle, const char *argument, Event **event)
     return ACL_SUCCESS;
 }
 
-/* For the host's questions, which a record in a capture cannot answer. */
-static Status find_uncaptured(aclrtEvent handle, const char *argument, Event **event) {
+Status event_find_uncaptured(aclrtEvent handle, const char *argument, Event **event) {
     TRY(find_event(handle, argument, event));
     TRY(external_require_outside_graph(&(*event)->external, argument, handle));
     if (capture_is_open((*event)->captured)) {
@@ -275,7 +223,7 @@ Status event_record(aclrtEvent handle, aclrtStream stream_handle) {
         return set_gate(handle, stream_handle, EXTERNAL_RECORD);
     }
     if (stream->capture != NULL) {
-        TRY(require_unshared(event, "event", "recorded in a capture"));
+        TRY(event_require_unshared(event, "event", "recorded in a capture"));
         return capture_record(stream, &event->captured);
     }
     stream->records++;
@@ -336,7 +284,7 @@ static Status queue_plain_task(Event *event, Stream *stream, bool is_wait) {
         return shared_event_queue_wait(event->shared, foreign, stream);
     }
     if (!is_wait) {
-        TRY(require_unshared(event, "event", "reset"));
+        TRY(event_require_unshared(event, "event", "reset"));
         event->captured = (CapturedRecord){0};
         if (stream->capture != NULL) {
             return ACL_SUCCESS;
@@ -407,115 +355,12 @@ Status event_reset(aclrtEvent handle, aclrtStream stream_handle) {
     return queue_event_task(handle, stream_handle, false);
 }
 
-/* The host's side */
-
-Status event_synchronize(aclrtEvent handle, Deadline deadline) {
-    TRACE_CALL();
-    Waiter waiter = waiter_now();
-    LOCK_RUNTIME();
-    Event *event = NULL;
-    TRY(find_uncaptured(handle, "event", &event));
-    SharedRecord foreign = foreign_record(event);
-    if (foreign != 0) {
-        return shared_event_synchronize(event->shared, foreign, deadline);
-    }
-    if (event->mark == NULL) {
-        return ACL_SUCCESS;
-    }
-    Mark *mark = event->mark;
-    object_retain(&mark->object);
-    Moment *moment = checking ? check_retain(event->moment) : NULL;
-    Status status =
-        queue_wait(&mark->stream->queue, mark->ticket, deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT);
-    if (checking) {
-        check_waited(waiter, status == ACL_SUCCESS ? moment : NULL);
-        check_release(moment);
-    }
-    if (status == ACL_SUCCESS) {
-        status = report_failures(mark);
-    }
-    object_release(&mark->object);
-    return status;
-}
-
-static bool own_record_is_complete(const Event *event, Waiter waiter) {
-    bool is_complete = event->mark != NULL && mark_is_complete(event->mark);
-    if (is_complete) {
-        note_complete(event, waiter);
-    }
-    return is_complete;
-}
-
-static Status await_for_pool(aclrtEvent handle) {
-    Event *event = NULL;
-    TRY(find_uncaptured(handle, "event", &event));
-    Mark *mark = event->mark;
-    if (mark != NULL) {
-        object_retain(&mark->object);
-        waiter_await_for_pool(&mark->stream->queue, mark->ticket);
-        object_release(&mark->object);
-    }
-    return ACL_SUCCESS;
-}
-
-Status event_query(aclrtEvent handle, bool reports, bool *is_complete) {
-    Waiter waiter = waiter_now();
-    LOCK_RUNTIME();
-    TRY(waiter == WAITER_POOL ? await_for_pool(handle) : ACL_SUCCESS);
-    Event *event = NULL;
-    TRY(find_uncaptured(handle, "event", &event));
-    SharedRecord foreign = foreign_record(event);
-    if (foreign != 0) {
-        return shared_event_query(event->shared, foreign, is_complete);
-    }
-    *is_complete = own_record_is_complete(event, waiter);
-    reports &= event->kind != EVENT_ONLY_TRACKS;
-    return *is_complete && reports ? report_failures(event->mark) : ACL_SUCCESS;
-}
-
-Status event_query_waits(aclrtEvent handle, bool *are_over) {
-    Waiter waiter = waiter_now();
-    LOCK_RUNTIME();
-    Event *event = NULL;
-    TRY(find_uncaptured(handle, "event", &event));
-    own_record_is_complete(event, waiter); /* for the checker */
-    *are_over =
-        event->queued_waits == 0 && (event->shared == NULL || event->shared->queued_waits == 0);
-    return ACL_SUCCESS;
-}
-
-static Status recorded_time(aclrtEvent handle, const char *argument, int64_t *time) {
-    Event *event = NULL;
-    TRY(find_uncaptured(handle, argument, &event));
-    TRY(require_unshared(event, argument, "timed"));
-    if (event->mark == NULL) {
-        return FAIL(ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID,
-                    "%s (%p) has no record; call aclrtRecordEvent first", argument, handle);
-    }
-    if (!mark_is_complete(event->mark)) {
-        return FAIL(ACL_ERROR_RT_EVENT_NOT_COMPLETE,
-                    "%s (%p) is not complete; call aclrtSynchronizeEvent first", argument, handle);
-    }
-    *time = event->mark->time;
-    note_complete(event, WAITER_PROGRAM);
-    return report_failures(event->mark);
-}
-
-Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed) {
-    LOCK_RUNTIME();
-    int64_t from = 0, to = 0;
-    TRY(recorded_time(start, "startEvent", &from));
-    TRY(recorded_time(end, "endEvent", &to));
-    *elapsed = to - from;
-    return ACL_SUCCESS;
-}
-
 /* Between processes */
 
 Status event_export(aclrtEvent handle, Token *token) {
     LOCK_RUNTIME();
     Event *event = NULL;
-    TRY(find_uncaptured(handle, "event", &event));
+    TRY(event_find_uncaptured(handle, "event", &event));
     if (event->kind != EVENT_SHAREABLE) {
         return FAIL(ACL_ERROR_RT_PARAM_INVALID,
                     "event (%p) cannot be shared; create it with the flag ACL_EVENT_IPC", handle);

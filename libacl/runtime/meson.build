@@ -7,6 +7,7 @@ sources += files(
   'context.c',
   'entry.c',
   'event.c',
+  'event_queries.c',
   'exit.c',
   'external_event.c',
   'failure.c',

@@ -1,1 +1,1 @@
-sources += files('causes.c', 'comb.c', 'history.c', 'order.c', 'pending.c')
+sources += files('causes.c', 'clocks.c', 'comb.c', 'history.c', 'order.c', 'pending.c')

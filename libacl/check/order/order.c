@@ -1,83 +1,19 @@
+/* The pending accesses of all streams: how they are added, sought and ended. */
 #include "check/order/order.h"
 
+#include "check/order/clocks.h"
 #include "check/spares.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Never changed once made, except that a promise is kept. */
-struct Moment {
-    int64_t references;
-    Moment *kept;  /* what a promise stands for */
-    size_t marked; /* the stream that it was made on */
-    size_t count;
-    Time times[]; /* by Timeline.index: that stream's work up to this time */
-};
-
-struct Timeline {
-    int id;
-    size_t index; /* used again after it closes, which is safe because time only grows */
-    Time time;
-    Time over;                /* the program knows that its work up to here is */
-    Time known[WAITER_COUNT]; /* the same for each other waiter */
-    Moment *after;
-    PendingSet pending[2]; /* reads, then writes: a read need not look at other reads */
-    Timeline *next_branch; /* a stream's branches follow it in a list */
-
-    /* What a framework's queue launches is on a branch, which the stream waits for only when the
-     * program has emptied that queue. */
-    Timeline *queued, *trunk;
-    const void *queue;
-    bool has_news; /* for the other of the two */
-};
-
-static Timeline **timelines;
-static size_t timeline_count, timeline_capacity;
-static Time now;
 static Spares spare_pendings = {.size = sizeof(Pending)};
 
 /* The blocking callback that this thread is in. */
 static _Thread_local const Moment *holding;
 
-/* The framework's queue that this thread launches from. */
-static _Thread_local const void *served_queue;
-
-static const Moment *meaning_of(const Moment *moment) {
-    return moment != NULL && moment->kept != NULL ? moment->kept : moment;
-}
-
-static Time time_of(const Moment *moment, size_t index) {
-    moment = meaning_of(moment);
-    return moment != NULL && index < moment->count ? moment->times[index] : 0;
-}
-
-static Moment *retain(Moment *moment) {
-    if (moment != NULL) {
-        moment->references++;
-    }
-    return moment;
-}
-
-static void release(Moment *moment) {
-    if (moment != NULL && --moment->references == 0) {
-        free(moment->kept);
-        free(moment);
-    }
-}
-
-static Moment *later_of(const Moment *a, const Moment *b) {
-    Moment *moment = check_alloc(sizeof *moment + timeline_count * sizeof(Time));
-    if (moment != NULL) {
-        *moment = (Moment){.references = 1, .count = timeline_count};
-        for (size_t i = 0; i < timeline_count; i++) {
-            moment->times[i] = time_of(a, i) > time_of(b, i) ? time_of(a, i) : time_of(b, i);
-        }
-    }
-    return moment;
-}
-
 static void destroy(Pending *pending) {
-    release(pending->after);
+    moment_release(pending->after);
     history_release(pending->history);
     spares_give(&spare_pendings, pending);
 }
@@ -122,148 +58,16 @@ void order_free(Pending *ended) {
     }
 }
 
-/* What the runtime tells */
-
-static Timeline *open_timeline(int id) {
-    size_t index = 0;
-    while (index < timeline_count && timelines[index] != NULL) {
-        index++;
-    }
-    Timeline *timeline = check_grow(&timelines, &timeline_capacity, index + 1, sizeof(Timeline *))
-                             ? check_alloc(sizeof *timeline)
-                             : NULL;
-    if (timeline != NULL) {
-        *timeline = (Timeline){.id = id, .index = index};
-        timelines[index] = timeline;
-        timeline_count += index == timeline_count;
-    }
-    return timeline;
-}
-
-Timeline *check_stream_opened(int id) {
-    LOCK_CHECKER();
-    return open_timeline(id);
-}
-
-Timeline *check_stream_branch(Timeline *timeline, int id) {
-    LOCK_CHECKER();
-    if (timeline == NULL) {
-        return NULL;
-    }
-    Timeline **branch = &timeline->next_branch;
-    while (*branch != NULL && ((*branch)->id != id || (*branch)->trunk != NULL)) {
-        branch = &(*branch)->next_branch;
-    }
-    if (*branch == NULL) {
-        *branch = open_timeline(id);
-    }
-    return *branch;
-}
-
 Pending *order_close(Timeline *timeline) {
     Pending *ended = NULL;
     for (Timeline *next; timeline != NULL; timeline = next) {
         next = timeline->next_branch;
-        ended = settle(timeline->after, end_until(timeline, now, ended));
-        release(timeline->after);
+        ended = settle(timeline->after, end_until(timeline, order_now(), ended));
+        moment_release(timeline->after);
         timelines[timeline->index] = NULL;
         free(timeline);
     }
     return ended;
-}
-
-static void take_news(Timeline *timeline, Timeline *other) {
-    Moment *after = other->has_news ? later_of(timeline->after, other->after) : NULL;
-    if (after != NULL) {
-        after->times[other->index] = ++now;
-        release(timeline->after);
-        timeline->after = after;
-        other->has_news = false;
-    }
-}
-
-Timeline *order_acting(Timeline *timeline) {
-    if (timeline == NULL || served_queue == NULL) {
-        return timeline;
-    }
-    if (timeline->queued == NULL) {
-        Timeline *branch = open_timeline(timeline->id);
-        if (branch == NULL) {
-            return timeline;
-        }
-        branch->trunk = timeline;
-        branch->next_branch = timeline->next_branch;
-        timeline->next_branch = timeline->queued = branch;
-    }
-    timeline->queued->queue = served_queue;
-    timeline->queued->has_news = true;
-    take_news(timeline->queued, timeline);
-    return timeline->queued;
-}
-
-const void *check_serves_queue(const void *queue) {
-    const void *before = served_queue;
-    served_queue = queue;
-    return before;
-}
-
-void check_queue_emptied(const void *queue) {
-    LOCK_CHECKER();
-    for (size_t i = 0; i < timeline_count; i++) {
-        if (timelines[i] != NULL && timelines[i]->trunk != NULL &&
-            (queue == NULL || timelines[i]->queue == queue)) {
-            take_news(timelines[i]->trunk, timelines[i]);
-        }
-    }
-}
-
-bool order_overtakes(const Timeline *timeline, const Pending *pending) {
-    return pending->timeline == timeline->queued;
-}
-
-Moment *check_mark(Timeline *timeline) {
-    LOCK_CHECKER();
-    timeline = order_acting(timeline);
-    Moment *moment = timeline != NULL ? later_of(timeline->after, NULL) : NULL;
-    if (moment != NULL) {
-        moment->marked = timeline->index;
-        moment->times[timeline->index] = ++now;
-    }
-    return moment;
-}
-
-Moment *check_promise(void) {
-    LOCK_CHECKER();
-    return later_of(NULL, NULL);
-}
-
-void check_keep_promise(Moment *promise, Timeline *timeline) {
-    Moment *kept = promise != NULL ? check_mark(timeline) : NULL;
-    LOCK_CHECKER();
-    if (promise != NULL) {
-        promise->kept = kept;
-    }
-}
-
-Moment *check_retain(Moment *moment) {
-    LOCK_CHECKER();
-    return retain(moment);
-}
-
-void check_release(Moment *moment) {
-    LOCK_CHECKER();
-    release(moment);
-}
-
-void check_stream_waits(Timeline *timeline, const Moment *moment) {
-    LOCK_CHECKER();
-    timeline = order_acting(timeline);
-    if (timeline != NULL && moment != NULL) {
-        timeline->has_news = true;
-        Moment *before = timeline->after;
-        timeline->after = later_of(before, moment);
-        release(before);
-    }
 }
 
 void order_hold(const Moment *launched) {
@@ -326,16 +130,6 @@ void order_visit_conflicts(const Timeline *timeline, const Footprint *bytes, boo
     search_for(timeline, bytes, writes, visit, context);
 }
 
-Time order_known_until(const Timeline *timeline, const Timeline *other) {
-    Time awaited = timeline != NULL ? time_of(timeline->after, other->index) : 0;
-    return awaited > other->over ? awaited : other->over;
-}
-
-Time order_advance(Timeline *timeline) {
-    timeline->has_news = true;
-    return timeline->time = ++now;
-}
-
 static Pending *create(Timeline *timeline, Caller caller, const char *argument,
                        const Footprint *bytes, bool writes) {
     Pending *pending = spares_take(&spare_pendings);
@@ -343,7 +137,7 @@ static Pending *create(Timeline *timeline, Caller caller, const char *argument,
         *pending = (Pending){.bytes = *bytes,
                              .writes = writes,
                              .time = timeline->time,
-                             .after = retain(timeline->after),
+                             .after = moment_retain(timeline->after),
                              .timeline = timeline,
                              .caller = caller};
         memccpy(pending->argument, argument, '\0', sizeof pending->argument - 1);
@@ -380,10 +174,6 @@ History *order_add_named(Timeline *timeline, Caller caller, const char *argument
     return pending->history;
 }
 
-Time order_now(void) {
-    return now;
-}
-
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context) {
     order_visit_since(low, high, 0, visit, context);
 }
@@ -412,25 +202,6 @@ Pending *order_forget(uintptr_t low, uintptr_t high) {
         ended = end(list, ended);
     }
     return ended;
-}
-
-int order_stream_id(const Timeline *timeline) {
-    return timeline != NULL ? timeline->id : ON_HOST;
-}
-
-void order_edge_set(Edge *edge, const Timeline *waiter, const Timeline *awaited) {
-    release(edge->after);
-    *edge = (Edge){order_stream_id(waiter), waiter != NULL ? waiter->index : 0, awaited->index, now,
-                   retain(awaited->after)};
-}
-
-bool order_edge_orders(const Edge *edge, const Timeline *timeline, const Pending *other) {
-    bool has_waited = order_stream_id(timeline) == edge->waiter ||
-                      (timeline != NULL && edge->waiter != ON_HOST &&
-                       time_of(timeline->after, edge->waiter_index) > edge->time);
-    size_t index = other->timeline->index;
-    return has_waited &&
-           other->time <= (index == edge->awaited_index ? edge->time : time_of(edge->after, index));
 }
 
 /* What a framework knows */
@@ -466,8 +237,8 @@ Pending *order_forget_known(unsigned waiters, uintptr_t low, uintptr_t high, Tim
     for (const Pending *each = list; each != NULL; each = each->next_ended) {
         if (each->after != NULL && is_known(waiters, each)) {
             Moment *before = awaited;
-            awaited = later_of(before, each->after);
-            release(before);
+            awaited = moment_later_of(before, each->after);
+            moment_release(before);
         }
     }
     for (Pending *next; list != NULL; list = next) {
@@ -476,6 +247,6 @@ Pending *order_forget_known(unsigned waiters, uintptr_t low, uintptr_t high, Tim
             ended = end(list, ended);
         }
     }
-    release(awaited);
+    moment_release(awaited);
     return ended;
 }
