@@ -1,5 +1,7 @@
 """Copies from the device to the host."""
 
+import functools
+import inspect
 from typing import Any
 
 import torch
@@ -30,3 +32,23 @@ def _permuted_download(say: Say) -> None:
         return target.copy_(
             wheel(torch.empty(target.shape, dtype=source.dtype, device="cpu"), source)
         )
+
+
+@cure(
+    "save-async",
+    wheels=["2.13.0"],
+    fault="save_async may save values from before queued work has run, or from a later step",
+)
+def _save_async(say: Say) -> None:
+    wheel = torch_npu.utils.serialization.save_async
+
+    @functools.wraps(wheel)
+    def save_at_once(*arguments: Any, **options: Any) -> None:
+        given = inspect.signature(wheel).bind(*arguments, **options).arguments
+        if given.get("_use_new_zipfile_serialization") is False:  # which the wheel refuses
+            wheel(*arguments, **options)
+        say()
+        given.pop("model", None)
+        torch.save(**given)
+
+    torch_npu.utils.save_async = torch_npu.utils.serialization.save_async = save_at_once
