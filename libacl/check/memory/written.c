@@ -98,8 +98,9 @@ int64_t written_find_in_range(const Region *region, int64_t first, int64_t end, 
         if (region->pages[block] != MIXED) {
             return block * BLOCK + from;
         }
-        for (int64_t word = from / 64; word * 64 < to; word++) {
-            uint64_t bits = region->bits[block][word] ^ (is_written ? 0 : UINT64_MAX);
+        const uint64_t *words = region->bits[block], other = is_written ? 0 : UINT64_MAX;
+        for (int64_t word = from / 64, last = (to + 63) / 64; word < last; word++) {
+            uint64_t bits = words[word] ^ other;
             bits = bits != 0 ? bits & mask_of(word, from, to) : 0;
             if (bits != 0) {
                 return block * BLOCK + word * 64 + __builtin_ctzll(bits);

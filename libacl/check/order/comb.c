@@ -25,6 +25,9 @@ static Comb split_at(uintptr_t low, const Tensor *view, int64_t least) {
 
 Comb comb_of(uintptr_t low, const Tensor *view) {
     Comb best = split_at(low, view, INT64_MAX);
+    if (tensor_is_contiguous(view)) {
+        return best;
+    }
     double least_share = 1;
     for (int axis = 0; axis < view->rank; axis++) {
         int64_t step = step_of(view, axis);

@@ -89,44 +89,52 @@ static void unlink_by_age(PendingSet *set, const Pending *pending) {
     *(pending->newer != NULL ? &pending->newer->older : &set->newest) = pending->older;
 }
 
-static Pending *find(Pending *node, const Pending *key) {
-    for (int order; node != NULL && (order = compare(key, node)) != 0;) {
-        node = node->children[order > 0];
-    }
-    return node;
-}
-
-/* It is the latest, and subtrees only gain by it, so the nodes above it need not ask their
- * children. It takes the place of `equal`, if there is one. */
-static void insert(Pending **place, Pending *pending, const Pending *equal) {
-    for (Pending *node; (node = *place) != equal && node != NULL &&
-                        (equal != NULL || node->priority > pending->priority);) {
+/* The place of the node that is equal to `pending`, or an empty one. The subtrees on the way will
+ * hold it, so they learn its time. */
+static Pending **descend(Pending **place, const Pending *pending) {
+    for (Pending *node; (node = *place) != NULL;) {
         node->latest = pending->time > node->latest ? pending->time : node->latest;
-        if (equal == NULL) {
-            node->highest =
-                pending->bytes.high > node->highest ? pending->bytes.high : node->highest;
-            node->comb = combs_join(node->comb, pending->own_comb);
+        int order = compare(pending, node);
+        if (order == 0) {
+            break;
         }
-        place = &node->children[compare(pending, node) > 0];
+        place = &node->children[order > 0];
     }
-    if (equal != NULL) {
-        pending->priority = equal->priority;
-        memcpy((void *)pending->children, (const void *)equal->children, sizeof pending->children);
-    } else {
-        split(*place, pending, pending->children);
-    }
-    *place = summarized(pending);
+    return place;
 }
 
-Pending *pending_add(PendingSet *set, Pending *pending) {
+static void take_place_of(Pending *pending, const Pending *equal) {
+    pending->own_comb = equal->own_comb;
+    pending->comb = equal->comb;
+    pending->priority = equal->priority;
+    pending->highest = equal->highest;
+    pending->latest = equal->latest;
+    memcpy((void *)pending->children, (const void *)equal->children, sizeof pending->children);
+}
+
+/* Subtrees only gain by it, so the nodes above it need not ask their children. */
+static void insert(Pending **place, Pending *pending) {
     static uint64_t random = 1;
     random = random * UINT64_C(6364136223846793005) + 1;
     pending->priority = random;
     pending->own_comb = comb_of(pending->bytes.low, &pending->bytes.view);
-    Pending *equal = find(set->root, pending);
-    insert(&set->root, pending, equal);
+    for (Pending *node; (node = *place) != NULL && node->priority > pending->priority;) {
+        node->highest = pending->bytes.high > node->highest ? pending->bytes.high : node->highest;
+        node->comb = combs_join(node->comb, pending->own_comb);
+        place = &node->children[compare(pending, node) > 0];
+    }
+    split(*place, pending, pending->children);
+    *place = summarized(pending);
+}
+
+Pending *pending_add(PendingSet *set, Pending *pending) {
+    Pending **place = descend(&set->root, pending), *equal = *place;
     if (equal != NULL) {
+        take_place_of(pending, equal);
+        *place = pending;
         unlink_by_age(set, equal);
+    } else {
+        insert(&set->root, pending);
     }
     pending->older = set->newest;
     *(set->newest != NULL ? &set->newest->newer : &set->oldest) = pending;

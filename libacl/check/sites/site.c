@@ -46,11 +46,9 @@ void site_escape_fault(void) {
 
 typedef enum Depth { PYTHON_ONLY, BOTH_STACKS, FOR_HANDLE } Depth;
 
-/* What a site is made of. Compared as bytes, so it has no padding. */
 typedef struct Reading {
     NativeStack native;
     uint64_t python_version; /* 0 with no Python stack */
-    uint64_t adopted;
 } Reading;
 
 /* A program may have overwritten its own stack, and an exiting Python frees its daemon threads'
@@ -77,28 +75,68 @@ __attribute__((noinline)) static const PythonStack *read_stacks(Reading *reading
     return python;
 }
 
-/* One operator's calls come from a few places, several times each. */
-static CallSite site_of(const Reading *reading, const PythonStack *python) {
-    static struct Recent {
-        Reading reading;
-        CallSite site;
-    } recents[31];
-    struct Recent *recent = &recents[reading->native.offsets[0] % COUNT_OF(recents)];
-    if (recent->site == 0 || memcmp(&recent->reading, reading, sizeof *reading) != 0) {
+/* The site without its machine stack. One operator asks for the same a dozen times. */
+static CallSite base_site(const PythonStack *python, uint64_t version) {
+    static struct Base {
+        uint64_t version;
+        CallSite adopted, site;
+    } bases[2];
+    struct Base *last = &bases[python != NULL];
+    if (last->version != version || last->adopted != adopted) {
         const Stacks *served = stacks_of(adopted);
-        Stacks stacks = {.native = reading->native,
-                         .python = python != NULL ? *python : served->python,
+        Stacks stacks = {.python = python != NULL ? *python : served->python,
                          .origins = served->origins};
-        *recent = (struct Recent){*reading, stacks_intern(&stacks)};
+        *last = (struct Base){version, adopted, stacks_intern(&stacks)};
     }
-    return recent->site;
+    return last->site;
+}
+
+static CallSite with_native(CallSite base, const NativeStack *native) {
+    Stacks stacks = *stacks_of(base);
+    stacks.native = *native;
+    return stacks_intern(&stacks);
+}
+
+/* A framework's calls have one machine frame. Those of one base are kept side by side, since a
+ * search of all sites takes several misses of the processor's cache. */
+static CallSite with_one_frame(CallSite base, const NativeStack *native) {
+    enum { MEMBERS = 10 };
+    static _Alignas(64) struct Family {
+        CallSite base;
+        uint32_t added;
+        struct Member {
+            uint32_t offset;
+            Interned module;
+            CallSite site;
+        } members[MEMBERS];
+    } families[4093];
+    struct Family *family = &families[base % COUNT_OF(families)];
+    if (family->base != base) {
+        *family = (struct Family){.base = base};
+    }
+    for (const struct Member *each = family->members;
+         each < family->members + MEMBERS && each->site != 0; each++) {
+        if (each->offset == native->offsets[0] && each->module == native->modules[0]) {
+            return each->site;
+        }
+    }
+    CallSite site = with_native(base, native);
+    if (native->offsets[0] <= UINT32_MAX) {
+        family->members[family->added++ % MEMBERS] =
+            (struct Member){(uint32_t)native->offsets[0], native->modules[0], site};
+    }
+    return site;
 }
 
 static CallSite capture(Depth depth) {
     int error = errno;
-    Reading reading = {.adopted = adopted};
+    Reading reading = {0};
     sites_lock();
-    CallSite site = site_of(&reading, read_stacks(&reading, depth));
+    const PythonStack *python = read_stacks(&reading, depth);
+    CallSite site = base_site(python, reading.python_version);
+    if (reading.native.count > 0) {
+        site = (reading.native.count == 1 ? with_one_frame : with_native)(site, &reading.native);
+    }
     sites_unlock();
     errno = error;
     return site;
