@@ -165,7 +165,7 @@ int cpython_trace(PythonTrace *traces, int capacity, const char *end) {
 bool cpython_is_at(const PythonTrace *traces, int count, const char *end) {
     const char *frame = cpython_calls().outer_frame;
     for (const PythonTrace *then = traces; then < traces + count; then++) {
-        if (frame != then->frame) {
+        if (frame == NULL || frame != then->frame) {
             return false;
         }
         PythonTrace now = trace_of(frame);
