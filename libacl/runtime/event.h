@@ -1,15 +1,9 @@
 /* Events. Each call takes the runtime's lock, unless it says otherwise. */
 #pragma once
 
+#include "runtime/event_kind.h"
 #include "runtime/offers.h"
 #include "runtime/state.h"
-
-typedef enum EventKind {
-    EVENT_PLAIN,
-    EVENT_ONLY_TRACKS, /* a query of it reports no failure */
-    EVENT_SHAREABLE,   /* as a plain one until it is exported */
-    EVENT_EXTERNAL, /* streams wait for it as for a gate, which a record opens and a reset shuts */
-} EventKind;
 
 Status event_create(EventKind kind, aclrtEvent *handle);
 Status event_destroy(aclrtEvent handle);

@@ -1,4 +1,5 @@
 /* What the host asks of events: waits, times, and the polls of programs and of their pools. */
+#include "runtime/event.h"
 #include "runtime/event_state.h"
 #include "runtime/waiter.h"
 #include "tools/trace.h"

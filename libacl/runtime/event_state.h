@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/capture.h"
-#include "runtime/event.h"
+#include "runtime/event_kind.h"
 #include "runtime/external_event.h"
 #include "runtime/shared_event.h"
 

@@ -1,5 +1,7 @@
 #include "check/order/clocks.h"
 
+#include "check/order/timeline.h"
+
 Timeline **timelines;
 size_t timeline_count;
 static size_t timeline_capacity;

@@ -1,62 +1,36 @@
-/* The streams' vector clocks, for the files of this folder. */
+/* Each stream's place in time, and what it has waited for. */
 #pragma once
 
-#include "check/order/order.h"
+#include "check/order/pending.h"
 
-#include <stdlib.h>
+Time order_now(void);
 
-/* Never changed once made, except that a promise is kept. */
-struct Moment {
-    int64_t references;
-    Moment *kept;  /* what a promise stands for */
-    size_t marked; /* the stream that it was made on */
-    size_t count;
-    Time times[]; /* by Timeline.index: that stream's work up to this time */
-};
+/* Where this thread's work on that stream goes: on a branch, if it serves a framework's queue. */
+Timeline *order_acting(Timeline *timeline);
 
-struct Timeline {
-    int id;
-    size_t index; /* used again after it closes, which is safe because time only grows */
+/* Whether a conflicting access came to this same stream through such a queue. */
+bool order_overtakes(const Timeline *timeline, const Pending *pending);
+
+/* The time up to which the work of `other` comes before the next of `timeline`, which may be null.
+ */
+Time order_known_until(const Timeline *timeline, const Timeline *other);
+
+/* Each call is a new place in the stream's order, which the accesses added next share. */
+Time order_advance(Timeline *timeline);
+
+/* A wait that was never made: of a stream or the host, for all that another stream had queued. */
+typedef struct Edge {
+    int waiter; /* a stream's id, or ON_HOST */
+    size_t waiter_index, awaited_index;
     Time time;
-    Time over;                /* the program knows that its work up to here is */
-    Time known[WAITER_COUNT]; /* the same for each other waiter */
-    Moment *after;
-    PendingSet pending[2]; /* reads, then writes: a read need not look at other reads */
-    Timeline *next_branch; /* a stream's branches follow it in a list */
+    Moment *after; /* what the awaited stream had itself waited for */
+} Edge;
 
-    /* What a framework's queue launches is on a branch, which the stream waits for only when the
-     * program has emptied that queue. */
-    Timeline *queued, *trunk;
-    const void *queue;
-    bool has_news; /* for the other of the two */
-};
+/* Makes `edge`, which is zeroed or was set before, such a wait at this time. */
+void order_edge_set(Edge *edge, const Timeline *waiter, const Timeline *awaited);
 
-/* By Timeline.index; null where one has closed. */
-extern Timeline **timelines;
-extern size_t timeline_count;
+/* Whether that wait would have put `other` before the next access of `timeline`. */
+bool order_edge_orders(const Edge *edge, const Timeline *timeline, const Pending *other);
 
-static inline const Moment *meaning_of(const Moment *moment) {
-    return moment != NULL && moment->kept != NULL ? moment->kept : moment;
-}
-
-static inline Time time_of(const Moment *moment, size_t index) {
-    moment = meaning_of(moment);
-    return moment != NULL && index < moment->count ? moment->times[index] : 0;
-}
-
-static inline Moment *moment_retain(Moment *moment) {
-    if (moment != NULL) {
-        moment->references++;
-    }
-    return moment;
-}
-
-static inline void moment_release(Moment *moment) {
-    if (moment != NULL && --moment->references == 0) {
-        free(moment->kept);
-        free(moment);
-    }
-}
-
-/* A new one. Either may be null. */
-Moment *moment_later_of(const Moment *a, const Moment *b);
+/* ON_HOST for null. */
+int order_stream_id(const Timeline *timeline);

@@ -1,7 +1,7 @@
 /* The pending accesses of all streams: how they are added, sought and ended. */
 #include "check/order/order.h"
 
-#include "check/order/clocks.h"
+#include "check/order/timeline.h"
 #include "check/spares.h"
 
 #include <stdlib.h>

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "check/findings.h"
+#include "check/order/clocks.h"
 #include "check/order/history.h"
 #include "check/order/pending.h"
 
@@ -12,23 +13,10 @@
  * nothing orders them; or null. A null timeline is the calling thread, now. */
 const Pending *order_find_conflict(const Timeline *timeline, const Footprint *bytes, bool writes);
 
-/* Where this thread's work on that stream goes: on a branch, if it serves a framework's queue. */
-Timeline *order_acting(Timeline *timeline);
-
-/* Whether a conflicting access came to this same stream through such a queue. */
-bool order_overtakes(const Timeline *timeline, const Pending *pending);
-
 /* Visits all such accesses. A named one may prove to have no byte in common, and only those of its
  * history's visits count that are later than order_known_until. */
 void order_visit_conflicts(const Timeline *timeline, const Footprint *bytes, bool writes,
                            PendingVisitor *visit, void *context);
-
-/* The time up to which the work of `other` comes before the next of `timeline`, which may be null.
- */
-Time order_known_until(const Timeline *timeline, const Timeline *other);
-
-/* Each call is a new place in the stream's order, which the accesses added next share. */
-Time order_advance(Timeline *timeline);
 
 /* Gives the new record, or null if it only replaces one like it. */
 const Pending *order_add(Timeline *timeline, Caller caller, const char *argument,
@@ -42,7 +30,6 @@ History *order_add_named(Timeline *timeline, Caller caller, const char *argument
 void order_visit(uintptr_t low, uintptr_t high, PendingVisitor *visit, void *context);
 
 /* The same for those that were queued after order_now gave `time`. */
-Time order_now(void);
 void order_visit_since(uintptr_t low, uintptr_t high, Time time, PendingVisitor *visit,
                        void *context);
 
@@ -63,23 +50,6 @@ Pending *order_forget_known(unsigned waiters, uintptr_t low, uintptr_t high, Tim
 /* This thread is in the blocking callback that was launched at this moment, or with null in none.
  */
 void order_hold(const Moment *launched);
-
-/* A wait that was never made: of a stream or the host, for all that another stream had queued. */
-typedef struct Edge {
-    int waiter; /* a stream's id, or ON_HOST */
-    size_t waiter_index, awaited_index;
-    Time time;
-    Moment *after; /* what the awaited stream had itself waited for */
-} Edge;
-
-/* Makes `edge`, which is zeroed or was set before, such a wait at this time. */
-void order_edge_set(Edge *edge, const Timeline *waiter, const Timeline *awaited);
-
-/* Whether that wait would have put `other` before the next access of `timeline`. */
-bool order_edge_orders(const Edge *edge, const Timeline *timeline, const Pending *other);
-
-/* ON_HOST for null. */
-int order_stream_id(const Timeline *timeline);
 
 static inline Touch touch_of(const Pending *pending) {
     return (Touch){pending->writes ? "write" : "read", pending->caller, pending->argument,
