@@ -55,6 +55,7 @@ static bool open_record(void) {
 static int map_totals(int file) {
     int error = file < 0 ? errno : output_write_at(file, 0, &(Totals){0}, sizeof *totals);
     if (error != 0) {
+        (void)!ftruncate(file, 0); /* a part could pass for the totals of a clean run */
         return error;
     }
     void *mapping = mmap(NULL, sizeof *totals, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

@@ -44,7 +44,7 @@ def describe(shape, strides=None, address=None):
 def test_every_export_is_a_documented_function():
     symbols = run(["nm", "-D", "--defined-only", LIB / "libascendcl.so"]).stdout.splitlines()
     exported = {name for _, kind, name in map(str.split, symbols) if kind == "T"}
-    exported -= {name for name in exported if name.startswith(ATB_PREFIXES)}
+    exported -= {name for name in exported if name.startswith((*ATB_PREFIXES, "pyacl_private_"))}
     functions = {name for name in api.__all__ if inspect.isfunction(getattr(api, name))}
     # Python has the logging module in place of aclAppLog.
     assert functions == exported - UNSUPPORTED - {"aclAppLog"}

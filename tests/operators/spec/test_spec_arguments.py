@@ -18,6 +18,8 @@ ACCOUNTED_FOR = [
     "the type DynamicGRUV2Grad: unused",
     "the type DynamicRNNGrad: unused",
     "the type DynamicRNNV2Grad: unused",
+    # The flag is the device's, wherever this points.
+    "the type NPUClearFloatStatusV2: addr",
 ]
 
 

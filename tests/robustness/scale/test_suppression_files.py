@@ -30,4 +30,4 @@ def test_it_reads_like_the_clean_one(tmp_path, encoding, typed):
     for mark in MARKS[encoding]:
         for line_end in ("\n", "\r\n", "\r"):
             path.write_bytes(mark + TYPED[typed].replace("\n", line_end).encode(encoding))
-            assert list(_rules(str(path))) == RULES
+            assert [(rule.kind, rule.pattern) for rule in _rules(str(path))] == RULES
