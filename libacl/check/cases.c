@@ -50,7 +50,7 @@ struct Case {
 };
 
 enum { FEW_PARTIES = 5 };
-static Spares small_cases = {.size = sizeof(Case) + FEW_PARTIES * sizeof(Party)};
+SPARES(small_cases, sizeof(Case) + FEW_PARTIES * sizeof(Party));
 
 Case *case_open(const Accesses *accesses, bool is_late) {
     size_t size = sizeof(Case) + (size_t)accesses->count * sizeof(Party);

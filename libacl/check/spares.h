@@ -36,3 +36,20 @@ static inline void spares_give(Spares *spares, void *record) {
     spares->count++;
     POISON((void **)record + 1, spares->size - sizeof(void *));
 }
+
+static inline void spares_release(Spares *spares) {
+    if (checking && !check_is_interrupted()) {
+        LOCK_CHECKER();
+        while (spares->first != NULL) {
+            free(spares_take(spares));
+        }
+    }
+}
+
+/* Defines a list, which is emptied at exit so that a real leak stands out. */
+#define SPARES(name, record_size)                                  \
+    static Spares name;                                            \
+    __attribute__((destructor)) static void release_##name(void) { \
+        spares_release(&(name));                                   \
+    }                                                              \
+    static Spares name = {.size = (record_size)}

@@ -70,5 +70,6 @@ __attribute__((destructor)) static void report_leaks(void) {
         LOCK_CHECKER();
         handles_report_leaks();
         allocations_report_leaks();
+        causes_forget();
     }
 }

@@ -13,7 +13,7 @@
 enum { BLOCK = 4096, BLOCK_WORDS = BLOCK / 64, STRIDE = 1024 };
 enum { NONE, ALL, MIXED };
 
-static Spares spare_bits = {.size = BLOCK / 8};
+SPARES(spare_bits, BLOCK / 8);
 
 bool written_start(Region *region) {
     size_t blocks = region->subject.size / BLOCK + 1;

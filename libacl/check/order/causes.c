@@ -1,5 +1,7 @@
 #include "check/order/causes.h"
 
+#include "check/order/clocks.h"
+
 /* The latest ones. A loop makes each anew in every round. */
 enum { KEPT = 64 };
 
@@ -44,5 +46,9 @@ SharedCause cause_known_for(const Timeline *timeline, const Pending *other) {
 }
 
 void causes_forget(void) {
+    for (size_t i = 0; i < KEPT; i++) {
+        moment_release(waits[i].edge.after);
+        waits[i].edge.after = NULL;
+    }
     forgotten = made;
 }

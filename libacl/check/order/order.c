@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Spares spare_pendings = {.size = sizeof(Pending)};
+SPARES(spare_pendings, sizeof(Pending));
 
 /* The blocking callback that this thread is in. */
 static _Thread_local const Moment *holding;
