@@ -37,7 +37,20 @@ def mean_speedup(results: list[Result]) -> float:
     return statistics.geometric_mean(r.speedup for r in results if r.counts_in_mean)
 
 
-def page(isa: str, setting: str, results: list[Result]) -> str:
+def _section(title: str, results: list[Result]) -> list[str]:
+    return [
+        f"## {title}",
+        "",
+        f"The geometric mean of the speed-ups is **{mean_speedup(results):.2f}**.",
+        "",
+        "| Row | `npu` | `cpu` | Speed-up (quartiles) | Floor | Share of the limit |",
+        "|---|---|---|---|---|---|",
+        *(f"| {' | '.join(result.cells())} |" for result in results),
+        "",
+    ]
+
+
+def page(isa: str, setting: str, models: list[Result], others: list[Result]) -> str:
     lines = [
         f"# Against PyTorch, on {isa}",
         "",
@@ -45,13 +58,9 @@ def page(isa: str, setting: str, results: list[Result]) -> str:
         "",
         setting,
         "",
-        f"The geometric mean of the speed-ups is **{mean_speedup(results):.2f}**.",
-        "",
+        *_section("Whole models", models),
+        *_section("Single calls, and models in float32", others),
         f"![Each row's speed-up](versus-{isa}.svg)",
-        "",
-        "| Row | `npu` | `cpu` | Speed-up (quartiles) | Floor | Share of the limit |",
-        "|---|---|---|---|---|---|",
-        *(f"| {' | '.join(result.cells())} |" for result in results),
     ]
     return "\n".join(lines) + "\n"
 

@@ -18,6 +18,7 @@ from attention_rows import fused_attention
 from cache_rows import fused_caches
 from harness import Timer, cpu_name, median_round, require, take_turns, timer
 from loss_rows import fused_losses
+from model_rows import whole_models
 from product_rows import fused_products
 from quantization_rows import quantizations
 from routing_rows import token_routing
@@ -65,8 +66,10 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="only rows whose names match it")
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=7, metavar="N")
     parser.add_argument("--write", action="store_true", help="rewrite the page and chart in docs/")
+    parser.add_argument("--models", action="store_true", help="only the table of whole models")
     arguments = parser.parse_args()
-    every = [
+    models = list(whole_models())
+    others = [
         *ROWS,
         *fused_products(),
         *fused_attention(),
@@ -79,9 +82,10 @@ def main() -> None:
         *vision_rows(),
         *less_usual(),
     ]
+    every = models if arguments.models else [*models, *others]
     rows = [row for row in every if re.search(arguments.pattern, row.name, re.IGNORECASE)]
-    if not rows or (arguments.write and arguments.pattern):
-        parser.error("the pattern must match a row, and --write takes none")
+    if not rows or (arguments.write and len(rows) < len(models) + len(others)):
+        parser.error("the pattern must match a row, and --write takes all of them")
 
     isa, threads = runtime_settings()
     torch.set_num_threads(threads)
@@ -101,9 +105,11 @@ def main() -> None:
         torch_npu.npu.empty_cache()
     mean = mean_speedup(results) if any(r.counts_in_mean for r in results) else math.nan
     print(f"Geometric mean {mean:.2f}")
-    closing = [] if arguments.pattern else growth.lines(on_device)
+    closing = [] if arguments.pattern or arguments.models else growth.lines(on_device)
     if arguments.write:
-        text = "\n".join([page(isa, setting, results), *closing, ""])
+        text = "\n".join(
+            [page(isa, setting, results[: len(models)], results[len(models) :]), *closing, ""]
+        )
         (DOCS / f"versus-{isa}.md").write_text(text, encoding="utf-8")
         (DOCS / f"versus-{isa}.svg").write_text(chart(results), encoding="utf-8")
 
