@@ -1,6 +1,6 @@
 #include "check/order/causes.h"
 
-#include "check/order/clocks.h"
+#include "check/order/timeline.h"
 
 /* The latest ones. A loop makes each anew in every round. */
 enum { KEPT = 64 };
