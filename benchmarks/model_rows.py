@@ -66,19 +66,18 @@ def images(model: Any, device: str) -> Any:
 
 def prompt(model: Any, device: str) -> Call:
     tokens = text(model, device, 1, TOKENS)
-    return torch.no_grad()(lambda: model(tokens, logits_to_keep=1).logits)
+    model.requires_grad_(False)
+    return lambda: model(tokens, logits_to_keep=1).logits
 
 
 def decoding(rows: int, model: Any, device: str) -> Call:
     """From given tokens, so that a near tie cannot part the two sides."""
     tokens = text(model, device, rows, 64 + STEPS)
-    with torch.no_grad():
-        cache = model(tokens[:, :64], logits_to_keep=1).past_key_values
+    cache = model.requires_grad_(False)(tokens[:, :64], logits_to_keep=1).past_key_values
 
-    @torch.no_grad()
     def decode() -> Any:
         for token in tokens[:, 64:].split(1, dim=1):
-            logits = model(token, past_key_values=cache).logits
+            logits = model(token, cache=cache).logits
             logits.argmax(-1).tolist()
         cache.crop(-STEPS)
         return logits
@@ -88,12 +87,14 @@ def decoding(rows: int, model: Any, device: str) -> Call:
 
 def generating(model: Any, device: str) -> Call:
     lengths = {"max_new_tokens": 32, "min_new_tokens": 32}
-    return partial(model.generate, text(model, device, 1, 16), pad_token_id=0, **lengths)
+    tokens = text(model, device, 1, 16)
+    return lambda: model.generate(tokens, pad_token_id=0, **lengths)
 
 
 def classifying(model: Any, device: str) -> Call:
     batch = images(model, device)
-    return torch.no_grad()(lambda: model(batch).logits)
+    model.requires_grad_(False)
+    return lambda: model(batch).logits
 
 
 def training(shape: tuple[int, int] | None, model: Any, device: str) -> Call:
@@ -135,11 +136,12 @@ def whole_models() -> Iterator[Row]:
     }
     weights = 4 * (2 * 896 * (896 + 128) + 3 * 896 * 4864)
 
-    def row(name: str, floor: float, build: Any, task: Task, dtype: Any, *limit: Any) -> Row:
-        try_half = is_native.get(dtype, False) or "read" in limit
+    def row(name: str, floor: float, build: Any, task: Task, dtype: Any, *bound: Any) -> Row:
+        limit, work = bound or (None, 0)
+        try_half = is_native.get(dtype, False) or limit == "read"
         tolerance = {single: 1e-3, half: 1e-2, brain: 5e-2}[dtype]
         call = partial(prepare, build, task, dtype, try_half)
-        return Row(name, floor, call, *limit, tolerance=tolerance)
+        return Row(name, floor, call, limit, work, tolerance)
 
     for name, dtype in ("bfloat16", brain), ("float16", half):
         title = f"Prompt of {TOKENS}, 896-wide decoder, {name}"
