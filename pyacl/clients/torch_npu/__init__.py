@@ -14,13 +14,17 @@ from pathlib import Path
 from . import imports
 
 
-def start(placeholder: object) -> None:
-    """Takes the place of the loader's finder, and cures the wheel once its import has ended."""
-    imports.watch(placeholder)
+def wants_cures() -> bool:
     setting = os.environ.get("PYACL_CURES", "").strip().lower()
     if setting not in ("", "on", "off"):
         raise ValueError(f"PYACL_CURES is {setting!r}; use on or off")
-    imports.after_import("torch_npu", lambda: _load_cures(install=setting != "off"))
+    return setting != "off"
+
+
+def start(placeholder: object) -> None:
+    """Takes the place of the loader's finder, and cures the wheel once its import has ended."""
+    imports.watch(placeholder)
+    imports.after_import("torch_npu", partial(_load_cures, install=wants_cures()))
 
 
 def _load_cures(*, install: bool) -> None:

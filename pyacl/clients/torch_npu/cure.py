@@ -17,23 +17,16 @@ wheel the program's own call uses `limits.rehearse`, so that a chip's refusal of
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
 
-from . import limits, refusals
+from . import limits, notices, refusals
 
 Say = Callable[[], None]
 Kernel = Callable[..., Any]
-
-
-def _tell(line: str) -> None:
-    with suppress(AttributeError, OSError, ValueError):  # no standard error, or a closed one
-        sys.stderr.write(f"{line}\n")
-        sys.stderr.flush()
 
 
 @dataclass
@@ -43,18 +36,15 @@ class Cure:
     fault: str
     module: str
     patch: Callable[[Say], None]
-    is_said: bool = False
 
     def notice(self) -> str:
         """Its line, which a cure that the runtime carries out leaves to the runtime."""
         seen = f"seen with torch-npu {', '.join(self.wheels)}"
-        return f"pyacl: a chip will differ: there, {self.fault} [{self.name}, {seen}]"
+        return notices.difference(self.fault, f"{self.name}, {seen}")
 
     def say(self) -> None:
         limits.note_action()
-        if not self.is_said:
-            self.is_said = True
-            _tell(self.notice())
+        notices.say_once(self.notice())
 
 
 CURES: dict[str, Cure] = {}
@@ -76,7 +66,7 @@ def attempt(patches: dict[str, Callable[[], None]]) -> None:
         except Exception as error:
             failures[name] = error
     if failures:
-        _tell(
+        notices.say_once(
             f"pyacl: with torch-npu {sys.modules['torch_npu'].__version__}, these faults of the"
             " wheel cannot be cured, and may give wrong results as on a chip:"
             f" {', '.join(failures)} ({next(iter(failures.values()))!r}); use a release that"

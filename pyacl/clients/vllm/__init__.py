@@ -2,7 +2,7 @@
 
 The toolkit holds this package as `pyacl_vllm`. vLLM reaches a device only through torch_npu, so
 that wheel's loader starts it, whatever VLLM_PLUGINS says. It imports nothing more until the program
-imports vLLM, and then only the standard library and the clients.
+imports vLLM, and then only the standard library, the clients and `pyacl_torch_npu`.
 """
 
 import importlib

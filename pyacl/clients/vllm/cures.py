@@ -1,24 +1,21 @@
 """Cures for faults that vllm-ascend's Python has on a chip too. docs/vllm.md lists them."""
 
 import importlib
-import os
 import sys
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import wraps
 from typing import Any
 
 import torch
+from pyacl_torch_npu import notices, wants_cures
 
 
-@cache
 def _say(fault: str) -> None:
-    line = f"pyacl: a chip will differ: there, {fault} [seen with vllm-ascend 0.23.0]"
-    print(line, file=sys.stderr, flush=True)
+    notices.say_once(notices.difference(fault, "seen with vllm-ascend 0.23.0"))
 
 
 def _cure(patch: Callable[[], None]) -> Callable[[], None]:
-    is_off = os.environ.get("PYACL_CURES", "").strip().lower() == "off"
-    return (lambda: None) if is_off else patch
+    return patch if wants_cures() else lambda: None
 
 
 @_cure

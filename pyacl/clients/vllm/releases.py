@@ -1,7 +1,8 @@
 """Which releases of the clients have been tried."""
 
-import sys
 from importlib.metadata import PackageNotFoundError, version
+
+from pyacl_torch_npu.notices import say_once
 
 TRIED = {"vllm": "0.23.0", "vllm-ascend": "0.23.0"}
 
@@ -17,9 +18,7 @@ def name_untried() -> None:
     untried = [f"{name} {_release(name)}" for name in TRIED if _release(name) != TRIED[name]]
     if untried:
         tried = " and ".join(f"{name} {release}" for name, release in TRIED.items())
-        print(
+        say_once(
             f"pyacl: untried: {' and '.join(untried)}. Its device code may have no stand-in, or"
-            f" another meaning. `pyacl vllm-env FOLDER` installs {tried}.",
-            file=sys.stderr,
-            flush=True,
+            f" another meaning. `pyacl vllm-env FOLDER` installs {tried}."
         )

@@ -154,14 +154,15 @@ def a_single_operator_inside_a_cure(mended):
 @functools.cache
 def cured_operator():
     """The wheel doubles. The cure takes steps in float64 that a 910B refuses, forwards and back."""
-    from pyacl_torch_npu.cure import Cure, override
+    from pyacl_torch_npu.cure import override
+    from pyacl_torch_npu.limits import note_action
 
     torch.library.define("cases::cured", "(Tensor x) -> Tensor")
     torch.library.impl("cases::cured", "AutogradPrivateUse1", lambda x: x * 2)
 
     @override("cured", "AutogradPrivateUse1", "cases")
     def _(wheel, x):
-        Cure("", [], "", "", None, is_said=True).say()
+        note_action()
         return wheel(x) @ torch.expm1(x)
 
     return torch.ops.cases.cured

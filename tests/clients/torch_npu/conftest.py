@@ -43,9 +43,8 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if CURES_ARE_OFF and marked(item, "cure") <= needed_cures:
         pytest.skip("its cure is already known to be needed")
-    if module := sys.modules.get("pyacl_torch_npu.cure"):
-        for cure in module.CURES.values():
-            cure.is_said = False
+    if module := sys.modules.get("pyacl_torch_npu.notices"):
+        module.said.clear()
 
 
 def pytest_terminal_summary(terminalreporter):

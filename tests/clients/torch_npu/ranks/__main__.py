@@ -17,8 +17,7 @@ torch.npu.set_device(rank)
 dist.init_process_group("hccl", timeout=timedelta(minutes=5))
 stderr = os.dup(2)
 for name in sys.argv[2:]:
-    for cure in sys.modules["pyacl_torch_npu.cure"].CURES.values():
-        cure.is_said = False
+    sys.modules["pyacl_torch_npu.notices"].said.clear()
     with (folder / f"{name}.{rank}.err").open("w") as log:
         os.dup2(log.fileno(), 2)
         try:
