@@ -50,14 +50,14 @@ def test_only_a_planted_mistake_is_found_and_that_in_its_stand_in(tmp_path):
 
 
 @pytest.mark.long
-def test_a_server_with_the_default_cache_is_clean_from_start_to_end(tmp_path):
+def test_a_server_on_a_910b_with_the_default_cache_is_clean_from_start_to_end(tmp_path):
     tokenizer = AutoTokenizer.from_pretrained(models.REAL)
-    folder = models.save(tmp_path / "model", "qwen3", vocab_size=len(tokenizer))
+    folder = models.save(tmp_path / "model", "qwen3", vocab_size=len(tokenizer), head_dim=256)
     tokenizer.save_pretrained(folder)
     report, log = tmp_path / "report", tmp_path / "log"
     options = "--max-num-seqs", "4", "--max-num-batched-tokens", "64"
-    settings = {"launcher": checker(report), "variables": {"PYACL_DEVICE_MEMORY": "64G"}}
-    with servers.serve(folder, log, *options, **settings) as (client, server):
+    launcher = [*checker(report), "--soc", "910B"]
+    with servers.serve(folder, log, *options, launcher=launcher) as (client, server):
 
         def chat(i):
             return client.chat.completions.create(
