@@ -222,8 +222,9 @@ class Client:
                 ]
                 result = run(*checker, *command, check=False, GGML_CANN_ACL_GRAPH=graphs)
                 text = f"{kind}, graphs {graphs}: {result.stderr.splitlines()[-1]}"
-                is_same = result.stdout == run(*command, GGML_CANN_ACL_GRAPH=graphs).stdout
-                met &= verdict(f"{text}; text as unchecked", result.returncode == 0 and is_same)
+                plain = run(*PYACL, "run", "--soc", "910B", *command, GGML_CANN_ACL_GRAPH=graphs)
+                holds = result.returncode == 0 and result.stdout == plain.stdout
+                met &= verdict(f"{text}; text as unchecked on a 910B", holds)
         return met
 
 
