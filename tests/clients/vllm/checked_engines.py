@@ -40,7 +40,55 @@ def slow_down(model):
     model.register_forward_hook(multiply)
 
 
-def plant_a_mistake():
+def attention_layers(model):
+    return [layer for layer in model.modules() if hasattr(layer, "kv_cache")]
+
+
+def empty_the_cache(model):
+    """vLLM fills it with zeros, which would hide a read of a slot that holds no token."""
+    import torch
+
+    for layer in attention_layers(model):
+        layer.kv_cache, layer.impl.key_cache = tuple(map(torch.empty_like, layer.kv_cache)), None
+
+
+def touch_pages_on_another_stream(llm):
+    """Neither waits for the step, but no request has had the last page."""
+    import torch
+
+    (model,), side = llm.apply_model(lambda model: model), torch.npu.Stream()
+    keys = attention_layers(model)[0].kv_cache[0]
+
+    def clear_an_idle_page():
+        keys[-1].zero_()
+
+    def sum_pages_in_use():
+        keys[:-1].sum()
+
+    def touch(*_):
+        with torch.npu.stream(side):
+            clear_an_idle_page()
+            sum_pages_in_use()
+        torch.npu.current_stream().wait_stream(side)
+
+    with model.register_forward_hook(touch):
+        engines.greedy(llm, PROMPTS[:1], 1)
+
+
+def lose_a_prompts_keys(llm):
+    (model,) = llm.apply_model(lambda model: model)
+    attention = attention_layers(model)[-1].impl
+
+    def skip_once(query, key, value, _cache, _metadata, output):
+        del attention.reshape_and_cache
+        return query, key, value, output
+
+    empty_the_cache(model)
+    attention.reshape_and_cache = skip_once
+    engines.greedy(llm, PROMPTS[1:2], 2)
+
+
+def find_slots_too_early(llm):
     import torch
     from vllm_ascend.worker.block_table import BlockTable
 
@@ -52,14 +100,17 @@ def plant_a_mistake():
         torch.npu.current_stream().wait_stream(side)
 
     BlockTable.compute_slot_mapping = compute_with_no_wait
+    engines.greedy(llm, PROMPTS[:1], 1)
 
 
 def sample_and_then_err(llm):
+    llm.apply_model(empty_the_cache)
     sample_in_every_way(llm)
+    touch_pages_on_another_stream(llm)
+    lose_a_prompts_keys(llm)
     llm.apply_model(slow_down)
     sample(llm, [{"seed": 1}])
-    plant_a_mistake()
-    engines.greedy(llm, PROMPTS[:1], 1)
+    find_slots_too_early(llm)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def operators_checked(log):
 
 
 @pytest.mark.long
-def test_only_a_planted_mistake_is_found_and_that_in_its_stand_in(tmp_path):
+def test_only_the_planted_mistakes_are_found(tmp_path):
     sizes = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 64}
     dense = models.save(tmp_path / "dense", "qwen3")
     experts = models.save(tmp_path / "experts", "qwen3_moe", **sizes)
@@ -42,11 +42,16 @@ def test_only_a_planted_mistake_is_found_and_that_in_its_stand_in(tmp_path):
     )
     assert result.returncode == 66, result.stdout + result.stderr
     assert operators_checked(result.stderr) > 5000
-    for finding in map(json.loads, report.read_text().splitlines()):
-        blamed = finding["kind"], finding["function"]
-        assert blamed == ("stream-race", "compute_with_no_wait"), result.stderr
-        files = [frame["file"] or "" for frame in finding["accesses"][0]["stack"]]
-        assert any(file.endswith("stand_ins/pages.py") for file in files)
+    findings = list(map(json.loads, report.read_text().splitlines()))
+    assert [(f["kind"], f["function"], f["accesses"][0]["call"]) for f in findings] == [
+        ("stream-race", "sum_pages_in_use", "aclnnReduceSum"),
+        ("uninitialized-read", "greedy", "aclnnFusedInferAttentionScoreV3"),
+        ("stream-race", "compute_with_no_wait", "aclnnSearchSorted"),
+    ], result.stderr
+    files = [frame["file"] or "" for frame in findings[-1]["accesses"][0]["stack"]]
+    assert any(file.endswith("stand_ins/pages.py") for file in files)
+    idle = re.findall(r"matched nothing: \S+ (\S+)", result.stderr)
+    assert idle == ["_copy_valid_sampled_token_count"]
 
 
 @pytest.mark.long
