@@ -103,6 +103,12 @@ def _conflict(finding: Finding) -> Mistake | None:
     if len(finding.accesses) != 2:
         return None
     now, earlier = finding.accesses
+    if " can overtake " in finding.message:
+        return Mistake(
+            ("queue", _line(now.call)),
+            "read `stream.npu_stream` again just before this call, which empties the wheel's "
+            "queue; in C++, take `stream()` and not `stream(false)`",
+        )
     if now.stream == earlier.stream or now.argument == "task group":
         return None  # the runtime's own words say more
     if finding.former is not None:

@@ -14,7 +14,7 @@ def call(name, *arguments):
     assert function(*map(ctypes.c_uint64, arguments)) == 0
 
 
-@mistake("stream-race", fix="queue", needs_queue=True)
+@mistake("stream-race", fix="npu_stream", needs_queue=True)
 def launch_on_a_kept_handle(mended):
     copy = torch.zeros(1000, device="npu")
     handle = torch.npu.current_stream().npu_stream
