@@ -5,6 +5,7 @@
 #include "check/memory/regions.h"
 #include "check/memory/written.h"
 #include "check/spares.h"
+#include "tensor/view.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -45,6 +46,7 @@ struct Case {
     Time time, over;
     Trail trail;
     bool is_copy;
+    int join_axis; /* or -1 */
     int64_t count;
     Party parties[];
 };
@@ -60,6 +62,7 @@ Case *case_open(const Accesses *accesses, bool is_late) {
     }
     memset(own, 0, size);
     own->is_copy = accesses->is_copy;
+    own->join_axis = accesses->is_join ? accesses->join_axis : -1;
     own->count = accesses->count;
     for (int64_t i = 0; i < own->count; i++) {
         const Access *access = &accesses->items[i];
@@ -209,9 +212,9 @@ static const Subject *unwritten_source(const Party *party) {
                                                                              : block;
 }
 
+/* `source` has given it unwritten bytes. */
 static void note_heir(const Party *party, const Party *source) {
-    if (party->region->is_pool && source->is_in_block &&
-        written_find(source->region, &source->bytes, false) >= 0) {
+    if (party->region->is_pool && source->is_in_block) {
         const Subject *block = &party->subject;
         *heir_place(block) = (Heir){block->address, block->made.site, *unwritten_source(source)};
     }
@@ -249,11 +252,32 @@ static void note_whole_output(const Party *party, const Party *source) {
         written_set(party->region, to, true);
         return;
     }
-    note_heir(party, source);
-    if (dtype_size(source->bytes.view.dtype) == dtype_size(to->view.dtype)) {
-        written_copy(party->region, to, source->region, &source->bytes);
-    } else {
-        written_set(party->region, to, written_find(source->region, &source->bytes, true) >= 0);
+    if (written_find(source->region, &source->bytes, false) >= 0) {
+        note_heir(party, source);
+    }
+    written_copy(party->region, to, source->region, &source->bytes);
+}
+
+/* The whole of `out` has just been marked as written. */
+static void note_joined_parts(const Party *members, const Party *out, int axis) {
+    const Tensor *whole = &out->bytes.view;
+    int64_t start = 0;
+    for (const Party *member = members; member < out; member++) {
+        const Tensor *view = &member->bytes.view;
+        if (tensor_count(view) == 0) {
+            continue;
+        }
+        bool has_axis = view->rank == whole->rank;
+        int64_t length = has_axis ? view->dims[axis] : 1;
+        if (member->is_known && written_find(member->region, &member->bytes, false) >= 0) {
+            Tensor part = has_axis ? view_slice(whole, axis, start, length, 1)
+                                   : view_select(whole, axis, start);
+            int64_t offset = part.place.offset - whole->place.offset;
+            Footprint to = footprint_of(out->bytes.address + (uintptr_t)offset, &part);
+            note_heir(out, member);
+            written_copy(out->region, &to, member->region, &member->bytes);
+        }
+        start += length;
     }
 }
 
@@ -291,8 +315,11 @@ static void follow_stretch(Case *own, const Stretch *stretch) {
     if (!is_known || !to->is_known) {
         written_set_range(to->region, first, first + stretch->bytes, true);
     } else if (to != from || stretch->to_offset != stretch->from_offset) {
-        written_copy_range(to->region, first, from->region,
-                           offset_in_region(from, stretch->from_offset), stretch->bytes);
+        int64_t start = offset_in_region(from, stretch->from_offset), end = start + stretch->bytes;
+        if (written_find_in_range(from->region, start, end, false) < end) {
+            note_heir(to, from);
+        }
+        written_copy_range(to->region, first, from->region, start, stretch->bytes);
     }
 }
 
@@ -321,6 +348,9 @@ static void judge_values(Case *own) {
     for (const Party *party = own->parties; party < end; party++) {
         if (party->uses & USE_WRITE && party->region != NULL && !is_named(party)) {
             note_whole_output(party, own->is_copy ? &own->parties[1] : NULL);
+            if (own->join_axis >= 0 && party->is_known && !(party->uses & USE_SCRATCH)) {
+                note_joined_parts(own->parties, party, own->join_axis);
+            }
         }
     }
     for (int64_t i = 0; own->trail.state == TRAIL_WHOLE && i < own->trail.count; i++) {

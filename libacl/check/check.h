@@ -110,7 +110,9 @@ typedef struct Accesses {
     const Caller *callers; /* one for each item, if they come from several calls; or null */
     bool is_operator;
     bool is_copy; /* element by element, to items[0] from items[1] */
-    int stream;   /* set by check_queued */
+    bool is_join; /* of the items before the first that is written, along this axis of that one */
+    int join_axis;
+    int stream; /* set by check_queued */
 
     /* Some item is named. Each run then leaves its trail here, which numbers the items. */
     bool has_trail;

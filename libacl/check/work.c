@@ -37,6 +37,10 @@ static Conflict conflict_with(const Hearing *hearing, const Pending *other) {
         finding.fix = "empty the framework's launch queue first, or make this call through it";
     }
     if (other->former.ended.call != NULL && !overtakes) {
+        /* The mistake is the same if the block's next use happens to be a blocking copy. */
+        if (region_is_device_memory(hearing->region) && hearing->region->is_pool) {
+            finding.kind = STREAM_RACE;
+        }
         finding.former = &other->former;
         finding.fix = "the earlier work's block went back to its pool too soon: tell the pool of "
                       "that stream, with record_stream in PyTorch, or wait for it first";

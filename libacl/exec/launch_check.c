@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "plan/follow.h"
+#include "plan/joins.h"
 #include "plan/steps.h"
 #include "runtime/resolve.h"
 
@@ -45,6 +46,11 @@ static void recognize_copy(const Executor *executor, LaunchCheck *check) {
         items[1] = source;
     }
     check->accesses.is_copy = items[0].uses == USE_WRITE && items[1].uses == USE_MOVE;
+}
+
+static void recognize_join(const Executor *executor, Accesses *accesses) {
+    accesses->join_axis = plan_join_axis(&executor->plan);
+    accesses->is_join = accesses->join_axis >= 0 && !executor->has_blocks;
 }
 
 static bool has_empty_input(const Executor *executor) {
@@ -125,6 +131,7 @@ Status launch_check_create(const Executor *executor, const MemoryUse *uses, Laun
     }
     recognize_named(executor, uses, check);
     recognize_copy(executor, check);
+    recognize_join(executor, &check->accesses);
     tensor_set_shape(&check->workspace, SHAPE(uses[count].end));
     add(check, &uses[count], &check->workspace, USE_SCRATCH);
     *result = check;

@@ -5,6 +5,7 @@ sources += files(
   'dynamic.c',
   'finish.c',
   'follow.c',
+  'joins.c',
   'foreach.c',
   'options.c',
   'overflow_flag.c',

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from pyacl.check.findings import Call, Finding
+from pyacl.check.findings import Access, Call, Finding
 from pyacl.check.source import StreamBlock, stream_block
 
 _CURRENT = "torch.npu.current_stream()"
@@ -40,6 +40,11 @@ def _block(call: Call) -> StreamBlock | None:
     return stream_block(call.replay or [*call.stack, *call.forward])
 
 
+def _stream(call: Call) -> str:
+    block = _block(call)
+    return block.stream if block else _CURRENT
+
+
 def _is_collective(call: Call) -> bool:
     files = (frame.file or "" for frame in call.stack)
     return (call.name or "").startswith("Hccl") or any(
@@ -47,8 +52,13 @@ def _is_collective(call: Call) -> bool:
     )
 
 
-def _missing_wait(now: Call, earlier: Call) -> Mistake:
+def _function(access: Access) -> Hashable:
+    return access.stream, access.call.frame.file, access.call.frame.function
+
+
+def _missing_wait(finding: Finding) -> Mistake:
     """The wait belongs at the edge of a `with` block, wherever that block is called from."""
+    now, earlier = (access.call for access in finding.accesses)
     waiter, awaited = _block(now), _block(earlier)
     if _is_collective(earlier) and not _is_collective(now) and awaited in (None, waiter):
         return Mistake(
@@ -57,8 +67,11 @@ def _missing_wait(now: Call, earlier: Call) -> Mistake:
             "collective returned",
         )
     if waiter == awaited:
+        # Races on what indices name are proved too late for the runtime to find their common wait.
+        is_indexed = re.search(": (page or row|element) ", finding.message)
+        places = map(_function, finding.accesses) if is_indexed else map(_line, (now, earlier))
         return Mistake(
-            ("wait", _line(now), _line(earlier)),
+            ("wait", *places),
             "make the later stream wait first: `later.wait_stream(earlier)`, or "
             "`later.wait_event(event)` for an event recorded after the earlier work",
         )
@@ -73,23 +86,30 @@ def _missing_wait(now: Call, earlier: Call) -> Mistake:
     return Mistake(("wait", waiter, awaited), fix)
 
 
-def _reused_block(finding: Finding, earlier: Call) -> Mistake:
-    block = _block(earlier)
+def _reused_block(former: Call, earlier: Call) -> Mistake:
+    """The tensors that one `with` block makes for another stream, or takes from it, are alike."""
     if _is_collective(earlier):
         fix = "keep the tensor alive until `work.wait()`, or call `tensor.record_stream(stream)`"
     else:
         fix = (
-            f"call `tensor.record_stream({block.stream if block else _CURRENT})` on the tensor of "
-            "the earlier access, or keep it alive until that work is waited for"
+            f"call `tensor.record_stream({_stream(earlier)})` on the tensor of the earlier access "
+            "and any used like it, or keep them alive until that work is waited for"
         )
-    return Mistake(("reuse", _line(finding.former or earlier)), fix)
+    return Mistake(("reuse", _block(former) or _block(earlier) or _line(former)), fix)
+
+
+def _is_used_before_its_stream_is_ready(finding: Finding) -> bool:
+    """The pool may give a stream the memory that its own queued work still uses."""
+    now, earlier = (access.call for access in finding.accesses)
+    if finding.allocated is None or not finding.is_of_block or _is_collective(earlier):
+        return False
+    return _stream(finding.allocated) == _stream(earlier) != _stream(now)
 
 
 def _early_host_access(copy: Call, is_download: bool) -> Mistake:
-    block = _block(copy)
     wait = (
-        f"`{block.stream if block else _CURRENT}.synchronize()`, or `event.synchronize()` on an "
-        "event recorded after the copy"
+        f"`{_stream(copy)}.synchronize()`, or `event.synchronize()` on an event recorded after "
+        "the copy"
     )
     fix = (
         f"a copy with non_blocking=True returns at once, so first call {wait}"
@@ -111,11 +131,11 @@ def _conflict(finding: Finding) -> Mistake | None:
         )
     if now.stream == earlier.stream or now.argument == "task group":
         return None  # the runtime's own words say more
-    if finding.former is not None:
-        return _reused_block(finding, earlier.call)
+    if finding.former is not None and not _is_used_before_its_stream_is_ready(finding):
+        return _reused_block(finding.former, earlier.call)
     if finding.kind == "missing-sync" and (now.call.name is None or not finding.is_on_device):
         return _early_host_access(earlier.call, earlier.action == "write")
-    return _missing_wait(now.call, earlier.call)
+    return _missing_wait(finding)
 
 
 def mistake_of(finding: Finding) -> Mistake | None:
@@ -127,13 +147,16 @@ def mistake_of(finding: Finding) -> Mistake | None:
             return _conflict(finding)
         case "uninitialized-read" if re.search(r" from (page or row|element) ", finding.message):
             fix = "correct the indices, or write that part first; `torch.zeros` writes all of it"
-            return Mistake(("unwritten", tensor, _line(call)), fix)
+            return Mistake(("unwritten", tensor), fix)
+        case "uninitialized-read" if finding.what == "a graph's block" and not call.replay:
+            fix = "call `graph.replay()` first, since a capture computes nothing; if it was made "
+            return Mistake(("unwritten", tensor), f"{fix}by `torch.empty`, write all of it")
         case "uninitialized-read":
             fix = (
                 "make the tensor with `torch.zeros`, or write it before it is read: `torch.empty` "
             )
             return Mistake(("unwritten", tensor), f"{fix}keeps whatever its memory held")
-        case "use-after-free" if call.replay:
+        case "use-after-free" if call.replay or (call.name or "").startswith("aclmdlRIExecute"):
             fix = "keep the tensor alive as long as the graph, and `copy_` new values into it: a "
             return Mistake(("dropped", tensor), f"{fix}replay uses the addresses of its capture")
         case "use-after-free":

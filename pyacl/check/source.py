@@ -41,11 +41,28 @@ def line_text(frame: Frame) -> str | None:
     return (text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}...") or None
 
 
-def _stream_of(manager: ast.expr) -> str | None:
-    named = manager.func if isinstance(manager, ast.Call) else manager
-    name: str = getattr(named, "attr", None) or getattr(named, "id", "")
+def _name(expression: ast.expr) -> str:
+    named = expression.func if isinstance(expression, ast.Call) else expression
+    return getattr(named, "attr", None) or getattr(named, "id", "")
+
+
+def _names_of_streams(tree: ast.AST) -> set[str]:
+    names = set[str]()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            targets, values = (getattr(e, "elts", [e]) for e in (node.targets[0], node.value))
+            pairs = zip(targets, values, strict=False)
+            names.update(_name(target) for target, value in pairs if _name(value) == "Stream")
+    return names
+
+
+def _stream_of(manager: ast.expr, streams: set[str]) -> str | None:
+    if isinstance(manager, ast.IfExp):
+        return _stream_of(manager.body, streams) or _stream_of(manager.orelse, streams)
+    name = _name(manager)
     if not isinstance(manager, ast.Call):
-        return ast.unparse(manager) if name.lower().endswith("stream") else None
+        is_stream = name and (name in streams or name.lower().endswith("stream"))
+        return ast.unparse(manager) if is_stream else None
     if name not in ("stream", "StreamContext", "npu_stream_switch"):
         return None
     arguments = [*manager.args, *(keyword.value for keyword in manager.keywords)]
@@ -60,12 +77,13 @@ def _stream_blocks(file: str) -> list[StreamBlock]:
             tree = ast.parse("".join(_lines(file)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
+    streams = _names_of_streams(tree)
     blocks = [
         StreamBlock(file, node.lineno, node.end_lineno or node.lineno, stream)
         for node in ast.walk(tree)
         if isinstance(node, ast.With)
         for item in node.items
-        if (stream := _stream_of(item.context_expr))
+        if (stream := _stream_of(item.context_expr, streams))
     ]
     return blocks[::-1]
 

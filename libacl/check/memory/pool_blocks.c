@@ -167,7 +167,8 @@ void pool_blocks_change(const PoolChange *change, Caller caller) {
     region->is_excused = true;
     region->is_pool |= change->tells_all;
     region->is_for_graphs |= change->is_for_graphs;
-    Block block = {{"a pool's block", address, change->size, .made = caller},
+    const char *what = change->capture != 0 ? "a graph's block" : "a pool's block";
+    Block block = {{what, address, change->size, .made = caller},
                    address,
                    address + change->size + change->padding,
                    .given_at = order_now(),

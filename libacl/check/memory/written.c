@@ -136,18 +136,18 @@ static bool extent_lacks(const Region *region, const Footprint *bytes, bool is_w
 typedef struct Runs {
     Iterator iterator;
     Cursor cursor;
-    int64_t elements, bytes; /* of a run */
+    int64_t elements, bytes; /* of a run, in the first view */
     int64_t left;
 } Runs;
 
 static void runs_start(Runs *runs, const Tensor *const *views, int count) {
     iterator_init(&runs->iterator, &views[0]->shape, views, count, ORDER_MEMORY);
-    int size = dtype_size(views[0]->dtype);
     runs->elements = runs->iterator.dims[0];
     for (int i = 0; i < count; i++) {
-        runs->elements = runs->iterator.strides[0][i] == size ? runs->elements : 1;
+        bool is_contiguous = runs->iterator.strides[0][i] == dtype_size(views[i]->dtype);
+        runs->elements = is_contiguous ? runs->elements : 1;
     }
-    runs->bytes = runs->elements * size;
+    runs->bytes = runs->elements * dtype_size(views[0]->dtype);
     runs->left = runs->iterator.count;
     cursor_seek(&runs->cursor, &runs->iterator, 0);
 }
@@ -200,6 +200,26 @@ int64_t written_find(const Region *region, const Footprint *bytes, bool is_writt
     return -1;
 }
 
+/* Contiguous elements, from an offset in a region. */
+typedef struct Elements {
+    int64_t offset, size;
+} Elements;
+
+static void convert_run(Region *to_region, Elements to, const Region *from_region, Elements from,
+                        int64_t count) {
+    written_set_range(to_region, to.offset, to.offset + count * to.size, true);
+    for (int64_t at = from.offset, end = at + count * from.size; at < end;) {
+        int64_t gap = written_find_in_range(from_region, at, end, false);
+        at = written_find_in_range(from_region, gap, end, true);
+        int64_t first = ceil_div(gap - from.offset, from.size);
+        int64_t last = (at - from.offset) / from.size;
+        if (first < last) {
+            written_set_range(to_region, to.offset + first * to.size, to.offset + last * to.size,
+                              false);
+        }
+    }
+}
+
 void written_copy(Region *to_region, const Footprint *to, const Region *from_region,
                   const Footprint *from) {
     bool has_written = written_find(from_region, from, true) >= 0;
@@ -211,8 +231,14 @@ void written_copy(Region *to_region, const Footprint *to, const Region *from_reg
     Runs runs;
     runs_start(&runs, (const Tensor *const[]){&to->view, &from->view}, 2);
     for (; runs.left > 0; runs_advance(&runs)) {
-        written_copy_range(
-            to_region, offset_in(to_region, to->address) + runs.cursor.offsets[0], from_region,
-            offset_in(from_region, from->address) + runs.cursor.offsets[1], runs.bytes);
+        Elements target = {offset_in(to_region, to->address) + runs.cursor.offsets[0],
+                           dtype_size(to->view.dtype)};
+        Elements source = {offset_in(from_region, from->address) + runs.cursor.offsets[1],
+                           dtype_size(from->view.dtype)};
+        if (target.size == source.size) {
+            written_copy_range(to_region, target.offset, from_region, source.offset, runs.bytes);
+        } else {
+            convert_run(to_region, target, from_region, source, runs.elements);
+        }
     }
 }

@@ -16,8 +16,8 @@ void written_set_all(Region *region);
 /* The offset in the region of one of the bytes that is in this state, or -1. */
 int64_t written_find(const Region *region, const Footprint *bytes, bool is_written);
 
-/* Each byte takes the state of its source. The views have one element size, and `from` broadcasts
- * to `to`. */
+/* Each byte takes the state of its source. If the elements differ in size, one is unwritten if all
+ * of its source is. `from` broadcasts to `to`. */
 void written_copy(Region *to_region, const Footprint *to, const Region *from_region,
                   const Footprint *from);
 

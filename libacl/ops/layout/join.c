@@ -1,6 +1,7 @@
 /* Cat and Stack: each member is copied to its part of the result. */
 #include "engines/map/copy.h"
 #include "plan/arguments.h"
+#include "plan/joins.h"
 #include "plans_layout.h"
 #include "tensor/view.h"
 
@@ -70,7 +71,7 @@ Status plan_cat(Plan *plan, const CatArguments *args) {
             start += member->dims[axis];
         }
     }
-    return ACL_SUCCESS;
+    return plan_note_join(plan, args->out, axis);
 }
 
 Status plan_stack(Plan *plan, const StackArguments *args) {
@@ -95,5 +96,5 @@ Status plan_stack(Plan *plan, const StackArguments *args) {
         TRY(plan_copy(plan, &tensors.items[i], &part));
         siblings_join(plan, &siblings);
     }
-    return ACL_SUCCESS;
+    return plan_note_join(plan, args->out, axis);
 }

@@ -2,8 +2,10 @@
 
 import contextlib
 
+import peft
 import pytest
 import torch
+import transformers
 from small_models import batch_for, bert, beside, gpt2, llama, on_both, resnet
 
 STEPS = 20
@@ -96,3 +98,35 @@ def test_the_scaler_skips_steps_that_overflow():
     assert scaler.get_scale() < 2.0**24
     assert losses[2] == losses[0]
     assert losses[-1] < losses[1]
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_trainer_with_lora(tmp_path, precision):
+    def losses(**options):
+        torch.manual_seed(0)
+        adapters = peft.LoraConfig(r=4, target_modules="all-linear", task_type="CAUSAL_LM")
+        model, batch = peft.get_peft_model(llama(), adapters), batch_for(llama)
+        rows = [{name: values[row] for name, values in batch.items()} for row in range(3)]
+        settings = transformers.TrainingArguments(
+            tmp_path,
+            num_train_epochs=4,
+            learning_rate=2e-2,
+            optim="adamw_torch",
+            activation_checkpointing=True,
+            accelerator_config={"non_blocking": True},
+            eval_strategy="epoch",
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+            **options,
+        )
+        trainer = transformers.Trainer(model, settings, train_dataset=rows, eval_dataset=rows)
+        trainer.train()
+        trainer.accelerator.state._reset_state(reset_partial_state=True)
+        assert model.device.type == ("cpu" if settings.use_cpu else "npu")
+        history = trainer.state.log_history
+        return torch.tensor([row["eval_loss"] for row in history if "eval_loss" in row])
+
+    expected = losses(use_cpu=True)
+    assert expected[-1] < 0.98 * expected[0]
+    torch.testing.assert_close(losses(**{precision: True}), expected, rtol=5e-3, atol=0)
