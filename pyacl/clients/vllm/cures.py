@@ -89,12 +89,50 @@ def _report_accepted_ngrams(runner: Any) -> None:
     runner.propose_draft_token_ids = propose_and_report
 
 
+def _correct_counts_once_uploaded(runner: Any) -> None:
+    """Counts of computed tokens are corrected on the host, while this step may still upload them.
+    Only positions of several axes are computed from the ones that change."""
+    update = runner._update_states
+
+    @wraps(update)
+    def update_and_correct_later(self: Any, *arguments: Any, **options: Any) -> Any:
+        correct = update(self, *arguments, **options)
+
+        def wait_and_correct() -> None:
+            if self.uses_mrope or self.uses_xdrope_dim > 0:
+                _say("with drafts, a picture model's positions depend on timing")
+            self.prepare_inputs_event.synchronize()
+            correct()
+
+        return correct and wait_and_correct
+
+    runner._update_states = update_and_correct_later
+
+
+def _keep_drafts_until_downloaded(runner: Any) -> None:
+    """A side stream downloads them from the graphs' memory, which the next step writes."""
+    download = runner._copy_draft_token_ids_to_cpu
+
+    @wraps(download)
+    def download_in_turn(self: Any, *arguments: Any, **options: Any) -> None:
+        requests = self._draft_token_req_ids
+        download(self, *arguments, **options)
+        if self._draft_token_req_ids is not requests and torch.is_tensor(self._draft_token_ids):
+            if self.use_async_scheduling and not self.model_config.enforce_eager:
+                _say("the next step can overwrite drafted tokens during their download")
+            torch.npu.current_stream().wait_stream(self.draft_token_ids_copy_stream)
+
+    runner._copy_draft_token_ids_to_cpu = download_in_turn
+
+
 @_cure
 def mend_sampling() -> None:
     runner = sys.modules["vllm_ascend.worker.model_runner_v1"].NPUModelRunner
     _rewind_discarded_draws(runner)
     _count_drafted_tokens(runner)
     _report_accepted_ngrams(runner)
+    _correct_counts_once_uploaded(runner)
+    _keep_drafts_until_downloaded(runner)
 
 
 @_cure

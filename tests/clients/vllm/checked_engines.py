@@ -1,4 +1,5 @@
-"""What test_checked.py runs under the checker, given a dense model and one with experts."""
+"""What test_checked.py runs under the checker, given a dense model, one with experts, and a
+target and its EAGLE."""
 
 import sys
 
@@ -26,6 +27,11 @@ def sample(llm, settings):
 def sample_in_every_way(llm):
     engines.greedy(llm, PROMPTS, 5)
     sample(llm, MIXED)
+
+
+def draft_with_and_without_penalties(llm):
+    engines.greedy(llm, PROMPTS)
+    sample(llm, [{"temperature": 0, "presence_penalty": 0.5}] * 2)
 
 
 def slow_down(model):
@@ -114,8 +120,10 @@ def sample_and_then_err(llm):
 
 
 if __name__ == "__main__":
-    dense, experts = sys.argv[1:]
+    dense, experts, target, eagle = sys.argv[1:]
     chunked = {"max_num_batched_tokens": 64, "max_num_seqs": 2}
     engines.run(sample_and_then_err, dense, enforce_eager=True, **chunked)
     parallel = {"devices": 2, "tensor_parallel_size": 2, "enable_expert_parallel": True}
     engines.run(sample_in_every_way, experts, **parallel, **chunked)
+    drafts = {"method": "eagle", "model": eagle, "num_speculative_tokens": 3}
+    engines.run(draft_with_and_without_penalties, target, speculative_config=drafts, **chunked)

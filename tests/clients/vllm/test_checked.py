@@ -13,6 +13,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from clients.vllm import models, servers
+from clients.vllm.test_drafts import save_eagle
 
 HERE = Path(__file__).parent
 
@@ -31,7 +32,9 @@ def test_only_the_planted_mistakes_are_found(tmp_path):
     sizes = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 64}
     dense = models.save(tmp_path / "dense", "qwen3")
     experts = models.save(tmp_path / "experts", "qwen3_moe", **sizes)
-    program = [sys.executable, "-P", HERE / "checked_engines.py", dense, experts]
+    target = models.save(tmp_path / "target", "llama")
+    save_eagle(eagle := tmp_path / "eagle", target)
+    program = [sys.executable, "-P", HERE / "checked_engines.py", dense, experts, target, eagle]
     result = subprocess.run(
         [*checker(report := tmp_path / "report"), *program],
         env=os.environ | {"PYTHONPATH": f"{HERE.parents[1]}:{os.environ['PYTHONPATH']}"},
@@ -50,8 +53,7 @@ def test_only_the_planted_mistakes_are_found(tmp_path):
     ], result.stderr
     files = [frame["file"] or "" for frame in findings[-1]["accesses"][0]["stack"]]
     assert any(file.endswith("stand_ins/pages.py") for file in files)
-    idle = re.findall(r"matched nothing: \S+ (\S+)", result.stderr)
-    assert idle == ["_copy_valid_sampled_token_count"]
+    assert "matched nothing" not in result.stderr
 
 
 @pytest.mark.long
