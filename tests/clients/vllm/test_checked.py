@@ -59,7 +59,7 @@ def test_only_the_planted_mistakes_are_found(tmp_path):
 @pytest.mark.long
 def test_a_server_on_a_910b_with_the_default_cache_is_clean_from_start_to_end(tmp_path):
     tokenizer = AutoTokenizer.from_pretrained(models.REAL)
-    folder = models.save(tmp_path / "model", "qwen3", vocab_size=len(tokenizer), head_dim=256)
+    folder = models.save(tmp_path / "model", "qwen3", vocab_size=len(tokenizer), head_dim=128)
     tokenizer.save_pretrained(folder)
     report, log = tmp_path / "report", tmp_path / "log"
     options = "--max-num-seqs", "4", "--max-num-batched-tokens", "64"
