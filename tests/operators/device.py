@@ -73,7 +73,10 @@ def _join_alone():
 
 
 def strides_for(shape, layout):
-    """Row-major; column-major; or row-major with a gap after each element and each row."""
+    """Row-major; column-major; channels last; or row-major with a gap after each element and row."""
+    if layout == "channels_last" and len(shape) > 2:
+        first, *inner, channels = strides_for((shape[0], *shape[2:], shape[1]), "contiguous")
+        return [first, channels, *inner]
     strides = [0] * len(shape)
     step = 2 if layout == "spaced" else 1
     for axis in range(len(shape)) if layout == "transposed" else reversed(range(len(shape))):

@@ -6,8 +6,9 @@ import random
 import pytest
 import torch
 
+from operators.compare import assert_matches
 from operators.device import LAYOUTS, run
-from operators.records.convolution import convolve, gradients
+from operators.records.convolution import SUMS, convolve, gradients, layer
 from pyacl import AclError, api
 
 
@@ -88,3 +89,100 @@ def test_many_channels_over_time_are_exact(dtype):
             operands = (each.to(dtype) for each in given)
             [found] = run("ConvTbc", *operands, pad, expected, 0, layout=layout)
             assert torch.equal(found, expected)
+
+
+def both_ways(x, w, bias, grad, options, layout):
+    """The result and the three gradients, each beside its value from float64."""
+    rest = None, *options, [True] * 3, 0
+    wide = [each.double() for each in (grad, x, w)]
+    exact = convolve(*wide[1:], bias.double(), *options), *gradients(*wide, *rest)
+    y, *grads = (each.detach().to(x.dtype) for each in exact)
+    found = (
+        *run("Convolution", x, w, bias, *options, y, 0, layout=layout),
+        *run("ConvolutionBackward", grad, x, w, *rest, *grads, layout=layout),
+    )
+    return zip(found, (y, *grads), strict=True)
+
+
+def operands_of(description, make):
+    x, w, _, options = description
+    y = convolve(torch.empty(x, device="meta"), torch.empty(w, device="meta"), None, *options).shape
+    return make(*x), make(*w), make(y[1]), make(*y), options
+
+
+DEPTHWISE = [
+    layer((2, 19, 50, 61), (19, 1, 3, 3), 1, 1, groups=19),  # several areas, and partial sums
+    layer((1, 16, 65, 67), (16, 1, 3, 3), 2, groups=16),
+    layer((3, 33, 7, 7), (33, 1, 7, 7), 1, 3, groups=33),
+    layer((2, 17, 2, 3), (17, 1, 5, 5), 2, [6, 9], groups=17),  # windows of only padding
+    layer((1, 9, 20, 41), (9, 1, 3, 4), [4, 3], [1, 2], [2, 3], groups=9),
+    layer((1, 5, 1100), (5, 1, 4), 1, 3, groups=5),  # a row in pieces
+    layer((1, 18, 9, 10), (18, 1, 4, 4), 2, 1, groups=18, extra=[1, 0]),
+    layer((1, 2, 40000), (2, 1, 2), 1, 0, 39000, groups=2),  # too wide for a sheet
+]
+WINOGRAD = [
+    layer((3, 17, 7, 9), (35, 17, 3, 3), 1, 1),  # a block through several images
+    layer((2, 150, 6, 8), (70, 150, 3, 3)),  # more than one product deep and wide
+    layer((1, 16, 5, 119), (16, 16, 3, 3), 1, [2, 4]),  # a row in pieces
+    layer((2, 32, 21, 20), (36, 16, 3, 3), 1, 1, groups=2),
+    layer((2, 16, 6, 7), (16, 20, 3, 3), 1, 1, extra=[0, 0]),
+]
+
+
+@pytest.mark.parametrize("description", DEPTHWISE + WINOGRAD)
+def test_layers_that_go_through_sheets_are_exact(description):
+    torch.manual_seed(0)
+    *operands, options = operands_of(description, whole)
+    layouts = *LAYOUTS, "channels_last", "reversed"
+    halves = (torch.float16, "contiguous"), (torch.bfloat16, "channels_last")
+    for dtype, layout in *((torch.float32, layout) for layout in layouts), *halves:
+        for found, expected in both_ways(*(t.to(dtype) for t in operands), options, layout):
+            assert torch.equal(found, expected), (dtype, layout)
+
+
+def fractions(*shape):
+    return torch.rand(shape) * 2 - 1
+
+
+def test_winograd_is_as_accurate_as_the_records_ask():
+    torch.manual_seed(0)
+    deep = layer((2, 512, 8, 8), (48, 512, 3, 3), 1, 1)
+    for found, expected in both_ways(*operands_of(deep, fractions), "contiguous"):
+        assert_matches(found, expected, tolerance=SUMS)
+
+
+def test_a_huge_pixel_stays_in_its_windows():
+    torch.manual_seed(0)
+    x, w, bias, grad, options = operands_of(WINOGRAD[0], fractions)
+    is_huge = torch.zeros(3, 1, 7, 9, dtype=torch.bool)
+    is_huge[0, 0, 2, 3] = is_huge[1, 0, 3, 4] = is_huge[2, 0, 6, 0] = True
+    is_far = torch.nn.functional.max_pool2d(is_huge.float(), 3, 1, 1) == 0
+    x, grad = (each.masked_fill(is_huge, 1e30) for each in (x, grad))
+    for found, expected in list(both_ways(x, w, bias, grad, options, "contiguous"))[:2]:
+        assert_matches(found * is_far, expected * is_far, tolerance=SUMS)
+
+
+@pytest.mark.parametrize("description", WINOGRAD)
+@pytest.mark.parametrize("value", [torch.inf, torch.nan])
+def test_winograd_keeps_infinities_and_nans_where_they_belong(description, value):
+    torch.manual_seed(0)
+    for spoils_weight, layout in (False, "contiguous"), (True, "channels_last"):
+        x, w, bias, grad, options = operands_of(description, whole)
+        if spoils_weight:
+            w[1, 2, 1, 1] = value
+            options = options[0], [1, 1], *options[2:]  # so that this tap misses the padding
+            grad = whole(*convolve(x, w, None, *options).shape)
+        else:
+            x[-1, 3, 2, -2], grad[0, -1, 2, 3] = value, -value
+        for got, expected in list(both_ways(x, w, bias, grad, options, layout))[:2]:
+            assert not expected.isfinite().all()
+            assert_matches(got, expected)
+
+
+def test_depthwise_taps_skip_the_padding():
+    x, w, bias = torch.ones(1, 2, 3, 3), torch.ones(2, 1, 3, 3), torch.zeros(2)
+    options = [1, 1], [1, 1], [1, 1], False, [0], 2
+    expected = convolve(x, w, bias, *options)
+    expected[0, 1, :2, :2] = w[1, 0, 2, 2] = torch.inf
+    [found] = run("Convolution", x, w, bias, *options, expected, 0)
+    assert torch.equal(found, expected)

@@ -2,12 +2,22 @@
 #include "ops/convolution/methods.h"
 #include "tensor/view.h"
 
-static const Method *method_for(const Tensor *filter) {
+static const Method *method_for(const Window *window, bool spreads, const Tensor *input,
+                                const Tensor *filter, const Tensor *results) {
     if (filter->dtype == DT_I64) {
         return &by_integers;
     }
     bool is_depthwise = filter->dims[GROUP_AXIS] > 1 && shape_product(&filter->shape, 1, 3) == 1;
-    return is_depthwise ? &by_channels : &by_products;
+    if (!is_depthwise) {
+        return &by_products;
+    }
+    return suits_sweeps(window, spreads, input, filter, results) ? &by_sweeps : &by_channels;
+}
+
+static Status stage(Plan *plan, const Method *method, const Tensor *images, const Tensor *filter,
+                    Tensor *staged) {
+    *staged = *images;
+    return method->stage != NULL ? method->stage(plan, images, filter, staged) : ACL_SUCCESS;
 }
 
 /* What a result holds where nothing is summed. */
@@ -20,9 +30,11 @@ Status plan_correlate(Plan *plan, const Window *window, const Tensor *x, const T
     if (tensor_count(x) == 0 || tensor_count(y) == 0) {
         return fill(plan, bias, y);
     }
-    const Method *method = method_for(filter);
+    const Method *method = suits_winograd(window, x, filter, y)
+                               ? &by_winograd
+                               : method_for(window, false, x, filter, y);
     Tensor staged;
-    TRY(method->stage(plan, x, filter, &staged));
+    TRY(stage(plan, method, x, filter, &staged));
     return method->correlate(plan, window, &staged, filter, bias, y);
 }
 
@@ -31,9 +43,9 @@ Status plan_filter_gradient(Plan *plan, const Window *window, const Tensor *x, c
     if (tensor_count(x) == 0 || tensor_count(y) == 0) {
         return fill(plan, NULL, filter);
     }
-    const Method *method = method_for(filter);
+    const Method *method = method_for(window, false, x, filter, y);
     Tensor staged;
-    TRY(method->stage(plan, x, filter, &staged));
+    TRY(stage(plan, method, x, filter, &staged));
     return method->filter_gradient(plan, window, &staged, y, filter);
 }
 
@@ -44,6 +56,10 @@ Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tens
                    const Tensor *bias, Tensor *x) {
     if (tensor_count(x) == 0 || tensor_count(y) == 0) {
         return fill(plan, bias, x);
+    }
+    const Method *method = method_for(window, true, y, filter, x);
+    if (method->spread != NULL) {
+        return method->spread(plan, window, y, filter, bias, x);
     }
     int64_t periods[SPATIAL_AXES], phases[SPATIAL_AXES], count = 1;
     bool has_gaps = false;
@@ -56,9 +72,8 @@ Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tens
     if (has_gaps) {
         TRY(fill(plan, bias, x));
     }
-    const Method *method = method_for(filter);
     Tensor staged;
-    TRY(method->stage(plan, y, filter, &staged));
+    TRY(stage(plan, method, y, filter, &staged));
     for (int64_t phase = 0; phase < count; phase++) {
         Tensor taps = *filter, reached = *x;
         Window own;
@@ -76,9 +91,13 @@ Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tens
             own.dilation[i] = -(window->dilation[i] * periods[i] / step);
             own.before[i] = (origin - first) / step;
         }
-        if (tensor_count(&reached) > 0) {
-            TRY(method->correlate(plan, &own, &staged, &taps, bias, &reached));
+        if (tensor_count(&reached) == 0) {
+            continue;
         }
+        /* Staging that no phase reads is left out of the plan. */
+        TRY(suits_winograd(&own, y, &taps, &reached)
+                ? by_winograd.correlate(plan, &own, y, &taps, bias, &reached)
+                : method->correlate(plan, &own, &staged, &taps, bias, &reached));
     }
     return ACL_SUCCESS;
 }

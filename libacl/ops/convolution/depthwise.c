@@ -164,4 +164,5 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     return plan_sum_axes(plan, &partials, AXIS(0), true, &total);
 }
 
-const Method by_channels = {stage, correlate, filter_gradient};
+const Method by_channels = {
+    .stage = stage, .correlate = correlate, .filter_gradient = filter_gradient};

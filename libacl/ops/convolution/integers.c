@@ -77,4 +77,4 @@ static Status correlate(Plan *plan, const Window *window, const Tensor *x, const
                 READS(x), READS(filter), UPDATES(y));
 }
 
-const Method by_integers = {stage, correlate, NULL};
+const Method by_integers = {.stage = stage, .correlate = correlate};

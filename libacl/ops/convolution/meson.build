@@ -7,6 +7,8 @@ sources += files(
   'patches.c',
   'products.c',
   'single.c',
+  'sweeps.c',
   'unfold.c',
+  'winograd.c',
 )
-kernel_sources += files('kernels.c')
+kernel_sources += files('kernels.c', 'lane_kernels.c', 'sweep_kernels.c', 'winograd_kernels.c')

@@ -191,4 +191,5 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
                            : plan_sum_axes(plan, &partials, AXIS(0), false, &total);
 }
 
-const Method by_products = {stage, correlate, filter_gradient};
+const Method by_products = {
+    .stage = stage, .correlate = correlate, .filter_gradient = filter_gradient};
