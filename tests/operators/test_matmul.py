@@ -95,6 +95,26 @@ def test_a_few_rows_meet_a_weight_that_no_cache_holds(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(149, 787, 1303), (5003, 45, 1001)])
+def test_many_rows_in_several_blocks(dtype, rows, depth, columns):
+    """Small integers, so that every sum is exact."""
+    draw = np.random.default_rng(0)
+    a, b, addend = (
+        draw.integers(-3, 4, shape).astype(np.float64)
+        for shape in [(rows, depth), (depth, columns), (rows, columns)]
+    )
+    product = 2 * a @ b
+
+    def stored(matrix, by_columns):
+        return Tensor(matrix.T.astype(dtype, "C")).T if by_columns else Tensor(matrix.astype(dtype))
+
+    for turned, added in enumerate([addend, addend[:1], addend[:, :1], addend]):
+        left, right = stored(a, turned & 1), stored(b, turned & 2)
+        found = ops.addmm(stored(added, turned == 3), left, right, beta=3, alpha=2)
+        assert np.array_equal(found.numpy(), (product + 3 * added).astype(np.float32).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])
 @pytest.mark.parametrize("depth", [3, 16, 787])
 def test_a_batch_that_decodes_meets_a_linear_layer(dtype, depth):
     draw = np.random.default_rng(0)

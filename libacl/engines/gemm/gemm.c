@@ -3,22 +3,22 @@
 #include "engines/gemm/gemm.h"
 
 #include "base/util.h"
+#include "engines/gemm/lines.h"
 #include "engines/map/move.h"
 #include "settings/settings.h"
 
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 384,    /* of a block of b */
-    MAX_COLUMNS = 1024, /* of the same */
-    MAX_ROWS = 480,     /* of a block of c that is summed in scratch */
+    MAX_DEPTH = 384,              /* of a block of b */
+    MAX_COLUMNS = 1024,           /* of the same */
+    MAX_SUMS = 480 * MAX_COLUMNS, /* of a block of c that is summed in scratch */
     SKINNY_ROWS = 12,
     SKINNY_DEPTH = 1536,
     FEW_ROWS = 96, /* for which b is used so briefly that it is better packed in small blocks */
     SMALL_BLOCK_BYTES = 128 << 10,
     STREAMED_STRIPS = 2,
     STREAMED_COLUMNS = 64,
-    LINE_BYTES = 64,
 };
 
 typedef struct Scratch {
@@ -49,11 +49,15 @@ static int64_t b_floats(const Microkernel *kernel, int64_t columns, int64_t dept
                    round_up(block_bytes() / (int64_t)sizeof(float), GEMM_ALIGNMENT));
 }
 
+static int64_t c_floats(const Microkernel *kernel, int64_t rows, int64_t columns) {
+    return min_i64(min_i64(rows, MAX_SUMS) * block_width(kernel, columns), MAX_SUMS);
+}
+
 /* `packed_depth` is 0 if b is not packed. */
 static int64_t scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t columns,
                              int64_t depth, int64_t packed_depth) {
     int64_t floats = a_floats(kernel, rows, depth) + b_floats(kernel, columns, packed_depth) +
-                     min_i64(rows, MAX_ROWS) * block_width(kernel, columns);
+                     c_floats(kernel, rows, columns);
     return floats * (int64_t)sizeof(float) + 64;
 }
 
@@ -108,27 +112,6 @@ static int64_t even_piece(int64_t length, int64_t limit, int64_t multiple) {
 
 static int64_t block_depth(const Product *product) {
     return even_piece(product->depth, MAX_DEPTH, product->kernel->depth_multiple);
-}
-
-static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
-                            const Scratch *scratch) {
-    const Microkernel *kernel = product->kernel;
-    int64_t step = block_depth(product);
-    bool a_is_packed = dtype_size(kernel->packed) == sizeof(float) &&
-                       matrix_has_rows_of(&product->a, kernel->packed);
-    int64_t strip = a_is_packed ? block.rows : microkernel_strip_rows(kernel);
-    for (int64_t at = 0; at < product->depth; at += step) {
-        int64_t depth = min_i64(step, product->depth - at);
-        Panels b = PANELS(scratch->b, depth, block.columns, kernel->tile_columns);
-        kernel->pack_b(&product->b, at, block.column, &b);
-        for (int64_t row = 0; row < block.rows; row += strip) {
-            Rectangle of_a = {block.row + row, at, min_i64(strip, block.rows - row), depth};
-            Strip a = kernel->pack_a(&product->a, of_a, scratch->a);
-            GemmResult own = gemm_result_from(&result, row, 0);
-            microkernel_multiply(kernel, of_a.rows, a, &b, &own);
-        }
-        result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
-    }
 }
 
 /* What is left to fetch of a block of b. A run is its part of a row. */
@@ -280,26 +263,101 @@ static void store_block(const Product *product, Rectangle block, const float *fr
     }
 }
 
+static bool has_rows_of_sums(const Product *product) {
+    return matrix_has_rows_of(&product->c, product->kernel->accumulator);
+}
+
+/* Where another thread may have the rest of c's rows, its core fetches past its own columns. So
+ * only finished sums go there. */
+static bool sums_in_scratch(const Product *product, Rectangle part) {
+    return !has_rows_of_sums(product) ||
+           (part.columns < product->columns && product->depth > MAX_DEPTH);
+}
+
+/* Few enough to stay in the first-level cache, unless it takes more to fill lines of a or c. */
+static int64_t strip_rows(const Product *product) {
+    int64_t most = microkernel_strip_rows(product->kernel);
+    bool by_rows = product->a.pack == NULL && product->a.column_stride == 1;
+    return by_rows && product->c.column_stride == 1 ? min_i64(2 * product->kernel->tile_rows, most)
+                                                    : most;
+}
+
+/* Multiplies a strip of a by the last block of b, and converts the sums while they are near. */
+static void finish_strip(const Product *product, Rectangle of_c, Strip a, const Panels *b,
+                         const GemmResult *result) {
+    const Matrix *c = &product->c;
+    for (int64_t row = 0; c->column_stride == 1 && row < of_c.rows; row++) {
+        prefetch_run_to_write(matrix_at(c, of_c.row + row, of_c.column),
+                              of_c.columns * dtype_size(c->dtype));
+    }
+    microkernel_multiply(product->kernel, of_c.rows, a, b, result);
+    store_block(product, of_c, result->to, result->to_row);
+}
+
+/* All of a block's rows with the packed block of b that begins at depth `at`. */
+static void multiply_strips(const Product *product, Rectangle block, int64_t at, const Panels *b,
+                            const GemmResult *result, const Scratch *scratch) {
+    const Microkernel *kernel = product->kernel;
+    int64_t depth = min_i64(block_depth(product), product->depth - at), strip = strip_rows(product);
+    bool converts = at + depth == product->depth && !has_rows_of_sums(product);
+    for (int64_t row = 0, height; row < block.rows; row += height) {
+        /* The kernel gets a low last tile with those before it, and may even them out. */
+        int64_t left = block.rows - row;
+        height = left < min_i64(strip + kernel->tile_rows, MAX_STRIP_ROWS) ? left : strip;
+        Rectangle of_a = {block.row + row, at, height, depth};
+        Strip a = kernel->pack_a(&product->a, of_a, scratch->a);
+        GemmResult own = gemm_result_from(result, row, 0);
+        if (converts) {
+            /* Unless they hold the addend, the same rows of scratch serve every strip. */
+            own.to = result->addend == result->to ? own.to : result->to;
+            finish_strip(product, (Rectangle){of_a.row, block.column, height, block.columns}, a, b,
+                         &own);
+        } else {
+            microkernel_multiply(kernel, height, a, b, &own);
+        }
+    }
+}
+
+/* Unlike the others, it converts the sums to c's type by itself. */
+static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
+                            const Scratch *scratch) {
+    const Microkernel *kernel = product->kernel;
+    for (int64_t at = 0, step = block_depth(product); at < product->depth; at += step) {
+        int64_t depth = min_i64(step, product->depth - at);
+        Panels b = PANELS(scratch->b, depth, block.columns, kernel->tile_columns);
+        kernel->pack_b(&product->b, at, block.column, &b);
+        if (at + depth == product->depth && has_rows_of_sums(product)) {
+            result.to = matrix_at(&product->c, block.row, block.column);
+            result.to_row = product->c.row_stride;
+        }
+        multiply_strips(product, block, at, &b, &result, scratch);
+        result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
+    }
+}
+
 typedef void Multiply(const Product *product, Rectangle block, GemmResult result,
                       const Scratch *scratch);
 
 static void multiply_block(const Product *product, Multiply *multiply, Rectangle block,
-                           const Scratch *scratch) {
+                           bool in_place, const Scratch *scratch) {
     GemmResult result = {.to = scratch->c,
                          .to_row = round_up(block.columns, GEMM_ALIGNMENT),
                          .alpha = product->alpha,
                          .beta = product->beta};
-    bool in_place = matrix_has_rows_of(&product->c, product->kernel->accumulator);
     if (in_place) {
         result.to = matrix_at(&product->c, block.row, block.column);
         result.to_row = product->c.row_stride;
     }
+    _Alignas(LINE_BYTES) float bias[MAX_COLUMNS];
     if (product->addend.data != NULL && product->beta != 0) {
-        result.addend = accumulator_rows(product->kernel, &product->addend, block, scratch->c,
-                                         &result.addend_row);
+        bool is_bias = product->addend.row_stride == 0;
+        Rectangle distinct = {block.row, block.column, is_bias ? 1 : block.rows, block.columns};
+        result.addend = accumulator_rows(product->kernel, &product->addend, distinct,
+                                         is_bias ? bias : scratch->c, &result.addend_row);
+        result.addend_row = is_bias ? 0 : result.addend_row;
     }
     multiply(product, block, result, scratch);
-    if (!in_place) {
+    if (!in_place && multiply != multiply_packed) {
         store_block(product, block, result.to, result.to_row);
     }
 }
@@ -312,13 +370,19 @@ static int64_t block_columns(const Product *product, Rectangle part) {
     return even_piece(part.columns, max_i64(most / width, 1) * width, width);
 }
 
-static int64_t block_rows(const Product *product, Rectangle part) {
-    DType accumulator = product->kernel->accumulator;
-    bool in_place =
-        matrix_has_rows_of(&product->c, accumulator) &&
-        (product->addend.data == NULL || matrix_has_rows_of(&product->addend, accumulator));
-    return in_place ? part.rows
-                    : even_piece(part.rows, MAX_ROWS, microkernel_strip_rows(product->kernel));
+static int64_t block_rows(const Product *product, Rectangle part, int64_t columns, bool in_place) {
+    const Matrix *addend = &product->addend;
+    if (in_place && (addend->data == NULL || addend->row_stride == 0 ||
+                     matrix_has_rows_of(addend, product->kernel->accumulator))) {
+        return part.rows;
+    }
+    int64_t strip = microkernel_strip_rows(product->kernel);
+    int64_t most = MAX_SUMS / round_up(columns, GEMM_ALIGNMENT) / strip * strip;
+    return even_piece(part.rows, most, strip);
+}
+
+int64_t gemm_block_columns(void) {
+    return min_i64(block_bytes() / (MAX_DEPTH * (int64_t)sizeof(float)), MAX_COLUMNS);
 }
 
 void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
@@ -327,17 +391,19 @@ void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
     bool is_skinny = product_is_skinny(product);
     scratch.c = scratch.b + b_floats(product->kernel, part.columns, is_skinny ? 0 : product->depth);
 
-    int64_t rows = is_skinny ? SKINNY_ROWS : block_rows(product, part);
     Multiply *multiply = is_skinny                    ? multiply_skinny
                          : is_turned(product, part)   ? multiply_turned
                          : is_streamed(product, part) ? multiply_streamed
                                                       : multiply_packed;
     int64_t columns = multiply == multiply_packed ? block_columns(product, part) : MAX_COLUMNS;
+    bool in_place =
+        multiply == multiply_packed ? !sums_in_scratch(product, part) : has_rows_of_sums(product);
+    int64_t rows = is_skinny ? SKINNY_ROWS : block_rows(product, part, columns, in_place);
     for (int64_t column = 0; column < part.columns; column += columns) {
         for (int64_t row = 0; row < part.rows; row += rows) {
             Rectangle block = {part.row + row, part.column + column, min_i64(rows, part.rows - row),
                                min_i64(columns, part.columns - column)};
-            multiply_block(product, multiply, block, &scratch);
+            multiply_block(product, multiply, block, in_place, &scratch);
         }
     }
 }

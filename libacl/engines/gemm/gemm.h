@@ -28,6 +28,9 @@ int64_t gemm_scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t colu
 int64_t gemm_skinny_scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t columns,
                                   int64_t depth);
 
+/* About how many columns share one pass over a, in a deep product. */
+int64_t gemm_block_columns(void);
+
 /* Computes one rectangle of c. `scratch` is this thread's own. */
 void gemm_rectangle(const Product *product, Rectangle part, void *scratch);
 

@@ -3,8 +3,11 @@
 #include "base/util.h"
 #include "engines/gemm/dots.h"
 #include "engines/gemm/kernels.h"
+#include "engines/gemm/lines.h"
 
 enum {
+    PACKED_ROWS = 8,
+    COLUMNS_AHEAD = 16,
     AXPY_DEPTH = 8,
     DOT_ROWS = SIMD_REGISTERS == 32 ? 4 : 3,
 };
@@ -23,22 +26,88 @@ static ALWAYS_INLINE void pack_one_panel(DType type, Panels to, const char *from
     }
 }
 
+/* Whole panels, a few rows of each in turn: panels may lie a multiple of a page apart, so that a
+ * row of each would crowd one set of the cache. Gives the number of columns done. */
+static ALWAYS_INLINE int64_t pack_whole_panels(DType type, Panels to, const char *from,
+                                               int64_t from_row) {
+    const int64_t size = float_size(type), step = from_row * size;
+    const int64_t whole = to.columns / TILE_COLUMNS * TILE_COLUMNS;
+    for (int64_t row = 0; row < to.rows; row += PACKED_ROWS) {
+        int64_t rows = min_i64(to.rows - row, PACKED_ROWS);
+        for (int64_t first = 0; first < whole; first += TILE_COLUMNS) {
+            float *target = to.data + first * to.rows + row * TILE_COLUMNS;
+            const char *source = from + row * step + first * size;
+            ROLLED for (int64_t i = 0; i < rows; i++, source += step, target += TILE_COLUMNS) {
+                UNROLLED for (int64_t at = 0; at < TILE_COLUMNS; at += LANES) {
+                    if (at * size % LINE_BYTES == 0) {
+                        v_prefetch(source, 2 * step * PACKED_ROWS + at * size);
+                    }
+                    v_store(target + at, v_load_as(type, source + at * size));
+                }
+            }
+        }
+    }
+    return whole;
+}
+
 static ALWAYS_INLINE void pack_rows(DType type, Panels to, const char *from, int64_t from_row) {
     const int64_t size = float_size(type);
     if (to.columns == TILE_COLUMNS && to.width == TILE_COLUMNS) {
         pack_one_panel(type, to, from, from_row);
         return;
     }
-    for (int64_t row = 0; row < to.rows; row++, from += from_row * size) {
-        for (int64_t first = 0; first < to.columns; first += to.width) {
+    int64_t first = to.width == TILE_COLUMNS ? pack_whole_panels(type, to, from, from_row) : 0;
+    for (; first < to.columns; first += to.width) {
+        int64_t width = min_i64(to.width, to.columns - first);
+        for (int64_t row = 0; row < to.rows; row++) {
+            const char *source = from + (row * from_row + first) * size;
             float *target = to.data + first * to.rows + row * to.width;
-            int64_t end = min_i64(first + to.width, to.columns);
-            for (int64_t at = first; at < end; at += LANES, target += LANES) {
-                v_prefetch(from, (4 * from_row + at) * size);
-                v_store(target, load_up_to(type, from + at * size, end - at));
+            int64_t at = 0;
+            for (; at + 2 * LANES <= width; at += 2 * LANES) {
+                v_prefetch(source, (4 * from_row + at) * size);
+                v_store(target + at, v_load_as(type, source + at * size));
+                v_store(target + at + LANES, v_load_as(type, source + (at + LANES) * size));
+            }
+            ROLLED for (; at < width; at += LANES) {
+                v_prefetch(source, (4 * from_row + at) * size);
+                v_store(target + at, load_up_to(type, source + at * size, width - at));
             }
         }
     }
+}
+
+/* A square of four-byte words, transposed. Loading by quads saves the shuffles across them. */
+static ALWAYS_INLINE void load_transposed(const char *from, int64_t step, vu32 square[LANES]) {
+    UNROLLED for (int64_t quad = 0; quad < LANES / 4; quad++) {
+        UNROLLED for (int64_t i = 0; i < 4; i++) {
+            square[4 * quad + i] = v_load_quads(from + i * step + quad * QUAD_BYTES, 4 * step);
+        }
+        v_transpose_quads(sizeof(float), square + 4 * quad);
+    }
+}
+
+/* LANES columns, for as many rows as fill vectors of words; gives their number. bfloat16 is
+ * transposed in pairs, which a shift and a mask then part. */
+static ALWAYS_INLINE int64_t pack_words(DType type, Panels to, const char *from, int64_t step) {
+    const int64_t size = float_size(type), rows = VECTOR_BYTES / size;
+    int64_t row = 0;
+    for (; row + rows <= to.rows; row += rows, from += VECTOR_BYTES) {
+        vu32 square[LANES];
+        UNROLLED for (int64_t i = 0; i < LANES; i++) {
+            v_prefetch(from, (i + COLUMNS_AHEAD) * step);
+        }
+        load_transposed(from, step, square);
+        UNROLLED for (int64_t i = 0; i < LANES; i++) {
+            if (type == DT_BF16) {
+                v_store(to.data, (vf32)(square[i] << 16));
+                to.data += to.width;
+                square[i] &= 0xFFFF0000;
+            }
+            v_store(to.data, (vf32)square[i]);
+            to.data += to.width;
+        }
+    }
+    return row;
 }
 
 static ALWAYS_INLINE void pack_columns(DType type, Panels to, const char *from,
@@ -47,6 +116,9 @@ static ALWAYS_INLINE void pack_columns(DType type, Panels to, const char *from,
     for (int64_t column = 0; column < to.columns; column += LANES, from += LANES * step) {
         float *target = panels_at(&to, 0, column);
         int64_t width = min_i64(to.columns - column, LANES), row = 0;
+        if (type != DT_F16 && width == LANES) {
+            row = pack_words(type, PANELS(target, to.rows, LANES, to.width), from, step);
+        }
         for (; width == LANES && row + LANES <= to.rows; row += LANES) {
             vf32 square[LANES];
             UNROLLED for (int64_t i = 0; i < LANES; i++) {
@@ -228,16 +300,10 @@ void PER_ISA(gemm_convert)(const Matrix *from, int64_t row, int64_t column, cons
     }
 }
 
-/* The microkernel takes a strip either way round, so packing never transposes it. */
+/* Contiguous columns are transposed: a tile would use only a part of each line that they fill. */
 Strip PER_ISA(gemm_pack_a)(const Matrix *a, Rectangle block, float *buffer) {
     if (matrix_has_rows_of(a, DT_F32)) {
         return (Strip){matrix_at(a, block.row, block.column), a->row_stride, 1};
-    }
-    if (a->pack == NULL && a->row_stride == 1 && a->column_stride != 1) {
-        Matrix transposed = matrix_transposed(*a);
-        PER_ISA(gemm_convert)(&transposed, block.column, block.row,
-                              &PANELS(buffer, block.columns, block.rows, MAX_STRIP_ROWS));
-        return (Strip){buffer, 1, MAX_STRIP_ROWS};
     }
     Panels rows =
         PANELS(buffer, block.rows, block.columns, round_up(block.columns, GEMM_ALIGNMENT));

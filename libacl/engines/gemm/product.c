@@ -12,32 +12,58 @@
 
 enum { C, A, B, ADDEND, OPERANDS };
 
-/* Into rectangles that are multiples of `row_unit` x `column_unit`. */
-static Partition partition_in_units(int64_t batch, int64_t rows, int64_t columns, int64_t row_unit,
-                                    int64_t column_unit) {
-    int64_t threads = settings()->threads;
-    int64_t wanted = threads == 1 || batch >= 4 * threads ? 1 : 2 * threads;
+/* The rectangles that a result may be cut into. */
+typedef struct Cutting {
+    int64_t batch, rows, columns;
+    int64_t row_unit, column_unit; /* which they are multiples of */
+    int64_t block_columns;         /* that share a pass over a */
+} Cutting;
+
+/* The quickest way to at most `pieces` rectangles. Of two alike, the one with longer rows wins:
+ * threads that share rows of c take each other's lines. */
+static Partition quickest_cut(const Cutting *whole, int64_t pieces, int64_t *least) {
     Partition best = {0};
-    int64_t least = INT64_MAX;
-    for (int64_t across = 1; across <= wanted; across++) {
-        Partition partition = {.rows = round_up(ceil_div(rows, wanted / across), row_unit),
-                               .columns = round_up(ceil_div(columns, across), column_unit)};
-        partition.down = ceil_div(rows, partition.rows);
-        partition.across = ceil_div(columns, partition.columns);
-        /* Packing b costs about as much as 24 rows do, and reading a as much as 8 columns. */
-        int64_t time = saturating_mul(min_i64(partition.rows, rows) + 24, partition.columns + 8);
-        time = saturating_mul(time, ceil_div(partition.down * partition.across * batch, threads));
-        if (time <= least) {
-            least = time;
-            best = partition;
+    *least = INT64_MAX;
+    for (int64_t across = pieces; across >= 1; across--) {
+        Partition cut = {.rows = round_up(ceil_div(whole->rows, pieces / across), whole->row_unit),
+                         .columns = round_up(ceil_div(whole->columns, across), whole->column_unit)};
+        cut.down = ceil_div(whole->rows, cut.rows);
+        cut.across = ceil_div(whole->columns, cut.columns);
+        /* Packing b costs about as much as 20 rows do, and a pass over a as much as 12 columns. */
+        int64_t time =
+            saturating_mul(min_i64(cut.rows, whole->rows) + 20,
+                           cut.columns + 12 * ceil_div(cut.columns, whole->block_columns));
+        time = saturating_mul(time,
+                              ceil_div(cut.down * cut.across * whole->batch, settings()->threads));
+        if (time <= *least) {
+            *least = time;
+            best = cut;
         }
     }
     return best;
 }
 
+/* Two pieces for each thread, so that one that is held up is helped out; but only one if that saves
+ * more than a `tolerance`th of the time. */
+static Partition partition_of(const Cutting *whole, int64_t tolerance) {
+    int64_t threads = settings()->threads, fine_time, coarse_time;
+    if (threads == 1 || whole->batch >= 4 * threads) {
+        return quickest_cut(whole, 1, &fine_time);
+    }
+    Partition fine = quickest_cut(whole, 2 * threads, &fine_time);
+    Partition coarse = quickest_cut(whole, threads, &coarse_time);
+    return fine_time - coarse_time > coarse_time / tolerance ? coarse : fine;
+}
+
 Partition partition_product(const Microkernel *kernel, int64_t batch, int64_t rows,
                             int64_t columns) {
-    return partition_in_units(batch, rows, columns, kernel->tile_rows, kernel->tile_columns);
+    Cutting whole = {
+        batch, rows, columns, kernel->tile_rows, kernel->tile_columns, gemm_block_columns()};
+    return partition_of(&whole, 100);
+}
+
+static Partition partition_skinny(int64_t batch, int64_t rows, int64_t columns) {
+    return partition_of(&(Cutting){batch, rows, columns, rows, GEMM_ALIGNMENT, columns}, 1);
 }
 
 typedef struct ProductLoop {
@@ -156,8 +182,7 @@ static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int cou
     bool is_skinny = product_is_skinny(&planned);
     int64_t batch = loop->batches.count;
     Partition partition = loop->partition =
-        is_skinny ? partition_in_units(batch, product->rows, product->columns, product->rows,
-                                       GEMM_ALIGNMENT)
+        is_skinny ? partition_skinny(batch, product->rows, product->columns)
                   : partition_product(product->kernel, batch, product->rows, product->columns);
     int64_t rows = min_i64(partition.rows, product->rows);
     int64_t columns = min_i64(partition.columns, product->columns);

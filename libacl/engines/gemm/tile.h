@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engines/gemm/kernels.h"
+#include "engines/gemm/lines.h"
 
 static ALWAYS_INLINE void store_result(const GemmResult *result, int64_t row, int64_t column,
                                        vf32 sum, int64_t count) {
@@ -33,7 +34,12 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
     UNROLLED for (int64_t row = 0; row < rows; row++) {
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
             sums[row][part] = (vf32){0};
-            v_prefetch(given->to, (row * given->to_row + part * LANES) * (int64_t)sizeof(float));
+        }
+        prefetch_run_to_write(given->to + row * given->to_row, (int64_t)vectors * VECTOR_BYTES);
+        if (given->addend != NULL && given->addend != given->to) {
+            UNROLLED for (int64_t at = 0; at < (int64_t)vectors * VECTOR_BYTES; at += LINE_BYTES) {
+                v_prefetch(given->addend + row * given->addend_row, at);
+            }
         }
     }
 #pragma GCC unroll 4
