@@ -1,3 +1,6 @@
+/* Each thread that has work takes a seat, and posts its loops there. The workers have the cores
+ * that the seated threads leave, and are dealt out among the seats by their numbers. So nothing is
+ * counted as they come and go. */
 #include "pool/pool.h"
 
 #include "base/float_mode.h"
@@ -6,35 +9,66 @@
 #include "base/util.h"
 #include "settings/settings.h"
 
-/* `attendance` counts the workers inside the loop, under a bit that says they may still enter. */
-enum { OPEN = 1 << 30 };
+enum {
+    OPEN = 1 << 30,
+    SEATS = 64,
+    LAUNCHING_NS = 300 * 1000, /* for which a launch shows that its thread is running */
+    NAP_NS = 1000 * 1000,      /* each waking takes the core from that thread */
+    LOYAL_NS = 200 * 1000,     /* for which a worker awaits its own seat's next loop */
+    TURN_NS = 4 * 1000 * 1000, /* of a worker that the seats cannot share evenly */
+};
 
-/* The pool serves one loop at a time; a second stream's loop runs on that stream's own thread. */
-static struct {
-    pthread_mutex_t owner;
-    pthread_t threads[MAX_THREADS];
-    int started;
-    atomic_bool stopping;
-    atomic_int share; /* of the threads, counting the caller; 0 for all */
-
+typedef struct Seat {
     ParallelBody *body;
     void *context;
     int64_t count, grain;
 
     _Alignas(64) _Atomic int64_t next;
+
+    /* Counts the workers inside the loop, under a bit that says they may still enter. */
     _Alignas(64) atomic_uint attendance;
     atomic_bool owner_asleep;
+} Seat;
+
+typedef uint64_t SeatSet;
+
+static struct {
+    pthread_mutex_t staffing;
+    pthread_t threads[MAX_THREADS];
+    atomic_int started;
+    atomic_bool stopping;
+    atomic_int share; /* of the threads, counting the caller; 0 for all */
+
+    Seat seats[SEATS];
+    _Alignas(64) _Atomic SeatSet taken;
+
+    /* Workers that have a core and no work sleep here. */
     _Alignas(64) atomic_uint loops_posted;
     atomic_int sleepers;
-} pool = {.owner = PTHREAD_MUTEX_INITIALIZER};
+
+    /* And those that have no core, here. */
+    _Alignas(64) atomic_uint cores_freed;
+    atomic_int benched;
+    _Atomic int64_t launching_until; /* or 0 */
+} pool = {.staffing = PTHREAD_MUTEX_INITIALIZER};
+
+static _Thread_local struct {
+    Seat *seat;
+    bool is_in_loop, has_launched;
+} own;
 
 /* The threads stayed in the parent. */
 static void start_afresh(void) {
-    pthread_mutex_init(&pool.owner, NULL);
-    pool.started = 0;
-    pool.share = pool.sleepers = 0;
-    pool.attendance = 0;
-    pool.stopping = pool.owner_asleep = false;
+    pthread_mutex_init(&pool.staffing, NULL);
+    pool.started = pool.share = pool.sleepers = pool.benched = 0;
+    pool.stopping = false;
+    pool.taken = 0;
+    pool.launching_until = 0;
+    own.seat = NULL;
+    for (Seat *seat = pool.seats; seat < pool.seats + SEATS; seat++) {
+        seat->attendance = 0;
+        seat->owner_asleep = false;
+    }
 }
 
 __attribute__((constructor)) static void start_afresh_after_fork(void) {
@@ -42,54 +76,141 @@ __attribute__((constructor)) static void start_afresh_after_fork(void) {
 }
 
 static int threads_in_use(void) {
-    int share = atomic_load_explicit(&pool.share, memory_order_relaxed);
+    int share = atomic_load(&pool.share);
     return share != 0 ? share : settings()->threads;
 }
 
-/* Pieces shrink as the range runs out, so a thread that arrives late still evens out the end. */
-static void take_pieces(int worker) {
-    int64_t shares = 2 * (int64_t)threads_in_use();
-    int64_t begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
-    while (begin < pool.count) {
-        int64_t left = pool.count - begin;
-        int64_t end = begin + min_i64(left, max_i64(pool.grain, left / shares));
-        if (atomic_compare_exchange_weak(&pool.next, &begin, end)) {
-            pool.body(pool.context, begin, end, worker);
-            begin = atomic_load_explicit(&pool.next, memory_order_relaxed);
-        }
+static bool has_several(SeatSet seats) {
+    return (seats & (seats - 1)) != 0;
+}
+
+/* Workers with numbers up to this have a core, unless a thread is launching. */
+static int workers_wanted(SeatSet taken) {
+    return threads_in_use() - (has_several(taken) ? __builtin_popcountll(taken) : 1);
+}
+
+/* When the worker will have a core if nothing changes: 0 for now, INT64_MAX for never. */
+static int64_t core_free_at(int worker) {
+    int wanted = workers_wanted(atomic_load(&pool.taken));
+    if (worker != wanted) {
+        return worker < wanted ? 0 : INT64_MAX;
+    }
+    int64_t until = atomic_load(&pool.launching_until);
+    return until != 0 && clock_ns() < until ? until : 0;
+}
+
+static void announce_free_core(void) {
+    if (atomic_load(&pool.benched) > 0) {
+        atomic_fetch_add(&pool.cores_freed, 1);
+        futex_wake(&pool.cores_freed, MAX_THREADS);
     }
 }
 
-static void join_loop(int worker) {
-    unsigned attendance = atomic_load(&pool.attendance);
+static bool may_leave_bench(const void *worker) {
+    return atomic_load(&pool.stopping) || core_free_at(*(const int *)worker) == 0;
+}
+
+static void wait_for_core(int worker) {
+    if (spin_until(may_leave_bench, &worker)) {
+        return;
+    }
+    atomic_fetch_add(&pool.benched, 1);
+    for (;;) {
+        unsigned seen = atomic_load(&pool.cores_freed);
+        int64_t free_at = core_free_at(worker);
+        if (free_at == 0 || atomic_load(&pool.stopping)) {
+            break;
+        }
+        futex_wait(&pool.cores_freed, seen, max_i64(free_at, clock_ns() + NAP_NS));
+    }
+    atomic_fetch_sub(&pool.benched, 1);
+}
+
+/* Pieces shrink as the range runs out, so a thread that arrives late still evens out the end. */
+static bool take_piece(Seat *seat, int worker) {
+    int64_t shares = 2 * (int64_t)threads_in_use();
+    int64_t begin = atomic_load_explicit(&seat->next, memory_order_relaxed);
+    while (begin < seat->count) {
+        int64_t left = seat->count - begin;
+        int64_t end = begin + min_i64(left, max_i64(seat->grain, left / shares));
+        if (atomic_compare_exchange_weak(&seat->next, &begin, end)) {
+            seat->body(seat->context, begin, end, worker);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Works until the loop runs out, or else returns true: the worker must choose its seat anew. */
+static bool help(Seat *seat, int worker) {
+    unsigned attendance = atomic_load(&seat->attendance);
     do {
         if (!(attendance & OPEN)) {
-            return;
+            return false;
         }
-    } while (!atomic_compare_exchange_weak(&pool.attendance, &attendance, attendance + 1));
+    } while (!atomic_compare_exchange_weak(&seat->attendance, &attendance, attendance + 1));
     IN_DEFAULT_FLOAT_MODE();
-    take_pieces(worker);
-    if (atomic_fetch_sub(&pool.attendance, 1) == 1 && atomic_load(&pool.owner_asleep)) {
-        futex_wake(&pool.attendance, 1);
+    bool has_worked;
+    do {
+        has_worked = take_piece(seat, worker);
+    } while (has_worked && !has_several(atomic_load(&pool.taken)) && core_free_at(worker) == 0);
+    if (atomic_fetch_sub(&seat->attendance, 1) == 1 && atomic_load(&seat->owner_asleep)) {
+        futex_wake(&seat->attendance, 1);
     }
+    return has_worked;
+}
+
+static bool help_own_seat(SeatSet taken, int worker) {
+    if (has_several(taken)) {
+        int seats = __builtin_popcountll(taken);
+        bool is_left_over = worker > workers_wanted(taken) / seats * seats;
+        int64_t place = worker + (is_left_over ? clock_ns() / TURN_NS : 0);
+        for (place %= seats; place > 0; place--) {
+            taken &= taken - 1;
+        }
+    }
+    return taken != 0 && help(&pool.seats[__builtin_ctzll(taken)], worker);
+}
+
+static bool help_any_seat(SeatSet taken, int worker) {
+    for (; taken != 0; taken &= taken - 1) {
+        if (help(&pool.seats[__builtin_ctzll(taken)], worker)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool loop_posted_since(const void *seen) {
     return atomic_load(&pool.loops_posted) != *(const unsigned *)seen;
 }
 
+/* A worker that left its seat in each pause between loops would be lost to whichever seat has the
+ * longest pieces. */
 static void *work(void *number) {
-    for (;;) {
+    const int worker = (int)(intptr_t)number;
+    own.is_in_loop = true;
+    for (int64_t loyal_until = 0;;) {
         unsigned seen = atomic_load(&pool.loops_posted);
         if (atomic_load(&pool.stopping)) {
             return NULL;
         }
-        join_loop((int)(intptr_t)number);
-        if (!spin_until(loop_posted_since, &seen)) {
-            atomic_fetch_add(&pool.sleepers, 1);
-            futex_wait(&pool.loops_posted, seen, INT64_MAX);
-            atomic_fetch_sub(&pool.sleepers, 1);
+        if (core_free_at(worker) != 0) {
+            wait_for_core(worker);
+            continue;
         }
+        SeatSet taken = atomic_load(&pool.taken);
+        if (help_own_seat(taken, worker)) {
+            loyal_until = clock_ns() + LOYAL_NS;
+            continue;
+        }
+        if ((has_several(taken) && clock_ns() >= loyal_until && help_any_seat(taken, worker)) ||
+            spin_until(loop_posted_since, &seen) || help_any_seat(taken, worker)) {
+            continue;
+        }
+        atomic_fetch_add(&pool.sleepers, 1);
+        futex_wait(&pool.loops_posted, seen, INT64_MAX);
+        atomic_fetch_sub(&pool.sleepers, 1);
     }
 }
 
@@ -97,6 +218,7 @@ static void stop_threads(void) {
     atomic_store(&pool.stopping, true);
     atomic_fetch_add(&pool.loops_posted, 1);
     futex_wake(&pool.loops_posted, MAX_THREADS);
+    announce_free_core();
     for (; pool.started > 0; pool.started--) {
         thread_join(pool.threads[pool.started - 1]);
     }
@@ -104,7 +226,10 @@ static void stop_threads(void) {
 }
 
 static void adjust_threads(void) {
-    if (pool.started >= threads_in_use()) {
+    if (pool.started == threads_in_use() - 1 || pthread_mutex_trylock(&pool.staffing) != 0) {
+        return;
+    }
+    if (pool.started >= threads_in_use() && !has_several(atomic_load(&pool.taken))) {
         stop_threads();
     }
     while (pool.started < threads_in_use() - 1 &&
@@ -112,57 +237,113 @@ static void adjust_threads(void) {
                         (void *)(intptr_t)(pool.started + 1)) == ACL_SUCCESS) {
         pool.started++;
     }
+    pthread_mutex_unlock(&pool.staffing);
 }
 
-static bool workers_left(const void *unused) {
-    (void)unused;
-    return atomic_load(&pool.attendance) == 0;
+static bool workers_left(const void *seat) {
+    return atomic_load(&((const Seat *)seat)->attendance) == 0;
 }
 
-static void wait_for_workers(void) {
-    if (spin_until(workers_left, NULL)) {
+static void wait_for_workers(Seat *seat) {
+    if (spin_until(workers_left, seat)) {
         return;
     }
-    atomic_store(&pool.owner_asleep, true);
-    for (unsigned inside; (inside = atomic_load(&pool.attendance)) != 0;) {
-        futex_wait(&pool.attendance, inside, INT64_MAX);
+    atomic_store(&seat->owner_asleep, true);
+    for (unsigned inside; (inside = atomic_load(&seat->attendance)) != 0;) {
+        futex_wait(&seat->attendance, inside, INT64_MAX);
     }
-    atomic_store(&pool.owner_asleep, false);
+    atomic_store(&seat->owner_asleep, false);
+}
+
+void pool_note_launch(void) {
+    if (threads_in_use() > 1 && !settings()->has_spare_cpu) {
+        own.has_launched = true;
+        atomic_store_explicit(&pool.launching_until, clock_ns() + LAUNCHING_NS,
+                              memory_order_relaxed);
+    }
+}
+
+void pool_note_wait(void) {
+    if (own.has_launched) {
+        own.has_launched = false;
+        atomic_store(&pool.launching_until, 0);
+        announce_free_core();
+    }
+}
+
+void pool_take_seat(void) {
+    SeatSet taken = own.seat == NULL ? atomic_load(&pool.taken) : UINT64_MAX;
+    while (taken != UINT64_MAX) {
+        if (atomic_compare_exchange_weak(&pool.taken, &taken, taken | (taken + 1))) {
+            own.seat = &pool.seats[__builtin_ctzll(~taken)];
+            break;
+        }
+    }
+    pool_note_wait(); /* or its core would count twice */
+}
+
+void pool_leave_seat(void) {
+    if (own.seat != NULL && !own.is_in_loop) {
+        SeatSet seat = (SeatSet)1 << (own.seat - pool.seats);
+        own.seat = NULL;
+        if (has_several(atomic_fetch_and(&pool.taken, ~seat))) {
+            announce_free_core();
+        }
+    }
+}
+
+static void post_loop(Seat *seat) {
+    atomic_store(&seat->next, 0);
+    atomic_store(&seat->attendance, OPEN);
+    atomic_fetch_add(&pool.loops_posted, 1);
+    if (atomic_load(&pool.sleepers) > 0) {
+        /* Any of the sleepers may be those that have no core. */
+        int64_t coreless = max_i64(pool.started - workers_wanted(atomic_load(&pool.taken)), 0);
+        int64_t helpers = min_i64(ceil_div(seat->count, seat->grain) - 1, MAX_THREADS);
+        futex_wake(&pool.loops_posted, (int)(helpers + coreless));
+    }
 }
 
 void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *context) {
     grain = max_i64(grain, 1);
-    if (count <= grain || threads_in_use() == 1 || pthread_mutex_trylock(&pool.owner) != 0) {
+    bool was_seated = own.seat != NULL;
+    bool is_shared = count > grain && threads_in_use() > 1 && !own.is_in_loop;
+    if (is_shared) {
+        pool_take_seat();
+    }
+    Seat *seat = own.seat;
+    if (!is_shared || seat == NULL) {
         if (count > 0) {
             body(context, 0, count, 0);
         }
         return;
     }
     adjust_threads();
-    pool.body = body;
-    pool.context = context;
-    pool.count = count;
-    pool.grain = grain;
-    atomic_store(&pool.next, 0);
-    atomic_store(&pool.attendance, OPEN);
-    atomic_fetch_add(&pool.loops_posted, 1);
-    if (atomic_load(&pool.sleepers) > 0) {
-        futex_wake(&pool.loops_posted, (int)min_i64(ceil_div(count, grain) - 1, pool.started));
+    seat->body = body;
+    seat->context = context;
+    seat->count = count;
+    seat->grain = grain;
+    post_loop(seat);
+    own.is_in_loop = true;
+    while (take_piece(seat, 0)) {
     }
-    take_pieces(0);
+    own.is_in_loop = false;
     /* Workers that are still waking up are not waited for. */
-    atomic_fetch_and(&pool.attendance, ~(unsigned)OPEN);
-    wait_for_workers();
-    pthread_mutex_unlock(&pool.owner);
+    atomic_fetch_and(&seat->attendance, ~(unsigned)OPEN);
+    wait_for_workers(seat);
+    if (!was_seated) {
+        pool_leave_seat();
+    }
 }
 
 void pool_share_cores(int processes) {
     bool uses_all = processes == 1 || settings()->has_chosen_threads;
     pool.share = uses_all ? 0 : (int)max_i64(settings()->threads / processes, 1);
+    announce_free_core();
 }
 
 void pool_stop(void) {
-    pthread_mutex_lock(&pool.owner);
+    pthread_mutex_lock(&pool.staffing);
     stop_threads();
-    pthread_mutex_unlock(&pool.owner);
+    pthread_mutex_unlock(&pool.staffing);
 }

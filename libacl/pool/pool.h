@@ -12,6 +12,16 @@ typedef void ParallelBody(void *context, int64_t begin, int64_t end, int worker)
  * It cannot fail: with no thread to be had, or inside another loop, the caller does everything. */
 void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *context);
 
+/* Between these the calling thread counts as busy with a core, in its loops and out of them. Busy
+ * threads share the other cores evenly. Either call may be repeated, and neither nests. */
+void pool_take_seat(void);
+void pool_leave_seat(void);
+
+/* The calling thread has queued work, and is probably preparing more. Loops leave it a core for a
+ * moment, or until it says that it waits. */
+void pool_note_launch(void);
+void pool_note_wait(void);
+
 /* So many processes compute on this host. Loops then use only their share of the threads, unless
  * the user chose how many. */
 void pool_share_cores(int processes);

@@ -3,6 +3,7 @@
 #include "base/float_mode.h"
 #include "base/thread.h"
 #include "check/check.h"
+#include "pool/pool.h"
 #include "runtime/interrupt.h"
 #include "runtime/invalid_bytes.h"
 #include "runtime/stack.h"
@@ -63,6 +64,7 @@ static void await_progress(Queue *queue, Ticket ticket) {
 
 static bool await_progress_interruptibly(Queue *queue, Ticket ticket, Deadline deadline) {
     want(queue, ticket);
+    pool_note_wait();
     uint64_t self = (uint64_t)pthread_self();
     if (deadline == NEVER || (deadline - clock_ns()) / SECOND_NS >= SECONDS_OUT_OF_SIGHT) {
         queue->sleeper = self;
@@ -234,9 +236,15 @@ static bool next_is_ready(const Queue *queue) {
     return queue->first != NULL && !queue->running;
 }
 
+/* The caller keeps its seat in the pool for the next task, and leaves it when there is none. */
 static void run_next(Queue *queue) {
     Task *task = queue->first;
     queue->first = task->next;
+    if (task->may_block) {
+        pool_leave_seat();
+    } else if (!task->orders_only) {
+        pool_take_seat();
+    }
     run(queue, task);
 }
 
@@ -255,10 +263,12 @@ static void *serve(void *argument) {
         if (next_is_ready(queue)) {
             run_next(queue);
         } else {
+            pool_leave_seat();
             /* While a caller runs the tasks, spinning would only take a core from the pool. */
             signal_wait(&queue->work, NEVER, queue->running ? SLEEP_AT_ONCE : SPIN_FIRST);
         }
     }
+    pool_leave_seat();
     return NULL;
 }
 
@@ -305,6 +315,9 @@ Status queue_push(Queue *queue, Task *task) {
     *(queue->first != NULL ? &queue->last->next : &queue->first) = task;
     queue->last = task;
     count_in(queue, task);
+    if (!task_scope_is_open()) {
+        pool_note_launch();
+    }
     hand_to_thread(queue);
     return ACL_SUCCESS;
 }
@@ -360,12 +373,19 @@ Status queue_require_outside_callback(const Queue *queue) {
     return ACL_SUCCESS;
 }
 
+static bool may_run_next(const Queue *queue) {
+    return next_is_ready(queue) && suits_this_thread(queue->first) &&
+           interrupter_has_time_for(queue->first->cost);
+}
+
 Status queue_wait(Queue *queue, Ticket ticket, Deadline deadline, Status timeout_status) {
     while (queue->completed < ticket) {
         TRY(queue_require_outside_task(queue));
-        if (deadline == NEVER && next_is_ready(queue) && suits_this_thread(queue->first) &&
-            interrupter_has_time_for(queue->first->cost)) {
-            run_next(queue);
+        if (deadline == NEVER && may_run_next(queue)) {
+            do {
+                run_next(queue);
+            } while (queue->completed < ticket && may_run_next(queue));
+            pool_leave_seat();
             continue;
         }
         hand_to_thread(queue);
