@@ -119,11 +119,15 @@ def _early_host_access(copy: Call, is_download: bool) -> Mistake:
     return Mistake(("host", is_download, _line(copy)), fix)
 
 
+def _overtakes_the_wheel(finding: Finding) -> bool:
+    return " can overtake " in finding.message and finding.accesses[1].call.is_through_torch
+
+
 def _conflict(finding: Finding) -> Mistake | None:
     if len(finding.accesses) != 2:
         return None
     now, earlier = finding.accesses
-    if " can overtake " in finding.message:
+    if _overtakes_the_wheel(finding):
         return Mistake(
             ("queue", _line(now.call)),
             "read `stream.npu_stream` again just before this call, which empties the wheel's "
@@ -173,7 +177,8 @@ def mistake_of(finding: Finding) -> Mistake | None:
 
 def translate(finding: Finding) -> None:
     """Gives it PyTorch's words, and its mistake's identity as its key."""
-    if finding.is_through_torch and (mistake := mistake_of(finding)):
+    is_pytorchs = finding.is_through_torch or _overtakes_the_wheel(finding)
+    if is_pytorchs and (mistake := mistake_of(finding)):
         finding.key, finding.fix = mistake
         if finding.former is not None:
             finding.message = finding.message.replace(" bytes that ", " a new tensor whose memory ")
