@@ -57,6 +57,8 @@ def _(make):
 def triangle_samples(make):
     for diagonal in (0, 1, -2, 6, -4, 2**40, -(2**40)):
         yield make(2, 5, 7), diagonal
+    for diagonal in (1, -2, 255, 259, -(2**40)):  # rows that are copied in part and cleared
+        yield make(2, 4, 257), diagonal
     for shape in [(70, 130), (1, 1), (9, 1), (2, 0, 3)]:
         yield make(*shape), 0
 
