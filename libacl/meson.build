@@ -149,6 +149,7 @@ shared_library(
 
 client_sources = {
   'acl_tdt_channel': files(
+    '../pyacl/clients/torch_npu/gates.c',
     '../pyacl/clients/torch_npu/launch_queue.c',
     '../pyacl/clients/torch_npu/lines/autograd.c',
     '../pyacl/clients/torch_npu/lines/openmp.c',

@@ -28,6 +28,7 @@ install_subdir(
   '../pyacl/clients/torch_npu',
   strip_directory: true,
   exclude_files: [
+    'gates.c',
     'launch_queue.c',
     'loader.c',
     'pinned_pool.c',

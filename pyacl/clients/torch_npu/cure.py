@@ -24,6 +24,7 @@ from typing import Any
 import torch
 
 from . import limits, notices, refusals
+from .gates import Condition, Gate
 
 Say = Callable[[], None]
 Kernel = Callable[..., Any]
@@ -98,19 +99,30 @@ _libraries: list[Any] = []
 # dispatch mode, as in torch.compile, the dispatcher would find the second again, without end.
 _overrides: dict[tuple[str, str], Kernel] = {}
 
+# By operator, and then by key.
+_gates: dict[str, dict[str, Gate]] = {}
+
 
 def override(
-    operator: str, key: str = "PrivateUse1", namespace: str = "aten"
+    operator: str,
+    key: str = "PrivateUse1",
+    namespace: str = "aten",
+    *,
+    if_any: Sequence[Condition] | None = None,
 ) -> Callable[[Kernel], Kernel]:
     """Makes the decorated function the dispatcher's kernel for an overload, such as "gelu.out".
 
     Its first argument calls the kernel that it replaces. The key "AutogradPrivateUse1" is above
-    autograd, and is skipped in inference mode.
+    autograd, and is skipped in inference mode. With `if_any`, calls that meet none of those
+    conditions may go straight to the replaced kernel, which saves several microseconds each.
     """
 
     def register(function: Kernel) -> Kernel:
         name = f"{namespace}::{operator}"
-        replaced = _overrides.get((name, key)) or torch.library.get_kernel(name, key).call_boxed
+        gates = _gates.setdefault(name, {})
+        if key not in gates:
+            gates[key] = Gate(name, key, torch.library.get_kernel(name, key), [])
+        replaced = _overrides.get((name, key)) or gates[key].wheel.call_boxed
         cured = limits.watched(function)
 
         def kernel(keys: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -126,6 +138,9 @@ def override(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
             _libraries[-1].impl(operator, kernel, key, with_keyset=True, allow_override=True)
+        gates[key].widen(if_any)
+        for gate in gates.values():  # registering for one key rewrites the entries of others
+            gate.put()
         return function
 
     return register

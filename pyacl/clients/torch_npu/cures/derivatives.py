@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from ..cure import Kernel, Say, cure, override
+from ..gates import GRAD_IS_ENABLED
 from ..limits import rehearse
 
 _has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
@@ -57,7 +58,7 @@ def _redo_for_second_order(
 def _refuse_derivative(operator: str, say: Say) -> None:
     """Differentiating the operator's results raises, where the wheel would take zero."""
 
-    @override(operator, KEY, "npu")
+    @override(operator, KEY, "npu", if_any=[GRAD_IS_ENABLED])
     def _(wheel: Kernel, *arguments: Any, **options: Any) -> Any:
         results = wheel(*arguments, **options)
         if not torch.is_grad_enabled():

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..cure import Kernel, Say, cure, override
+from ..gates import GRAD_IS_ENABLED
 from ..names import override_names
 
 BLOCK_BITS = 128
@@ -45,7 +46,7 @@ def _mask(say: Say) -> None:
         say()
         return grad * (_unpacked(mask, grad) if is_packed else mask) * scale
 
-    @override("native_dropout_backward", "AutogradPrivateUse1")
+    @override("native_dropout_backward", "AutogradPrivateUse1", if_any=[GRAD_IS_ENABLED])
     def _(wheel: Kernel, grad: Tensor, mask: Tensor, scale: float) -> Any:
         if grad.requires_grad and torch.is_grad_enabled() and _is_packed(mask, grad):
             say()

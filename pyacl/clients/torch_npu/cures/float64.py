@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_map_only
 
 from ..callers import callers
 from ..cure import Kernel, Say, cure, override
+from ..gates import equals, has_dtype
 from ..limits import rehearse, widened
 from ..names import override_names
 
@@ -36,7 +37,7 @@ def _cast(say: Say) -> None:
         return widened(torch.ops.aten.to.device(x, x.device, dtype, *rest, **options))
 
     for key in ("AutogradPrivateUse1", "PrivateUse1"):
-        override("to.dtype", key)(to)
+        override("to.dtype", key, if_any=[equals(1, torch.float64)])(to)
 
     @override_names("_to_copy")
     def _(wheel: Kernel, x: Tensor, **options: Any) -> Any:
@@ -84,4 +85,5 @@ def _operators(say: Say) -> None:
     for name in _REFUSING:
         packet, overload = name.split(".")
         operator = getattr(getattr(torch.ops.aten, packet), overload)
-        override(name.removesuffix(".default"))(partial(call, operator))
+        register = override(name.removesuffix(".default"), if_any=[has_dtype(0, torch.float64)])
+        register(partial(call, operator))

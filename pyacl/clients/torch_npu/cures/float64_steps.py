@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..cure import Kernel, Say, cure, override, override_composite
+from ..gates import has_dtype
 from ..limits import rehearse
 
 
@@ -16,7 +17,7 @@ from ..limits import rehearse
     fault="the gradients of a float64 BatchNorm or LayerNorm are only as precise as float32",
 )
 def _gradients(say: Say) -> None:
-    @override("native_batch_norm_backward")
+    @override("native_batch_norm_backward", if_any=[has_dtype(1, torch.float64)])
     def _(wheel: Kernel, grad: Tensor, x: Tensor, *rest: Any) -> Any:
         if x.dtype is not torch.float64 or x.numel() == 0:
             return wheel(grad, x, *rest)
@@ -36,7 +37,7 @@ def _gradients(say: Say) -> None:
         results = zip((by_input, by_weight, by_bias), wanted, strict=True)
         return tuple(result if is_wanted else None for result, is_wanted in results)
 
-    @override("native_layer_norm_backward")
+    @override("native_layer_norm_backward", if_any=[has_dtype(1, torch.float64)])
     def _(wheel: Kernel, grad: Tensor, x: Tensor, *rest: Any) -> Any:
         results = wheel(grad, x, *rest)
         if x.dtype is not torch.float64 or x.numel() == 0:

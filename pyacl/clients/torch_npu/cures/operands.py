@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..cure import Kernel, Say, cure, override
+from ..gates import has_dtype, is_on_cpu
 from ..limits import rehearse
 
 _SHORT_INTEGERS = {torch.uint8, torch.int8, torch.int16}
@@ -30,11 +31,14 @@ def _integer_math(say: Say) -> None:
             x = x.to(torch.get_default_dtype())
         return wheel(x, *arguments, **options)
 
-    override("exp")(partial(function, {*_SHORT_INTEGERS, torch.int32}))
+    def convert(name: str, dtypes: set[torch.dtype]) -> None:
+        override(name, if_any=[has_dtype(0, each) for each in dtypes])(partial(function, dtypes))
+
+    convert("exp", {*_SHORT_INTEGERS, torch.int32})
     for name in ("erf", "erfc"):
-        override(name)(partial(function, _SHORT_INTEGERS))
+        convert(name, _SHORT_INTEGERS)
     for name in ("logit", "logit.out"):
-        override(name)(partial(function, _INTEGERS))
+        convert(name, _INTEGERS)
 
 
 _REFUSED_POSITIONS = {
@@ -73,7 +77,7 @@ def _cpu_scalars(say: Say) -> None:
         return wheel(*operands, **options)
 
     for name, positions in _REFUSED_POSITIONS.items():
-        override(name)(partial(binary, positions))
+        override(name, if_any=[is_on_cpu(at) for at in positions])(partial(binary, positions))
 
 
 def _is_narrower(dtype: torch.dtype, scalar: Tensor) -> bool:
@@ -99,8 +103,8 @@ def _scalar_comparison(say: Say) -> None:
         return wheel(a, b, **options)
 
     for name in ("eq", "ne", "lt", "le", "gt", "ge"):
-        override(f"{name}.Tensor")(comparison)
-        override(f"{name}.Tensor_out")(comparison)
+        for overload in ("Tensor", "Tensor_out"):
+            override(f"{name}.{overload}", if_any=[is_on_cpu(0), is_on_cpu(1)])(comparison)
 
 
 _HALVES = torch.float16, torch.bfloat16

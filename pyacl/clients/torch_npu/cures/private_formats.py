@@ -24,6 +24,7 @@ from ..formats import (
     once_needed,
     plain_format,
 )
+from ..gates import equals
 
 _RUN_BYTES = 32
 _FOUR_BYTE_DTYPES = (3, 6, 256, 259)  # int32 and float32, as PyTorch and the wheel number them
@@ -227,5 +228,6 @@ def _private_format_views(say: Say) -> None:
             schema = getattr(cast, name)._schema
             if schema.arguments[1].name == "acl_format":
                 operator = f"{cast.__name__}.{schema.overload_name}".rstrip(".")
-                override(operator, namespace="npu")(partial(_cast_if_allowed, schema.is_mutable))
+                register = override(operator, namespace="npu", if_any=[equals(1, NZ)])
+                register(partial(_cast_if_allowed, schema.is_mutable))
     once_needed("private-format-views", lambda: _override_kernels(say))
