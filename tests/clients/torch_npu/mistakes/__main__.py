@@ -35,6 +35,7 @@ def run(function, *flag):
     finally:
         torch.npu.synchronize()
         gc.collect()
+        gc.freeze()  # so that the next collection is quick
         torch.npu.empty_cache()
     return None
 
@@ -44,7 +45,6 @@ def main(file, runs, *names):
     collector = Collector(Path(os.environ[VARIABLE]), Selection(), with_subfolders=False)
     is_queued = os.environ["TASK_QUEUE_ENABLE"] != "0"
     torch.npu.init()
-    gc.freeze()  # so that collecting is quick
     with Path(file).open("w", encoding="utf-8") as out:
         for _ in range(int(runs)):
             for name in names:
