@@ -27,16 +27,20 @@ static ALWAYS_INLINE vf32 splat_from(const float *from) {
     return v_splat(value);
 }
 
+/* While it sums, a tile fetches so many of a's rows, from row `ahead`. A few at each step cost
+ * nothing, whereas a burst of fetches between tiles holds up the panel. */
+enum { FETCHED_ROWS = TILE_VECTORS / 2 };
+
 static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int rows, int vectors,
                                         int64_t columns, int64_t depth, Strip a, const float *b,
-                                        const GemmResult *given) {
+                                        const GemmResult *given, int64_t ahead) {
     vf32 sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int64_t row = 0; row < rows; row++) {
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
             sums[row][part] = (vf32){0};
         }
         prefetch_run_to_write(given->to + row * given->to_row, (int64_t)vectors * VECTOR_BYTES);
-        if (given->addend != NULL && given->addend != given->to) {
+        if (given->addend != NULL && given->addend != given->to && given->addend_row != 0) {
             UNROLLED for (int64_t at = 0; at < (int64_t)vectors * VECTOR_BYTES; at += LINE_BYTES) {
                 v_prefetch(given->addend + row * given->addend_row, at);
             }
@@ -45,6 +49,9 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
 #pragma GCC unroll 4
     for (int64_t at = 0; at < depth; at++, a.data += a.column, b += TILE_COLUMNS) {
         vf32 across[TILE_VECTORS];
+        UNROLLED for (int64_t row = 0; row < FETCHED_ROWS; row++) {
+            v_prefetch(a.data, (ahead + row) * a.row * (int64_t)sizeof(float));
+        }
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
             across[part] = v_load(b + part * LANES);
         }
@@ -74,12 +81,13 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
 }
 
 typedef void Tile(int64_t columns, int64_t depth, const Strip *a, const float *b,
-                  const GemmResult *result);
+                  const GemmResult *result, int64_t ahead);
 
 #define DEFINE_TILE(step, rows, vectors)                                                         \
     static void tile_##step##_##rows##_##vectors(int64_t columns, int64_t depth, const Strip *a, \
-                                                 const float *b, const GemmResult *result) {     \
-        multiply_tile(step, rows, vectors, columns, depth, *a, b, result);                       \
+                                                 const float *b, const GemmResult *result,       \
+                                                 int64_t ahead) {                                \
+        multiply_tile(step, rows, vectors, columns, depth, *a, b, result, ahead);                \
     }
 #define TILE_ENTRY(step, rows, vectors) \
     [(rows) - 1][(vectors) - 1] = tile_##step##_##rows##_##vectors,
@@ -104,8 +112,11 @@ static inline void multiply_tiles(Tile *const tiles[TILE_ROWS][TILE_VECTORS], in
             if (result->addend != NULL) {
                 own.addend = result->addend + row * own.addend_row + column;
             }
+            /* The first tiles across fetch the rows of the next ones down. */
+            int64_t fetched = column / TILE_COLUMNS * FETCHED_ROWS;
+            int64_t ahead = fetched < TILE_ROWS ? height + fetched : 0;
             tiles[height - 1][(width - 1) / LANES](width, b->rows, &a, b->data + column * b->rows,
-                                                   &own);
+                                                   &own, ahead);
         }
     }
 }
