@@ -19,7 +19,7 @@ def _build(isa: str) -> ctypes.CDLL:
         source = Path(__file__).with_suffix(".c")
         subprocess.run(["cc", *flags, source, "-o", f"{folder}/limits.so"], check=True)
         library = ctypes.CDLL(f"{folder}/limits.so")
-    for name in ("multiply_and_add", "copy_past_caches", "read_all"):
+    for name in ("multiply_and_add", "multiply_bytes", "copy_past_caches", "read_all"):
         getattr(library, name).restype = ctypes.c_double
     return library
 
@@ -32,11 +32,12 @@ def _buffer() -> object:
 
 
 def measure(isa: str, threads: int) -> dict[str, float]:
-    """Operations a second for "fma", and bytes a second for "copy" and "read"."""
+    """Operations a second for "fma" and "int8", and bytes a second for "copy" and "read"."""
     library, size = _build(isa), c_int64(BYTES_A_THREAD)
     buffers = [(_buffer(), _buffer()) for _ in range(threads)]
     jobs: dict[str, Callable[[int], float]] = {
         "fma": lambda _: library.multiply_and_add(c_int64(20_000_000), byref(c_float(0.5))),
+        "int8": lambda _: library.multiply_bytes(c_int64(10_000_000)),
         "copy": lambda thread: library.copy_past_caches(*buffers[thread], size),
         "read": lambda thread: library.read_all(*buffers[thread], size),
     }

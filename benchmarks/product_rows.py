@@ -1,5 +1,6 @@
 """Rows for the integer and grouped products. `cpu` has no such calls, so it gets the plain PyTorch
 that is quickest at the same result: float32 products, with weights that were converted beforehand.
+The rows "beside oneDNN" give it integer products only.
 """
 
 from collections.abc import Callable, Iterator
@@ -44,6 +45,25 @@ def w8a8(rows: int, depth: int, columns: int, by_columns: bool, device: str) -> 
     return partial(torch_npu.npu_quant_matmul, x.npu(), weight, scale, **options)
 
 
+def w8a8_beside_onednn(rows: int, depth: int, columns: int, device: str) -> Call:
+    """The weights have 7 bits. Without VNNI oneDNN's sums of two products saturate at int16, and
+    with 8 bits nearly all its results are wrong. It gets x as uint8, which is its quickest."""
+    torch.manual_seed(0)
+    x, weight, scale = integers(rows, depth), integers(columns, depth) >> 1, torch.rand(columns)
+    if device == "npu":
+        operands = x.npu(), weight.npu().T, scale.npu()
+        return partial(torch_npu.npu_quant_matmul, *operands, output_dtype=torch.bfloat16)
+    unsigned = (x.int() + 128).to(torch.uint8), 1.0, 128
+    packed = torch.ops.onednn.qlinear_prepack(weight, [rows, depth]), scale, scale.long() * 0
+    output = None, 1.0, 0, torch.float32, "none", list[int](), ""
+    calls: list[Call] = [partial(torch.ops.onednn.qlinear_pointwise, *unsigned, *packed, *output)]
+    if rows <= 16 or torch.cpu._is_vnni_supported():
+        by_rows = weight.T.contiguous()
+        calls.append(lambda: torch._int_mm(x, weight.T) * scale)
+        calls.append(lambda: torch._int_mm(x, by_rows) * scale)
+    return quickest(*calls)
+
+
 def experts(rows: int, count: int, depth: int, columns: int, dtype: Any, device: str) -> Call:
     torch.manual_seed(0)
     sizes = torch.randint(count, (rows,)).bincount(minlength=count)
@@ -81,6 +101,10 @@ def fused_products() -> Iterator[Row]:
     for rows, by_columns in (1, False), (1, True), (16, False), (512, False):
         name = f"W8A8, {rows} x 4096 x 4096" + ", weights by columns" * by_columns
         yield row(name, partial(w8a8, rows, 4096, 4096, by_columns))
+    for rows in 1, 16, 512:
+        name = f"W8A8 beside oneDNN, {rows} x 4096 x 4096"
+        prepare = partial(w8a8_beside_onednn, rows, 4096, 4096)
+        yield Row(name, 1, prepare, "int8", 2 * rows * 4096**2, tolerance=1e-2)
     for rows in 16, 2048:
         for kind, dtype in ("bfloat16", torch.bfloat16), ("W8A8", torch.int8):
             name = f"Grouped product, {kind}, {rows} rows among 32 experts of 2048 x 768"

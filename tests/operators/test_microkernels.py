@@ -31,15 +31,21 @@ TAKES = {
     "f32": {F32, F16, BF16, "attention"},
     "bf16": {BF16},
     "bf16_subnormal": {BF16},
+    "bf16_amx": {BF16},
+    "bf16_amx_model": {BF16},
+    "bf16_mmla": {BF16},
     "int8_weights": {"int8"},
     "int4_weights": {"int4"},
     "int8": {"integers"},
     "int8_quads": {"integers"},
+    "int8_amx": {"integers"},
+    "int8_amx_model": {"integers"},
+    "int8_mmla": {"integers"},
 }
 
 # Skinny, then packed with an edge on every side, then with several blocks of rows and columns.
 SHAPES = (3, 96, 38), (59, 417, 150), (490, 32, 18), (13, 32, 1050)
-INTEGER_SHAPES = (1, 296, 88), (15, 1112, 536), (23, 1064, 280), (535, 24, 24)
+INTEGER_SHAPES = (1, 296, 88), (15, 1112, 536), (23, 1064, 280), (583, 24, 24)
 
 
 def whole(dtype, *shape):

@@ -8,7 +8,8 @@
  */
 #pragma once
 
-#include "cpu/integer_features.h"
+#include "cpu/product_features.h"
+#include "cpu/simd/encoded.h"
 #include "cpu/simd/simd.h"
 
 typedef int16_t vi16 __attribute__((vector_size(VECTOR_BYTES)));
@@ -94,13 +95,8 @@ static inline vu32 v_dot_i16(vu32 a, vu32 b, vu32 sum) {
            (vu32)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
 }
 
-/* sdot, by its encoding: no directive that turns it on suits both GCC's assembler and Clang's. */
 static inline vu32 v_dot_i8(vu32 a, vu32 b, vu32 sum) {
-    __asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,"
-            "29,30,31\n\t.set .Lnumber_of_v\\n, \\n\n\t.endr\n\t"
-            ".inst 0x4E809400 + .Lnumber_of_%0 + (.Lnumber_of_%1 << 5) + (.Lnumber_of_%2 << 16)"
-            : "+w"(sum)
-            : "w"(a), "w"(b));
+    NEON_SDOT(sum, a, b);
     return sum;
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/util.h"
 #include "engines/gemm/lines.h"
+#include "engines/gemm/lookahead.h"
+#include "engines/gemm/unit_gemm.h"
 #include "engines/map/move.h"
 #include "settings/settings.h"
 
@@ -63,7 +65,9 @@ static int64_t scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t co
 
 int64_t gemm_scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t columns,
                            int64_t depth) {
-    return scratch_bytes(kernel, rows, columns, depth, depth);
+    return kernel->uses_matrix_unit ? max_i64(unit_gemm_scratch_bytes(kernel, rows, columns, depth),
+                                              scratch_bytes(kernel, rows, columns, depth, 0))
+                                    : scratch_bytes(kernel, rows, columns, depth, depth);
 }
 
 int64_t gemm_skinny_scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t columns,
@@ -105,35 +109,8 @@ static const float *accumulator_rows(const Microkernel *kernel, const Matrix *ma
     return buffer;
 }
 
-/* As few pieces of at most `limit` as will do, all about equal. */
-static int64_t even_piece(int64_t length, int64_t limit, int64_t multiple) {
-    return round_up(ceil_div(length, max_i64(ceil_div(length, limit), 1)), multiple);
-}
-
 static int64_t block_depth(const Product *product) {
     return even_piece(product->depth, MAX_DEPTH, product->kernel->depth_multiple);
-}
-
-/* What is left to fetch of a block of b. A run is its part of a row. */
-typedef struct Lookahead {
-    uintptr_t run;
-    int64_t runs, run_bytes, stride;
-} Lookahead;
-
-static Lookahead lookahead_of(const Matrix *b, Rectangle block) {
-    int64_t size = dtype_size(b->dtype);
-    uintptr_t first = (uintptr_t)matrix_at(b, block.row, block.column);
-    return (Lookahead){first, block.rows, block.columns * size, b->row_stride * size};
-}
-
-static void fetch_runs(Lookahead *ahead, int64_t most) {
-    for (; most > 0 && ahead->runs > 0; most--, ahead->runs--) {
-        uintptr_t end = ahead->run + (uintptr_t)ahead->run_bytes;
-        for (uintptr_t line = ahead->run & -(uintptr_t)LINE_BYTES; line < end; line += LINE_BYTES) {
-            __builtin_prefetch((const void *)line, 0, 2);
-        }
-        ahead->run += (uintptr_t)ahead->stride;
-    }
 }
 
 /* One panel, a tile at a time, with `share` fetches before each: a burst of them would stall. */
@@ -185,7 +162,7 @@ static void multiply_streamed(const Product *product, Rectangle block, GemmResul
             next.rows = min_i64(step, product->depth - next.row);
             next.columns = min_i64(width, block.columns - next.column);
             next.column += block.column;
-            Lookahead ahead = next.rows > 0 ? lookahead_of(&product->b, next) : (Lookahead){0};
+            Lookahead ahead = lookahead_of(&product->b, next);
             int64_t share = ceil_div(ahead.runs, tiles);
             int64_t end = min_i64(column + width, block.columns);
             for (int64_t first = column; first < end; first += panel) {
@@ -240,8 +217,8 @@ static void multiply_skinny(const Product *product, Rectangle block, GemmResult 
     kernel->finish(block.rows, block.columns, own.sums, own.sums_row, &result);
 }
 
-static void store_block(const Product *product, Rectangle block, const float *from,
-                        int64_t from_row) {
+void gemm_store_block(const Product *product, Rectangle block, const float *from,
+                      int64_t from_row) {
     const Matrix *c = &product->c;
     DType accumulator = product->kernel->accumulator;
     int64_t size = dtype_size(c->dtype);
@@ -291,7 +268,7 @@ static void finish_strip(const Product *product, Rectangle of_c, Strip a, const 
                               of_c.columns * dtype_size(c->dtype));
     }
     microkernel_multiply(product->kernel, of_c.rows, a, b, result);
-    store_block(product, of_c, result->to, result->to_row);
+    gemm_store_block(product, of_c, result->to, result->to_row);
 }
 
 /* All of a block's rows with the packed block of b that begins at depth `at`. */
@@ -358,7 +335,7 @@ static void multiply_block(const Product *product, Multiply *multiply, Rectangle
     }
     multiply(product, block, result, scratch);
     if (!in_place && multiply != multiply_packed) {
-        store_block(product, block, result.to, result.to_row);
+        gemm_store_block(product, block, result.to, result.to_row);
     }
 }
 
@@ -386,6 +363,10 @@ int64_t gemm_block_columns(void) {
 }
 
 void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
+    if (product->kernel->uses_matrix_unit && !product_is_skinny(product)) {
+        unit_gemm_rectangle(product, part, memory);
+        return;
+    }
     Scratch scratch = {.a = (float *)(((uintptr_t)memory + 63) & ~(uintptr_t)63)};
     scratch.b = scratch.a + a_floats(product->kernel, part.rows, product->depth);
     bool is_skinny = product_is_skinny(product);

@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "engines/gemm/dequantize_kernels.h"
+#include "engines/gemm/lookahead.h"
 #include "engines/gemm/registry.h"
 #include "engines/map/move.h"
 
@@ -15,7 +16,7 @@ enum {
     SKINNY_SUMS = 8192,   /* of a block, so that they stay near the core */
     SKINNY_DEPTH = 16384, /* for one row, and less for more */
     SHORT_DOTS = 288,
-    PACKED_ROWS = 528,
+    PACKED_ROWS = 576, /* whole tiles of every microkernel */
     PACKED_COLUMNS = 256,
     PACKED_WORDS = 256, /* the depth of a packed block */
     COLUMN_ARRAYS = 6,
@@ -31,6 +32,7 @@ typedef struct Scratch {
 typedef struct Block {
     Rectangle of_c;
     int64_t width; /* words from one row of sums to the next */
+    int64_t end;   /* the column after the last of all blocks */
     bool is_skinny;
 } Block;
 
@@ -111,6 +113,14 @@ static Strip pack_rows(const IntegerProduct *product, Rectangle of_a, bool is_la
     return strip;
 }
 
+/* Empty unless b is strided int8. */
+static Lookahead lookahead_of_b(const IntegerProduct *product, Rectangle block) {
+    const Integers *b = &product->b;
+    Matrix matrix = {(void *)b->values, DT_I8, b->row_stride, b->column_stride, NULL};
+    bool has_runs = b->dtype == DT_I8 && b->row_jump == 0 && b->column_jump == 0;
+    return has_runs ? lookahead_of(&matrix, block) : (Lookahead){0};
+}
+
 /* The sums over b's rows [begin, end). */
 static void sum_block(const IntegerProduct *product, const Block *block, int64_t begin, int64_t end,
                       const Scratch *scratch) {
@@ -135,11 +145,24 @@ static void sum_block(const IntegerProduct *product, const Block *block, int64_t
         }
         Panels panels = PANELS(scratch->b, depth, of_c.columns, kernel->tile_columns);
         kernel->pack_b(&b, at, of_c.column, &panels);
+        Rectangle of_b = {at, of_c.column, depth, of_c.columns};
+        Lookahead next_b =
+            lookahead_of_b(product, next_block_of_b(of_b, product->depth, step, block->end));
+        Upcoming upcoming;
         /* A strip of one tile stays in the first-level cache from its packing to its last use. */
         for (int64_t row = 0; row < of_c.rows; row += kernel->tile_rows) {
             Rectangle of_a = {of_c.row + row, at, min_i64(kernel->tile_rows, of_c.rows - row),
                               depth};
             Strip a = pack_rows(product, of_a, row + of_a.rows == of_c.rows, scratch, &rows);
+            if (kernel->uses_matrix_unit) {
+                int64_t left = of_c.rows - row;
+                Rectangle next_a = {of_a.row + of_a.rows, at, min_i64(of_a.rows, left - of_a.rows),
+                                    depth};
+                upcoming =
+                    (Upcoming){.a = lookahead_of(&product->a, next_a),
+                               .b = lookahead_share(&next_b, ceil_div(left, kernel->tile_rows))};
+                panels.upcoming = &upcoming;
+            }
             float *to = scratch->sums + row * block->width;
             GemmResult result = {to, at > begin ? to : NULL, block->width, block->width, 1, 1};
             microkernel_multiply(kernel, rows, a, &panels, &result);
@@ -247,7 +270,7 @@ void integer_gemm_rectangle(const IntegerProduct *product, Rectangle part, void 
     if (product->a_zero != 0) {
         memset(scratch.zeros, product->a_zero, (size_t)min_i64(depth, SKINNY_DEPTH));
     }
-    Block block = {.is_skinny = is_skinny(product, part.rows)};
+    Block block = {.end = part.column + part.columns, .is_skinny = is_skinny(product, part.rows)};
     int64_t rows =
         round_up(ceil_div(part.rows, ceil_div(part.rows, PACKED_ROWS)), kernel->tile_rows);
     int64_t columns = block.is_skinny ? skinny_columns(part.rows) : PACKED_COLUMNS;

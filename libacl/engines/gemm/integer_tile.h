@@ -135,8 +135,11 @@ static bool has_contiguous_rows(const Integers *b) {
 
 /* Packing */
 
-static ALWAYS_INLINE vu32 load_a(const char *from) {
-    return PER_WORD == 2 ? v_load_pairs(from) : load(from);
+/* Packs a vector of a, and adds to `sums` what BIAS will. */
+static ALWAYS_INLINE vu32 put_a(float *to, const char *from, vu32 sums) {
+    vu32 words = PER_WORD == 2 ? v_load_pairs(from) : load(from);
+    store(to, words);
+    return BIAS != 0 ? add_products(words, biased((vu32){0}), sums) : sums;
 }
 
 /* a has contiguous rows of int8. */
@@ -145,19 +148,16 @@ static Strip pack_a(const Matrix *a, Rectangle block, float *buffer) {
     for (int64_t row = 0; row < block.rows; row++) {
         const char *from = matrix_at(a, block.row + row, block.column);
         float *to = buffer + row * words;
+        vu32 sums = {0};
         int64_t at = 0;
         for (; at + SPAN <= depth; at += SPAN, to += LANES) {
             v_prefetch(from, 2 * a->row_stride + at);
-            store(to, load_a(from + at));
+            sums = put_a(to, from + at, sums);
         }
         char last[SPAN] = {0};
-        memcpy(last, from + at, (size_t)(depth - at));
-        store(to, load_a(last));
+        copy_short(last, from + at, depth - at);
+        sums = put_a(to, last, sums);
         if (BIAS != 0) {
-            vu32 sums = {0};
-            for (const float *word = buffer + row * words; word <= to; word += LANES) {
-                sums = add_products(load(word), biased((vu32){0}), sums);
-            }
             uint32_t correction = 0;
             for (int i = 0; i < LANES; i++) {
                 correction -= sums[i];
@@ -186,7 +186,7 @@ static ALWAYS_INLINE int64_t pack_rows(DType type, Integers b, Rectangle block, 
                 }
                 store(target, load_across(type, from, step));
                 from += PER_WORD * step;
-                target += TILE_COLUMNS;
+                target += to.width;
             }
         }
     }
@@ -211,7 +211,7 @@ static ALWAYS_INLINE int64_t pack_columns(DType type, Integers b, Rectangle bloc
             UNROLLED for (int i = 0; i < 4; i++) {
                 UNROLLED for (int first = 0; first < per_lane; first += PER_WORD) {
                     store(target, spread(type, lanes[i], first));
-                    target += TILE_COLUMNS;
+                    target += to.width;
                 }
             }
         }
@@ -231,7 +231,7 @@ static void pack_b(const Matrix *matrix, int64_t row, int64_t column, Panels *to
         done = b->dtype == DT_I8 ? pack_columns(DT_I8, *b, block, *to)
                                  : pack_columns(DT_I4, *b, block, *to);
     }
-    for (int64_t at = 0; at < round_up(block.columns, TILE_COLUMNS); at += LANES) {
+    for (int64_t at = 0; at < round_up(block.columns, to->width); at += LANES) {
         for (int64_t i = at + LANES <= block.columns ? done : 0; i < block.rows; i += PER_WORD) {
             Rectangle part = {row + i, column + at, block.rows - i, block.columns - at};
             store(panels_at(to, i / PER_WORD, at), gather_across(b, part));

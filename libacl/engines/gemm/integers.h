@@ -35,6 +35,3 @@ static inline int64_t integer_row_words(int64_t depth, int64_t per_word) {
     int64_t span = per_word * GEMM_ALIGNMENT;
     return ((depth + span - 1) / span + 1) * GEMM_ALIGNMENT;
 }
-
-/* Compares a small product in each layout with plain loops. */
-bool integer_kernel_is_right(const Microkernel *kernel);

@@ -10,9 +10,10 @@ typedef struct Panels {
     float *data;
     int64_t rows, columns, width;
     int least_exponent; /* noted in packing, for a microkernel that flushes subnormals */
+    const struct Upcoming *upcoming; /* what a microkernel may fetch while it multiplies, or null */
 } Panels;
 
-#define PANELS(data, rows, columns, width) ((Panels){(data), (rows), (columns), (width), 0})
+#define PANELS(data, rows, columns, width) ((Panels){(data), (rows), (columns), (width), 0, NULL})
 
 /* Words in the widest vector. */
 enum { GEMM_ALIGNMENT = 16 };

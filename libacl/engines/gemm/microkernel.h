@@ -7,6 +7,11 @@
 /* The most rows of a that are packed at once. */
 enum { MAX_STRIP_ROWS = 48 };
 
+/* The most words that a row of a takes while it is packed for a matrix unit. */
+static inline int64_t unit_row_words(int64_t depth) {
+    return (depth + 31) / 32 * 32 + GEMM_ALIGNMENT;
+}
+
 /* A product with so few rows that b is read where it lies. `a` and `sums` have contiguous rows of
  * the accumulator's type. */
 typedef struct SkinnyProduct {
@@ -35,6 +40,7 @@ typedef struct Microkernel {
 
     /* The part of c that it sums in registers. A panel of b is as wide. */
     int64_t tile_rows, tile_columns;
+    bool uses_matrix_unit; /* an instruction multiplies small matrices; see unit_gemm.c */
 
     /* A packed word holds as many neighbours in depth as fit, of this type. */
     DType packed;

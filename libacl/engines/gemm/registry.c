@@ -1,7 +1,8 @@
 #include "engines/gemm/registry.h"
 
 #include "base/util.h"
-#include "engines/gemm/integers.h"
+#include "cpu/product_features.h"
+#include "engines/gemm/self_test.h"
 #include "settings/settings.h"
 
 #include <stdatomic.h>
@@ -12,15 +13,18 @@
 /* The list. Of those that suit a product, the first is chosen. */
 #define FOR_EVERY_ISA(f, isa) \
     f(f32_##isa) f(int8_weights_##isa) f(int4_weights_##isa) f(int8_quads_##isa) f(int8_##isa)
+#define FOR_EVERY_CPU(f) \
+    FOR_EVERY_ISA(f, generic) f(bf16_amx_model_generic) f(int8_amx_model_generic)
 #if defined(EACH_MICROKERNEL) /* by a build that links only one instruction set */
 #elif defined(__x86_64__)
-#define EACH_MICROKERNEL(f)                                                                 \
-    f(bf16_avx512) FOR_EVERY_ISA(f, avx512) f(bf16_subnormal_avx512) FOR_EVERY_ISA(f, avx2) \
-        FOR_EVERY_ISA(f, generic)
+#define EACH_MICROKERNEL(f)                                                       \
+    f(bf16_amx_avx512) f(int8_amx_avx512) f(bf16_avx512) FOR_EVERY_ISA(f, avx512) \
+        f(bf16_subnormal_avx512) FOR_EVERY_ISA(f, avx2) FOR_EVERY_CPU(f)
 #elif defined(__aarch64__)
-#define EACH_MICROKERNEL(f) FOR_EVERY_ISA(f, neon) FOR_EVERY_ISA(f, generic)
+#define EACH_MICROKERNEL(f) \
+    f(bf16_mmla_neon) f(int8_mmla_neon) FOR_EVERY_ISA(f, neon) FOR_EVERY_CPU(f)
 #else
-#define EACH_MICROKERNEL(f) FOR_EVERY_ISA(f, generic)
+#define EACH_MICROKERNEL(f) FOR_EVERY_CPU(f)
 #endif
 
 #define DECLARE(name) extern const Microkernel microkernel_##name;
@@ -42,23 +46,20 @@ static size_t index_of(const Microkernel *kernel) {
     return i;
 }
 
-/* Threads that come at once each run the test, and find the same. */
-static bool passes_self_test(const Microkernel *kernel) {
-    enum { UNTESTED, RIGHT, WRONG };
-    static atomic_uchar verdicts[COUNT_OF(microkernels)];
-    if (kernel->accumulator != DT_I32) {
-        return true;
+/* For an entry whose features the CPU has. Threads that come at once each run the test. */
+static SelfTest verdict_on(const Microkernel *kernel) {
+    static _Atomic SelfTest verdicts[COUNT_OF(microkernels)];
+    _Atomic SelfTest *verdict = &verdicts[index_of(kernel)];
+    if (*verdict == SELF_TEST_NOT_RUN) {
+        SelfTest found = cpu_request(kernel->needs) ? self_test(kernel) : SELF_TEST_FAILED;
+        atomic_compare_exchange_strong(verdict, &(SelfTest){SELF_TEST_NOT_RUN}, found);
     }
-    atomic_uchar *verdict = &verdicts[index_of(kernel)];
-    if (*verdict == UNTESTED) {
-        *verdict = integer_kernel_is_right(kernel) ? RIGHT : WRONG;
-    }
-    return *verdict == RIGHT;
+    return *verdict;
 }
 
 static bool is_usable(const Microkernel *kernel) {
     return (kernel->isa == selected_isa || isa_usable(kernel->isa)) && cpu_has_all(kernel->needs) &&
-           passes_self_test(kernel);
+           verdict_on(kernel) == SELF_TEST_PASSED;
 }
 
 const Microkernel *usable_microkernel(size_t index) {
@@ -106,9 +107,15 @@ Status choose_microkernel(DType a, DType b, DType accumulator, const Microkernel
     }
     for (size_t i = 0; i < COUNT_OF(microkernels); i++) {
         const Microkernel *entry = microkernels[i];
-        if ((entry->isa == selected_isa || entry->isa == ISA_GENERIC) &&
-            takes(entry, a, b, accumulator) && cpu_has_all(entry->needs | entry->prefers) &&
-            passes_self_test(entry)) {
+        if ((entry->isa != selected_isa && entry->isa != ISA_GENERIC) ||
+            !takes(entry, a, b, accumulator) || !cpu_has_all(entry->needs | entry->prefers)) {
+            continue;
+        }
+        SelfTest verdict = verdict_on(entry);
+        if (verdict == SELF_TEST_NOT_RUN) {
+            return OUT_OF_HOST_MEMORY();
+        }
+        if (verdict == SELF_TEST_PASSED) {
             *kernel = entry;
             return ACL_SUCCESS;
         }

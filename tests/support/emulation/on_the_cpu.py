@@ -28,6 +28,20 @@ def test_kernels(isa):
     assert toolkit.run([*EMULATOR, BUILD / f"tests/operators/kernels/test_{isa}"]).stdout == "ok\n"
 
 
+@pytest.mark.skipif("neon" not in ISAS, reason="for Arm's CPUs")
+@pytest.mark.parametrize(
+    ("cpu", "names"),
+    [
+        ("cortex-a72", ["f32_neon", "int8_neon"]),
+        ("neoverse-n1", ["f32_neon", "int8_quads_neon"]),
+        ("max", ["bf16_mmla_neon", "int8_mmla_neon"]),
+    ],
+)
+def test_each_arm_cpu_gets_its_best_microkernels_and_they_are_right(cpu, names):
+    command = [*EMULATOR, "-cpu", cpu, BUILD / "tests/operators/microkernels/products", *names]
+    assert toolkit.run(command, {"PYACL_ISA": "neon"}).stdout.split() == names
+
+
 def test_every_math_function_is_within_its_bound():
     result = toolkit.run([*EMULATOR, BUILD / "tests/operators/accuracy/accuracy", "--step", 262147])
     assert {line.split()[1] for line in result.stdout.splitlines()} == set(ISAS)
