@@ -129,8 +129,15 @@ WINOGRAD = [
 ]
 
 
-@pytest.mark.parametrize("description", DEPTHWISE + WINOGRAD)
-def test_layers_that_go_through_sheets_are_exact(description):
+PATCHES = [
+    layer((2, 3, 9, 600), (14, 3, 2, 3), [1, 2], [0, 20]),  # runs in pieces, and wide padding
+    layer((3, 37, 100, 1), (20, 37, 3, 1), 1, [1, 0]),  # runs of one element
+    layer((2, 3, 64, 70), (20, 3, 4, 4), 4),
+]
+
+
+@pytest.mark.parametrize("description", DEPTHWISE + WINOGRAD + PATCHES)
+def test_each_method_is_exact(description):
     torch.manual_seed(0)
     *operands, options = operands_of(description, whole)
     layouts = *LAYOUTS, "channels_last", "reversed"

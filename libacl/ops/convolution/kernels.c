@@ -2,10 +2,16 @@
 
 #include "base/util.h"
 #include "cpu/simd/simd.h"
+#include "engines/gemm/matrix.h"
 
 #define LANE_EVEN(i, unused) (2 * (i))
 
-enum { ANY_STEP = 0, DEPTHWISE_VECTORS = 4 };
+enum {
+    ANY_STEP = 0,
+    DEPTHWISE_VECTORS = 4,
+    BUFFER_ROWS = 16,
+    BUFFER_ROW = GATHERED_COLUMNS + 2 * GEMM_ALIGNMENT,
+};
 
 static ALWAYS_INLINE vf32 load_up_to(DType type, const void *from, int64_t count) {
     return count >= LANES ? v_load_as(type, from) : v_load_partial_as(type, from, count);
@@ -19,71 +25,123 @@ static ALWAYS_INLINE void store_up_to(float *to, vf32 x, int64_t count) {
     }
 }
 
-/* Up to LANES of the `left` elements that remain. `known` is the step, or ANY_STEP. */
-static ALWAYS_INLINE vf32 load_spaced(DType type, int known, const char *from, int64_t step,
-                                      int64_t left) {
-    const int64_t size = float_size(type);
-    if (known == 1) {
-        return load_up_to(type, from, left);
+static ALWAYS_INLINE float load_one(DType type, const char *from) {
+    if (type == DT_F32) {
+        float value;
+        memcpy(&value, from, sizeof value);
+        return value;
     }
-    if (known == 2) {
-        int64_t span = 2 * left - 1;
-        vf32 low = load_up_to(type, from, span);
-        vf32 high = span > LANES ? load_up_to(type, from + LANES * size, span - LANES) : low;
-        return __builtin_shufflevector(low, high, EACH_LANE(LANE_EVEN, 0));
-    }
-    char gathered[VECTOR_BYTES] = {0};
-    ROLLED for (int64_t i = 0; i < min_i64(left, LANES); i++) {
-        memcpy(gathered + i * size, from + i * step * size, size);
-    }
-    return v_load_as(type, gathered);
+    uint16_t bits;
+    memcpy(&bits, from, sizeof bits);
+    return v_from_half(type, (vhalf){bits})[0];
 }
 
-static ALWAYS_INLINE void copy_rows(DType type, int known, PatchRun run) {
-    const int64_t size = float_size(type), from_row = run.from_row * size;
-    float *to = run.to + run.lead;
-    ROLLED for (int64_t row = 0; row < run.rows; row++, to += run.to_row) {
-        const char *from = run.from + row * from_row;
-        ROLLED for (int64_t at = 0; at < run.count; at += LANES) {
-            const char *first = from + at * run.step * size;
-            v_prefetch(first, run.ahead * size);
-            store_up_to(to + at, load_spaced(type, known, first, run.step, run.count - at),
-                        run.count - at);
+/* The first `count` of LANES elements that are 1 or 2 apart, and then zeros. */
+static ALWAYS_INLINE vf32 load_spaced(DType type, int step, const char *from, int64_t count) {
+    if (step == 1) {
+        return load_up_to(type, from, count);
+    }
+    int64_t span = 2 * count - 1;
+    vf32 low = load_up_to(type, from, span), high = {0};
+    if (span > LANES) {
+        high = load_up_to(type, from + LANES * float_size(type), span - LANES);
+    }
+    return __builtin_shufflevector(low, high, EACH_LANE(LANE_EVEN, 0));
+}
+
+/* Gives the column up to which it wrote; any past the run are zero. `known` is the step, or
+ * ANY_STEP. */
+static ALWAYS_INLINE int64_t copy_run(DType type, int known, const Gathering *job, const char *from,
+                                      int64_t rows, PatchRun run, float *buffer) {
+    const int64_t size = float_size(type), from_row = job->from_row * size;
+    const int64_t ahead = job->ahead * size, step = (known == ANY_STEP ? job->step : known) * size;
+    from += run.offset * size;
+    buffer += run.column;
+    if (known == ANY_STEP) {
+        ROLLED for (int64_t at = 0; at < run.count; at++, from += step) {
+            v_prefetch(from, ahead);
+            ROLLED for (int64_t row = 0; row < rows; row++) {
+                buffer[row * BUFFER_ROW + at] = load_one(type, from + row * from_row);
+            }
+        }
+        return run.column + run.count;
+    }
+    int64_t at = 0;
+    ROLLED for (; at + LANES < run.count; at += LANES, from += LANES * step) {
+        ROLLED for (int64_t row = 0; row < rows; row++) {
+            v_prefetch(from, row * from_row + ahead);
+            v_store(buffer + row * BUFFER_ROW + at,
+                    load_spaced(type, known, from + row * from_row, LANES + 1));
         }
     }
+    ROLLED for (int64_t row = 0; row < rows; row++) {
+        v_prefetch(from, row * from_row + ahead);
+        v_store(buffer + row * BUFFER_ROW + at,
+                load_spaced(type, known, from + row * from_row, run.count - at));
+    }
+    return run.column + at + LANES;
 }
 
-static ALWAYS_INLINE void zero_columns(const PatchRun *run, int64_t begin, int64_t end) {
+static ALWAYS_INLINE void zero_columns(float *buffer, int64_t rows, int64_t begin, int64_t end) {
     ROLLED for (int64_t at = begin; at < end; at += LANES) {
-        ROLLED for (int64_t row = 0; row < run->rows; row++) {
-            store_up_to(run->to + row * run->to_row + at, (vf32){0}, end - at);
+        ROLLED for (int64_t row = 0; row < rows; row++) {
+            v_store(buffer + row * BUFFER_ROW + at, (vf32){0});
         }
     }
 }
 
-static ALWAYS_INLINE void gather(DType type, PatchRun run) {
-    if (run.step == 1 || run.count <= 1) {
-        copy_rows(type, 1, run);
-    } else if (run.step == 2) {
-        copy_rows(type, 2, run);
-    } else {
-        copy_rows(type, ANY_STEP, run);
+static ALWAYS_INLINE void copy_columns(int64_t rows, int64_t count, float *to, int64_t to_row,
+                                       const float *buffer) {
+    int64_t at = 0;
+    ROLLED for (; at + 2 * (int64_t)LANES <= count; at += 2 * (int64_t)LANES) {
+        ROLLED for (int64_t row = 0; row < rows; row++) {
+            v_store(to + row * to_row + at, v_load(buffer + row * BUFFER_ROW + at));
+            v_store(to + row * to_row + at + LANES, v_load(buffer + row * BUFFER_ROW + at + LANES));
+        }
     }
-    zero_columns(&run, 0, run.lead);
-    zero_columns(&run, run.lead + run.count, run.length);
+    ROLLED for (; at < count; at += LANES) {
+        ROLLED for (int64_t row = 0; row < rows; row++) {
+            store_up_to(to + row * to_row + at, v_load(buffer + row * BUFFER_ROW + at), count - at);
+        }
+    }
 }
 
-static void gather_f32(const PatchRun *run) {
-    gather(DT_F32, *run);
+/* Rows are put together from left to right in a buffer, where a store may run past its end. Partial
+ * stores into the panels would take several times as long. */
+static ALWAYS_INLINE void gather_rows(DType type, int known, const Gathering *given) {
+    _Alignas(CACHE_LINE_BYTES) float buffer[BUFFER_ROWS * BUFFER_ROW];
+    const Gathering job = *given;
+    for (int64_t first = 0; first < job.rows; first += BUFFER_ROWS) {
+        const int64_t rows = min_i64(BUFFER_ROWS, job.rows - first);
+        const char *from = job.from + first * job.from_row * float_size(type);
+        int64_t done = 0;
+        for (const PatchRun *run = job.runs; run < job.runs + job.run_count; run++) {
+            zero_columns(buffer, rows, done, run->column);
+            done = copy_run(type, known, &job, from, rows, *run, buffer);
+        }
+        zero_columns(buffer, rows, done, job.columns);
+        float *panel = job.to + first * job.to_row;
+        for (int64_t at = 0; at < job.columns; at += job.panel_width, panel += job.panel_floats) {
+            copy_columns(rows, min_i64(job.panel_width, job.columns - at), panel, job.to_row,
+                         buffer + at);
+        }
+    }
 }
 
-static void gather_f16(const PatchRun *run) {
-    gather(DT_F16, *run);
-}
+#define DEFINE_GATHER(name, type)               \
+    static void name(const Gathering *job) {    \
+        if (job->step == 1) {                   \
+            gather_rows(type, 1, job);          \
+        } else if (job->step == 2) {            \
+            gather_rows(type, 2, job);          \
+        } else {                                \
+            gather_rows(type, ANY_STEP, job);   \
+        }                                       \
+    }
 
-static void gather_bf16(const PatchRun *run) {
-    gather(DT_BF16, *run);
-}
+DEFINE_GATHER(gather_f32, DT_F32)
+DEFINE_GATHER(gather_f16, DT_F16)
+DEFINE_GATHER(gather_bf16, DT_BF16)
 
 #define EACH_TAP(box)                                        \
     ROLLED for (int64_t i = 0; i < (box).counts[0]; i++)     \

@@ -4,15 +4,26 @@
 #include "base/dtype_id.h"
 #include "cpu/dispatch.h"
 
-/* `rows` rows of `length` floats: `lead` zeros, `count` elements that lie `step` apart, and zeros.
- */
+enum { GATHERED_COLUMNS = 256 };
+
+/* `count` columns from `column` hold elements, the first of which is at `offset`. */
 typedef struct PatchRun {
-    float *to;
-    const char *from;
-    int64_t rows, to_row, from_row;
-    int64_t lead, count, length, step;
-    int64_t ahead; /* from an element to one that is wanted soon */
+    int64_t column, count, offset;
 } PatchRun;
+
+/* What one tap reads at up to GATHERED_COLUMNS positions, as a row for each of some channels. The
+ * runs are in order, and columns outside them are zero. */
+typedef struct Gathering {
+    const char *from;
+    int64_t rows, from_row, step;
+    int64_t ahead; /* from an element to one that is wanted soon */
+    const PatchRun *runs;
+    int64_t run_count;
+
+    /* The rows hold whole vectors, and are cut into panels. `to` is a panel's first column. */
+    float *to;
+    int64_t columns, to_row, panel_width, panel_floats;
+} Gathering;
 
 /* The taps that fall inside the image at one position, as a box. Channels are contiguous. */
 typedef struct TapBox {
@@ -21,7 +32,7 @@ typedef struct TapBox {
 } TapBox;
 
 typedef struct ConvolutionKernels {
-    void (*gather[DT_COUNT])(const PatchRun *run); /* from float32, float16 and bfloat16 */
+    void (*gather[DT_COUNT])(const Gathering *job); /* from float32, float16 and bfloat16 */
 
     /* For each channel, to = bias + the sum of image * filter over the taps. `bias` may be null. */
     void (*depthwise)(const TapBox *box, const float *image, const float *filter, const float *bias,

@@ -82,39 +82,52 @@ static inline bool advance(Digits *digits, int64_t by, const Digits *limits, int
     return true;
 }
 
-/* Says in `run` what one tap reads at `count` positions along the innermost axis. */
-static inline void locate(const Patches *patches, const Digits *position, const Digits *tap,
-                          int64_t channel, int64_t count, PatchRun *run) {
-    int64_t offset = channel * patches->channel_stride;
-    run->lead = run->count = 0;
+/* What one tap reads at `count` positions along the innermost axis, which fill the columns from
+ * `column`. Its count is 0 if that is only padding. */
+static inline PatchRun locate(const Patches *patches, const Digits *position, const Digits *tap,
+                              int64_t column, int64_t count) {
+    PatchRun run = {0};
     for (int i = patches->rank - 1; i >= 0; i--) {
         const PatchAxis *axis = &patches->axes[i];
         int64_t index = position->at[i] * axis->step + tap->at[i] * axis->dilation - axis->before;
         if (i == 0) {
             Inside inside = indices_inside(index, axis->step, count, axis->size);
-            run->lead = inside.first;
-            run->count = inside.end - inside.first;
+            run.column = column + inside.first;
+            run.count = inside.end - inside.first;
             index += inside.first * axis->step;
         }
         if (index < 0 || index >= axis->size) {
-            return;
+            return (PatchRun){0};
         }
-        offset += index * axis->stride;
+        run.offset += index * axis->stride;
     }
-    run->from = patches->data + offset * (patches->dtype == DT_F32 ? 4 : 2);
+    return run;
+}
+
+/* For `columns` positions from `position`. Gives the number of runs. */
+static int64_t locate_all(const Patches *patches, Digits position, const Digits *positions,
+                          const Digits *tap, int64_t columns, PatchRun *runs) {
+    int64_t found = 0;
+    for (int64_t at = 0, count; at < columns; at += count) {
+        count = min_i64(positions->at[0] - position.at[0], columns - at);
+        runs[found] = locate(patches, &position, tap, at, count);
+        found += runs[found].count > 0;
+        advance(&position, count, positions, patches->rank);
+    }
+    return found;
 }
 
 /* Where a channel is only a few elements, as in a filter, a block reads a short piece of each
  * image, and the next piece is too far away for the hardware to foresee. */
 static int64_t prefetch_distance(const Patches *patches) {
     return patches->channel_stride < SMALL_CHANNEL ? 2 * patches->axes[patches->rank - 1].stride
-                                                   : 8 * patches->channel_stride;
+                                                   : 16 * patches->channel_stride;
 }
 
 /* Padding is worked out once for a run of positions and a tap, and then serves every channel. */
 static void pack_patches(const void *source, int64_t row, int64_t column, const Panels *to) {
     const Patches *patches = source;
-    void (*gather)(const PatchRun *) = CONVOLUTION_KERNELS()->gather[patches->dtype];
+    void (*gather)(const Gathering *) = CONVOLUTION_KERNELS()->gather[patches->dtype];
     const int rank = patches->rank;
     const int64_t taps = patches->taps, rounds = to->rows / taps, extra = to->rows % taps;
     Digits positions = {0}, kernel = {0};
@@ -124,28 +137,32 @@ static void pack_patches(const void *source, int64_t row, int64_t column, const 
     }
     const Digits first_tap = digits_of(row % taps, &kernel, rank);
     const int64_t first_channel = row / taps;
-    Digits position = digits_of(patches->first_column + column, &positions, rank);
-    PatchRun run = {.from = patches->data,
-                    .to_row = taps * to->width,
-                    .from_row = patches->channel_stride,
-                    .ahead = prefetch_distance(patches),
-                    .step = patches->axes[0].step * patches->axes[0].stride};
-    for (int64_t panel = 0; panel < to->columns; panel += to->width) {
-        int64_t width = min_i64(to->width, to->columns - panel);
-        int64_t filled = min_i64(to->width, round_up(width, GEMM_ALIGNMENT));
-        for (int64_t at = 0, count; at < width; at += count) {
-            count = min_i64(positions.at[0] - position.at[0], width - at);
-            run.length = at + count == width ? filled - at : count;
-            Digits tap = first_tap;
-            int64_t channel = first_channel;
-            for (int64_t i = 0; i < min_i64(taps, to->rows); i++) {
-                run.to = to->data + panel * to->rows + i * to->width + at;
-                run.rows = rounds + (i < extra);
-                locate(patches, &position, &tap, channel, count, &run);
-                gather(&run);
-                channel += advance(&tap, 1, &kernel, rank);
-            }
-            advance(&position, count, &positions, rank);
+    const int64_t size = dtype_size(patches->dtype);
+    PatchRun runs[GATHERED_COLUMNS];
+    Gathering job = {.from_row = patches->channel_stride,
+                     .step = patches->axes[0].step * patches->axes[0].stride,
+                     .ahead = prefetch_distance(patches),
+                     .runs = runs,
+                     .to_row = taps * to->width,
+                     .panel_width = to->width,
+                     .panel_floats = to->width * to->rows};
+    /* Whole panels, or else a part of one. */
+    const int64_t most = GATHERED_COLUMNS - (to->width < GATHERED_COLUMNS) * (GATHERED_COLUMNS % to->width);
+    for (int64_t at = 0, count; at < to->columns; at += count) {
+        int64_t room = to->width > most ? to->width - at % to->width : most;
+        count = min_i64(min_i64(most, room), to->columns - at);
+        job.columns = min_i64(round_up(count, GEMM_ALIGNMENT), round_up(count, to->width));
+        const Digits position = digits_of(patches->first_column + column + at, &positions, rank);
+        float *first = panels_at(to, 0, at);
+        Digits tap = first_tap;
+        int64_t channel = first_channel;
+        for (int64_t i = 0; i < min_i64(taps, to->rows); i++) {
+            job.from = patches->data + channel * patches->channel_stride * size;
+            job.to = first + i * to->width;
+            job.rows = rounds + (i < extra);
+            job.run_count = locate_all(patches, position, &positions, &tap, count, runs);
+            gather(&job);
+            channel += advance(&tap, 1, &kernel, rank);
         }
     }
 }

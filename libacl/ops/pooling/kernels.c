@@ -83,13 +83,22 @@ static ALWAYS_INLINE vf32 load_spaced(const char *from, int64_t count, int64_t f
     return v_load(lanes);
 }
 
+/* A partial store is slow on some CPUs even if it is of every lane. */
+static ALWAYS_INLINE void store_up_to(char *to, vf32 x, int64_t count) {
+    if (count >= LANES) {
+        v_store(to, x);
+    } else {
+        v_store_partial(to, x, count);
+    }
+}
+
 /* As int64. None is negative. */
 static ALWAYS_INLINE void store_indices(char *to, vi32 x, int64_t count) {
     vi32 zeros = {0};
-    v_store_partial(to, (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, 0)),
-                    min_i64(2 * count, LANES));
+    store_up_to(to, (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, 0)),
+                    2 * count);
     if (2 * count > LANES) {
-        v_store_partial(to + VECTOR_BYTES,
+        store_up_to(to + VECTOR_BYTES,
                         (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, LANES / 2)),
                         2 * count - LANES);
     }
@@ -124,7 +133,7 @@ static bool max_row_vector(const Pooling *pooling, const PoolData *data, int64_t
         if (v_any((has_nan | (index < 0)) & (v_lane_numbers() < (int32_t)rest))) {
             return false;
         }
-        v_store_partial(data->to + at * sizeof(float), best, rest);
+        store_up_to(data->to + at * sizeof(float), best, rest);
         if (data->indices != NULL) {
             store_indices(data->indices + at * sizeof(int64_t), index, rest);
         }

@@ -83,6 +83,7 @@ def _(make):
     for pad in [(0, 1), (2, 3, 1, 0), (-1, 2, 3, -2, 1, 1), (-2, -3), (-5, 2), ()]:
         yield make(2, 4, 5), pad, -100
     yield make(0, 3), (0, 0, 1, 1), 0.5
+    yield make(2, 40, 200), (1, 2, 25, 23), 7  # planes of several bands
 
 
 EDGE_WIDTHS = {
