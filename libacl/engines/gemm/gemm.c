@@ -131,10 +131,12 @@ static void multiply_fetching(const Microkernel *kernel, int64_t rows, const Str
 }
 
 /* With few rows and a b that no cache holds, the wait for b would be much of the time. Contiguous
- * columns gain nothing, as the CPU fetches their long runs by itself. */
+ * columns gain nothing, as the CPU fetches their long runs by itself. Nor does a product so shallow
+ * that c is larger than b. */
 static bool is_streamed(const Product *product, Rectangle part) {
     const Matrix *b = &product->b;
     return b->pack == NULL && dtype_category(b->dtype) == CATEGORY_FLOAT && b->column_stride == 1 &&
+           product->depth > product->rows &&
            part.rows <= STREAMED_STRIPS * microkernel_strip_rows(product->kernel) &&
            product->depth * product->columns > settings()->cache_bytes / dtype_size(b->dtype);
 }

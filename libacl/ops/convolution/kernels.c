@@ -66,14 +66,15 @@ static ALWAYS_INLINE int64_t copy_run(DType type, int known, const Gathering *jo
         }
         return run.column + run.count;
     }
-    int64_t at = 0;
-    ROLLED for (; at + LANES < run.count; at += LANES, from += LANES * step) {
-        ROLLED for (int64_t row = 0; row < rows; row++) {
-            v_prefetch(from, row * from_row + ahead);
-            v_store(buffer + row * BUFFER_ROW + at,
-                    load_spaced(type, known, from + row * from_row, LANES + 1));
+    const int64_t at = (run.count - 1) / LANES * LANES;
+    ROLLED for (int64_t row = 0; at > 0 && row < rows; row++) {
+        const char *next = from + row * from_row;
+        ROLLED for (int64_t i = 0; i < at; i += LANES, next += LANES * step) {
+            v_prefetch(next, ahead);
+            v_store(buffer + row * BUFFER_ROW + i, load_spaced(type, known, next, LANES + 1));
         }
     }
+    from += at * step;
     ROLLED for (int64_t row = 0; row < rows; row++) {
         v_prefetch(from, row * from_row + ahead);
         v_store(buffer + row * BUFFER_ROW + at,
@@ -128,15 +129,15 @@ static ALWAYS_INLINE void gather_rows(DType type, int known, const Gathering *gi
     }
 }
 
-#define DEFINE_GATHER(name, type)               \
-    static void name(const Gathering *job) {    \
-        if (job->step == 1) {                   \
-            gather_rows(type, 1, job);          \
-        } else if (job->step == 2) {            \
-            gather_rows(type, 2, job);          \
-        } else {                                \
-            gather_rows(type, ANY_STEP, job);   \
-        }                                       \
+#define DEFINE_GATHER(name, type)             \
+    static void name(const Gathering *job) {  \
+        if (job->step == 1) {                 \
+            gather_rows(type, 1, job);        \
+        } else if (job->step == 2) {          \
+            gather_rows(type, 2, job);        \
+        } else {                              \
+            gather_rows(type, ANY_STEP, job); \
+        }                                     \
     }
 
 DEFINE_GATHER(gather_f32, DT_F32)

@@ -147,7 +147,8 @@ static void pack_patches(const void *source, int64_t row, int64_t column, const 
                      .panel_width = to->width,
                      .panel_floats = to->width * to->rows};
     /* Whole panels, or else a part of one. */
-    const int64_t most = GATHERED_COLUMNS - (to->width < GATHERED_COLUMNS) * (GATHERED_COLUMNS % to->width);
+    const int64_t most =
+        GATHERED_COLUMNS - (to->width < GATHERED_COLUMNS) * (GATHERED_COLUMNS % to->width);
     for (int64_t at = 0, count; at < to->columns; at += count) {
         int64_t room = to->width > most ? to->width - at % to->width : most;
         count = min_i64(min_i64(most, room), to->columns - at);

@@ -7,7 +7,7 @@
 #include "tensor/view.h"
 
 enum {
-    LARGE_IMAGE = 512,       /* positions that fill a product of their own */
+    LARGE_IMAGE = 160,       /* positions that fill a product of their own */
     PART_DEPTH = 2048,       /* the least that is worth a partial sum */
     PARTIAL_FLOATS = 1 << 19 /* of all partial sums together */
 };
@@ -17,7 +17,7 @@ enum { A, B, C, BIAS, OPERANDS };
 typedef struct Operand {
     Patches patches;
     Place place;
-    int64_t group_bytes, part_bytes;
+    int64_t group_bytes, part_bytes, image_bytes;
 } Operand;
 
 /* A product for each group and part. A part is an image, or in a filter's gradient a range of the
@@ -28,42 +28,54 @@ typedef struct ProductsLoop {
     bool has_bias, is_gradient;
     int64_t groups, parts;
     int64_t rows, columns, depth, part_depth;
+    int64_t image_depth; /* that the operands hold; deeper sums go on in the next image */
     Partition partition;
 } ProductsLoop;
+
+/* Sums `depth` terms from `first`, which are in one image, on top of any that came before. */
+static void multiply_run(const ProductsLoop *loop, const Work *work, int64_t which, Rectangle own,
+                         int64_t first, int64_t depth, bool continues) {
+    int64_t group = which % loop->groups, part = which / loop->groups;
+    Patches patches[OPERANDS];
+    Matrix matrices[OPERANDS] = {0};
+    for (int i = 0; i < (loop->has_bias ? OPERANDS : BIAS); i++) {
+        const Operand *operand = &loop->operands[i];
+        patches[i] = operand->patches;
+        patches[i].data = (char *)work_data(work, operand->place) + group * operand->group_bytes +
+                          part * operand->part_bytes +
+                          first / loop->image_depth * operand->image_bytes;
+        patches[i].first_column = i == C ? 0 : first % loop->image_depth;
+        matrices[i] = patches_matrix(&patches[i], loop->kernel, i == B && loop->is_gradient);
+    }
+    matrices[BIAS].column_stride = 0;
+    Product product = {.kernel = loop->kernel,
+                       .rows = loop->rows,
+                       .columns = loop->columns,
+                       .depth = depth,
+                       .a = matrices[A],
+                       .b = matrices[B],
+                       .addend = matrices[continues ? C : BIAS],
+                       .c = matrices[C],
+                       .alpha = 1,
+                       .beta = 1};
+    gemm_rectangle(&product, own, work->scratch);
+}
 
 static Status run_products(const void *parameters, const Work *work) {
     const ProductsLoop *loop = parameters;
     const Partition *partition = &loop->partition;
     for (int64_t item = work->begin; item < work->end; item++) {
         int64_t which = item / (partition->down * partition->across);
-        int64_t group = which % loop->groups, part = which / loop->groups;
-        int64_t first = loop->is_gradient ? part * loop->part_depth : 0;
-        Patches patches[OPERANDS];
-        Matrix matrices[OPERANDS] = {0};
-        for (int i = 0; i < (loop->has_bias ? OPERANDS : BIAS); i++) {
-            const Operand *operand = &loop->operands[i];
-            patches[i] = operand->patches;
-            patches[i].data = (char *)work_data(work, operand->place) +
-                              group * operand->group_bytes + part * operand->part_bytes;
-            patches[i].first_column = i == C ? 0 : first;
-            matrices[i] = patches_matrix(&patches[i], loop->kernel, i == B && loop->is_gradient);
-        }
-        matrices[BIAS].column_stride = 0;
-        Product product = {.kernel = loop->kernel,
-                           .rows = loop->rows,
-                           .columns = loop->columns,
-                           .depth = min_i64(loop->part_depth, loop->depth - first),
-                           .a = matrices[A],
-                           .b = matrices[B],
-                           .addend = matrices[BIAS],
-                           .c = matrices[C],
-                           .alpha = 1,
-                           .beta = 1};
+        int64_t first = loop->is_gradient ? which / loop->groups * loop->part_depth : 0;
+        int64_t end = min_i64(first + loop->part_depth, loop->depth);
         Rectangle own = {.row = item / partition->across % partition->down * partition->rows,
                          .column = item % partition->across * partition->columns};
-        own.rows = min_i64(partition->rows, product.rows - own.row);
-        own.columns = min_i64(partition->columns, product.columns - own.column);
-        gemm_rectangle(&product, own, work->scratch);
+        own.rows = min_i64(partition->rows, loop->rows - own.row);
+        own.columns = min_i64(partition->columns, loop->columns - own.column);
+        for (int64_t at = first, depth; at < end; at += depth) {
+            depth = min_i64(end - at, loop->image_depth - at % loop->image_depth);
+            multiply_run(loop, work, which, own, at, depth, at > first);
+        }
     }
     return ACL_SUCCESS;
 }
@@ -89,7 +101,7 @@ static int64_t stride_bytes(const Tensor *tensor, int axis) {
 }
 
 static Operand operand_of(const Tensor *tensor, Patches patches) {
-    return (Operand){patches, tensor->place, stride_bytes(tensor, GROUP_AXIS), 0};
+    return (Operand){patches, tensor->place, stride_bytes(tensor, GROUP_AXIS), 0, 0};
 }
 
 static Operand elements_of(const Tensor *tensor) {
@@ -148,7 +160,7 @@ static Status correlate(Plan *plan, const Window *window, const Tensor *x, const
         .columns = result.dims[IMAGE_AXIS] * spatial_count(y),
         .depth = x->dims[CHANNEL_AXIS] * spatial_count(filter),
     };
-    loop.part_depth = loop.depth;
+    loop.part_depth = loop.image_depth = loop.depth;
     if (bias != NULL) {
         loop.operands[BIAS] = elements_of(bias);
     }
@@ -159,22 +171,32 @@ static Status correlate(Plan *plan, const Window *window, const Tensor *x, const
 }
 
 /* A small filter has too few elements to share out, so its sums are cut into parts, by the shapes
- * alone. */
+ * alone. Large images are taken one at a time, since a product reads a matrix where it lies. */
 static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x, const Tensor *y,
                               Tensor *filter) {
+    Tensor source = first_image(x), grad = first_image(y);
+    bool by_image = spatial_count(y) >= LARGE_IMAGE && is_matrix(&grad) && !is_matrix(y);
+    if (!by_image) {
+        source = *x;
+        grad = *y;
+    }
     ProductsLoop loop = {
-        .operands = {[A] = elements_of(y), [B] = operand_of(x, patches_of(x, window, filter, y))},
+        .operands = {[A] = elements_of(&grad),
+                     [B] = operand_of(x, patches_of(&source, window, filter, &grad))},
+        .image_depth = grad.dims[IMAGE_AXIS] * spatial_count(y),
         .is_gradient = true,
         .groups = y->dims[GROUP_AXIS],
         .rows = y->dims[CHANNEL_AXIS],
         .columns = x->dims[CHANNEL_AXIS] * spatial_count(filter),
         .depth = y->dims[IMAGE_AXIS] * spatial_count(y),
     };
+    loop.operands[A].image_bytes = stride_bytes(y, IMAGE_AXIS);
+    loop.operands[B].image_bytes = stride_bytes(x, IMAGE_AXIS);
     int64_t count = tensor_count(filter);
     int64_t parts = max_i64(min_i64(loop.depth / PART_DEPTH, PARTIAL_FLOATS / count), 1);
     loop.part_depth = round_up(ceil_div(loop.depth, parts), GEMM_ALIGNMENT);
     loop.parts = ceil_div(loop.depth, loop.part_depth);
-    if (loop.parts == 1 && is_matrix(filter)) {
+    if (loop.parts == 1 && is_matrix(filter) && (!by_image || filter->dtype == DT_F32)) {
         loop.operands[C] = elements_of(filter);
         return add_products(plan, &loop, filter);
     }

@@ -95,12 +95,11 @@ static ALWAYS_INLINE void store_up_to(char *to, vf32 x, int64_t count) {
 /* As int64. None is negative. */
 static ALWAYS_INLINE void store_indices(char *to, vi32 x, int64_t count) {
     vi32 zeros = {0};
-    store_up_to(to, (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, 0)),
-                    2 * count);
+    store_up_to(to, (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, 0)), 2 * count);
     if (2 * count > LANES) {
         store_up_to(to + VECTOR_BYTES,
-                        (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, LANES / 2)),
-                        2 * count - LANES);
+                    (vf32)__builtin_shufflevector(x, zeros, EACH_LANE(LANE_ZIP, LANES / 2)),
+                    2 * count - LANES);
     }
 }
 
