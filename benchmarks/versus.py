@@ -93,8 +93,7 @@ def main() -> None:
     setting = (
         f"{cpu_name()}, {threads} threads; pyacl on {isa}, PyTorch {torch.__version__} on "
         f"{torch.backends.cpu.get_cpu_capability()}. Limits: {machine['fma'] / 1e9:.0f} GFLOP/s "
-        f"of FMA and {machine['int8'] / 1e9:.0f} GOP/s of int8; "
-        f"from memory, {machine['copy'] / 1e9:.1f} GB/s copying and "
+        f"of FMA; from memory, {machine['copy'] / 1e9:.1f} GB/s copying and "
         f"{machine['read'] / 1e9:.1f} GB/s reading."
     )
     print(setting, flush=True)
