@@ -144,3 +144,18 @@ def test_with_strong_consistency_a_row_does_not_depend_on_the_others(dtype, colu
     finally:
         api.aclrtCtxSetSysParamOpt(api.ACL_OPT_STRONG_CONSISTENCY, 0)
     torch.testing.assert_close(whole.double(), a.double() @ b.double(), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])
+@pytest.mark.parametrize("by_columns", [False, True])
+def test_every_height_of_a_few_rows(dtype, by_columns):
+    """Small integers, so that every sum is exact. An infinity must reach only its own column."""
+    draw = np.random.default_rng(0)
+    for depth, columns in (7, 5), (8, 32), (43, 123), (1601, 75), (17, 4203):
+        b = draw.integers(-3, 4, (depth, columns)).astype(np.float64)
+        b[-1, 2] = np.inf
+        weight = Tensor(b.T.astype(dtype, "C")).T if by_columns else Tensor(b.astype(dtype))
+        for rows in range(1, 35):
+            a = draw.integers(1, 4, (rows, depth)).astype(np.float64)
+            expected = np.einsum("ik,kj", a, b).astype(np.float32).astype(dtype)
+            assert np.array_equal(ops.mm(Tensor(a.astype(dtype)), weight).numpy(), expected)

@@ -11,6 +11,8 @@ enum { TILE_ROWS = 6, TILE_VECTORS = SIMD_REGISTERS / 8, TILE_COLUMNS = TILE_VEC
 PackBlock PER_ISA(gemm_convert);
 Strip PER_ISA(gemm_pack_a)(const Matrix *a, Rectangle block, float *buffer);
 void PER_ISA(gemm_pack_b)(const Matrix *b, int64_t row, int64_t column, Panels *to);
+
+/* In skinny_kernels.c. */
 bool PER_ISA(gemm_reads_in_place)(const Matrix *b, int64_t depth);
 void PER_ISA(gemm_multiply_skinny)(const Matrix *b, int64_t row, int64_t column,
                                    const SkinnyProduct *product);

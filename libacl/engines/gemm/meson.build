@@ -19,6 +19,7 @@ kernel_sources += files(
   'mmla_kernels.c',
   'operand_kernels.c',
   'quantized_kernels.c',
+  'skinny_kernels.c',
   'turned_kernels.c',
   'vector_kernels.c',
 )

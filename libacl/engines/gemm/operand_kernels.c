@@ -1,15 +1,11 @@
-/* The loops of the matrix product that read an operand in its own type: packing, and products with
- * so few rows that packing would cost more than it saves. */
+/* Packing: the loops of the matrix product that read an operand in its own type. */
 #include "base/util.h"
-#include "engines/gemm/dots.h"
 #include "engines/gemm/kernels.h"
 #include "engines/gemm/lines.h"
 
 enum {
     PACKED_ROWS = 8,
     COLUMNS_AHEAD = 16,
-    AXPY_DEPTH = 8,
-    DOT_ROWS = SIMD_REGISTERS == 32 ? 4 : 3,
 };
 
 static ALWAYS_INLINE vf32 load_up_to(DType type, const char *from, int64_t count) {
@@ -175,128 +171,24 @@ static ALWAYS_INLINE void pack(DType type, const Panels *to, const void *from, i
     }
 }
 
-/* A skinny product with its b, whose other stride is 1. */
-typedef struct Skinny {
-    int64_t rows, columns, depth;
-    const float *a;
-    const void *b;
-    float *sums;
-    int64_t a_row, b_stride, sums_row;
-} Skinny;
-
-/* Adds `depth` rows of b, from row `first`, to each row of sums. */
-static ALWAYS_INLINE void add_rows(DType type, int depth, Skinny p, int64_t first) {
-    const int64_t size = float_size(type), step = p.b_stride * size;
-    const char *b = (const char *)p.b + first * step;
-    for (int64_t column = 0; column < p.columns; column += LANES) {
-        vf32 across[AXPY_DEPTH];
-        UNROLLED for (int64_t i = 0; i < depth; i++) {
-            v_prefetch(b, (i + depth) * step + column * size);
-            across[i] = load_up_to(type, b + i * step + column * size, p.columns - column);
-        }
-        ROLLED for (int64_t row = 0; row < p.rows; row++) {
-            float *to = p.sums + row * p.sums_row + column;
-            vf32 sum = {0};
-            UNROLLED for (int64_t i = 0; i < depth; i++) {
-                sum = v_fma(v_splat(p.a[row * p.a_row + first + i]), across[i], sum);
-            }
-            v_store(to, v_load(to) + sum);
-        }
-    }
-}
-
-static ALWAYS_INLINE void skinny_by_rows(DType type, Skinny p) {
-    int64_t at = 0;
-    for (; at + AXPY_DEPTH <= p.depth; at += AXPY_DEPTH) {
-        add_rows(type, AXPY_DEPTH, p, at);
-    }
-    ROLLED for (; at < p.depth; at++) {
-        add_rows(type, 1, p, at);
-    }
-}
-
-/* Dot products of `rows` rows from `row` with DOT_COLUMNS columns from `column`. */
-static ALWAYS_INLINE void add_dots(DType type, int rows, Skinny p, int64_t row, int64_t column,
-                                   int64_t ahead) {
-    const int64_t quarter = ceil_div(p.columns, DOT_COLUMNS);
-    const int64_t size = float_size(type), step = p.b_stride * size;
-    const char *b[DOT_COLUMNS];
-    vf32 sums[DOT_ROWS][DOT_COLUMNS] = {0};
-    UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-        b[j] = (const char *)p.b + min_i64(column + j * quarter, p.columns - 1) * step;
-    }
-    const float *a = p.a + row * p.a_row;
-    int64_t at = 0;
-    for (; at + LANES <= p.depth; at += LANES) {
-        UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-            v_prefetch(b[j], ahead + at * size);
-            vf32 down = v_load_as(type, b[j] + at * size);
-            UNROLLED for (int64_t i = 0; i < rows; i++) {
-                sums[i][j] = v_fma(v_load(a + i * p.a_row + at), down, sums[i][j]);
-            }
-        }
-    }
-    if (at < p.depth) {
-        UNROLLED for (int64_t j = 0; j < DOT_COLUMNS; j++) {
-            vf32 down = v_load_partial_as(type, b[j] + at * size, p.depth - at);
-            UNROLLED for (int64_t i = 0; i < rows; i++) {
-                vf32 across = v_load_partial(a + i * p.a_row + at, p.depth - at);
-                sums[i][j] = v_fma(across, down, sums[i][j]);
-            }
-        }
-    }
-    UNROLLED for (int64_t i = 0; i < rows; i++) {
-        add_dot_sums(p.sums + (row + i) * p.sums_row + column, quarter, sums[i]);
-    }
-}
-
-static ALWAYS_INLINE void skinny_by_columns(DType type, Skinny p) {
-    int64_t ahead = dots_ahead(p.b_stride * float_size(type), p.depth * float_size(type));
-    for (int64_t column = 0; column < ceil_div(p.columns, DOT_COLUMNS); column++) {
-        int64_t row = 0;
-        for (; row + DOT_ROWS <= p.rows; row += DOT_ROWS) {
-            add_dots(type, DOT_ROWS, p, row, column, ahead);
-        }
-        if (row + 2 <= p.rows) {
-            add_dots(type, 2, p, row, column, ahead);
-            row += 2;
-        }
-        if (row < p.rows) {
-            add_dots(type, 1, p, row, column, ahead);
-        }
-    }
-}
-
-typedef struct TypeKernels {
-    void (*pack)(const Panels *to, const void *from, int64_t from_row, int64_t from_column);
-    void (*skinny_by_rows)(const Skinny *product);    /* b's rows are contiguous */
-    void (*skinny_by_columns)(const Skinny *product); /* b's columns are */
-} TypeKernels;
+typedef void Pack(const Panels *to, const void *from, int64_t from_row, int64_t from_column);
 
 #define DEFINE_FOR_TYPE(type)                                                                  \
     static void pack_##type(const Panels *to, const void *from, int64_t row, int64_t column) { \
         pack(type, to, from, row, column);                                                     \
-    }                                                                                          \
-    static void skinny_by_rows_##type(const Skinny *product) {                                 \
-        skinny_by_rows(type, *product);                                                        \
-    }                                                                                          \
-    static void skinny_by_columns_##type(const Skinny *product) {                              \
-        skinny_by_columns(type, *product);                                                     \
     }
-#define ENTRY(type) [type] = {pack_##type, skinny_by_rows_##type, skinny_by_columns_##type}
-
 DEFINE_FOR_TYPE(DT_F32)
 DEFINE_FOR_TYPE(DT_F16)
 DEFINE_FOR_TYPE(DT_BF16)
 
-static const TypeKernels by_dtype[] = {ENTRY(DT_F32), ENTRY(DT_F16), ENTRY(DT_BF16)};
+static Pack *const packs[] = {
+    [DT_F32] = pack_DT_F32, [DT_F16] = pack_DT_F16, [DT_BF16] = pack_DT_BF16};
 
 void PER_ISA(gemm_convert)(const Matrix *from, int64_t row, int64_t column, const Panels *to) {
     if (from->pack != NULL) {
         from->pack(from->data, row, column, to);
     } else {
-        by_dtype[from->dtype].pack(to, matrix_at(from, row, column), from->row_stride,
-                                   from->column_stride);
+        packs[from->dtype](to, matrix_at(from, row, column), from->row_stride, from->column_stride);
     }
 }
 
@@ -313,25 +205,4 @@ Strip PER_ISA(gemm_pack_a)(const Matrix *a, Rectangle block, float *buffer) {
 
 void PER_ISA(gemm_pack_b)(const Matrix *b, int64_t row, int64_t column, Panels *to) {
     PER_ISA(gemm_convert)(b, row, column, to);
-}
-
-bool PER_ISA(gemm_reads_in_place)(const Matrix *b, int64_t depth) {
-    (void)depth;
-    return b->pack == NULL && (b->row_stride == 1 || b->column_stride == 1);
-}
-
-void PER_ISA(gemm_multiply_skinny)(const Matrix *b, int64_t row, int64_t column,
-                                   const SkinnyProduct *product) {
-    const TypeKernels *kernels = &by_dtype[b->dtype];
-    bool by_rows = b->column_stride == 1 && b->row_stride != 1;
-    Skinny own = {.rows = product->rows,
-                  .columns = product->columns,
-                  .depth = product->depth,
-                  .a = product->a,
-                  .b = matrix_at(b, row, column),
-                  .sums = product->sums,
-                  .a_row = product->a_row,
-                  .b_stride = by_rows ? b->row_stride : b->column_stride,
-                  .sums_row = product->sums_row};
-    (by_rows ? kernels->skinny_by_rows : kernels->skinny_by_columns)(&own);
 }
