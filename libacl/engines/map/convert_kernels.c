@@ -27,7 +27,14 @@ extern const ConvertKernels PER_ISA(convert_kernels);
 
 static ALWAYS_INLINE void convert_floats(DType from, DType to, int64_t count, char *out,
                                          const char *in) {
+    const int64_t size = float_size(from);
     int64_t i = 0;
+    for (; i + 2 * LANES <= count; i += 2 * LANES) {
+        v_prefetch(in, i * size + PREFETCH_BYTES);
+        v_prefetch(out, i * float_size(to) + PREFETCH_BYTES);
+        vf32 pair[] = {v_load_as(from, in + i * size), v_load_as(from, in + (i + LANES) * size)};
+        v_store_pair_as(to, out + i * float_size(to), pair);
+    }
     for (; i + LANES <= count; i += LANES) {
         v_store_as(to, out + i * float_size(to), v_load_as(from, in + i * float_size(from)));
     }

@@ -8,6 +8,7 @@
  *
  *     vector                   float32, as vf32; not for predicates
  *     vector_halves            the same, and float16 and bfloat16 computed in float32
+ *     vector_by_number         the same, and forms whose last input is one float32
  *     f32, f64, i32, i64, u8   scalars, in a loop that the compiler vectorises
  *     boolean                  the same; any non-zero byte is true
  *     c64, c128                the same; use complex_mul and complex_div, not * and /
@@ -17,9 +18,10 @@
 #pragma once
 
 #include "base/util.h"
-#include "cpu/simd/simd.h"
+#include "cpu/simd/pairs.h"
 #include "engines/map/complex_math.h"
 #include "engines/map/kernel.h"
+#include "plan/unaligned.h"
 
 #define DEFINE_MAP(name, inputs, cost, ...) MAP_KERNEL_OF(map_##name, inputs, cost, 0, __VA_ARGS__)
 #define DEFINE_PREDICATE(name, inputs, cost, ...) \
@@ -38,10 +40,11 @@
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses)
 
-#define MAP_KERNEL_OF(name, inputs, cost, predicate, ...)                                          \
-    MAP_EACH(MAP_FUNCTIONS, (name, inputs, cost, predicate), __VA_ARGS__)                          \
+#define MAP_KERNEL_OF(name, count, time, predicate, ...)                                           \
+    MAP_EACH(MAP_FUNCTIONS, (name, count, time, predicate), __VA_ARGS__)                           \
     const MapKernel PER_ISA(name) = {                                                              \
-        inputs, predicate, cost, {MAP_EACH(MAP_ENTRIES, (name), __VA_ARGS__)}}
+        .inputs = count, .is_predicate = predicate, .cost = time,                                  \
+        MAP_EACH(MAP_ENTRIES, (name), __VA_ARGS__)}
 
 /* A form becomes functions, and then their entries in the table. */
 #define MAP_FUNCTIONS(kernel, form)                                                                \
@@ -52,12 +55,16 @@
 #define MAP_FORM(...) MAP_FORM_(__VA_ARGS__)
 #define MAP_FORM_(scalar, vector, kernel, kind, ...)                                               \
     MAP_KIND_##kind(scalar, vector, MAP_UNWRAP kernel, (__VA_ARGS__))
-#define MAP_ENTRY(type, name, ...) [type] = name##_##type,
+#define MAP_ENTRY(type, name, ...) .by_dtype[type] = name##_##type,
+#define MAP_ENTRY_BY_NUMBER(type, name, ...) .by_number[type] = name##_by_number_##type,
 #define MAP_SCALAR_ENTRY(type, Stored, Type, ...) MAP_ENTRY(type, __VA_ARGS__)
 
 #define MAP_KIND_vector(scalar, vector, ...) vector(DT_F32, __VA_ARGS__)
 #define MAP_KIND_vector_halves(scalar, vector, ...)                                                \
     vector(DT_F32, __VA_ARGS__) vector(DT_F16, __VA_ARGS__) vector(DT_BF16, __VA_ARGS__)
+#define MAP_KIND_vector_by_number(scalar, vector, ...)                                             \
+    MAP_KIND_vector_halves(scalar, vector, __VA_ARGS__)                                            \
+    MAP_KIND_vector_halves(scalar, vector##_BY_NUMBER, __VA_ARGS__)
 #define MAP_KIND_f32(scalar, vector, ...) scalar(DT_F32, float, float, __VA_ARGS__)
 #define MAP_KIND_f64(scalar, vector, ...) scalar(DT_F64, double, double, __VA_ARGS__)
 #define MAP_KIND_i32(scalar, vector, ...) scalar(DT_I32, int32_t, int32_t, __VA_ARGS__)
@@ -84,15 +91,17 @@
 #define MAP_OUTPUT_0(Type) Type
 #define MAP_OUTPUT_1(Type) bool
 
-/* A step's results are all computed before any is stored, which lets their work interleave. */
-#define MAP_VECTOR_FUNCTION(type, name, inputs, cost, predicate, expression)                       \
-    static void name##_##type(int64_t count, void *out, const void *const *in) {                   \
+/* A step's results are all computed before any is stored, which lets their work interleave. Input
+ * number `single`, if there is one, is one float32 for the whole run. */
+#define MAP_VECTOR_LOOP(function, type, single, inputs, cost, predicate, expression)               \
+    static void function(int64_t count, void *out, const void *const *in) {                        \
         _Static_assert(!(predicate), "a predicate takes scalar forms only");                       \
         typedef vf32 Element;                                                                      \
         typedef char Input;                                                                        \
-        enum { VECTORS = (cost) == 0 && type == DT_F32 ? 4 : 2, STEP = VECTORS * LANES };          \
+        enum { VECTORS = (cost) == 0 ? 4 : 2, STEP = VECTORS * LANES, SINGLE = (single) };         \
         const DType dtype = type;                                                                  \
         const int64_t size = float_size(dtype);                                                    \
+        const vf32 repeated = v_splat(SINGLE > 0 ? *(const LooseF32 *)in[(inputs) - 1] : 0);     \
         MAP_INPUTS_##inputs(MAP_POINTER)                                                           \
         int64_t at = 0;                                                                            \
         for (; at + STEP <= count; at += STEP) {                                                   \
@@ -105,25 +114,38 @@
                 MAP_INPUTS_##inputs(MAP_LOAD_VECTOR)                                               \
                 results[part] = expression;                                                        \
             }                                                                                      \
-            UNROLLED for (int64_t part = 0; part < VECTORS; part++) {                              \
-                v_store_as(dtype, (char *)out + (at + part * LANES) * size, results[part]);        \
+            UNROLLED for (int64_t part = 0; part < VECTORS; part += 2) {                           \
+                v_store_dealt_as(dtype, (char *)out + (at + part * LANES) * size, &results[part]); \
             }                                                                                      \
         }                                                                                          \
         ROLLED for (; at < count; at += LANES) {                                                   \
             const int64_t rest = min_i64(count - at, LANES);                                       \
-            MAP_INPUTS_##inputs(MAP_LOAD_PARTIAL)                                                  \
-            v_store_partial_as(dtype, (char *)out + at * size, expression, rest);                  \
+            MAP_INPUTS_##inputs(MAP_LOAD_REST)                                                     \
+            vf32 result = expression;                                                              \
+            if (rest == LANES) {                                                                   \
+                v_store_as(dtype, (char *)out + at * size, result);                                \
+            } else {                                                                               \
+                v_store_partial_as(dtype, (char *)out + at * size, result, rest);                  \
+            }                                                                                      \
         }                                                                                          \
     }
+#define MAP_VECTOR_FUNCTION(type, name, ...) MAP_VECTOR_LOOP(name##_##type, type, -1, __VA_ARGS__)
+#define MAP_VECTOR_FUNCTION_BY_NUMBER(type, name, inputs, ...)                                     \
+    MAP_VECTOR_LOOP(name##_by_number_##type, type, (inputs) - 1, inputs, __VA_ARGS__)
 
 #define MAP_POINTER(x, index) const Input *x##_run = in[index];
-#define MAP_PREFETCH(x, index) v_prefetch(x##_run, at * size + line + PREFETCH_BYTES);
+#define MAP_PREFETCH(x, index)                                                                     \
+    if ((index) != SINGLE) {                                                                       \
+        v_prefetch(x##_run, at * size + line + PREFETCH_BYTES);                                    \
+    }
 #define MAP_INPUT(x) __attribute__((unused)) const Element x
 #define MAP_LOAD_SCALAR(x, index) MAP_INPUT(x) = x##_run[at];
 #define MAP_LOAD_VECTOR(x, index)                                                                  \
-    MAP_INPUT(x) = v_load_as(dtype, x##_run + (at + part * LANES) * size);
-#define MAP_LOAD_PARTIAL(x, index)                                                                 \
-    MAP_INPUT(x) = v_load_partial_as(dtype, x##_run + at * size, rest);
+    MAP_INPUT(x) = (index) == SINGLE ? repeated : v_load_dealt_as(dtype, x##_run + at * size, part);
+#define MAP_LOAD_REST(x, index)                                                                    \
+    MAP_INPUT(x) = (index) == SINGLE ? repeated                                                    \
+                   : rest == LANES   ? v_load_as(dtype, x##_run + at * size)                       \
+                                     : v_load_partial_as(dtype, x##_run + at * size, rest);
 
 #define MAP_INPUTS_1(each) each(a, 0)
 #define MAP_INPUTS_2(each) MAP_INPUTS_1(each) each(b, 1)

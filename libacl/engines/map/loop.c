@@ -128,7 +128,7 @@ static bool is_dense(const MapOperand *operand, int64_t elements) {
 }
 
 static Status plan_dense(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
-                         int count) {
+                         int count, int runs) {
     int64_t elements = tensor_count(operands[0].tensor);
     DenseLoop loop; /* not zeroed, which would be a good part of a small launch's time */
     loop.function = function;
@@ -138,7 +138,7 @@ static Status plan_dense(Plan *plan, MapFunction *function, int cost, const MapO
     for (int i = 0; i < count; i++) {
         int size = dtype_size(operands[i].in_function);
         loop.sizes[i] = tensor_count(operands[i].tensor) == elements ? size : 0;
-        loop.repeated_sizes[i] = size - loop.sizes[i];
+        loop.repeated_sizes[i] = i < runs ? size - loop.sizes[i] : 0;
         loop.largest_repeated = (int)max_i64(loop.largest_repeated, loop.repeated_sizes[i]);
         loop.places[i] = operands[i].tensor->place;
     }
@@ -273,7 +273,7 @@ static void plan_lane(TiledLoop *loop, int i, const MapOperand *operand) {
 }
 
 static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
-                         int count) {
+                         int count, int runs) {
     const Tensor *tensors[MAX_OPERANDS] = {0};
     int64_t largest = 1;
     for (int i = 0; i < count; i++) {
@@ -291,14 +291,16 @@ static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapO
     loop.by_rows = loop.tiling.tile_columns >= LONG_ROW;
     for (int i = 0; i < count; i++) {
         plan_lane(&loop, i, &operands[i]);
+        loop.lanes[i].is_staged &= i < runs;
     }
     loop.streams = loop.lanes[0].is_packed && is_worth_streaming(out);
     return plan_map_step(plan, run_tiled, &loop, sizeof loop, loop.tiling.grid.count,
                          loop.tiling.tile_rows * loop.tiling.tile_columns * cost, operands, count);
 }
 
-Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOperand *given,
-                     int count) {
+/* The function takes the first `runs` operands as runs, and any other as one element. */
+static Status plan_loop(Plan *plan, MapFunction *function, int cost, const MapOperand *given,
+                        int count, int runs) {
     const Tensor *out = given[0].tensor;
     int64_t elements = tensor_count(out);
     if (elements == 0) {
@@ -319,5 +321,15 @@ Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOpera
         dense = dense && is_dense(&operand, elements);
         cost += dtype_size(operand.in_function);
     }
-    return (dense ? plan_dense : plan_tiled)(plan, function, cost, operands, count);
+    return (dense ? plan_dense : plan_tiled)(plan, function, cost, operands, count, runs);
+}
+
+Status plan_map_loop(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
+                     int count) {
+    return plan_loop(plan, function, cost, operands, count, count);
+}
+
+Status plan_map_loop_by_number(Plan *plan, MapFunction *function, int cost,
+                               const MapOperand *operands, int count) {
+    return plan_loop(plan, function, cost, operands, count, count - 1);
 }

@@ -51,6 +51,18 @@ static DType first_form(const MapKernel *kernel, DType dtype) {
     return dtype;
 }
 
+/* The kernel's form for a last input that is one number, if it has one and no other input is. */
+static MapFunction *form_by_number(const MapKernel *kernel, DType dtype,
+                                   const Tensor *const *inputs, int count) {
+    const Tensor *last = inputs[count - 1];
+    bool fits = (int)dtype < MAP_FLOAT_TYPES && last->rank == 0 &&
+                (last->state == TENSOR_SCALAR || last->dtype == DT_F32);
+    for (int i = 0; fits && i < count - 1; i++) {
+        fits = inputs[i]->rank > 0;
+    }
+    return fits ? kernel->by_number[dtype] : NULL;
+}
+
 Status plan_map(Plan *plan, const MapKernel *kernel, DType dtype, Tensor *out,
                 const Tensor *const *inputs, int count) {
     if (count != kernel->inputs) {
@@ -79,11 +91,18 @@ Status plan_map(Plan *plan, const MapKernel *kernel, DType dtype, Tensor *out,
     TRY(broadcast_shape(&shape, inputs, count));
     TRY(plan_output(plan, out, result, &shape));
 
+    MapFunction *by_number = form_by_number(kernel, dtype, inputs, count);
+    form = by_number != NULL ? dtype : form;
     MapOperand operands[1 + MAP_MAX_INPUTS];
     operands[0] = (MapOperand){out, result, kernel->is_predicate ? DT_BOOL : form};
     for (int i = 0; i < count; i++) {
         bool precise = precise_scalars && inputs[i]->rank == 0;
         operands[1 + i] = (MapOperand){inputs[i], precise ? form : dtype, form};
+    }
+    if (by_number != NULL) {
+        operands[count].rounded_to = precise_scalars ? DT_F32 : dtype;
+        operands[count].in_function = DT_F32;
+        return plan_map_loop_by_number(plan, by_number, kernel->cost, operands, 1 + count);
     }
     return plan_map_loop(plan, kernel->by_dtype[form], kernel->cost, operands, 1 + count);
 }

@@ -21,9 +21,8 @@ DEFINE_MAP(threshold, 3, 0, (vector, v_select(a <= b, c, a)), (f64, a <= b ? c :
 DEFINE_MAP(threshold_backward, 3, 0, (vector, v_select(b <= c, v_splat(0), a)),
            (f64, b <= c ? 0 : a), (ints, b <= c ? 0 : a));
 
-DEFINE_FORMULA(gelu_backward, 2, 40, vector,
-               Element density = CALL(exp, -0.5F * b * b) * NUMBER(M_2_SQRTPI * M_SQRT1_2 / 2);
-               (0.5F * CALL(erfc, NUMBER(-M_SQRT1_2) * b) + b * density) * a);
+DEFINE_MAP(gelu_backward, 2, 30, (vector_halves, v_gelu_slope(b) * a),
+           (f64, (0.5 * erfc(-M_SQRT1_2 * b) + b * (exp(-0.5 * b * b) / SQRT_2_PI)) * a));
 
 /* (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel below zero. 2u = LINEAR x + CUBIC x^3. */
 #define LINEAR (M_2_SQRTPI * M_SQRT2)

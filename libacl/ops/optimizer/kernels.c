@@ -2,10 +2,10 @@
 #include "engines/map/define.h"
 #include "ops/optimizer/unscale.h"
 
-DEFINE_MAP(addcmul, 4, 0, (vector_halves, v_fma((d * b), c, a)), (f64, fma_f64((d * b), c, a)),
+DEFINE_MAP(addcmul, 4, 0, (vector_by_number, v_fma((d * b), c, a)), (f64, fma_f64((d * b), c, a)),
            (ints, a + (d * b * c)), (complexes, a + complex_mul(complex_mul(d, b), c)));
 
-DEFINE_MAP(addcdiv, 4, 0, (vector_halves, a + (d * b / c)), (f64, a + (d * b / c)),
+DEFINE_MAP(addcdiv, 4, 0, (vector_by_number, a + (d * b / c)), (f64, a + (d * b / c)),
            (complexes, a + complex_div(complex_mul(d, b), c)));
 
 DEFINE_MAP(weighted_sum, 4, 0, (vector, v_fma(a, b, (c * d))), (f64, fma_f64(a, b, (c * d))));
@@ -35,7 +35,7 @@ static inline Complex128 lerp_c128(Complex128 start, Complex128 end, Complex128 
     return (near_start ? start : end) + complex_mul(near_start ? weight : weight - 1, end - start);
 }
 
-DEFINE_MAP(lerp, 3, 0, (vector_halves, v_lerp(a, b, c)), (f64, lerp_f64(a, b, c)),
+DEFINE_MAP(lerp, 3, 0, (vector_by_number, v_lerp(a, b, c)), (f64, lerp_f64(a, b, c)),
            (c128, lerp_c128(a, b, c)));
 
 static ALWAYS_INLINE bool unscale_as(DType dtype, int64_t count, char *data, float factor) {

@@ -27,6 +27,10 @@ static const float ERFC_TERMS[] = {-0.063549176F, 0.4084759F, -0.12053976F, -0.6
                                    -0.5582655F,   0.0975094F, 0.35011584F,  -0.072634555F,
                                    -0.20470992F,  0.11875227F};
 
+/* On [-0.694, 0.694], within 3.1e-09. */
+static const float BELL_TERMS[] = {0.5F,          0.124999985F,   0.020833151F,
+                                   0.0026042676F, 0.00026152158F, 2.1592987e-05F};
+
 /* On [0, 0.8], within 4.6e-09. */
 static const float SIN_TERMS[] = {-0.16666654F, 0.008332095F, -0.0001950554F};
 
@@ -44,6 +48,11 @@ static const float ASIN_TERMS[] = {0.16666752F, 0.0749531F, 0.04546902F, 0.02418
 /* On [0, 1], within 1.7e-08. */
 static const float ATAN_TERMS[] = {-0.33333153F,  0.19993769F,  -0.14211024F, 0.10665893F,
                                    -0.075519934F, 0.043209426F, -0.01636652F, 0.0029203598F};
+
+/* On [0, HAZARD_LIMIT], within 1.3e-08. */
+#define HAZARD_LIMIT 12.0F
+static const float HAZARD_ABOVE_TERMS[] = {100.7011F, 60.322624F, 16.702122F, 1.9995373F};
+static const float HAZARD_BELOW_TERMS[] = {110.5563F, 99.38925F, 42.337837F, 9.595598F, 1.0F};
 
 /* By power, then by piece; within 4.2e-08. */
 #define NORMAL_TAIL_WIDTH 0.1875F

@@ -71,6 +71,8 @@ FITS = [
         lambda x: 1 / math.erfc(x)),
     Fit("ERFC", 9, (0, 10.27), lambda x: scaled_erfc(x) - 1, one, lambda x: 2 / (x + 2) - 0.5,
         scaled_erfc),
+    Fit("BELL", 5, (-0.694, 0.694), lambda x: math.expm1(x / 2), same, same,
+        lambda x: math.exp(x / 2)),
     odd("SIN", 2, 0.8, math.sin),
     Fit("COS", 3, (0, 0.8), lambda x: math.cos(x) - 1, square, square, math.cos),
     odd("TAN", 6, 0.8, math.tan),
@@ -121,6 +123,38 @@ def normal_tail(x: float) -> float:
     return math.erfc(x / math.sqrt(2)) / 2
 
 
+def hazard(above: int, below: int, limit: float) -> str:
+    """The quotient V for which bell(a) / normal_tail(a) = 2 + a (sqrt(2 pi) - V(a)).
+
+    As in erf.h, the root is a float, and so is the ln 2 by which e^(-a^2 / 2) is reduced. The
+    denominator's last coefficient is 1. Each round weighs the errors by the last denominator.
+    """
+    root, stretch = (
+        float(np.float32(math.sqrt(2 * math.pi))),
+        math.log(2) / float(np.float32(math.log(2))),
+    )
+    a = limit * (1 - np.cos(np.pi * (np.arange(POINTS) + 0.5) / POINTS)) / 2
+    ratio = np.exp(-a * a / 2 * stretch) / np.array([normal_tail(x) for x in a])
+    target = root - (ratio - 2) / a
+    powers = np.vander(a, below + 1, increasing=True)
+    terms = np.hstack([powers[:, : above + 1], -powers[:, :below] * target[:, None]])
+    found, denominator = np.zeros(terms.shape[1]), (a + 2) ** below
+    for rounded in range(len(found)):
+        for _ in range(3):
+            weight = a / ratio / denominator
+            rest = target * powers[:, below] - terms[:, :rounded] @ found[:rounded]
+            found[rounded:] = minimax(terms[:, rounded:] * weight[:, None], rest * weight)
+            denominator = powers @ [*found[above + 1 :], 1]
+        found[rounded] = np.float32(found[rounded])
+    error = np.abs((terms @ found - target * powers[:, below]) * a / ratio / denominator).max()
+    literals = [f"{np.float32(term)!s}F" for term in (*found, 1)]
+    return (
+        f"/* On [0, HAZARD_LIMIT], within {error:.1e}. */\n#define HAZARD_LIMIT {limit}F\n"
+        f"static const float HAZARD_ABOVE_TERMS[] = {{{', '.join(literals[: above + 1])}}};\n"
+        f"static const float HAZARD_BELOW_TERMS[] = {{{', '.join(literals[above + 1 :])}}};\n"
+    )
+
+
 def pieces(name: str, function: Function, width: float, count: int = 32, degree: int = 6) -> str:
     """Piece i is a polynomial in the distance from i * width."""
 
@@ -140,7 +174,7 @@ def pieces(name: str, function: Function, width: float, count: int = 32, degree:
 def main() -> None:
     heading = "/* Polynomials fitted by derive.py, lowest power first. */\n#pragma once\n"
     tables = pieces("NORMAL_TAIL", normal_tail, 3 / 16), pieces("ERFC", math.erfc, 1 / 8)
-    text = "\n".join([heading, *map(declaration, FITS), *tables])
+    text = "\n".join([heading, *map(declaration, FITS), hazard(3, 4, 12.0), *tables])
     Path(__file__).with_name("coefficients.h").write_text(text, encoding="utf-8")
 
 

@@ -3,6 +3,8 @@
 
 #include "cpu/simd/math/exp.h"
 
+#define SQRT_2_PI (2 * M_SQRT2 / M_2_SQRTPI)
+
 /* For |x| below 1. */
 static ALWAYS_INLINE vf32 v_erf_small(vf32 x) {
     return v_fma(x, POLYNOMIAL(x * x, ERF_SMALL_TERMS), x);
@@ -57,6 +59,12 @@ static ALWAYS_INLINE vf32 v_gelu_by_erfc(vf32 x) {
     return v_copysign(v_fma_by(tail, -0x1p-26F, v_at_least(x, 0)), x);
 }
 
+/* GELU's derivative. */
+static ALWAYS_INLINE vf32 v_gelu_slope_by(vf32 complement(vf32), vf32 x) {
+    vf32 density = v_exp(-0.5F * x * x) * (float)(1 / SQRT_2_PI);
+    return 0.5F * complement((float)-M_SQRT1_2 * x) + x * density;
+}
+
 #if defined(SIMD_PICKS_FROM_32)
 /* Where 32 polynomials can be held in registers, they give the same bounds in a third of the
  * operations, for all but the far tail. */
@@ -88,7 +96,52 @@ static ALWAYS_INLINE vf32 v_gelu(vf32 x) {
     vi32 is_far = x < -PIECES_END(NORMAL_TAIL);
     return RARELY(v_any(is_far)) ? v_select(is_far, v_gelu_by_erfc(x), near) : near;
 }
+
+#define v_gelu_slope(x) v_gelu_slope_by(v_erfc, x)
+#elif SIMD_FUSED_FMA
+#define v_erfc v_erfc_by_exp
+
+/* e^(-x^2 / 2) is (1 + fraction) 2^-n, and the normal tail past |x| is that over `divisor`. */
+typedef struct NormalTail {
+    vf32 fraction, divisor;
+    vu32 exponent; /* n, where a float has it */
+} NormalTail;
+
+/* For |x| up to HAZARD_LIMIT. The divisor is nearly linear, so that the roundings of the quotient
+ * that corrects it count for a fifth at most. */
+static ALWAYS_INLINE NormalTail v_normal_tail(vf32 x) {
+    vf32 a = v_abs(x), square = x * x;
+    vf32 rounded = v_fma_by(square, (float)(M_LOG2E / 2), v_splat(ROUNDER));
+    vf32 r = v_fma_by(rounded - ROUNDER, (float)(2 * M_LN2), -square) - v_fma(x, x, -square);
+    vf32 bend = POLYNOMIAL(a, HAZARD_ABOVE_TERMS) / POLYNOMIAL(a, HAZARD_BELOW_TERMS);
+    return (NormalTail){r * POLYNOMIAL(r, BELL_TERMS),
+                        v_fma_by(a, (float)SQRT_2_PI, v_fma(-a, bend, v_splat(2))),
+                        (vu32)rounded << 23};
+}
+
+/* True of a NaN too. */
+static ALWAYS_INLINE vi32 v_is_past_hazard_limit(vf32 x) {
+    return (vi32)v_abs(x) > (vi32)v_splat(HAZARD_LIMIT);
+}
+
+static ALWAYS_INLINE vf32 v_gelu(vf32 x) {
+    NormalTail tail = v_normal_tail(x);
+    vf32 part = v_fma(x, tail.fraction, x) / (vf32)((vu32)tail.divisor + tail.exponent);
+    vf32 near = v_select((vi32)x < 0, part, x - part);
+    vi32 is_far = v_is_past_hazard_limit(x);
+    return RARELY(v_any(is_far)) ? v_select(is_far, v_gelu_by_erfc(x), near) : near;
+}
+
+static ALWAYS_INLINE vf32 v_gelu_slope(vf32 x) {
+    NormalTail tail = v_normal_tail(x);
+    vf32 bell = (vf32)((vu32)(tail.fraction + 1.0F) - tail.exponent);
+    vf32 below = bell * v_fma_by(v_abs(x), (float)(-1 / SQRT_2_PI), 1.0F / tail.divisor);
+    vf32 near = v_select((vi32)x < 0, below, 1.0F - below);
+    vi32 is_far = v_is_past_hazard_limit(x);
+    return RARELY(v_any(is_far)) ? v_select(is_far, v_gelu_slope_by(v_erfc, x), near) : near;
+}
 #else
 #define v_erfc v_erfc_by_exp
 #define v_gelu v_gelu_by_erfc
+#define v_gelu_slope(x) v_gelu_slope_by(v_erfc, x)
 #endif
