@@ -56,6 +56,14 @@ def test_exact_points(name, points):
     assert_matches(apply(name, x), y, exact=True)
 
 
+def test_gelus_slope_keeps_its_digits_in_the_tail():
+    x = torch.linspace(-12.5, 12.5, 20001)
+    wide = x.double()
+    terms = torch.erfc(-wide / 2**0.5) / 2, wide * torch.exp(-wide * wide / 2) / math.tau**0.5
+    error = (apply("GeluBackward", torch.ones_like(x), x) - sum(terms)).abs()
+    assert (error <= 2**-23 * (4 + wide * wide * (wide < 0)) * sum(map(abs, terms))).all()
+
+
 def test_whole_powers_of_small_whole_numbers_are_exact():
     pairs = [(b, e) for b in range(-40, 41) for e in range(25) if abs(b) ** e <= 2**24]
     base, exponent = torch.tensor(pairs, dtype=torch.float32).T

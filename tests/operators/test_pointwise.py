@@ -82,3 +82,26 @@ def test_rsub_rounds_its_scalar_as_pytorch_does(dtype):
     x = torch.linspace(50, 60, 41).to(dtype)
     for name, other in [("Rsubs", 54.881), ("Rsub", torch.tensor(54.881))]:
         assert torch.equal(run(name, x, other, 1, x)[0], torch.rsub(x, other))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("layout", ["contiguous", "spaced"])
+def test_a_scalar_meets_every_value_in_float32(dtype, layout):
+    """With neighbours of every kind, since bfloat16 is rounded two vectors at a time."""
+    order = torch.randperm(2**16, generator=torch.Generator().manual_seed(0))
+    bits = (order - 2**15).short()
+    x = (
+        torch.cat([bits, bits[:29]])
+        .view(torch.bfloat16 if dtype.itemsize == 4 else dtype)
+        .to(dtype)
+    )
+    number = torch.tensor(1.001)
+    for name, others, exact in [
+        ("Muls", [number.item()], x.double() * number),
+        ("Mul", [number], x.double() * number),
+        ("Divs", [number.item()], x.double() / number),
+        ("Adds", [number.item(), 1], x.double() + number),
+        ("Add", [x.flip(0), 0.25], x.double() + x.flip(0).double() / 4),
+    ]:
+        (actual,) = run(name, x, *others, x, layout=layout)
+        assert_matches(actual, exact.float().to(dtype), exact=True)
