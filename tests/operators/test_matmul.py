@@ -95,7 +95,9 @@ def test_a_few_rows_meet_a_weight_that_no_cache_holds(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])
-@pytest.mark.parametrize(("rows", "depth", "columns"), [(149, 787, 1303), (1103, 45, 1001)])
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns"), [(149, 787, 1303), (1103, 45, 1001), (1703, 771, 333)]
+)
 def test_many_rows_in_several_blocks(dtype, rows, depth, columns):
     """Small integers, so that every sum is exact."""
     draw = np.random.default_rng(0)

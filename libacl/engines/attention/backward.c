@@ -64,7 +64,7 @@ static void add_to_shift(const Backward *step, const HeadContext *context, const
                          float alpha, const float *gradients) {
     Matrix matrix = query_matrix(context, &step->dshift, tile->query);
     float *to = (float *)matrix.data + tile->block + tile->key;
-    GemmResult result = {to, to, matrix.row_stride, matrix.row_stride, alpha, 1};
+    GemmResult result = gemm_result_adding(to, matrix.row_stride, alpha);
     FLOAT_BLOCK_KERNELS()->finish(tile->scores.rows, tile->scores.columns, gradients, TILE_KEYS,
                                   &result);
 }

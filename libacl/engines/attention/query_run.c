@@ -95,7 +95,7 @@ static void score_tile(const QueryRun *run, const Tile *tile, KvBlock *keys, KvB
         float *scores = tile->scores.scores;
         queries = rows_from(run->ropes, tile->query - run->first);
         multiply_across(run->context, tile, &queries, ropes,
-                        (GemmResult){scores, scores, TILE_KEYS, TILE_KEYS, p->scale, 1});
+                        gemm_result_adding(scores, TILE_KEYS, p->scale));
     }
 }
 

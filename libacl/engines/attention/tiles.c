@@ -184,7 +184,11 @@ void compute_scores(const HeadContext *context, const Tile *tile, const FloatRow
     const Problem *problem = context->problem;
     const ScoreTile *own = &tile->scores;
     float shift_scale = problem->shift_is_bias ? 1 : problem->scale;
-    GemmResult result = {own->scores, NULL, TILE_KEYS, TILE_KEYS, problem->scale, shift_scale};
+    GemmResult result = {.to = own->scores,
+                         .to_row = TILE_KEYS,
+                         .addend_row = TILE_KEYS,
+                         .alpha = problem->scale,
+                         .beta = shift_scale};
     if (problem->shift.dtype != DT_NONE) {
         Matrix shift = tile_shift(context, tile);
         FLOAT_BLOCK_KERNELS()->convert(&shift, 0, 0,
@@ -198,5 +202,5 @@ void accumulate(const HeadContext *context, const Tile *tile, float alpha, float
                 KvBlock *kv, const FloatRows *to) {
     multiply(context, tile->scores.rows, float_matrix(weights, TILE_KEYS), kv,
              (Rectangle){tile->key, 0, tile->scores.columns, to->width},
-             (GemmResult){to->data, to->data, to->stride, to->stride, alpha, 1});
+             gemm_result_adding(to->data, to->stride, alpha));
 }

@@ -59,8 +59,7 @@ static void multiply(int64_t rows, Strip a, const Panels *b, const GemmResult *r
     for (; waits_for_a && rows >= 2 * (int64_t)TILE_ROWS; rows -= TILE_ROWS) {
         multiply_scanned(TILE_ROWS, a, b, &own);
         a.data += TILE_ROWS * a.row;
-        own.to += TILE_ROWS * own.to_row;
-        own.addend = own.addend != NULL ? own.addend + TILE_ROWS * own.addend_row : NULL;
+        own = gemm_result_from(&own, TILE_ROWS, 0);
     }
     multiply_scanned(rows, a, b, &own);
 }

@@ -3,7 +3,6 @@
 #include "engines/gemm/gemm.h"
 
 #include "base/util.h"
-#include "engines/gemm/lines.h"
 #include "engines/gemm/lookahead.h"
 #include "engines/gemm/unit_gemm.h"
 #include "engines/map/move.h"
@@ -12,9 +11,10 @@
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 384,              /* of a block of b */
-    MAX_COLUMNS = 1024,           /* of the same */
-    MAX_SUMS = 480 * MAX_COLUMNS, /* of a block of c that is summed in scratch */
+    MAX_DEPTH = 384,      /* of a block of b */
+    MAX_COLUMNS = 1024,   /* of the same */
+    MAX_HELD = 640 << 10, /* words for a block's rows: their sums, and a if it is kept */
+    KEPT_ROWS = 384,      /* for which keeping a saves more than packing b again costs */
     SKINNY_ROWS = 12,
     SKINNY_DEPTH = 1536,
     FEW_ROWS = 96, /* for which b is used so briefly that it is better packed in small blocks */
@@ -25,6 +25,8 @@ enum {
 
 typedef struct Scratch {
     float *a, *b, *c;
+    float *kept; /* null, or a block's rows of a, which its first columns pack for the others */
+    bool has_kept;
 } Scratch;
 
 static int64_t strip_floats(int64_t depth) {
@@ -51,15 +53,17 @@ static int64_t b_floats(const Microkernel *kernel, int64_t columns, int64_t dept
                    round_up(block_bytes() / (int64_t)sizeof(float), GEMM_ALIGNMENT));
 }
 
-static int64_t c_floats(const Microkernel *kernel, int64_t rows, int64_t columns) {
-    return min_i64(min_i64(rows, MAX_SUMS) * block_width(kernel, columns), MAX_SUMS);
+static int64_t held_floats(const Microkernel *kernel, int64_t rows, int64_t columns,
+                           int64_t depth) {
+    int64_t row = block_width(kernel, columns) + round_up(min_i64(depth, MAX_HELD), GEMM_ALIGNMENT);
+    return min_i64(min_i64(rows, MAX_HELD) * row, MAX_HELD);
 }
 
 /* `packed_depth` is 0 if b is not packed. */
 static int64_t scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t columns,
                              int64_t depth, int64_t packed_depth) {
     int64_t floats = a_floats(kernel, rows, depth) + b_floats(kernel, columns, packed_depth) +
-                     c_floats(kernel, rows, columns);
+                     held_floats(kernel, rows, columns, packed_depth);
     return floats * (int64_t)sizeof(float) + 64;
 }
 
@@ -174,7 +178,7 @@ static void multiply_streamed(const Product *product, Rectangle block, GemmResul
                                   gemm_result_from(&result, 0, first), &ahead, share);
             }
         }
-        result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
+        result = gemm_result_adding(result.to, result.to_row, result.alpha);
     }
 }
 
@@ -197,7 +201,7 @@ static void multiply_turned(const Product *product, Rectangle block, GemmResult 
         Panels a = PANELS(scratch->b, of_b.rows, block.rows, kernel->tile_columns);
         kernel->convert(&transposed, at, block.row, &a);
         microkernel_multiply_turned(kernel, &a, &product->b, of_b, &result);
-        result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
+        result = gemm_result_adding(result.to, result.to_row, result.alpha);
     }
 }
 
@@ -246,6 +250,13 @@ static bool has_rows_of_sums(const Product *product) {
     return matrix_has_rows_of(&product->c, product->kernel->accumulator);
 }
 
+/* Whether the microkernel can write the finished sums there. */
+static bool takes_sums(const Product *product) {
+    const Matrix *c = &product->c;
+    return has_rows_of_sums(product) ||
+           (product->kernel->narrows && dtype_is_half(c->dtype) && c->column_stride == 1);
+}
+
 /* Where another thread may have the rest of c's rows, its core fetches past its own columns. So
  * only finished sums go there. */
 static bool sums_in_scratch(const Product *product, Rectangle part) {
@@ -253,64 +264,50 @@ static bool sums_in_scratch(const Product *product, Rectangle part) {
            (part.columns < product->columns && product->depth > MAX_DEPTH);
 }
 
-/* Few enough to stay in the first-level cache, unless it takes more to fill lines of a or c. */
+/* Few enough to stay in the first-level cache, unless it takes more to fill a's lines. */
 static int64_t strip_rows(const Product *product) {
     int64_t most = microkernel_strip_rows(product->kernel);
     bool by_rows = product->a.pack == NULL && product->a.column_stride == 1;
-    return by_rows && product->c.column_stride == 1 ? min_i64(2 * product->kernel->tile_rows, most)
-                                                    : most;
+    return by_rows ? min_i64(2 * product->kernel->tile_rows, most) : most;
 }
 
-/* Multiplies a strip of a by the last block of b, and converts the sums while they are near. */
-static void finish_strip(const Product *product, Rectangle of_c, Strip a, const Panels *b,
-                         const GemmResult *result) {
-    const Matrix *c = &product->c;
-    for (int64_t row = 0; c->column_stride == 1 && row < of_c.rows; row++) {
-        prefetch_run_to_write(matrix_at(c, of_c.row + row, of_c.column),
-                              of_c.columns * dtype_size(c->dtype));
+/* Kept blocks of depth lie one after another, and the rows within each do. */
+static Strip strip_of(const Product *product, Rectangle block, Rectangle of_a,
+                      const Scratch *scratch) {
+    if (scratch->kept == NULL) {
+        return product->kernel->pack_a(&product->a, of_a, scratch->a);
     }
-    microkernel_multiply(product->kernel, of_c.rows, a, b, result);
-    gemm_store_block(product, of_c, result->to, result->to_row);
-}
-
-/* All of a block's rows with the packed block of b that begins at depth `at`. */
-static void multiply_strips(const Product *product, Rectangle block, int64_t at, const Panels *b,
-                            const GemmResult *result, const Scratch *scratch) {
-    const Microkernel *kernel = product->kernel;
-    int64_t depth = min_i64(block_depth(product), product->depth - at), strip = strip_rows(product);
-    bool converts = at + depth == product->depth && !has_rows_of_sums(product);
-    for (int64_t row = 0, height; row < block.rows; row += height) {
-        /* The kernel gets a low last tile with those before it, and may even them out. */
-        int64_t left = block.rows - row;
-        height = left < min_i64(strip + kernel->tile_rows, MAX_STRIP_ROWS) ? left : strip;
-        Rectangle of_a = {block.row + row, at, height, depth};
-        Strip a = kernel->pack_a(&product->a, of_a, scratch->a);
-        GemmResult own = gemm_result_from(result, row, 0);
-        if (converts) {
-            /* Unless they hold the addend, the same rows of scratch serve every strip. */
-            own.to = result->addend == result->to ? own.to : result->to;
-            finish_strip(product, (Rectangle){of_a.row, block.column, height, block.columns}, a, b,
-                         &own);
-        } else {
-            microkernel_multiply(kernel, height, a, b, &own);
-        }
+    int64_t width = round_up(of_a.columns, GEMM_ALIGNMENT);
+    float *rows = scratch->kept + of_a.column * block.rows + (of_a.row - block.row) * width;
+    if (!scratch->has_kept) {
+        product->kernel->convert(&product->a, of_a.row, of_a.column,
+                                 &PANELS(rows, of_a.rows, of_a.columns, width));
     }
+    return (Strip){rows, width, 1};
 }
 
-/* Unlike the others, it converts the sums to c's type by itself. */
 static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
                             const Scratch *scratch) {
     const Microkernel *kernel = product->kernel;
-    for (int64_t at = 0, step = block_depth(product); at < product->depth; at += step) {
+    int64_t step = block_depth(product), strip = strip_rows(product);
+    for (int64_t at = 0; at < product->depth; at += step) {
         int64_t depth = min_i64(step, product->depth - at);
         Panels b = PANELS(scratch->b, depth, block.columns, kernel->tile_columns);
         kernel->pack_b(&product->b, at, block.column, &b);
-        if (at + depth == product->depth && has_rows_of_sums(product)) {
+        if (at + depth == product->depth && takes_sums(product)) {
             result.to = matrix_at(&product->c, block.row, block.column);
             result.to_row = product->c.row_stride;
+            result.half = product->c.dtype;
         }
-        multiply_strips(product, block, at, &b, &result, scratch);
-        result = (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
+        for (int64_t row = 0, height; row < block.rows; row += height) {
+            /* The kernel gets a low last tile with those before it, and may even them out. */
+            int64_t left = block.rows - row;
+            height = left < min_i64(strip + kernel->tile_rows, MAX_STRIP_ROWS) ? left : strip;
+            Rectangle of_a = {block.row + row, at, height, depth};
+            GemmResult own = gemm_result_from(&result, row, 0);
+            microkernel_multiply(kernel, height, strip_of(product, block, of_a, scratch), &b, &own);
+        }
+        result = gemm_result_adding(result.to, result.to_row, result.alpha);
     }
 }
 
@@ -336,7 +333,7 @@ static void multiply_block(const Product *product, Multiply *multiply, Rectangle
         result.addend_row = is_bias ? 0 : result.addend_row;
     }
     multiply(product, block, result, scratch);
-    if (!in_place && multiply != multiply_packed) {
+    if (!in_place && !(multiply == multiply_packed && takes_sums(product))) {
         gemm_store_block(product, block, result.to, result.to_row);
     }
 }
@@ -349,15 +346,28 @@ static int64_t block_columns(const Product *product, Rectangle part) {
     return even_piece(part.columns, max_i64(most / width, 1) * width, width);
 }
 
-static int64_t block_rows(const Product *product, Rectangle part, int64_t columns, bool in_place) {
+/* How many of a block's sums in each row need scratch. */
+static int64_t held_sums(const Product *product, int64_t columns, bool in_place) {
     const Matrix *addend = &product->addend;
-    if (in_place && (addend->data == NULL || addend->row_stride == 0 ||
-                     matrix_has_rows_of(addend, product->kernel->accumulator))) {
-        return part.rows;
-    }
+    bool converts = addend->data != NULL && addend->row_stride != 0 &&
+                    !matrix_has_rows_of(addend, product->kernel->accumulator);
+    return in_place && !converts ? 0 : round_up(columns, GEMM_ALIGNMENT);
+}
+
+/* If each takes `words` of scratch. */
+static int64_t block_rows(const Product *product, Rectangle part, int64_t words) {
     int64_t strip = microkernel_strip_rows(product->kernel);
-    int64_t most = MAX_SUMS / round_up(columns, GEMM_ALIGNMENT) / strip * strip;
-    return even_piece(part.rows, most, strip);
+    int64_t most = words > 0 ? MAX_HELD / words : part.rows;
+    return part.rows <= most ? part.rows : even_piece(part.rows, most / strip * strip, strip);
+}
+
+/* Whether to pack a once for all blocks of columns, which takes `words` of scratch a row. */
+static bool keeps_a(const Product *product, Rectangle part, int64_t columns, int64_t words) {
+    const Matrix *a = &product->a;
+    bool is_converted_only = a->pack == NULL && a->column_stride == 1;
+    return product->kernel->packed == DT_F32 && !matrix_has_rows_of(a, DT_F32) &&
+           part.columns > columns &&
+           MAX_HELD / words >= (is_converted_only ? part.rows : min_i64(part.rows, KEPT_ROWS));
 }
 
 int64_t gemm_block_columns(void) {
@@ -381,9 +391,14 @@ void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
     int64_t columns = multiply == multiply_packed ? block_columns(product, part) : MAX_COLUMNS;
     bool in_place =
         multiply == multiply_packed ? !sums_in_scratch(product, part) : has_rows_of_sums(product);
-    int64_t rows = is_skinny ? SKINNY_ROWS : block_rows(product, part, columns, in_place);
-    for (int64_t column = 0; column < part.columns; column += columns) {
-        for (int64_t row = 0; row < part.rows; row += rows) {
+    int64_t sums = held_sums(product, columns, in_place);
+    int64_t with_a = sums + round_up(product->depth, GEMM_ALIGNMENT);
+    bool keeps = multiply == multiply_packed && keeps_a(product, part, columns, with_a);
+    int64_t rows = is_skinny ? SKINNY_ROWS : block_rows(product, part, keeps ? with_a : sums);
+    scratch.kept = keeps ? scratch.c + min_i64(rows, part.rows) * sums : NULL;
+    for (int64_t row = 0; row < part.rows; row += rows) {
+        for (int64_t column = 0; column < part.columns; column += columns) {
+            scratch.has_kept = column > 0;
             Rectangle block = {part.row + row, part.column + column, min_i64(rows, part.rows - row),
                                min_i64(columns, part.columns - column)};
             multiply_block(product, multiply, block, in_place, &scratch);

@@ -164,7 +164,8 @@ static void sum_block(const IntegerProduct *product, const Block *block, int64_t
                 panels.upcoming = &upcoming;
             }
             float *to = scratch->sums + row * block->width;
-            GemmResult result = {to, at > begin ? to : NULL, block->width, block->width, 1, 1};
+            GemmResult result = gemm_result_adding(to, block->width, 1);
+            result.addend = at > begin ? to : NULL;
             microkernel_multiply(kernel, rows, a, &panels, &result);
         }
     }

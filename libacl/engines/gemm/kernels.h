@@ -46,6 +46,6 @@ Finish PER_ISA(gemm_finish);
 #define GEMM_FLOATS (DTYPE_BIT(DT_F32) | DTYPE_BIT(DT_F16) | DTYPE_BIT(DT_BF16))
 
 /* The fields of a microkernel that has tile.h's tile of float32 sums. */
-#define FLOAT_TILE                                                               \
-    .accumulator = DT_F32, .tile_rows = TILE_ROWS, .tile_columns = TILE_COLUMNS, \
+#define FLOAT_TILE                                                                                \
+    .accumulator = DT_F32, .tile_rows = TILE_ROWS, .tile_columns = TILE_COLUMNS, .narrows = true, \
     .convert = PER_ISA(gemm_convert), .finish = PER_ISA(gemm_finish)

@@ -65,11 +65,23 @@ typedef struct GemmResult {
     const float *addend;
     int64_t to_row, addend_row;
     float alpha, beta;
+    DType half; /* float16 or bfloat16 if `to` is of that type, for a microkernel that `narrows` */
 } GemmResult;
+
+/* Of an element of `to`. */
+static inline int64_t gemm_result_size(const GemmResult *result) {
+    return result->half == DT_F16 || result->half == DT_BF16 ? 2 : 4;
+}
+
+/* to += alpha * product */
+static inline GemmResult gemm_result_adding(float *to, int64_t to_row, float alpha) {
+    return (GemmResult){
+        .to = to, .addend = to, .to_row = to_row, .addend_row = to_row, .alpha = alpha, .beta = 1};
+}
 
 static inline GemmResult gemm_result_from(const GemmResult *result, int64_t row, int64_t column) {
     GemmResult own = *result;
-    own.to += row * own.to_row + column;
+    own.to = (float *)((char *)own.to + (row * own.to_row + column) * gemm_result_size(result));
     own.addend = own.addend != NULL ? own.addend + row * own.addend_row + column : NULL;
     return own;
 }

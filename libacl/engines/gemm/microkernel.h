@@ -40,6 +40,7 @@ typedef struct Microkernel {
 
     /* The part of c that it sums in registers. A panel of b is as wide. */
     int64_t tile_rows, tile_columns;
+    bool narrows;          /* `multiply` and `finish` can write half types; see GemmResult */
     bool uses_matrix_unit; /* an instruction multiplies small matrices; see unit_gemm.c */
 
     /* A packed word holds as many neighbours in depth as fit, of this type. */

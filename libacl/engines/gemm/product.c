@@ -29,10 +29,11 @@ static Partition quickest_cut(const Cutting *whole, int64_t pieces, int64_t *lea
                          .columns = round_up(ceil_div(whole->columns, across), whole->column_unit)};
         cut.down = ceil_div(whole->rows, cut.rows);
         cut.across = ceil_div(whole->columns, cut.columns);
-        /* Packing b costs about as much as 20 rows do, and a pass over a as much as 12 columns. */
+        /* Packing b costs about as much as 20 rows do, and a pass over a as much as 12 columns. The
+         * first pass costs two. */
+        int64_t passes = ceil_div(cut.columns, whole->block_columns) + 1;
         int64_t time =
-            saturating_mul(min_i64(cut.rows, whole->rows) + 20,
-                           cut.columns + 12 * ceil_div(cut.columns, whole->block_columns));
+            saturating_mul(min_i64(cut.rows, whole->rows) + 20, cut.columns + 12 * passes);
         time = saturating_mul(time,
                               ceil_div(cut.down * cut.across * whole->batch, settings()->threads));
         if (time <= *least) {
@@ -59,7 +60,7 @@ Partition partition_product(const Microkernel *kernel, int64_t batch, int64_t ro
                             int64_t columns) {
     Cutting whole = {
         batch, rows, columns, kernel->tile_rows, kernel->tile_columns, gemm_block_columns()};
-    return partition_of(&whole, 100);
+    return partition_of(&whole, 250);
 }
 
 static Partition partition_skinny(int64_t batch, int64_t rows, int64_t columns) {

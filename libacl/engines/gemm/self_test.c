@@ -138,7 +138,12 @@ static bool passes_floats(Trial *trial) {
         Matrix a = lay_out(layout, own->a, trial->rows, FLOAT_DEPTH, own->stored_a);
         Matrix b = lay_out(layout, own->b, FLOAT_DEPTH, COLUMNS, own->stored_b);
         memset(own->sums, 0, sizeof own->sums);
-        GemmResult result = {(float *)own->sums, (float *)own->expected, COLUMNS, COLUMNS, 2, -1};
+        GemmResult result = {.to = (float *)own->sums,
+                             .addend = (float *)own->expected,
+                             .to_row = COLUMNS,
+                             .addend_row = COLUMNS,
+                             .alpha = 2,
+                             .beta = -1};
         multiply(trial, &a, &b, FLOAT_DEPTH, &result);
         for (int64_t row = 0; row < MAX_STRIP_ROWS; row++) {
             for (int64_t column = 0; column < COLUMNS; column++) {

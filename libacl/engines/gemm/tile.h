@@ -5,9 +5,9 @@
 #include "engines/gemm/kernels.h"
 #include "engines/gemm/lines.h"
 
-static ALWAYS_INLINE void store_result(const GemmResult *result, int64_t row, int64_t column,
-                                       vf32 sum, int64_t count) {
-    float *to = result->to + row * result->to_row + column;
+static ALWAYS_INLINE void store_result_as(DType type, const GemmResult *result, int64_t row,
+                                          int64_t column, vf32 sum, int64_t count) {
+    char *to = (char *)result->to + (row * result->to_row + column) * float_size(type);
     sum *= result->alpha;
     if (result->addend != NULL) {
         const float *from = result->addend + row * result->addend_row + column;
@@ -15,9 +15,37 @@ static ALWAYS_INLINE void store_result(const GemmResult *result, int64_t row, in
         sum = v_fma(addend, v_splat(result->beta), sum);
     }
     if (count >= LANES) {
-        v_store(to, sum);
+        v_store_as(type, to, sum);
     } else {
-        v_store_partial(to, sum, count);
+        v_store_partial_as(type, to, sum, count);
+    }
+}
+
+static ALWAYS_INLINE void store_result(const GemmResult *result, int64_t row, int64_t column,
+                                       vf32 sum, int64_t count) {
+    store_result_as(DT_F32, result, row, column, sum, count);
+}
+
+static ALWAYS_INLINE void store_tile(DType type, GemmResult result,
+                                     vf32 sums[TILE_ROWS][TILE_VECTORS]) {
+    UNROLLED for (int64_t row = 0; row < TILE_ROWS; row++) {
+        UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
+            store_result_as(type, &result, row, part * LANES, sums[row][part], LANES);
+        }
+    }
+}
+
+static ALWAYS_INLINE void fetch_result(int64_t size, int rows, int64_t columns,
+                                       const GemmResult *result) {
+    UNROLLED for (int64_t row = 0; row < rows; row++) {
+        prefetch_run_to_write((char *)result->to + row * result->to_row * size, columns * size);
+    }
+    if (result->addend != NULL && result->addend != result->to && result->addend_row != 0) {
+        UNROLLED for (int64_t row = 0; row < rows; row++) {
+            UNROLLED for (int64_t at = 0; at < columns * 4; at += LINE_BYTES) {
+                v_prefetch(result->addend + row * result->addend_row, at);
+            }
+        }
     }
 }
 
@@ -39,12 +67,11 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
             sums[row][part] = (vf32){0};
         }
-        prefetch_run_to_write(given->to + row * given->to_row, (int64_t)vectors * VECTOR_BYTES);
-        if (given->addend != NULL && given->addend != given->to && given->addend_row != 0) {
-            UNROLLED for (int64_t at = 0; at < (int64_t)vectors * VECTOR_BYTES; at += LINE_BYTES) {
-                v_prefetch(given->addend + row * given->addend_row, at);
-            }
-        }
+    }
+    if (gemm_result_size(given) == 2) {
+        fetch_result(2, rows, (int64_t)vectors * LANES, given);
+    } else {
+        fetch_result(4, rows, (int64_t)vectors * LANES, given);
     }
 #pragma GCC unroll 4
     for (int64_t at = 0; at < depth; at++, a.data += a.column, b += TILE_COLUMNS) {
@@ -63,11 +90,12 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
         }
     }
     if (rows == TILE_ROWS && vectors == TILE_VECTORS && columns == TILE_COLUMNS) {
-        const GemmResult result = *given;
-        UNROLLED for (int64_t row = 0; row < rows; row++) {
-            UNROLLED for (int64_t part = 0; part < vectors; part++) {
-                store_result(&result, row, part * LANES, sums[row][part], LANES);
-            }
+        if (given->half == DT_BF16) {
+            store_tile(DT_BF16, *given, sums);
+        } else if (given->half == DT_F16) {
+            store_tile(DT_F16, *given, sums);
+        } else {
+            store_tile(DT_F32, *given, sums);
         }
         return;
     }
@@ -101,22 +129,21 @@ typedef void Tile(int64_t columns, int64_t depth, const Strip *a, const float *b
 
 static inline void multiply_tiles(Tile *const tiles[TILE_ROWS][TILE_VECTORS], int64_t rows, Strip a,
                                   const Panels *b, const GemmResult *result) {
-    GemmResult own = *result;
+    const int64_t size = gemm_result_size(result);
     for (int64_t row = 0, height; row < rows; row += height, a.data += height * a.row) {
         /* Two tiles of middling height are quicker than a full one and a very low one. */
         int64_t left = rows - row;
         height = left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? (left + 1) / 2 : TILE_ROWS;
+        GemmResult own = gemm_result_from(result, row, 0);
         for (int64_t column = 0; column < b->columns; column += TILE_COLUMNS) {
             int64_t width = min_i64(b->columns - column, TILE_COLUMNS);
-            own.to = result->to + row * own.to_row + column;
-            if (result->addend != NULL) {
-                own.addend = result->addend + row * own.addend_row + column;
-            }
             /* The first tiles across fetch the rows of the next ones down. */
             int64_t fetched = column / TILE_COLUMNS * FETCHED_ROWS;
             int64_t ahead = fetched < TILE_ROWS ? height + fetched : 0;
             tiles[height - 1][(width - 1) / LANES](width, b->rows, &a, b->data + column * b->rows,
                                                    &own, ahead);
+            own.to = (float *)((char *)own.to + width * size);
+            own.addend = own.addend != NULL ? own.addend + width : NULL;
         }
     }
 }

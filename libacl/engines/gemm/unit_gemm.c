@@ -49,7 +49,7 @@ static GemmResult result_of(const Product *product, Rectangle strip, bool is_fir
         result.to_row = product->c.row_stride;
     }
     if (!is_first) {
-        return (GemmResult){result.to, result.to, result.to_row, result.to_row, result.alpha, 1};
+        return gemm_result_adding(result.to, result.to_row, result.alpha);
     }
     if (product->addend.data != NULL && product->beta != 0) {
         bool is_bias = product->addend.row_stride == 0;

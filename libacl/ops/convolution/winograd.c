@@ -154,7 +154,8 @@ static void multiply(const Item *item, int64_t written, int64_t width) {
         b.columns = round_up(width, LANE_KERNELS()->lanes);
         for (int i = 0; i < WINOGRAD_POINTS; i++, inputs += input_point(loop)) {
             float *sums = item->sums + i * sum_point(loop);
-            GemmResult result = {sums, read > 0 ? sums : NULL, loop->width, loop->width, 1, 1};
+            GemmResult result = gemm_result_adding(sums, loop->width, 1);
+            result.addend = read > 0 ? sums : NULL;
             b.data = item->filters + i * filter_point(loop);
             microkernel_multiply(loop->kernel, item->block.rows * item->block.columns,
                                  (Strip){inputs, loop->depth, 1}, &b, &result);
