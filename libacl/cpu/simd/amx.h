@@ -14,17 +14,9 @@
  */
 #pragma once
 
-#include "cpu/simd/simd.h"
+#include "cpu/simd/amx_config.h"
 
-enum { AMX_TILES = 8, AMX_ROWS = 16, AMX_WORDS = 16, AMX_ROW_BYTES = 4 * AMX_WORDS };
-
-typedef struct AmxConfig {
-    uint8_t palette, start_row, reserved[14];
-    uint16_t row_bytes[16];
-    uint8_t rows[16];
-} AmxConfig;
-
-_Static_assert(sizeof(AmxConfig) == 64, "as ldtilecfg reads it");
+#include <stddef.h>
 
 #if defined(SIMD_AVX512)
 typedef struct AmxState AmxState;

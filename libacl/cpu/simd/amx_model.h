@@ -1,7 +1,8 @@
 /* The primitives of amx.h in plain C. Misuse raises the signal that the instruction would. */
 #pragma once
 
-#include "cpu/simd/amx.h"
+#include "cpu/simd/amx_config.h"
+#include "cpu/simd/simd.h"
 
 #include <float.h>
 #include <signal.h>

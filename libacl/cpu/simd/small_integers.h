@@ -3,6 +3,7 @@
  *   v_load_pairs(from)         2 * LANES int8 values, as int16
  *   v_zip_pairs(low, high)     LANES int8 values from each, as the int16 halves of words
  *   v_dot_i16(a, b, sum)       adds the two products of each word to its lane
+ *   v_dot_i16_at(a, from, sum) the same, with b in memory
  *   v_dot_i8(a, b, sum)        the same for four. b's bytes are unsigned if QUAD_BIAS is not 0. It
  *                              runs only on a CPU that has QUAD_FEATURES
  */
@@ -127,3 +128,15 @@ static inline vu32 v_dot_i8(vu32 a, vu32 b, vu32 sum) {
     return sum;
 }
 #endif
+
+static inline vu32 v_dot_i16_at(vu32 a, const void *from, vu32 sum) {
+#if defined(SIMD_AVX2)
+    __asm__("vpmaddwd %2, %1, %%ymm15\n\tvpaddd %%ymm15, %0, %0"
+            : "+x"(sum)
+            : "x"(a), "m"(*(const char (*)[VECTOR_BYTES])from)
+            : "xmm15");
+    return sum;
+#else
+    return v_dot_i16(a, (vu32)v_load_i32(from), sum);
+#endif
+}

@@ -7,6 +7,7 @@
 #include "engines/gemm/lookahead.h"
 #include "engines/gemm/registry.h"
 #include "engines/map/move.h"
+#include "settings/settings.h"
 
 #include <string.h>
 
@@ -51,6 +52,12 @@ static int64_t sums_width(const Microkernel *kernel, int64_t columns) {
 
 static int64_t skinny_columns(int64_t rows) {
     return min_i64(SKINNY_SUMS / rows / 512 * 512, SKINNY_COLUMNS);
+}
+
+/* A packed block of b takes at most a quarter of the cache, as the sums pass through it too. */
+static int64_t packed_columns(void) {
+    int64_t bytes = PACKED_COLUMNS * PACKED_WORDS * (int64_t)sizeof(float);
+    return 4 * bytes <= settings()->cache_bytes ? PACKED_COLUMNS : PACKED_COLUMNS / 2;
 }
 
 static int64_t skinny_depth(int64_t rows) {
@@ -274,7 +281,7 @@ void integer_gemm_rectangle(const IntegerProduct *product, Rectangle part, void 
     Block block = {.end = part.column + part.columns, .is_skinny = is_skinny(product, part.rows)};
     int64_t rows =
         round_up(ceil_div(part.rows, ceil_div(part.rows, PACKED_ROWS)), kernel->tile_rows);
-    int64_t columns = block.is_skinny ? skinny_columns(part.rows) : PACKED_COLUMNS;
+    int64_t columns = block.is_skinny ? skinny_columns(part.rows) : packed_columns();
     for (int64_t row = 0; row < part.rows; row += rows) {
         for (int64_t column = 0; column < part.columns; column += columns) {
             block.of_c =

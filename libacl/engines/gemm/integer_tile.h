@@ -17,6 +17,16 @@ enum {
     DOT_ROWS = SIMD_REGISTERS / 8,
 };
 
+/* The tile, and how many of a row's vectors of b are HELD in registers. Without VNNI, AVX2 is bound
+ * by the count of instructions, so its tile has few broadcasts and reads b as it multiplies. */
+#if defined(SIMD_AVX2) && PER_WORD == 2
+enum { HEIGHT = 3, VECTORS = 4, HELD = 2, WIDTH = VECTORS * LANES };
+#define EACH_HEIGHT(f) f(1) f(2) f(3)
+#else
+enum { HEIGHT = TILE_ROWS, VECTORS = TILE_VECTORS, HELD = VECTORS, WIDTH = TILE_COLUMNS };
+#define EACH_HEIGHT(f) f(1) f(2) f(3) f(4) f(5) f(6)
+#endif
+
 static ALWAYS_INLINE vu32 add_products(vu32 a, vu32 b, vu32 sum) {
     return PER_WORD == 2 ? v_dot_i16(a, b, sum) : v_dot_i8(a, b, sum);
 }
@@ -247,28 +257,32 @@ static ALWAYS_INLINE uint32_t correction_of(const float *a, int64_t a_row, int64
 
 static ALWAYS_INLINE void multiply_tile(int rows, int64_t depth, const float *a, int64_t a_row,
                                         const float *b, float *to, int64_t to_row, bool adds) {
-    vu32 sums[TILE_ROWS][TILE_VECTORS];
+    vu32 sums[HEIGHT][VECTORS];
     UNROLLED for (int64_t row = 0; row < rows; row++) {
-        UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
+        UNROLLED for (int64_t part = 0; part < VECTORS; part++) {
             sums[row][part] = (vu32){0} + correction_of(a, a_row, row);
         }
-        v_prefetch(to, row * to_row * (int64_t)sizeof(float));
+        UNROLLED for (int64_t at = 0; at < WIDTH; at += GEMM_ALIGNMENT) {
+            v_prefetch(to, (row * to_row + at) * (int64_t)sizeof(float));
+        }
     }
 #pragma GCC unroll 4
-    for (int64_t at = 0; at < depth; at++, a++, b += TILE_COLUMNS) {
-        vu32 across[TILE_VECTORS];
-        UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
+    for (int64_t at = 0; at < depth; at++, a++, b += WIDTH) {
+        vu32 across[HELD];
+        UNROLLED for (int64_t part = 0; part < HELD; part++) {
             across[part] = load(b + part * LANES);
         }
         UNROLLED for (int64_t row = 0; row < rows; row++) {
             vu32 down = splat(a + row * a_row);
-            UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
-                sums[row][part] = add_products(down, across[part], sums[row][part]);
+            UNROLLED for (int64_t part = 0; part < VECTORS; part++) {
+                sums[row][part] = part < HELD
+                                      ? add_products(down, across[part], sums[row][part])
+                                      : v_dot_i16_at(down, b + part * LANES, sums[row][part]);
             }
         }
     }
     UNROLLED for (int64_t row = 0; row < rows; row++) {
-        UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
+        UNROLLED for (int64_t part = 0; part < VECTORS; part++) {
             float *own = to + row * to_row + part * LANES;
             store(own, adds ? sums[row][part] + load(own) : sums[row][part]);
         }
@@ -280,16 +294,15 @@ static ALWAYS_INLINE void multiply_tile(int rows, int64_t depth, const float *a,
                             float *to, int64_t to_row, bool adds) {                       \
         multiply_tile(rows, depth, a, a_row, b, to, to_row, adds);                        \
     }
-#define EACH_HEIGHT(f) f(1) f(2) f(3) f(4) f(5) f(6)
+#define TILE_ENTRY(rows) tile_##rows,
 EACH_HEIGHT(DEFINE_TILE)
 
 /* The result's rows hold whole tiles. Its addend is null or itself, and alpha and beta are 1. */
 static void multiply(int64_t rows, Strip a, const Panels *b, const GemmResult *result) {
-    static __typeof__(tile_1) *const tiles[TILE_ROWS] = {tile_1, tile_2, tile_3,
-                                                         tile_4, tile_5, tile_6};
-    for (int64_t row = 0; row < rows; row += TILE_ROWS) {
-        for (int64_t column = 0; column < b->columns; column += TILE_COLUMNS) {
-            tiles[min_i64(rows - row, TILE_ROWS) - 1](
+    static __typeof__(tile_1) *const tiles[HEIGHT] = {EACH_HEIGHT(TILE_ENTRY)};
+    for (int64_t row = 0; row < rows; row += HEIGHT) {
+        for (int64_t column = 0; column < b->columns; column += WIDTH) {
+            tiles[min_i64(rows - row, HEIGHT) - 1](
                 b->rows, a.data + row * a.row, a.row, b->data + column * b->rows,
                 result->to + row * result->to_row + column, result->to_row, result->addend != NULL);
         }
@@ -468,7 +481,7 @@ static void multiply_skinny(const Matrix *matrix, int64_t row, int64_t column,
 
 #define INTEGER_TILE                                                                             \
     .a_dtypes = DTYPE_BIT(DT_I8), .b_dtypes = DTYPE_BIT(DT_I8) | DTYPE_BIT(DT_I4),               \
-    .accumulator = DT_I32, .tile_rows = TILE_ROWS, .tile_columns = TILE_COLUMNS,                 \
+    .accumulator = DT_I32, .tile_rows = HEIGHT, .tile_columns = WIDTH,                           \
     .packed = PER_WORD == 2 ? DT_I16 : DT_I8, .depth_multiple = QUANTIZED_RUN, .pack_a = pack_a, \
     .pack_b = pack_b, .multiply = multiply, .reads_in_place = reads_in_place,                    \
     .multiply_skinny = multiply_skinny

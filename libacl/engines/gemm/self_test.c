@@ -9,6 +9,7 @@
 
 /* Each leaves an edge, in every microkernel. So do rows that are one more than a tile's. */
 enum { INTEGER_DEPTH = 166, FLOAT_DEPTH = 71, COLUMNS = 74, PADDED_COLUMNS = 128 };
+enum { SKINNY_ROWS = 7 };
 
 typedef struct Trial {
     _Alignas(64) float packed_a[MAX_STRIP_ROWS * (INTEGER_DEPTH + 2 * GEMM_ALIGNMENT)];
@@ -56,18 +57,12 @@ static void fill_integers(int8_t *values, size_t count, uint32_t state) {
 
 /* The first rows are summed a second time, as a skinny product. */
 static bool passes_integer_layout(Trial *trial, Integers values) {
-    enum { SKINNY_ROWS = 7 };
     Matrix a = {trial->integers.a, DT_I8, INTEGER_DEPTH, 1, NULL}, b = {.data = &values};
     float *sums = (float *)trial->integers.sums;
     Strip strip =
         multiply(trial, &a, &b, INTEGER_DEPTH, &(GemmResult){.to = sums, .to_row = PADDED_COLUMNS});
-    SkinnyProduct skinny = {min_i64(trial->rows, SKINNY_ROWS),
-                            COLUMNS,
-                            INTEGER_DEPTH,
-                            strip.data,
-                            sums,
-                            strip.row,
-                            PADDED_COLUMNS};
+    SkinnyProduct skinny = {SKINNY_ROWS, COLUMNS,   INTEGER_DEPTH, strip.data,
+                            sums,        strip.row, PADDED_COLUMNS};
     trial->kernel->multiply_skinny(&b, 0, 0, &skinny);
     bool is_right = true;
     for (int column = 0; column < COLUMNS; column++) {
@@ -168,7 +163,7 @@ SelfTest self_test(const Microkernel *kernel) {
     }
     memset(trial, 0, sizeof *trial);
     trial->kernel = kernel;
-    trial->rows = kernel->tile_rows + 1;
+    trial->rows = max_i64(kernel->tile_rows + 1, SKINNY_ROWS);
     bool is_right = kernel->accumulator == DT_I32 ? passes_integers(trial) : passes_floats(trial);
     free(trial);
     return is_right ? SELF_TEST_PASSED : SELF_TEST_FAILED;
