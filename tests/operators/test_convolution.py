@@ -133,6 +133,7 @@ PATCHES = [
     layer((2, 3, 9, 600), (14, 3, 2, 3), [1, 2], [0, 20]),  # runs in pieces, and wide padding
     layer((3, 37, 100, 1), (20, 37, 3, 1), 1, [1, 0]),  # runs of one element
     layer((2, 3, 64, 70), (20, 3, 4, 4), 4),
+    layer((3, 20, 41, 43), (30, 20, 1, 1)),  # partial sums that end inside an image
 ]
 
 

@@ -1,5 +1,6 @@
 #include "base/util.h"
 #include "cpu/simd/simd.h"
+#include "engines/gemm/lines.h"
 #include "ops/convolution/lanes.h"
 
 /* Positions that are evenly spaced in an image, and neighbours in a sheet. Strides are in bytes. */
@@ -34,7 +35,7 @@ static ALWAYS_INLINE void store_square(DType type, const Run *run, int64_t at) {
     UNROLLED for (int64_t i = 0; i < LANES; i++) {
         if (i < run->channels) {
             char *to = run->image + i * run->channel_stride + at * float_size(type);
-            v_prefetch(to, 4 * CACHE_LINE_BYTES);
+            prefetch_to_write(to, 4 * CACHE_LINE_BYTES);
             v_store_as(type, to, square[i]);
         }
     }
@@ -51,7 +52,7 @@ static ALWAYS_INLINE void load_run(DType type, Run run) {
         ROLLED for (int64_t at = 0; at < run.count; at += LANES) {
             load_square(type, &run, min_i64(at, run.count - LANES), LANES);
         }
-    } else if (run.step == size && type == DT_F32) {
+    } else if (run.step == size) {
         load_square(type, &run, 0, run.count);
     } else {
         ROLLED for (int64_t at = 0; at < run.count; at++) {
@@ -68,7 +69,7 @@ static ALWAYS_INLINE void store_run(DType type, Run run) {
     const int64_t size = float_size(type);
     if (run.channel_stride == size && run.channels == LANES) {
         ROLLED for (int64_t at = 0; at < run.count; at++) {
-            v_prefetch(run.image, (at + 16) * run.step);
+            prefetch_to_write(run.image, (at + 16) * run.step);
             v_store_as(type, run.image + at * run.step, v_load(run.sheet + at * LANES));
         }
     } else if (run.step == size && run.count >= LANES) {

@@ -21,7 +21,8 @@ def layer(x, w, stride=1, padding=0, dilation=1, *, groups=1, extra=None, bias=T
 
 LAYERS = [
     layer((2, 3, 9, 8), (5, 3, 3, 3), 1, 1),
-    layer((3, 50, 7, 7), (20, 50, 3, 3), 1, 1, bias=False),  # more than one block deep
+    layer((3, 50, 7, 7), (20, 50, 3, 3), 2, 1, bias=False),  # more than one block deep
+    layer((2, 17, 7, 8), (40, 17, 3, 3), 1, 1),  # by Winograd's method
     layer((2, 3, 20, 75), (14, 3, 7, 7), 2, 3),
     layer((2, 2, 48, 49), (3, 2, 3, 3), 1, 1),  # a product an image, and partial sums
     layer((2, 17, 23, 23), (14, 17, 1, 1), bias=False),
