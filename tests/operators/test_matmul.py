@@ -87,11 +87,16 @@ def test_bfloat16_operands_that_are_stored_by_columns(depth, turned):
 def test_a_few_rows_meet_a_weight_that_no_cache_holds(dtype):
     draw = torch.Generator().manual_seed(0)
     b = torch.randint(-3, 4, (787, 1403), generator=draw).float()
-    for rows in 13, 49, 96:
+    linear = Tensor(b.T.contiguous().numpy().astype(bfloat16)).T
+    for rows in 13, 17, 49, 96:
         a = torch.randint(-3, 4, (rows, 787), generator=draw).float()
         addend = torch.randint(-3, 4, (rows, 1403), generator=draw).to(dtype)
         [found] = run("Addmm", addend, a.to(dtype), b.to(dtype), 1, 2, addend, 0)
         assert torch.equal(found, (addend + 2 * a @ b).to(dtype))
+        assert np.array_equal(
+            ops.mm(Tensor(a.numpy().astype(bfloat16)), linear).numpy(),
+            (a @ b).numpy().astype(bfloat16),
+        )
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])

@@ -17,6 +17,8 @@ enum {
     KEPT_ROWS = 384,      /* for which keeping a saves more than packing b again costs */
     SKINNY_ROWS = 12,
     SKINNY_DEPTH = 1536,
+    MOST_SKINNY_ROWS = 16, /* if b is floating, and has contiguous rows */
+    LEAST_SKINNY_DEPTH = SKINNY_ROWS * SKINNY_DEPTH / MOST_SKINNY_ROWS,
     FEW_ROWS = 96, /* for which b is used so briefly that it is better packed in small blocks */
     SMALL_BLOCK_BYTES = 128 << 10,
     STREAMED_STRIPS = 2,
@@ -49,7 +51,8 @@ static int64_t block_bytes(void) {
 
 /* A skinny product keeps its sums here. */
 static int64_t b_floats(const Microkernel *kernel, int64_t columns, int64_t depth) {
-    return min_i64(block_width(kernel, columns) * max_i64(min_i64(depth, MAX_DEPTH), SKINNY_ROWS),
+    return min_i64(block_width(kernel, columns) *
+                       max_i64(min_i64(depth, MAX_DEPTH), MOST_SKINNY_ROWS),
                    round_up(block_bytes() / (int64_t)sizeof(float), GEMM_ALIGNMENT));
 }
 
@@ -95,9 +98,11 @@ Product product_transposed(const Product *product) {
 
 bool product_is_skinny(const Product *product) {
     const Microkernel *kernel = product->kernel;
-    return product->depth == 0 ||
-           (product->rows <= SKINNY_ROWS && !product->is_always_packed &&
-            kernel->reads_in_place != NULL && kernel->reads_in_place(&product->b, product->depth));
+    bool takes_more = kernel->packed == DT_F32 && product->b.column_stride == 1 &&
+                      dtype_category(product->b.dtype) == CATEGORY_FLOAT;
+    return product->depth == 0 || (product->rows <= (takes_more ? MOST_SKINNY_ROWS : SKINNY_ROWS) &&
+                                   !product->is_always_packed && kernel->reads_in_place != NULL &&
+                                   kernel->reads_in_place(&product->b, product->depth));
 }
 
 /* A block as rows of the accumulator's type: where it lies, or else in `buffer`. */
@@ -134,13 +139,12 @@ static void multiply_fetching(const Microkernel *kernel, int64_t rows, const Str
     }
 }
 
-/* With few rows and a b that no cache holds, the wait for b would be much of the time. Contiguous
- * columns gain nothing, as the CPU fetches their long runs by itself. Nor does a product so shallow
- * that c is larger than b. */
+/* With few rows and a b that no cache holds, the wait for b would be much of the time. A product so
+ * shallow that c is larger than b gains nothing. */
 static bool is_streamed(const Product *product, Rectangle part) {
     const Matrix *b = &product->b;
-    return b->pack == NULL && dtype_category(b->dtype) == CATEGORY_FLOAT && b->column_stride == 1 &&
-           product->depth > product->rows &&
+    return b->pack == NULL && dtype_category(b->dtype) == CATEGORY_FLOAT &&
+           (b->column_stride == 1 || b->row_stride == 1) && product->depth > product->rows &&
            part.rows <= STREAMED_STRIPS * microkernel_strip_rows(product->kernel) &&
            product->depth * product->columns > settings()->cache_bytes / dtype_size(b->dtype);
 }
@@ -151,7 +155,8 @@ static void multiply_streamed(const Product *product, Rectangle block, GemmResul
                               const Scratch *scratch) {
     const Microkernel *kernel = product->kernel;
     int64_t step = block_depth(product), strip = microkernel_strip_rows(kernel);
-    int64_t panel = kernel->tile_columns, width = round_up(STREAMED_COLUMNS, panel);
+    int64_t panel = kernel->tile_columns;
+    int64_t width = product->b.column_stride == 1 ? round_up(STREAMED_COLUMNS, panel) : panel;
     int64_t tiles = ceil_div(block.rows, kernel->tile_rows) * (width / panel);
     for (int64_t at = 0; at < product->depth; at += step) {
         int64_t depth = min_i64(step, product->depth - at);
@@ -213,7 +218,8 @@ static void multiply_skinny(const Product *product, Rectangle block, GemmResult 
                          .sums = scratch->b,
                          .sums_row = round_up(block.columns, GEMM_ALIGNMENT)};
     memset(own.sums, 0, (size_t)(own.rows * own.sums_row) * sizeof(float));
-    int64_t step = SKINNY_DEPTH * (SKINNY_ROWS / min_i64(product->rows, SKINNY_ROWS));
+    int64_t step = product->rows > SKINNY_ROWS ? LEAST_SKINNY_DEPTH
+                                               : SKINNY_DEPTH * (SKINNY_ROWS / product->rows);
     for (int64_t at = 0; at < product->depth; at += step) {
         own.depth = min_i64(step, product->depth - at);
         Rectangle of_a = {block.row, at, block.rows, own.depth};
@@ -394,7 +400,7 @@ void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
     int64_t sums = held_sums(product, columns, in_place);
     int64_t with_a = sums + round_up(product->depth, GEMM_ALIGNMENT);
     bool keeps = multiply == multiply_packed && keeps_a(product, part, columns, with_a);
-    int64_t rows = is_skinny ? SKINNY_ROWS : block_rows(product, part, keeps ? with_a : sums);
+    int64_t rows = is_skinny ? MOST_SKINNY_ROWS : block_rows(product, part, keeps ? with_a : sums);
     scratch.kept = keeps ? scratch.c + min_i64(rows, part.rows) * sums : NULL;
     for (int64_t row = 0; row < part.rows; row += rows) {
         for (int64_t column = 0; column < part.columns; column += columns) {
