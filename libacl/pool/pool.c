@@ -49,7 +49,9 @@ static struct {
     /* And those that have no core, here. */
     _Alignas(64) atomic_uint cores_freed;
     atomic_int benched;
-    _Atomic int64_t launching_until; /* or 0 */
+    atomic_bool is_wake_due;
+
+    _Alignas(64) _Atomic int64_t launching_until; /* or 0 */
 } pool = {.staffing = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local struct {
@@ -61,7 +63,7 @@ static _Thread_local struct {
 static void start_afresh(void) {
     pthread_mutex_init(&pool.staffing, NULL);
     pool.started = pool.share = pool.sleepers = pool.benched = 0;
-    pool.stopping = false;
+    pool.stopping = pool.is_wake_due = false;
     pool.taken = 0;
     pool.launching_until = 0;
     own.seat = NULL;
@@ -263,12 +265,19 @@ void pool_note_launch(void) {
     }
 }
 
-void pool_note_wait(void) {
-    if (own.has_launched) {
-        own.has_launched = false;
-        atomic_store(&pool.launching_until, 0);
-        announce_free_core();
+/* Woken from here, the worker would find no core idle, and might queue behind a busy thread. So it
+ * is woken before some loop's next piece, or else by the end of its nap. */
+bool pool_note_wait(void) {
+    if (!own.has_launched) {
+        return false;
     }
+    own.has_launched = false;
+    atomic_store(&pool.launching_until, 0);
+    if (atomic_load(&pool.benched) == 0) {
+        return false;
+    }
+    atomic_store(&pool.is_wake_due, true);
+    return atomic_load(&pool.taken) != 0;
 }
 
 void pool_take_seat(void) {
@@ -325,8 +334,11 @@ void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *contex
     seat->grain = grain;
     post_loop(seat);
     own.is_in_loop = true;
-    while (take_piece(seat, 0)) {
-    }
+    do {
+        if (atomic_load(&pool.is_wake_due) && atomic_exchange(&pool.is_wake_due, false)) {
+            announce_free_core();
+        }
+    } while (take_piece(seat, 0));
     own.is_in_loop = false;
     /* Workers that are still waking up are not waited for. */
     atomic_fetch_and(&seat->attendance, ~(unsigned)OPEN);

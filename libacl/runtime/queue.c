@@ -64,13 +64,13 @@ static void await_progress(Queue *queue, Ticket ticket) {
 
 static bool await_progress_interruptibly(Queue *queue, Ticket ticket, Deadline deadline) {
     want(queue, ticket);
-    pool_note_wait();
+    Patience patience = pool_note_wait() ? SLEEP_AT_ONCE : SPIN_FIRST;
     uint64_t self = (uint64_t)pthread_self();
     if (deadline == NEVER || (deadline - clock_ns()) / SECOND_NS >= SECONDS_OUT_OF_SIGHT) {
         queue->sleeper = self;
         queue->sleepers_ticket = ticket;
     }
-    bool goes_on = signal_wait_interruptibly(&queue->progress, deadline, SPIN_FIRST);
+    bool goes_on = signal_wait_interruptibly(&queue->progress, deadline, patience);
     queue->sleeper = queue->sleeper == self ? 0 : queue->sleeper;
     if (!goes_on && interrupter_has_fired()) {
         queue->given_up = ticket;
