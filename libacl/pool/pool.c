@@ -8,22 +8,29 @@
 #include "base/thread.h"
 #include "base/util.h"
 #include "settings/settings.h"
-
 enum {
     OPEN = 1 << 30,
     SEATS = 64,
+    MAX_STRETCHES = 16,
     LAUNCHING_NS = 300 * 1000, /* for which a launch shows that its thread is running */
     NAP_NS = 1000 * 1000,      /* each waking takes the core from that thread */
     LOYAL_NS = 200 * 1000,     /* for which a worker awaits its own seat's next loop */
     TURN_NS = 4 * 1000 * 1000, /* of a worker that the seats cannot share evenly */
 };
 
+/* What is left of a part of a loop's range. */
+typedef struct Stretch {
+    _Alignas(64) _Atomic int64_t next;
+    int64_t end;
+} Stretch;
+
 typedef struct Seat {
     ParallelBody *body;
     void *context;
     int64_t count, grain;
+    int stretch_count, shares; /* a piece is one share of what is left of a stretch */
 
-    _Alignas(64) _Atomic int64_t next;
+    Stretch stretches[MAX_STRETCHES];
 
     /* Counts the workers inside the loop, under a bit that says they may still enter. */
     _Alignas(64) atomic_uint attendance;
@@ -128,15 +135,25 @@ static void wait_for_core(int worker) {
     atomic_fetch_sub(&pool.benched, 1);
 }
 
-/* Pieces shrink as the range runs out, so a thread that arrives late still evens out the end. */
-static bool take_piece(Seat *seat, int worker) {
-    int64_t shares = 2 * (int64_t)threads_in_use();
-    int64_t begin = atomic_load_explicit(&seat->next, memory_order_relaxed);
-    while (begin < seat->count) {
-        int64_t left = seat->count - begin;
-        int64_t end = begin + min_i64(left, max_i64(seat->grain, left / shares));
-        if (atomic_compare_exchange_weak(&seat->next, &begin, end)) {
+/* Pieces shrink as the stretch runs out, so a thread that arrives late still evens out the end. */
+static bool take_piece_of(Seat *seat, Stretch *stretch, int worker) {
+    int64_t begin = atomic_load_explicit(&stretch->next, memory_order_relaxed);
+    while (begin < stretch->end) {
+        int64_t left = stretch->end - begin;
+        int64_t end = begin + min_i64(left, max_i64(seat->grain, left / seat->shares));
+        if (atomic_compare_exchange_weak(&stretch->next, &begin, end)) {
             seat->body(seat->context, begin, end, worker);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A thread begins at the same stretch of every loop, and so finds in its own caches what it left
+ * there in the last one. Then it helps with the others. */
+static bool take_piece(Seat *seat, int worker) {
+    for (int i = 0; i < seat->stretch_count; i++) {
+        if (take_piece_of(seat, &seat->stretches[(worker + i) % seat->stretch_count], worker)) {
             return true;
         }
     }
@@ -301,8 +318,20 @@ void pool_leave_seat(void) {
     }
 }
 
+static void cut_into_stretches(Seat *seat) {
+    int threads = threads_in_use();
+    int count = (int)min_i64(min_i64(threads, MAX_STRETCHES), ceil_div(seat->count, seat->grain));
+    seat->stretch_count = count;
+    seat->shares = 2 * (int)ceil_div(threads, count);
+    for (int64_t i = 0, begin = 0; i < count; i++) {
+        atomic_store_explicit(&seat->stretches[i].next, begin, memory_order_relaxed);
+        begin += ceil_div(seat->count - begin, count - i);
+        seat->stretches[i].end = begin;
+    }
+}
+
 static void post_loop(Seat *seat) {
-    atomic_store(&seat->next, 0);
+    cut_into_stretches(seat);
     atomic_store(&seat->attendance, OPEN);
     atomic_fetch_add(&pool.loops_posted, 1);
     if (atomic_load(&pool.sleepers) > 0) {
