@@ -7,12 +7,6 @@
 #define STANDARD(x) ((GET(x) - mean) * rstd)
 #define OF_ELEMENT(base) load(REAL_TYPE, base, at - line.start, count)
 
-/* The gradient of a channel's weight has the error of its line's mean once for each element, so
- * such lines are summed more exactly than rows need to be. */
-#define STATISTIC(divisor, offset, term)                                                     \
-    (options->weighting == WEIGHT_EACH_ELEMENT ? SUM(line, term) / splat(divisor) + (offset) \
-                                               : WIDE_SUM(line, divisor, offset, term))
-
 static ALWAYS_INLINE Vector squared(Vector x) {
     return x * x;
 }
@@ -42,9 +36,17 @@ static inline void update_running(const Line *line, void *running, Vector x, dou
     }
 }
 
+/* A line's first element, coarsened, or its last bits would round every difference the same way. */
+static ALWAYS_INLINE Vector origin_of(DType type, const Line *line, const void *x) {
+    Vector first = load(type, x, line->start, line->width);
+    first = line->is_row ? across_lanes(first, plus) : first;
+    return choose(first * 0 == 0, coarsened(first), splat(0));
+}
+
 /* The variance comes from the deviations, and the mean from the differences to the first element,
- * so a large mean costs no accuracy and a constant line has a variance of exactly zero. That
- * element is coarsened, or its last bits would round every difference the same way. */
+ * so a large mean costs no accuracy and a constant line has a variance of exactly zero. The
+ * gradient of a channel's weight has the error of its line's mean once for each element, so these
+ * lines are summed more exactly than rows need to be. */
 static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOptions *options,
                                     void *const *operands, int64_t item) {
     const void *x = operands[NORM_INPUT];
@@ -59,12 +61,11 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
         variance = load_each(&line, operands[NORM_RUNNING_VARIANCE], line.index);
     } else {
         if (!options->keeps_mean && size > 0) {
-            Vector first = load(type, x, line.start, line.width);
-            first = line.is_row ? across_lanes(first, plus) : first;
-            first = choose(first * 0 == 0, coarsened(first), splat(0));
-            mean = STATISTIC(size, first, (prefetch(type, x, at + line.soon), GET(x) - first));
+            Vector first = origin_of(type, &line, x);
+            mean = WIDE_SUM(line, size, first, (prefetch(type, x, at + line.soon), GET(x) - first));
         }
-        Vector squares = STATISTIC(1, splat(0), (prefetch(type, out, at), squared(GET(x) - mean)));
+        Vector squares =
+            WIDE_SUM(line, 1, splat(0), (prefetch(type, out, at), squared(GET(x) - mean)));
         variance = squares / splat(size);
         if (size > 0 && options->weighting == WEIGHT_EACH_LINE) {
             update_running(&line, operands[NORM_RUNNING_MEAN], mean, options->momentum);
@@ -77,12 +78,6 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
     store_each(&line, operands[NORM_RSTD], line.index, options->saves_variance ? variance : rstd);
 
     if (out == NULL) {
-        return;
-    }
-    if (options->weighting == WEIGHT_EACH_ELEMENT) {
-        EACH(line, prefetch(type, x, at + line.ahead);
-             Vector shift = bias != NULL ? OF_ELEMENT(bias) : splat(-0.0);
-             PUT(out, multiply_add(STANDARD(x), OF_ELEMENT(weight), shift)))
         return;
     }
     for (int64_t p = 0; p < piece_count(&line, options); p++) {
@@ -134,6 +129,52 @@ static ALWAYS_INLINE void normalize_backward(DType type, const Lines *lines,
     }
 }
 
+/* As line_at, for WEIGHT_EACH_ELEMENT, whose lines are single rows. */
+static ALWAYS_INLINE Line row_at(const Lines *lines, int64_t row) {
+    return line_at(
+        &(Lines){.length = lines->length, .columns = 1, .spacing = lines->spacing, .runs = 1}, row);
+}
+
+/* As `normalize`, for WEIGHT_EACH_ELEMENT. An item is a chunk of rows, which takes each pass in
+ * turn: a short row alone would mostly wait for its own sums, quotients and root. */
+static ALWAYS_INLINE void normalize_rows(DType type, const Lines *given, const NormOptions *options,
+                                         void *const *operands, int64_t item) {
+    const void *x = operands[NORM_INPUT];
+    const void *weight = operands[NORM_WEIGHT], *bias = operands[NORM_BIAS];
+    void *out = operands[NORM_OUT];
+    const Lines lines = *given;
+    const int64_t first = item * options->chunk,
+                  rows = min_i64(options->chunk, lines.count - first);
+    const int64_t ahead = rows * lines.spacing;
+    const Vector size = splat(lines.length);
+    Vector means[MOST_ROWS_TOGETHER], rstds[MOST_ROWS_TOGETHER];
+    for (int64_t row = 0; row < rows; row++) {
+        const Line line = row_at(&lines, first + row);
+        means[row] = splat(0);
+        if (!options->keeps_mean && lines.length > 0) {
+            Vector origin = origin_of(type, &line, x);
+            means[row] =
+                SUM(line, (prefetch(type, x, at + line.soon), GET(x) - origin)) / size + origin;
+        }
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        const Line line = row_at(&lines, first + row);
+        const Vector mean = means[row];
+        Vector variance = SUM(line, (prefetch(type, out, at), squared(GET(x) - mean))) / size;
+        rstds[row] = inverse_deviation(variance, options);
+        store_each(&line, operands[NORM_MEAN], line.index, mean);
+        store_each(&line, operands[NORM_RSTD], line.index,
+                   options->saves_variance ? variance : rstds[row]);
+    }
+    for (int64_t row = 0; out != NULL && row < rows; row++) {
+        const Line line = row_at(&lines, first + row);
+        const Vector mean = means[row], rstd = rstds[row];
+        EACH(line, prefetch(type, x, at + ahead);
+             Vector shift = bias != NULL ? OF_ELEMENT(bias) : splat(-0.0);
+             PUT(out, multiply_add(STANDARD(x), OF_ELEMENT(weight), shift)))
+    }
+}
+
 /* Adds to a chunk's sums, which its first row starts. */
 #define ACCUMULATE(sums, term)                  \
     store(REAL_TYPE, sums, at + to_sums, count, \
@@ -149,7 +190,7 @@ static ALWAYS_INLINE void normalize_rows_backward(DType type, const Lines *lines
     void *weight_sums = operands[NORM_WEIGHT_SUMS], *bias_sums = operands[NORM_BIAS_SUMS];
     const int64_t first = item * options->chunk;
     for (int64_t row = first; row < min_i64(first + options->chunk, lines->count); row++) {
-        const Line line = line_at(lines, row);
+        const Line line = row_at(lines, row);
         const int64_t to_sums = item * lines->length - line.start;
         Vector mean = options->keeps_mean ? splat(0) : load_each(&line, operands[NORM_MEAN], row);
         Vector rstd = load_each(&line, operands[NORM_RSTD], row);
@@ -176,5 +217,6 @@ static ALWAYS_INLINE void normalize_rows_backward(DType type, const Lines *lines
 }
 
 DEFINE_LINE_KERNEL(normalize);
+DEFINE_LINE_KERNEL(normalize_rows);
 DEFINE_LINE_KERNEL(normalize_backward);
 DEFINE_LINE_KERNEL(normalize_rows_backward);

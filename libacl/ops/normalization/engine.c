@@ -4,7 +4,7 @@
 #include "engines/reduce/reduce.h"
 #include "plan/arguments.h"
 
-enum { ELEMENT_COST = 12, MOST_CHUNK_ROWS = 64, FEWEST_CHUNKS = 16 };
+enum { ELEMENT_COST = 12, MOST_CHUNK_ROWS = 64, FEWEST_CHUNKS = 16, ELEMENTS_TOGETHER = 1000 };
 
 Status read_batch_norm(const Tensor *input, const Tensor *weight, bool training, double eps,
                        Norm *norm) {
@@ -125,7 +125,15 @@ Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Te
         staging.job.operands[NORM_RUNNING_MEAN + i].mode |= norm->options.frozen ? 0 : STEP_WRITES;
     }
     if (tensor_count(norm->input) > 0 || mean != NULL || rstd != NULL) {
+        NormOptions options = norm->options;
+        staging.job.options = &options;
         staging.job.kernel = LINE_KERNEL(normalize, staging.job.dtype);
+        if (options.weighting == WEIGHT_EACH_ELEMENT) {
+            options.chunk =
+                min_i64(ELEMENTS_TOGETHER / (norm->lines.length + 1) + 1, MOST_ROWS_TOGETHER);
+            staging.job.chunk = options.chunk;
+            staging.job.kernel = LINE_KERNEL(normalize_rows, staging.job.dtype);
+        }
         TRY(plan_lines(plan, &staging.job));
     }
     for (int i = 0; running != NULL && !norm->options.frozen && i < 2; i++) {

@@ -23,10 +23,12 @@ enum {
 /* What has a weight and a bias of its own. */
 typedef enum Weighting { WEIGHT_EACH_ELEMENT, WEIGHT_EACH_RUN, WEIGHT_EACH_LINE } Weighting;
 
+enum { MOST_ROWS_TOGETHER = 8 }; /* in an item of normalize_rows */
+
 typedef struct NormOptions {
     Weighting weighting;
     int64_t weights;
-    int64_t chunk; /* the rows in an item of normalize_rows_backward */
+    int64_t chunk; /* the rows in an item, with WEIGHT_EACH_ELEMENT */
     double epsilon, momentum;
     bool keeps_mean;     /* the mean is taken as zero */
     bool frozen;         /* the running statistics are used, and not updated */
