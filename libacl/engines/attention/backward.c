@@ -23,7 +23,7 @@ typedef struct Backward {
 
 typedef struct Scratch {
     float *keys, *keys_transposed, *values_transposed, *dk, *dv;
-    float *queries, *dy, *out, *maxima, *sums, *scores, *gradients;
+    float *queries, *dy, *out, *maxima, *sums, *scores, *gradients, *panels;
     void *gemm;
 } Scratch;
 
@@ -43,21 +43,24 @@ static Scratch take_scratch(BumpAllocator *allocator, const Problem *problem) {
     scratch.out = take_rows(allocator, problem->tile_queries, problem->value_size);
     scratch.maxima = take_rows(allocator, 1, problem->tile_queries);
     scratch.sums = take_rows(allocator, 1, problem->tile_queries);
-    scratch.scores = take_rows(allocator, problem->tile_queries, TILE_KEYS);
-    scratch.gradients = take_rows(allocator, problem->tile_queries, TILE_KEYS);
+    scratch.scores = take_rows(allocator, problem->tile_queries, SCORE_ROW);
+    scratch.gradients = take_rows(allocator, problem->tile_queries, SCORE_ROW);
+    scratch.panels = take_kv_block(allocator, problem, problem->tile_queries,
+                                   max_i64(problem->key_size, problem->value_size));
     scratch.gemm = take_gemm_scratch(allocator, problem);
     return scratch;
 }
 
 /* The tile's rows of `sums` gain alpha * weights' @ rows. */
 static void accumulate_by_key(const HeadContext *context, const Tile *tile, float alpha,
-                              float *weights, const FloatRows *rows, float *sums) {
+                              float *weights, const FloatRows *rows, float *panels, float *sums) {
+    const Microkernel *kernel = context->problem->kernel;
+    Matrix from = float_matrix(rows->data, rows->stride);
+    Panels b = PANELS(panels, tile->scores.rows, rows->width, kernel->tile_columns);
+    kernel->pack_b(&from, 0, 0, &b);
     int64_t stride = padded(rows->width);
-    Matrix c = float_matrix(sums + tile->key * stride, stride);
-    gemm(&(Product){context->problem->kernel, tile->scores.columns, rows->width, tile->scores.rows,
-                    matrix_transposed(float_matrix(weights, TILE_KEYS)),
-                    float_matrix(rows->data, rows->stride), c, c, alpha, 1, false},
-         context->gemm_scratch);
+    GemmResult result = gemm_result_adding(sums + tile->key * stride, stride, alpha);
+    microkernel_multiply(kernel, tile->scores.columns, (Strip){weights, 1, SCORE_ROW}, &b, &result);
 }
 
 static void add_to_shift(const Backward *step, const HeadContext *context, const Tile *tile,
@@ -65,7 +68,7 @@ static void add_to_shift(const Backward *step, const HeadContext *context, const
     Matrix matrix = query_matrix(context, &step->dshift, tile->query);
     float *to = (float *)matrix.data + tile->block + tile->key;
     GemmResult result = gemm_result_adding(to, matrix.row_stride, alpha);
-    FLOAT_BLOCK_KERNELS()->finish(tile->scores.rows, tile->scores.columns, gradients, TILE_KEYS,
+    FLOAT_BLOCK_KERNELS()->finish(tile->scores.rows, tile->scores.columns, gradients, SCORE_ROW,
                                   &result);
 }
 
@@ -87,12 +90,13 @@ static bool differentiate_tile(const Backward *step, const HeadContext *context,
 
     compute_scores(context, tile, &queries, &block->keys_transposed);
     multiply_across(context, tile, &dy, &block->values_transposed,
-                    (GemmResult){.to = scratch->gradients, .to_row = TILE_KEYS, .alpha = 1});
+                    (GemmResult){.to = scratch->gradients, .to_row = SCORE_ROW, .alpha = 1});
     bool has_tiny = ATTENTION_KERNELS()->differentiate(
         &tile->scores, range, scratch->maxima, scratch->sums, &out, &dy, scratch->gradients);
     float unit = range == TINY_WEIGHTS ? TINY_UNIT : 1, scale = p->scale * unit;
-    accumulate_by_key(context, tile, unit, scratch->scores, &dy, scratch->dv);
-    accumulate_by_key(context, tile, scale, scratch->gradients, &queries, scratch->dk);
+    accumulate_by_key(context, tile, unit, scratch->scores, &dy, scratch->panels, scratch->dv);
+    accumulate_by_key(context, tile, scale, scratch->gradients, &queries, scratch->panels,
+                      scratch->dk);
     accumulate(context, tile, scale, scratch->gradients, &block->keys,
                &(FloatRows){query_matrix(context, dq, first).data, dq->row, p->key_size});
     if (step->dshift.dtype != DT_NONE) {

@@ -80,7 +80,7 @@ static void unhidden_span(const ScoreTile *tile, DType dtype, const void *bias, 
 static ALWAYS_INLINE void hide(const ScoreTile *tile, int64_t row) {
     const vf32 hidden = v_splat(-INFINITY);
     const int64_t columns = tile->columns;
-    float *scores = tile->scores + row * TILE_KEYS;
+    float *scores = tile->scores + row * SCORE_ROW;
     int64_t first = min_i64(tile->first + row * tile->slope, columns);
     int64_t end =
         max_i64(min_i64(max_i64(tile->end + row * tile->slope, tile->least_end), columns), 0);
@@ -138,7 +138,7 @@ static bool weigh(const ScoreTile *given, float *maxima, float *sums, const Floa
     float decays[MAX_TILE_QUERIES] = {0};
     for (int64_t row = 0; row < tile.rows; row++) {
         hide(&tile, row);
-        const float *scores = tile.scores + row * TILE_KEYS;
+        const float *scores = tile.scores + row * SCORE_ROW;
         vf32 largest = v_splat(maxima[row]);
         for (int64_t at = 0; at < tile.columns; at += LANES) {
             largest = v_max(largest, v_load(scores + at));
@@ -152,7 +152,7 @@ static bool weigh(const ScoreTile *given, float *maxima, float *sums, const Floa
     }
     vi32 tiny = {0};
     for (int64_t row = 0; row < tile.rows; row++) {
-        float *scores = tile.scores + row * TILE_KEYS;
+        float *scores = tile.scores + row * SCORE_ROW;
         vf32 sum = {0}, maximum = v_splat(maxima[row]);
         for (int64_t at = 0; at < tile.columns; at += LANES) {
             vf32 exponent = v_load(scores + at) - maximum,
@@ -173,7 +173,7 @@ static bool weigh(const ScoreTile *given, float *maxima, float *sums, const Floa
 static void weigh_tiny(const ScoreTile *tile, const float *maxima) {
     for (int64_t row = 0; row < tile->rows; row++) {
         hide(tile, row);
-        float *scores = tile->scores + row * TILE_KEYS;
+        float *scores = tile->scores + row * SCORE_ROW;
         for (int64_t at = 0; at < tile->columns; at += LANES) {
             vf32 weight = weight_of(TINY_WEIGHTS, v_load(scores + at) - maxima[row]);
             v_store(scores + at,
@@ -216,8 +216,8 @@ static ALWAYS_INLINE bool differentiate_range(const ScoreTile *given, WeightRang
         means[row] = dot(out->data + row * out->stride, dy->data + row * dy->stride, dy->width);
     }
     vi32 tiny = {0};
-    for (int64_t row = 0; row < tile.rows; row++, gradients += TILE_KEYS) {
-        float *scores = tile.scores + row * TILE_KEYS;
+    for (int64_t row = 0; row < tile.rows; row++, gradients += SCORE_ROW) {
+        float *scores = tile.scores + row * SCORE_ROW;
         float maximum = maxima[row], share = reciprocal_or_zero(sums[row]), mean = means[row];
         for (int64_t at = 0; at < tile.columns; at += LANES) {
             vf32 exponent = v_load(scores + at) - maximum;

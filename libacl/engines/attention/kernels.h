@@ -5,6 +5,9 @@
 
 enum { MAX_TILE_QUERIES = MAX_STRIP_ROWS, TILE_KEYS = 256 };
 
+/* A cache line longer than a tile, so that a column does not crowd into a few sets of the cache. */
+enum { SCORE_ROW = TILE_KEYS + 16 };
+
 /* A weight is e^(score - largest score). A tiny one, below e^-64, changes no sum of weights, but
  * shows where its value is large or the others are zero. Products of such numbers would be
  * subnormal, which some CPUs take a hundred times longer over. So the plain weights have zeros in
@@ -14,7 +17,7 @@ typedef enum WeightRange { PLAIN_WEIGHTS, TINY_WEIGHTS } WeightRange;
 #define TINY_UNIT 1.6038109e-28F
 
 /* Up to MAX_TILE_QUERIES rows of up to TILE_KEYS scores. Rows of scores, and of their gradients,
- * are TILE_KEYS floats apart. */
+ * are SCORE_ROW floats apart. */
 typedef struct ScoreTile {
     int64_t rows, columns;
     float *scores;

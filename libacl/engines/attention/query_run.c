@@ -32,7 +32,7 @@ RunScratch take_run_scratch(BumpAllocator *allocator, const Problem *problem, in
     scratch.keys = take_kv_block(allocator, problem, problem->key_size, TILE_KEYS);
     scratch.key_ropes = take_kv_block(allocator, problem, problem->rope_size, TILE_KEYS);
     scratch.values = take_kv_block(allocator, problem, TILE_KEYS, problem->value_size);
-    scratch.scores = take_rows(allocator, problem->tile_queries, TILE_KEYS);
+    scratch.scores = take_rows(allocator, problem->tile_queries, SCORE_ROW);
     scratch.maxima = take_rows(allocator, 1, run);
     scratch.sums = take_rows(allocator, 1, run);
     scratch.totals = take_rows(allocator, run, problem->value_size);
@@ -95,7 +95,7 @@ static void score_tile(const QueryRun *run, const Tile *tile, KvBlock *keys, KvB
         float *scores = tile->scores.scores;
         queries = rows_from(run->ropes, tile->query - run->first);
         multiply_across(run->context, tile, &queries, ropes,
-                        gemm_result_adding(scores, TILE_KEYS, p->scale));
+                        gemm_result_adding(scores, SCORE_ROW, p->scale));
     }
 }
 

@@ -185,14 +185,14 @@ void compute_scores(const HeadContext *context, const Tile *tile, const FloatRow
     const ScoreTile *own = &tile->scores;
     float shift_scale = problem->shift_is_bias ? 1 : problem->scale;
     GemmResult result = {.to = own->scores,
-                         .to_row = TILE_KEYS,
-                         .addend_row = TILE_KEYS,
+                         .to_row = SCORE_ROW,
+                         .addend_row = SCORE_ROW,
                          .alpha = problem->scale,
                          .beta = shift_scale};
     if (problem->shift.dtype != DT_NONE) {
         Matrix shift = tile_shift(context, tile);
         FLOAT_BLOCK_KERNELS()->convert(&shift, 0, 0,
-                                       &PANELS(own->scores, own->rows, own->columns, TILE_KEYS));
+                                       &PANELS(own->scores, own->rows, own->columns, SCORE_ROW));
         result.addend = own->scores;
     }
     multiply_across(context, tile, queries, keys, result);
@@ -200,7 +200,7 @@ void compute_scores(const HeadContext *context, const Tile *tile, const FloatRow
 
 void accumulate(const HeadContext *context, const Tile *tile, float alpha, float *weights,
                 KvBlock *kv, const FloatRows *to) {
-    multiply(context, tile->scores.rows, float_matrix(weights, TILE_KEYS), kv,
+    multiply(context, tile->scores.rows, float_matrix(weights, SCORE_ROW), kv,
              (Rectangle){tile->key, 0, tile->scores.columns, to->width},
              gemm_result_adding(to->data, to->stride, alpha));
 }
