@@ -8,7 +8,7 @@
  * below settings()->threads. */
 typedef void ParallelBody(void *context, int64_t begin, int64_t end, int worker);
 
-/* Runs `body` over [0, count) in pieces of at least `grain` items, and returns when all are done.
+/* Runs `body` over [0, count) in pieces, mostly of `grain` items or more, and waits for them all.
  * The caller works too. How the range is cut depends on timing, so results must not depend on it.
  * It cannot fail: with no thread to be had, or inside another loop, the caller does everything. */
 void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *context);

@@ -62,6 +62,7 @@ def layer_norm(x, shape, weight, bias, eps):
 
 def layer_samples(make):
     cases = [((5, 67), 1), ((35, 3), 1), ((2, 3, 4, 8), 2), ((2, 2100), 1), ((7,), 1), ((0, 4), 1)]
+    cases += [((11, 400), 1)]  # whole and partial chunks of three rows
     for index, (shape, axes) in enumerate(cases):
         yield make(*shape), list(shape[-axes:]), *parameters(make, index, *shape[-axes:]), EPS
 
