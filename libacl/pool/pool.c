@@ -13,7 +13,7 @@ enum {
     SEATS = 64,
     MAX_STRETCHES = 16,
     LAUNCHING_NS = 300 * 1000, /* for which a launch shows that its thread is running */
-    NAP_NS = 1000 * 1000,      /* each waking takes the core from that thread */
+    NAP_NS = 500 * 1000,       /* each waking takes the core from that thread */
     LOYAL_NS = 200 * 1000,     /* for which a worker awaits its own seat's next loop */
     TURN_NS = 4 * 1000 * 1000, /* of a worker that the seats cannot share evenly */
 };
