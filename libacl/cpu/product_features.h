@@ -1,7 +1,7 @@
 /* The CpuFeatures that only microkernels ask for. They follow those of cpu/detect.h. */
 #pragma once
 
-#include "cpu/detect.h"
+#include <stdbool.h>
 
 enum {
     CPU_AVX_VNNI = 1 << 8,
@@ -17,4 +17,4 @@ enum {
 /* Asks the system for those of the features that a process may use only after asking: AMX's. The
  * leave holds for all threads, and after a fork. It enlarges signal frames, so it is refused if a
  * thread's alternate signal stack is too small, and once it is given such a stack is refused. */
-bool cpu_request(CpuFeatures features);
+bool cpu_request(unsigned features);

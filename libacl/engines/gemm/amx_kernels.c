@@ -113,7 +113,7 @@ static ALWAYS_INLINE void multiply_strip(AmxState *amx, DType type, int64_t row,
     const bool is_tall = rows > AMX_ROWS;
     const bool mends = type == DT_BF16 && may_flush(a, row, row + rows, b);
     configure(amx, rows);
-    UnitTile before = {0};
+    UnitTile before = {0}; /* its sums are not yet in the result */
     for (int64_t column = 0; column < b->columns; column += SIDE) {
         Rectangle part = {row, column, rows, min_i64(b->columns - column, SIDE)};
         const UnitTile tile = unit_tile(part, a, b, sums, result);
@@ -137,7 +137,7 @@ static ALWAYS_INLINE void multiply_strip(AmxState *amx, DType type, int64_t row,
             mend(&before);
         }
     }
-    finish_rows(type, &before, 0, rows);
+    finish_rows(type, &before, 0, before.rows);
 }
 
 /* Other libraries on this thread configure the tiles in their own ways, so nothing is kept. */

@@ -5,16 +5,15 @@
 #include "base/util.h"
 #include "engines/gemm/lookahead.h"
 #include "engines/gemm/unit_gemm.h"
-#include "engines/map/move.h"
 #include "settings/settings.h"
 
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 384,      /* of a block of b */
-    MAX_COLUMNS = 1024,   /* of the same */
-    MAX_HELD = 640 << 10, /* words for a block's rows: their sums, and a if it is kept */
-    KEPT_ROWS = 384,      /* for which keeping a saves more than packing b again costs */
+    MAX_DEPTH = 384,                 /* of a block of b */
+    MAX_COLUMNS = MAX_BLOCK_COLUMNS, /* of the same */
+    MAX_HELD = 640 << 10,            /* words for a block's rows: their sums, and a if it is kept */
+    KEPT_ROWS = 384,                 /* for which keeping a saves more than packing b again costs */
     SKINNY_ROWS = 12,
     SKINNY_DEPTH = 1536,
     MOST_SKINNY_ROWS = 16, /* if b is floating, and has contiguous rows */
@@ -227,29 +226,6 @@ static void multiply_skinny(const Product *product, Rectangle block, GemmResult 
         microkernel_multiply_skinny(kernel, &product->b, at, block.column, &own);
     }
     kernel->finish(block.rows, block.columns, own.sums, own.sums_row, &result);
-}
-
-void gemm_store_block(const Product *product, Rectangle block, const float *from,
-                      int64_t from_row) {
-    const Matrix *c = &product->c;
-    DType accumulator = product->kernel->accumulator;
-    int64_t size = dtype_size(c->dtype);
-    CopyTile *copy = COPY_KERNELS()->tile[__builtin_ctzll((uint64_t)size)];
-    char *to = matrix_at(c, block.row, block.column);
-    if (c->dtype == accumulator) {
-        copy(block.rows, block.columns, to, c->row_stride * size, c->column_stride * size,
-             (const char *)from, from_row * size, size);
-        return;
-    }
-    MapFunction *convert = CONVERT_KERNELS()->convert[accumulator][c->dtype];
-    for (int64_t row = 0; row < block.rows; row++, to += c->row_stride * size) {
-        float converted[MAX_COLUMNS];
-        const void *sums = from + row * from_row;
-        convert(block.columns, c->column_stride == 1 ? to : (char *)converted, &sums);
-        if (c->column_stride != 1) {
-            copy(1, block.columns, to, 0, c->column_stride * size, (char *)converted, 0, size);
-        }
-    }
 }
 
 static bool has_rows_of_sums(const Product *product) {

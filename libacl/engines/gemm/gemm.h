@@ -2,17 +2,7 @@
  * of c. An element's value does not depend on how c is cut. */
 #pragma once
 
-#include "engines/gemm/registry.h"
-
-/* c is rows x columns. It is quickest with contiguous rows of the accumulator's type. The addend
- * may be c itself, or have null data; it is not read if beta is 0. */
-typedef struct Product {
-    const Microkernel *kernel; /* one that takes a's and b's types */
-    int64_t rows, columns, depth;
-    Matrix a, b, addend, c;
-    float alpha, beta;
-    bool is_always_packed; /* so that the order of a sum depends only on depth */
-} Product;
+#include "engines/gemm/blocks.h"
 
 /* The same result by way of c' = b' a'. Not for operands with pack functions, nor for a microkernel
  * that takes other types for a than for b. */

@@ -1,4 +1,5 @@
 sources += files(
+  'blocks.c',
   'gemm.c',
   'grouped.c',
   'integer_gemm.c',
