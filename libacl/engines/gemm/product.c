@@ -29,11 +29,11 @@ static Partition quickest_cut(const Cutting *whole, int64_t pieces, int64_t *lea
                          .columns = round_up(ceil_div(whole->columns, across), whole->column_unit)};
         cut.down = ceil_div(whole->rows, cut.rows);
         cut.across = ceil_div(whole->columns, cut.columns);
-        /* Packing b costs about as much as 20 rows do, and a pass over a as much as 12 columns. The
-         * first pass costs two. */
-        int64_t passes = ceil_div(cut.columns, whole->block_columns) + 1;
+        /* Packing b costs about as much as 28 rows do, and a pass over a as much as 8 columns. The
+         * first pass costs three. */
+        int64_t passes = ceil_div(cut.columns, whole->block_columns) + 2;
         int64_t time =
-            saturating_mul(min_i64(cut.rows, whole->rows) + 20, cut.columns + 12 * passes);
+            saturating_mul(min_i64(cut.rows, whole->rows) + 28, cut.columns + 8 * passes);
         time = saturating_mul(time,
                               ceil_div(cut.down * cut.across * whole->batch, settings()->threads));
         if (time <= *least) {
@@ -44,7 +44,7 @@ static Partition quickest_cut(const Cutting *whole, int64_t pieces, int64_t *lea
     return best;
 }
 
-/* Two pieces for each thread, so that one that is held up is helped out; but only one if that saves
+/* Two pieces for each thread, so that one that is held up is helped out; but fewer if that saves
  * more than a `tolerance`th of the time. */
 static Partition partition_of(const Cutting *whole, int64_t tolerance) {
     int64_t threads = settings()->threads, fine_time, coarse_time;
@@ -52,7 +52,7 @@ static Partition partition_of(const Cutting *whole, int64_t tolerance) {
         return quickest_cut(whole, 1, &fine_time);
     }
     Partition fine = quickest_cut(whole, 2 * threads, &fine_time);
-    Partition coarse = quickest_cut(whole, threads, &coarse_time);
+    Partition coarse = quickest_cut(whole, whole->batch % threads == 0 ? 1 : threads, &coarse_time);
     return fine_time - coarse_time > coarse_time / tolerance ? coarse : fine;
 }
 
