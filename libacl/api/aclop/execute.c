@@ -2,6 +2,7 @@
 #include "exec/aclop/execute.h"
 #include "acl/acl_op_compiler.h"
 #include "base/alloc.h"
+#include "check/check.h"
 #include "exec/guards.h"
 #include "runtime/entry.h"
 
@@ -22,6 +23,14 @@ static Arena *open_storage(Storage *storage) {
     return &storage->arena;
 }
 
+static void excuse(const void *const *handles, int count) {
+    for (int i = 0; i < count; i++) {
+        if (handles[i] != NULL) {
+            check_handle_excused(handles[i]);
+        }
+    }
+}
+
 static Status execute(const SingleSignature *signature, const aclDataBuffer *const *inputs,
                       aclDataBuffer *const *outputs, aclrtStream stream) {
     Storage storage;
@@ -29,6 +38,14 @@ static Status execute(const SingleSignature *signature, const aclDataBuffer *con
     Status status = single_describe(open_storage(&storage), signature, &call);
     if (status == ACL_SUCCESS) {
         status = single_run(&storage.arena, call, inputs, outputs, stream);
+    }
+    /* At a chip's refusal frameworks raise without destroying these, which is no second mistake. */
+    if (status == ACL_ERROR_GE_FAILURE && checking) {
+        excuse((const void *const *)signature->inputDesc, signature->numInputs);
+        excuse((const void *const *)inputs, signature->numInputs);
+        excuse((const void *const *)signature->outputDesc, signature->numOutputs);
+        excuse((const void *const *)outputs, signature->numOutputs);
+        excuse((const void *const *)&signature->attr, 1);
     }
     arena_free(&storage.arena);
     return status;

@@ -5,6 +5,7 @@ As a program, `chip_cases.py CHIP` runs that chip's cases and their twins, and p
 
 import functools
 import json
+import operator
 import sys
 
 import torch
@@ -142,7 +143,20 @@ def float32_product_that_keeps_its_type(mended):
 
 
 @case("310P", "EZ1001", "refuses Exp where x is bfloat16 [4]")
+def a_single_operator(mended):
+    x = halves(4, dtype=torch.float16 if mended else torch.bfloat16)
+    torch.npu.set_compile_mode(jit_compile=True)
+    try:
+        torch.exp(x)
+    finally:
+        torch.npu.set_compile_mode(jit_compile=False)
+
+
+@case("310P", "EZ1001", "refuses Exp where x is bfloat16 [4]")
 def a_single_operator_inside_a_cure(mended):
+    from pyacl_torch_npu.cure import override
+
+    override("exp")(operator.call)  # so that every call of it passes through Python
     x = halves(4, dtype=torch.float16 if mended else torch.bfloat16)
     torch.npu.set_compile_mode(jit_compile=True)
     try:

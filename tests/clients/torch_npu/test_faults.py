@@ -167,13 +167,14 @@ def test_ctrl_c_ends_a_wait_and_loses_no_work():
 def test_a_launch_that_is_refused_under_a_cure_raises_and_the_program_goes_on():
     text = """
         x = torch.ones(3).npu()
-        for call in (torch.exp, lambda x: x.to(torch.half), lambda x: x[:1].cpu()[0] >= x):
+        gelu = torch.nn.functional.gelu
+        for call in (gelu, lambda x: x.to(torch.half), lambda x: x[:1].cpu()[0] >= x):
             try:
                 call(x)
             except RuntimeError as error:
                 print("injected" in str(error), end=" ")
         print(x.log().exp().tolist())
     """
-    rules = "aclnnExp:1:161002,aclnnInplaceCopy:1:161002,aclopCompileAndExecute:1:100024"
+    rules = "aclnnGelu:1:161002,aclnnInplaceCopy:1:161002,aclopCompileAndExecute:1:100024"
     result = program(text, PYACL_FAIL=rules)
     assert (result.returncode, result.stdout) == (0, "True True True [1.0, 1.0, 1.0]\n")
