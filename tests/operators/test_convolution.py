@@ -1,7 +1,10 @@
 """What the records of the convolutions cannot say."""
 
 import itertools
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -194,3 +197,29 @@ def test_depthwise_taps_skip_the_padding():
     expected[0, 1, :2, :2] = w[1, 0, 2, 2] = torch.inf
     [found] = run("Convolution", x, w, bias, *options, expected, 0)
     assert torch.equal(found, expected)
+
+
+def test_results_do_not_depend_on_the_thread_count():
+    script = """
+import hashlib
+import numpy as np
+from pyacl import Tensor, ops
+normal = np.random.default_rng(0).standard_normal
+layers = (12, 40, 200, 3, 1), (50, 40, 40, 3, 40), (30, 400, 90, 1, 1)
+for side, read, written, taps, groups in layers:
+    pixels = normal((3, read, side, side), np.float32)
+    pixels[1, 2, 3, 4] = np.inf
+    x, w = Tensor(pixels), Tensor(normal((written, read // groups, taps, taps), np.float32))
+    options = dict(stride=[1], padding=[taps // 2], dilation=[1], transposed=False, groups=groups)
+    y = ops.convolution(x, w, **options)
+    grad = Tensor(normal(y.shape, np.float32))
+    for each in y, *ops.convolution_backward(grad, x, w, output_mask=[True] * 3, **options):
+        print(hashlib.sha256(np.nan_to_num(each.numpy())).hexdigest())
+"""
+    outputs = {
+        subprocess.check_output(
+            [sys.executable, "-P", "-c", script], env={**os.environ, "PYACL_NUM_THREADS": threads}
+        )
+        for threads in ("1", "5")
+    }
+    assert len(outputs) == 1

@@ -111,7 +111,7 @@ static ALWAYS_INLINE void copy_columns(int64_t rows, int64_t count, float *to, i
  * stores into the panels would take several times as long. */
 static ALWAYS_INLINE void gather_rows(DType type, int known, const Gathering *given) {
     _Alignas(CACHE_LINE_BYTES) float buffer[BUFFER_ROWS * BUFFER_ROW];
-    buffer[0] = 0; /* the analyser cannot see that every column is set */
+    v_store(buffer, (vf32){0}); /* the analyser cannot see that every column is set */
     const Gathering job = *given;
     for (int64_t first = 0; first < job.rows; first += BUFFER_ROWS) {
         const int64_t rows = min_i64(BUFFER_ROWS, job.rows - first);
