@@ -101,7 +101,7 @@ static int64_t fetches(const Lookahead *ahead, int64_t steps) {
 static ALWAYS_INLINE void multiply_strip(AmxState *amx, DType type, int64_t row, int64_t rows,
                                          Strip a, const Panels *b, const GemmResult *result,
                                          Upcoming upcoming) {
-    _Alignas(64) float sums[SIDE * SIDE], last_words[AMX_WORDS * SIDE];
+    _Alignas(64) float sums[SIDE * SIDE] = {0}, last_words[AMX_WORDS * SIDE];
     const int64_t whole = b->rows / AMX_WORDS, steps = ceil_div(b->rows, AMX_WORDS);
     const size_t last_bytes = (size_t)(b->rows % AMX_WORDS) * PANEL_ROW_BYTES;
     if (whole < steps) {
@@ -113,7 +113,8 @@ static ALWAYS_INLINE void multiply_strip(AmxState *amx, DType type, int64_t row,
     const bool is_tall = rows > AMX_ROWS;
     const bool mends = type == DT_BF16 && may_flush(a, row, row + rows, b);
     configure(amx, rows);
-    UnitTile before = {0}; /* its sums are not yet in the result */
+    /* The tile whose sums are not yet in the result. At first it is empty. */
+    UnitTile before = unit_tile((Rectangle){.row = row}, a, b, sums, result);
     for (int64_t column = 0; column < b->columns; column += SIDE) {
         Rectangle part = {row, column, rows, min_i64(b->columns - column, SIDE)};
         const UnitTile tile = unit_tile(part, a, b, sums, result);
