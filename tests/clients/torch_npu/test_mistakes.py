@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 
 import pytest
 from mistakes import all_cases
@@ -81,15 +83,17 @@ def every_core_busy():
 @pytest.fixture(scope="module", params=["prompt", "delayed"])
 def many_runs(request, tmp_path_factory):
     """Half of them behind the wheel's queue."""
-    names, outcomes = selected(request, test_every_run_under_load_finds_the_same), []
-    with every_core_busy():
-        for process in range(PROCESSES):
-            variables = {"TASK_QUEUE_ENABLE": str(process % 2)}
-            if request.param == "delayed":
-                variables["PYACL_DELAY_STREAMS"] = str(process + 1)
-            folder = tmp_path_factory.mktemp("runs")
-            outcomes += outcomes_of(folder, RUNS // PROCESSES, names, **variables)
-    return outcomes
+    names = selected(request, test_every_run_under_load_finds_the_same)
+    folders = [tmp_path_factory.mktemp("runs") for _ in range(PROCESSES)]
+
+    def run(process):
+        variables = {"TASK_QUEUE_ENABLE": str(process % 2)}
+        if request.param == "delayed":
+            variables["PYACL_DELAY_STREAMS"] = str(process + 1)
+        return outcomes_of(folders[process], RUNS // PROCESSES, names, **variables)
+
+    with every_core_busy(), ThreadPoolExecutor(PROCESSES) as pool:
+        return list(chain.from_iterable(pool.map(run, range(PROCESSES))))
 
 
 @pytest.mark.long

@@ -3,6 +3,7 @@
 import ctypes
 
 import torch
+import torch_npu
 
 from mistakes import correct, mistake
 
@@ -63,7 +64,7 @@ def raw_call_starts_in_no_block(mended):
 def storage_claims_too_much(mended):
     x, _neighbour = ones(100), ones(1000)
     size = 400 if mended else 800
-    storage = torch._C._construct_storage_from_data_pointer(x.data_ptr(), x.device, size)
+    storage = torch_npu._C._construct_storage_from_data_pointer(x.data_ptr(), x.device, size)
     view = x.new_empty(0).set_(storage, 0, (size // 4,), (1,))
     view.sum()  # found
 
@@ -352,7 +353,7 @@ def later_capture_takes_over_a_result():
 def graph_output_is_held_only_by_its_address():
     def step():
         y = x * 2 + 1
-        return torch._C._construct_storage_from_data_pointer(y.data_ptr(), y.device, 4000)
+        return torch_npu._C._construct_storage_from_data_pointer(y.data_ptr(), y.device, 4000)
 
     x, pool = ones(1000), torch.npu.graph_pool_handle()
     first, storage = captured(step, pool=pool)
