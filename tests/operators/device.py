@@ -73,7 +73,7 @@ def _join_alone():
 
 
 def strides_for(shape, layout):
-    """Row-major; column-major; channels last; or row-major with a gap after each element and row."""
+    """Row-major; column-major; channels last; or row-major with gaps after elements and rows."""
     if layout == "channels_last" and len(shape) > 2:
         first, *inner, channels = strides_for((shape[0], *shape[2:], shape[1]), "contiguous")
         return [first, channels, *inner]
