@@ -1,6 +1,6 @@
 """Times each call of sweep_calls.txt and its gradient on `npu` and on `cpu`, on one thread.
 
-Prints those that take over 3 times as long, and the operators that no call reached.
+Prints those that take over twice as long, and the operators that no call reached.
 """
 
 import argparse
@@ -34,7 +34,8 @@ MODULES = {
     "A": torch.ops.aten,
     "N": torch_npu,
 }
-LIMIT = 3
+DTYPES = ["float32", "float16", "bfloat16", "float64"]
+LIMIT = 2
 ROUNDS = 5
 LEAST_SECONDS = 1e-4  # a shorter call counts as this long: the wheel and the trace take as much
 
@@ -90,7 +91,7 @@ def least_times(ours: Call, theirs: Call) -> tuple[float, float]:
         return time.process_time() - start
 
     rounds = [[min(seconds(side), seconds(side)) for side in (ours, theirs)]]
-    while len(rounds) < ROUNDS and rounds[-1][0] > 2 * rounds[-1][1]:
+    while len(rounds) < ROUNDS and rounds[-1][0] > 1.5 * rounds[-1][1]:
         rounds.append([min(seconds(side), seconds(side)) for side in (ours, theirs)])
     return min(times[0] for times in rounds), min(times[1] for times in rounds)
 
@@ -98,13 +99,13 @@ def least_times(ours: Call, theirs: Call) -> tuple[float, float]:
 def launched(trace: IO[str]) -> set[str]:
     """The operators in the trace since the last look."""
     torch_npu.npu.synchronize()
-    return set(re.findall(r'"name":"(?:aclnn|acl)?(\w+)"[^{]*"cat":"operator"', trace.read()))
+    return set(re.findall(r'"name":"(?:aclnn|acl|asd)?(\w+)"[^{]*"cat":"operator"', trace.read()))
 
 
 def unreached(reached: set[str]) -> list[str]:
     """An in-place, scalar or foreach form counts for its base."""
     specs: dict[str, Any] = {}
-    for path in (HERE.parent / "libacl" / "spec").glob("*.toml"):
+    for path in (HERE.parent / "libacl" / "ops").glob("*/spec.toml"):
         specs |= tomllib.loads(path.read_text())
     bases = reached | {name.removeprefix("Inplace") for name in reached}
     return sorted(name for name, spec in specs.items() if not bases & {name, spec.get("scalar")})
@@ -122,7 +123,7 @@ def sweep(calls: list[str], dtype: Any, shown: float, trace: IO[str]) -> tuple[s
                 launched(trace)
                 got = ours()
                 names = launched(trace)
-                is_right = agree(got, theirs()) or line.startswith("~") or dtype != torch.float32
+                is_right = agree(got, theirs()) or line.startswith("~") or dtype.itemsize < 4
             except StopIteration:
                 break
             except RuntimeError as error:
@@ -145,7 +146,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev sweep", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only calls that match it")
     parser.add_argument("--over", type=float, default=LIMIT, help="print ratios above this")
-    parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
+    parser.add_argument("--dtype", choices=DTYPES, default="float32")
     arguments = parser.parse_args()
     calls = [line for line in CALLS if re.search(arguments.pattern, line)]
     if not calls:

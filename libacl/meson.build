@@ -147,6 +147,17 @@ shared_library(
   install_rpath: '$ORIGIN',
 )
 
+shared_library(
+  'asdsip',
+  files('../pyacl/clients/torch_npu/fourier.c'),
+  dependencies: dependency('threads'),
+  include_directories: libacl_includes,
+  link_with: ascendcl,
+  install: true,
+  install_dir: toolkit / 'lib64',
+  install_rpath: '$ORIGIN',
+)
+
 client_sources = {
   'acl_tdt_channel': files(
     '../pyacl/clients/torch_npu/gates.c',

@@ -160,15 +160,15 @@ def entry_points(family: str, operators: list[Operator], structs: Structs) -> st
     return includes + "".join(_definition(op, structs) for op in operators)
 
 
-def atb_definitions(operators: list[Operator], structs: Structs) -> str:
-    """ATB's operations have no functions of their own: exec/atb/ names their tables."""
-    text = '#include "plan/operator.h"\n#include "plans_atb.h"\n'
+def tables(library: str, prefix: str, operators: list[Operator], structs: Structs) -> str:
+    """For a library whose operations have no functions of their own: C names their tables."""
+    text = f'#include "plan/operator.h"\n#include "plans_{library}.h"\n'
     for op in operators:
         text += f"""
 {parameter_table(op.name, op)}
 {_plan_function(op, structs)}
-const Operator atb_operator_{op.name} = {{
-    "Atb{op.name}", "Atb{op.name}", parameters_of_{op.name}, {len(op.arguments)},
+const Operator {library}_operator_{op.name} = {{
+    "{prefix}{op.name}", "{prefix}{op.name}", parameters_of_{op.name}, {len(op.arguments)},
     OVERLAP_{op.overlap.upper()}, plan_of_{op.name}, .combinations = {combinations_table(op)}}};
 """
     return text

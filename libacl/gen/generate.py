@@ -53,10 +53,11 @@ def generated_files(operators: list[Operator]) -> dict[str, str]:
         files[f"plans_{family}.h"] = c_plans.plan_header(callers, structs)
         files[f"entries_{family}.c"] = c_operators.entry_points(family, members, structs)
         files[f"entries_{family}.c"] += c_single.definitions(types, structs)
-    operations = load_operators(LIBACL / "ops", "atb.toml")
-    structs = c_plans.collect_structs(operations)
-    files["plans_atb.h"] = c_plans.plan_header(operations, structs)
-    files["entries_atb.c"] = c_operators.atb_definitions(operations, structs)
+    for library, prefix in (("atb", "Atb"), ("sip", "asd")):
+        operations = load_operators(LIBACL / "ops", f"{library}.toml")
+        structs = c_plans.collect_structs(operations)
+        files[f"plans_{library}.h"] = c_plans.plan_header(operations, structs)
+        files[f"entries_{library}.c"] = c_operators.tables(library, prefix, operations, structs)
     return files
 
 

@@ -1,4 +1,4 @@
-# Each is a folder here, with its spec.toml, single.toml or atb.toml, plans and kernels.
+# Each is a folder here, with its spec.toml, single.toml, atb.toml or sip.toml, plans and kernels.
 families = [
   'activation',
   'arithmetic',
@@ -35,6 +35,7 @@ families = [
   'rounding',
   'routing',
   'sampling',
+  'sip',
   'softmax',
   'sorting',
   'sparse_attention',

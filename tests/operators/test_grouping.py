@@ -43,7 +43,10 @@ def test_unique_elements(dtype):
         assert_matches(run_unique("Unique2", x, [True] * 3, layout, x.shape), expected)
         assert_matches(run_unique("Unique", x, [True] * 2, layout, x.shape, 2), expected[:2])
         found = run_unique("UniqueConsecutive", x, [True, True, 1000], layout, x.shape)
-        assert_matches(found, list(torch.unique_consecutive(x, True, True)))
+        runs = torch.unique_consecutive(x, True, True)
+        assert_matches(found, list(runs))
+        found = run_unique("UniqueConsecutive", x, [False, True, 1000], layout, [0])
+        assert_matches(found[::2], list(runs[::2]))
 
 
 @pytest.mark.parametrize("dtype", REALS)

@@ -3,6 +3,7 @@ tests/operators/accuracy/test_accuracy.py has their float32 bounds."""
 
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -64,10 +65,36 @@ def test_gelus_slope_keeps_its_digits_in_the_tail():
     assert (error <= 2**-23 * (4 + wide * wide * (wide < 0)) * sum(map(abs, terms))).all()
 
 
-def test_whole_powers_of_small_whole_numbers_are_exact():
-    pairs = [(b, e) for b in range(-40, 41) for e in range(25) if abs(b) ** e <= 2**24]
-    base, exponent = torch.tensor(pairs, dtype=torch.float32).T
-    expected = torch.tensor([b**e for b, e in pairs], dtype=torch.float32)
+@pytest.mark.parametrize(
+    ("name", "points"),
+    [
+        ("Exp2", {n: 2.0**n for n in range(-1074, 1024)}),
+        ("Log2", {2.0**n: n for n in range(-1074, 1024)}),
+        ("Log10", {10.0**n: n for n in range(23)}),
+        ("Erfc", {0.0: 1, 28: 0, -6: 2}),
+    ],
+)
+def test_exact_points_in_float64(name, points):
+    x, y = (torch.tensor(list(values), dtype=torch.float64) for values in (points, points.values()))
+    assert_matches(apply(name, x), y, exact=True)
+
+
+@pytest.mark.parametrize("name", ["Exp", "Sqrt"])
+def test_complex_functions_beside_the_numbers_that_libm_takes(name):
+    parts = [0, 1e-300, 1e-9, 0.7, 3, 40.5, 707, 709.5, 2e9, 1e300, math.inf]
+    parts = np.array([*parts, *(-np.array(parts))])
+    z = torch.complex(*torch.cartesian_prod(*[torch.from_numpy(parts)] * 2).T)[1:]
+    with np.errstate(all="ignore"):
+        expected, actual = getattr(np, name.lower())(z.numpy()), apply(name, z).numpy()
+    np.testing.assert_allclose(actual.real, expected.real, rtol=1e-15)
+    np.testing.assert_allclose(actual.imag, expected.imag, rtol=1e-15)
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [(torch.float32, 24), (torch.float64, 53)])
+def test_whole_powers_of_small_whole_numbers_are_exact(dtype, bits):
+    pairs = [(b, e) for b in range(-40, 41) for e in range(bits + 1) if abs(b) ** e <= 2**bits]
+    base, exponent = torch.tensor(pairs, dtype=dtype).T
+    expected = torch.tensor([b**e for b, e in pairs], dtype=dtype)
     assert_matches(apply("PowTensorTensor", base, exponent), expected, exact=True)
 
 

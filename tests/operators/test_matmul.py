@@ -99,6 +99,21 @@ def test_a_few_rows_meet_a_weight_that_no_cache_holds(dtype):
         )
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64, np.complex128])
+@pytest.mark.parametrize("sizes", [(105, 531, 37), (7, 300, 1), (1, 9, 33), (5, 2, 35), (3, 0, 2)])
+def test_wide_types_in_several_blocks(dtype, sizes):
+    rows, depth, columns = sizes
+    draw = np.random.default_rng(0)
+
+    def whole_numbers(*shape):
+        real, imaginary = draw.integers(-3, 4, (2, *shape))
+        return (real if dtype is np.float64 else real + 1j * imaginary).astype(dtype)
+
+    for a_batch, b_batch in [(2, 2), (1, 2), (2, 1)]:
+        a, b = whole_numbers(a_batch, rows, depth), whole_numbers(b_batch, depth, columns)
+        assert np.array_equal(ops.matmul(Tensor(a), Tensor(b)).numpy(), a @ b)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])
 @pytest.mark.parametrize(
     ("rows", "depth", "columns"), [(149, 787, 1303), (1103, 45, 1001), (1703, 771, 333)]

@@ -15,6 +15,7 @@ kernel_sources += files(
   'bf16_kernels.c',
   'dequantize_kernels.c',
   'f32_kernels.c',
+  'f64_kernels.c',
   'int8_kernels.c',
   'int8_quads_kernels.c',
   'mmla_kernels.c',

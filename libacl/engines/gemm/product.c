@@ -260,16 +260,46 @@ static Status stage_wide(Plan *plan, const Tensor *tensor, const Tensor *out, DT
     return ACL_SUCCESS;
 }
 
+/* Of contiguous complex64 matrices, the float32 ones whose rows have both parts of `count`
+ * numbers. */
+static Tensor parts_in_rows(const Tensor *tensor, int64_t rows, int64_t count) {
+    Tensor parts = *tensor;
+    parts.dtype = DT_F32;
+    tensor_set_shape(&parts, SHAPE(tensor->dims[0], rows, 2 * count));
+    return parts;
+}
+
+/* As plan_wide_product, by a real product in which each row of b is followed by i times itself. */
+static Status plan_complex64_product(Plan *plan, const Tensor *a, const Tensor *b,
+                                     const Tensor *out) {
+    int64_t rows = a->dims[1], depth = a->dims[2], columns = b->dims[2];
+    Tensor doubled;
+    TRY(plan_temporary(plan, &doubled, DT_C64, SHAPE(b->dims[0], depth, 2, columns)));
+    Tensor same = view_select(&doubled, 2, 0), turned = view_select(&doubled, 2, 1);
+    Tensor from[] = {view_complex_part(b, 0), view_complex_part(b, 1)};
+    Tensor to[] = {view_complex_part(&turned, 0), view_complex_part(&turned, 1)};
+    TRY(plan_copy(plan, b, &same));
+    TRY(MAP(plan, mul, &to[0], &from[1], REAL(-1)));
+    TRY(plan_copy(plan, &from[0], &to[1]));
+    Tensor left = parts_in_rows(a, rows, depth),
+           right = parts_in_rows(&doubled, 2 * depth, columns);
+    Tensor sums = parts_in_rows(out, rows, columns);
+    Tensor operands[OPERANDS] = {sums, expand_batch(&left, &sums), expand_batch(&right, &sums)};
+    return plan_float_product(plan, operands, ADDEND, 1, 0);
+}
+
 static Status plan_other_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *addend,
                                  const Scalar *alpha, const Scalar *beta, Tensor *out) {
     static const DType widest[] = {DT_I64, DT_I64, DT_F64, DT_C128};
-    DType dtype = widest[dtype_category(a->dtype)];
+    bool is_narrow =
+        a->dtype == DT_C64 && b->dtype == DT_C64 && out->dtype == DT_C64 && tensor_count(a) > 0;
+    DType dtype = is_narrow ? DT_C64 : widest[dtype_category(a->dtype)];
     Tensor left, right, sums, flat;
     TRY(stage_wide(plan, a, out, dtype, &left));
     TRY(stage_wide(plan, b, out, dtype, &right));
     TRY(plan_temporary(plan, &sums, dtype, &out->shape));
     TRY(stage_wide(plan, &sums, out, dtype, &flat));
-    TRY(plan_wide_product(plan, &left, &right, &flat));
+    TRY((is_narrow ? plan_complex64_product : plan_wide_product)(plan, &left, &right, &flat));
     if (!scalar_equals(alpha, 1)) {
         TRY(MAP_AS(plan, mul, dtype, &sums, &sums, alpha));
     }

@@ -1,69 +1,82 @@
 #include "engines/gemm/product_wide.h"
 
-#include "engines/gemm/vector_kernels.h"
+#include "engines/gemm/f64_kernels.h"
 #include "plan/unaligned.h"
+#include "settings/consistency.h"
 
 #include <string.h>
 
-/* to += factor * row. */
-typedef void AddRow(int64_t count, void *to, const void *factor, const void *row);
+/* A block's part of `a` stays in the L2 cache while the panels of b pass. */
+enum { BLOCK_ROWS = 96 };
 
-/* An item is one row of the result. */
+/* An item is a block of rows of one result. Columns and depth count 8-byte words. */
 typedef struct WideLoop {
-    AddRow *add_row;
     Place a, b, out;
-    int64_t rows, columns, depth, size;
+    int64_t rows, columns, depth;
+    DType dtype;
     bool shares_a, shares_b;
+    bool is_thin; /* of float64, with too few rows or terms for tiles to pay */
 } WideLoop;
 
-static void add_reals(int64_t count, void *to, const void *factor, const void *row) {
-    VECTOR_KERNELS()->add_scaled(to, *(const Real *)factor, row, count);
-}
-
-static void add_integers(int64_t count, void *to, const void *factor, const void *row) {
-    VECTOR_KERNELS()->add_scaled_integers(to, *(const LooseI64 *)factor, row, count);
-}
-
-static void add_complexes(int64_t count, void *to, const void *factor, const void *row) {
-    double real = ((const Real *)factor)[0], imaginary = ((const Real *)factor)[1];
-    const Real *from = row;
-    for (int64_t at = 0; at < 2 * count; at += 2) {
-        ((Real *)to)[at] += real * from[at] - imaginary * from[at + 1];
-        ((Real *)to)[at + 1] += real * from[at + 1] + imaginary * from[at];
+static void multiply_block(const WideLoop *loop, Rows out, Rows a, Rows b, int64_t rows) {
+    int64_t columns = loop->columns, depth = loop->depth;
+    if (loop->dtype == DT_I64 || depth == 0) {
+        memset(out.first, 0, (size_t)(rows * columns) * sizeof(int64_t));
+        for (int64_t row = 0; row < rows; row++) {
+            for (int64_t at = 0; at < depth; at++) {
+                VECTOR_KERNELS()->add_scaled_integers(rows_from(out, row, 0).first,
+                                                      *(LooseI64 *)rows_from(a, row, at).first,
+                                                      rows_from(b, at, 0).first, columns);
+            }
+        }
+    } else if (loop->is_thin) {
+        for (int64_t row = 0; row < rows; row++) {
+            Real *to = memset(rows_from(out, row, 0).first, 0, (size_t)columns * sizeof *to);
+            for (int64_t at = 0; at < depth; at++) {
+                VECTOR_KERNELS()->add_scaled(to, *rows_from(a, row, at).first,
+                                             rows_from(b, at, 0).first, columns);
+            }
+        }
+    } else if (columns == 1) {
+        for (int64_t row = 0; row < rows; row++) {
+            out.first[row] = VECTOR_KERNELS()->dot(rows_from(a, row, 0).first, b.first, depth);
+        }
+    } else {
+        KERNELS(F64Kernels, f64_kernels)
+            ->multiply(out, a, b, rows, columns, depth, loop->dtype == DT_C128);
     }
 }
 
 static Status run_wide(const void *parameters, const Work *work) {
     const WideLoop *loop = parameters;
-    int64_t row_bytes = loop->columns * loop->size;
+    int64_t blocks = ceil_div(loop->rows, BLOCK_ROWS);
+    int64_t b_rows = loop->dtype == DT_C128 ? loop->depth / 2 : loop->depth;
+    Rows a = {work_data(work, loop->a), loop->depth}, b = {work_data(work, loop->b), loop->columns};
+    Rows out = {work_data(work, loop->out), loop->columns};
     for (int64_t item = work->begin; item < work->end; item++) {
-        int64_t a_row = loop->shares_a ? item % loop->rows : item;
-        int64_t b_row = loop->shares_b ? 0 : item / loop->rows * loop->depth;
-        const char *a = (char *)work_data(work, loop->a) + a_row * loop->depth * loop->size;
-        const char *b = (char *)work_data(work, loop->b) + b_row * row_bytes;
-        char *to = (char *)work_data(work, loop->out) + item * row_bytes;
-        memset(to, 0, (size_t)row_bytes);
-        for (int64_t at = 0; at < loop->depth; at++) {
-            loop->add_row(loop->columns, to, a + at * loop->size, b + at * row_bytes);
-        }
+        int64_t matrix = item / blocks, top = item % blocks * BLOCK_ROWS;
+        int64_t row = matrix * loop->rows + top;
+        multiply_block(loop, rows_from(out, row, 0), rows_from(a, loop->shares_a ? top : row, 0),
+                       rows_from(b, loop->shares_b ? 0 : matrix * b_rows, 0),
+                       min_i64(BLOCK_ROWS, loop->rows - top));
     }
     return ACL_SUCCESS;
 }
 
 Status plan_wide_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *out) {
-    WideLoop loop = {.add_row = out->dtype == DT_F64   ? add_reals
-                                : out->dtype == DT_I64 ? add_integers
-                                                       : add_complexes,
-                     .a = a->place,
+    int64_t words = out->dtype == DT_C128 ? 2 : 1;
+    WideLoop loop = {.a = a->place,
                      .b = b->place,
                      .out = out->place,
                      .rows = out->dims[1],
-                     .columns = out->dims[2],
-                     .depth = a->dims[2],
-                     .size = dtype_size(out->dtype),
+                     .columns = out->dims[2] * words,
+                     .depth = a->dims[2] * words,
+                     .dtype = out->dtype,
                      .shares_a = a->dims[0] == 1,
                      .shares_b = b->dims[0] == 1};
-    return STEP(plan, run_wide, loop, out->dims[0] * loop.rows,
-                saturating_mul(loop.columns * loop.size * 2, loop.depth + 1), READS(a), READS(b),
-                WRITES(out));
+    loop.is_thin = words == 1 && loop.columns >= 32 &&
+                   (loop.depth <= 2 || (loop.rows == 1 && !strong_consistency));
+    int64_t cost = saturating_mul(min_i64(loop.rows, BLOCK_ROWS) + 8, loop.columns);
+    return STEP(plan, run_wide, loop, out->dims[0] * ceil_div(loop.rows, BLOCK_ROWS),
+                saturating_mul(cost, loop.depth + 8), READS(a), READS(b), WRITES(out));
 }

@@ -1,4 +1,4 @@
-/* The 64-bit loops inside matrix factorisations, products and distances. Vectors are contiguous. */
+/* The 64-bit loops inside matrix factorisations and products. Vectors are contiguous. */
 #pragma once
 
 #include "cpu/dispatch.h"
@@ -6,8 +6,6 @@
 #include <stdint.h>
 
 typedef double __attribute__((aligned(1), may_alias)) Real;
-
-enum { DISTANCE_STRIP = 32 };
 
 /* Vectors that are `stride` apart: the rows of a matrix. */
 typedef struct Rows {
@@ -39,15 +37,6 @@ typedef struct VectorKernels {
 
     /* (x, y) = (cosine * x + sine * y, cosine * y - sine * x). */
     void (*rotate)(Real *x, Real *y, double cosine, double sine, int64_t length);
-
-    /* The p-norm distances from `point` to each column of a matrix of `depth` rows, which are
-     * `stride` apart and DISTANCE_STRIP long. */
-    void (*distances)(const Real *point, const Real *columns, int64_t stride, int64_t depth,
-                      double p, double out[DISTANCE_STRIP]);
-
-    /* Adds to `out` the derivative by x of the p-norm `distance` from x to y, times `grad`. */
-    void (*add_distance_gradient)(Real *out, const Real *x, const Real *y, int64_t length, double p,
-                                  double distance, double grad);
 } VectorKernels;
 
 #define VECTOR_KERNELS() KERNELS(VectorKernels, vector_kernels)

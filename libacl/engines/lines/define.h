@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/simd/math/exp.h"
+#include "cpu/simd/math/f64/log.h"
 #include "cpu/simd/math/log.h"
 #include "engines/lines/kernel.h"
 
@@ -19,44 +20,53 @@
 
 #if defined(LINES_IN_F64)
 
-/* One lane: float64 is not tuned. */
 typedef double Real;
-typedef double Vector;
-enum { WIDTH = 1 };
+typedef vf64 Vector;
+enum { WIDTH = LANES_F64 };
 #define REAL_TYPE DT_F64
 
 #define DEFINE_LINE_KERNEL(name) \
     LINE_FORM(name, DT_F64)      \
     const LineKernel PER_ISA(lines_f64_##name) = {WIDTH, {[DT_F64] = name##_DT_F64}}
 
-#define splat(x) ((double)(x))
-#define choose(mask, yes, no) ((mask) ? (yes) : (no))
-#define first_lanes(x, count, others) (x)
-#define across_lanes(x, combine) (x)
-#define larger fmax
-#define multiply_add fma_f64
-#define square_root sqrt
-#define logarithm log
-#define exponential exp
+#define splat(x) v_splat_f64((double)(x))
+#define choose v_select_f64
+#define first_lanes(x, count, others) \
+    v_select_f64((vi64)(v_lane_numbers() < (int32_t)(2 * (count))), x, others)
+#define multiply_add v_fma_f64
+#define square_root v_sqrt_f64
+#define logarithm v_log_f64
+#define exponential v_exp_f64
 #define coarsened(x) (x)
-#define summed_exponential exp
-#define raised_exponential exp
+#define summed_exponential v_exp_f64
+#define raised_exponential v_exp_f64
 #define RAISED_ONE 1.0
 
-typedef double Total;
-#define add_to_total(total, x) ((total) + (x))
-#define finish_total(total, is_row, divisor, offset) ((total) / (divisor) + (offset))
-
-static inline Vector load(DType type, const void *base, int64_t at, int64_t count) {
-    (void)type, (void)count;
-    Vector x;
-    memcpy(&x, (const char *)base + at * sizeof x, sizeof x);
-    return x;
+static ALWAYS_INLINE vf64 larger(vf64 a, vf64 b) {
+    return v_select_f64(a > b, a, b);
 }
 
-static inline void store(DType type, void *base, int64_t at, int64_t count, Vector x) {
-    (void)type, (void)count;
-    memcpy((char *)base + at * sizeof x, &x, sizeof x);
+static ALWAYS_INLINE vf64 across_lanes(vf64 x, vf64 (*combine)(vf64, vf64)) {
+    vf64 all = splat(x[0]);
+    UNROLLED for (int i = 1; i < WIDTH; i++) {
+        all = combine(all, splat(x[i]));
+    }
+    return all;
+}
+
+typedef vf64 Total;
+#define add_to_total(total, x) ((total) + (x))
+#define finish_total(total, is_row, divisor, offset) \
+    (((is_row) ? splat(v_reduce_sum_f64(total)) : (total)) / (divisor) + (offset))
+
+static ALWAYS_INLINE Vector load(DType type, const void *base, int64_t at, int64_t count) {
+    (void)type;
+    return load_vf64((const char *)base + at * sizeof(Real), count);
+}
+
+static ALWAYS_INLINE void store(DType type, void *base, int64_t at, int64_t count, Vector x) {
+    (void)type;
+    store_vf64((char *)base + at * sizeof(Real), x, count);
 }
 
 #else
@@ -209,42 +219,42 @@ static ALWAYS_INLINE void store_each(const Line *line, void *base, int64_t index
 #define GET(base) load(type, base, at, count)
 #define PUT(base, x) store(type, base, at, count, x)
 
-#define EACH(line, ...)                                                        \
-    for (int64_t run = 0; run < (line).runs; run++) {                          \
-        int64_t at = (line).start + run * (line).pitch, i = 0;                 \
-        ROLLED for (; WIDTH > 1 && i < (line).whole; i++, at += (line).step) { \
-            const int64_t count = WIDTH;                                       \
-            __VA_ARGS__;                                                       \
-        }                                                                      \
-        ROLLED for (; i < (line).vectors; i++, at += (line).step) {            \
-            const int64_t count = (line).rest;                                 \
-            __VA_ARGS__;                                                       \
-        }                                                                      \
+#define EACH(line, ...)                                             \
+    for (int64_t run = 0; run < (line).runs; run++) {               \
+        int64_t at = (line).start + run * (line).pitch, i = 0;      \
+        ROLLED for (; i < (line).whole; i++, at += (line).step) {   \
+            const int64_t count = WIDTH;                            \
+            __VA_ARGS__;                                            \
+        }                                                           \
+        ROLLED for (; i < (line).vectors; i++, at += (line).step) { \
+            const int64_t count = (line).rest;                      \
+            __VA_ARGS__;                                            \
+        }                                                           \
     }
 
 /* Runs the last argument with `block` as the fold of each `size` vectors of terms in turn. `group`
  * terms are computed side by side. */
-#define EACH_BLOCK(line, size, group, combine, identity, term, ...)                                \
-    for (int64_t run = 0; run < (line).runs; run++) {                                              \
-        int64_t at = (line).start + run * (line).pitch;                                            \
-        for (int64_t i = 0; i < (line).vectors;) {                                                 \
-            int64_t stop = min_i64(i + (size), (line).vectors);                                    \
-            Vector block = splat(identity);                                                        \
-            ROLLED for (; WIDTH > 1 && i + (group) <= min_i64(stop, (line).whole); i += (group)) { \
-                const int64_t count = WIDTH;                                                       \
-                Vector part = splat(identity);                                                     \
-                UNROLLED for (int k = 0; k < (group); k++, at += (line).step) {                    \
-                    Vector next = term;                                                            \
-                    part = k == 0 ? next : combine(part, next);                                    \
-                }                                                                                  \
-                block = combine(block, part);                                                      \
-            }                                                                                      \
-            ROLLED for (; i < stop; i++, at += (line).step) {                                      \
-                const int64_t count = i < (line).whole ? WIDTH : (line).rest;                      \
-                block = combine(block, first_lanes(term, count, splat(identity)));                 \
-            }                                                                                      \
-            __VA_ARGS__;                                                                           \
-        }                                                                                          \
+#define EACH_BLOCK(line, size, group, combine, identity, term, ...)                   \
+    for (int64_t run = 0; run < (line).runs; run++) {                                 \
+        int64_t at = (line).start + run * (line).pitch;                               \
+        for (int64_t i = 0; i < (line).vectors;) {                                    \
+            int64_t stop = min_i64(i + (size), (line).vectors);                       \
+            Vector block = splat(identity);                                           \
+            ROLLED for (; i + (group) <= min_i64(stop, (line).whole); i += (group)) { \
+                const int64_t count = WIDTH;                                          \
+                Vector part = splat(identity);                                        \
+                UNROLLED for (int k = 0; k < (group); k++, at += (line).step) {       \
+                    Vector next = term;                                               \
+                    part = k == 0 ? next : combine(part, next);                       \
+                }                                                                     \
+                block = combine(block, part);                                         \
+            }                                                                         \
+            ROLLED for (; i < stop; i++, at += (line).step) {                         \
+                const int64_t count = i < (line).whole ? WIDTH : (line).rest;         \
+                block = combine(block, first_lanes(term, count, splat(identity)));    \
+            }                                                                         \
+            __VA_ARGS__;                                                              \
+        }                                                                             \
     }
 
 /* Combines the terms of each line. They go through subtotals, so rounding errors grow slowly. */

@@ -1,4 +1,4 @@
-/* Elementwise kernels whose vector and float64 forms share one formula:
+/* Elementwise kernels whose float32 and float64 forms share one formula:
  *
  *     DEFINE_FORMULA(ramp, 1, 0, vector, Element half = a * NUMBER(0.5); WHERE(a > 0, half, a));
  *
@@ -7,39 +7,23 @@
 #pragma once
 
 #include "cpu/simd/math/exp.h"
+#include "cpu/simd/math/f64/log.h"
 #include "cpu/simd/math/log.h"
-#include "engines/map/define.h"
+#include "engines/map/define_f64.h"
 
 #define DEFINE_FORMULA(name, inputs, cost, kind, ...)                       \
     DEFINE_MAP(name, inputs, cost, (kind, __extension__({ __VA_ARGS__; })), \
-               (f64, __extension__({ __VA_ARGS__; })))
+               (vector_f64, __extension__({ __VA_ARGS__; })))
 
-#define BY_FORM(vector, scalar) _Generic((Element){0}, vf32: (vector), default: (scalar))
+#define BY_FORM(narrow, wide) _Generic((Element){0}, vf32: (narrow), vf64: (wide))
 
-/* A function that simd has as v_<name>, and libm or this file as <name>. */
-#define CALL(name, ...) BY_FORM(v_##name, name)(__VA_ARGS__)
+/* A function that simd has as v_<name>, and as v_<name>_f64. */
+#define CALL(name, ...) BY_FORM(v_##name, v_##name##_f64)(__VA_ARGS__)
 
-#define NUMBER(x) BY_FORM(v_splat((float)(x)), (double)(x))
-#define WHERE(condition, yes, no) BY_FORM(v_select, select_f64)(condition, yes, no)
-#define ABS(x) BY_FORM(v_abs, fabs)(x)
+#define NUMBER(x) BY_FORM(v_splat((float)(x)), v_splat_f64(x))
+#define WHERE(condition, yes, no) CALL(select, condition, yes, no)
+#define ABS(x) CALL(abs, x)
 
 /* log(1 + e^x) and its mirror image, without overflow. */
 #define SOFTPLUS(x) (CALL(at_least, x, 0) + CALL(log1p, CALL(exp, -ABS(x))))
 #define LOG_SIGMOID(x) (CALL(at_most, x, 0) - CALL(log1p, CALL(exp, -ABS(x))))
-
-static inline double select_f64(bool condition, double yes, double no) {
-    return condition ? yes : no;
-}
-
-static inline double sigmoid(double x) {
-    return 1 / (1 + exp(-x));
-}
-
-/* This and at_least keep a NaN. */
-static inline double at_most(double x, double limit) {
-    return x > limit ? limit : x;
-}
-
-static inline double at_least(double x, double limit) {
-    return x < limit ? limit : x;
-}

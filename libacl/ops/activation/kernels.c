@@ -1,5 +1,6 @@
 /* The common activations' gradients, in which `a` is the gradient of the output. */
 #include "cpu/simd/math/erf.h"
+#include "cpu/simd/math/f64/erf.h"
 #include "engines/map/formula.h"
 
 /* b is the forward result. */
@@ -38,7 +39,7 @@ DEFINE_FORMULA(gelu_tanh_backward, 2, 24, vector, Element s = GATE(b);
 
 #define RAMP(x) (CALL(at_most, CALL(at_least, (x) + 3, 0), 6) / 6)
 
-DEFINE_MAP(hardsigmoid, 1, 2, (vector, RAMP(a)), (f64, RAMP(a)), (ints, a >= 3));
+DEFINE_MAP(hardsigmoid, 1, 2, (vector, RAMP(a)), (vector_f64, RAMP(a)), (ints, a >= 3));
 DEFINE_FORMULA(hardsigmoid_backward, 2, 2, vector, WHERE(ABS(b) < 3, a / 6, NUMBER(0)));
 DEFINE_FORMULA(hardswish, 1, 2, vector, RAMP(a) * a);
 DEFINE_FORMULA(hardswish_backward, 2, 2, vector,

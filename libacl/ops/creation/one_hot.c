@@ -1,9 +1,22 @@
-#include "engines/indices/indices.h"
 #include "engines/map/map.h"
+#include "ops/indexing/lookup.h"
 #include "ops/logic/where.h"
 #include "plan/arguments.h"
 #include "plans_creation.h"
 #include "tensor/view.h"
+
+/* `labels` has one element along `axis`. */
+static Status plan_checked_marks(Plan *plan, const Tensor *labels, int axis, int64_t classes,
+                                 const Tensor *on, const Tensor *off, Tensor *out) {
+    Shape shape = labels->shape;
+    shape.dims[axis] = classes;
+    TRY(dims_validate(shape.dims, (uint64_t)shape.rank, sizeof(int64_t), "the result"));
+    TRY(plan_output(plan, out, result_dtype(TENSORS(on, off)), &shape));
+    Lookup lookup;
+    TRY(lookup_along(plan, out, axis, labels, &labels->shape, NEGATIVES_FAULT, &lookup));
+    TRY(plan_copy(plan, off, out));
+    return plan_put(plan, &lookup, on, NULL);
+}
 
 static Status plan_marks(Plan *plan, const OneHotArguments *args, bool checks_labels) {
     const Tensor *self = args->self;
@@ -19,13 +32,13 @@ static Status plan_marks(Plan *plan, const OneHotArguments *args, bool checks_la
             self->name, SHAPE_TEXT(&self->shape), -self->rank - 1, self->rank);
     }
     int new_axis = (int)(axis < 0 ? axis + self->rank + 1 : axis);
-    Tensor on, off, labels = *self, numbers = TEMPORARY, is_hot = TEMPORARY;
+    Tensor on, off, labels = view_unsqueeze(self, new_axis), numbers = TEMPORARY,
+                    is_hot = TEMPORARY;
     TRY(read_one_element(args->on_value, &on));
     TRY(read_one_element(args->off_value, &off));
     if (checks_labels) {
-        TRY(plan_checked_indices(plan, self, classes, NEGATIVES_FAULT, &labels));
+        return plan_checked_marks(plan, &labels, new_axis, classes, &on, &off, args->out);
     }
-    labels = view_unsqueeze(&labels, new_axis);
 
     /* With no labels, the number of classes says nothing about the size of the job. */
     int64_t count = tensor_count(self) > 0 ? classes : 0;

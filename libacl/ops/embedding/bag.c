@@ -1,6 +1,7 @@
 /* Sums, means and maxima of runs of an embedding table's rows. */
 #include "engines/map/move.h"
 #include "engines/map/stage.h"
+#include "ops/embedding/kernels.h"
 #include "ops/indexing/lookup.h"
 #include "plan/arguments.h"
 #include "plan/follow.h"
@@ -61,6 +62,21 @@ static inline const void *row_at(const Bags *job, const Work *work, int64_t i) {
     return work->scratch;
 }
 
+/* Sums a bag in one kernel, if it is plain rows of float32. Its other work is left to do. */
+static bool add_whole_bag(const Bags *job, const Work *work, void *out, int64_t first,
+                          int64_t end) {
+    enum { ROWS_IN_CACHE = 64 };
+    const LooseI64 *indices = work_data(work, job->indices);
+    bool is_plain = job->row_bytes == job->width * (int64_t)sizeof(float) && job->mode != BAG_MAX &&
+                    !job->has_scales && !job->is_picked && job->padding < 0;
+    for (; is_plain && first < end; first += ROWS_IN_CACHE) {
+        KERNELS(BagKernels, bag_kernels)
+            ->add_rows(out, work_data(work, job->table), job->width, indices + first,
+                       min_i64(ROWS_IN_CACHE, end - first));
+    }
+    return is_plain;
+}
+
 /* `out` and `winners` start as zeros. */
 #define DEFINE_BAGS(name, Real)                                                                \
     static Status name(const void *parameters, const Work *work) {                             \
@@ -73,11 +89,13 @@ static inline const void *row_at(const Bags *job, const Work *work, int64_t i) {
         for (int64_t bag = work->begin; bag < work->end; bag++) {                              \
             __typeof__(Real) *out = (Real *)work_data(work, job.out) + bag * job.width;        \
             int64_t end = bag + 1 < job.offset_count ? offsets[bag + 1] : job.count, size = 0; \
+            bool is_summed = add_whole_bag(&job, work, out, offsets[bag], end);                \
             for (int64_t i = offsets[bag]; i < end; i++) {                                     \
                 if (job.has_owners) {                                                          \
                     owners[i] = bag;                                                           \
                 }                                                                              \
-                if (indices[i] == job.padding) {                                               \
+                if (is_summed || indices[i] == job.padding) {                                  \
+                    size += is_summed;                                                         \
                     continue;                                                                  \
                 }                                                                              \
                 const Real *row = row_at(&job, work, i);                                       \

@@ -1,1 +1,2 @@
 sources += files('bag.c', 'renorm.c')
+kernel_sources += files('kernels.c')

@@ -1,2 +1,2 @@
 sources += files('stft.c')
-kernel_sources += files('kernels.c')
+kernel_sources += files('frame_kernels.c', 'line_kernels.c')

@@ -88,11 +88,38 @@ static Status sort_rows(Plan *plan, Tensor *rows, Place *order) {
 typedef struct Runs {
     Place rows, order;
     Place differs; /* for each element after the first row: whether it is unlike the one above */
-    Place starts;  /* each run's first row, and then `count` */
+    Place starts;  /* each run's first row, and then `count`; unused if is_plain */
     Place total, inverse, values, counts;
     int64_t count, width, outer, piece;
     bool is_sorted, has_inverse, has_counts;
 } Runs;
+
+/* Such runs are written straight from the flags. */
+static bool is_plain(const Runs *runs) {
+    return runs->width == 1 && !runs->has_inverse && runs->count > 0;
+}
+
+/* The flags of the eight rows from `row` on, which is not the first. */
+static inline uint64_t flags_from(const uint8_t *differs, int64_t row, int64_t count) {
+    uint64_t flags = 0;
+    if (row + 8 <= count) {
+        memcpy(&flags, differs + row - 1, 8);
+    } else {
+        memcpy(&flags, differs + row - 1, (size_t)(count - row));
+    }
+    return flags;
+}
+
+static Status run_count_runs(const void *parameters, const Work *work) {
+    const Runs runs = *(const Runs *)parameters;
+    const uint8_t *differs = work_data(work, runs.differs);
+    uint64_t total = 1;
+    for (int64_t row = 1; row < runs.count; row += 8) {
+        total += flags_from(differs, row, runs.count) * 0x0101010101010101U >> 56;
+    }
+    memcpy(work_data(work, runs.total), &total, sizeof total);
+    return ACL_SUCCESS;
+}
 
 static Status run_find_runs(const void *parameters, const Work *work) {
     const Runs runs = *(const Runs *)parameters;
@@ -101,15 +128,6 @@ static Status run_find_runs(const void *parameters, const Work *work) {
     LooseI64 *starts = work_data(work, runs.starts), *inverse = work_data(work, runs.inverse);
     int64_t total = 0;
     for (int64_t row = 0; row < runs.count; row++) {
-        if (row > 0 && runs.width == 1 && !runs.has_inverse) {
-            /* Eight flags at a time, visiting only those that are set. */
-            for (uint64_t flags; row + 8 < runs.count; row += 8) {
-                memcpy(&flags, differs + row - 1, sizeof flags);
-                for (; flags != 0; flags &= flags - 1) {
-                    starts[total++] = row + __builtin_ctzll(flags) / 8;
-                }
-            }
-        }
         bool is_new = row == 0;
         if (row > 0) {
             const uint8_t *flags = differs + (row - 1) * runs.width;
@@ -157,6 +175,44 @@ static Status run_write_runs(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* With no branch on a flag, each row rewrites its run's value, and the count so far. */
+static inline __attribute__((always_inline)) void write_plain_runs(Runs runs, const Work *work,
+                                                                   int64_t size) {
+    const uint8_t *differs = work_data(work, runs.differs);
+    const char *rows = work_data(work, runs.rows);
+    char *values = work_data(work, runs.values);
+    LooseI64 *counts = work_data(work, runs.counts);
+    int64_t start = 0, run = 0;
+    move_piece(values, rows, size);
+    for (int64_t row = 1; row < runs.count;) {
+        int64_t end = min_i64(row + 8, runs.count);
+        for (row = flags_from(differs, row, runs.count) != 0 ? row : end; row < end; row++) {
+            int64_t is_new = differs[row - 1];
+            if (runs.has_counts) {
+                counts[run] = row - start;
+            }
+            run += is_new;
+            start += (row - start) & -is_new;
+            move_piece(values + run * size, rows + start * size, size);
+        }
+    }
+    if (runs.has_counts) {
+        counts[run] = runs.count - start;
+    }
+}
+
+static Status run_write_plain_runs(const void *parameters, const Work *work) {
+    const Runs *runs = parameters;
+    if (runs->piece == 8) {
+        write_plain_runs(*runs, work, 8);
+    } else if (runs->piece == 4) {
+        write_plain_runs(*runs, work, 4);
+    } else {
+        write_plain_runs(*runs, work, runs->piece);
+    }
+    return ACL_SUCCESS;
+}
+
 typedef struct Grouping {
     bool sorts, by_slices;
     int64_t dim;
@@ -181,8 +237,12 @@ static Status plan_find_runs(Plan *plan, Tensor *rows, Runs *runs) {
         runs->differs = differs.place;
     }
     runs->rows = rows->place;
-    TRY(plan_scratch(plan, &runs->starts, saturating_mul(runs->count + 1, sizeof(int64_t))));
     TRY(plan_scratch(plan, &runs->total, sizeof(int64_t)));
+    if (is_plain(runs)) {
+        return STEP(plan, run_count_runs, *runs, 1, runs->count, READS(runs->differs),
+                    WRITES(runs->total));
+    }
+    TRY(plan_scratch(plan, &runs->starts, saturating_mul(runs->count + 1, sizeof(int64_t))));
     return STEP(plan, run_find_runs, *runs, 1, saturating_mul(runs->count, 16),
                 READS(runs->differs), READS(runs->order), WRITES(runs->starts), WRITES(runs->total),
                 WRITES(runs->inverse));
@@ -227,6 +287,11 @@ static Status plan_groups(Plan *plan, const Tensor *self, Grouping grouping, Ten
         runs.counts = counts->place;
     } else {
         TRY(skip_output(plan, counts));
+    }
+    if (is_plain(&runs)) {
+        TRY(STEP(plan, run_write_plain_runs, runs, 1, saturating_mul(runs.count, 32), READS(&rows),
+                 READS(runs.differs), WRITES(runs.values), WRITES(runs.counts)));
+        return skip_output(plan, inverse);
     }
     TRY(STEP(plan, run_write_runs, runs, runs.count, runs.outer * runs.piece + 16, READS(&rows),
              READS(runs.starts), READS(runs.total), WRITES(runs.values), WRITES(runs.counts)));

@@ -17,6 +17,15 @@ enum { DENSE, TABLE, POSITIONS, OPERANDS };
 /* Shorter runs are not worth a kernel's call, and threads share out no less of a table. */
 enum { KERNEL_RUN = 8, SHARE_BYTES = 1024 };
 
+/* Runs below this length are visited many at a time. */
+enum { SHORT_RUN = 32 };
+
+/* `rows` runs of `count` elements, which follow each other along the iterator's second axis. */
+typedef struct Runs {
+    char *at[OPERANDS];
+    int64_t rows, count;
+} Runs;
+
 typedef enum Action {
     PICK,
     PUT,
@@ -76,7 +85,7 @@ static void combine_widened(const Walk *walk, char *element, const char *value) 
 
 /* Constants for `action` and `size` leave a loop of plain moves. */
 static inline __attribute__((always_inline)) void
-each_element(const Walk *walk, char *const *at, int64_t count, Action action, size_t size) {
+each_of_run(const Walk *walk, char *const *at, int64_t count, Action action, size_t size) {
     const int64_t *strides = walk->iterator.strides[0];
     int64_t dense_stride = strides[DENSE], table_stride = strides[TABLE];
     int64_t position_stride = strides[POSITIONS], scale = walk->scale, length = walk->length;
@@ -107,18 +116,28 @@ each_element(const Walk *walk, char *const *at, int64_t count, Action action, si
     }
 }
 
-static inline __attribute__((always_inline)) void move_elements(const Walk *walk, char *const *at,
-                                                                int64_t count, Action action) {
+static inline __attribute__((always_inline)) void each_element(const Walk *walk, Runs runs,
+                                                               Action action, size_t size) {
+    const int64_t *strides = walk->iterator.strides[1];
+    for (int64_t row = 0; row < runs.rows; row++) {
+        char *at[] = {runs.at[DENSE] + row * strides[DENSE], runs.at[TABLE] + row * strides[TABLE],
+                      runs.at[POSITIONS] + row * strides[POSITIONS]};
+        each_of_run(walk, at, runs.count, action, size);
+    }
+}
+
+static inline __attribute__((always_inline)) void move_elements(const Walk *walk, Runs runs,
+                                                                Action action) {
     if (walk->size == 1) {
-        each_element(walk, at, count, action, 1);
+        each_element(walk, runs, action, 1);
     } else if (walk->size == 2) {
-        each_element(walk, at, count, action, 2);
+        each_element(walk, runs, action, 2);
     } else if (walk->size == 4) {
-        each_element(walk, at, count, action, 4);
+        each_element(walk, runs, action, 4);
     } else if (walk->size == 8) {
-        each_element(walk, at, count, action, 8);
+        each_element(walk, runs, action, 8);
     } else {
-        each_element(walk, at, count, action, 16);
+        each_element(walk, runs, action, 16);
     }
 }
 
@@ -144,37 +163,39 @@ static bool visit_slice(const Walk *walk, char *const *at, int64_t count) {
     return true;
 }
 
-static void visit_elements(const Walk *walk, char *const *at, int64_t count) {
+static void visit_elements(const Walk *walk, Runs runs) {
+    char *const *at = runs.at;
+    int64_t count = runs.count;
     const int64_t *strides = walk->iterator.strides[0];
     switch (walk->action) {
     case PICK:
         if (walk->size == 4 && walk->scale == 4 && strides[DENSE] == 4 && strides[TABLE] == 0 &&
-            strides[POSITIONS] == 8) {
+            strides[POSITIONS] == 8 && runs.rows == 1) {
             int64_t done = INDEX_KERNELS()->pick_words(at[DENSE], at[TABLE], at[POSITIONS], count,
                                                        walk->length);
             char *rest[] = {at[DENSE] + 4 * done, at[TABLE], at[POSITIONS] + 8 * done};
-            each_element(walk, rest, count - done, PICK, 4);
+            each_of_run(walk, rest, count - done, PICK, 4);
         } else {
-            move_elements(walk, at, count, PICK);
+            move_elements(walk, runs, PICK);
         }
         break;
     case PUT:
-        move_elements(walk, at, count, PUT);
+        move_elements(walk, runs, PUT);
         break;
     case ADD_BF16:
-        each_element(walk, at, count, ADD_BF16, 0);
+        each_element(walk, runs, ADD_BF16, 0);
         break;
     case ADD_F32:
-        each_element(walk, at, count, ADD_F32, 0);
+        each_element(walk, runs, ADD_F32, 0);
         break;
     case ADD_F64:
-        each_element(walk, at, count, ADD_F64, 0);
+        each_element(walk, runs, ADD_F64, 0);
         break;
     case ADD_I64:
-        each_element(walk, at, count, ADD_I64, 0);
+        each_element(walk, runs, ADD_I64, 0);
         break;
     default:
-        each_element(walk, at, count, walk->action, (size_t)walk->size);
+        each_element(walk, runs, walk->action, (size_t)walk->size);
         break;
     }
 }
@@ -182,19 +203,26 @@ static void visit_elements(const Walk *walk, char *const *at, int64_t count) {
 /* An item is an element. */
 static Status run_elements(const void *parameters, const Work *work) {
     const Walk *walk = parameters;
+    const Iterator *iterator = &walk->iterator;
     Cursor cursor;
-    cursor_seek(&cursor, &walk->iterator, work->begin);
+    cursor_seek(&cursor, iterator, work->begin);
     for (int64_t left = work->end - work->begin; left > 0;) {
-        int64_t count = min_i64(left, cursor_run(&cursor, &walk->iterator));
-        char *at[OPERANDS];
+        Runs runs = {.rows = 1, .count = min_i64(left, cursor_run(&cursor, iterator))};
         for (int i = 0; i < OPERANDS; i++) {
-            at[i] = (char *)work_data(work, walk->places[i]) + cursor.offsets[i];
+            runs.at[i] = (char *)work_data(work, walk->places[i]) + cursor.offsets[i];
         }
-        if (!visit_slice(walk, at, count)) {
-            visit_elements(walk, at, count);
+        if (!visit_slice(walk, runs.at, runs.count)) {
+            if (runs.count == iterator->dims[0] && runs.count < SHORT_RUN) {
+                runs.rows = min_i64(left / runs.count, iterator->dims[1] - cursor.index[1]);
+            }
+            visit_elements(walk, runs);
         }
-        cursor_advance(&cursor, &walk->iterator, count);
-        left -= count;
+        cursor.index[1] += runs.rows - 1;
+        for (int i = 0; i < OPERANDS; i++) {
+            cursor.offsets[i] += (runs.rows - 1) * iterator->strides[1][i];
+        }
+        cursor_advance(&cursor, iterator, runs.count);
+        left -= runs.rows * runs.count;
     }
     return ACL_SUCCESS;
 }

@@ -19,25 +19,26 @@ typedef struct Gather {
 } Gather;
 
 /* A constant `bytes` makes each memcpy one move. */
-static inline __attribute__((always_inline)) void gather_slices(const Gather *gather,
-                                                                const Work *work, int64_t bytes) {
+static inline __attribute__((always_inline)) void
+gather_slices(const Gather *gather, const Work *work, int64_t bytes, bool is_dense) {
     const char *indices = work_data(work, gather->indices);
     const char *from = work_data(work, gather->from);
     char *to = work_data(work, gather->to);
     int64_t outer = work->begin / gather->count, at = work->begin % gather->count;
-    for (int64_t item = work->begin; item < work->end; item++) {
-        int64_t index;
-        memcpy(&index, indices + at * sizeof index, sizeof index);
-        const char *slice = from + outer * gather->outer_stride + index * gather->axis_stride;
-        if (gather->inner_stride == gather->size) {
-            memcpy(to + item * bytes, slice, (size_t)bytes);
-        } else {
-            gather->copy(1, gather->inner, to + item * bytes, 0, gather->size, slice, 0,
-                         gather->inner_stride);
-        }
-        if (++at == gather->count) {
-            at = 0;
-            outer++;
+    for (int64_t item = work->begin; item < work->end; outer++, at = 0) {
+        const char *table = from + outer * gather->outer_stride;
+        int64_t end = min_i64(gather->count, at + work->end - item);
+#pragma GCC unroll 4
+        for (; at < end; at++, item++) {
+            int64_t index;
+            memcpy(&index, indices + at * sizeof index, sizeof index);
+            const char *slice = table + index * gather->axis_stride;
+            if (is_dense) {
+                memcpy(to + item * bytes, slice, (size_t)bytes);
+            } else {
+                gather->copy(1, gather->inner, to + item * bytes, 0, gather->size, slice, 0,
+                             gather->inner_stride);
+            }
         }
     }
 }
@@ -45,14 +46,20 @@ static inline __attribute__((always_inline)) void gather_slices(const Gather *ga
 static Status run_gather(const void *parameters, const Work *work) {
     const Gather gather = *(const Gather *)parameters;
     int64_t bytes = gather.inner * gather.size;
-    if (bytes == 2) {
-        gather_slices(&gather, work, 2);
+    if (gather.inner_stride != gather.size) {
+        gather_slices(&gather, work, bytes, false);
+    } else if (bytes == 1) {
+        gather_slices(&gather, work, 1, true);
+    } else if (bytes == 2) {
+        gather_slices(&gather, work, 2, true);
     } else if (bytes == 4) {
-        gather_slices(&gather, work, 4);
+        gather_slices(&gather, work, 4, true);
     } else if (bytes == 8) {
-        gather_slices(&gather, work, 8);
+        gather_slices(&gather, work, 8, true);
+    } else if (bytes == 16) {
+        gather_slices(&gather, work, 16, true);
     } else {
-        gather_slices(&gather, work, bytes);
+        gather_slices(&gather, work, bytes, true);
     }
     return ACL_SUCCESS;
 }

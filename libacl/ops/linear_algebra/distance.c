@@ -1,6 +1,8 @@
 /* Distances between rows, from their differences in float64: near points lose no digits. */
+#include "engines/map/move.h"
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
+#include "ops/linear_algebra/distance_kernels.h"
 #include "ops/linear_algebra/matrices.h"
 #include "plan/arguments.h"
 #include "plans_linear_algebra.h"
@@ -10,13 +12,14 @@
 #include <string.h>
 
 enum { BLOCK_ROWS = 32, PART_MATRICES = 1024, MOST_PARTS = 16 };
+enum { GRADIENT_ROWS = 8, BATCH_ELEMENTS = 2560 };
 
 typedef struct Pairs {
     Place x1, x2, out, grad, distances;
     int64_t rows1, rows2, depth;
     double p;
     bool is_condensed; /* only the pairs above the diagonal, one after another */
-    bool is_narrow;    /* `out` is float32 */
+    bool is_narrow;    /* the matrices that have an element for each pair are float32 */
 } Pairs;
 
 /* Whole strips and a cache line more, so that the rows do not all share a set of the cache.
@@ -31,16 +34,14 @@ static void store_distances(const Pairs *job, char *out, int64_t at, const doubl
         memcpy(out + at * sizeof *strip, strip, (size_t)count * sizeof *strip);
         return;
     }
-    for (int64_t i = 0; i < count; i++) {
-        float narrow = (float)strip[i];
-        memcpy(out + (at + i) * sizeof narrow, &narrow, sizeof narrow);
-    }
+    CONVERT_KERNELS()->convert[DT_F64][DT_F32](count, out + at * sizeof(float),
+                                               (const void *[]){strip});
 }
 
 /* An item is a block of rows of x1. x2 is transposed, and padded. */
 static Status measure(const void *parameters, const Work *work) {
     const Pairs *job = parameters;
-    const VectorKernels *kernels = VECTOR_KERNELS();
+    const DistanceKernels *kernels = DISTANCE_KERNELS();
     int64_t rows1 = job->rows1, rows2 = job->rows2, depth = job->depth;
     int64_t blocks = ceil_div(rows1, BLOCK_ROWS), stride = padded_length(rows2);
     for (int64_t item = work->begin; item < work->end; item++) {
@@ -65,21 +66,43 @@ static Status measure(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-/* An item is a row of x1. */
+/* `count` elements of a matrix of pairs: where they lie, or else widened in `buffer`. */
+static const Real *read_batch(const Pairs *job, const void *matrix, int64_t at, int64_t count,
+                              double *buffer) {
+    if (!job->is_narrow) {
+        return (const Real *)matrix + at;
+    }
+    const void *from = (const char *)matrix + at * sizeof(float);
+    CONVERT_KERNELS()->convert[DT_F32][DT_F64](count, buffer, &from);
+    return buffer;
+}
+
+/* An item is a block of rows of x1, which share each batch of x2's while it is in the cache. */
 static Status differentiate(const void *parameters, const Work *work) {
     const Pairs *job = parameters;
-    const VectorKernels *kernels = VECTOR_KERNELS();
-    int64_t rows2 = job->rows2, depth = job->depth;
+    int64_t rows1 = job->rows1, rows2 = job->rows2, depth = job->depth;
+    int64_t blocks = ceil_div(rows1, GRADIENT_ROWS);
+    int64_t batch = min_i64(round_up(BATCH_ELEMENTS / depth + 1, 16), DISTANCE_BATCH);
+    const void *distances = work_data(work, job->distances), *grads = work_data(work, job->grad);
+    double buffers[2][DISTANCE_BATCH];
     for (int64_t item = work->begin; item < work->end; item++) {
-        const Real *x1 = matrix_at(work, job->x1, item, depth);
-        const Real *x2 = matrix_at(work, job->x2, item / job->rows1, rows2 * depth);
-        const Real *grad = matrix_at(work, job->grad, item, rows2);
-        const Real *distances = matrix_at(work, job->distances, item, rows2);
-        Real *out = matrix_at(work, job->out, item, depth);
-        memset(out, 0, (size_t)depth * sizeof *out);
-        for (int64_t row = 0; row < rows2; row++) {
-            kernels->add_distance_gradient(out, x1, x2 + row * depth, depth, job->p, distances[row],
-                                           grad[row]);
+        int64_t matrix = item / blocks, top = matrix * rows1 + item % blocks * GRADIENT_ROWS;
+        int64_t end = min_i64(top + GRADIENT_ROWS, (matrix + 1) * rows1);
+        const Real *x2 = matrix_at(work, job->x2, matrix, rows2 * depth);
+        memset(matrix_at(work, job->out, top, depth), 0,
+               (size_t)((end - top) * depth) * sizeof *x2);
+        for (int64_t first = 0; first < rows2; first += batch) {
+            for (int64_t row = top; row < end; row++) {
+                int64_t count = min_i64(batch, rows2 - first), at = row * rows2 + first;
+                Spokes spokes = {.point = matrix_at(work, job->x1, row, depth),
+                                 .others = x2 + first * depth,
+                                 .distances = read_batch(job, distances, at, count, buffers[0]),
+                                 .grads = read_batch(job, grads, at, count, buffers[1]),
+                                 .count = count,
+                                 .depth = depth};
+                DISTANCE_KERNELS()->add_gradients(&spokes, job->p,
+                                                  matrix_at(work, job->out, row, depth));
+            }
         }
     }
     return ACL_SUCCESS;
@@ -189,7 +212,7 @@ Status plan_pdist(Plan *plan, const PdistArguments *args) {
 Status plan_cdist_backward(Plan *plan, const CdistBackwardArguments *args) {
     Tensor *out = args->out;
     Pairs job;
-    Tensor first, second, result;
+    Tensor first, second, grad, distances, result;
     TRY(read_pairs(args->x1, args->x2, args->p == -1 ? INFINITY : args->p, &job, &first, &second));
     Shape shape = matrices_shape(&first, job.rows1, job.rows2);
     TRY(require_shape(args->grad, &shape));
@@ -200,13 +223,16 @@ Status plan_cdist_backward(Plan *plan, const CdistBackwardArguments *args) {
     }
     TRY(stage_reals(plan, &first, &job.x1));
     TRY(stage_reals(plan, &second, &job.x2));
-    TRY(stage_reals(plan, args->grad, &job.grad));
-    TRY(stage_reals(plan, args->cdist, &job.distances));
+    job.is_narrow = args->grad->dtype == DT_F32 && args->cdist->dtype == DT_F32;
+    TRY(stage_input(plan, args->grad, job.is_narrow ? DT_F32 : DT_F64, &grad));
+    TRY(stage_input(plan, args->cdist, grad.dtype, &distances));
+    job.grad = grad.place;
+    job.distances = distances.place;
     TRY(stage_output(plan, out, DT_F64, &result));
     job.out = result.place;
-    TRY(STEP(plan, differentiate, job, matrix_count(&first) * job.rows1,
-             saturating_mul(job.rows2, 4 * job.depth + 64), READS(job.x1), READS(job.x2),
-             READS(job.grad), READS(job.distances), WRITES(&result)));
+    TRY(STEP(plan, differentiate, job, matrix_count(&first) * ceil_div(job.rows1, GRADIENT_ROWS),
+             saturating_mul(job.rows2, min_i64(job.rows1, GRADIENT_ROWS) * (job.depth + 32)),
+             READS(job.x1), READS(job.x2), READS(job.grad), READS(job.distances), WRITES(&result)));
     return plan_copy(plan, &result, out);
 }
 

@@ -9,3 +9,4 @@ sources += files(
   'trace.c',
   'triangular.c',
 )
+kernel_sources += files('distance_kernels.c')

@@ -50,16 +50,24 @@ static Status run_pick(const void *parameters, const Work *work) {
     const int64_t *dims = pick->scores.dims, *strides = pick->scores.strides;
     const int size = dtype_size(pick->scores.dtype);
     char *scores = work_data(work, pick->scores.place), *picked = work_data(work, pick->picked);
-    for (int64_t at = work->begin; at < work->end; at++) {
-        int64_t target = class_at(&pick->targets, work, at), row = at / dims[3];
-        char *own = picked + at * size;
-        if (target == pick->targets.ignored) {
-            memset(own, 0, size);
-            continue;
+    for (int64_t at = work->begin; at < work->end;) {
+        int64_t row = at / dims[3], column = at % dims[3];
+        char *line = scores + size * (row / dims[2] * strides[0] + row % dims[2] * strides[2]);
+        for (; column < dims[3] && at < work->end; column++, at++) {
+            int64_t target = class_at(&pick->targets, work, at);
+            char *own = picked + at * size;
+            if (target == pick->targets.ignored) {
+                memset(own, 0, size);
+                continue;
+            }
+            char *score = line + size * (target * strides[1] + column * strides[3]);
+            char *to = pick->scatters ? score : own, *from = pick->scatters ? own : score;
+            if (size == sizeof(float)) { /* needs no call */
+                memcpy(to, from, sizeof(float));
+            } else {
+                memcpy(to, from, size);
+            }
         }
-        char *score = scores + size * (row / dims[2] * strides[0] + target * strides[1] +
-                                       row % dims[2] * strides[2] + at % dims[3] * strides[3]);
-        memcpy(pick->scatters ? score : own, pick->scatters ? own : score, size);
     }
     return ACL_SUCCESS;
 }

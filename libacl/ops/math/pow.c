@@ -3,7 +3,8 @@
 
 /* Null unless the exponent has a kernel of its own. */
 static const MapKernel *fixed_power(const Scalar *exponent) {
-    return scalar_equals(exponent, 2)      ? MAP_KERNEL(pow_2)
+    return scalar_equals(exponent, 1)      ? MAP_KERNEL(pow_1)
+           : scalar_equals(exponent, 2)    ? MAP_KERNEL(pow_2)
            : scalar_equals(exponent, 3)    ? MAP_KERNEL(pow_3)
            : scalar_equals(exponent, 0.5)  ? MAP_KERNEL(pow_half)
            : scalar_equals(exponent, -0.5) ? MAP_KERNEL(pow_minus_half)

@@ -1,4 +1,5 @@
 /* Powers, in general and for the exponents that PyTorch treats apart. Integers wrap. */
+#include "cpu/simd/math/f64/complex.h"
 #include "cpu/simd/math/pow.h"
 #include "ops/math/define.h"
 
@@ -14,8 +15,11 @@ static inline int64_t integer_power(int64_t base, int64_t exponent) {
     return result;
 }
 
-DEFINE_MAP(pow, 2, 80, (vector, v_pow(a, b)), (f64, pow(a, b)),
+DEFINE_MAP(pow, 2, 80, (vector, v_pow(a, b)), (vector_f64, v_pow_f64(a, b)),
            (ints, (Element)integer_power(a, b)), (c128, b == 0 ? 1 : cpow(a, b)));
+
+/* The gradient of a square asks for this. */
+DEFINE_MAP(pow_1, 1, 0, (vector_halves, a), (f64, a), (ints, a), (c128, a));
 
 DEFINE_MAP(pow_2, 1, 0, (vector_halves, (a * a)), (f64, (a * a)), (ints, (a * a)),
            (c128, complex_mul(a, a)));
@@ -23,7 +27,7 @@ DEFINE_MAP(pow_2, 1, 0, (vector_halves, (a * a)), (f64, (a * a)), (ints, (a * a)
 DEFINE_MAP(pow_3, 1, 0, (vector, (a * a * a)), (f64, (a * a * a)), (ints, (a * a * a)),
            (c128, complex_mul(complex_mul(a, a), a)));
 
-DEFINE_MAP(pow_half, 1, 4, (vector, v_sqrt(a)), (f64, sqrt(a)), (c128, csqrt(a)));
+DEFINE_MAP(pow_half, 1, 4, (vector, v_sqrt(a)), (f64, sqrt(a)), (vector_c128, v_sqrt_c128(a)));
 
 DEFINE_MAP(pow_minus_half, 1, 8, (vector, 1.0F / v_sqrt(a)), (f64, 1 / sqrt(a)),
            (c128, complex_div((Element)1, csqrt(a))));

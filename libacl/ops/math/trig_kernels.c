@@ -1,4 +1,6 @@
 /* Circular and hyperbolic functions, and their inverses. */
+#include "cpu/simd/math/f64/log.h"
+#include "cpu/simd/math/f64/trig.h"
 #include "cpu/simd/math/hyperbolic.h"
 #include "cpu/simd/math/trig.h"
 #include "ops/math/define.h"
@@ -9,7 +11,7 @@ DEFINE_COMPLEX_FUNCTION(tan, 16, vector);
 DEFINE_COMPLEX_FUNCTION(asin, 14, vector);
 DEFINE_COMPLEX_FUNCTION(acos, 14, vector);
 DEFINE_COMPLEX_FUNCTION(atan, 14, vector);
-DEFINE_MAP(atan2, 2, 20, (vector, v_atan2(a, b)), (f64, atan2(a, b)));
+DEFINE_MAP(atan2, 2, 20, (vector, v_atan2(a, b)), (vector_f64, v_atan2_f64(a, b)));
 
 DEFINE_COMPLEX_FUNCTION(sinh, 16, vector);
 DEFINE_COMPLEX_FUNCTION(cosh, 16, vector);

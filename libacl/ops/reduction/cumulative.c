@@ -16,11 +16,12 @@ static Status run_scan(const void *parameters, const Work *work) {
     const ScanLoop *loop = parameters;
     char *to = work_data(work, loop->to);
     const char *from = work_data(work, loop->from);
-    for (int64_t item = work->begin; item < work->end; item++) {
+    int64_t blocks = loop->strips == 1 ? work->end - work->begin : 1;
+    for (int64_t item = work->begin; item < work->end; item += blocks) {
         int64_t column = item % loop->strips * SCAN_MAX_COLUMNS;
         int64_t offset = (item / loop->strips * loop->length * loop->inner + column) * loop->size;
-        loop->scan(loop->length, min_i64(loop->inner - column, SCAN_MAX_COLUMNS), loop->inner,
-                   to + offset, from + offset);
+        loop->scan(blocks, loop->length, min_i64(loop->inner - column, SCAN_MAX_COLUMNS),
+                   loop->inner, to + offset, from + offset);
     }
     return ACL_SUCCESS;
 }

@@ -3,31 +3,40 @@
 #include "engines/map/define.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define SCAN_FUNCTION(name, Element, Accumulator, identity, expression)                           \
-    static void name(int64_t rows, int64_t columns, int64_t stride, void *to, const void *from) { \
-        typedef Element UNALIGNED Stored;                                                         \
-        const Stored *in = from;                                                                  \
-        Stored *out = to;                                                                         \
-        if (columns == 1) {                                                                       \
-            Accumulator a = identity;                                                             \
-            for (int64_t row = 0; row < rows; row++) {                                            \
-                Accumulator b = in[row * stride];                                                 \
-                a = expression;                                                                   \
-                out[row * stride] = (Element)a;                                                   \
-            }                                                                                     \
-            return;                                                                               \
-        }                                                                                         \
-        Accumulator totals[SCAN_MAX_COLUMNS];                                                     \
-        for (int64_t at = 0; at < columns; at++) {                                                \
-            totals[at] = identity;                                                                \
-        }                                                                                         \
-        for (int64_t row = 0; row < rows; row++, in += stride, out += stride) {                   \
-            INDEPENDENT for (int64_t at = 0; at < columns; at++) {                                \
-                Accumulator a = totals[at], b = in[at];                                           \
-                totals[at] = expression;                                                          \
-                out[at] = (Element)totals[at];                                                    \
-            }                                                                                     \
-        }                                                                                         \
+#define SCAN_FUNCTION(name, Element, Accumulator, identity, expression)                       \
+    static ALWAYS_INLINE void name##_block(int64_t rows, int64_t columns, int64_t stride,     \
+                                           void *to, const void *from) {                      \
+        typedef Element UNALIGNED Stored;                                                     \
+        const Stored *in = from;                                                              \
+        Stored *out = to;                                                                     \
+        if (columns == 1) {                                                                   \
+            Accumulator a = identity;                                                         \
+            for (int64_t row = 0; row < rows; row++) {                                        \
+                Accumulator b = in[row * stride];                                             \
+                a = expression;                                                               \
+                out[row * stride] = (Element)a;                                               \
+            }                                                                                 \
+            return;                                                                           \
+        }                                                                                     \
+        Accumulator totals[SCAN_MAX_COLUMNS];                                                 \
+        for (int64_t at = 0; at < columns; at++) {                                            \
+            totals[at] = identity;                                                            \
+        }                                                                                     \
+        for (int64_t row = 0; row < rows; row++, in += stride, out += stride) {               \
+            INDEPENDENT for (int64_t at = 0; at < columns; at++) {                            \
+                Accumulator a = totals[at], b = in[at];                                       \
+                totals[at] = expression;                                                      \
+                out[at] = (Element)totals[at];                                                \
+            }                                                                                 \
+        }                                                                                     \
+    }                                                                                         \
+    static void name(int64_t blocks, int64_t rows, int64_t columns, int64_t stride, void *to, \
+                     const void *from) {                                                      \
+        const int64_t bytes = rows * stride * (int64_t)sizeof(Element);                       \
+        for (int64_t block = 0; block < blocks; block++) {                                    \
+            name##_block(rows, columns, stride, (char *)to + block * bytes,                   \
+                         (const char *)from + block * bytes);                                 \
+        }                                                                                     \
     }
 
 /* Integers wrap, so both signs share a function. */

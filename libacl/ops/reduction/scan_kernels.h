@@ -6,9 +6,9 @@
 
 enum { SCAN_MAX_COLUMNS = 512 };
 
-/* Scans down each column. Rows are `stride` elements apart on both sides. `to` may equal `from`,
- * and neither needs any alignment. */
-typedef void ScanFunction(int64_t rows, int64_t columns, int64_t stride, void *to,
+/* Scans down each column of `blocks` adjacent blocks. Rows are `stride` elements apart on both
+ * sides. `to` may equal `from`, and neither needs any alignment. */
+typedef void ScanFunction(int64_t blocks, int64_t rows, int64_t columns, int64_t stride, void *to,
                           const void *from);
 
 typedef struct ScanKernel {

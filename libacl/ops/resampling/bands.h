@@ -17,7 +17,7 @@ bool resize_is_identity(const AxisResize *resize);
 /* Fills a Band (ops/resampling/kernels.h) for each result, and their table of weights. */
 Status plan_bands(Plan *plan, const AxisResize *resize, Place *bands, Place *weights);
 
-/* The gradient of a single row, with no table: making one would take longer than using it. */
-bool resize_spreads_directly(const AxisResize *resize);
-Status plan_direct_spread(Plan *plan, const AxisResize *resize, const Tensor *grad,
-                          const Tensor *to);
+/* Resizes a few contiguous rows with no table: making one would take longer than using it. */
+bool resize_is_direct(const AxisResize *resize, int64_t rows);
+Status plan_direct_rows(Plan *plan, const AxisResize *resize, int64_t rows, const Tensor *from,
+                        const Tensor *to);

@@ -2,6 +2,8 @@
 #include "cpu/simd/simd.h"
 #include "ops/resampling/kernels.h"
 
+#include <math.h>
+
 #define LANE_EVERY_OTHER(i, first) (2 * (i) + (first))
 #define LANE_GATHERED(i, plane) element_at(plane, tap->offsets[i])
 
@@ -28,11 +30,27 @@ static ALWAYS_INLINE LaneTap tap_at(vf32 at, vf32 weights, float size) {
     return (LaneTap){v_to_i32(at) & inside, inside, (vf32)((vi32)weights & inside)};
 }
 
+/* The mirrors are `margin` beyond the first and the last element. */
+static ALWAYS_INLINE vf32 reflected(vf32 at, float size, float margin) {
+    float span = size - 1 + 2 * margin;
+    vf32 phase = v_abs(at + margin);
+    if (v_any(phase >= 2 * span)) {
+        ROLLED for (int i = 0; i < LANES; i++) {
+            phase[i] = fmodf(phase[i], 2 * span);
+        }
+    }
+    vf32 image = v_select(phase > span, 2 * span - phase, phase) - margin;
+    return v_select((at < 0) | (at > size - 1), image, at);
+}
+
 static ALWAYS_INLINE void find_axis_taps(const GridSampling *sampling, int axis, vf32 coordinates,
                                          LaneTap taps[2]) {
     float size = (float)sampling->sizes[axis], aligned = sampling->aligns_corners;
     vf32 at = (coordinates + 1) * ((size - aligned) / 2) - (1 - aligned) / 2;
-    if (sampling->padding == GRID_BORDER) {
+    if (sampling->padding == GRID_REFLECTION && size > aligned) {
+        at = reflected(at, size, (1 - aligned) / 2);
+    }
+    if (sampling->padding != GRID_ZEROS) {
         at = v_min((vf32)((vi32)at & (at > 0)), v_splat(size - 1));
     }
     at = sampling->mode == GRID_NEAREST ? v_round(at) : at;

@@ -30,8 +30,8 @@ static Status plan_pass(Plan *plan, const AxisResize *resize, int axis, const Te
                      .in = from->dims[axis],
                      .out = to->dims[axis],
                      .inner = shape_product(&to->shape, axis + 1, to->rank)};
-    if (pass.outer == 1 && pass.inner == 1 && resize_spreads_directly(resize)) {
-        return plan_direct_spread(plan, resize, from, to);
+    if (pass.inner == 1 && resize_is_direct(resize, pass.outer)) {
+        return plan_direct_rows(plan, resize, pass.outer, from, to);
     }
     PassJob job = {RESAMPLE_KERNELS(to->dtype), pass, .from = from->place, .to = to->place};
     TRY(plan_bands(plan, resize, &job.bands, &job.weights));

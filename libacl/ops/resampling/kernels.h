@@ -71,8 +71,7 @@ typedef struct GridLaneKernels {
 
 /* Up to this area, float32 holds every position. */
 static inline bool grid_fits_lanes(const GridSampling *sampling) {
-    return sampling->axes == 2 && sampling->mode != GRID_CUBIC &&
-           sampling->padding != GRID_REFLECTION && sampling->area <= 1 << 24;
+    return sampling->axes == 2 && sampling->mode != GRID_CUBIC && sampling->area <= 1 << 24;
 }
 
 typedef struct ResampleKernels {

@@ -65,30 +65,42 @@ static ALWAYS_INLINE void log_sum_exp(DType type, const Lines *lines, const void
     store_each(&line, operands[1], line.index, logarithm(sum) + shift);
 }
 
-static ALWAYS_INLINE void softmax_backward(DType type, const Lines *lines, const void *options,
-                                           void *const *operands, int64_t item) {
-    (void)options;
+static ALWAYS_INLINE void softmax_backward_of(DType type, const Line line, void *const *operands) {
     const void *grad = operands[0], *y = operands[1];
     void *out = operands[2];
-    const Line line = line_at(lines, item);
     Vector sum = SUM(line, (prefetch(type, out, at), GET(grad) * GET(y)));
     EACH(line, prefetch(type, grad, at + line.ahead); prefetch(type, y, at + line.ahead);
          PUT(out, (GET(grad) - sum) * GET(y)))
 }
 
-static ALWAYS_INLINE void log_softmax_backward(DType type, const Lines *lines, const void *options,
-                                               void *const *operands, int64_t item) {
-    (void)options;
+static ALWAYS_INLINE void log_softmax_backward_of(DType type, const Line line,
+                                                  void *const *operands) {
     const void *grad = operands[0], *y = operands[1];
     void *out = operands[2];
-    const Line line = line_at(lines, item);
     Vector sum = SUM(line, GET(grad));
     EACH(line, prefetch(type, grad, at + line.ahead); prefetch(type, y, at + line.soon);
          prefetch(type, out, at + line.soon); PUT(out, GET(grad) - exponential(GET(y)) * sum))
 }
 
+/* A row of one vector gets code without loops, which would cost more than its arithmetic. */
+#define DEFINE_GRADIENT(name)                                                           \
+    static ALWAYS_INLINE void name(DType type, const Lines *lines, const void *options, \
+                                   void *const *operands, int64_t item) {               \
+        (void)options;                                                                  \
+        Line line = line_at(lines, item);                                               \
+        if (line.is_row && line.runs == 1 && line.vectors == 1) {                       \
+            line.runs = line.vectors = 1;                                               \
+            line.rest = lines->length;                                                  \
+            line.whole = 0;                                                             \
+            name##_of(type, line, operands);                                            \
+        } else {                                                                        \
+            name##_of(type, line, operands);                                            \
+        }                                                                               \
+    }                                                                                   \
+    DEFINE_LINE_KERNEL(name)
+
 DEFINE_LINE_KERNEL(softmax);
 DEFINE_LINE_KERNEL(log_softmax);
 DEFINE_LINE_KERNEL(log_sum_exp);
-DEFINE_LINE_KERNEL(softmax_backward);
-DEFINE_LINE_KERNEL(log_softmax_backward);
+DEFINE_GRADIENT(softmax_backward);
+DEFINE_GRADIENT(log_softmax_backward);

@@ -1,7 +1,7 @@
 /* Measures the float32 math kernels against libm's float64 functions, on every usable instruction
  * set, and fails if one is past its bound. A wrong NaN, or sign of zero, is an infinite error.
  *
- *     ./dev accuracy [--step N] [NAME...]
+ *     ./dev accuracy [--step N] [--float64] [NAME...]
  */
 #include "base/half.h"
 #include "base/util.h"
@@ -27,13 +27,17 @@ static double gelu(double x) {
     return 0.5 * x * erfc(-x * M_SQRT1_2);
 }
 
-typedef struct Function {
-    const char *name;
-    double bound;
-    double (*unary)(double);
-    double (*binary)(double, double);
-    const MapKernel *kernels[ISA_COUNT];
-} Function;
+static long double sigmoidl(long double x) {
+    return 1 / (1 + expl(-x));
+}
+
+static long double silul(long double x) {
+    return x / (1 + expl(-x));
+}
+
+static long double gelul(long double x) {
+    return x / 2 * erfcl(-x * M_SQRT1_2l);
+}
 
 #if defined(__x86_64__)
 #define EACH_ISA(f, name) \
@@ -50,18 +54,13 @@ EACH_UNARY(DECLARE)
 EACH_BINARY(DECLARE)
 
 #define KERNEL(name, isa, index) [index] = &map_##name##_##isa,
-#define UNARY(name, bound) {#name, bound, name, NULL, {EACH_ISA(KERNEL, name)}},
-#define BINARY(name, bound) {#name, bound, NULL, name, {EACH_ISA(KERNEL, name)}},
+#define UNARY(name, bound) {#name, bound, name, NULL, name##l, NULL, {EACH_ISA(KERNEL, name)}},
+#define BINARY(name, bound) {#name, bound, NULL, name, NULL, name##l, {EACH_ISA(KERNEL, name)}},
 static const Function functions[] = {EACH_UNARY(UNARY) EACH_BINARY(BINARY)};
 
 /* Every pair of these, with each sign, is tried whatever the step. */
 static const float edges[] = {0,     0x1p-149F,      0x1p-126F,       0.5F,     1,  2, 3,
                               88.7F, 0x1.FFFFFEp23F, 0x1.FFFFFEp127F, INFINITY, NAN};
-
-typedef struct Worst {
-    double error;
-    float x, y;
-} Worst;
 
 /* The reciprocal of the spacing of floats at `exact`. */
 static double per_ulp(double exact) {
@@ -122,8 +121,7 @@ static float partner(float x, int turn, uint64_t *state) {
     return turn == 2 ? exponent : rintf(exponent);
 }
 
-static bool is_within_bound(const Function *function, int64_t step) {
-    Worst worst[ISA_COUNT] = {0};
+static void measure_float32(const Function *function, int64_t step, Worst worst[ISA_COUNT]) {
     float x[BLOCK], y[BLOCK];
     const int signed_edges = 2 * COUNT_OF(edges);
     for (int i = 0; i < signed_edges * signed_edges; i++) {
@@ -142,17 +140,19 @@ static bool is_within_bound(const Function *function, int64_t step) {
         }
         measure(function, x, y, count, worst);
     }
+}
 
+static bool is_within_bound(const Function *function, const Worst worst[ISA_COUNT]) {
     bool within = true;
     for (Isa isa = 0; isa < ISA_COUNT; isa++) {
         if (!isa_usable(isa)) {
             continue;
         }
         bool passes = worst[isa].error <= function->bound;
-        printf("%-8s %-8s %.3f ULP, %s %g, at %.9g", function->name, isa_name(isa),
+        printf("%-8s %-8s %.3f ULP, %s %g, at %.17g", function->name, isa_name(isa),
                worst[isa].error, passes ? "within" : "PAST", function->bound, worst[isa].x);
         if (function->binary) {
-            printf(", %.9g", worst[isa].y);
+            printf(", %.17g", worst[isa].y);
         }
         putchar('\n');
         within &= passes;
@@ -162,7 +162,8 @@ static bool is_within_bound(const Function *function, int64_t step) {
 }
 
 static int refuse(const char *argument) {
-    fprintf(stderr, "accuracy: cannot use '%s'\nusage: accuracy [--step N] [NAME...]\n", argument);
+    fprintf(stderr, "accuracy: cannot use '%s'\nusage: accuracy [--step N] [--float64] [NAME...]\n",
+            argument);
     fprintf(stderr, "Tries every Nth float32; N is from 1 (the default) to 2^32. The names are:");
     for (int i = 0; i < (int)COUNT_OF(functions); i++) {
         fprintf(stderr, " %s", functions[i].name);
@@ -175,6 +176,7 @@ int main(int argc, char **argv) {
     const int count = COUNT_OF(functions);
     int64_t step = 1;
     uint64_t chosen = 0;
+    bool is_wide = false;
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--step") == 0 && i + 1 < argc) {
             char *end;
@@ -182,6 +184,10 @@ int main(int argc, char **argv) {
             if (*end != '\0' || step < 1 || step > (int64_t)1 << 32) {
                 return refuse(argv[i]);
             }
+            continue;
+        }
+        if (strcmp(argv[i], "--float64") == 0) {
+            is_wide = true;
             continue;
         }
         int index = 0;
@@ -196,7 +202,9 @@ int main(int argc, char **argv) {
     bool within = true;
     for (int i = 0; i < count; i++) {
         if (chosen == 0 || chosen >> i & 1) {
-            within &= is_within_bound(&functions[i], step);
+            Worst worst[ISA_COUNT] = {0};
+            (is_wide ? measure_float64 : measure_float32)(&functions[i], step, worst);
+            within &= is_within_bound(&functions[i], worst);
         }
     }
     return within ? 0 : 1;

@@ -87,6 +87,8 @@ def point_sets(make):
         points = make(3, 11)
         yield torch.cat([make(2, 1, 2, 11), points.expand(2, 1, 3, 11)], 2), points, p
     yield make(35, 3), make(2, 67, 3), 2.0
+    for p in (1.0, 2.0):
+        yield make(2, 37), make(131, 37), p
     yield make(3, 0), make(2, 0), 2.0
     yield make(3, 2), make(0, 2), 1.0
 

@@ -89,8 +89,8 @@ def test_the_exports_are_exactly_the_declared_functions():
     # The other libraries jump into libascendcl.so through these tables.
     tables = {name for name in exported if "pyacl_private_" in name}
     atb = {name for name in exported if name.startswith(ATB_PREFIXES)}
-    mstx = {name for name in exported if name.startswith("mstx")}
-    assert exported - tables - atb - mstx - UNSUPPORTED == declared()
+    wheels = {name for name in exported if name.startswith(("mstx", "asdFft"))}
+    assert exported - tables - atb - wheels - UNSUPPORTED == declared()
 
 
 @pytest.mark.unsanitized("it needs the sanitizer's library too")

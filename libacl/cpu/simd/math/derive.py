@@ -1,12 +1,13 @@
 """Fits the polynomials of the vector math: `.venv/bin/python libacl/cpu/simd/math/derive.py`.
 
-Rewrites coefficients.h. Run `./dev format` and `./dev accuracy` afterwards.
+Rewrites both coefficients headers. Run `./dev format` and `./dev accuracy` afterwards.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,6 +80,18 @@ FITS = [
     odd("ASIN", 4, 0.5, math.asin),
     odd("ATAN", 7, 1, math.atan),
 ]  # fmt: skip
+
+
+def inverse_erf_ratio(w: float) -> float:
+    """erfinv(x) / x, where w = -log(1 - x^2)."""
+    x = math.sqrt(-math.expm1(-w))
+    return -NormalDist().inv_cdf(math.exp(-w) / (1 + x) / 2) / math.sqrt(2) / x
+
+
+INVERSE_ERF_FITS = [
+    Fit("ERFINV_NEAR", 10, (0, 6), inverse_erf_ratio, one, lambda w: w - 3, inverse_erf_ratio),
+    Fit("ERFINV_FAR", 8, (6, 16), inverse_erf_ratio, one, lambda w: w**0.5 - 3, inverse_erf_ratio),
+]
 
 
 def minimax(basis: Array, target: Array) -> Array:
@@ -176,6 +189,8 @@ def main() -> None:
     tables = pieces("NORMAL_TAIL", normal_tail, 3 / 16), pieces("ERFC", math.erfc, 1 / 8)
     text = "\n".join([heading, *map(declaration, FITS), hazard(3, 4, 12.0), *tables])
     Path(__file__).with_name("coefficients.h").write_text(text, encoding="utf-8")
+    text = "\n".join([heading, *map(declaration, INVERSE_ERF_FITS)])
+    Path(__file__).with_name("erfinv_coefficients.h").write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

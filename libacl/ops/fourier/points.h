@@ -1,8 +1,9 @@
-/* Stockham's transform, with one pass for each factor of the length, and a frame in each lane.
+/* Stockham's transform, with one pass for each factor of the length, and a sequence in each lane.
  * A length with a large prime factor goes through Bluestein's convolution with a chirp. */
-#include "ops/fourier/kernels.h"
+#pragma once
 
 #include "cpu/simd/simd.h"
+#include "ops/fourier/kernels.h"
 
 #include <math.h>
 
@@ -121,33 +122,6 @@ static void store_root(Real *root, int64_t k, int64_t n) {
     root[1] = imaginary;
 }
 
-static void fill_tables(const Frames *frames, const FrameData *data) {
-    Tables tables = tables_of(frames, data);
-    int64_t count = frames->points, padded = frames->padded;
-    for (int64_t k = 0; k < frames->length; k++) {
-        store_root(tables.roots + 2 * k, k, frames->length);
-    }
-    if (padded == 0) {
-        return;
-    }
-    Point *points = points_of(data);
-    memset(points, 0, (size_t)padded * sizeof *points);
-    for (int64_t k = 0, square = 0; k < count; square = (square + 2 * k + 1) % (2 * count), k++) {
-        Real *chirp = tables.chirp + 2 * k;
-        store_root(chirp, square, 2 * count);
-        points[k] = points[k == 0 ? 0 : padded - k] =
-            (Point){v_splat_f64(chirp[0]), v_splat_f64(-chirp[1])};
-    }
-    for (int64_t k = 0; k < padded; k++) {
-        store_root(tables.padded_roots + 2 * k, k, padded);
-    }
-    points = transform_points(points, points + padded, padded, tables.padded_roots, 1);
-    for (int64_t k = 0; k < padded; k++) {
-        tables.filter[2 * k] = points[k].real[0] / (double)padded;
-        tables.filter[2 * k + 1] = points[k].imaginary[0] / (double)padded;
-    }
-}
-
 /* The inverse transform is the forward one, read backwards. */
 static Point *transform_padded(Point *points, int64_t count, int64_t padded, Tables tables) {
     for (int64_t k = 0; k < count; k++) {
@@ -165,32 +139,22 @@ static Point *transform_padded(Point *points, int64_t count, int64_t padded, Tab
     return points;
 }
 
-static ALWAYS_INLINE vf64 gather(const Real *const *frames, int64_t at) {
-    vf64 x = {0};
-    UNROLLED for (int lane = 0; lane < WIDTH; lane++) {
-        x[lane] = frames[lane][at];
-    }
-    return x;
+/* Transforms the points at the start of the scratch memory, and gives where the result is. */
+static const Point *transform_loaded(const Frames *frames, const FrameData *data) {
+    int64_t count = frames->points;
+    Tables tables = tables_of(frames, data);
+    Point *points = points_of(data);
+    return frames->padded > 0 ? transform_padded(points, count, frames->padded, tables)
+                              : transform_points(points, points + count, count, tables.roots,
+                                                 frames->length / count);
 }
 
-static void load_points(const Frames *frames, const FrameData *data, int64_t first, bool in_pairs,
-                        Point *points) {
-    const Real *window = data->window, *starts[WIDTH];
-    for (int lane = 0; lane < WIDTH; lane++) {
-        int64_t start = min_i64(first + lane, frames->count - 1) * frames->hop;
-        starts[lane] = (const Real *)data->signal + start * (frames->is_complex ? 2 : 1);
+static ALWAYS_INLINE vf64 gather(const Real *const *sequences, int64_t at) {
+    vf64 x = {0};
+    UNROLLED for (int lane = 0; lane < WIDTH; lane++) {
+        x[lane] = sequences[lane][at];
     }
-    for (int64_t at = 0; at < frames->length; at += in_pairs ? 2 : 1) {
-        if (in_pairs) {
-            *points++ =
-                (Point){gather(starts, at) * window[at], gather(starts, at + 1) * window[at + 1]};
-        } else if (frames->is_complex) {
-            Point x = {gather(starts, 2 * at), gather(starts, 2 * at + 1)};
-            *points++ = turned(x, window + 2 * at);
-        } else {
-            *points++ = (Point){gather(starts, at) * window[at], {0}};
-        }
-    }
+    return x;
 }
 
 /* A bin of a real frame, from the transform of its `count` pairs. */
@@ -205,39 +169,8 @@ static ALWAYS_INLINE Point unpair(const Point *pairs, int64_t count, int64_t bin
 
 #define LANE_OF_PART(i, unused) ((i) / 2 + (i) % 2 * WIDTH)
 
-static ALWAYS_INLINE void store_bin(const Frames *frames, char *out, int64_t at, Point x,
-                                    int64_t count) {
-    x = (Point){x.real * frames->scale, x.imaginary * frames->scale};
-    if (frames->is_narrow) {
-        vf32 parts = v_from_f64(x.real, x.imaginary);
-        v_store_partial(out + at * 2 * sizeof(float),
-                        __builtin_shufflevector(parts, parts, EACH_LANE(LANE_OF_PART, 0)),
-                        2 * count);
-        return;
-    }
-    for (int64_t lane = 0; lane < count; lane++) {
-        ((Real *)out)[2 * (at + lane)] = x.real[lane];
-        ((Real *)out)[2 * (at + lane) + 1] = x.imaginary[lane];
-    }
+/* Each lane as a complex64. */
+static ALWAYS_INLINE vf32 narrowed(Point x) {
+    vf32 parts = v_from_f64(x.real, x.imaginary);
+    return __builtin_shufflevector(parts, parts, EACH_LANE(LANE_OF_PART, 0));
 }
-
-static void transform(const Frames *frames, const FrameData *data, int64_t first) {
-    int64_t count = frames->points, spacing = frames->length / count;
-    bool in_pairs = spacing == 2;
-    Tables tables = tables_of(frames, data);
-    Point *points = points_of(data);
-    for (int64_t end = min_i64(first + FRAME_BLOCK, frames->count); first < end; first += WIDTH) {
-        load_points(frames, data, first, in_pairs, points);
-        const Point *result =
-            frames->padded > 0
-                ? transform_padded(points, count, frames->padded, tables)
-                : transform_points(points, points + count, count, tables.roots, spacing);
-        for (int64_t bin = 0; bin < frames->bins; bin++) {
-            store_bin(frames, data->out, bin * frames->count + first,
-                      in_pairs ? unpair(result, count, bin, tables.roots) : result[bin],
-                      min_i64(WIDTH, end - first));
-        }
-    }
-}
-
-const FourierKernels PER_ISA(fourier) = {fill_tables, transform};
