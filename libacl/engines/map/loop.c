@@ -16,6 +16,8 @@ enum { LONG_ROW = 64 };
 /* Elements an item, when nothing is staged. */
 enum { DENSE_BLOCK = 1024 };
 
+enum { AMD_CACHE_BYTES = 32 << 20 };
+
 typedef struct Buffer {
     _Alignas(64) char bytes[BUFFER_BYTES];
 } Buffer;
@@ -272,6 +274,18 @@ static void plan_lane(TiledLoop *loop, int i, const MapOperand *operand) {
     lane->is_staged = lane->conversion.count > 0 || !(loop->by_rows ? dense_rows : lane->is_packed);
 }
 
+/* AMD's last-level cache is much quicker than memory, so what fits there had better stay. */
+static bool may_stream(const MapOperand *operands, int count) {
+    if (!is_worth_streaming(operands[0].tensor)) {
+        return false;
+    }
+    int64_t room = cpu_has_all(CPU_VENDOR_AMD) ? AMD_CACHE_BYTES : 0;
+    for (int i = 0; i < count && room > 0; i++) {
+        room -= tensor_count(operands[i].tensor) * dtype_size(operands[i].tensor->dtype);
+    }
+    return room <= 0;
+}
+
 static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapOperand *operands,
                          int count, int runs) {
     const Tensor *tensors[MAX_OPERANDS] = {0};
@@ -293,7 +307,7 @@ static Status plan_tiled(Plan *plan, MapFunction *function, int cost, const MapO
         plan_lane(&loop, i, &operands[i]);
         loop.lanes[i].is_staged &= i < runs;
     }
-    loop.streams = loop.lanes[0].is_packed && is_worth_streaming(out);
+    loop.streams = loop.lanes[0].is_packed && may_stream(operands, count);
     return plan_map_step(plan, run_tiled, &loop, sizeof loop, loop.tiling.grid.count,
                          loop.tiling.tile_rows * loop.tiling.tile_columns * cost, operands, count);
 }
@@ -309,7 +323,7 @@ static Status plan_loop(Plan *plan, MapFunction *function, int cost, const MapOp
     MapOperand operands[MAX_OPERANDS];
     operands[0] = given[0];
     Tensor constants[MAX_OPERANDS];
-    bool dense = !is_worth_streaming(out);
+    bool dense = !may_stream(given, count);
     for (int i = 0; i < count; i++) {
         MapOperand operand = given[i];
         if (operand.tensor->state == TENSOR_SCALAR) {

@@ -22,11 +22,10 @@ Status plan_map_loop_by_number(Plan *plan, MapFunction *function, int cost,
 Status plan_scalar_constant(Plan *plan, Tensor *constant, const Scalar *scalar, DType rounded_to,
                             DType dtype);
 
-/* From this size an output would only push everything else out of the caches. AMD's last level
- * holds twice as much, and is much quicker than memory. */
+/* From this size an output would only push everything else out of the caches. */
 enum { STREAMING_BYTES = 16 << 20 };
 
 static inline bool is_worth_streaming(const Tensor *out) {
-    int64_t units = tensor_count(out) * dtype_size(out->dtype) / STREAMING_BYTES;
-    return units > 0 && units > cpu_has_all(CPU_VENDOR_AMD) && cpu_gains_from_streaming();
+    return tensor_count(out) * dtype_size(out->dtype) >= STREAMING_BYTES &&
+           cpu_gains_from_streaming();
 }
