@@ -114,6 +114,7 @@ core = static_library(
   # Its loops run over a few axes or operands, where vectorising only adds set-up.
   override_options: ['optimization=2'],
   # The checker's fault handler needs static thread-local data, so all of it is static anyway.
+  # A process that loads the library late has little room for that: keep it under 400 bytes.
   c_args: ['-fno-plt', '-ftls-model=initial-exec'],
   include_directories: libacl_includes,
   dependencies: system_libraries,

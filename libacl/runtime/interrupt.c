@@ -14,7 +14,10 @@ enum {
 
 static _Thread_local Interrupter own;
 
-static _Thread_local Interrupter after_sigint;
+static _Thread_local struct {
+    pyaclInterruptCheck check;
+    void *data;
+} after_sigint;
 
 static void (*_Atomic hosts_handler)(int);
 static atomic_bool sigint_came;
@@ -51,7 +54,8 @@ void interrupter_set(pyaclInterruptCheck check, void *data) {
 }
 
 void interrupter_set_for_sigint(pyaclInterruptCheck check, void *data) {
-    after_sigint = (Interrupter){.check = check, .data = data};
+    after_sigint.check = check;
+    after_sigint.data = data;
     if (check != NULL) {
         watch_for_sigint();
     }
