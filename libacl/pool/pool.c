@@ -12,8 +12,6 @@ enum {
     OPEN = 1 << 30,
     SEATS = 64,
     MAX_STRETCHES = 16,
-    LAUNCHING_NS = 300 * 1000, /* for which a launch shows that its thread is running */
-    NAP_NS = 500 * 1000,       /* each waking takes the core from that thread */
     LOYAL_NS = 200 * 1000,     /* for which a worker awaits its own seat's next loop */
     TURN_NS = 4 * 1000 * 1000, /* of a worker that the seats cannot share evenly */
 };
@@ -56,23 +54,19 @@ static struct {
     /* And those that have no core, here. */
     _Alignas(64) atomic_uint cores_freed;
     atomic_int benched;
-    atomic_bool is_wake_due;
-
-    _Alignas(64) _Atomic int64_t launching_until; /* or 0 */
 } pool = {.staffing = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local struct {
     Seat *seat;
-    bool is_in_loop, has_launched;
+    bool is_in_loop;
 } own;
 
 /* The threads stayed in the parent. */
 static void start_afresh(void) {
     pthread_mutex_init(&pool.staffing, NULL);
     pool.started = pool.share = pool.sleepers = pool.benched = 0;
-    pool.stopping = pool.is_wake_due = false;
+    pool.stopping = false;
     pool.taken = 0;
-    pool.launching_until = 0;
     own.seat = NULL;
     for (Seat *seat = pool.seats; seat < pool.seats + SEATS; seat++) {
         seat->attendance = 0;
@@ -93,19 +87,13 @@ static bool has_several(SeatSet seats) {
     return (seats & (seats - 1)) != 0;
 }
 
-/* Workers with numbers up to this have a core, unless a thread is launching. */
+/* Workers with numbers up to this have a core. */
 static int workers_wanted(SeatSet taken) {
     return threads_in_use() - (has_several(taken) ? __builtin_popcountll(taken) : 1);
 }
 
-/* When the worker will have a core if nothing changes: 0 for now, INT64_MAX for never. */
-static int64_t core_free_at(int worker) {
-    int wanted = workers_wanted(atomic_load(&pool.taken));
-    if (worker != wanted) {
-        return worker < wanted ? 0 : INT64_MAX;
-    }
-    int64_t until = atomic_load(&pool.launching_until);
-    return until != 0 && clock_ns() < until ? until : 0;
+static bool has_core(int worker) {
+    return worker <= workers_wanted(atomic_load(&pool.taken));
 }
 
 static void announce_free_core(void) {
@@ -116,7 +104,7 @@ static void announce_free_core(void) {
 }
 
 static bool may_leave_bench(const void *worker) {
-    return atomic_load(&pool.stopping) || core_free_at(*(const int *)worker) == 0;
+    return atomic_load(&pool.stopping) || has_core(*(const int *)worker);
 }
 
 static void wait_for_core(int worker) {
@@ -126,11 +114,10 @@ static void wait_for_core(int worker) {
     atomic_fetch_add(&pool.benched, 1);
     for (;;) {
         unsigned seen = atomic_load(&pool.cores_freed);
-        int64_t free_at = core_free_at(worker);
-        if (free_at == 0 || atomic_load(&pool.stopping)) {
+        if (may_leave_bench(&worker)) {
             break;
         }
-        futex_wait(&pool.cores_freed, seen, max_i64(free_at, clock_ns() + NAP_NS));
+        futex_wait(&pool.cores_freed, seen, INT64_MAX);
     }
     atomic_fetch_sub(&pool.benched, 1);
 }
@@ -172,7 +159,7 @@ static bool help(Seat *seat, int worker) {
     bool has_worked;
     do {
         has_worked = take_piece(seat, worker);
-    } while (has_worked && !has_several(atomic_load(&pool.taken)) && core_free_at(worker) == 0);
+    } while (has_worked && !has_several(atomic_load(&pool.taken)));
     if (atomic_fetch_sub(&seat->attendance, 1) == 1 && atomic_load(&seat->owner_asleep)) {
         futex_wake(&seat->attendance, 1);
     }
@@ -214,7 +201,7 @@ static void *work(void *number) {
         if (atomic_load(&pool.stopping)) {
             return NULL;
         }
-        if (core_free_at(worker) != 0) {
+        if (!has_core(worker)) {
             wait_for_core(worker);
             continue;
         }
@@ -274,29 +261,6 @@ static void wait_for_workers(Seat *seat) {
     atomic_store(&seat->owner_asleep, false);
 }
 
-void pool_note_launch(void) {
-    if (threads_in_use() > 1 && !settings()->has_spare_cpu) {
-        own.has_launched = true;
-        atomic_store_explicit(&pool.launching_until, clock_ns() + LAUNCHING_NS,
-                              memory_order_relaxed);
-    }
-}
-
-/* Woken from here, the worker would find no core idle, and might queue behind a busy thread. So it
- * is woken before some loop's next piece, or else by the end of its nap. */
-bool pool_note_wait(void) {
-    if (!own.has_launched) {
-        return false;
-    }
-    own.has_launched = false;
-    atomic_store(&pool.launching_until, 0);
-    if (atomic_load(&pool.benched) == 0) {
-        return false;
-    }
-    atomic_store(&pool.is_wake_due, true);
-    return atomic_load(&pool.taken) != 0;
-}
-
 void pool_take_seat(void) {
     SeatSet taken = own.seat == NULL ? atomic_load(&pool.taken) : UINT64_MAX;
     while (taken != UINT64_MAX) {
@@ -305,7 +269,6 @@ void pool_take_seat(void) {
             break;
         }
     }
-    pool_note_wait(); /* or its core would count twice */
 }
 
 void pool_leave_seat(void) {
@@ -363,11 +326,8 @@ void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *contex
     seat->grain = grain;
     post_loop(seat);
     own.is_in_loop = true;
-    do {
-        if (atomic_load(&pool.is_wake_due) && atomic_exchange(&pool.is_wake_due, false)) {
-            announce_free_core();
-        }
-    } while (take_piece(seat, 0));
+    while (take_piece(seat, 0)) {
+    }
     own.is_in_loop = false;
     /* Workers that are still waking up are not waited for. */
     atomic_fetch_and(&seat->attendance, ~(unsigned)OPEN);

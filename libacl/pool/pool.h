@@ -1,7 +1,6 @@
 /* The one parallel-for. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Does items [begin, end). No two calls that run at once for one loop share a `worker`, which is
@@ -17,12 +16,6 @@ void parallel_for(int64_t count, int64_t grain, ParallelBody *body, void *contex
  * threads share the other cores evenly. Either call may be repeated, and neither nests. */
 void pool_take_seat(void);
 void pool_leave_seat(void);
-
-/* The calling thread has queued work, and is probably preparing more. Loops leave it a core for a
- * moment, or until it says that it waits. If that gives true, a worker wants the core, and the
- * thread should sleep rather than spin. */
-void pool_note_launch(void);
-bool pool_note_wait(void);
 
 /* So many processes compute on this host. Loops then use only their share of the threads, unless
  * the user chose how many. */

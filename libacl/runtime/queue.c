@@ -64,13 +64,12 @@ static void await_progress(Queue *queue, Ticket ticket) {
 
 static bool await_progress_interruptibly(Queue *queue, Ticket ticket, Deadline deadline) {
     want(queue, ticket);
-    Patience patience = pool_note_wait() ? SLEEP_AT_ONCE : SPIN_FIRST;
     uint64_t self = (uint64_t)pthread_self();
     if (deadline == NEVER || (deadline - clock_ns()) / SECOND_NS >= SECONDS_OUT_OF_SIGHT) {
         queue->sleeper = self;
         queue->sleepers_ticket = ticket;
     }
-    bool goes_on = signal_wait_interruptibly(&queue->progress, deadline, patience);
+    bool goes_on = signal_wait_interruptibly(&queue->progress, deadline, SPIN_FIRST);
     queue->sleeper = queue->sleeper == self ? 0 : queue->sleeper;
     if (!goes_on && interrupter_has_fired()) {
         queue->given_up = ticket;
@@ -315,9 +314,6 @@ Status queue_push(Queue *queue, Task *task) {
     *(queue->first != NULL ? &queue->last->next : &queue->first) = task;
     queue->last = task;
     count_in(queue, task);
-    if (!task_scope_is_open()) {
-        pool_note_launch();
-    }
     hand_to_thread(queue);
     return ACL_SUCCESS;
 }

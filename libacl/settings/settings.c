@@ -249,8 +249,8 @@ static Status read_devices(Settings *read) {
 }
 
 static Status read_all(void) {
-    int cpus = machine_cpus();
-    Settings read = {.threads = (int)min_i64(cpus, MAX_THREADS), .cache_bytes = machine_cache()};
+    Settings read = {.threads = (int)min_i64(machine_cpus(), MAX_THREADS),
+                     .cache_bytes = machine_cache()};
     Isa isa = ISA_GENERIC;
     TRY(read_isa(&isa));
     TRY(read_count("PYACL_NUM_THREADS", MAX_THREADS, &read.threads));
@@ -264,7 +264,6 @@ static Status read_all(void) {
     } else {
         selected_isa = isa;
     }
-    read.has_spare_cpu = read.threads < cpus;
     current = read;
     loaded = true;
     return ACL_SUCCESS;

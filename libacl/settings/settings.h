@@ -10,7 +10,6 @@ enum { MAX_DEVICES = 64, MAX_THREADS = 1024 };
 typedef struct Settings {
     int threads;
     bool has_chosen_threads;           /* PYACL_NUM_THREADS is set */
-    bool has_spare_cpu;                /* it is set to fewer than there are */
     int device_count;                  /* after ASCEND_RT_VISIBLE_DEVICES */
     int8_t installed_ids[MAX_DEVICES]; /* each one's number without that variable */
     char why_no_device[256];           /* the message for when that leaves none */

@@ -97,13 +97,15 @@ static aclError need_every_thread(pyaclCall *call) {
 }
 PYACL_OPERATOR(NeedEveryThread, NULL, need_every_thread, PYACL_INOUT(x, "float32"))
 
-CASE(a_core_left_to_a_launching_thread_is_taken_back_without_a_wait) {
-    aclrtStream stream = start_with_threads();
+CASE(a_stream_that_has_finished_holds_no_core) {
+    aclrtStream stream = start_with_threads(), other = new_stream();
     Floats x = new_floats(64 * POOLED, 1);
+    OK(add(x, x, x, other));
+    OK(aclrtSynchronizeStream(other));
     uint64_t size = 0;
     aclOpExecutor *executor = NULL;
     OK(aclnnNeedEveryThreadGetWorkspaceSize(x.tensor, &size, &executor));
     OK(aclnnNeedEveryThread(NULL, size, executor, stream));
-    await_count(&threads_inside, THREADS);
     OK(aclrtSynchronizeStream(stream));
+    IS(THREADS, threads_inside);
 }
