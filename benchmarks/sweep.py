@@ -106,7 +106,8 @@ def unreached(reached: set[str]) -> list[str]:
     """An in-place, scalar or foreach form counts for its base."""
     specs: dict[str, Any] = {}
     for path in (HERE.parent / "libacl" / "ops").glob("*/spec.toml"):
-        specs |= tomllib.loads(path.read_text())
+        entries = tomllib.loads(path.read_text())
+        specs |= {name: entry for name, entry in entries.items() if isinstance(entry, dict)}
     bases = reached | {name.removeprefix("Inplace") for name in reached}
     return sorted(name for name, spec in specs.items() if not bases & {name, spec.get("scalar")})
 

@@ -118,3 +118,10 @@ def test_sums_and_sequences_may_have_leading_axes_of_one_element(layout):
         assert torch.equal(run(name, *arguments, expected, layout=layout)[0], expected)
     with pytest.raises(AclError, match=r"out has the shape \[1, 2, 12\]"):
         run("Arange", 0, 24, 1, x.reshape(1, 2, 12))
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64, torch.float64], ids=str)
+def test_the_first_of_equal_maxima_is_found_wherever_it_lies(dtype):
+    x = torch.ones(101, 101, dtype=dtype).triu()
+    expected = torch.arange(101)
+    assert torch.equal(run("ArgMax", x, 1, False, expected)[0], expected)

@@ -57,8 +57,39 @@ static ALWAYS_INLINE void find_in_columns(DType dtype, ReduceTile tile, int64_t 
     static void find_columns_##type(const ReduceTile *tile, void *results) { \
         find_in_columns(DT_##type, *tile, results);                          \
     }
-#define SCALAR_FIND(type, is_match) \
-    SCALAR_FOLD(find, type, I64, INT64_MAX, (is_match) ? position : INT64_MAX, a < b ? a : b)
+
+/* A long row is folded only in the first block that has a match. */
+#define SCALAR_FIND(type, is_match)                                                           \
+    SCALAR_FOLD(find, type, I64, INT64_MAX, (is_match) ? position : INT64_MAX, a < b ? a : b) \
+    static void find_early_##type(const ReduceTile *tile, void *results) {                    \
+        enum { BLOCK = 32 };                                                                  \
+        typedef Element_##type UNALIGNED Input;                                               \
+        if (tile->columns <= BLOCK) {                                                         \
+            find_rows_##type(tile, results);                                                  \
+            return;                                                                           \
+        }                                                                                     \
+        for (int64_t row = 0; row < tile->rows; row++) {                                      \
+            const Input *line = (const Input *)(tile->data + row * tile->row_stride);         \
+            const Element_##type parameter = ((const Element_##type *)tile->parameters)[row]; \
+            int64_t at = 0;                                                                   \
+            for (; at + BLOCK < tile->columns; at += BLOCK) {                                 \
+                int64_t found = 0;                                                            \
+                ROLLED for (int i = 0; i < BLOCK; i++) {                                      \
+                    const Element_##type x = line[at + i];                                    \
+                    found += (is_match);                                                      \
+                }                                                                             \
+                if (found > 0) {                                                              \
+                    break;                                                                    \
+                }                                                                             \
+            }                                                                                 \
+            ReduceTile block = {(const char *)(line + at),          1,                        \
+                                min_i64(BLOCK, tile->columns - at), 0,                        \
+                                tile->first_position + at,          &parameter};              \
+            find_rows_##type(&block, (int64_t *)results + row);                               \
+        }                                                                                     \
+    }
+#define EARLY_FORM(type) \
+    [DT_##type] = {find_early_##type, find_columns_##type, (DType)find_accumulator_##type}
 
 VECTOR_FIND(F32)
 VECTOR_FIND(F16)
@@ -66,4 +97,4 @@ VECTOR_FIND(BF16)
 SCALAR_FIND(F64, (x == parameter) | (__builtin_isnan(x) != 0))
 SCALAR_FIND(I32, x == parameter)
 SCALAR_FIND(I64, x == parameter)
-DEFINE_REDUCE(find, min, VECTOR_FORMS(find), FORM(find, F64), FORM(find, I32), FORM(find, I64));
+DEFINE_REDUCE(find, min, VECTOR_FORMS(find), EARLY_FORM(F64), EARLY_FORM(I32), EARLY_FORM(I64));
