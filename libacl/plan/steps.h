@@ -25,8 +25,8 @@ struct Step {
     int scratch_slot;    /* of the temporary that the threads divide, or 0 */
     bool joins_previous; /* the two are independent, and share one parallel loop */
     bool must_run;
-    bool spares_ram; /* it writes zeros, and leaves out what was never touched */
-    bool reads_unwritten;                    /* a temporary that no earlier step writes */
+    bool spares_ram;      /* it writes zeros, and leaves out what was never touched */
+    bool reads_unwritten; /* a temporary that no earlier step writes */
     _Alignas(16) Declaration declarations[]; /* the parameters follow them */
 };
 

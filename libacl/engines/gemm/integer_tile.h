@@ -166,7 +166,7 @@ static Strip pack_a(const Matrix *a, Rectangle block, float *buffer) {
         }
         char last[SPAN] = {0};
         copy_short(last, from + at, depth - at);
-        sums = put_a(to, last, sums);
+        sums = put_a(to, last, sums); // NOLINT(*DeadStores): read only with a bias
         if (BIAS != 0) {
             uint32_t correction = 0;
             for (int i = 0; i < LANES; i++) {
