@@ -65,6 +65,9 @@ static void await_launches(Progress *progress, bool even_if_stuck) {
         ticks += pthread_cond_clockwait(&launched, &lock, CLOCK_MONOTONIC, &until) != 0;
         progress->is_stuck |= ticks == PATIENCE_TICKS;
     }
+    if (original.status(progress->queue) > STATUS_RUNNING) {
+        progress->launched = progress->queued; /* the rest are dropped */
+    }
     if (progress->launched < turn && turn > progress->unawaited) {
         progress->unawaited = turn;
     }
@@ -80,17 +83,20 @@ __attribute__((visibility("default"))) bool pyacl_private_is_queue_behind(void) 
     return is_behind;
 }
 
+/* A task is counted before it is queued, so the count covers all that other threads put ahead. */
 static void enqueue(void *queue, void *task) {
-    original.enqueue(queue, task);
     pthread_mutex_lock(&lock);
     Progress *progress = progress_of(queue);
-    if (progress != NULL) {
+    if (progress != NULL && original.status(queue) <= STATUS_RUNNING) {
         progress->queued++;
-        if (!serves_a_queue) {
-            await_launches(progress, false);
-        }
     }
     pthread_mutex_unlock(&lock);
+    original.enqueue(queue, task);
+    if (progress != NULL && !serves_a_queue) {
+        pthread_mutex_lock(&lock);
+        await_launches(progress, false);
+        pthread_mutex_unlock(&lock);
+    }
 }
 
 /* The wheel's own returns after one task. */
@@ -101,7 +107,7 @@ static void dequeue(void *queue) {
     pthread_mutex_lock(&lock);
     Progress *progress = progress_of(queue);
     if (progress != NULL) {
-        progress->launched++;
+        progress->launched += progress->launched < progress->queued;
         progress->is_stuck = false;
     }
     pthread_mutex_unlock(&lock);
