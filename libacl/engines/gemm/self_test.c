@@ -1,5 +1,6 @@
 #include "engines/gemm/self_test.h"
 
+#include "base/alloc.h"
 #include "base/half.h"
 #include "base/util.h"
 #include "engines/gemm/integers.h"
@@ -157,7 +158,7 @@ SelfTest self_test(const Microkernel *kernel) {
         round_up(COLUMNS, kernel->tile_columns) > PADDED_COLUMNS) {
         return SELF_TEST_FAILED;
     }
-    Trial *trial = aligned_alloc(_Alignof(Trial), sizeof *trial);
+    Trial *trial = alloc_aligned(_Alignof(Trial), sizeof *trial);
     if (trial == NULL) {
         return SELF_TEST_NOT_RUN;
     }
@@ -165,6 +166,6 @@ SelfTest self_test(const Microkernel *kernel) {
     trial->kernel = kernel;
     trial->rows = max_i64(kernel->tile_rows + 1, SKINNY_ROWS);
     bool is_right = kernel->accumulator == DT_I32 ? passes_integers(trial) : passes_floats(trial);
-    free(trial);
+    alloc_free(trial);
     return is_right ? SELF_TEST_PASSED : SELF_TEST_FAILED;
 }
