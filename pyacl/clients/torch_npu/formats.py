@@ -17,11 +17,16 @@ PLAIN_FORMAT_OF = (
     | dict.fromkeys((27, 32, 33), NCDHW)
     | dict.fromkeys((NZ, 50, 51, 52, 53, 54), ND)
 )
+_LAZY_SIGNS = torch.DispatchKeySet(torch.DispatchKey.Conjugate).add(torch.DispatchKey.Negative)
 
 
 def plain_format(x: Any) -> int | None:
     """None unless `x` is in a private format."""
-    return PLAIN_FORMAT_OF.get(torch.ops.npu.get_npu_format.default(x)) if x.is_npu else None
+    if not x.is_npu:
+        return None
+    # PyTorch would first copy a lazily conjugated or negated tensor, and a copy asks this too.
+    with torch._C._ExcludeDispatchKeyGuard(_LAZY_SIGNS):
+        return PLAIN_FORMAT_OF.get(torch.ops.npu.get_npu_format.default(x))
 
 
 def as_plain(x: Any) -> Any:

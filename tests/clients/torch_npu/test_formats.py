@@ -226,3 +226,10 @@ torch.npu.config.allow_internal_format = True
 print(torch_npu.npu_format_cast(torch.arange(35.0).view(5, 7).npu(), 29)[2, 3].item())
 """
     assert python("-c", program).stdout.split() == ["17.0"]
+
+
+@pytest.mark.usefixtures("private_formats")
+def test_lazily_conjugated_and_negated_tensors_are_copied():
+    x = torch.complex(torch.arange(4.0), torch.ones(4))
+    assert torch.equal(x.npu().conj().clone().cpu(), x.conj())
+    assert torch.equal(x.npu().conj().imag.clone().cpu(), -x.imag)

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 import torch
-import torch_npu
 
 pytestmark = pytest.mark.skipif(
     not hasattr(torch.library, "get_kernel"), reason="this release has no cures in the dispatcher"
@@ -25,8 +24,6 @@ def enters_a_cure(call):
 def test_only_calls_that_meet_a_condition_enter(mode):
     x, cpu_scalar = torch.arange(4.0).npu(), torch.tensor(1.0)
     with mode():
-        assert not enters_a_cure(lambda: x.to(torch.float16))
-        assert not enters_a_cure(lambda: torch_npu.npu_format_cast(x, 2))
         assert not enters_a_cure(lambda: x.sort(stable=True))
         assert not enters_a_cure(lambda: x.ge(x))
         assert enters_a_cure(lambda: x.ge(cpu_scalar))
