@@ -42,7 +42,8 @@ Status host_room_admit(const MemoryUse *uses, size_t count, int64_t bytes) {
         spans += is_written(use) ? use->end - use->first : 0;
     }
     bytes = min_i64(bytes, spans);
-    if ((unseen += max_i64(bytes, LEAST_BYTES)) < BYTES_BETWEEN_LOOKS) {
+    int64_t counted = max_i64(bytes, LEAST_BYTES);
+    if (atomic_fetch_add(&unseen, counted) + counted < BYTES_BETWEEN_LOOKS) {
         return ACL_SUCCESS;
     }
     /* Every device, or rank, may be about to do the same. */
