@@ -10,7 +10,7 @@ enum { LINE_BYTES = 64 };
 static inline void prefetch_to_write(const void *base, int64_t offset) {
     const char *line = (const char *)((uintptr_t)base + (uintptr_t)offset);
 #if defined(__x86_64__)
-    __asm__("prefetchw %a0" : : "p"(line)); /* a no-op on the CPUs that lack it */
+    __asm__("prefetchw (%0)" : : "r"(line)); /* a no-op on the CPUs that lack it */
 #else
     __builtin_prefetch(line, 1);
 #endif
