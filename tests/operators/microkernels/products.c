@@ -202,7 +202,7 @@ int main(int count, char **names) {
             check_rounded();
         }
     }
-    const Microkernel *for_halves, *for_bytes;
+    const Microkernel *for_halves = NULL, *for_bytes = NULL;
     require(choose_microkernel(DT_BF16, DT_BF16, DT_F32, &for_halves) == ACL_SUCCESS &&
                 choose_microkernel(DT_I8, DT_I8, DT_I32, &for_bytes) == ACL_SUCCESS,
             "none is chosen");
