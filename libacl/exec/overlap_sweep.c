@@ -3,6 +3,7 @@
 #include "exec/overlap_sweep.h"
 
 #include "base/alloc.h"
+#include "tensor/overlap.h"
 
 #include <stdlib.h>
 
@@ -42,11 +43,6 @@ static Status visit_meeting(const Sweep *sweep, Span *spans, int64_t count) {
     return ACL_SUCCESS;
 }
 
-/* In bytes; 0 for an axis that is never stepped along. */
-static int64_t step_of(const Tensor *view, int axis) {
-    return view->dims[axis] > 1 ? llabs(view->strides[axis]) * dtype_size(view->dtype) : 0;
-}
-
 /* The greatest common divisor of the longest step of each view that has gaps, or 0. */
 static int64_t common_period(const Sweep *sweep, const Span *spans, int64_t count) {
     int64_t period = 0;
@@ -54,7 +50,7 @@ static int64_t common_period(const Sweep *sweep, const Span *spans, int64_t coun
         const Tensor *view = sweep->bindings[spans[i].binding].view;
         int64_t longest = 0;
         for (int axis = 0; axis < view->rank && !tensor_is_contiguous(view); axis++) {
-            longest = max_i64(longest, step_of(view, axis));
+            longest = max_i64(longest, view_step(view, axis));
         }
         period = gcd(longest, period);
     }
@@ -64,7 +60,7 @@ static int64_t common_period(const Sweep *sweep, const Span *spans, int64_t coun
 static int64_t folded_width(const Tensor *view, int64_t period) {
     int64_t width = dtype_size(view->dtype);
     for (int axis = 0; axis < view->rank; axis++) {
-        int64_t step = step_of(view, axis);
+        int64_t step = view_step(view, axis);
         width += step % period != 0 ? step * (view->dims[axis] - 1) : 0;
     }
     return min_i64(width, period);

@@ -124,3 +124,7 @@ bool same_layout(const Tensor *a, const Tensor *b) {
     }
     return same;
 }
+
+int64_t view_step(const Tensor *view, int axis) {
+    return view->dims[axis] > 1 ? llabs(view->strides[axis]) * dtype_size(view->dtype) : 0;
+}

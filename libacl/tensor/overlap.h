@@ -12,3 +12,6 @@ bool view_overlaps_itself(const Tensor *tensor);
 
 /* Whether views that start at one address put each element in the same bytes. */
 bool same_layout(const Tensor *a, const Tensor *b);
+
+/* In bytes; 0 for an axis that is never stepped along. */
+int64_t view_step(const Tensor *view, int axis);

@@ -1,19 +1,13 @@
 #include "check/order/comb.h"
 
 #include "base/util.h"
-
-#include <stdlib.h>
-
-/* In bytes; 0 for an axis that is never stepped along. */
-static int64_t step_of(const Tensor *view, int axis) {
-    return view->dims[axis] > 1 ? llabs(view->strides[axis]) * dtype_size(view->dtype) : 0;
-}
+#include "tensor/overlap.h"
 
 /* Steps of at least `least` go from tooth to tooth, and shorter ones stay within a tooth. */
 static Comb split_at(uintptr_t low, const Tensor *view, int64_t least) {
     Comb comb = {0, (int64_t)low, dtype_size(view->dtype)};
     for (int axis = 0; axis < view->rank; axis++) {
-        int64_t step = step_of(view, axis);
+        int64_t step = view_step(view, axis);
         if (step >= least) {
             comb.period = gcd(step, comb.period);
         } else if (step > 0) {
@@ -30,7 +24,7 @@ Comb comb_of(uintptr_t low, const Tensor *view) {
     }
     double least_share = 1;
     for (int axis = 0; axis < view->rank; axis++) {
-        int64_t step = step_of(view, axis);
+        int64_t step = view_step(view, axis);
         Comb comb = step > 0 ? split_at(low, view, step) : best;
         if ((double)comb.width < least_share * (double)comb.period) {
             least_share = (double)comb.width / (double)comb.period;
