@@ -18,7 +18,7 @@
 
 #include <stddef.h>
 
-#if defined(SIMD_AVX512)
+#if defined(SIMD_AVX512) && !defined(AVX512_MODEL)
 typedef struct AmxState AmxState;
 #define AMX_STATE(name) AmxState *const name = NULL
 

@@ -12,6 +12,13 @@
 #define SIMD_PICKS_FROM_32
 #define SIMD_DOTS_PAIRS
 
+/* All assembly is here, so that the tests' model of <immintrin.h> can replace it. */
+#if !defined(AVX512_MODEL)
+#define ASM_DOT(name, sum, a, b) __asm__(#name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#define ASM_ADD(sum, x) __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(x))
+#define ASM_HIDE(x) __asm__("" : "+v"(x))
+#endif
+
 static inline __mmask16 first_lanes(int64_t count) {
     return (__mmask16)((1U << count) - 1);
 }
@@ -24,7 +31,7 @@ static inline vf32 v_fma(vf32 a, vf32 b, vf32 c) {
  * and sums as zero. Only for CPUs with AVX512_BF16, which is why the compiler is not told of the
  * instruction. */
 static inline vf32 v_dot_pairs(vf32 a, vf32 b, vf32 c) {
-    __asm__("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    ASM_DOT(vdpbf16ps, c, a, b);
     return c;
 }
 
@@ -105,7 +112,7 @@ static inline vhalf v_narrow(vu32 x) {
 static inline vf32 v_from_f16(vhalf x) {
     vf32 wide = _mm512_cvtph_ps((__m256i)x);
 #if defined(__clang__) /* or it compares in float16, lane by lane, and loses the sign of a zero */
-    __asm__("" : "+v"(wide));
+    ASM_HIDE(wide);
 #endif
     return wide;
 }

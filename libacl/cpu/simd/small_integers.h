@@ -42,12 +42,12 @@ static inline vu32 v_zip_pairs(const void *low, const void *high) {
 }
 
 static inline vu32 v_dot_i16(vu32 a, vu32 b, vu32 sum) {
-    __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)a, (__m512i)b)));
+    ASM_ADD(sum, _mm512_madd_epi16((__m512i)a, (__m512i)b));
     return sum;
 }
 
 static inline vu32 v_dot_i8(vu32 a, vu32 b, vu32 sum) {
-    __asm__("vpdpbusd %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
+    ASM_DOT(vpdpbusd, sum, b, a);
     return sum;
 }
 

@@ -1,5 +1,6 @@
 """Runs the C tests of the kernels on each instruction set that this CPU has."""
 
+import os
 import platform
 import subprocess
 from pathlib import Path
@@ -17,7 +18,8 @@ NEEDS = {
 
 @pytest.mark.parametrize("isa", NEEDS)
 def test_kernels(isa):
-    if not NEEDS[isa] <= set(Path("/proc/cpuinfo").read_text().split()):
+    is_modelled = isa == "avx512" and "MODEL_CPU" in os.environ
+    if not is_modelled and not NEEDS[isa] <= set(Path("/proc/cpuinfo").read_text().split()):
         pytest.skip(f"this CPU lacks {isa}")
     result = subprocess.run(
         [BUILD / f"tests/operators/kernels/test_{isa}"],
