@@ -76,6 +76,39 @@ def test_a_large_mean_does_not_cancel_the_variance(make):
     assert_close(rstd, x.double().var((0, 2), correction=0).rsqrt().float())
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, *HALVES])
+@pytest.mark.parametrize("shape", [(3, 19, 131), (2, 1, 1100), (201, 19), (130, 300), (3, 5, 49)])
+@pytest.mark.parametrize("training", [True, False])
+def test_batch_norm_of_channels_in_parts(make, dtype, shape, training):
+    x, grad = make(*shape), make(*shape)
+    x[0] += 3  # so that the parts' means differ
+    x[-1].view(-1)[:16] -= 50  # and one's first elements are far from its mean
+    x, grad = x.to(dtype), grad.to(dtype)
+    real = torch.promote_types(dtype, torch.float32)
+    weight, bias, *running = (make(shape[1], low=0.5).to(real) for _ in range(4))
+    wide = [each.double().clone() for each in (x, weight, bias, *running)]
+    y, *saved = torch.native_batch_norm(
+        *(t.requires_grad_() for t in wide[:3]), *wide[3:], training, 0.25, 1e-5
+    )
+    grads = torch.autograd.grad(y, wide[:3], grad.double())
+    room = [bias, bias] if training else [None, None]
+    found = run("BatchNorm", x, weight, bias, *running, training, 0.25, 1e-5, x, *room)
+    expected = *wide[3:], y, *(saved if training else [])
+    for got, value in zip(found, expected, strict=False):
+        assert_close(got, value.detach().to(got.dtype))
+    rest = *running, *found[3:], training, 1e-5, [True] * 3
+    found = run("BatchNormBackward", grad, x, weight, *rest, x, weight, bias)
+    assert_close(found[0], grads[0].to(dtype))
+    for got, value in zip(found[1:], grads[1:], strict=True):
+        assert (got - value).norm() < 8 * torch.finfo(real).eps * value.norm()
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 771), (3, 2, 49), (201, 2)])
+def test_a_constant_channel_gives_zeros(shape):
+    x = torch.full(shape, 1234.567)
+    assert not run("BatchNorm", x, *[None] * 4, True, 0.1, 1e-12, x, None, None)[2].any()
+
+
 def test_a_long_batch_of_short_runs_is_summed_accurately():
     make = Maker(torch.float32, "normalization")  # the same draw each time that it is run
     x, channels = make(300_000, 1, 2), torch.empty(1)

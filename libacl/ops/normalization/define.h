@@ -3,6 +3,7 @@
 
 #include "engines/lines/define.h"
 #include "ops/normalization/kernels.h"
+#include "ops/normalization/passes.h"
 
 #define STANDARD(x) ((GET(x) - mean) * rstd)
 #define OF_ELEMENT(base) load(REAL_TYPE, base, at - line.start, count)
@@ -43,16 +44,62 @@ static ALWAYS_INLINE Vector origin_of(DType type, const Line *line, const void *
     return choose(first * 0 == 0, coarsened(first), splat(0));
 }
 
-/* The variance comes from the deviations, and the mean from the differences to the first element,
- * so a large mean costs no accuracy and a constant line has a variance of exactly zero. The
- * gradient of a channel's weight has the error of its line's mean once for each element, so these
- * lines are summed more exactly than rows need to be. */
-static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOptions *options,
-                                    void *const *operands, int64_t item) {
+/* Of some elements of a row that has a whole vector, coarsened as an origin is. */
+static ALWAYS_INLINE Vector sampled_mean(DType type, const Line *line, const void *x) {
+    int64_t middle = (line->runs - 1) * line->pitch + line->whole / 2 * WIDTH;
+    Vector sum = load(type, x, line->start, WIDTH) + load(type, x, line->start + middle, WIDTH);
+    Vector mean = across_lanes(sum, plus) * splat(0.5 / WIDTH);
+    return choose(mean * 0 == 0, coarsened(mean), splat(0));
+}
+
+static ALWAYS_INLINE int64_t weight_index(const Line *piece, const NormOptions *options) {
+    return piece->index < options->weights ? piece->index : piece->index % options->weights;
+}
+
+/* The mean is `miss` beyond `origin`, and `squares` is the sum of the squared deviations. */
+typedef struct Spread {
+    Vector mean, origin, miss, squares;
+} Spread;
+
+/* The sums are of the differences to an origin, so a large mean costs no accuracy. If that is more
+ * than a deviation from the mean, the squares take a second pass, and so a constant line's are
+ * exactly zero. The gradient of a channel's weight has the error of its line's mean once for each
+ * element, so these lines are summed more exactly than rows need to be. */
+static ALWAYS_INLINE Spread spread_of(DType type, const Line line, const void *x, int64_t size) {
+    const int64_t ahead = fetch_distance(&line);
+    const Vector origin =
+        line.is_row && line.whole > 0 ? sampled_mean(type, &line, x) : origin_of(type, &line, x);
+    Moments sums = MOMENTS(line, GET(x) - origin, GET(x) - origin, prefetch(type, x, at + ahead));
+    const Vector mean = finish_total(sums.first, line.is_row, (double)size, origin);
+    const Vector miss = finish_total(sums.first, line.is_row, (double)size, splat(0));
+    Vector excess = squared(miss) * splat(size);
+    Vector squares = finish_total(sums.second, line.is_row, 1, splat(0)) - excess;
+    if (!(line.is_row && excess[0] <= squares[0] && squares[0] * 0 == 0)) {
+        squares = WIDE_SUM(line, 1, splat(0), squared(GET(x) - mean));
+        Vector rounding = squared(origin - mean + miss) * splat(size);
+        squares -= choose(rounding <= squares, rounding, splat(0));
+    }
+    return (Spread){mean, origin, miss, squares};
+}
+
+/* Updates the running statistics, and gives the variance. */
+static ALWAYS_INLINE Vector note_batch(const Line *line, const NormOptions *options,
+                                       void *const *operands, Vector mean, Vector squares,
+                                       int64_t size) {
+    if (size > 0 && options->weighting == WEIGHT_EACH_LINE) {
+        update_running(line, operands[NORM_RUNNING_MEAN], mean, options->momentum);
+        update_running(line, operands[NORM_RUNNING_VARIANCE], squares / splat(size - 1),
+                       options->momentum);
+    }
+    return squares / splat(size);
+}
+
+static ALWAYS_INLINE void normalize_line(DType type, const Lines *lines, const NormOptions *options,
+                                         void *const *operands, const Line line) {
     const void *x = operands[NORM_INPUT];
     const void *weight = operands[NORM_WEIGHT], *bias = operands[NORM_BIAS];
     void *out = operands[NORM_OUT];
-    const Line line = line_at(lines, item);
+    const int64_t ahead = fetch_distance(&line);
     const int64_t size = lines->length * lines->runs;
 
     Vector mean = splat(0), variance;
@@ -60,18 +107,9 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
         mean = load_each(&line, operands[NORM_RUNNING_MEAN], line.index);
         variance = load_each(&line, operands[NORM_RUNNING_VARIANCE], line.index);
     } else {
-        if (!options->keeps_mean && size > 0) {
-            Vector first = origin_of(type, &line, x);
-            mean = WIDE_SUM(line, size, first, (prefetch(type, x, at + line.soon), GET(x) - first));
-        }
-        Vector squares =
-            WIDE_SUM(line, 1, splat(0), (prefetch(type, out, at), squared(GET(x) - mean)));
-        variance = squares / splat(size);
-        if (size > 0 && options->weighting == WEIGHT_EACH_LINE) {
-            update_running(&line, operands[NORM_RUNNING_MEAN], mean, options->momentum);
-            update_running(&line, operands[NORM_RUNNING_VARIANCE], squares / splat(size - 1),
-                           options->momentum);
-        }
+        Spread spread = size > 0 ? spread_of(type, line, x, size) : (Spread){0};
+        mean = spread.mean;
+        variance = note_batch(&line, options, operands, mean, spread.squares, size);
     }
     Vector rstd = inverse_deviation(variance, options);
     store_each(&line, operands[NORM_MEAN], line.index, mean);
@@ -82,21 +120,21 @@ static ALWAYS_INLINE void normalize(DType type, const Lines *lines, const NormOp
     }
     for (int64_t p = 0; p < piece_count(&line, options); p++) {
         const Line piece = piece_of(line, options, p);
-        Vector scale = rstd * load_each(&piece, weight, piece.index % options->weights);
-        Vector shift = load_each(&piece, bias, piece.index % options->weights);
-        EACH(piece, prefetch(type, x, at + line.ahead); prefetch(type, out, at + line.soon);
-             PUT(out, multiply_add(GET(x) - mean, scale, shift)))
+        Vector scale = rstd * load_each(&piece, weight, weight_index(&piece, options));
+        Vector shift = load_each(&piece, bias, weight_index(&piece, options));
+        REWRITE(piece, out, multiply_add(GET(x) - mean, scale, shift),
+                (prefetch(type, out, at + ahead), prefetch(type, x, at + line.ahead)))
     }
 }
 
 /* For WEIGHT_EACH_RUN and WEIGHT_EACH_LINE. */
-static ALWAYS_INLINE void normalize_backward(DType type, const Lines *lines,
-                                             const NormOptions *options, void *const *operands,
-                                             int64_t item) {
+static ALWAYS_INLINE void normalize_line_backward(DType type, const Lines *lines,
+                                                  const NormOptions *options, void *const *operands,
+                                                  const Line line) {
     const void *x = operands[NORM_INPUT], *grad = operands[NORM_GRAD];
     const void *weights = operands[NORM_WEIGHT];
     void *out = operands[NORM_OUT];
-    const Line line = line_at(lines, item);
+    const int64_t ahead = fetch_distance(&line);
     Vector mean = load_each(&line, operands[NORM_MEAN], line.index);
     Vector rstd = load_each(&line, operands[NORM_RSTD], line.index);
     rstd = options->frozen ? inverse_deviation(rstd, options) : rstd;
@@ -104,12 +142,11 @@ static ALWAYS_INLINE void normalize_backward(DType type, const Lines *lines,
     Vector offset = splat(0), slope = splat(0);
     for (int64_t p = 0; p < piece_count(&line, options); p++) {
         const Line piece = piece_of(line, options, p);
-        Vector weight = load_each(&piece, weights, piece.index % options->weights);
-        Vector sum =
-            WIDE_SUM(piece, 1, splat(0),
-                     (prefetch(type, grad, at + line.soon), prefetch(type, x, at), GET(grad)));
-        Vector dot =
-            WIDE_SUM(piece, 1, splat(0), (prefetch(type, out, at), GET(grad) * STANDARD(x)));
+        Vector weight = load_each(&piece, weights, weight_index(&piece, options));
+        Moments sums = MOMENTS(piece, GET(grad), STANDARD(x),
+                               (prefetch(type, grad, at + ahead), prefetch(type, x, at + ahead)));
+        Vector sum = finish_total(sums.first, line.is_row, 1, splat(0));
+        Vector dot = finish_total(sums.second, line.is_row, 1, splat(0));
         store_each(&piece, operands[NORM_BIAS_SUMS], piece.index, sum);
         store_each(&piece, operands[NORM_WEIGHT_SUMS], piece.index, dot);
         offset += weight * sum;
@@ -119,15 +156,31 @@ static ALWAYS_INLINE void normalize_backward(DType type, const Lines *lines,
     slope /= splat(lines->length * lines->runs);
     for (int64_t p = 0; out != NULL && p < piece_count(&line, options); p++) {
         const Line piece = piece_of(line, options, p);
-        Vector weight = load_each(&piece, weights, piece.index % options->weights);
+        Vector weight = load_each(&piece, weights, weight_index(&piece, options));
         if (options->frozen) {
-            EACH(piece, PUT(out, GET(grad) * (weight * rstd)))
+            REWRITE(piece, out, GET(grad) * (weight * rstd), prefetch(type, out, at + ahead))
         } else {
-            EACH(piece, prefetch(type, grad, at + line.ahead);
-                 PUT(out, (GET(grad) * weight - offset - STANDARD(x) * slope) * rstd))
+            REWRITE(piece, out, (GET(grad) * weight - offset - STANDARD(x) * slope) * rstd,
+                    prefetch(type, out, at + ahead))
         }
     }
 }
+
+/* Rows get code of their own, in which the step is a constant. */
+#define BY_KIND_OF_LINE(name, body)                                                            \
+    static ALWAYS_INLINE void name(DType type, const Lines *lines, const NormOptions *options, \
+                                   void *const *operands, int64_t item) {                      \
+        Line line = line_at(lines, item);                                                      \
+        if (line.is_row) {                                                                     \
+            line.step = WIDTH;                                                                 \
+            body(type, lines, options, operands, line);                                        \
+        } else {                                                                               \
+            body(type, lines, options, operands, line);                                        \
+        }                                                                                      \
+    }
+
+BY_KIND_OF_LINE(normalize, normalize_line)
+BY_KIND_OF_LINE(normalize_backward, normalize_line_backward)
 
 /* As line_at, for WEIGHT_EACH_ELEMENT, whose lines are single rows. */
 static ALWAYS_INLINE Line row_at(const Lines *lines, int64_t row) {

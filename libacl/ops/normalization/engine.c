@@ -5,6 +5,7 @@
 #include "plan/arguments.h"
 
 enum { ELEMENT_COST = 12, MOST_CHUNK_ROWS = 64, FEWEST_CHUNKS = 16, ELEMENTS_TOGETHER = 1000 };
+enum { BAND_ROWS = 32, LEAST_PLANE = 128, MOST_CACHED_BYTES = 24 << 20 };
 
 Status read_batch_norm(const Tensor *input, const Tensor *weight, bool training, double eps,
                        Norm *norm) {
@@ -111,6 +112,101 @@ static Status begin(Staging *staging, Plan *plan, const Norm *norm, DType dtype,
     return read_parameter(staging, NORM_WEIGHT, norm->weight, 1);
 }
 
+/* Whether a batch's channels are taken in parts (parts.h). Planes that no cache holds until their
+ * second pass are better taken a channel at a time. */
+static bool takes_parts(const Norm *norm) {
+    const Lines *lines = &norm->lines;
+    if (norm->options.weighting != WEIGHT_EACH_LINE || lines->count == 0) {
+        return false;
+    }
+    int64_t bytes = tensor_count(norm->input) * dtype_size(norm->input->dtype);
+    return lines->columns > 1 ? lines->length > 4 * (int64_t)BAND_ROWS
+                              : lines->runs > 1 && lines->length >= LEAST_PLANE &&
+                                    (norm->options.frozen || bytes <= MOST_CACHED_BYTES);
+}
+
+/* Gives the job a line for each part, and gives the lines through the parts' figures. */
+static Status begin_parts(Staging *staging, NormOptions *options, Lines *through) {
+    Lines *lines = &staging->job.lines;
+    int64_t channels = lines->count;
+    options->channel_size = lines->length * lines->runs;
+    options->parts = lines->columns > 1 ? ceil_div(lines->length, BAND_ROWS) : lines->runs;
+    lines->length = lines->columns > 1 ? BAND_ROWS : lines->length;
+    lines->count = options->parts * channels;
+    lines->runs = 1;
+    *through = lines_along(SHAPE(options->parts, channels), 0, 1);
+    return plan_temporary(staging->plan, &staging->tensors[NORM_PARTS],
+                          operand_dtype(staging, NORM_PARTS), SHAPE(PART_FIGURES, lines->count));
+}
+
+/* For a result that the caller does not want, but a later step does. */
+static Status keep_anyway(Staging *staging, int role) {
+    return staging->job.operands[role].view != NULL
+               ? ACL_SUCCESS
+               : plan_temporary(staging->plan, &staging->tensors[role],
+                                operand_dtype(staging, role), &staging->norm->statistics);
+}
+
+#define ROLE(name) (1U << NORM_##name)
+
+/* One step, on some of the operands. */
+static Status plan_pass(Staging *staging, const LineKernel *kernel, Lines lines, unsigned reads,
+                        unsigned writes) {
+    LineJob job = staging->job;
+    job.kernel = kernel;
+    job.lines = lines;
+    for (int role = 0; role < NORM_OPERANDS; role++) {
+        unsigned mode =
+            (reads >> role & 1 ? STEP_READS : 0) | (writes >> role & 1 ? STEP_WRITES : 0);
+        job.operands[role] =
+            mode != 0 ? access_to_view(&staging->tensors[role], mode) : (StepAccess){0};
+    }
+    return plan_lines(staging->plan, &job);
+}
+
+static unsigned present(const Staging *staging, int role) {
+    return staging->job.operands[role].view != NULL ? 1U << role : 0;
+}
+
+static Status plan_parts(Staging *staging, NormOptions *options) {
+    Lines through;
+    TRY(begin_parts(staging, options, &through));
+    TRY(keep_anyway(staging, NORM_MEAN));
+    TRY(keep_anyway(staging, NORM_RSTD));
+    const LineJob *job = &staging->job;
+    unsigned running =
+        present(staging, NORM_RUNNING_MEAN) | present(staging, NORM_RUNNING_VARIANCE);
+    unsigned saved = ROLE(MEAN) | ROLE(RSTD), parts = options->frozen ? 0 : ROLE(PARTS);
+    if (!options->frozen) {
+        TRY(plan_pass(staging, LINE_KERNEL(measure_parts, job->dtype), job->lines, ROLE(INPUT),
+                      parts));
+    }
+    TRY(plan_pass(staging, LINE_KERNEL(join_parts, job->dtype), through, parts | running,
+                  saved | (options->frozen ? 0 : running)));
+    return present(staging, NORM_OUT) == 0
+               ? ACL_SUCCESS
+               : plan_pass(staging, LINE_KERNEL(rewrite_parts, job->dtype), job->lines,
+                           ROLE(INPUT) | ROLE(WEIGHT) | ROLE(BIAS) | saved, ROLE(OUT));
+}
+
+static Status plan_parts_backward(Staging *staging, NormOptions *options) {
+    Lines through;
+    TRY(begin_parts(staging, options, &through));
+    TRY(keep_anyway(staging, NORM_WEIGHT_SUMS));
+    TRY(keep_anyway(staging, NORM_BIAS_SUMS));
+    const LineJob *job = &staging->job;
+    unsigned given = ROLE(INPUT) | ROLE(GRAD) | ROLE(MEAN) | ROLE(RSTD);
+    unsigned sums = ROLE(WEIGHT_SUMS) | ROLE(BIAS_SUMS);
+    TRY(plan_pass(staging, LINE_KERNEL(measure_parts_backward, job->dtype), job->lines, given,
+                  ROLE(PARTS)));
+    TRY(plan_pass(staging, LINE_KERNEL(join_parts_backward, job->dtype), through, ROLE(PARTS),
+                  sums));
+    return present(staging, NORM_OUT) == 0
+               ? ACL_SUCCESS
+               : plan_pass(staging, LINE_KERNEL(rewrite_parts_backward, job->dtype), job->lines,
+                           given | sums | ROLE(WEIGHT), ROLE(OUT));
+}
+
 Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Tensor *out,
                       Tensor *mean, Tensor *rstd) {
     Staging staging;
@@ -134,7 +230,7 @@ Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Te
             staging.job.chunk = options.chunk;
             staging.job.kernel = LINE_KERNEL(normalize_rows, staging.job.dtype);
         }
-        TRY(plan_lines(plan, &staging.job));
+        TRY(takes_parts(norm) ? plan_parts(&staging, &options) : plan_lines(plan, &staging.job));
     }
     for (int i = 0; running != NULL && !norm->options.frozen && i < 2; i++) {
         TRY(copy_back(&staging, NORM_RUNNING_MEAN + i, running[i]));
@@ -204,7 +300,8 @@ Status plan_normalize_backward(Plan *plan, const Norm *norm, const Tensor *grad,
     }
     TRY(begin_sums(&staging, NORM_WEIGHT_SUMS, rows, wanted[1]));
     TRY(begin_sums(&staging, NORM_BIAS_SUMS, rows, wanted[2]));
-    TRY(plan_lines(plan, &staging.job));
+    TRY(takes_parts(norm) && !options.frozen ? plan_parts_backward(&staging, &options)
+                                             : plan_lines(plan, &staging.job));
     TRY(finish_sums(&staging, NORM_WEIGHT_SUMS, rows, wanted[1]));
     TRY(finish_sums(&staging, NORM_BIAS_SUMS, rows, wanted[2]));
     return copy_back(&staging, NORM_OUT, wanted[0]);

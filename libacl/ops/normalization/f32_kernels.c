@@ -1,1 +1,2 @@
 #include "ops/normalization/define.h"
+#include "ops/normalization/parts.h"

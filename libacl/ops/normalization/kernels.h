@@ -17,8 +17,12 @@ enum {
     NORM_RUNNING_VARIANCE,
     NORM_WEIGHT_SUMS, /* of the gradients: a row of `weights` for each chunk or sample */
     NORM_BIAS_SUMS,
+    NORM_PARTS, /* [PART_FIGURES, parts, channels]; see parts.h */
     NORM_OPERANDS,
 };
+
+enum { PART_ORIGIN, PART_MISS, PART_SQUARES, PART_SIZE, PART_FIGURES };
+enum { PART_SUM, PART_DOT }; /* for the gradients */
 
 /* What has a weight and a bias of its own. */
 typedef enum Weighting { WEIGHT_EACH_ELEMENT, WEIGHT_EACH_RUN, WEIGHT_EACH_LINE } Weighting;
@@ -28,7 +32,8 @@ enum { MOST_ROWS_TOGETHER = 8 }; /* in an item of normalize_rows */
 typedef struct NormOptions {
     Weighting weighting;
     int64_t weights;
-    int64_t chunk; /* the rows in an item, with WEIGHT_EACH_ELEMENT */
+    int64_t chunk;               /* the rows in an item, with WEIGHT_EACH_ELEMENT */
+    int64_t parts, channel_size; /* of a channel that is taken in parts, and its elements */
     double epsilon, momentum;
     bool keeps_mean;     /* the mean is taken as zero */
     bool frozen;         /* the running statistics are used, and not updated */
