@@ -123,6 +123,13 @@ DEPTHWISE = [
     layer((1, 18, 9, 10), (18, 1, 4, 4), 2, 1, groups=18, extra=[1, 0]),
     layer((1, 2, 40000), (2, 1, 2), 1, 0, 39000, groups=2),  # too wide for a sheet
 ]
+PLANES = [
+    layer((2, 3, 16, 18), (3, 1, 3, 3), groups=3),  # read in place, by tiles of 7 and of 8 rows
+    layer((2, 2, 75, 131), (2, 1, 5, 4), 1, [2, 1], groups=2),  # uneven bands
+    layer((1, 3, 19, 17), (3, 1, 7, 7), 1, 3, groups=3),
+    layer((1, 2, 2, 3), (2, 1, 3, 1), 1, [40, 70], groups=2),  # bands of only padding
+    layer((1, 2, 12, 22), (2, 1, 3, 3), 1, [1, 3], groups=2, extra=[0, 0]),
+]
 WINOGRAD = [
     layer((3, 17, 7, 9), (35, 17, 3, 3), 1, 1),  # a block through several images
     layer((2, 150, 6, 8), (70, 150, 3, 3)),  # more than one product deep and wide
@@ -137,10 +144,11 @@ PATCHES = [
     layer((3, 37, 100, 1), (20, 37, 3, 1), 1, [1, 0]),  # runs of one element
     layer((2, 3, 64, 70), (20, 3, 4, 4), 4),
     layer((3, 20, 41, 43), (30, 20, 1, 1)),  # partial sums that end inside an image
+    layer((2, 20, 13, 15), (30, 20, 1, 1)),  # and one for each image
 ]
 
 
-@pytest.mark.parametrize("description", DEPTHWISE + WINOGRAD + PATCHES)
+@pytest.mark.parametrize("description", DEPTHWISE + PLANES + WINOGRAD + PATCHES)
 def test_each_method_is_exact(description):
     torch.manual_seed(0)
     *operands, options = operands_of(description, whole)
@@ -190,13 +198,18 @@ def test_winograd_keeps_infinities_and_nans_where_they_belong(description, value
             assert_matches(got, expected)
 
 
-def test_depthwise_taps_skip_the_padding():
-    x, w, bias = torch.ones(1, 2, 3, 3), torch.ones(2, 1, 3, 3), torch.zeros(2)
+@pytest.mark.parametrize("side", [3, 17])
+def test_depthwise_taps_skip_the_padding(side):
+    x, w, bias = torch.ones(1, 2, side, side), torch.ones(2, 1, 3, 3), torch.zeros(2)
     options = [1, 1], [1, 1], [1, 1], False, [0], 2
     expected = convolve(x, w, bias, *options)
-    expected[0, 1, :2, :2] = w[1, 0, 2, 2] = torch.inf
+    expected[0, 1, :-1, :-1] = w[1, 0, 2, 2] = torch.inf
     [found] = run("Convolution", x, w, bias, *options, expected, 0)
     assert torch.equal(found, expected)
+    grad, rest = x.clone(), (None, *options, [False, True, False], 0)
+    expected = gradients(x.clone(), x.clone(), torch.ones_like(w), None, *options, [True] * 3, 0)[1]
+    expected[1, 0, :2, :2] = grad[0, 1, -1, -1] = torch.inf
+    assert torch.equal(run("ConvolutionBackward", grad, x, w, *rest, None, w, None)[1], expected)
 
 
 def test_results_do_not_depend_on_the_thread_count():

@@ -24,9 +24,11 @@ extern const Method by_products;
 extern const Method by_channels; /* for groups of one channel */
 extern const Method by_integers; /* for operands that are all int64; it has no gradient */
 
-/* Quicker for the operands that suit them. Sweeps are for groups of one channel. Winograd's method
- * has no filter gradient. */
-extern const Method by_sweeps, by_winograd;
+/* Quicker for the operands that suit them. Planes and sweeps are for groups of one channel.
+ * Winograd's method has no filter gradient. */
+extern const Method by_planes, by_sweeps, by_winograd;
+bool suits_planes(const Window *window, const Tensor *input, const Tensor *filter,
+                  const Tensor *results);
 bool suits_sweeps(const Window *window, bool spreads, const Tensor *input, const Tensor *filter,
                   const Tensor *results);
 bool suits_winograd(const Window *window, const Tensor *x, const Tensor *filter, const Tensor *y);

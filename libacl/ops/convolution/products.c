@@ -193,8 +193,12 @@ static Status filter_gradient(Plan *plan, const Window *window, const Tensor *x,
     loop.operands[A].image_bytes = stride_bytes(y, IMAGE_AXIS);
     loop.operands[B].image_bytes = stride_bytes(x, IMAGE_AXIS);
     int64_t count = tensor_count(filter);
-    int64_t parts = max_i64(min_i64(loop.depth / PART_DEPTH, PARTIAL_FLOATS / count), 1);
-    loop.part_depth = round_up(ceil_div(loop.depth, parts), GEMM_ALIGNMENT);
+    int64_t parts = min_i64(loop.depth / PART_DEPTH, PARTIAL_FLOATS / count);
+    /* Halves of the batch leave each image with the threads that the other operators give it to. */
+    bool is_small = 8 * count <= tensor_count(x) + tensor_count(y) && 2 * count <= PARTIAL_FLOATS;
+    parts = max_i64(parts - parts % 2, by_image && is_small ? 2 : 1);
+    loop.part_depth = round_up(ceil_div(loop.depth, parts),
+                               by_image && y->dims[IMAGE_AXIS] % parts == 0 ? 1 : GEMM_ALIGNMENT);
     loop.parts = ceil_div(loop.depth, loop.part_depth);
     if (loop.parts == 1 && is_matrix(filter) && (!by_image || filter->dtype == DT_F32)) {
         loop.operands[C] = elements_of(filter);
