@@ -38,14 +38,14 @@ static Scratch take_scratch(BumpAllocator *allocator, const Problem *problem) {
     scratch.values_transposed = take_kv_block(allocator, problem, problem->value_size, TILE_KEYS);
     scratch.dk = take_rows(allocator, TILE_KEYS, problem->key_size);
     scratch.dv = take_rows(allocator, TILE_KEYS, problem->value_size);
-    scratch.queries = take_rows(allocator, problem->tile_queries, problem->key_size);
-    scratch.dy = take_rows(allocator, problem->tile_queries, problem->value_size);
-    scratch.out = take_rows(allocator, problem->tile_queries, problem->value_size);
-    scratch.maxima = take_rows(allocator, 1, problem->tile_queries);
-    scratch.sums = take_rows(allocator, 1, problem->tile_queries);
-    scratch.scores = take_rows(allocator, problem->tile_queries, SCORE_ROW);
-    scratch.gradients = take_rows(allocator, problem->tile_queries, SCORE_ROW);
-    scratch.panels = take_kv_block(allocator, problem, problem->tile_queries,
+    scratch.queries = take_rows(allocator, MAX_TILE_QUERIES, problem->key_size);
+    scratch.dy = take_rows(allocator, MAX_TILE_QUERIES, problem->value_size);
+    scratch.out = take_rows(allocator, MAX_TILE_QUERIES, problem->value_size);
+    scratch.maxima = take_rows(allocator, 1, MAX_TILE_QUERIES);
+    scratch.sums = take_rows(allocator, 1, MAX_TILE_QUERIES);
+    scratch.scores = take_rows(allocator, MAX_TILE_QUERIES, SCORE_ROW);
+    scratch.gradients = take_rows(allocator, MAX_TILE_QUERIES, SCORE_ROW);
+    scratch.panels = take_kv_block(allocator, problem, MAX_TILE_QUERIES,
                                    max_i64(problem->key_size, problem->value_size));
     scratch.gemm = take_gemm_scratch(allocator, problem);
     return scratch;
@@ -111,11 +111,20 @@ static void clear_rows(Matrix matrix, int64_t rows, int64_t width) {
     }
 }
 
+/* Tiles of about equal height: each is a pass over dk and dv, however few its rows. Tall ones would
+ * have more hidden scores beside a diagonal. */
+static int64_t tile_height(const Problem *p) {
+    bool has_diagonal = p->slope != 0 && p->end < p->keys;
+    int64_t unit = p->kernel->tile_rows;
+    int64_t most = has_diagonal ? p->tile_queries : MAX_TILE_QUERIES / unit * unit;
+    return round_up(ceil_div(p->queries, max_i64(ceil_div(p->queries, most), 1)), unit);
+}
+
 /* `context` is at the first query head of its group. */
 static void differentiate_block(const Backward *step, const HeadContext *context, int64_t first,
                                 const Heads *dq, const Scratch *scratch) {
     const Problem *p = &step->problem;
-    int64_t count = min_i64(TILE_KEYS, p->keys - first);
+    int64_t count = min_i64(TILE_KEYS, p->keys - first), height = tile_height(p);
     Matrix keys = key_matrix(context, &p->key, first),
            values = key_matrix(context, &p->value, first);
     Block block = {
@@ -129,9 +138,9 @@ static void differentiate_block(const Backward *step, const HeadContext *context
     clear_rows(dv, 1, count * dv.row_stride);
     for (HeadContext own = *context; own.head < context->head + p->heads / p->key_heads;
          own.head++) {
-        for (int64_t query = 0; query < p->queries; query += p->tile_queries) {
+        for (int64_t query = 0; query < p->queries; query += height) {
             Tile tile;
-            if (find_tile(&own, query, first, count, scratch->scores, &tile) &&
+            if (find_tile(&own, query, height, first, count, scratch->scores, &tile) &&
                 differentiate_tile(step, &own, &tile, PLAIN_WEIGHTS, &block, dq, scratch)) {
                 differentiate_tile(step, &own, &tile, TINY_WEIGHTS, &block, dq, scratch);
             }

@@ -105,10 +105,30 @@ static ALWAYS_INLINE vi32 is_tiny(vf32 x) {
     return (x < TINY_EXPONENT) & (x > EXP_VANISHES_BELOW);
 }
 
-/* e^x for x up to 0, in the range's unit, or 0 outside the range. */
-static ALWAYS_INLINE vf32 weight_of(WeightRange range, vf32 x) {
-    return range == PLAIN_WEIGHTS ? (vf32)((vi32)v_exp_normal(x) & ~(x < TINY_EXPONENT))
-                                  : (vf32)((vi32)v_exp_normal(x - TINY_EXPONENT) & is_tiny(x));
+/* e^x for x from -87 to 0. One part of ln 2 is enough: it is off by a twentieth of what x itself
+ * may be, as a rounded difference. */
+static ALWAYS_INLINE vf32 exp_of_difference(vf32 x) {
+    if (!SIMD_FUSED_FMA) {
+        return v_exp_normal(x);
+    }
+    const float rounder = ROUNDER + 127;
+    vf32 rounded = v_fma_by(x, (float)M_LOG2E, v_splat(rounder));
+    vf32 scale = (vf32)((vu32)rounded << 23);
+    return v_fma(v_expm1_reduced(v_fma_by(rounded - rounder, (float)-M_LN2, x)), scale, scale);
+}
+
+/* e^x for x up to 0, in the range's unit, or 0 outside the range. Notes any tiny plain weight. */
+static ALWAYS_INLINE vf32 weight_of(WeightRange range, vf32 x, bool *has_tiny) {
+    if (range == TINY_WEIGHTS) {
+        return (vf32)((vi32)v_exp_normal(x - TINY_EXPONENT) & is_tiny(x));
+    }
+    vf32 weight = exp_of_difference(x);
+    vi32 is_out = x < TINY_EXPONENT;
+    if (RARELY(v_any(is_out))) {
+        *has_tiny |= v_any(is_tiny(x));
+        weight = (vf32)((vi32)weight & ~is_out);
+    }
+    return weight;
 }
 
 /* What dropout multiplies a vector of the row by. */
@@ -133,52 +153,63 @@ static ALWAYS_INLINE void scale_row(const FloatRows *rows, int64_t row, float fa
     }
 }
 
+static ALWAYS_INLINE float largest_score(const float *scores, int64_t columns, float so_far) {
+    vf32 largest = v_splat(so_far);
+    int64_t at = 0;
+    for (; at + 3 * LANES < columns; at += 4 * LANES) {
+        vf32 left = v_max(v_load(scores + at), v_load(scores + at + LANES));
+        vf32 right = v_max(v_load(scores + at + 2 * LANES), v_load(scores + at + 3 * LANES));
+        largest = v_max(largest, v_max(left, right));
+    }
+    ROLLED for (; at < columns; at += LANES) {
+        largest = v_max(largest, v_load(scores + at));
+    }
+    return v_reduce(largest, v_max);
+}
+
+/* Gives the sum of the row's weights before dropout. */
+static ALWAYS_INLINE float weigh_row(const ScoreTile *tile, WeightRange range, bool drops,
+                                     int64_t row, float maximum, bool *has_tiny) {
+    float *scores = tile->scores + row * SCORE_ROW;
+    vf32 sum = {0};
+    for (int64_t at = 0; at < tile->columns; at += LANES) {
+        vf32 weight = weight_of(range, v_load(scores + at) - maximum, has_tiny);
+        sum += weight;
+        v_store(scores + at, drops ? weight * dropout_factors(tile, row, at) : weight);
+    }
+    return v_reduce_sum(sum);
+}
+
 static bool weigh(const ScoreTile *given, float *maxima, float *sums, const FloatRows *totals) {
     const ScoreTile tile = *given;
-    float decays[MAX_TILE_QUERIES] = {0};
+    float decays[MAX_TILE_QUERIES];
+    v_store(decays + (tile.rows - 1) / LANES * LANES, (vf32){0});
     for (int64_t row = 0; row < tile.rows; row++) {
         hide(&tile, row);
-        const float *scores = tile.scores + row * SCORE_ROW;
-        vf32 largest = v_splat(maxima[row]);
-        for (int64_t at = 0; at < tile.columns; at += LANES) {
-            largest = v_max(largest, v_load(scores + at));
-        }
-        float maximum = v_reduce(largest, v_max);
-        decays[row] = maxima[row] - maximum;
+        float maximum = largest_score(tile.scores + row * SCORE_ROW, tile.columns, maxima[row]);
+        decays[row] = sums[row] != 0 ? maxima[row] - maximum : 0;
         maxima[row] = maximum;
     }
     for (int64_t row = 0; row < tile.rows; row += LANES) {
         v_store(decays + row, v_exp(v_load(decays + row)));
     }
-    vi32 tiny = {0};
+    bool has_tiny = false;
     for (int64_t row = 0; row < tile.rows; row++) {
-        float *scores = tile.scores + row * SCORE_ROW;
-        vf32 sum = {0}, maximum = v_splat(maxima[row]);
-        for (int64_t at = 0; at < tile.columns; at += LANES) {
-            vf32 exponent = v_load(scores + at) - maximum,
-                 weight = weight_of(PLAIN_WEIGHTS, exponent);
-            tiny |= is_tiny(exponent);
-            sum += weight;
-            v_store(scores + at,
-                    tile.keep != NULL ? weight * dropout_factors(&tile, row, at) : weight);
-        }
+        float sum = tile.keep != NULL
+                        ? weigh_row(&tile, PLAIN_WEIGHTS, true, row, maxima[row], &has_tiny)
+                        : weigh_row(&tile, PLAIN_WEIGHTS, false, row, maxima[row], &has_tiny);
         if (sums[row] != 0) {
             scale_row(totals, row, decays[row]);
         }
-        sums[row] = sums[row] * decays[row] + v_reduce_sum(sum);
+        sums[row] = sums[row] * decays[row] + sum;
     }
-    return v_any(tiny);
+    return has_tiny;
 }
 
 static void weigh_tiny(const ScoreTile *tile, const float *maxima) {
     for (int64_t row = 0; row < tile->rows; row++) {
         hide(tile, row);
-        float *scores = tile->scores + row * SCORE_ROW;
-        for (int64_t at = 0; at < tile->columns; at += LANES) {
-            vf32 weight = weight_of(TINY_WEIGHTS, v_load(scores + at) - maxima[row]);
-            v_store(scores + at,
-                    tile->keep != NULL ? weight * dropout_factors(tile, row, at) : weight);
-        }
+        weigh_row(tile, TINY_WEIGHTS, tile->keep != NULL, row, maxima[row], NULL);
     }
 }
 
@@ -215,14 +246,12 @@ static ALWAYS_INLINE bool differentiate_range(const ScoreTile *given, WeightRang
         hide(&tile, row);
         means[row] = dot(out->data + row * out->stride, dy->data + row * dy->stride, dy->width);
     }
-    vi32 tiny = {0};
+    bool has_tiny = false;
     for (int64_t row = 0; row < tile.rows; row++, gradients += SCORE_ROW) {
         float *scores = tile.scores + row * SCORE_ROW;
         float maximum = maxima[row], share = reciprocal_or_zero(sums[row]), mean = means[row];
         for (int64_t at = 0; at < tile.columns; at += LANES) {
-            vf32 exponent = v_load(scores + at) - maximum;
-            tiny |= is_tiny(exponent);
-            vf32 probability = weight_of(range, exponent) * share;
+            vf32 probability = weight_of(range, v_load(scores + at) - maximum, &has_tiny) * share;
             vf32 kept = probability, gradient = v_load(gradients + at);
             if (tile.keep != NULL) {
                 vf32 factors = dropout_factors(&tile, row, at);
@@ -233,7 +262,7 @@ static ALWAYS_INLINE bool differentiate_range(const ScoreTile *given, WeightRang
             v_store(gradients + at, probability * (gradient - mean));
         }
     }
-    return range == PLAIN_WEIGHTS && v_any(tiny);
+    return has_tiny;
 }
 
 static bool differentiate(const ScoreTile *tile, WeightRange range, const float *maxima,

@@ -3,7 +3,7 @@
 
 #include "engines/gemm/microkernel.h"
 
-enum { MAX_TILE_QUERIES = MAX_STRIP_ROWS, TILE_KEYS = 256 };
+enum { MAX_TILE_QUERIES = 80, TILE_KEYS = 256 };
 
 /* A cache line longer than a tile, so that a column does not crowd into a few sets of the cache. */
 enum { SCORE_ROW = TILE_KEYS + 16 };

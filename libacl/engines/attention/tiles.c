@@ -98,13 +98,13 @@ static bool narrow_by_bias(const HeadContext *context, Tile *tile) {
     return narrow(p, tile, first, end);
 }
 
-bool find_tile(const HeadContext *context, int64_t query, int64_t block, int64_t count,
+bool find_tile(const HeadContext *context, int64_t query, int64_t rows, int64_t block, int64_t count,
                float *scores, Tile *tile) {
     const Problem *p = context->problem;
     int64_t row = (context->batch * p->heads + context->head) * p->queries + query;
     *tile = (Tile){.query = query, .block = block};
     ScoreTile *own = &tile->scores;
-    *own = (ScoreTile){.rows = min_i64(p->tile_queries, p->queries - query),
+    *own = (ScoreTile){.rows = min_i64(rows, p->queries - query),
                        .columns = count,
                        .scores = scores,
                        .first = p->first + query * p->slope - block,
