@@ -38,6 +38,12 @@ def test_sparse_modes(make, mode, queries, keys):
     check_sample(BACKWARD, gradient_call(make, call), make.dtype, ["contiguous"])
 
 
+@pytest.mark.parametrize("queries", [78, 79, 197])
+def test_gradients_over_several_tall_tiles(make, queries):
+    call = make_call(make, 1, 1, queries, 37, shift=make(queries, 37), keep=0.9)
+    check_sample(BACKWARD, gradient_call(make, call), make.dtype, ["contiguous"])
+
+
 def flipped(row, column):
     mask = COMPRESSED.clone()
     mask[row, column] ^= True

@@ -33,6 +33,17 @@ def test_every_half_value_is_rounded_from_a_float32_result(name, dtype):
     assert x[~right & ~exact.isnan()].tolist() == []
 
 
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("name", ["Gelu", "Silu", "InplaceSigmoid"])
+def test_a_large_half_tensor_gets_the_results_of_a_small_one(name, dtype):
+    """It is looked up in a table."""
+    patterns = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype)
+    chosen = torch.randperm(2**19 + 1029, generator=torch.Generator().manual_seed(0)) % 2**16
+    count = 1 if name.startswith("Inplace") else 2
+    small, large = (run(name, *[x] * count)[0] for x in (patterns, patterns[chosen]))
+    assert_matches(large, small[chosen], exact=True)
+
+
 @pytest.mark.parametrize(
     ("name", "points"),
     [

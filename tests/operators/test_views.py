@@ -4,7 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 
+from operators.device import run
 from pyacl import AclError, api
 
 ELEMENTS = 4096
@@ -65,3 +67,11 @@ def test_result_is_as_if_inputs_were_read_first(seed):
     assert outcomes == {"refused", "copied", "direct"}
     api.aclrtFree(memory)
     api.aclrtFree(workspace)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.int32, torch.int64], ids=str)
+@pytest.mark.parametrize("shape", [(8, 8), (16, 9), (33, 8), (75, 101), (70, 256)], ids=str)
+def test_transposes_with_ragged_edges_and_crowded_rows(shape, dtype):
+    x = torch.randperm(shape[0] * shape[1], generator=torch.Generator().manual_seed(0))
+    x = x.view(shape).to(dtype)
+    assert torch.equal(run("Permute", x, [1, 0], x.T)[0], x.T)

@@ -118,7 +118,8 @@ void meet_keys(const QueryRun *run, const KeyRows *block) {
     int64_t height = p->tile_queries / 2;
     for (int64_t row = 0; row < run->rows; row += height) {
         Tile tile;
-        if (!find_tile(context, run->first + row, height, block->first, count, scratch->scores, &tile)) {
+        if (!find_tile(context, run->first + row, height, block->first, count, scratch->scores,
+                       &tile)) {
             continue;
         }
         FloatRows totals = rows_from(run->totals, row);

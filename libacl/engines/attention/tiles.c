@@ -98,8 +98,8 @@ static bool narrow_by_bias(const HeadContext *context, Tile *tile) {
     return narrow(p, tile, first, end);
 }
 
-bool find_tile(const HeadContext *context, int64_t query, int64_t rows, int64_t block, int64_t count,
-               float *scores, Tile *tile) {
+bool find_tile(const HeadContext *context, int64_t query, int64_t rows, int64_t block,
+               int64_t count, float *scores, Tile *tile) {
     const Problem *p = context->problem;
     int64_t row = (context->batch * p->heads + context->head) * p->queries + query;
     *tile = (Tile){.query = query, .block = block};

@@ -68,8 +68,8 @@ typedef struct Tile {
 
 /* The tile of up to `rows` queries and the part of a block of `count` keys that they see.
  * False if they see none. */
-bool find_tile(const HeadContext *context, int64_t query, int64_t rows, int64_t block, int64_t count,
-               float *scores, Tile *tile);
+bool find_tile(const HeadContext *context, int64_t query, int64_t rows, int64_t block,
+               int64_t count, float *scores, Tile *tile);
 
 /* result = a @ the columns of `transposed` that the tile has. */
 void multiply_across(const HeadContext *context, const Tile *tile, const FloatRows *a,

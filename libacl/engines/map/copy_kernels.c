@@ -5,6 +5,7 @@
 
 enum {
     LONG_ROW_BYTES = 1024, /* from here on, a call to memcpy pays for itself */
+    CROWDED_STRIDE = 512,  /* rows a multiple of this apart use at most 8 sets of the cache */
     STAGE_ROWS = 64,
     STAGE_ROW_BYTES = 256,
     LINE_VECTORS = CACHE_LINE_BYTES / VECTOR_BYTES,
@@ -95,14 +96,15 @@ static ALWAYS_INLINE void reverse_row(int size, int64_t count, char *restrict to
     }
 }
 
-/* Turns one quad from each of 64 / size staged rows into 16 / size rows of a cache line each. */
-static ALWAYS_INLINE void transpose_lines(int size, char *to, int64_t to_row, const char *staged) {
+/* Turns one quad from each of 64 / size rows into 16 / size rows of a cache line each. */
+static ALWAYS_INLINE void transpose_lines(int size, char *to, int64_t to_row, const char *from,
+                                          int64_t from_row) {
     const int64_t side = QUAD_BYTES / size;
     vu32 lines[LINE_VECTORS][QUAD_BYTES];
     UNROLLED for (int64_t part = 0; part < LINE_VECTORS; part++) {
         UNROLLED for (int64_t i = 0; i < side; i++) {
-            const char *first = staged + (part * VECTOR_BYTES / size + i) * STAGE_ROW_BYTES;
-            lines[part][i] = v_load_quads(first, side * STAGE_ROW_BYTES);
+            const char *first = from + (part * VECTOR_BYTES / size + i) * from_row;
+            lines[part][i] = v_load_quads(first, side * from_row);
         }
         v_transpose_quads(size, lines[part]);
     }
@@ -123,7 +125,7 @@ static ALWAYS_INLINE void transpose_stage(int size, int64_t rows, int64_t column
             char *target = to + row * to_row + column * size;
             bool whole = row + side <= rows && column + line <= columns;
             transpose_lines(size, whole ? target : edge, whole ? to_row : CACHE_LINE_BYTES,
-                            stage + column * STAGE_ROW_BYTES + row * size);
+                            stage + column * STAGE_ROW_BYTES + row * size, STAGE_ROW_BYTES);
             if (!whole) {
                 copy_rows(min_i64(side, rows - row), min_i64(line, columns - column) * size, target,
                           to_row, edge, CACHE_LINE_BYTES);
@@ -144,6 +146,25 @@ static ALWAYS_INLINE void transpose(int size, Tile tile) {
                       tile.from + row * size + column * tile.from_column, tile.from_column);
             transpose_stage(size, rows, columns, tile.to + row * tile.to_row + column * size,
                             tile.to_row, stage);
+        }
+    }
+}
+
+/* With no stage, for a tile of at least a quad by a line. At the edges, pieces overlap. Each strip
+ * of the source fetches the next. */
+static ALWAYS_INLINE void transpose_directly(int size, Tile tile) {
+    const int64_t side = QUAD_BYTES / size, line = CACHE_LINE_BYTES / size;
+    for (int64_t across = 0; across < tile.columns; across += line) {
+        int64_t column = min_i64(across, tile.columns - line);
+        const char *from = tile.from + column * tile.from_column;
+        ROLLED for (int64_t down = 0; down < tile.rows; down += side) {
+            int64_t row = min_i64(down, tile.rows - side);
+            UNROLLED for (int64_t i = 0; i < side; i++) {
+                v_prefetch(from, (line + down % line + i) * tile.from_column +
+                                     down / line * CACHE_LINE_BYTES);
+            }
+            transpose_lines(size, tile.to + row * tile.to_row + column * size, tile.to_row,
+                            from + row * size, tile.from_column);
         }
     }
 }
@@ -170,7 +191,11 @@ static ALWAYS_INLINE void copy_tile(int size, Tile tile) {
         }
     } else if (size < QUAD_BYTES && dense_target && tile.from_row == size && tile.rows >= 8 &&
                tile.columns >= 8) {
-        transpose(size, tile);
+        if (size > 1 && row_bytes >= CACHE_LINE_BYTES && tile.from_column % CROWDED_STRIDE != 0) {
+            transpose_directly(size, tile);
+        } else {
+            transpose(size, tile);
+        }
     } else {
         /* A very short inner loop costs more than the stride of the other order. */
         copy_elements(size, tile.columns < 4 && tile.rows > tile.columns ? swap_axes(tile) : tile);

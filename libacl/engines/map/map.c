@@ -2,6 +2,7 @@
 #include "engines/map/map.h"
 
 #include "engines/map/loop.h"
+#include "engines/map/table.h"
 
 Status broadcast_shape(Shape *shape, const Tensor *const *inputs, int count) {
     *shape = inputs[0]->shape;
@@ -90,6 +91,15 @@ Status plan_map(Plan *plan, const MapKernel *kernel, DType dtype, Tensor *out,
     DType result = kernel->is_predicate ? DT_BOOL : dtype;
     TRY(broadcast_shape(&shape, inputs, count));
     TRY(plan_output(plan, out, result, &shape));
+
+    if (dtype == inputs[0]->dtype && result == dtype &&
+        is_worth_tabulating(kernel, inputs[0], out)) {
+        Tensor table;
+        TRY(plan_every_pattern(plan, dtype, &table));
+        MapOperand in_place[] = {{&table, dtype, form}, {&table, dtype, form}};
+        TRY(plan_map_loop(plan, kernel->by_dtype[form], kernel->cost, in_place, 2));
+        return plan_look_up(plan, &table, inputs[0], out);
+    }
 
     MapFunction *by_number = form_by_number(kernel, dtype, inputs, count);
     form = by_number != NULL ? dtype : form;

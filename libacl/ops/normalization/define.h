@@ -39,8 +39,9 @@ static inline void update_running(const Line *line, void *running, Vector x, dou
 
 /* A line's first element, coarsened, or its last bits would round every difference the same way. */
 static ALWAYS_INLINE Vector origin_of(DType type, const Line *line, const void *x) {
-    Vector first = load(type, x, line->start, line->width);
-    first = line->is_row ? across_lanes(first, plus) : first;
+    Vector first =
+        load(type, x, line->start, line->is_row && line->whole > 0 ? WIDTH : line->width);
+    first = line->is_row ? splat(first[0]) : first;
     return choose(first * 0 == 0, coarsened(first), splat(0));
 }
 
@@ -228,10 +229,16 @@ static ALWAYS_INLINE void normalize_rows(DType type, const Lines *given, const N
     }
 }
 
-/* Adds to a chunk's sums, which its first row starts. */
-#define ACCUMULATE(sums, term)                  \
-    store(REAL_TYPE, sums, at + to_sums, count, \
-          row == first ? (term) : (term) + load(REAL_TYPE, sums, at + to_sums, count))
+/* Gives x, and adds it to a chunk's sums, if there are any. The first row starts them. */
+static ALWAYS_INLINE Vector accumulated(void *sums, bool is_first, int64_t at, int64_t count,
+                                        Vector x) {
+    if (sums != NULL) {
+        store(REAL_TYPE, sums, at, count, is_first ? x : x + load(REAL_TYPE, sums, at, count));
+    }
+    return x;
+}
+
+#define ACCUMULATED(sums, term) accumulated(sums, row == first, at + to_sums, count, term)
 
 /* For WEIGHT_EACH_ELEMENT. An item is a chunk of rows. */
 static ALWAYS_INLINE void normalize_rows_backward(DType type, const Lines *lines,
@@ -247,23 +254,19 @@ static ALWAYS_INLINE void normalize_rows_backward(DType type, const Lines *lines
         const int64_t to_sums = item * lines->length - line.start;
         Vector mean = options->keeps_mean ? splat(0) : load_each(&line, operands[NORM_MEAN], row);
         Vector rstd = load_each(&line, operands[NORM_RSTD], row);
-        if (weight_sums != NULL) {
-            EACH(line, prefetch(type, x, at + line.ahead);
-                 ACCUMULATE(weight_sums, GET(grad) * STANDARD(x)))
+        Vector offset = splat(0), size = splat(lines->length);
+        if (!options->keeps_mean) {
+            offset = SUM(line, ACCUMULATED(bias_sums, GET(grad)) * OF_ELEMENT(weight)) / size;
+        } else if (bias_sums != NULL) {
+            EACH(line, ACCUMULATED(bias_sums, GET(grad)))
         }
-        if (bias_sums != NULL) {
-            EACH(line, ACCUMULATE(bias_sums, GET(grad)))
-        }
+        Vector slope =
+            SUM(line, (prefetch(type, x, at + line.ahead), prefetch(type, out, at),
+                       ACCUMULATED(weight_sums, GET(grad) * STANDARD(x)) * OF_ELEMENT(weight))) /
+            size;
         if (out == NULL) {
             continue;
         }
-        Vector offset = splat(0), size = splat(lines->length);
-        if (!options->keeps_mean) {
-            offset = SUM(line, GET(grad) * OF_ELEMENT(weight)) / size;
-        }
-        Vector slope =
-            SUM(line, (prefetch(type, out, at), GET(grad) * OF_ELEMENT(weight) * STANDARD(x))) /
-            size;
         EACH(line, prefetch(type, grad, at + line.ahead);
              PUT(out, (GET(grad) * OF_ELEMENT(weight) - offset - STANDARD(x) * slope) * rstd))
     }
