@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 384,                 /* of a block of b */
+    MAX_DEPTH = MAX_BLOCK_DEPTH,     /* of a block of b */
     MAX_COLUMNS = MAX_BLOCK_COLUMNS, /* of the same */
     MAX_HELD = 640 << 10,            /* words for a block's rows: their sums, and a if it is kept */
     KEPT_ROWS = 384,                 /* for which keeping a saves more than packing b again costs */
@@ -20,8 +20,7 @@ enum {
     LEAST_SKINNY_DEPTH = SKINNY_ROWS * SKINNY_DEPTH / MOST_SKINNY_ROWS,
     FEW_ROWS = 96, /* for which b is used so briefly that it is better packed in small blocks */
     SMALL_BLOCK_BYTES = 128 << 10,
-    STREAMED_STRIPS = 2,
-    STREAMED_COLUMNS = 64,
+    FETCHING_ROWS = 108, /* the last of a block, during which the next block of b is fetched */
 };
 
 typedef struct Scratch {
@@ -33,10 +32,6 @@ typedef struct Scratch {
 static int64_t strip_floats(int64_t depth) {
     _Static_assert(SKINNY_ROWS * SKINNY_DEPTH <= MAX_STRIP_ROWS * MAX_DEPTH, "a skinny a must fit");
     return MAX_STRIP_ROWS * round_up(min_i64(depth, MAX_DEPTH), GEMM_ALIGNMENT);
-}
-
-static int64_t a_floats(const Microkernel *kernel, int64_t rows, int64_t depth) {
-    return strip_floats(depth) * (rows > microkernel_strip_rows(kernel) ? STREAMED_STRIPS : 1);
 }
 
 static int64_t block_width(const Microkernel *kernel, int64_t columns) {
@@ -64,7 +59,7 @@ static int64_t held_floats(const Microkernel *kernel, int64_t rows, int64_t colu
 /* `packed_depth` is 0 if b is not packed. */
 static int64_t scratch_bytes(const Microkernel *kernel, int64_t rows, int64_t columns,
                              int64_t depth, int64_t packed_depth) {
-    int64_t floats = a_floats(kernel, rows, depth) + b_floats(kernel, columns, packed_depth) +
+    int64_t floats = strip_floats(depth) + b_floats(kernel, columns, packed_depth) +
                      held_floats(kernel, rows, columns, packed_depth);
     return floats * (int64_t)sizeof(float) + 64;
 }
@@ -121,78 +116,47 @@ static int64_t block_depth(const Product *product) {
     return even_piece(product->depth, MAX_DEPTH, product->kernel->depth_multiple);
 }
 
-/* One panel, a tile at a time, with `share` fetches before each: a burst of them would stall. */
-static void multiply_fetching(const Microkernel *kernel, int64_t rows, const Strip *strips,
-                              int64_t strip, const Panels *b, GemmResult result, Lookahead *ahead,
-                              int64_t share) {
-    for (; rows > 0; rows -= strip, strips++) {
-        Strip a = *strips;
-        for (int64_t left = min_i64(rows, strip), height; left > 0; left -= height) {
-            /* The kernel gets a low last tile with the one before it, and may even them out. */
-            height = left < 2 * kernel->tile_rows ? left : kernel->tile_rows;
-            fetch_runs(ahead, height > kernel->tile_rows ? 2 * share : share);
-            microkernel_multiply(kernel, height, a, b, &result);
-            a.data += height * a.row;
-            result = gemm_result_from(&result, height, 0);
-        }
+/* Whether it lies in memory as floating-point numbers. */
+static bool is_plain(const Matrix *matrix) {
+    return matrix->pack == NULL && dtype_category(matrix->dtype) == CATEGORY_FLOAT;
+}
+
+static bool has_rows_of_sums(const Product *product) {
+    return matrix_has_rows_of(&product->c, product->kernel->accumulator);
+}
+
+/* Whether the microkernel can write the finished sums there. */
+static bool takes_sums(const Product *product) {
+    const Matrix *c = &product->c;
+    return has_rows_of_sums(product) ||
+           (product->kernel->narrows && dtype_is_half(c->dtype) && c->column_stride == 1);
+}
+
+/* The last block of depth sends its sums to c, if it can. */
+static GemmResult result_at_depth(const Product *product, Rectangle block, GemmResult result,
+                                  int64_t end) {
+    if (end == product->depth && takes_sums(product)) {
+        result.to = matrix_at(&product->c, block.row, block.column);
+        result.to_row = product->c.row_stride;
+        result.half = product->c.dtype;
     }
+    return result;
 }
 
-/* With few rows and a b that no cache holds, the wait for b would be much of the time. A product so
- * shallow that c is larger than b gains nothing. */
-static bool is_streamed(const Product *product, Rectangle part) {
-    const Matrix *b = &product->b;
-    return b->pack == NULL && dtype_category(b->dtype) == CATEGORY_FLOAT &&
-           (b->column_stride == 1 || b->row_stride == 1) && product->depth > product->rows &&
-           part.rows <= STREAMED_STRIPS * microkernel_strip_rows(product->kernel) &&
-           product->depth * product->columns > settings()->cache_bytes / dtype_size(b->dtype);
+/* Turning saves transposing b, which takes as long as 9 rows do, or 6 for a half type. It costs the
+ * lanes that a's rows leave empty, and a twelfth of a row for each. Float32 can use half a panel.
+ */
+static bool gains_by_turning(const Product *product, int64_t rows) {
+    int64_t panel = product->kernel->tile_columns;
+    bool is_half = dtype_is_half(product->b.dtype);
+    int64_t empty = round_up(rows, is_half ? panel : panel / 2) - rows;
+    return (rows <= panel && rows > panel * 3 / 4) || empty + rows / 12 < (is_half ? 6 : 9);
 }
 
-/* The sums of multiply_packed. But a is packed only once, a panel of b is used while it is in the
- * first-level cache, and each narrow block of b is fetched while the one before is multiplied. */
-static void multiply_streamed(const Product *product, Rectangle block, GemmResult result,
-                              const Scratch *scratch) {
-    const Microkernel *kernel = product->kernel;
-    int64_t step = block_depth(product), strip = microkernel_strip_rows(kernel);
-    int64_t panel = kernel->tile_columns;
-    int64_t width = product->b.column_stride == 1 ? round_up(STREAMED_COLUMNS, panel) : panel;
-    int64_t tiles = ceil_div(block.rows, kernel->tile_rows) * (width / panel);
-    for (int64_t at = 0; at < product->depth; at += step) {
-        int64_t depth = min_i64(step, product->depth - at);
-        Strip strips[STREAMED_STRIPS];
-        for (int64_t i = 0; i * strip < block.rows; i++) {
-            Rectangle of_a = {block.row + i * strip, at, min_i64(strip, block.rows - i * strip),
-                              depth};
-            strips[i] =
-                kernel->pack_a(&product->a, of_a, scratch->a + i * strip_floats(product->depth));
-        }
-        for (int64_t column = 0; column < block.columns; column += width) {
-            bool wraps = column + width >= block.columns;
-            Rectangle next = {.row = wraps ? at + depth : at, .column = wraps ? 0 : column + width};
-            next.rows = min_i64(step, product->depth - next.row);
-            next.columns = min_i64(width, block.columns - next.column);
-            next.column += block.column;
-            Lookahead ahead = lookahead_of(&product->b, next);
-            int64_t share = ceil_div(ahead.runs, tiles);
-            int64_t end = min_i64(column + width, block.columns);
-            for (int64_t first = column; first < end; first += panel) {
-                Panels b = PANELS(scratch->b, depth, min_i64(panel, end - first), panel);
-                kernel->pack_b(&product->b, at, block.column + first, &b);
-                multiply_fetching(kernel, block.rows, strips, strip, &b,
-                                  gemm_result_from(&result, 0, first), &ahead, share);
-            }
-        }
-        result = gemm_result_adding(result.to, result.to_row, result.alpha);
-    }
-}
-
-/* Whether a's rows all but fill one panel, and b would be transposed in packing. */
 static bool is_turned(const Product *product, Rectangle part) {
-    const Microkernel *kernel = product->kernel;
-    return kernel->multiply_turned != NULL && product->a.pack == NULL && product->b.pack == NULL &&
-           dtype_category(product->b.dtype) == CATEGORY_FLOAT && product->b.row_stride == 1 &&
-           part.rows <= kernel->tile_columns && part.rows > kernel->tile_columns * 3 / 4 &&
-           part.columns >= 4 * part.rows;
+    return product->kernel->multiply_turned != NULL && product->a.pack == NULL &&
+           is_plain(&product->b) && product->b.row_stride == 1 && part.rows <= MAX_TURNED_ROWS &&
+           part.columns >= 4 * part.rows && gains_by_turning(product, part.rows);
 }
 
 /* The sums of multiply_packed, with b read where it lies. */
@@ -204,6 +168,7 @@ static void multiply_turned(const Product *product, Rectangle block, GemmResult 
         Rectangle of_b = {at, block.column, min_i64(step, product->depth - at), block.columns};
         Panels a = PANELS(scratch->b, of_b.rows, block.rows, kernel->tile_columns);
         kernel->convert(&transposed, at, block.row, &a);
+        result = result_at_depth(product, block, result, at + of_b.rows);
         microkernel_multiply_turned(kernel, &a, &product->b, of_b, &result);
         result = gemm_result_adding(result.to, result.to_row, result.alpha);
     }
@@ -228,17 +193,6 @@ static void multiply_skinny(const Product *product, Rectangle block, GemmResult 
     kernel->finish(block.rows, block.columns, own.sums, own.sums_row, &result);
 }
 
-static bool has_rows_of_sums(const Product *product) {
-    return matrix_has_rows_of(&product->c, product->kernel->accumulator);
-}
-
-/* Whether the microkernel can write the finished sums there. */
-static bool takes_sums(const Product *product) {
-    const Matrix *c = &product->c;
-    return has_rows_of_sums(product) ||
-           (product->kernel->narrows && dtype_is_half(c->dtype) && c->column_stride == 1);
-}
-
 /* Where another thread may have the rest of c's rows, its core fetches past its own columns. So
  * only finished sums go there. */
 static bool sums_in_scratch(const Product *product, Rectangle part) {
@@ -246,11 +200,12 @@ static bool sums_in_scratch(const Product *product, Rectangle part) {
            (part.columns < product->columns && product->depth > MAX_DEPTH);
 }
 
-/* Few enough to stay in the first-level cache, unless it takes more to fill a's lines. */
-static int64_t strip_rows(const Product *product) {
+/* If they are packed, few enough to stay in the first-level cache, unless it takes more to fill
+ * a's lines. */
+static int64_t strip_rows(const Product *product, bool packs_a) {
     int64_t most = microkernel_strip_rows(product->kernel);
     bool by_rows = product->a.pack == NULL && product->a.column_stride == 1;
-    return by_rows ? min_i64(2 * product->kernel->tile_rows, most) : most;
+    return packs_a && by_rows ? min_i64(2 * product->kernel->tile_rows, most) : most;
 }
 
 /* Kept blocks of depth lie one after another, and the rows within each do. */
@@ -268,24 +223,39 @@ static Strip strip_of(const Product *product, Rectangle block, Rectangle of_a,
     return (Strip){rows, width, 1};
 }
 
+static Lookahead lookahead_after(const Product *product, Rectangle of_b) {
+    Rectangle next = next_block_of_b(of_b, product->depth, block_depth(product), product->columns);
+    return is_plain(&product->b) ? lookahead_of(&product->b, next) : (Lookahead){0};
+}
+
+/* The tiles fetch what is packed next, so that packing does not wait for memory. */
 static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
                             const Scratch *scratch) {
     const Microkernel *kernel = product->kernel;
-    int64_t step = block_depth(product), strip = strip_rows(product);
+    bool packs_a = !matrix_has_rows_of(&product->a, kernel->packed) &&
+                   (scratch->kept == NULL || !scratch->has_kept);
+    int64_t step = block_depth(product), strip = strip_rows(product, packs_a);
     for (int64_t at = 0; at < product->depth; at += step) {
         int64_t depth = min_i64(step, product->depth - at);
         Panels b = PANELS(scratch->b, depth, block.columns, kernel->tile_columns);
         kernel->pack_b(&product->b, at, block.column, &b);
-        if (at + depth == product->depth && takes_sums(product)) {
-            result.to = matrix_at(&product->c, block.row, block.column);
-            result.to_row = product->c.row_stride;
-            result.half = product->c.dtype;
-        }
+        result = result_at_depth(product, block, result, at + depth);
+        Lookahead next_b =
+            lookahead_after(product, (Rectangle){at, block.column, depth, block.columns});
+        Upcoming upcoming = {0};
+        b.upcoming = &upcoming;
         for (int64_t row = 0, height; row < block.rows; row += height) {
             /* The kernel gets a low last tile with those before it, and may even them out. */
             int64_t left = block.rows - row;
             height = left < min_i64(strip + kernel->tile_rows, MAX_STRIP_ROWS) ? left : strip;
             Rectangle of_a = {block.row + row, at, height, depth};
+            if (packs_a) {
+                Rectangle below = {of_a.row + height, at, min_i64(strip, left - height), depth};
+                upcoming.a = lookahead_of(&product->a, below);
+            }
+            if (left <= FETCHING_ROWS) {
+                upcoming.b = lookahead_share(&next_b, left / height);
+            }
             GemmResult own = gemm_result_from(&result, row, 0);
             microkernel_multiply(kernel, height, strip_of(product, block, of_a, scratch), &b, &own);
         }
@@ -315,15 +285,17 @@ static void multiply_block(const Product *product, Multiply *multiply, Rectangle
         result.addend_row = is_bias ? 0 : result.addend_row;
     }
     multiply(product, block, result, scratch);
-    if (!in_place && !(multiply == multiply_packed && takes_sums(product))) {
+    if (!in_place && (multiply == multiply_skinny || !takes_sums(product))) {
         gemm_store_block(product, block, result.to, result.to_row);
     }
 }
 
-/* Whole panels, as many as the cache is to hold. */
+/* Whole panels, as many as the cache is to hold. Plain operands leave room for the next block. */
 static int64_t block_columns(const Product *product, Rectangle part) {
     int64_t width = product->kernel->tile_columns;
-    int64_t bytes = part.rows <= FEW_ROWS ? SMALL_BLOCK_BYTES : block_bytes();
+    int64_t bytes = part.rows <= FEW_ROWS                            ? SMALL_BLOCK_BYTES
+                    : is_plain(&product->a) && is_plain(&product->b) ? block_bytes() * 2 / 3
+                                                                     : block_bytes();
     int64_t most = min_i64(bytes / (block_depth(product) * (int64_t)sizeof(float)), MAX_COLUMNS);
     return even_piece(part.columns, max_i64(most / width, 1) * width, width);
 }
@@ -362,14 +334,13 @@ void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
         return;
     }
     Scratch scratch = {.a = (float *)(((uintptr_t)memory + 63) & ~(uintptr_t)63)};
-    scratch.b = scratch.a + a_floats(product->kernel, part.rows, product->depth);
+    scratch.b = scratch.a + strip_floats(product->depth);
     bool is_skinny = product_is_skinny(product);
     scratch.c = scratch.b + b_floats(product->kernel, part.columns, is_skinny ? 0 : product->depth);
 
-    Multiply *multiply = is_skinny                    ? multiply_skinny
-                         : is_turned(product, part)   ? multiply_turned
-                         : is_streamed(product, part) ? multiply_streamed
-                                                      : multiply_packed;
+    Multiply *multiply = is_skinny                  ? multiply_skinny
+                         : is_turned(product, part) ? multiply_turned
+                                                    : multiply_packed;
     int64_t columns = multiply == multiply_packed ? block_columns(product, part) : MAX_COLUMNS;
     bool in_place =
         multiply == multiply_packed ? !sums_in_scratch(product, part) : has_rows_of_sums(product);

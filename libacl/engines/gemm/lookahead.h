@@ -47,16 +47,6 @@ static inline int64_t lookahead_lines(const Lookahead *ahead) {
            ceil_div((int64_t)(ahead->run % LINE_BYTES) + ahead->run_bytes, LINE_BYTES);
 }
 
-static inline void fetch_runs(Lookahead *ahead, int64_t most) {
-    for (; most > 0 && ahead->runs > 0; most--, ahead->runs--) {
-        uintptr_t end = ahead->run + (uintptr_t)ahead->run_bytes;
-        for (uintptr_t line = ahead->run & -(uintptr_t)LINE_BYTES; line < end; line += LINE_BYTES) {
-            __builtin_prefetch((const void *)line, 0, 2);
-        }
-        ahead->run += (uintptr_t)ahead->stride;
-    }
-}
-
 static inline void fetch_lines(Lookahead *ahead, int64_t most) {
     for (; most > 0 && ahead->runs > 0; most--) {
         uintptr_t line = (ahead->run + (uintptr_t)ahead->done) & -(uintptr_t)LINE_BYTES;
@@ -68,6 +58,34 @@ static inline void fetch_lines(Lookahead *ahead, int64_t most) {
             ahead->done = 0;
         }
     }
+}
+
+/* A lookahead as tiles fetch it, with one fetch at each step of their sums. That costs nothing,
+ * whereas a burst of fetches between tiles holds up the panel. */
+typedef struct Trickle {
+    uintptr_t run;
+    int64_t left, runs;  /* in all, and for each tile */
+    int64_t steps, pace; /* for each run, and the bytes from one to the next */
+    int64_t stride;
+} Trickle;
+
+enum { TRICKLE_STEPS = 4 }; /* those of a run are a multiple */
+
+/* For so many tiles, of `depth` steps each. */
+static inline Trickle trickle_of(const Lookahead *ahead, int64_t tiles, int64_t depth) {
+    if (ahead->runs == 0 || tiles == 0) {
+        return (Trickle){.runs = 1};
+    }
+    int64_t rounds = max_i64(depth / TRICKLE_STEPS, 1);
+    int64_t runs = min_i64(ceil_div(ahead->runs, tiles), rounds);
+    int64_t steps = rounds / runs * TRICKLE_STEPS;
+    int64_t pace = min_i64(ceil_div(ahead->run_bytes, steps), LINE_BYTES);
+    return (Trickle){ahead->run, ahead->runs, runs, steps, pace, ahead->stride};
+}
+
+static inline void trickle_advance(Trickle *trickle) {
+    trickle->run += (uintptr_t)(trickle->runs * trickle->stride);
+    trickle->left -= trickle->runs;
 }
 
 /* The block of b that follows `block` when each run of columns is taken to its full depth. It has

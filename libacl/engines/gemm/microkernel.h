@@ -7,6 +7,9 @@
 /* The most rows of a that are packed at once. */
 enum { MAX_STRIP_ROWS = 48 };
 
+/* Of a block of b in gemm.c, and of a for `multiply_turned`. */
+enum { MAX_BLOCK_DEPTH = 384, MAX_TURNED_ROWS = 128 };
+
 /* The most words that a row of a takes while it is packed for a matrix unit. */
 static inline int64_t unit_row_words(int64_t depth) {
     return (depth + 31) / 32 * 32 + GEMM_ALIGNMENT;
@@ -62,8 +65,8 @@ typedef struct Microkernel {
     void (*multiply_skinny)(const Matrix *b, int64_t row, int64_t column,
                             const SkinnyProduct *product);
 
-    /* May be null. The sums of `multiply`, from a block of b whose columns are contiguous, and one
-     * panel that holds a transposed. */
+    /* May be null. The sums of `multiply`, from a block of b whose columns are contiguous, and
+     * panels that hold a transposed. */
     void (*multiply_turned)(const Panels *a, const Matrix *b, Rectangle block,
                             const GemmResult *result);
 

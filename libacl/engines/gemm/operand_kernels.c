@@ -6,6 +6,7 @@
 enum {
     PACKED_ROWS = 8,
     COLUMNS_AHEAD = 16,
+    LINE_VECTORS = LINE_BYTES / VECTOR_BYTES,
 };
 
 static ALWAYS_INLINE vf32 load_up_to(DType type, const char *from, int64_t count) {
@@ -89,8 +90,9 @@ static ALWAYS_INLINE int64_t pack_words(DType type, Panels to, const char *from,
     int64_t row = 0;
     for (; row + rows <= to.rows; row += rows, from += VECTOR_BYTES) {
         vu32 square[LANES];
-        UNROLLED for (int64_t i = 0; i < LANES; i++) {
-            v_prefetch(from, (i + COLUMNS_AHEAD) * step);
+        const int64_t fetched = COLUMNS_AHEAD + row / rows % LINE_VECTORS * (LANES / LINE_VECTORS);
+        UNROLLED for (int64_t i = 0; i < LANES / LINE_VECTORS; i++) {
+            v_prefetch(from, (fetched + i) * step);
         }
         load_transposed(from, step, square);
         UNROLLED for (int64_t i = 0; i < LANES; i++) {

@@ -67,10 +67,47 @@ static Partition partition_skinny(int64_t batch, int64_t rows, int64_t columns) 
     return partition_of(&(Cutting){batch, rows, columns, rows, GEMM_ALIGNMENT, columns}, 1);
 }
 
+/* The slices of a rectangle are the items of the loop. A thread multiplies those that it is given
+ * as one, and is given fewer as its work runs out. So a thread that is ahead can take the last of
+ * another's. */
+typedef struct Slicing {
+    int64_t count, length;
+    bool cuts_rows;
+} Slicing;
+
+/* Each doubling of the slices makes one more piece, and those may take a hundredth of the time. A
+ * piece reads a again, which costs about as much as 2 columns, or 4 if it is converted; or else
+ * packs b again, which costs 10 rows. */
+static Slicing slicing_of(const Product *product, const Partition *partition, int64_t batch) {
+    enum { MOST_DOUBLINGS = 4, LEAST_TILES = 3 };
+    int64_t by_rows = partition->rows / 10;
+    int64_t by_columns = partition->columns / (matrix_has_rows_of(&product->a, DT_F32) ? 2 : 4);
+    bool cuts_rows = by_rows > by_columns;
+    int64_t length = cuts_rows ? partition->rows : partition->columns;
+    int64_t unit = cuts_rows ? product->kernel->tile_rows : product->kernel->tile_columns;
+    int64_t doublings = min_i64(max_i64(by_rows, by_columns) / 100, MOST_DOUBLINGS);
+    int64_t threads = settings()->threads;
+    if (threads == 1 || batch >= 4 * threads || doublings < 2 || product_is_skinny(product)) {
+        return (Slicing){1, length, cuts_rows};
+    }
+    int64_t slice = max_i64(round_up(length >> doublings, unit), LEAST_TILES * unit);
+    return (Slicing){ceil_div(length, slice), slice, cuts_rows};
+}
+
+/* Slices `first` to `end` of a rectangle. At the edge of c it may be empty. */
+static Rectangle slices_of(const Slicing *slicing, Rectangle whole, int64_t first, int64_t end) {
+    int64_t *start = slicing->cuts_rows ? &whole.row : &whole.column;
+    int64_t *length = slicing->cuts_rows ? &whole.rows : &whole.columns;
+    *start += first * slicing->length;
+    *length = min_i64(*length, end * slicing->length) - first * slicing->length;
+    return whole;
+}
+
 typedef struct ProductLoop {
     Product product;
     Place places[OPERANDS];
     Partition partition;
+    Slicing slicing;
     Iterator batches;
     Quantized quantized; /* if b is */
     Place scales, offsets;
@@ -82,7 +119,8 @@ static Status run_product(const void *parameters, const Work *work) {
     const Partition *partition = &loop->partition;
     Product product = loop->product;
     Matrix *matrices[OPERANDS] = {&product.c, &product.a, &product.b, &product.addend};
-    for (int64_t item = work->begin; item < work->end; item++) {
+    const int64_t slices = loop->slicing.count;
+    for (int64_t item = work->begin / slices; item * slices < work->end; item++) {
         Cursor cursor;
         cursor_seek(&cursor, &loop->batches, item / (partition->down * partition->across));
         for (int i = 0; i < loop->batches.operands; i++) {
@@ -100,7 +138,11 @@ static Status run_product(const void *parameters, const Work *work) {
                           .column = item % partition->across * partition->columns};
         part.rows = min_i64(partition->rows, product.rows - part.row);
         part.columns = min_i64(partition->columns, product.columns - part.column);
-        gemm_rectangle(&product, part, work->scratch);
+        part = slices_of(&loop->slicing, part, max_i64(work->begin - item * slices, 0),
+                         min_i64(work->end - item * slices, slices));
+        if (part.rows > 0 && part.columns > 0) {
+            gemm_rectangle(&product, part, work->scratch);
+        }
     }
     return ACL_SUCCESS;
 }
@@ -189,8 +231,10 @@ static Status plan_loop(Plan *plan, ProductLoop *loop, Tensor *operands, int cou
     int64_t columns = min_i64(partition.columns, product->columns);
     int64_t scratch_bytes = (is_skinny ? gemm_skinny_scratch_bytes : gemm_scratch_bytes)(
         product->kernel, rows, columns, product->depth);
-    return STEP(plan, run_product, *loop, batch * partition.down * partition.across,
-                product_cost(rows, columns, product->depth), WRITES(&operands[C]),
+    loop->slicing = slicing_of(&planned, &partition, batch);
+    int64_t slices = loop->slicing.count;
+    return STEP(plan, run_product, *loop, batch * partition.down * partition.across * slices,
+                product_cost(rows, columns, product->depth) / slices, WRITES(&operands[C]),
                 READS(&operands[A]), READS(&operands[B]),
                 READS(count > ADDEND ? &operands[ADDEND] : NULL), READS(loop->scales),
                 READS(loop->offsets), PER_THREAD(scratch_bytes));

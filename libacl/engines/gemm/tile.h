@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engines/gemm/kernels.h"
-#include "engines/gemm/lines.h"
+#include "engines/gemm/lookahead.h"
 
 static ALWAYS_INLINE void store_result_as(DType type, const GemmResult *result, int64_t row,
                                           int64_t column, vf32 sum, int64_t count) {
@@ -55,13 +55,11 @@ static ALWAYS_INLINE vf32 splat_from(const float *from) {
     return v_splat(value);
 }
 
-/* While it sums, a tile fetches so many of a's rows, from row `ahead`. A few at each step cost
- * nothing, whereas a burst of fetches between tiles holds up the panel. */
-enum { FETCHED_ROWS = TILE_VECTORS / 2 };
-
+/* The loop over depth is left for the compiler to unroll: if the source has several steps, GCC
+ * spills sums. */
 static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int rows, int vectors,
                                         int64_t columns, int64_t depth, Strip a, const float *b,
-                                        const GemmResult *given, int64_t ahead) {
+                                        const GemmResult *given, const Trickle *trickle) {
     vf32 sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int64_t row = 0; row < rows; row++) {
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
@@ -73,20 +71,26 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
     } else {
         fetch_result(4, rows, (int64_t)vectors * LANES, given);
     }
+    uintptr_t run = trickle->run;
+    ROLLED for (int64_t runs = trickle->runs; runs > 0; runs--, run += (uintptr_t)trickle->stride) {
+        const int64_t steps = runs > 1 ? trickle->steps : depth, pace = trickle->pace;
+        uintptr_t fetched = run;
+        depth -= steps;
 #pragma GCC unroll 4
-    for (int64_t at = 0; at < depth; at++, a.data += a.column, b += TILE_COLUMNS) {
-        vf32 across[TILE_VECTORS];
-        UNROLLED for (int64_t row = 0; row < FETCHED_ROWS; row++) {
-            v_prefetch(a.data, (ahead + row) * a.row * (int64_t)sizeof(float));
-        }
-        UNROLLED for (int64_t part = 0; part < vectors; part++) {
-            across[part] = v_load(b + part * LANES);
-        }
-        UNROLLED for (int64_t row = 0; row < rows; row++) {
-            vf32 down = splat_from(a.data + row * a.row);
+        for (const float *end = b + steps * TILE_COLUMNS; b != end; b += TILE_COLUMNS) {
+            vf32 across[TILE_VECTORS];
+            v_prefetch((const void *)fetched, 0);
             UNROLLED for (int64_t part = 0; part < vectors; part++) {
-                sums[row][part] = add_product(down, across[part], sums[row][part]);
+                across[part] = v_load(b + part * LANES);
             }
+            UNROLLED for (int64_t row = 0; row < rows; row++) {
+                vf32 down = splat_from(a.data + row * a.row);
+                UNROLLED for (int64_t part = 0; part < vectors; part++) {
+                    sums[row][part] = add_product(down, across[part], sums[row][part]);
+                }
+            }
+            a.data += a.column;
+            fetched += (uintptr_t)pace;
         }
     }
     if (rows == TILE_ROWS && vectors == TILE_VECTORS && columns == TILE_COLUMNS) {
@@ -109,13 +113,13 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
 }
 
 typedef void Tile(int64_t columns, int64_t depth, const Strip *a, const float *b,
-                  const GemmResult *result, int64_t ahead);
+                  const GemmResult *result, const Trickle *trickle);
 
 #define DEFINE_TILE(step, rows, vectors)                                                         \
     static void tile_##step##_##rows##_##vectors(int64_t columns, int64_t depth, const Strip *a, \
                                                  const float *b, const GemmResult *result,       \
-                                                 int64_t ahead) {                                \
-        multiply_tile(step, rows, vectors, columns, depth, *a, b, result, ahead);                \
+                                                 const Trickle *trickle) {                       \
+        multiply_tile(step, rows, vectors, columns, depth, *a, b, result, trickle);              \
     }
 #define TILE_ENTRY(step, rows, vectors) \
     [(rows) - 1][(vectors) - 1] = tile_##step##_##rows##_##vectors,
@@ -127,21 +131,36 @@ typedef void Tile(int64_t columns, int64_t depth, const Strip *a, const float *b
 #define EACH_TILE(f, s) EACH_HEIGHT(f, s, 1) EACH_HEIGHT(f, s, 2)
 #endif
 
+/* The first tiles across fetch a: what the caller names, or else the rows of the next tiles down.
+ * The others fetch b. */
 static inline void multiply_tiles(Tile *const tiles[TILE_ROWS][TILE_VECTORS], int64_t rows, Strip a,
                                   const Panels *b, const GemmResult *result) {
-    const int64_t size = gemm_result_size(result);
+    const int64_t size = gemm_result_size(result), word = sizeof(float);
+    const Upcoming *upcoming = b->upcoming != NULL ? b->upcoming : &(const Upcoming){0};
+    const int64_t down = ceil_div(rows, TILE_ROWS), across = ceil_div(b->columns, TILE_COLUMNS);
+    const int64_t for_a = upcoming->b.runs > 0 ? across / 2 : across;
+    const bool follows_a = upcoming->a.runs == 0 && a.column == 1;
+    const Lookahead below = {
+        .runs = TILE_ROWS, .run_bytes = b->rows * word, .stride = a.row * word};
+    Trickle of_a = follows_a ? trickle_of(&below, for_a, b->rows)
+                             : trickle_of(&upcoming->a, down * for_a, b->rows);
+    Trickle of_b = trickle_of(&upcoming->b, down * (across - for_a), b->rows);
+    const Trickle idle = {.run = (uintptr_t)a.data, .runs = 1};
     for (int64_t row = 0, height; row < rows; row += height, a.data += height * a.row) {
         /* Two tiles of middling height are quicker than a full one and a very low one. */
         int64_t left = rows - row;
         height = left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? (left + 1) / 2 : TILE_ROWS;
         GemmResult own = gemm_result_from(result, row, 0);
+        if (follows_a && for_a > 0) {
+            of_a.run = (uintptr_t)a.data + (uintptr_t)(height * below.stride);
+            of_a.left = TILE_ROWS;
+        }
         for (int64_t column = 0; column < b->columns; column += TILE_COLUMNS) {
             int64_t width = min_i64(b->columns - column, TILE_COLUMNS);
-            /* The first tiles across fetch the rows of the next ones down. */
-            int64_t fetched = column / TILE_COLUMNS * FETCHED_ROWS;
-            int64_t ahead = fetched < TILE_ROWS ? height + fetched : 0;
+            Trickle *trickle = column < for_a * TILE_COLUMNS ? &of_a : &of_b;
             tiles[height - 1][(width - 1) / LANES](width, b->rows, &a, b->data + column * b->rows,
-                                                   &own, ahead);
+                                                   &own, trickle->left > 0 ? trickle : &idle);
+            trickle_advance(trickle);
             own.to = (float *)((char *)own.to + width * size);
             own.addend = own.addend != NULL ? own.addend + width : NULL;
         }
