@@ -116,7 +116,8 @@ def test_wide_types_in_several_blocks(dtype, sizes):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16])
 @pytest.mark.parametrize(
-    ("rows", "depth", "columns"), [(149, 787, 1303), (1103, 45, 1001), (1703, 771, 333)]
+    ("rows", "depth", "columns"),
+    [(149, 787, 1303), (1103, 45, 1001), (1703, 771, 333), (41, 397, 4203), (8203, 9, 37)],
 )
 def test_many_rows_in_several_blocks(dtype, rows, depth, columns):
     """Small integers, so that every sum is exact."""
@@ -142,7 +143,7 @@ def test_a_batch_that_decodes_meets_a_linear_layer(dtype, depth):
     draw = np.random.default_rng(0)
     b = draw.integers(-3, 4, (1103, depth)).astype(np.float32)
     weight = Tensor(b.astype(dtype)).T
-    for rows in 2, 5, 7, 13, 16, 50, 64:
+    for rows in 2, 5, 7, 13, 16, 21, 30, 47, 50, 64, 96:
         a = draw.integers(-3, 4, (rows, depth)).astype(np.float32)
         addend = draw.integers(-3, 4, (rows, 1103)).astype(np.float32)
         found = ops.addmm(Tensor(addend.astype(dtype)), Tensor(a.astype(dtype)), weight, alpha=2)

@@ -13,7 +13,8 @@ enum {
     MAX_DEPTH = MAX_BLOCK_DEPTH,     /* of a block of b */
     MAX_COLUMNS = MAX_BLOCK_COLUMNS, /* of the same */
     MAX_HELD = 640 << 10,            /* words for a block's rows: their sums, and a if it is kept */
-    KEPT_ROWS = 384,                 /* for which keeping a saves more than packing b again costs */
+    KEPT_ROWS = 640,                 /* of a block that keeps a, if there are so many */
+    KEPT_COLUMNS = 960, /* the most that share what it keeps; a row is not a page long */
     SKINNY_ROWS = 12,
     SKINNY_DEPTH = 1536,
     MOST_SKINNY_ROWS = 16, /* if b is floating, and has contiguous rows */
@@ -25,8 +26,7 @@ enum {
 
 typedef struct Scratch {
     float *a, *b, *c;
-    float *kept; /* null, or a block's rows of a, which its first columns pack for the others */
-    bool has_kept;
+    float *kept; /* null, or a block of a, which the first columns pack for the others */
 } Scratch;
 
 static int64_t strip_floats(int64_t depth) {
@@ -52,7 +52,8 @@ static int64_t b_floats(const Microkernel *kernel, int64_t columns, int64_t dept
 
 static int64_t held_floats(const Microkernel *kernel, int64_t rows, int64_t columns,
                            int64_t depth) {
-    int64_t row = block_width(kernel, columns) + round_up(min_i64(depth, MAX_HELD), GEMM_ALIGNMENT);
+    int64_t row =
+        block_width(kernel, columns) + round_up(min_i64(depth, MAX_DEPTH), GEMM_ALIGNMENT);
     return min_i64(min_i64(rows, MAX_HELD) * row, MAX_HELD);
 }
 
@@ -196,8 +197,9 @@ static void multiply_skinny(const Product *product, Rectangle block, GemmResult 
 /* Where another thread may have the rest of c's rows, its core fetches past its own columns. So
  * only finished sums go there. */
 static bool sums_in_scratch(const Product *product, Rectangle part) {
-    return !has_rows_of_sums(product) ||
-           (part.columns < product->columns && product->depth > MAX_DEPTH);
+    return product->depth <= MAX_DEPTH
+               ? !takes_sums(product)
+               : !has_rows_of_sums(product) || part.columns < product->columns;
 }
 
 /* If they are packed, few enough to stay in the first-level cache, unless it takes more to fill
@@ -208,56 +210,96 @@ static int64_t strip_rows(const Product *product, bool packs_a) {
     return packs_a && by_rows ? min_i64(2 * product->kernel->tile_rows, most) : most;
 }
 
-/* Kept blocks of depth lie one after another, and the rows within each do. */
-static Strip strip_of(const Product *product, Rectangle block, Rectangle of_a,
+/* Whole panels, as many as the cache is to hold. Plain operands leave room for the next block. */
+static int64_t packed_columns(const Product *product, Rectangle part) {
+    int64_t width = product->kernel->tile_columns;
+    int64_t bytes = part.rows <= FEW_ROWS                            ? SMALL_BLOCK_BYTES
+                    : is_plain(&product->a) && is_plain(&product->b) ? block_bytes() * 2 / 3
+                                                                     : block_bytes();
+    int64_t most = min_i64(bytes / (block_depth(product) * (int64_t)sizeof(float)), MAX_COLUMNS);
+    return even_piece(part.columns, max_i64(most / width, 1) * width, width);
+}
+
+/* All of a block's rows, at one block of depth, with one packed block of b. */
+typedef struct Pass {
+    Rectangle of_a;
+    Panels b;
+    Lookahead next_b;
+    bool is_first; /* of those with these rows of a */
+} Pass;
+
+static Strip strip_of(const Product *product, const Pass *pass, Rectangle of_a,
                       const Scratch *scratch) {
     if (scratch->kept == NULL) {
         return product->kernel->pack_a(&product->a, of_a, scratch->a);
     }
     int64_t width = round_up(of_a.columns, GEMM_ALIGNMENT);
-    float *rows = scratch->kept + of_a.column * block.rows + (of_a.row - block.row) * width;
-    if (!scratch->has_kept) {
+    float *rows = scratch->kept + (of_a.row - pass->of_a.row) * width;
+    if (pass->is_first) {
         product->kernel->convert(&product->a, of_a.row, of_a.column,
                                  &PANELS(rows, of_a.rows, of_a.columns, width));
     }
     return (Strip){rows, width, 1};
 }
 
-static Lookahead lookahead_after(const Product *product, Rectangle of_b) {
-    Rectangle next = next_block_of_b(of_b, product->depth, block_depth(product), product->columns);
-    return is_plain(&product->b) ? lookahead_of(&product->b, next) : (Lookahead){0};
+/* The tiles fetch what is packed next, so that packing does not wait for memory. */
+static void multiply_pass(const Product *product, Pass *pass, const GemmResult *result,
+                          const Scratch *scratch) {
+    const Microkernel *kernel = product->kernel;
+    bool packs_a = !matrix_has_rows_of(&product->a, kernel->packed) && pass->is_first;
+    int64_t strip = strip_rows(product, packs_a);
+    Upcoming upcoming = {0};
+    Panels b = pass->b;
+    b.upcoming = &upcoming;
+    Rectangle of_a = pass->of_a;
+    for (int64_t left = of_a.rows; left > 0; left -= of_a.rows, of_a.row += of_a.rows) {
+        /* The kernel gets a low last tile with those before it, and may even them out. */
+        of_a.rows = left < min_i64(strip + kernel->tile_rows, MAX_STRIP_ROWS) ? left : strip;
+        if (packs_a) {
+            Rectangle below = {of_a.row + of_a.rows, of_a.column, min_i64(strip, left - of_a.rows),
+                               of_a.columns};
+            upcoming.a = lookahead_of(&product->a, below);
+        }
+        if (left <= FETCHING_ROWS) {
+            upcoming.b = lookahead_share(&pass->next_b, left / of_a.rows);
+        }
+        GemmResult own = gemm_result_from(result, of_a.row - pass->of_a.row, 0);
+        microkernel_multiply(kernel, of_a.rows, strip_of(product, pass, of_a, scratch), &b, &own);
+    }
 }
 
-/* The tiles fetch what is packed next, so that packing does not wait for memory. */
+/* The part of b that is packed after `of_b`, in this block of c or else in the one to its right. */
+static Rectangle packed_after(const Product *product, Rectangle block, Rectangle of_b,
+                              int64_t width) {
+    int64_t done = of_b.column + of_b.columns, end = block.column + block.columns;
+    Rectangle across = {of_b.row, block.column, of_b.rows, block.columns};
+    Rectangle next = done < end ? (Rectangle){of_b.row, done, of_b.rows, end - done}
+                                : next_block_of_b(across, product->depth, block_depth(product),
+                                                  product->columns);
+    next.columns = min_i64(next.columns, width);
+    return next;
+}
+
+/* A block takes several passes across if a is kept. */
 static void multiply_packed(const Product *product, Rectangle block, GemmResult result,
                             const Scratch *scratch) {
     const Microkernel *kernel = product->kernel;
-    bool packs_a = !matrix_has_rows_of(&product->a, kernel->packed) &&
-                   (scratch->kept == NULL || !scratch->has_kept);
-    int64_t step = block_depth(product), strip = strip_rows(product, packs_a);
+    int64_t step = block_depth(product), width = packed_columns(product, block);
     for (int64_t at = 0; at < product->depth; at += step) {
         int64_t depth = min_i64(step, product->depth - at);
-        Panels b = PANELS(scratch->b, depth, block.columns, kernel->tile_columns);
-        kernel->pack_b(&product->b, at, block.column, &b);
         result = result_at_depth(product, block, result, at + depth);
-        Lookahead next_b =
-            lookahead_after(product, (Rectangle){at, block.column, depth, block.columns});
-        Upcoming upcoming = {0};
-        b.upcoming = &upcoming;
-        for (int64_t row = 0, height; row < block.rows; row += height) {
-            /* The kernel gets a low last tile with those before it, and may even them out. */
-            int64_t left = block.rows - row;
-            height = left < min_i64(strip + kernel->tile_rows, MAX_STRIP_ROWS) ? left : strip;
-            Rectangle of_a = {block.row + row, at, height, depth};
-            if (packs_a) {
-                Rectangle below = {of_a.row + height, at, min_i64(strip, left - height), depth};
-                upcoming.a = lookahead_of(&product->a, below);
+        for (int64_t first = 0; first < block.columns; first += width) {
+            Rectangle of_b = {at, block.column + first, depth,
+                              min_i64(width, block.columns - first)};
+            Pass pass = {.of_a = {block.row, at, block.rows, depth},
+                         .b = PANELS(scratch->b, depth, of_b.columns, kernel->tile_columns),
+                         .is_first = first == 0 || scratch->kept == NULL};
+            if (is_plain(&product->b)) {
+                pass.next_b = lookahead_of(&product->b, packed_after(product, block, of_b, width));
             }
-            if (left <= FETCHING_ROWS) {
-                upcoming.b = lookahead_share(&next_b, left / height);
-            }
-            GemmResult own = gemm_result_from(&result, row, 0);
-            microkernel_multiply(kernel, height, strip_of(product, block, of_a, scratch), &b, &own);
+            kernel->pack_b(&product->b, at, of_b.column, &pass.b);
+            GemmResult own = gemm_result_from(&result, 0, first);
+            multiply_pass(product, &pass, &own, scratch);
         }
         result = gemm_result_adding(result.to, result.to_row, result.alpha);
     }
@@ -290,16 +332,6 @@ static void multiply_block(const Product *product, Multiply *multiply, Rectangle
     }
 }
 
-/* Whole panels, as many as the cache is to hold. Plain operands leave room for the next block. */
-static int64_t block_columns(const Product *product, Rectangle part) {
-    int64_t width = product->kernel->tile_columns;
-    int64_t bytes = part.rows <= FEW_ROWS                            ? SMALL_BLOCK_BYTES
-                    : is_plain(&product->a) && is_plain(&product->b) ? block_bytes() * 2 / 3
-                                                                     : block_bytes();
-    int64_t most = min_i64(bytes / (block_depth(product) * (int64_t)sizeof(float)), MAX_COLUMNS);
-    return even_piece(part.columns, max_i64(most / width, 1) * width, width);
-}
-
 /* How many of a block's sums in each row need scratch. */
 static int64_t held_sums(const Product *product, int64_t columns, bool in_place) {
     const Matrix *addend = &product->addend;
@@ -315,13 +347,18 @@ static int64_t block_rows(const Product *product, Rectangle part, int64_t words)
     return part.rows <= most ? part.rows : even_piece(part.rows, most / strip * strip, strip);
 }
 
-/* Whether to pack a once for all blocks of columns, which takes `words` of scratch a row. */
-static bool keeps_a(const Product *product, Rectangle part, int64_t columns, int64_t words) {
-    const Matrix *a = &product->a;
-    bool is_converted_only = a->pack == NULL && a->column_stride == 1;
-    return product->kernel->packed == DT_F32 && !matrix_has_rows_of(a, DT_F32) &&
-           part.columns > columns &&
-           MAX_HELD / words >= (is_converted_only ? part.rows : min_i64(part.rows, KEPT_ROWS));
+/* Whether to pack a once for several passes. */
+static bool keeps_a(const Product *product, Rectangle part) {
+    return product->kernel->packed == DT_F32 && !matrix_has_rows_of(&product->a, DT_F32) &&
+           part.columns > packed_columns(product, part);
+}
+
+/* As many as leave scratch for enough rows. */
+static int64_t kept_columns(const Product *product, Rectangle part, bool in_place) {
+    int64_t width = product->kernel->tile_columns;
+    int64_t room = MAX_HELD / min_i64(part.rows, KEPT_ROWS) - block_depth(product);
+    int64_t most = in_place ? KEPT_COLUMNS : min_i64(room, KEPT_COLUMNS);
+    return even_piece(part.columns, most / width * width, width);
 }
 
 int64_t gemm_block_columns(void) {
@@ -341,17 +378,17 @@ void gemm_rectangle(const Product *product, Rectangle part, void *memory) {
     Multiply *multiply = is_skinny                  ? multiply_skinny
                          : is_turned(product, part) ? multiply_turned
                                                     : multiply_packed;
-    int64_t columns = multiply == multiply_packed ? block_columns(product, part) : MAX_COLUMNS;
-    bool in_place =
-        multiply == multiply_packed ? !sums_in_scratch(product, part) : has_rows_of_sums(product);
+    bool is_packed = multiply == multiply_packed, keeps = is_packed && keeps_a(product, part);
+    bool in_place = is_packed ? !sums_in_scratch(product, part) : has_rows_of_sums(product);
+    int64_t columns = keeps       ? kept_columns(product, part, in_place)
+                      : is_packed ? packed_columns(product, part)
+                                  : MAX_COLUMNS;
     int64_t sums = held_sums(product, columns, in_place);
-    int64_t with_a = sums + round_up(product->depth, GEMM_ALIGNMENT);
-    bool keeps = multiply == multiply_packed && keeps_a(product, part, columns, with_a);
+    int64_t with_a = sums + round_up(min_i64(product->depth, block_depth(product)), GEMM_ALIGNMENT);
     int64_t rows = is_skinny ? MOST_SKINNY_ROWS : block_rows(product, part, keeps ? with_a : sums);
     scratch.kept = keeps ? scratch.c + min_i64(rows, part.rows) * sums : NULL;
     for (int64_t row = 0; row < part.rows; row += rows) {
         for (int64_t column = 0; column < part.columns; column += columns) {
-            scratch.has_kept = column > 0;
             Rectangle block = {part.row + row, part.column + column, min_i64(rows, part.rows - row),
                                min_i64(columns, part.columns - column)};
             multiply_block(product, multiply, block, in_place, &scratch);
