@@ -3,6 +3,7 @@
 `cpu` gets the same weights in float32 or in the model's type, whichever is quicker there.
 """
 
+import inspect
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -73,11 +74,13 @@ def prompt(model: Any, device: str) -> Call:
 def decoding(rows: int, model: Any, device: str) -> Call:
     """From given tokens, so that a near tie cannot part the two sides."""
     tokens = text(model, device, rows, 64 + STEPS)
-    cache = model.requires_grad_(False)(tokens[:, :64], logits_to_keep=1).past_key_values
+    # Releases of transformers differ in its name, and ignore a keyword that they do not know.
+    name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+    cache = getattr(model.requires_grad_(False)(tokens[:, :64], logits_to_keep=1), name)
 
     def decode() -> Any:
         for token in tokens[:, 64:].split(1, dim=1):
-            logits = model(token, cache=cache).logits
+            logits = model(token, **{name: cache}).logits
             logits.argmax(-1).tolist()
         cache.crop(-STEPS)
         return logits
