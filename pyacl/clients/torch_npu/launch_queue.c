@@ -5,14 +5,13 @@
  * call from outside the wheel behind the queued ones. The queue's class is not exported, so its
  * virtual table is found by its type's name. */
 #include "pyacl/pyacl.h"
+#include "virtual_table.h"
 
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
-#include <unistd.h>
 
 /* A std::string, which is only passed on. */
 typedef struct String {
@@ -156,10 +155,7 @@ static Methods *find_methods(const struct dl_phdr_info *module, uintptr_t *words
 }
 
 static void replace(Methods *methods) {
-    uintptr_t page = (uintptr_t)methods & -(uintptr_t)sysconf(_SC_PAGESIZE);
-    size_t size = (uintptr_t)(methods + 1) - page;
-    /* Left writable, since its page may hold data that are. */
-    if (mprotect((void *)page, size, PROT_READ | PROT_WRITE) == 0) {
+    if (virtual_table_unprotect(methods, sizeof *methods)) {
         original = *methods;
         methods->enqueue = enqueue;
         methods->dequeue = dequeue;

@@ -4,12 +4,11 @@
  * memory tool. Those reports have rounded sizes, so the allocator's `allocate` is wrapped as well,
  * to learn how many bytes were asked for. */
 #include "check/pool_changes.h"
+#include "virtual_table.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -95,8 +94,7 @@ static DataPtr allocate(void *allocator, size_t size) {
 EXPORTED bool pyacl_private_follow_pool(Methods *const *allocator, const char *path,
                                         bool (*is_behind)(void)) {
     Methods *methods = *allocator;
-    uintptr_t page = (uintptr_t)methods & -(uintptr_t)sysconf(_SC_PAGESIZE);
-    if (mprotect((void *)page, (uintptr_t)(methods + 1) - page, PROT_READ | PROT_WRITE) != 0) {
+    if (!virtual_table_unprotect(methods, sizeof *methods)) {
         return false;
     }
     decoy = strdup(path);

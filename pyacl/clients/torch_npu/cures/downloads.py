@@ -24,9 +24,11 @@ def _permuted_download(say: Say) -> None:
 
     @override("copy_")
     def _(wheel: Kernel, target: Tensor, source: Tensor, *arguments: Any, **options: Any) -> Any:
-        if not target.is_cpu or target.is_contiguous():
-            return wheel(target, source, *arguments, **options)
-        if torch.empty_like(target, device="meta").is_contiguous():  # as the wheel would stage it
+        if (
+            not target.is_cpu
+            or target.is_contiguous()
+            or torch.empty_like(target, device="meta").is_contiguous()  # as the wheel stages it
+        ):
             return wheel(target, source, *arguments, **options)
         say()
         return target.copy_(
