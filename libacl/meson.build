@@ -4,6 +4,7 @@ libacl_includes = include_directories('.', 'include')
 
 # Each folder's meson.build adds to these.
 sources = []
+call_sources = [] # those that every operator's call passes through
 kernel_sources = []
 families = []
 
@@ -105,32 +106,54 @@ entries = static_library(
   gnu_symbol_visibility: 'hidden',
 )
 
-# Static, so that C tests can reach what the shared library hides.
-core = static_library(
+core_settings = {
+  # Its loops run over a few axes or operands, where vectorising only adds set-up.
+  'override_options': ['optimization=2'],
+  'include_directories': libacl_includes,
+  'dependencies': system_libraries,
+  'gnu_symbol_visibility': 'hidden',
+}
+# The checker's fault handler needs static thread-local data, so all of it is static anyway.
+# A process that loads the library late has little room for that: keep it under 400 bytes.
+core_args = ['-fno-plt', '-ftls-model=initial-exec']
+core_without_calls = static_library(
   'core',
   sources,
   generated_headers,
   link_whole: entries,
-  # Its loops run over a few axes or operands, where vectorising only adds set-up.
-  override_options: ['optimization=2'],
-  # The checker's fault handler needs static thread-local data, so all of it is static anyway.
-  # A process that loads the library late has little room for that: keep it under 400 bytes.
-  c_args: ['-fno-plt', '-ftls-model=initial-exec'],
-  include_directories: libacl_includes,
-  dependencies: system_libraries,
-  gnu_symbol_visibility: 'hidden',
+  c_args: core_args,
+  kwargs: core_settings,
 )
+sources += call_sources
+
+# Static, so that C tests can reach what the shared library hides.
+core = static_library(
+  'whole_core',
+  call_sources,
+  generated_headers,
+  link_whole: core_without_calls,
+  c_args: core_args,
+  kwargs: core_settings,
+)
+
+# Under a framework a call finds the caches cold, and pays for each function that it enters. So its
+# files are optimised as one, which takes a fifth off. For the whole library that would slow each link.
+cc = meson.get_compiler('c')
+joins_calls = cc.get_id() == 'gcc' and get_option('optimization') == '3'
+joins_calls = joins_calls and cc.has_link_argument('-flto')
 
 # Its threads may outlive a dlclose, so it is never unmapped.
 # The checker's unwinder is libgcc's, linked in and hidden.
 runtime_link_args = ['-Wl,-z,nodelete', '-Wl,-Bsymbolic', '-static-libgcc']
 ascendcl = shared_library(
   'ascendcl',
-  link_whole: [core] + kernel_libraries,
-  dependencies: system_libraries,
-  link_args: runtime_link_args,
+  joins_calls ? [call_sources, generated_headers] : [],
+  link_whole: [joins_calls ? core_without_calls : core] + kernel_libraries,
+  c_args: core_args + '-flto',
+  link_args: runtime_link_args + (joins_calls ? ['-flto', '-flto-partition=one'] : []),
   install: true,
   install_dir: toolkit / 'lib64',
+  kwargs: core_settings,
 )
 
 shared_library(

@@ -1,9 +1,6 @@
 sources += files(
   'affinity.c',
-  'alloc.c',
-  'arena.c',
   'descriptor.c',
-  'handles.c',
   'host_range.c',
   'host_threads.c',
   'json.c',
@@ -13,7 +10,12 @@ sources += files(
   'output.c',
   'pages.c',
   'shared_file.c',
-  'status.c',
   'thread.c',
   'zeros.c',
+)
+call_sources += files(
+  'alloc.c',
+  'arena.c',
+  'handles.c',
+  'status.c',
 )

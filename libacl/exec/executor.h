@@ -45,12 +45,18 @@ typedef struct Executor {
     _Atomic CallSite planned_at; /* for the checker */
     uint64_t next_block;         /* see check_next_block */
     bool runs_user_code, may_block;
-    bool is_joint;   /* its plan has collectives */
-    bool has_blocks; /* some tensor is described in a blocked format */
+    bool is_joint;          /* its plan has collectives */
+    bool has_blocks;        /* some tensor is described in a blocked format */
+    bool borrows_workspace; /* see lending.h */
     atomic_bool is_repeatable;
     atomic_bool was_rebound; /* so the overlaps that planning ruled out may be back */
     _Alignas(16) char first_arena_block[];
 } Executor;
+
+/* The bytes that a launch must be given. */
+static inline int64_t executor_workspace_size(const Executor *executor) {
+    return executor->borrows_workspace ? 0 : executor->plan.workspace_size;
+}
 
 /* With room for `tensors` bindings. */
 Status executor_create(const Operator *op, int64_t tensors, Executor **executor);

@@ -4,6 +4,7 @@
 #include "exec/collectives/fused.h"
 #include "exec/launch_check.h"
 #include "exec/layouts.h"
+#include "exec/lending.h"
 #include "exec/overflow.h"
 #include "exec/overlap.h"
 #include "exec/peer_operands.h"
@@ -57,6 +58,9 @@ static Status run_on_chosen_chip(const Launch *launch) {
 
 static Status run_launch(Task *task) {
     const Launch *launch = (Launch *)task;
+    if (launch->executor->borrows_workspace) {
+        return lending_run(&launch->executor->plan, launch->bases);
+    }
     return settings()->has_chosen_soc ? run_on_chosen_chip(launch)
                                       : plan_run(&launch->executor->plan, launch->bases);
 }
@@ -153,7 +157,7 @@ static Status submit_joint(Launch *launch, aclrtStream stream) {
 }
 
 static Status check_workspace(const Executor *executor, const void *workspace, uint64_t size) {
-    int64_t needed = executor->plan.workspace_size;
+    int64_t needed = executor_workspace_size(executor);
     if (size < (uint64_t)needed) {
         return INVALID("workspaceSize is %" PRIu64 "; pass the %" PRId64 " bytes that %s asked for",
                        size, needed, executor->op->planning_call);
@@ -169,7 +173,7 @@ static Status resolve_addresses(const Executor *executor, void *workspace, Launc
     int64_t count = executor->binding_count;
     MemoryUse *uses = launch->uses;
     uses[count] =
-        (MemoryUse){"workspace", (uintptr_t)workspace, .end = executor->plan.workspace_size};
+        (MemoryUse){"workspace", (uintptr_t)workspace, .end = executor_workspace_size(executor)};
     for (int64_t i = 0; i < count; i++) {
         binding_use(&executor->bindings[i], &uses[i]);
         if (uses[i].address == 0 && uses[i].first < uses[i].end) {
@@ -245,7 +249,7 @@ Status executor_launch(Executor *executor, void *workspace, uint64_t workspace_s
 
 /* The executor frees it. Queued operators hold theirs, so waiting for them may make room. */
 static Status allocate_workspace(Executor *executor, aclrtStream stream, void **address) {
-    size_t size = (size_t)executor->plan.workspace_size;
+    size_t size = (size_t)executor_workspace_size(executor);
     if (size == 0) {
         return ACL_SUCCESS;
     }
@@ -260,5 +264,6 @@ static Status allocate_workspace(Executor *executor, aclrtStream stream, void **
 Status executor_launch_with_own_workspace(Executor *executor, aclrtStream stream) {
     void *workspace = NULL;
     TRY(allocate_workspace(executor, stream, &workspace));
-    return executor_launch(executor, workspace, (uint64_t)executor->plan.workspace_size, stream);
+    return executor_launch(executor, workspace, (uint64_t)executor_workspace_size(executor),
+                           stream);
 }

@@ -1,10 +1,11 @@
-sources += files(
+call_sources += files(
   'declarations.c',
   'executor.c',
   'guards.c',
   'launch.c',
   'launch_check.c',
   'layouts.c',
+  'lending.c',
   'overflow.c',
   'overlap.c',
   'overlap_sweep.c',

@@ -1,4 +1,4 @@
-sources += files(
+call_sources += files(
   'arguments.c',
   'collective.c',
   'combinations.c',

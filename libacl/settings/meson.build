@@ -1,1 +1,1 @@
-sources += files('consistency.c', 'machine.c', 'settings.c', 'soc.c')
+call_sources += files('consistency.c', 'machine.c', 'settings.c', 'soc.c')

@@ -1,4 +1,4 @@
-sources += files(
+call_sources += files(
   'dtype.c',
   'iterator.c',
   'layout.c',

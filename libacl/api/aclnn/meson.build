@@ -1,1 +1,1 @@
-sources += files('executor.c', 'matmul_weight.c', 'tensor.c', 'values.c')
+call_sources += files('executor.c', 'matmul_weight.c', 'tensor.c', 'values.c')

@@ -3,6 +3,7 @@
 #include "chips/limits.h"
 #include "chips/widened.h"
 #include "exec/guards.h"
+#include "exec/lending.h"
 #include "exec/watchdog.h"
 #include "pyacl/pyacl.h"
 #include "runtime/capture.h"
@@ -77,4 +78,8 @@ void pyacl_private_pool_change(const char *call, PoolChange change) {
 
 void pyacl_private_find_waiters(WaiterFinder finder) {
     waiter_set_finder(finder);
+}
+
+void pyacl_private_lend_workspaces(void) {
+    lending_start();
 }

@@ -1,1 +1,1 @@
-sources += files('capture.c', 'descriptors.c', 'judge.c', 'two_phase.c')
+call_sources += files('capture.c', 'descriptors.c', 'judge.c', 'two_phase.c')

@@ -7,6 +7,7 @@
 #include "exec/aclnn/judge.h"
 #include "exec/guards.h"
 #include "exec/launch.h"
+#include "exec/lending.h"
 #include "exec/planning.h"
 #include "plan/dynamic.h"
 #include "runtime/entry.h"
@@ -61,7 +62,8 @@ Status aclnn_plan_with_margin(const char *call, const Operator *op, Argument *ar
         built->planned_at = site_capture();
         built->next_block = check_next_block();
     }
-    uint64_t size = (uint64_t)saturating_add(built->plan.workspace_size, more);
+    built->borrows_workspace = margin == NULL && lending_suits(built);
+    uint64_t size = (uint64_t)saturating_add(executor_workspace_size(built), more);
     void *handle = NULL;
     TRY(handle_publish(&built->object, HANDLE_EXECUTOR, &handle));
     *workspaceSize = size;

@@ -28,8 +28,9 @@ def start(placeholder: object) -> None:
 
 
 def _load_cures(*, install: bool) -> None:
-    from . import absent, cure, limits, pool_blocks, shared_events
+    from . import absent, cure, limits, pool_blocks, runtime, shared_events
 
+    runtime.library.pyacl_private_lend_workspaces()
     pool_blocks.install()
     shared_events.install()
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):

@@ -151,6 +151,28 @@ def test_free_memory_follows_the_cache():
     assert torch.npu.mem_get_info()[0] == free
 
 
+@pytest.mark.parametrize(("rows", "tensors"), [(1000, 1), (MIB - 64, 1), (MIB, 2)])
+def test_a_small_workspace_takes_no_tensor(rows, tensors):
+    """Here the workspace has a byte for each diagonal."""
+    x = ramp(rows, 2)
+    given = x.npu()
+    before = torch.npu.memory_stats()["allocation.all.allocated"]
+    result = given.triu(-rows // 2)
+    assert torch.npu.memory_stats()["allocation.all.allocated"] - before == tensors
+    assert torch.equal(result.cpu(), x.triu(-rows // 2))
+
+
+def test_streams_that_run_at_once_do_not_share_a_small_workspace():
+    x = ramp(100_000, 2)
+    given, streams, results = x.npu(), [torch.npu.Stream() for _ in range(3)], []
+    for turn in range(30):
+        with torch.npu.stream(streams[turn % 3]):
+            results.append(given.triu(-3000 * turn))
+    torch.npu.synchronize()
+    for turn, result in enumerate(results):
+        assert torch.equal(result.cpu(), x.triu(-3000 * turn))
+
+
 def test_segments_are_expandable_on_request():
     x = ramp(MIB).npu()
     wanted = "expandable_segments:True" in os.environ.get("PYTORCH_NPU_ALLOC_CONF", "")
