@@ -79,11 +79,11 @@ static bool differentiate_tile(const Backward *step, const HeadContext *context,
     const Problem *p = &step->problem;
     int64_t first = tile->query, rows = tile->scores.rows;
     FloatRows queries =
-        copy_rows(query_matrix(context, &p->query, first), rows, p->key_size, scratch->queries);
+        query_rows(context, &p->query, first, rows, p->key_size, scratch->queries);
     FloatRows dy =
-        copy_rows(query_matrix(context, &step->dy, first), rows, p->value_size, scratch->dy);
+        query_rows(context, &step->dy, first, rows, p->value_size, scratch->dy);
     FloatRows out =
-        copy_rows(query_matrix(context, &step->out, first), rows, p->value_size, scratch->out);
+        query_rows(context, &step->out, first, rows, p->value_size, scratch->out);
     copy_rows(matrix_transposed(query_matrix(context, &step->maxima, first)), 1, rows,
               scratch->maxima);
     copy_rows(matrix_transposed(query_matrix(context, &step->sums, first)), 1, rows, scratch->sums);

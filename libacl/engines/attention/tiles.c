@@ -50,6 +50,14 @@ FloatRows copy_rows(Matrix from, int64_t rows, int64_t width, float *buffer) {
     return (FloatRows){buffer, padded(width), width};
 }
 
+FloatRows query_rows(const HeadContext *context, const Heads *heads, int64_t first, int64_t rows,
+                     int64_t width, float *buffer) {
+    Matrix from = query_matrix(context, heads, first);
+    return context->problem->queries > DECODE_QUERIES && matrix_has_rows_of(&from, DT_F32)
+               ? (FloatRows){from.data, from.row_stride, width}
+               : copy_rows(from, rows, width, buffer);
+}
+
 /* A product of no depth is its addend, in the result's type and strides. */
 void write_rows(const HeadContext *context, Matrix to, Matrix from, int64_t rows, int64_t width) {
     gemm(&(Product){context->problem->kernel, rows, width, 0, from, from, from, to, 0, 1, false},

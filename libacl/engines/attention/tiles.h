@@ -44,6 +44,11 @@ static inline int64_t padded(int64_t width) {
 /* As float32, in `buffer`. */
 FloatRows copy_rows(Matrix from, int64_t rows, int64_t width, float *buffer);
 
+/* Rows of query_matrix, to read. Those that a microkernel can take stay where they lie, since its
+ * work hides the wait for them. Others are copied to `buffer`. */
+FloatRows query_rows(const HeadContext *context, const Heads *heads, int64_t first, int64_t rows,
+                     int64_t width, float *buffer);
+
 void write_rows(const HeadContext *context, Matrix to, Matrix from, int64_t rows, int64_t width);
 
 /* A block of keys or values as the right side of many products. It is packed when it is first

@@ -108,7 +108,6 @@ static Status begin(Staging *staging, Plan *plan, const Norm *norm, DType dtype,
         TRY(plan_output(plan, out, norm->input->dtype, &norm->input->shape));
         TRY(write_operand(staging, NORM_OUT, out));
     }
-    TRY(read_operand(staging, NORM_INPUT, norm->input));
     return read_parameter(staging, NORM_WEIGHT, norm->weight, 1);
 }
 
@@ -211,6 +210,15 @@ Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Te
                       Tensor *mean, Tensor *rstd) {
     Staging staging;
     TRY(begin(&staging, plan, norm, norm->input->dtype, out));
+    if (out != NULL && norm->options.weighting == WEIGHT_EACH_ELEMENT &&
+        !tensor_is_contiguous(norm->input)) {
+        /* Rows can be normalised in place, which touches less memory than a temporary. */
+        Tensor *gathered = use_operand(&staging, NORM_INPUT, STEP_READS);
+        *gathered = staging.tensors[NORM_OUT];
+        TRY(plan_copy(plan, norm->input, gathered));
+    } else {
+        TRY(read_operand(&staging, NORM_INPUT, norm->input));
+    }
     if (norm->bias != NULL || norm->options.weighting != WEIGHT_EACH_ELEMENT) {
         TRY(read_parameter(&staging, NORM_BIAS, norm->bias, -0.0));
     }
@@ -283,6 +291,7 @@ Status plan_normalize_backward(Plan *plan, const Norm *norm, const Tensor *grad,
     DType dtype = dtype_promote(norm->input->dtype, grad->dtype);
     Staging staging;
     TRY(begin(&staging, plan, norm, dtype, wanted[0]));
+    TRY(read_operand(&staging, NORM_INPUT, norm->input));
     TRY(read_operand(&staging, NORM_GRAD, grad));
     TRY(read_statistic(&staging, NORM_MEAN, mean));
     TRY(read_statistic(&staging, NORM_RSTD, rstd));
