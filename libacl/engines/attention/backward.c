@@ -78,12 +78,9 @@ static bool differentiate_tile(const Backward *step, const HeadContext *context,
                                const Scratch *scratch) {
     const Problem *p = &step->problem;
     int64_t first = tile->query, rows = tile->scores.rows;
-    FloatRows queries =
-        query_rows(context, &p->query, first, rows, p->key_size, scratch->queries);
-    FloatRows dy =
-        query_rows(context, &step->dy, first, rows, p->value_size, scratch->dy);
-    FloatRows out =
-        query_rows(context, &step->out, first, rows, p->value_size, scratch->out);
+    FloatRows queries = query_rows(context, &p->query, first, rows, p->key_size, scratch->queries);
+    FloatRows dy = query_rows(context, &step->dy, first, rows, p->value_size, scratch->dy);
+    FloatRows out = query_rows(context, &step->out, first, rows, p->value_size, scratch->out);
     copy_rows(matrix_transposed(query_matrix(context, &step->maxima, first)), 1, rows,
               scratch->maxima);
     copy_rows(matrix_transposed(query_matrix(context, &step->sums, first)), 1, rows, scratch->sums);

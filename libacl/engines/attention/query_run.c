@@ -56,8 +56,7 @@ QueryRun begin_run(const HeadContext *context, const RunScratch *scratch, int64_
                    int64_t rows) {
     const Problem *p = context->problem;
     QueryRun run = {.context = context, .scratch = scratch, .first = first, .rows = rows};
-    run.queries =
-        query_rows(context, &p->query, first, rows, p->key_size, scratch->queries);
+    run.queries = query_rows(context, &p->query, first, rows, p->key_size, scratch->queries);
     if (p->rope_size > 0) {
         run.ropes = copy_rows(query_matrix(context, &p->query_rope, first), rows, p->rope_size,
                               scratch->query_ropes);
