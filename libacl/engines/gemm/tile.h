@@ -26,12 +26,32 @@ static ALWAYS_INLINE void store_result(const GemmResult *result, int64_t row, in
     store_result_as(DT_F32, result, row, column, sum, count);
 }
 
-static ALWAYS_INLINE void store_tile(DType type, GemmResult result,
+static ALWAYS_INLINE void store_rows(DType type, bool scales, bool adds, GemmResult result,
                                      vf32 sums[TILE_ROWS][TILE_VECTORS]) {
+    char *to = (char *)result.to;
+    const float *addend = result.addend;
     UNROLLED for (int64_t row = 0; row < TILE_ROWS; row++) {
         UNROLLED for (int64_t part = 0; part < TILE_VECTORS; part++) {
-            store_result_as(type, &result, row, part * LANES, sums[row][part], LANES);
+            vf32 sum = scales ? sums[row][part] * result.alpha : sums[row][part];
+            if (adds) {
+                sum = v_fma(v_load(addend + part * LANES), v_splat(result.beta), sum);
+            }
+            v_store_as(type, to + part * LANES * float_size(type), sum);
         }
+        to += result.to_row * float_size(type);
+        addend += adds ? result.addend_row : 0;
+    }
+}
+
+/* One multiplication or multiply-add before each store is quickest on Zen 3. */
+static ALWAYS_INLINE void store_tile(DType type, GemmResult result,
+                                     vf32 sums[TILE_ROWS][TILE_VECTORS]) {
+    if (result.addend == NULL) {
+        store_rows(type, true, false, result, sums);
+    } else if (result.alpha == 1) {
+        store_rows(type, false, true, result, sums);
+    } else {
+        store_rows(type, true, true, result, sums);
     }
 }
 
