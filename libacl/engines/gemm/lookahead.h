@@ -83,11 +83,6 @@ static inline Trickle trickle_of(const Lookahead *ahead, int64_t tiles, int64_t 
     return (Trickle){ahead->run, ahead->runs, runs, steps, pace, ahead->stride};
 }
 
-static inline void trickle_advance(Trickle *trickle) {
-    trickle->run += (uintptr_t)(trickle->runs * trickle->stride);
-    trickle->left -= trickle->runs;
-}
-
 /* The block of b that follows `block` when each run of columns is taken to its full depth. It has
  * no columns if `end` was reached. */
 static inline Rectangle next_block_of_b(Rectangle block, int64_t depth, int64_t step, int64_t end) {

@@ -43,7 +43,6 @@ static ALWAYS_INLINE void store_rows(DType type, bool scales, bool adds, GemmRes
     }
 }
 
-/* One multiplication or multiply-add before each store is quickest on Zen 3. */
 static ALWAYS_INLINE void store_tile(DType type, GemmResult result,
                                      vf32 sums[TILE_ROWS][TILE_VECTORS]) {
     if (result.addend == NULL) {
@@ -75,11 +74,11 @@ static ALWAYS_INLINE vf32 splat_from(const float *from) {
     return v_splat(value);
 }
 
-/* The loop over depth is left for the compiler to unroll: if the source has several steps, GCC
- * spills sums. */
+/* One tile of the first `columns`. The loop over depth is left for the compiler to unroll: if the
+ * source has several steps, GCC spills sums. */
 static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int rows, int vectors,
                                         int64_t columns, int64_t depth, Strip a, const float *b,
-                                        const GemmResult *given, const Trickle *trickle) {
+                                        const GemmResult *given, Trickle *trickle) {
     vf32 sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int64_t row = 0; row < rows; row++) {
         UNROLLED for (int64_t part = 0; part < vectors; part++) {
@@ -97,7 +96,7 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
         uintptr_t fetched = run;
         depth -= steps;
 #pragma GCC unroll 4
-        for (const float *end = b + steps * TILE_COLUMNS; b != end; b += TILE_COLUMNS) {
+        for (int64_t left = steps; left > 0; left--, b += TILE_COLUMNS) {
             vf32 across[TILE_VECTORS];
             v_prefetch((const void *)fetched, 0);
             UNROLLED for (int64_t part = 0; part < vectors; part++) {
@@ -113,7 +112,9 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
             fetched += (uintptr_t)pace;
         }
     }
-    if (rows == TILE_ROWS && vectors == TILE_VECTORS && columns == TILE_COLUMNS) {
+    trickle->run = run;
+    trickle->left -= trickle->runs;
+    if (rows == TILE_ROWS && vectors == TILE_VECTORS && columns >= TILE_COLUMNS) {
         if (given->half == DT_BF16) {
             store_tile(DT_BF16, *given, sums);
         } else if (given->half == DT_F16) {
@@ -129,17 +130,38 @@ static ALWAYS_INLINE void multiply_tile(vf32 add_product(vf32, vf32, vf32), int 
             v_store(edge + row * TILE_COLUMNS + part * LANES, sums[row][part]);
         }
     }
-    PER_ISA(gemm_finish)(rows, columns, edge, TILE_COLUMNS, given);
+    const GemmResult own = *given;
+    PER_ISA(gemm_finish)(rows, min_i64(columns, TILE_COLUMNS), edge, TILE_COLUMNS, &own);
+}
+
+/* What tiles fetch: all of the first, then the second, and then nothing. */
+typedef struct Fetches {
+    Trickle a, b, idle;
+} Fetches;
+
+/* Whole panels, or else the narrow last one. */
+static ALWAYS_INLINE void multiply_across(vf32 add_product(vf32, vf32, vf32), int rows, int vectors,
+                                          int64_t columns, int64_t depth, Strip a, const float *b,
+                                          GemmResult result, Fetches *fetches) {
+    do {
+        Trickle *trickle = fetches->a.left > 0   ? &fetches->a
+                           : fetches->b.left > 0 ? &fetches->b
+                                                 : &fetches->idle;
+        multiply_tile(add_product, rows, vectors, columns, depth, a, b, &result, trickle);
+        b += depth * TILE_COLUMNS;
+        result = gemm_result_from(&result, 0, TILE_COLUMNS);
+        columns -= TILE_COLUMNS;
+    } while (vectors == TILE_VECTORS && columns > 0);
 }
 
 typedef void Tile(int64_t columns, int64_t depth, const Strip *a, const float *b,
-                  const GemmResult *result, const Trickle *trickle);
+                  const GemmResult *result, Fetches *fetches);
 
 #define DEFINE_TILE(step, rows, vectors)                                                         \
     static void tile_##step##_##rows##_##vectors(int64_t columns, int64_t depth, const Strip *a, \
                                                  const float *b, const GemmResult *result,       \
-                                                 const Trickle *trickle) {                       \
-        multiply_tile(step, rows, vectors, columns, depth, *a, b, result, trickle);              \
+                                                 Fetches *fetches) {                             \
+        multiply_across(step, rows, vectors, columns, depth, *a, b, *result, fetches);           \
     }
 #define TILE_ENTRY(step, rows, vectors) \
     [(rows) - 1][(vectors) - 1] = tile_##step##_##rows##_##vectors,
@@ -151,38 +173,37 @@ typedef void Tile(int64_t columns, int64_t depth, const Strip *a, const float *b
 #define EACH_TILE(f, s) EACH_HEIGHT(f, s, 1) EACH_HEIGHT(f, s, 2)
 #endif
 
-/* The first tiles across fetch a: what the caller names, or else the rows of the next tiles down.
- * The others fetch b. */
+/* The tiles fetch what the caller names, sharing evenly between a and b. If it names nothing of a,
+ * they fetch the rows of the next tiles down. */
 static inline void multiply_tiles(Tile *const tiles[TILE_ROWS][TILE_VECTORS], int64_t rows, Strip a,
                                   const Panels *b, const GemmResult *result) {
-    const int64_t size = gemm_result_size(result), word = sizeof(float);
+    const int64_t word = sizeof(float), whole = b->columns / TILE_COLUMNS * TILE_COLUMNS;
     const Upcoming *upcoming = b->upcoming != NULL ? b->upcoming : &(const Upcoming){0};
     const int64_t down = ceil_div(rows, TILE_ROWS), across = ceil_div(b->columns, TILE_COLUMNS);
     const int64_t for_a = upcoming->b.runs > 0 ? across / 2 : across;
     const bool follows_a = upcoming->a.runs == 0 && a.column == 1;
     const Lookahead below = {
         .runs = TILE_ROWS, .run_bytes = b->rows * word, .stride = a.row * word};
-    Trickle of_a = follows_a ? trickle_of(&below, for_a, b->rows)
-                             : trickle_of(&upcoming->a, down * for_a, b->rows);
-    Trickle of_b = trickle_of(&upcoming->b, down * (across - for_a), b->rows);
-    const Trickle idle = {.run = (uintptr_t)a.data, .runs = 1};
+    Fetches fetches = {follows_a ? trickle_of(&below, for_a, b->rows)
+                                 : trickle_of(&upcoming->a, down * for_a, b->rows),
+                       trickle_of(&upcoming->b, down * (across - for_a), b->rows),
+                       {.run = (uintptr_t)a.data, .runs = 1}};
     for (int64_t row = 0, height; row < rows; row += height, a.data += height * a.row) {
         /* Two tiles of middling height are quicker than a full one and a very low one. */
         int64_t left = rows - row;
         height = left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? (left + 1) / 2 : TILE_ROWS;
         GemmResult own = gemm_result_from(result, row, 0);
         if (follows_a && for_a > 0) {
-            of_a.run = (uintptr_t)a.data + (uintptr_t)(height * below.stride);
-            of_a.left = TILE_ROWS;
+            fetches.a.run = (uintptr_t)a.data + (uintptr_t)(height * below.stride);
+            fetches.a.left = min_i64(TILE_ROWS, for_a * fetches.a.runs);
         }
-        for (int64_t column = 0; column < b->columns; column += TILE_COLUMNS) {
-            int64_t width = min_i64(b->columns - column, TILE_COLUMNS);
-            Trickle *trickle = column < for_a * TILE_COLUMNS ? &of_a : &of_b;
-            tiles[height - 1][(width - 1) / LANES](width, b->rows, &a, b->data + column * b->rows,
-                                                   &own, trickle->left > 0 ? trickle : &idle);
-            trickle_advance(trickle);
-            own.to = (float *)((char *)own.to + width * size);
-            own.addend = own.addend != NULL ? own.addend + width : NULL;
+        if (whole > 0) {
+            tiles[height - 1][TILE_VECTORS - 1](whole, b->rows, &a, b->data, &own, &fetches);
+        }
+        if (whole < b->columns) {
+            own = gemm_result_from(&own, 0, whole);
+            tiles[height - 1][(b->columns - whole - 1) / LANES](
+                b->columns - whole, b->rows, &a, b->data + whole * b->rows, &own, &fetches);
         }
     }
 }
