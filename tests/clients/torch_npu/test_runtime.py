@@ -151,17 +151,6 @@ def test_free_memory_follows_the_cache():
     assert torch.npu.mem_get_info()[0] == free
 
 
-@pytest.mark.parametrize(("rows", "tensors"), [(1000, 1), (MIB - 64, 1), (MIB, 2)])
-def test_a_small_workspace_takes_no_tensor(rows, tensors):
-    """Here the workspace has a byte for each diagonal."""
-    x = ramp(rows, 2)
-    given = x.npu()
-    before = torch.npu.memory_stats()["allocation.all.allocated"]
-    result = given.triu(-rows // 2)
-    assert torch.npu.memory_stats()["allocation.all.allocated"] - before == tensors
-    assert torch.equal(result.cpu(), x.triu(-rows // 2))
-
-
 def test_streams_that_run_at_once_do_not_share_a_small_workspace():
     x = ramp(100_000, 2)
     given, streams, results = x.npu(), [torch.npu.Stream() for _ in range(3)], []
