@@ -4,36 +4,17 @@ Rewrites both coefficients headers. Run `./dev format` and `./dev accuracy` afte
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
+from fit import Fit, Function, heading, odd
 from numpy.typing import NDArray
 
-Function = Callable[[float], float]
 Array = NDArray[np.float64]
 
 POINTS = 1000
 ROUNDS = 60
-
-
-@dataclass(frozen=True)
-class Fit:
-    """Finds the P for which `factor(x) * P(variable(x))` is nearest `target(x)`.
-
-    The error is measured as a fraction of `scale(x)`.
-    """
-
-    name: str
-    degree: int
-    interval: tuple[float, float]
-    target: Function
-    factor: Function
-    variable: Function
-    scale: Function
-    c_type: str = "float"
 
 
 def one(_: float) -> float:
@@ -46,13 +27,6 @@ def same(x: float) -> float:
 
 def square(x: float) -> float:
     return x * x
-
-
-def odd(name: str, degree: int, limit: float, function: Function) -> Fit:
-    """function(x) = x + x^3 P(x^2)."""
-    return Fit(
-        name, degree, (0, limit), lambda x: function(x) - x, lambda x: x**3, square, function
-    )
 
 
 def scaled_erfc(x: float) -> float:
@@ -185,11 +159,10 @@ def pieces(name: str, function: Function, width: float, count: int = 32, degree:
 
 
 def main() -> None:
-    heading = "/* Polynomials fitted by derive.py, lowest power first. */\n#pragma once\n"
     tables = pieces("NORMAL_TAIL", normal_tail, 3 / 16), pieces("ERFC", math.erfc, 1 / 8)
-    text = "\n".join([heading, *map(declaration, FITS), hazard(3, 4, 12.0), *tables])
+    text = "\n".join([heading(__file__), *map(declaration, FITS), hazard(3, 4, 12.0), *tables])
     Path(__file__).with_name("coefficients.h").write_text(text, encoding="utf-8")
-    text = "\n".join([heading, *map(declaration, INVERSE_ERF_FITS)])
+    text = "\n".join([heading(__file__), *map(declaration, INVERSE_ERF_FITS)])
     Path(__file__).with_name("erfinv_coefficients.h").write_text(text, encoding="utf-8")
 
 

@@ -1,4 +1,4 @@
-/* Polynomials fitted by derive.py, lowest power first. */
+/* Polynomials fitted by derive_f64.py, lowest power first. */
 #pragma once
 
 /* On [-0.347, 0.347], within 3.0e-19. */

@@ -1,43 +1,19 @@
-"""Fits the float64 polynomials: `.venv/bin/python libacl/cpu/simd/math/f64/derive.py`.
+"""Fits the float64 polynomials: `.venv/bin/python libacl/cpu/simd/math/derive_f64.py`.
 
-Rewrites coefficients.h. Run `./dev format` and `./dev accuracy --float64` afterwards.
+Rewrites f64/coefficients.h. Run `./dev format` and `./dev accuracy --float64` afterwards.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fit import Fit, Function, heading, odd
 from mpmath import mp
-
-Function = Callable[[Any], Any]
 
 POINTS = 80
 
 
-@dataclass(frozen=True)
-class Fit:
-    """Finds the P for which `factor(x) * P(variable(x))` is nearest `target(x)`.
-
-    The error is measured as a fraction of `scale(x)`.
-    """
-
-    name: str
-    degree: int
-    interval: tuple[float, float]
-    target: Function
-    factor: Function
-    variable: Function
-    scale: Function
-
-
 def power(exponent: int) -> Function:
     return lambda x: x**exponent
-
-
-def odd(name: str, degree: int, limit: float, function: Function) -> Fit:
-    """function(x) = x + x^3 P(x^2)."""
-    return Fit(name, degree, (0, limit), lambda x: function(x) - x, power(3), power(2), function)
 
 
 def scaled_erfc(x: Any) -> Any:
@@ -96,7 +72,6 @@ def in_parts(name: str, value: Any, count: int = 2) -> str:
 
 def main() -> None:
     mp.dps = 80
-    heading = "/* Polynomials fitted by derive.py, lowest power first. */\n#pragma once\n"
     constants = [
         "/* Constants as sums, the largest part first. */",
         in_parts("LN2", mp.log(2)),
@@ -105,8 +80,8 @@ def main() -> None:
         in_parts("TWO_THIRDS", mp.mpf(2) / 3),
         in_parts("HALF_PI", mp.pi / 2, 3),
     ]
-    text = "\n".join([heading, *map(declaration, FITS), *constants, ""])
-    Path(__file__).with_name("coefficients.h").write_text(text, encoding="utf-8")
+    text = "\n".join([heading(__file__), *map(declaration, FITS), *constants, ""])
+    (Path(__file__).parent / "f64/coefficients.h").write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":
