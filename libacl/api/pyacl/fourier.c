@@ -19,6 +19,12 @@ static Status run(const Operator *op, Argument *arguments, aclrtStream stream) {
     return status;
 }
 
+Status pyacl_private_fft_refuse(Status status, const char *function, const char *reason) {
+    set_message(status, "%s: %s", function, reason);
+    output_tell("pyacl: %s\n", recent_message());
+    return status;
+}
+
 Status pyacl_private_fft(const aclTensor *in, const aclTensor *out, bool is_inverse,
                          aclrtStream stream) {
     Status status =

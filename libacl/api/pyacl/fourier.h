@@ -10,3 +10,8 @@ __attribute__((visibility("default"))) Status pyacl_private_fft(const aclTensor 
                                                                 const aclTensor *out,
                                                                 bool is_inverse,
                                                                 aclrtStream stream);
+
+/* Sets the thread's message and prints it. Gives `status`. */
+__attribute__((visibility("default"))) Status pyacl_private_fft_refuse(Status status,
+                                                                       const char *function,
+                                                                       const char *reason);
