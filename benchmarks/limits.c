@@ -44,7 +44,7 @@ double multiply_and_add(int64_t rounds, float *seed) {
     return 2.0 * (double)rounds * CHAINS * LANES;
 }
 
-/* The widest instructions that multiply bytes without saturating. */
+/* The widest instructions that multiply bytes, and that an exact product can use. */
 #if defined(__AVX512VNNI__) && !defined(HOLD_TO_AVX2)
 #define ADD_PRODUCTS "vpdpbusd %2, %2, %0"
 enum { PRODUCTS = 64 };
@@ -52,8 +52,8 @@ enum { PRODUCTS = 64 };
 #define ADD_PRODUCTS "%{vex%} vpdpbusd %2, %2, %0"
 enum { PRODUCTS = 32 };
 #elif defined(__AVX2__)
-#define ADD_PRODUCTS "vpmaddwd %2, %2, %1\n\tvpaddd %1, %0, %0"
-enum { PRODUCTS = 2 * LANES };
+#define ADD_PRODUCTS "vpmaddubsw %2, %2, %1\n\tvpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0"
+enum { PRODUCTS = 4 * LANES };
 #elif defined(__x86_64__)
 #define ADD_PRODUCTS "movdqa %x2, %x1\n\tpmaddwd %x1, %x1\n\tpaddd %x1, %x0"
 enum { PRODUCTS = 8 };

@@ -37,6 +37,24 @@ def test_sums_are_exact_beyond_float32(rows, layout):
     assert torch.equal(run("QuantMatmulV5", *sample, expected, layout=layout)[0], expected)
 
 
+@pytest.mark.parametrize("layout", ["contiguous", "transposed"])
+@pytest.mark.parametrize(("rows", "share"), [(18, 0), (19, 0.002), (20, 0.01), (18, 0.5)])
+def test_sums_are_exact_around_the_limit_of_int16(make, rows, share, layout):
+    """Neighbours in depth add up to about 128 in a `share` of the places, and there two products
+    with x + 128 are about 2^15. With many, the first rows still look harmless."""
+    x = octets(make, rows, 1170).long()
+    x[::2], x[1] = 127, -128
+    weight = octets(make, 585, 2, 150).long() >> 1
+    weight[::7], weight[3::7] = 64, -64
+    edges = torch.tensor([[64, 65], [-65, -64], [127, 127], [-128, -128], [127, -128], [2, 127]])
+    chosen = make(585, 1, 150, low=0, high=1) < share
+    chosen[:64] &= share < 0.1
+    weight = torch.where(chosen, edges[torch.arange(585) % 6, :, None], weight).flatten(0, 1)
+    expected = (x @ weight).int()
+    sample = call(x.char(), weight.char(), ONE)
+    assert torch.equal(run("QuantMatmulV5", *sample, expected, layout=layout)[0], expected)
+
+
 @pytest.mark.parametrize("given", ["packed", "apart", "both"])
 def test_int8_results_round_saturate_and_take_the_offset_once(make, given):
     x, weight, bias = octets(make, 9, 40), octets(make, 40, 37), integers(make, 37)

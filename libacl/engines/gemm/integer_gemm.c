@@ -89,8 +89,12 @@ static int64_t lay_out(const Microkernel *kernel, int64_t rows, int64_t columns,
                        &scratch->sums,
                        &scratch->totals,
                        &zeros};
-    const int64_t sizes[] = {a, ceil_div(shallow, per_word(kernel)) * narrow, sums,
-                             has_groups ? sums : 0, ceil_div(min_i64(depth, SKINNY_DEPTH), 4)};
+    int64_t b_rows = ceil_div(shallow, per_word(kernel));
+    if (kernel->shortcut != NULL) {
+        b_rows = 2 * min_i64(ceil_div(depth, per_word(kernel->shortcut)), PACKED_WORDS);
+    }
+    const int64_t sizes[] = {a, b_rows * narrow, sums, has_groups ? sums : 0,
+                             ceil_div(min_i64(depth, SKINNY_DEPTH), 4)};
     int64_t used = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         *parts[i] = memory != NULL ? memory + used : NULL;
@@ -108,14 +112,14 @@ int64_t integer_gemm_scratch_bytes(const Microkernel *kernel, int64_t rows, int6
 }
 
 /* After the block's last row comes that of a_zero, so that its sums can be taken off the others. */
-static Strip pack_rows(const IntegerProduct *product, Rectangle of_a, bool is_last,
-                       const Scratch *scratch, int64_t *rows) {
-    Strip strip = product->kernel->pack_a(&product->a, of_a, scratch->a);
+static Strip pack_rows(const IntegerProduct *product, const Microkernel *kernel, Rectangle of_a,
+                       bool is_last, const Scratch *scratch, int64_t *rows) {
+    Strip strip = kernel->pack_a(&product->a, of_a, scratch->a);
     *rows = of_a.rows;
     if (is_last && product->a_zero != 0) {
         Matrix zeros = {scratch->zeros, DT_I8, 0, 1, NULL};
-        product->kernel->pack_a(&zeros, (Rectangle){0, 0, 1, of_a.columns},
-                                scratch->a + (*rows)++ * strip.row);
+        kernel->pack_a(&zeros, (Rectangle){0, 0, 1, of_a.columns},
+                       scratch->a + (*rows)++ * strip.row);
     }
     return strip;
 }
@@ -126,6 +130,21 @@ static Lookahead lookahead_of_b(const IntegerProduct *product, Rectangle block) 
     Matrix matrix = {(void *)b->values, DT_I8, b->row_stride, b->column_stride, NULL};
     bool has_runs = b->dtype == DT_I8 && b->row_jump == 0 && b->column_jump == 0;
     return has_runs ? lookahead_of(&matrix, block) : (Lookahead){0};
+}
+
+/* Packs the first rows of `of_b`, and cuts it to those. Gives the kernel that reads them. */
+static const Microkernel *pack_block(const Microkernel *kernel, const Matrix *b, Rectangle *of_b,
+                                     float *to, Panels *panels) {
+    for (const Microkernel *own = kernel->shortcut != NULL ? kernel->shortcut : kernel;;
+         own = kernel) {
+        int64_t depth = min_i64(of_b->rows, PACKED_WORDS * per_word(own));
+        *panels = PANELS(to, depth, of_b->columns, own->tile_columns);
+        own->pack_b(b, of_b->row, of_b->column, panels);
+        if (own == kernel || panels->rows > 0) {
+            of_b->rows = depth;
+            return own;
+        }
+    }
 }
 
 /* The sums over b's rows [begin, end). */
@@ -139,20 +158,21 @@ static void sum_block(const IntegerProduct *product, const Block *block, int64_t
         int64_t words = (of_c.rows + (product->a_zero != 0)) * block->width;
         memset(scratch->sums, 0, (size_t)words * sizeof(float));
     }
-    int64_t step = block->is_skinny ? skinny_depth(of_c.rows) : PACKED_WORDS * per_word(kernel);
-    for (int64_t at = begin, rows; at < end; at += step) {
-        int64_t depth = min_i64(step, end - at);
+    for (int64_t at = begin, rows, depth; at < end; at += depth) {
         if (block->is_skinny) {
+            depth = min_i64(skinny_depth(of_c.rows), end - at);
             Rectangle of_a = {of_c.row, at, of_c.rows, depth};
-            Strip a = pack_rows(product, of_a, true, scratch, &rows);
+            Strip a = pack_rows(product, kernel, of_a, true, scratch, &rows);
             SkinnyProduct own = {rows,          of_c.columns, depth,       a.data,
                                  scratch->sums, a.row,        block->width};
             microkernel_multiply_skinny(kernel, &b, at, of_c.column, &own);
             continue;
         }
-        Panels panels = PANELS(scratch->b, depth, of_c.columns, kernel->tile_columns);
-        kernel->pack_b(&b, at, of_c.column, &panels);
-        Rectangle of_b = {at, of_c.column, depth, of_c.columns};
+        Panels panels;
+        Rectangle of_b = {at, of_c.column, end - at, of_c.columns};
+        const Microkernel *reader = pack_block(kernel, &b, &of_b, scratch->b, &panels);
+        depth = of_b.rows;
+        int64_t step = PACKED_WORDS * per_word(reader);
         Lookahead next_b =
             lookahead_of_b(product, next_block_of_b(of_b, product->depth, step, block->end));
         Upcoming upcoming;
@@ -160,8 +180,9 @@ static void sum_block(const IntegerProduct *product, const Block *block, int64_t
         for (int64_t row = 0; row < of_c.rows; row += kernel->tile_rows) {
             Rectangle of_a = {of_c.row + row, at, min_i64(kernel->tile_rows, of_c.rows - row),
                               depth};
-            Strip a = pack_rows(product, of_a, row + of_a.rows == of_c.rows, scratch, &rows);
-            if (kernel->uses_matrix_unit) {
+            Strip a =
+                pack_rows(product, reader, of_a, row + of_a.rows == of_c.rows, scratch, &rows);
+            if (kernel->uses_matrix_unit || reader != kernel) {
                 int64_t left = of_c.rows - row;
                 Rectangle next_a = {of_a.row + of_a.rows, at, min_i64(of_a.rows, left - of_a.rows),
                                     depth};
@@ -173,7 +194,7 @@ static void sum_block(const IntegerProduct *product, const Block *block, int64_t
             float *to = scratch->sums + row * block->width;
             GemmResult result = gemm_result_adding(to, block->width, 1);
             result.addend = at > begin ? to : NULL;
-            microkernel_multiply(kernel, rows, a, &panels, &result);
+            microkernel_multiply(reader, rows, a, &panels, &result);
         }
     }
 }

@@ -17,6 +17,7 @@ kernel_sources += files(
   'f32_kernels.c',
   'f64_kernels.c',
   'int8_kernels.c',
+  'int8_narrow_kernels.c',
   'int8_quads_kernels.c',
   'mmla_kernels.c',
   'operand_kernels.c',

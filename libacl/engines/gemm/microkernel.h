@@ -73,6 +73,10 @@ typedef struct Microkernel {
     /* Into the accumulator's type, and out of it. */
     PackBlock *convert;
     Finish *finish;
+
+    /* May be null. A faster way to the same integer sums, with the same tile. Its pack_b may
+     * decline a block, and then leaves no rows. Its panels take up to twice their words. */
+    const struct Microkernel *shortcut;
 } Microkernel;
 
 /* For blocks that no microkernel reads, in the instruction set that other kernels use. */

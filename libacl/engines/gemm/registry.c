@@ -40,7 +40,8 @@ static bool is_forcing(void) {
 
 static size_t index_of(const Microkernel *kernel) {
     size_t i = 0;
-    while (i + 1 < COUNT_OF(microkernels) && microkernels[i] != kernel) {
+    while (i + 1 < COUNT_OF(microkernels) && microkernels[i] != kernel &&
+           microkernels[i]->shortcut != kernel) {
         i++;
     }
     return i;
