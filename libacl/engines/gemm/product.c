@@ -332,6 +332,10 @@ static Status plan_complex64_product(Plan *plan, const Tensor *a, const Tensor *
     return plan_float_product(plan, operands, ADDEND, 1, 0);
 }
 
+static Tensor transposed(const Tensor *matrices) {
+    return view_transpose(matrices, matrices->rank - 2, matrices->rank - 1);
+}
+
 static Status plan_other_product(Plan *plan, const Tensor *a, const Tensor *b, const Tensor *addend,
                                  const Scalar *alpha, const Scalar *beta, Tensor *out) {
     static const DType widest[] = {DT_I64, DT_I64, DT_F64, DT_C128};
@@ -339,10 +343,16 @@ static Status plan_other_product(Plan *plan, const Tensor *a, const Tensor *b, c
         a->dtype == DT_C64 && b->dtype == DT_C64 && out->dtype == DT_C64 && tensor_count(a) > 0;
     DType dtype = is_narrow ? DT_C64 : widest[dtype_category(a->dtype)];
     Tensor left, right, sums, flat;
-    TRY(stage_wide(plan, a, out, dtype, &left));
-    TRY(stage_wide(plan, b, out, dtype, &right));
     TRY(plan_temporary(plan, &sums, dtype, &out->shape));
-    TRY(stage_wide(plan, &sums, out, dtype, &flat));
+    /* A row times contiguous columns is taken as its transpose, which needs no copy of b. */
+    bool turns = dtype == DT_F64 && a->dims[a->rank - 2] == 1 && b->strides[b->rank - 2] == 1 &&
+                 b->strides[b->rank - 1] > 1 && !strong_consistency;
+    Tensor first = turns ? transposed(b) : *a;
+    Tensor second = turns ? transposed(a) : *b;
+    Tensor result = turns ? transposed(&sums) : sums;
+    TRY(stage_wide(plan, &first, out, dtype, &left));
+    TRY(stage_wide(plan, &second, out, dtype, &right));
+    TRY(stage_wide(plan, &result, out, dtype, &flat));
     TRY((is_narrow ? plan_complex64_product : plan_wide_product)(plan, &left, &right, &flat));
     if (!scalar_equals(alpha, 1)) {
         TRY(MAP_AS(plan, mul, dtype, &sums, &sums, alpha));

@@ -10,10 +10,13 @@ typedef enum Negatives { NEGATIVES_FAULT, NEGATIVES_COUNT_FROM_END } Negatives;
 Status plan_checked_indices(Plan *plan, const Tensor *index, int64_t length, Negatives negatives,
                             Tensor *checked);
 
-/* The same check of a contiguous int64 `index`, with no copy. Read its values through index_within.
- */
+/* The same check of a contiguous int64 or int32 `index`, with no copy. Read its values through
+ * index_within. */
 Status plan_check_indices_in_place(Plan *plan, const Tensor *index, int64_t length,
                                    Negatives negatives);
+
+/* The fault of those checks, for a step that makes its own. */
+Status index_fault(const char *name, int64_t index, int64_t at, int64_t lowest, int64_t length);
 
 /* Counts a negative index from the end. A racing program may have changed the index since it was
  * checked, which must give a wrong result and not a crash. */

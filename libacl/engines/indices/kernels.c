@@ -1,5 +1,6 @@
 #include "engines/indices/kernels.h"
 
+#include "base/util.h"
 #include "cpu/simd/simd.h"
 
 enum { BLOCK = 16, WORDS = LANES / 2 };
@@ -25,6 +26,19 @@ static int64_t count_below(const void *indices, int64_t count, int64_t length) {
     return at;
 }
 
+static int64_t count_below_i32(const void *indices, int64_t count, int64_t length) {
+    const int32_t last = (int32_t)min_i64(length - 1, INT32_MAX);
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES) {
+        vi32 index = v_load_i32((const char *)indices + at * 4);
+        v_prefetch(indices, (at * 4) + (int64_t)2 * PREFETCH_BYTES);
+        if (v_any((index < 0) | (index > last))) {
+            break;
+        }
+    }
+    return at;
+}
+
 static int64_t pick_words(void *to, const void *table, const void *indices, int64_t count,
                           int64_t length) {
     int64_t at = 0, block[BLOCK];
@@ -41,4 +55,4 @@ static int64_t pick_words(void *to, const void *table, const void *indices, int6
     return at;
 }
 
-const IndexKernels PER_ISA(index_kernels) = {count_below, pick_words};
+const IndexKernels PER_ISA(index_kernels) = {count_below, count_below_i32, pick_words};

@@ -63,17 +63,44 @@ static Status run_copy(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
+/* Where a short last axis is contiguous in both, takes it as one wider element: the parts of a
+ * complex number, for instance. */
+static void join_last_axis(Tensor *from, Tensor *to) {
+    static const DType by_size[] = {[2] = DT_I16, [4] = DT_I32, [8] = DT_I64, [16] = DT_C128};
+    const int last = to->rank - 1;
+    if (last < 1 || from->rank != to->rank || from->dims[last] != to->dims[last] ||
+        from->strides[last] != 1 || to->strides[last] != 1 || to->dims[last] > 16) {
+        return;
+    }
+    const int64_t count = to->dims[last], bytes = count * dtype_size(to->dtype);
+    bool joins = count > 1 && bytes <= 16 && (bytes & (bytes - 1)) == 0;
+    for (int axis = 0; joins && axis < last; axis++) {
+        joins = ((from->strides[axis] | to->strides[axis]) & (count - 1)) == 0;
+    }
+    for (int axis = 0; joins && axis < last; axis++) {
+        from->strides[axis] /= count;
+        to->strides[axis] /= count;
+    }
+    if (joins) {
+        from->rank = to->rank = last;
+        from->dtype = to->dtype = by_size[bytes];
+    }
+}
+
 static Status plan_same_type(Plan *plan, const Tensor *from, const Tensor *to) {
     if (from->place.slot == to->place.slot && from->place.offset == to->place.offset &&
         same_layout(from, to)) {
         return ACL_SUCCESS;
     }
-    CopyLoop loop = {.size = dtype_size(to->dtype), .to = to->place, .from = from->place};
+    Tensor source = *from, target = *to;
+    join_last_axis(&source, &target);
+    CopyLoop loop = {.size = dtype_size(target.dtype), .to = to->place, .from = from->place};
     Tiling *tiling = &loop.tiling;
-    tiling_init(tiling, &to->shape, (const Tensor *const[]){to, from}, 2, TILE_BYTES / loop.size);
+    tiling_init(tiling, &target.shape, (const Tensor *const[]){&target, &source}, 2,
+                TILE_BYTES / loop.size);
     loop.copy = COPY_KERNELS()->tile[__builtin_ctz((unsigned)loop.size)];
     /* Streaming pays only for runs of whole cache lines. */
-    loop.streams = tensor_count(to) * loop.size >= STREAMING_BYTES &&
+    loop.streams = tensor_count(&target) * loop.size >= STREAMING_BYTES &&
                    tiling->column_strides[TO] == loop.size &&
                    tiling->tile_columns * loop.size >= 256;
     return STEP(plan, run_copy, loop, tiling->grid.count,

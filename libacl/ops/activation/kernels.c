@@ -22,8 +22,21 @@ DEFINE_MAP(threshold, 3, 0, (vector, v_select(a <= b, c, a)), (f64, a <= b ? c :
 DEFINE_MAP(threshold_backward, 3, 0, (vector, v_select(b <= c, v_splat(0), a)),
            (f64, b <= c ? 0 : a), (ints, b <= c ? 0 : a));
 
+static double gelu_slope_by_libm(double x) {
+    return 0.5 * erfc(-M_SQRT1_2 * x) + x * (exp(-0.5 * x * x) / SQRT_2_PI);
+}
+
+static ALWAYS_INLINE vf64 v_gelu_slope_f64(vf64 x) {
+    vf64 a = v_abs_f64(x);
+    Extended square = v_exact_product(a, a * 0.5);
+    vf64 tail = v_erfc_of_square(a * M_SQRT1_2, square) * 0.5;
+    vf64 bell = v_exp_extended((Extended){-square.high, -square.low}) * (1 / SQRT_2_PI);
+    vf64 slope = v_fma_f64(x, bell, v_select_f64(x < 0.0, tail, 1 - tail));
+    return v_unless(a > ERFC_LIMIT_F64 * M_SQRT2, slope, gelu_slope_by_libm, x);
+}
+
 DEFINE_MAP(gelu_backward, 2, 30, (vector_halves, v_gelu_slope(b) * a),
-           (f64, (0.5 * erfc(-M_SQRT1_2 * b) + b * (exp(-0.5 * b * b) / SQRT_2_PI)) * a));
+           (vector_f64, v_gelu_slope_f64(b) * a));
 
 /* (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel below zero. 2u = LINEAR x + CUBIC x^3. */
 #define LINEAR (M_2_SQRTPI * M_SQRT2)

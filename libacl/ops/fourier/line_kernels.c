@@ -10,7 +10,8 @@ typedef struct Lanes {
     char *signals[WIDTH];
     int64_t lines[WIDTH];
     bool is_narrow, is_real;
-    double sign; /* of the imaginary parts */
+    double sign;   /* of the imaginary parts */
+    int64_t ahead; /* bytes to the signal that a lane takes next */
 } Lanes;
 
 static Lanes lanes_of(const LinePass *pass, const LineLayout *layout, const void *base,
@@ -19,6 +20,7 @@ static Lanes lanes_of(const LinePass *pass, const LineLayout *layout, const void
                    .is_real = layout->dtype == DT_F32 || layout->dtype == DT_F64,
                    .sign = layout->is_conjugated ? -1 : 1};
     int64_t bytes = layout->length * (lanes.is_narrow ? 4 : 8) * (lanes.is_real ? 1 : 2);
+    lanes.ahead = WIDTH * bytes;
     for (int lane = 0; lane < WIDTH; lane++) {
         int64_t line = min_i64(first + lane, pass->frames.count - 1);
         lanes.signals[lane] = (char *)base + line / pass->lines_each * bytes;
@@ -59,28 +61,123 @@ static ALWAYS_INLINE void store_pair(const Lanes *lanes, int64_t at, Point x) {
     }
 }
 
-/* The opposite of unpair. A real signal's first and middle bins have no imaginary part. */
-static ALWAYS_INLINE Point paired_bin(const Lanes *lanes, int64_t count, int64_t bin,
-                                      const Real *roots) {
-    Point a = load_pair(lanes, bin), b = load_pair(lanes, count - bin);
-    if (bin == 0) {
-        a.imaginary = b.imaginary = (vf64){0};
+/* A run is the pairs that fill one vector from each signal. */
+enum { RUN = WIDTH / 2 };
+
+#define LANE_OF_ZIP(i, first) ((first) + (i) / 4 * 2 + (i) % 2 + (i) / 2 % 2 * LANES)
+
+static ALWAYS_INLINE void transpose(vf64 rows[WIDTH]) {
+#if LANES == 8 /* a zip across quads would take two instructions here */
+    vu32 zipped[2][2];
+    v_zip_quads(sizeof(double), (vu32)rows[0], (vu32)rows[1], zipped[0]);
+    v_zip_quads(sizeof(double), (vu32)rows[2], (vu32)rows[3], zipped[1]);
+    UNROLLED for (int i = 0; i < 2; i++) {
+        rows[i] = __builtin_shufflevector((vf64)zipped[0][i], (vf64)zipped[1][i], 0, 1, 4, 5);
+        rows[i + 2] = __builtin_shufflevector((vf64)zipped[0][i], (vf64)zipped[1][i], 2, 3, 6, 7);
     }
+#else
+    UNROLLED for (int round = 1; round < WIDTH; round *= 2) {
+        vf64 zipped[WIDTH];
+        UNROLLED for (int i = 0; i < WIDTH; i += 2) {
+            vf32 a = (vf32)rows[i / 2], b = (vf32)rows[(i + WIDTH) / 2];
+            zipped[i] = (vf64)__builtin_shufflevector(a, b, EACH_LANE(LANE_OF_ZIP, 0));
+            zipped[i + 1] = (vf64)__builtin_shufflevector(a, b, EACH_LANE(LANE_OF_ZIP, WIDTH));
+        }
+        UNROLLED for (int i = 0; i < WIDTH; i++) {
+            rows[i] = zipped[i];
+        }
+    }
+#endif
+}
+
+/* Two runs of float32, or one of float64, are a vector in memory. */
+static ALWAYS_INLINE void load_vectors(const Lanes *lanes, bool is_narrow, int64_t at,
+                                       Point *points) {
+    vf64 rows[2][WIDTH];
+    UNROLLED for (int lane = 0; lane < WIDTH; lane++) {
+        const char *from = lanes->signals[lane] + at * (is_narrow ? 8 : 16);
+        v_prefetch(from, lanes->ahead);
+        rows[0][lane] = is_narrow ? v_low_to_f64(v_load(from)) : v_load_f64(from);
+        rows[1][lane] = v_high_to_f64(v_load(from));
+    }
+    UNROLLED for (int64_t run = 0; run <= is_narrow; run++) {
+        transpose(rows[run]);
+        UNROLLED for (int64_t i = 0; i < RUN; i++) {
+            points[at + run * RUN + i] =
+                (Point){rows[run][2 * i], rows[run][2 * i + 1] * lanes->sign};
+        }
+    }
+}
+
+static void load_pairs(Lanes lanes, int64_t count, Point *points) {
+    int64_t at = 0;
+    for (; lanes.is_narrow && at + WIDTH <= count; at += WIDTH) {
+        load_vectors(&lanes, true, at, points);
+    }
+    for (; !lanes.is_narrow && at + RUN <= count; at += RUN) {
+        load_vectors(&lanes, false, at, points);
+    }
+    for (; at < count; at++) {
+        points[at] = load_pair(&lanes, at);
+    }
+}
+
+static ALWAYS_INLINE Point bin_at(const Point *points, int64_t count, int64_t at,
+                                  const Real *roots) {
+    return roots != NULL ? unpair(points, count, at, roots) : points[at];
+}
+
+/* With `roots`, the `count` points are of pairs, and give one more bin. */
+static ALWAYS_INLINE void store_pairs(Lanes lanes, const Point *points, int64_t count,
+                                      const Real *roots) {
+    int64_t at = 0;
+    for (; lanes.is_narrow && at + WIDTH <= count; at += WIDTH) {
+        vf64 rows[WIDTH];
+        UNROLLED for (int i = 0; i < WIDTH; i++) {
+            Point x = bin_at(points, count, at + i, roots);
+            rows[i] = (vf64)narrowed((Point){x.real, x.imaginary * lanes.sign});
+        }
+        transpose(rows);
+        UNROLLED for (int lane = 0; lane < WIDTH; lane++) {
+            v_prefetch(lanes.signals[lane], at * 8 + lanes.ahead);
+            v_store_f64(lanes.signals[lane] + at * 8, rows[lane]);
+        }
+    }
+    for (; at < count + (roots != NULL); at++) {
+        store_pair(&lanes, at, bin_at(points, count, at, roots));
+    }
+}
+
+/* The opposite of unpair, for the bins `a` and `b` that mirror each other. */
+static ALWAYS_INLINE Point paired(Point a, Point b, const Real *root) {
     Point even = {a.real + b.real, a.imaginary - b.imaginary};
-    return add_turned(even, (Point){-a.imaginary - b.imaginary, a.real - b.real}, roots + 2 * bin);
+    return add_turned(even, (Point){-a.imaginary - b.imaginary, a.real - b.real}, root);
+}
+
+/* From count + 1 bins. A real signal's first and middle ones have no imaginary part. */
+static void pair_bins(Point *points, int64_t count, const Real *roots) {
+    points[0].imaginary = points[count].imaginary = (vf64){0};
+    points[0] = paired(points[0], points[count], roots);
+    for (int64_t low = 1, high = count - 1; low <= high; low++, high--) {
+        Point a = points[low], b = points[high];
+        points[low] = paired(a, b, roots + 2 * low);
+        points[high] = paired(b, a, roots + 2 * high);
+    }
 }
 
 /* For whole signals, if they are complex or of an even length. */
 static void transform_pairs(const LinePass *pass, const FrameData *data, Lanes from, Lanes to) {
-    int64_t count = pass->frames.points, stored = to.is_real ? count : pass->to.length;
-    const Real *roots = data->tables;
-    Point *points = points_of(data);
-    for (int64_t at = 0; at < count; at++) {
-        points[at] = to.is_real ? paired_bin(&from, count, at, roots) : load_pair(&from, at);
+    const int64_t count = pass->frames.points;
+    const Real *roots = tables_of(&pass->frames, data).roots;
+    load_pairs(from, count + to.is_real, points_of(data));
+    if (to.is_real) {
+        pair_bins(points_of(data), count, roots);
     }
     const Point *result = transform_loaded(&pass->frames, data);
-    for (int64_t at = 0; at < stored; at++) {
-        store_pair(&to, at, from.is_real ? unpair(result, count, at, roots) : result[at]);
+    if (from.is_real) {
+        store_pairs(to, result, count, roots);
+    } else {
+        store_pairs(to, result, count, NULL);
     }
 }
 

@@ -30,7 +30,9 @@ static ALWAYS_INLINE Point add_turned(Point sum, Point x, const Real *root) {
 }
 
 static ALWAYS_INLINE Point turned(Point x, const Real *root) {
-    return add_turned((Point){{0}, {0}}, x, root);
+    vf64 cosine = v_splat_f64(root[0]), sine = v_splat_f64(root[1]);
+    return (Point){v_fma_f64(x.real, cosine, -(x.imaginary * sine)),
+                   v_fma_f64(x.real, sine, x.imaginary * cosine)};
 }
 
 /* `from` has the transforms, of length `done`, of `radix * left` interleaved sequences, as [done,
@@ -53,22 +55,61 @@ static void combine(const Point *from, Point *to, int64_t done, int64_t radix, i
     }
 }
 
-/* The same for a radix of 4, whose four results share their products. */
-static void combine_fours(const Point *from, Point *to, int64_t done, int64_t left,
-                          const Real *roots, int64_t spacing) {
-    int64_t quarter = done * left;
-    for (int64_t bin = 0; bin < done; bin++) {
-        int64_t step = 2 * bin * left * spacing;
-        for (const Point *x = from + bin * 4 * left, *end = x + left; x < end; x++, to++) {
-            Point a = x[0], b = turned(x[left], roots + step);
-            Point c = turned(x[2 * left], roots + 2 * step),
-                  d = turned(x[3 * left], roots + 3 * step);
-            Point even = plus(a, c), odd = plus(b, d), gap = minus(a, c);
-            Point turned_gap = {b.imaginary - d.imaginary, d.real - b.real};
-            to[0] = plus(even, odd);
-            to[quarter] = plus(gap, turned_gap);
-            to[2 * quarter] = minus(even, odd);
-            to[3 * quarter] = minus(gap, turned_gap);
+static ALWAYS_INLINE Point times_minus_i(Point x) {
+    return (Point){x.imaginary, -x.real};
+}
+
+static ALWAYS_INLINE void transform_four(Point a, Point b, Point c, Point d, Point *out) {
+    Point even = plus(a, c), odd = plus(b, d), gap = minus(a, c);
+    Point turned_gap = {b.imaginary - d.imaginary, d.real - b.real};
+    out[0] = plus(even, odd);
+    out[1] = plus(gap, turned_gap);
+    out[2] = minus(even, odd);
+    out[3] = minus(gap, turned_gap);
+}
+
+/* One set of results of a radix of 2, 4 or 8, which share their products. Its roots are `step`
+ * apart if it `turns`, and are otherwise all 1. */
+static ALWAYS_INLINE void butterfly(int radix, const Point *from, int64_t left, Point *to,
+                                    int64_t apart, const Real *roots, int64_t step, bool turns) {
+#define TERM(i) (turns ? turned(from[(i) * left], roots + (i) * step) : from[(i) * left])
+    if (radix == 2) {
+        Point a = from[0], b = TERM(1);
+        to[0] = plus(a, b);
+        to[apart] = minus(a, b);
+        return;
+    }
+    Point even[4], odd[4];
+    if (radix == 4) {
+        transform_four(from[0], TERM(1), TERM(2), TERM(3), even);
+        UNROLLED for (int64_t i = 0; i < 4; i++) {
+            to[i * apart] = even[i];
+        }
+        return;
+    }
+    transform_four(TERM(1), TERM(3), TERM(5), TERM(7), odd);
+    odd[1] = plus(odd[1], times_minus_i(odd[1]));
+    odd[2] = times_minus_i(odd[2]);
+    odd[3] = minus(times_minus_i(odd[3]), odd[3]);
+    transform_four(from[0], TERM(2), TERM(4), TERM(6), even);
+    UNROLLED for (int64_t i = 0; i < 4; i++) {
+        Point x = i % 2 ? (Point){odd[i].real * M_SQRT1_2, odd[i].imaginary * M_SQRT1_2} : odd[i];
+        to[i * apart] = plus(even[i], x);
+        to[(i + 4) * apart] = minus(even[i], x);
+    }
+#undef TERM
+}
+
+/* As combine, for those radices. */
+static ALWAYS_INLINE void combine_evenly(const Point *from, Point *to, int64_t done, int radix,
+                                         int64_t left, const Real *roots, int64_t spacing) {
+    const int64_t apart = done * left;
+    ROLLED for (int64_t i = 0; i < left; i++) {
+        butterfly(radix, from + i, left, to++, apart, roots, 0, false);
+    }
+    for (int64_t bin = 1; bin < done; bin++) {
+        ROLLED for (const Point *x = from + bin * radix * left, *end = x + left; x < end; x++) {
+            butterfly(radix, x, left, to++, apart, roots, 2 * bin * left * spacing, true);
         }
     }
 }
@@ -78,17 +119,23 @@ static Point *transform_points(Point *from, Point *to, int64_t count, const Real
                                int64_t spacing) {
     for (int64_t done = 1, radix; done < count; done *= radix) {
         int64_t rest = count / done;
-        radix = rest % 4 == 0 ? 4 : 2;
+        int twos = __builtin_ctzll((uint64_t)rest);
+        radix = twos >= 3 && twos != 4 ? 8 : twos >= 2 ? 4 : 2;
         while (rest % radix != 0) {
             radix++;
         }
-        if (radix == 4) {
-            combine_fours(from, to, done, rest / 4, roots, spacing);
+        /* Such a first pass writes where it reads, which keeps one buffer out of the cache. */
+        Point *filled = done == 1 && twos > 0 ? from : to;
+        if (radix == 8) {
+            combine_evenly(from, filled, done, 8, rest / 8, roots, spacing);
+        } else if (radix == 4) {
+            combine_evenly(from, filled, done, 4, rest / 4, roots, spacing);
+        } else if (radix == 2) {
+            combine_evenly(from, filled, done, 2, rest / 2, roots, spacing);
         } else {
-            combine(from, to, done, radix, rest / radix, roots, spacing);
+            combine(from, filled, done, radix, rest / radix, roots, spacing);
         }
-        Point *filled = to;
-        to = from;
+        to = filled == to ? from : to;
         from = filled;
     }
     return from;
@@ -106,7 +153,7 @@ static Tables tables_of(const Frames *frames, const FrameData *data) {
 }
 
 static Point *points_of(const FrameData *data) {
-    return (Point *)((char *)data->scratch + -(uintptr_t)data->scratch % VECTOR_BYTES);
+    return (Point *)((char *)data->scratch + -(uintptr_t)data->scratch % CACHE_LINE_BYTES);
 }
 
 /* exp(-2 pi i k / n), turned from the first quadrant so that those on the axes are exact. */

@@ -1,5 +1,6 @@
 /* Counts of the elements that fall in each bin. */
 #include "base/half.h"
+#include "engines/indices/indices.h"
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
@@ -99,6 +100,39 @@ Status plan_histc(Plan *plan, const HistcArguments *args) {
     return plan_copy(plan, &counts, args->out);
 }
 
+typedef struct Tally {
+    Place values, counts;
+    const char *name;
+    int64_t count, bins;
+} Tally;
+
+static Status run_tally(const void *parameters, const Work *work) {
+    const Tally job = *(const Tally *)parameters;
+    const LooseI64 *values = work_data(work, job.values);
+    LooseI64 *counts = work_data(work, job.counts);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < job.count; i++) {
+        int64_t value = values[i];
+        if ((uint64_t)value >= (uint64_t)job.bins) {
+            return index_fault(job.name, value, i, 0, job.bins);
+        }
+        counts[value]++;
+    }
+    return ACL_SUCCESS;
+}
+
+/* Checks and counts in one pass, apart from `out`, which a fault must leave alone. */
+static Status plan_tally(Plan *plan, const Tensor *self, Tensor *out) {
+    Tensor values, counts;
+    TRY(stage_input(plan, self, DT_I64, &values));
+    TRY(plan_temporary(plan, &counts, DT_I64, &out->shape));
+    TRY(plan_copy(plan, INTEGER(0), &counts));
+    Tally job = {values.place, counts.place, self->name, self->dims[0], out->dims[0]};
+    TRY(STEP(plan, run_tally, job, 1, saturating_mul(job.count, 16), CHECKS(&values),
+             UPDATES(&counts)));
+    return plan_copy(plan, &counts, out);
+}
+
 Status plan_bincount(Plan *plan, const BincountArguments *args) {
     const Tensor *self = args->self;
     const Tensor *weights = args->weights;
@@ -117,6 +151,9 @@ Status plan_bincount(Plan *plan, const BincountArguments *args) {
         TRY(require_shape(weights, &self->shape));
     }
     TRY(plan_output(plan, out, is_weighted ? weights->dtype : DT_I64, &out->shape));
+    if (!is_weighted && out->dims[0] < self->dims[0] / 4) {
+        return plan_tally(plan, self, out);
+    }
     Lookup lookup;
     TRY(lookup_slices(plan, out, 0, self, NEGATIVES_FAULT, &lookup));
     TRY(plan_copy(plan, INTEGER(0), out));

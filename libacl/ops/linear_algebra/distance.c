@@ -1,8 +1,10 @@
-/* Distances between rows, from their differences in float64: near points lose no digits. */
+/* Distances between rows, from their differences: near points lose no digits. They are summed in
+ * float64, but for those that euclid.h takes. */
 #include "engines/map/move.h"
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
 #include "ops/linear_algebra/distance_kernels.h"
+#include "ops/linear_algebra/euclid.h"
 #include "ops/linear_algebra/matrices.h"
 #include "plan/arguments.h"
 #include "plans_linear_algebra.h"
@@ -147,6 +149,9 @@ static Status plan_distances(Plan *plan, Pairs job, const Tensor *x1, const Tens
     if (tensor_count(out) == 0 || job.depth == 0) {
         return plan_copy(plan, INTEGER(0), out);
     }
+    if (!job.is_condensed && suits_euclid(x2, job.p)) {
+        return plan_euclid_distances(plan, x1, x2, out);
+    }
     int64_t stride = padded_length(job.rows2);
     int64_t elements = saturating_mul(matrix_count(x2) * job.depth, stride);
     Tensor padded, result;
@@ -220,6 +225,9 @@ Status plan_cdist_backward(Plan *plan, const CdistBackwardArguments *args) {
     TRY(plan_output(plan, out, args->x1->dtype, &first.shape));
     if (tensor_count(out) == 0) {
         return ACL_SUCCESS;
+    }
+    if (suits_euclid(&second, job.p)) {
+        return plan_euclid_gradient(plan, &first, &second, args->grad, args->cdist, out);
     }
     TRY(stage_reals(plan, &first, &job.x1));
     TRY(stage_reals(plan, &second, &job.x2));

@@ -1,6 +1,7 @@
 sources += files(
   'cross.c',
   'distance.c',
+  'euclid.c',
   'matrices.c',
   'qr.c',
   'reflectors.c',
@@ -9,4 +10,4 @@ sources += files(
   'trace.c',
   'triangular.c',
 )
-kernel_sources += files('distance_kernels.c')
+kernel_sources += files('distance_kernels.c', 'euclid_kernels.c')

@@ -6,6 +6,7 @@
 #include "engines/reduce/reduce.h"
 #include "ops/loss/loss.h"
 #include "plan/arguments.h"
+#include "plan/unaligned.h"
 #include "plans_loss.h"
 #include "tensor/view.h"
 
@@ -19,55 +20,77 @@ typedef struct Pick {
     bool scatters;
 } Pick;
 
-static int64_t class_at(const Targets *targets, const Work *work, int64_t at) {
-    int64_t value;
-    memcpy(&value, (char *)work_data(work, targets->classes.place) + at * 8, sizeof value);
-    return value;
-}
-
 static Status run_weigh(const void *parameters, const Work *work) {
     const Targets *targets = parameters;
+    const int64_t ignored = targets->ignored, count = targets->class_count;
+    const int64_t step = targets->weight_step;
+    const LooseI64 *classes = work_data(work, targets->classes.place);
     const char *class_weights = work_data(work, targets->class_weights);
-    char *weights = work_data(work, targets->weights.place);
-    for (int64_t at = work->begin; at < work->end; at++) {
-        int64_t target = class_at(targets, work, at);
-        double weight = -0.0; /* so that an ignored target's loss, which is negated, is 0.0 */
-        if (target != targets->ignored) {
-            if (target < 0 || target >= targets->class_count) {
-                return KERNEL_FAULT("target holds %" PRId64 " at position %" PRId64 "; use a class "
-                                    "in [0, %" PRId64 "), or ignoreIndex, which is %" PRId64,
-                                    target, at, targets->class_count, targets->ignored);
-            }
-            memcpy(&weight, class_weights + target * targets->weight_step, sizeof weight);
+    LooseF64 *weights = work_data(work, targets->weights.place);
+    for (int64_t at = work->begin, end = work->end; at < end; at++) {
+        int64_t target = classes[at];
+        if (target == ignored) {
+            weights[at] = -0.0; /* so that its loss, which is negated, is 0.0 */
+        } else if ((uint64_t)target < (uint64_t)count) {
+            weights[at] = *(const LooseF64 *)(class_weights + target * step);
+        } else {
+            return KERNEL_FAULT("target holds %" PRId64 " at position %" PRId64 "; use a class "
+                                "in [0, %" PRId64 "), or ignoreIndex, which is %" PRId64,
+                                target, at, count, ignored);
         }
-        memcpy(weights + at * sizeof weight, &weight, sizeof weight);
     }
     return ACL_SUCCESS;
 }
 
-static Status run_pick(const void *parameters, const Work *work) {
-    const Pick *pick = parameters;
+/* For the targets [begin, end), whose elements are at `own`. Nearly every score misses the cache,
+ * and a short loop keeps many of those in flight. */
+static inline __attribute__((always_inline)) void pick_elements(const Pick *pick, const Work *work,
+                                                                int64_t begin, int64_t end,
+                                                                char *own, int64_t size,
+                                                                bool scatters) {
     const int64_t *dims = pick->scores.dims, *strides = pick->scores.strides;
-    const int size = dtype_size(pick->scores.dtype);
-    char *scores = work_data(work, pick->scores.place), *picked = work_data(work, pick->picked);
-    for (int64_t at = work->begin; at < work->end;) {
-        int64_t row = at / dims[3], column = at % dims[3];
-        char *line = scores + size * (row / dims[2] * strides[0] + row % dims[2] * strides[2]);
-        for (; column < dims[3] && at < work->end; column++, at++) {
-            int64_t target = class_at(&pick->targets, work, at);
-            char *own = picked + at * size;
-            if (target == pick->targets.ignored) {
-                memset(own, 0, size);
-                continue;
-            }
-            char *score = line + size * (target * strides[1] + column * strides[3]);
-            char *to = pick->scatters ? score : own, *from = pick->scatters ? own : score;
-            if (size == sizeof(float)) { /* needs no call */
-                memcpy(to, from, sizeof(float));
+    const int64_t ignored = pick->targets.ignored;
+    const int64_t class_step = strides[1] * size, column_step = strides[3] * size;
+    const LooseI64 *classes = work_data(work, pick->targets.classes.place);
+    char *scores = work_data(work, pick->scores.place);
+    if (begin >= end) {
+        return;
+    }
+    int64_t row = begin / dims[3], column = begin % dims[3], image = row / dims[2];
+    row %= dims[2];
+    for (int64_t at = begin; at < end; column = 0) {
+        char *first =
+            scores + size * (image * strides[0] + row * strides[2]) + column * column_step;
+        for (int64_t last = min_i64(end, at + dims[3] - column); at < last;
+             at++, first += column_step, own += size) {
+            int64_t target = classes[at];
+            if (target == ignored) {
+                memset(own, 0, (size_t)size);
             } else {
-                memcpy(to, from, size);
+                char *score = first + target * class_step;
+                memcpy(scatters ? score : own, scatters ? own : score, (size_t)size);
             }
         }
+        if (++row == dims[2]) {
+            row = 0;
+            image++;
+        }
+    }
+}
+
+static Status run_pick(const void *parameters, const Work *work) {
+    const Pick *pick = parameters;
+    const int size = dtype_size(pick->scores.dtype);
+    const int64_t begin = work->begin, end = work->end;
+    char *own = (char *)work_data(work, pick->picked) + begin * size;
+    if (size == 4 && !pick->scatters) {
+        pick_elements(pick, work, begin, end, own, 4, false);
+    } else if (size == 4) {
+        pick_elements(pick, work, begin, end, own, 4, true);
+    } else if (size == 2) {
+        pick_elements(pick, work, begin, end, own, 2, pick->scatters);
+    } else {
+        pick_elements(pick, work, begin, end, own, size, pick->scatters);
     }
     return ACL_SUCCESS;
 }
@@ -96,7 +119,7 @@ Status plan_targets(Plan *plan, const Tensor *self, const Tensor *target, const 
     targets->class_weights = class_weights.place;
     targets->weight_step = weight != NULL ? sizeof(double) : 0;
     TRY(plan_temporary(plan, &targets->weights, DT_F64, &shape));
-    return STEP(plan, run_weigh, *targets, shape_count(&shape), 32, CHECKS(&targets->classes),
+    return STEP(plan, run_weigh, *targets, shape_count(&shape), 16, CHECKS(&targets->classes),
                 READS(&class_weights), WRITES(&targets->weights));
 }
 
@@ -106,6 +129,47 @@ static Status plan_pick(Plan *plan, const Targets *targets, const Tensor *scores
     return STEP(plan, run_pick, pick, tensor_count(picked), 128, READS(&targets->classes),
                 scatters ? UPDATES(scores) : READS(scores),
                 scatters ? UPDATES(picked) : WRITES(picked));
+}
+
+/* An item is a chunk of the targets. It gives the sums of their losses and of their weights. */
+typedef struct Fold {
+    Pick pick;
+    Place sums, totals;
+} Fold;
+
+enum { FOLD_CHUNK = 1024 };
+
+static Status run_fold(const void *parameters, const Work *work) {
+    const Fold *fold = parameters;
+    const Tensor *weights = &fold->pick.targets.weights;
+    for (int64_t item = work->begin; item < work->end; item++) {
+        const int64_t first = item * FOLD_CHUNK;
+        const int64_t count = min_i64(FOLD_CHUNK, tensor_count(weights) - first);
+        const LooseF64 *own = (const LooseF64 *)work_data(work, weights->place) + first;
+        float picked[FOLD_CHUNK];
+        pick_elements(&fold->pick, work, first, first + count, (char *)picked, sizeof(float),
+                      false);
+        double sum = 0, total = 0;
+        for (int64_t i = 0; i < count; i++) {
+            sum -= own[i] * picked[i]; // NOLINT(*UndefinedBinaryOperatorResult): all were picked
+            total += own[i];
+        }
+        ((LooseF64 *)work_data(work, fold->sums))[item] = sum;
+        ((LooseF64 *)work_data(work, fold->totals))[item] = total;
+    }
+    return ACL_SUCCESS;
+}
+
+/* For float32 scores. */
+static Status plan_fold(Plan *plan, const Targets *targets, const Tensor *scores, Tensor *sums,
+                        Tensor *totals) {
+    int64_t count = tensor_count(&targets->weights), chunks = ceil_div(count, FOLD_CHUNK);
+    TRY(plan_temporary(plan, sums, DT_F64, SHAPE(chunks)));
+    TRY(plan_temporary(plan, totals, DT_F64, SHAPE(chunks)));
+    Fold fold = {{.targets = *targets, .scores = as_images(scores)}, sums->place, totals->place};
+    return STEP(plan, run_fold, fold, chunks, 48 * min_i64(count, FOLD_CHUNK),
+                READS(&targets->classes), READS(&targets->weights), READS(scores), WRITES(sums),
+                WRITES(totals));
 }
 
 static Status plan_forward(Plan *plan, const Tensor *self, const Tensor *target,
@@ -119,10 +183,15 @@ static Status plan_forward(Plan *plan, const Tensor *self, const Tensor *target,
                     reduction == LOSS_NONE ? &weights->shape : SCALAR_SHAPE));
     TRY(plan_output(plan, total_weight, self->dtype, SCALAR_SHAPE));
 
-    Tensor picked, terms = TEMPORARY, sum = TEMPORARY, total = TEMPORARY;
-    TRY(plan_temporary(plan, &picked, self->dtype, &weights->shape));
-    TRY(plan_pick(plan, &targets, self, &picked, false));
-    TRY(MAP_AS(plan, nll_term, DT_F64, &terms, weights, &picked, REAL(1)));
+    Tensor picked, totals, terms = TEMPORARY, sum = TEMPORARY, total = TEMPORARY;
+    if (reduction != LOSS_NONE && self->dtype == DT_F32) {
+        TRY(plan_fold(plan, &targets, self, &terms, &totals));
+        weights = &totals;
+    } else {
+        TRY(plan_temporary(plan, &picked, self->dtype, &weights->shape));
+        TRY(plan_pick(plan, &targets, self, &picked, false));
+        TRY(MAP_AS(plan, nll_term, DT_F64, &terms, weights, &picked, REAL(1)));
+    }
     if (reduction == LOSS_NONE && self->rank > 1) {
         TRY(plan_copy(plan, &terms, out));
         return plan_copy(plan, REAL(0), total_weight);

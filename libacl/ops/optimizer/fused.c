@@ -1,6 +1,7 @@
 /* Whole steps of an optimiser. Half types are computed in float32, and rounded once. */
 #include "engines/map/map.h"
 #include "engines/map/stage.h"
+#include "ops/optimizer/sgd_kernels.h"
 #include "plan/arguments.h"
 #include "plan/unaligned.h"
 #include "plans_optimizer.h"
@@ -161,7 +162,55 @@ Status plan_apply_adam_wv2(Plan *plan, const ApplyAdamWv2Arguments *args) {
     return plan_adam(plan, &adam);
 }
 
+typedef struct SgdJob {
+    SgdStep step;
+    Place params, grads, velocities;
+} SgdJob;
+
+static Status run_sgd(const void *parameters, const Work *work) {
+    const SgdJob *job = parameters;
+    const int64_t first = work->begin * dtype_size(job->step.dtype);
+    KERNELS(SgdKernels, sgd_kernels)
+        ->step(&job->step, work->end - work->begin, (char *)work_data(work, job->params) + first,
+               (char *)work_data(work, job->grads) + first,
+               (char *)work_data(work, job->velocities) + first);
+    return ACL_SUCCESS;
+}
+
+static bool suits_one_pass(const FusedSgdArguments *args) {
+    const Tensor *params = args->params, *all[] = {params, args->grads, args->momentum_buffers};
+    bool suits = params->dtype == DT_F32 || (dtype_is_half(params->dtype) && !args->grad_scale);
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        suits &= all[i]->dtype == params->dtype && tensor_is_contiguous(all[i]);
+    }
+    return suits;
+}
+
+static Status plan_sgd_pass(Plan *plan, const FusedSgdArguments *args) {
+    Tensor *params = args->params, *grads = args->grads, *velocities = args->momentum_buffers;
+    TRY(require_shape(grads, &params->shape));
+    TRY(require_shape(velocities, &params->shape));
+    if (args->grad_scale != NULL) {
+        TRY(MAP_AS(plan, div, DT_F32, grads, grads, args->grad_scale));
+    }
+    SgdStep step = {.dtype = params->dtype,
+                    .sign = args->maximize ? -1 : 1,
+                    .weight_decay = (float)args->weight_decay,
+                    .momentum = (float)args->momentum,
+                    .share = (float)(1 - args->dampening),
+                    .lr = (float)args->lr,
+                    .nesterov = args->nesterov,
+                    .is_first = args->is_first_step};
+    SgdJob job = {step, params->place, grads->place, velocities->place};
+    return STEP(plan, run_sgd, job, tensor_count(params), (int64_t)5 * dtype_size(params->dtype),
+                UPDATES(params), READS(grads),
+                args->is_first_step ? WRITES(velocities) : UPDATES(velocities));
+}
+
 Status plan_fused_sgd(Plan *plan, const FusedSgdArguments *args) {
+    if (suits_one_pass(args)) {
+        return plan_sgd_pass(plan, args);
+    }
     Tensor *params = args->params;
     Tensor grad, velocity, slope = TEMPORARY;
     TRY(widen(plan, args->grads, params, &grad));

@@ -2,6 +2,8 @@
 #include "ops/pooling/kernels.h"
 
 #include "cpu/simd/simd.h"
+#include "engines/indices/indices.h"
+#include "plan/unaligned.h"
 
 #include <math.h>
 
@@ -16,6 +18,14 @@ static ALWAYS_INLINE double load_real(int size, const char *from, int64_t at) {
 static ALWAYS_INLINE void store_real(int size, char *to, int64_t at, double wide) {
     float narrow = (float)wide;
     memcpy(to + at * size, size == sizeof wide ? (void *)&wide : &narrow, size);
+}
+
+static ALWAYS_INLINE void store_index(const PoolData *data, int64_t at, int64_t index) {
+    if (data->has_i32_indices) {
+        ((LooseI32 *)data->indices)[at] = (int32_t)index;
+    } else if (data->indices != NULL) {
+        ((LooseI64 *)data->indices)[at] = index;
+    }
 }
 
 /* What the windows of one row of the result share. */
@@ -59,22 +69,24 @@ static ALWAYS_INLINE void max_row(int size, const Pooling *pooling, const PoolDa
             }
         }
         store_real(size, data->to, row.first + column, best);
-        if (data->indices != NULL) {
-            memcpy(data->indices + (row.first + column) * sizeof index, &index, sizeof index);
-        }
+        store_index(data, row.first + column, index);
     }
 }
 
 #define LANE_EVEN(i, unused) (2 * (i))
 
+/* For a stride of 1 or 2. Reads that many whole vectors. */
+static ALWAYS_INLINE vf32 load_near(const char *from, int64_t stride) {
+    return stride == 1 ? v_load(from)
+                       : __builtin_shufflevector(v_load(from), v_load(from + VECTOR_BYTES),
+                                                 EACH_LANE(LANE_EVEN, 0));
+}
+
 /* Lane i is element first + i * stride of the `count` at `from`, if `wanted` has that lane. */
 static ALWAYS_INLINE vf32 load_spaced(const char *from, int64_t count, int64_t first,
                                       int64_t stride, vi32 wanted) {
     if (stride <= 2 && first >= 0 && first + stride * LANES <= count) {
-        const char *start = from + first * sizeof(float);
-        return stride == 1 ? v_load(start)
-                           : __builtin_shufflevector(v_load(start), v_load(start + VECTOR_BYTES),
-                                                     EACH_LANE(LANE_EVEN, 0));
+        return load_near(from + first * sizeof(float), stride);
     }
     float lanes[LANES];
     ROLLED for (int lane = 0; lane < LANES; lane++) {
@@ -103,38 +115,101 @@ static ALWAYS_INLINE void store_indices(char *to, vi32 x, int64_t count) {
     }
 }
 
-/* A lane for each window. False, with the row unfinished, at one that has a NaN or only -infinity.
+/* Of the elements so far, with a lane for each window. */
+typedef struct Maxima {
+    vf32 best, bar; /* `bar` is `best` but for the sign of a zero, and is known sooner */
+    vi32 index, has_nan;
+} Maxima;
+
+static ALWAYS_INLINE Maxima no_maxima(void) {
+    return (Maxima){{0}, v_splat(-INFINITY), v_splat_i32(-1), {0}};
+}
+
+static ALWAYS_INLINE Maxima maxima_with(Maxima so_far, vf32 value, vi32 index) {
+    vi32 wins = value > so_far.bar;
+    return (Maxima){v_select(wins, value, so_far.best), v_max(value, so_far.bar),
+                    v_select_i32(wins, index, so_far.index), so_far.has_nan | v_is_nan(value)};
+}
+
+/* This and those that call it give false, with the row unfinished, at a window that has a NaN or
+ * only -infinity. */
+static ALWAYS_INLINE bool store_maxima(const PoolData *data, int64_t at, Maxima found,
+                                       int64_t count) {
+    if (v_any((found.has_nan | (found.index < 0)) & (v_lane_numbers() < (int32_t)count))) {
+        return false;
+    }
+    store_up_to(data->to + at * sizeof(float), found.best, count);
+    if (data->has_i32_indices) {
+        store_up_to(data->indices + at * sizeof(int32_t), (vf32)found.index, count);
+    } else if (data->indices != NULL) {
+        store_indices(data->indices + at * sizeof(int64_t), found.index, count);
+    }
+    return true;
+}
+
+/* The vectors of windows from `column` to `end`, of a row that has one line and does not leave it.
  */
+static ALWAYS_INLINE bool max_inside_line(PoolAxis width, int64_t stride, PoolData data, Row row,
+                                          int64_t column, int64_t end) {
+    const int64_t line = (row.depth.first * row.axes[1].in + row.height.first) * width.in;
+    const char *plane = data.from + row.plane * sizeof(float);
+    const int64_t reach = width.kernel * width.dilation;
+    for (; column < end; column += LANES) {
+        const int64_t start = line + column * stride - width.padding;
+        vi32 index = v_lane_numbers() * (int32_t)stride + (int32_t)start;
+        Maxima found = no_maxima();
+        v_prefetch(plane, start * (int64_t)sizeof(float) + PREFETCH_BYTES);
+        ROLLED for (int64_t at = start; at < start + reach; at += width.dilation) {
+            found = maxima_with(found, load_near(plane + at * sizeof(float), stride), index);
+            index += (int32_t)width.dilation;
+        }
+        if (!store_maxima(&data, row.first + column, found, LANES)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Where such vectors end, if they begin at `column`. */
+static inline int64_t end_inside_line(const Row *row, int64_t column) {
+    const PoolAxis *width = &row->axes[2];
+    if (row->depth.end - row->depth.first != 1 || row->height.end - row->height.first != 1 ||
+        width->stride > 2 || column * width->stride < width->padding) {
+        return column;
+    }
+    int64_t room = width->in + width->padding - (width->kernel - 1) * width->dilation;
+    int64_t windows = min_i64(room >> (width->stride - 1), width->out) - column;
+    return column + max_i64(windows, 0) / LANES * LANES;
+}
+
 static bool max_row_vector(const Pooling *pooling, const PoolData *data, int64_t item) {
     const Row row = row_at(pooling, item);
     const PoolAxis width = row.axes[2];
     const int64_t count = pooling->planes * pool_in_size(pooling);
-    for (int64_t column = 0; column < width.out; column += LANES) {
+    for (int64_t column = 0, end; column < width.out; column = end) {
+        end = end_inside_line(&row, column);
+        if (end > column) {
+            if (!(width.stride == 1 ? max_inside_line(width, 1, *data, row, column, end)
+                                    : max_inside_line(width, 2, *data, row, column, end))) {
+                return false;
+            }
+            continue;
+        }
         const int64_t start = column * width.stride - width.padding;
         const vi32 starts = v_lane_numbers() * (int32_t)width.stride + (int32_t)start;
-        /* `bar` is `best` but for the sign of a zero, and is known sooner. */
-        vf32 best = {0}, bar = v_splat(-INFINITY);
-        vi32 index = v_splat_i32(-1), has_nan = {0};
+        Maxima found = no_maxima();
         EACH_LINE(row) {
             for (int64_t tap = 0; tap < width.kernel * width.dilation; tap += width.dilation) {
                 vi32 x = starts + (int32_t)tap, inside = (x >= 0) & (x < (int32_t)width.in);
                 vf32 value = load_spaced(data->from, count, row.plane + line + start + tap,
                                          width.stride, inside);
-                value = v_select(inside, value, v_splat(-INFINITY));
-                vi32 wins = value > bar;
-                bar = v_max(value, bar);
-                has_nan |= v_is_nan(value);
-                best = v_select(wins, value, best);
-                index = v_select_i32(wins, x + (int32_t)line, index);
+                found = maxima_with(found, v_select(inside, value, v_splat(-INFINITY)),
+                                    x + (int32_t)line);
             }
         }
-        const int64_t at = row.first + column, rest = min_i64(width.out - column, LANES);
-        if (v_any((has_nan | (index < 0)) & (v_lane_numbers() < (int32_t)rest))) {
+        end = min_i64(column + LANES, width.out);
+        if (!store_maxima(data, row.first + column, found, end - column)) {
             return false;
-        }
-        store_up_to(data->to + at * sizeof(float), best, rest);
-        if (data->indices != NULL) {
-            store_indices(data->indices + at * sizeof(int64_t), index, rest);
         }
     }
     return true;
@@ -154,15 +229,27 @@ static ALWAYS_INLINE void max_forward(int size, const Pooling *pooling, const Po
     }
 }
 
+static ALWAYS_INLINE void add_at_indices(int size, bool has_i32, PoolData data, int64_t in,
+                                         int64_t out, int64_t plane) {
+    char *to = memset(data.to + plane * in * size, 0, in * size);
+#pragma GCC unroll 4
+    for (int64_t at = plane * out; at < (plane + 1) * out; at++) {
+        int64_t index = has_i32 ? ((LooseI32 *)data.indices)[at] : ((LooseI64 *)data.indices)[at];
+        if (size == sizeof(float)) {
+            ((LooseF32 *)to)[index_within(index, in)] += ((const LooseF32 *)data.from)[at];
+        } else {
+            ((LooseF64 *)to)[index_within(index, in)] += ((const LooseF64 *)data.from)[at];
+        }
+    }
+}
+
 static ALWAYS_INLINE void max_backward(int size, const Pooling *pooling, const PoolData *data,
                                        int64_t item) {
     const int64_t in = pool_in_size(pooling), out = pool_out_size(pooling);
-    char *to = data->to + item * in * size;
-    memset(to, 0, in * size);
-    for (int64_t at = item * out; at < (item + 1) * out; at++) {
-        int64_t index;
-        memcpy(&index, data->indices + at * sizeof index, sizeof index);
-        store_real(size, to, index, load_real(size, to, index) + load_real(size, data->from, at));
+    if (data->has_i32_indices) {
+        add_at_indices(size, true, *data, in, out, item);
+    } else {
+        add_at_indices(size, false, *data, in, out, item);
     }
 }
 
@@ -238,8 +325,8 @@ static ALWAYS_INLINE void integer_row(PoolJob job, const Pooling *pooling, const
                               : size < 0x1p63       ? (int64_t)size
                                                     : INT64_MAX;
             fold = divisor == -1 ? -fold : divisor == 0 ? 0 : fold / divisor;
-        } else if (data->indices != NULL) {
-            memcpy(data->indices + (row.first + column) * sizeof index, &index, sizeof index);
+        } else {
+            store_index(data, row.first + column, index);
         }
         memcpy(data->to + (row.first + column) * sizeof fold, &fold, sizeof fold);
     }

@@ -45,11 +45,12 @@ static inline int64_t pool_out_size(const Pooling *pooling) {
     return pooling->axes[0].out * pooling->axes[1].out * pooling->axes[2].out;
 }
 
-/* Whole tensors. An index is an int64 position in its plane. */
+/* Whole tensors. An index is a position in its plane. */
 typedef struct PoolData {
     const char *from;
     char *to;
-    char *indices; /* maxima only; null if they are not wanted */
+    char *indices;        /* maxima only; null if they are not wanted */
+    bool has_i32_indices; /* and otherwise int64 */
 } PoolData;
 
 /* Forward, an item is one row of the result. Backward, it is one plane. */

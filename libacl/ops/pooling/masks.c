@@ -1,5 +1,5 @@
 /* Max pooling whose positions travel in a mask. A mask's layout is the device's own, and clients
- * size it for a chip. Here it begins with the positions, as int64 or else int32, and FILLER
+ * size it for a chip. Here it begins with the positions, as int32, and FILLER
  * follows. One with no room for them is only filled, and the backward form finds the maxima again.
  */
 #include "engines/map/copy.h"
@@ -16,7 +16,7 @@ static bool split_mask(const Tensor *mask, const Windows *windows, Tensor *posit
         return false;
     }
     *positions = *rest = *mask;
-    positions->dtype = room >= 8 ? DT_I64 : DT_I32;
+    positions->dtype = DT_I32;
     tensor_set_shape(positions, &windows->pooled);
     int64_t used = count * dtype_size(positions->dtype);
     tensor_set_shape(rest, SHAPE(bytes - used));

@@ -9,12 +9,13 @@ typedef struct PoolStep {
     PoolFunction *function;
     Pooling pooling;
     Place from, to, indices;
+    bool has_i32_indices;
 } PoolStep;
 
 static Status run_pool(const void *parameters, const Work *work) {
     const PoolStep *step = parameters;
     PoolData data = {work_data(work, step->from), work_data(work, step->to),
-                     work_data(work, step->indices)};
+                     work_data(work, step->indices), step->has_i32_indices};
     for (int64_t item = work->begin; item < work->end; item++) {
         step->function(&step->pooling, &data, item);
     }
@@ -31,7 +32,7 @@ static int64_t plane_taps(const Pooling *pooling) {
     return taps;
 }
 
-/* Declares `to`. `indices` is null, or contiguous int64. */
+/* Declares `to`. `indices` is null, or contiguous int64 or int32. */
 static Status plan_job(Plan *plan, const Windows *windows, PoolJob job, const Tensor *from,
                        const Tensor *indices, Tensor *to) {
     const Pooling *pooling = &windows->pooling;
@@ -55,13 +56,21 @@ static Status plan_job(Plan *plan, const Windows *windows, PoolJob job, const Te
     PoolFunction *const *functions = form == DT_F32   ? kernels->f32
                                      : form == DT_F64 ? kernels->f64
                                                       : kernels->i64;
-    PoolStep step = {functions[job], *pooling, source.place, result.place,
-                     indices != NULL ? indices->place : (Place){SLOT_CONSTANT, 0}};
+    PoolStep step = {functions[job],
+                     *pooling,
+                     source.place,
+                     result.place,
+                     indices != NULL ? indices->place : (Place){SLOT_CONSTANT, 0},
+                     indices != NULL && indices->dtype == DT_I32};
     int64_t plane_items = forward ? pooling->axes[0].out * pooling->axes[1].out : 1;
     int64_t cost = saturating_mul(saturating_add(plane_taps(pooling) / plane_items, 8), 8);
     TRY(STEP(plan, run_pool, step, pooling->planes * plane_items, cost, READS(&source),
              WRITES(&result), job == POOL_MAX ? WRITES(indices) : READS(indices)));
     return plan_copy(plan, &result, to);
+}
+
+static DType index_dtype(const Tensor *indices) {
+    return indices->dtype == DT_I32 ? DT_I32 : DT_I64;
 }
 
 Status plan_window_max(Plan *plan, const Windows *windows, Tensor *out, Tensor *indices) {
@@ -75,7 +84,7 @@ Status plan_window_max(Plan *plan, const Windows *windows, Tensor *out, Tensor *
     }
     Tensor staged;
     TRY(plan_output(plan, indices, DT_I64, &windows->pooled));
-    TRY(stage_output(plan, indices, DT_I64, &staged));
+    TRY(stage_output(plan, indices, index_dtype(indices), &staged));
     TRY(plan_job(plan, windows, POOL_MAX, windows->self, &staged, out));
     return plan_copy(plan, &staged, indices);
 }
@@ -91,8 +100,10 @@ Status plan_window_max_backward(Plan *plan, const Windows *windows, const Tensor
         TRY(plan_window_max(plan, windows, &TEMPORARY, &positions));
     } else {
         TRY(require_shape(indices, &windows->pooled));
-        TRY(plan_checked_indices(plan, indices, pool_in_size(&windows->pooling), NEGATIVES_FAULT,
-                                 &positions));
+        TRY(stage_input(plan, indices, index_dtype(indices), &positions));
+        positions.name = indices->name;
+        TRY(plan_check_indices_in_place(plan, &positions, pool_in_size(&windows->pooling),
+                                        NEGATIVES_FAULT));
     }
     return plan_job(plan, windows, POOL_MAX_BACKWARD, grad_output, &positions, grad_input);
 }

@@ -1,7 +1,7 @@
 #include "ops/resampling/bands.h"
 
 #include "ops/resampling/kernels.h"
-#include "plan/unaligned.h"
+#include "ops/resampling/signal_kernels.h"
 
 #include <float.h>
 #include <math.h>
@@ -12,8 +12,6 @@ typedef struct BandsJob {
     double spacing; /* of the results, in elements of the input */
     double stretch; /* of the filter */
     Place bands, weights;
-    Place from, to; /* for plan_direct_rows */
-    int64_t rows;
 } BandsJob;
 
 /* The inputs [first, end) of one result. Neither bound falls from one result to the next. */
@@ -196,83 +194,30 @@ Status plan_bands(Plan *plan, const AxisResize *resize, Place *bands, Place *wei
                 WRITES(&weight_table));
 }
 
-/* The share of the later of a linear result's two inputs, or 0 if it has only one. */
-static float later_share(const Reach *reach) {
-    return reach->end - reach->first > 1 ? (float)(reach->centre - (double)reach->first) : 0;
-}
+typedef struct SignalJob {
+    SignalResize resize;
+    Place from, to;
+} SignalJob;
 
-static void interpolate_rows(BandsJob job, const LooseF32 *from, LooseF32 *to) {
-    job.resize.filter = FILTER_LINEAR;
-    job.resize.dtype = DT_F32;
-    for (int64_t result = 0; result < job.resize.out; result++) {
-        Reach reach = reach_of(&job, result);
-        float later = later_share(&reach);
-        for (int64_t row = 0; row < job.rows; row++) {
-            const LooseF32 *x = from + row * job.resize.in + reach.first;
-            to[row * job.resize.out + result] =
-                reach.end - reach.first > 1 ? (1 - later) * x[0] + later * x[1] : x[0];
-        }
-    }
-}
-
-/* Neighbouring results share an input, whose sum is kept from one to the next. */
-static void spread_nearest(const BandsJob *job, const LooseF32 *grad, LooseF32 *to) {
-    const int64_t in = job->resize.in, out = job->resize.out;
-    const float shift = job->resize.filter == FILTER_NEAREST_EXACT ? 0.5F : 0;
-    const float spacing = (float)job->spacing, last = (float)(in - 1);
-    memset(to, 0, (size_t)(job->rows * in) * sizeof *to);
-    for (int64_t row = 0; row < job->rows; row++, grad += out, to += in) {
-        float sum = 0;
-        for (int64_t result = 0, previous = 0; result < out; result++) {
-            float exact = ((float)result + shift) * spacing;
-            int64_t input = exact < last ? (int64_t)exact : in - 1;
-            to[input] = sum = (input == previous ? sum : 0) + grad[result];
-            previous = input;
-        }
-    }
-}
-
-static void spread_rows(BandsJob job, const LooseF32 *grad, LooseF32 *to) {
-    job.resize.filter = FILTER_LINEAR;
-    job.resize.dtype = DT_F32;
-    memset(to, 0, (size_t)(job.rows * job.resize.in) * sizeof *to);
-    for (int64_t result = 0; result < job.resize.out; result++) {
-        Reach reach = reach_of(&job, result);
-        float later = later_share(&reach);
-        for (int64_t row = 0; row < job.rows; row++) {
-            float term = grad[row * job.resize.out + result];
-            LooseF32 *sum = to + row * job.resize.in + reach.first;
-            sum[0] += (1 - later) * term;
-            if (reach.end - reach.first > 1) {
-                sum[1] += later * term;
-            }
-        }
-    }
-}
-
-static __attribute__((flatten)) Status run_rows(const void *parameters, const Work *work) {
-    const BandsJob *job = parameters;
-    const LooseF32 *from = work_data(work, job->from);
-    LooseF32 *to = work_data(work, job->to);
-    if (!job->resize.is_backward) {
-        interpolate_rows(*job, from, to);
-    } else if (is_nearest(job->resize.filter)) {
-        spread_nearest(job, from, to);
-    } else {
-        spread_rows(*job, from, to);
-    }
+static Status run_rows(const void *parameters, const Work *work) {
+    const SignalJob *job = parameters;
+    KERNELS(SignalKernels, signal_kernels)
+        ->resize(&job->resize, work_data(work, job->from), work_data(work, job->to));
     return ACL_SUCCESS;
 }
 
 bool resize_is_direct(const AxisResize *resize, int64_t rows) {
-    return rows < BAND_ROWS && resize->dtype == DT_F32 &&
+    return rows < BAND_ROWS && resize->dtype == DT_F32 && resize->in <= LONGEST_SIGNAL &&
            (resize->filter == FILTER_LINEAR || (resize->is_backward && is_nearest(resize->filter)));
 }
 
 Status plan_direct_rows(Plan *plan, const AxisResize *resize, int64_t rows, const Tensor *from,
                         const Tensor *to) {
-    BandsJob job = {*resize,         spacing_of(resize), 1, .from = from->place,
-                    .to = to->place, .rows = rows};
+    bool is_centred = resize->filter != FILTER_NEAREST && !resize->aligns_corners;
+    SignalJob job = {{rows, resize->in, resize->out, spacing_of(resize), is_centred ? 0.5 : 0,
+                      is_nearest(resize->filter), resize->is_backward},
+                     from->place,
+                     to->place};
     return STEP(plan, run_rows, job, 1, saturating_mul(resize->in + resize->out, 32), READS(from),
                 WRITES(to));
 }

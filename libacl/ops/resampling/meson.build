@@ -7,4 +7,4 @@ sources += files(
   'rearrange.c',
   'single.c',
 )
-kernel_sources += files('f32_kernels.c', 'f64_kernels.c', 'grid_kernels.c')
+kernel_sources += files('f32_kernels.c', 'f64_kernels.c', 'grid_kernels.c', 'signal_kernels.c')

@@ -28,7 +28,7 @@ def start(placeholder: object) -> None:
 
 
 def _load_cures(*, install: bool) -> None:
-    from . import absent, cure, limits, pool_blocks, runtime, shared_events
+    from . import absent, cure, limits, pool_blocks, runtime, shared_events, transforms
 
     runtime.library.pyacl_private_lend_workspaces()
     pool_blocks.install()
@@ -38,5 +38,6 @@ def _load_cures(*, install: bool) -> None:
     if install:
         absent.install()
         limits.install()
+        transforms.install()
         for module in {each.module for each in cure.CURES.values()}:
             imports.after_import(module, partial(cure.install, module))

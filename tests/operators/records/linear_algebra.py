@@ -89,6 +89,9 @@ def point_sets(make):
     yield make(35, 3), make(2, 67, 3), 2.0
     for p in (1.0, 2.0):
         yield make(2, 37), make(131, 37), p
+    others = make(2, 75, 101)
+    yield torch.cat([make(2, 31, 101), others[:, 70:73]], 1), others, 2.0
+    yield make(2, 3, 16), make(64, 16), 2.0
     yield make(3, 0), make(2, 0), 2.0
     yield make(3, 2), make(0, 2), 1.0
 
