@@ -145,10 +145,19 @@ PATCHES = [
     layer((2, 3, 64, 70), (20, 3, 4, 4), 4),
     layer((3, 20, 41, 43), (30, 20, 1, 1)),  # partial sums that end inside an image
     layer((2, 20, 13, 15), (30, 20, 1, 1)),  # and one for each image
+    layer((3, 50, 9, 5), (7, 50, 3, 3), 2, 1),  # vectors through rows and images, in two blocks
+    layer((1, 5, 14, 13), (4, 5, 12, 11), 1, 2),  # too many taps to mask
+    layer((2, 4, 4, 5, 9), (3, 4, 2, 3, 5), [1, 2, 1], [1, 1, 2]),
+]
+FOLDS = [
+    layer((2, 3, 131, 45), (16, 3, 7, 7), 2, 3),  # several bands, and chunks in each
+    layer((1, 3, 33, 130), (17, 3, 16, 16), 16),
+    layer((2, 32, 9, 11), (32, 2, 3, 2), [4, 1], [1, 2], [2, 3], groups=2, extra=[3, 0]),
+    layer((1, 1, 300), (16, 1, 10), 5),
 ]
 
 
-@pytest.mark.parametrize("description", DEPTHWISE + PLANES + WINOGRAD + PATCHES)
+@pytest.mark.parametrize("description", DEPTHWISE + PLANES + WINOGRAD + PATCHES + FOLDS)
 def test_each_method_is_exact(description):
     torch.manual_seed(0)
     *operands, options = operands_of(description, whole)

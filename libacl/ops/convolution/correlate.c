@@ -60,7 +60,8 @@ Status plan_spread(Plan *plan, const Window *window, const Tensor *y, const Tens
     if (tensor_count(x) == 0 || tensor_count(y) == 0) {
         return fill(plan, bias, x);
     }
-    const Method *method = method_for(window, true, y, filter, x);
+    const Method *method =
+        suits_folds(window, y, filter, x) ? &by_folds : method_for(window, true, y, filter, x);
     if (method->spread != NULL) {
         return method->spread(plan, window, y, filter, bias, x);
     }

@@ -2,6 +2,7 @@
 
 #include "ops/convolution/kernels.h"
 #include "ops/convolution/methods.h"
+#include "ops/convolution/quads.h"
 
 enum { MAX_AXES = SPATIAL_AXES + 1, BUFFER_ROWS = 64, BUFFER_COLUMNS = 128, SMALL_CHANNEL = 32 };
 
@@ -33,6 +34,7 @@ static void add_outer_axis(Patches *patches, PatchAxis axis) {
 Patches patches_of(const Tensor *images, const Window *window, const Tensor *filter,
                    const Tensor *y) {
     Patches patches = {.dtype = images->dtype,
+                       .channels = images->dims[CHANNEL_AXIS],
                        .channel_stride = images->strides[CHANNEL_AXIS],
                        .taps = 1,
                        .axes = {plain_axis(1, 1)}};
@@ -44,6 +46,7 @@ Patches patches_of(const Tensor *images, const Window *window, const Tensor *fil
     }
     add_outer_axis(&patches, plain_axis(images->dims[IMAGE_AXIS], images->strides[IMAGE_AXIS]));
     patches.rank = (int)max_i64(patches.rank, 1);
+    patches.has_quads = suits_quads(&patches);
     return patches;
 }
 
@@ -127,6 +130,9 @@ static int64_t prefetch_distance(const Patches *patches) {
 /* Padding is worked out once for a run of positions and a tap, and then serves every channel. */
 static void pack_patches(const void *source, int64_t row, int64_t column, const Panels *to) {
     const Patches *patches = source;
+    if (patches->has_quads && pack_by_quads(patches, row, column, to)) {
+        return;
+    }
     void (*gather)(const Gathering *) = CONVOLUTION_KERNELS()->gather[patches->dtype];
     const int rank = patches->rank;
     const int64_t taps = patches->taps, rounds = to->rows / taps, extra = to->rows % taps;

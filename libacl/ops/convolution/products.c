@@ -7,7 +7,8 @@
 #include "tensor/view.h"
 
 enum {
-    LARGE_IMAGE = 160,       /* positions that fill a product of their own */
+    LARGE_IMAGE = 160, /* positions that fill a product of their own */
+    MOST_TAPS_BY_CHANNELS = 64,
     PART_DEPTH = 2048,       /* the least that is worth a partial sum */
     PARTIAL_FLOATS = 1 << 19 /* of all partial sums together */
 };
@@ -125,11 +126,15 @@ static Tensor exchange_axes(const Tensor *tensor) {
     return view_transpose(tensor, IMAGE_AXIS, CHANNEL_AXIS);
 }
 
-/* Several taps read each element, so rows that are not contiguous are worth one copy. */
+/* Several taps read each element, so rows that are not contiguous are worth one copy,
+ * unless the channels are contiguous, and a block of the depth has several of them. */
 static Status stage(Plan *plan, const Tensor *images, const Tensor *filter, Tensor *staged) {
     int last = images->rank - 1;
     *staged = *images;
-    return spatial_count(filter) > 1 && images->dims[last] > 1 && images->strides[last] != 1
+    bool has_quads = images->strides[CHANNEL_AXIS] == 1 && images->dims[CHANNEL_AXIS] >= 3 &&
+                     spatial_count(filter) <= MOST_TAPS_BY_CHANNELS;
+    return !has_quads && spatial_count(filter) > 1 && images->dims[last] > 1 &&
+                   images->strides[last] != 1
                ? stage_input(plan, images, images->dtype, staged)
                : ACL_SUCCESS;
 }
