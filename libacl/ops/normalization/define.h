@@ -103,7 +103,7 @@ static ALWAYS_INLINE void normalize_line(DType type, const Lines *lines, const N
     const int64_t ahead = fetch_distance(&line);
     const int64_t size = lines->length * lines->runs;
 
-    Vector mean = splat(0), variance;
+    Vector mean, variance;
     if (options->frozen) {
         mean = load_each(&line, operands[NORM_RUNNING_MEAN], line.index);
         variance = load_each(&line, operands[NORM_RUNNING_VARIANCE], line.index);
