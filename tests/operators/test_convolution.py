@@ -122,11 +122,13 @@ DEPTHWISE = [
     layer((1, 5, 1100), (5, 1, 4), 1, 3, groups=5),  # a row in pieces
     layer((1, 18, 9, 10), (18, 1, 4, 4), 2, 1, groups=18, extra=[1, 0]),
     layer((1, 2, 40000), (2, 1, 2), 1, 0, 39000, groups=2),  # too wide for a sheet
+    layer((1, 83, 3, 4, 5), (83, 1, 2, 3, 3), 1, 1, groups=83),  # a whole block of 16-lane vectors
 ]
 PLANES = [
     layer((2, 3, 16, 18), (3, 1, 3, 3), groups=3),  # read in place, by tiles of 7 and of 8 rows
     layer((2, 2, 75, 131), (2, 1, 5, 4), 1, [2, 1], groups=2),  # uneven bands
     layer((1, 3, 19, 17), (3, 1, 7, 7), 1, 3, groups=3),
+    layer((1, 3, 19, 27), (3, 1, 7, 7), 1, 3, groups=3),  # wide enough for 16 lanes
     layer((1, 2, 2, 3), (2, 1, 3, 1), 1, [40, 70], groups=2),  # bands of only padding
     layer((1, 2, 12, 22), (2, 1, 3, 3), 1, [1, 3], groups=2, extra=[0, 0]),
 ]

@@ -29,5 +29,6 @@ def _(make):
     for mode in range(3):
         for last, padding in [(False, -1), (True, 2)]:
             yield make(6, 19), make.indices(6, 12), offsets, False, mode, False, None, last, padding
+    yield make(6, 147), make.indices(6, 12), offsets, False, 0, False, None, False, -1  # wide rows
     indices = make.indices(6, 14, dtype=torch.int32)
     yield make(6, 3), indices, offsets.int(), False, 0, False, make(14), False, -1

@@ -1,4 +1,4 @@
-"""What only the soft-avx512 build can show: each modelled CPU's choices, and the model's own faults."""
+"""For the soft-avx512 build: each modelled CPU's choices, and the mistakes that the model stops."""
 
 import signal
 from pathlib import Path
