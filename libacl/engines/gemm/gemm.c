@@ -145,13 +145,14 @@ static GemmResult result_at_depth(const Product *product, Rectangle block, GemmR
 }
 
 /* Turning saves transposing b, which takes as long as 9 rows do, or 6 for a half type. It costs the
- * lanes that a's rows leave empty, and a twelfth of a row for each. Float32 can use half a panel.
- */
+ * lanes that a's rows leave empty, and 28 steps of depth to turn each block of sums back. Float32
+ * can use half a panel. */
 static bool gains_by_turning(const Product *product, int64_t rows) {
     int64_t panel = product->kernel->tile_columns;
     bool is_half = dtype_is_half(product->b.dtype);
     int64_t empty = round_up(rows, is_half ? panel : panel / 2) - rows;
-    return (rows <= panel && rows > panel * 3 / 4) || empty + rows / 12 < (is_half ? 6 : 9);
+    int64_t back = rows * 28 / block_depth(product);
+    return (rows <= panel && rows > panel * 3 / 4) || empty + back < (is_half ? 6 : 9);
 }
 
 static bool is_turned(const Product *product, Rectangle part) {

@@ -21,7 +21,7 @@ void PER_ISA(gemm_multiply_skinny)(const Matrix *b, int64_t row, int64_t column,
 void PER_ISA(gemm_multiply_turned)(const Panels *a, const Matrix *b, Rectangle block,
                                    const GemmResult *result);
 
-/* In f32_kernels.c. */
+/* In tile_kernels.c. */
 void PER_ISA(gemm_multiply)(int64_t rows, Strip a, const Panels *b, const GemmResult *result);
 Finish PER_ISA(gemm_finish);
 

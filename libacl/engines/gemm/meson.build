@@ -23,6 +23,7 @@ kernel_sources += files(
   'operand_kernels.c',
   'quantized_kernels.c',
   'skinny_kernels.c',
+  'tile_kernels.c',
   'turned_kernels.c',
   'vector_kernels.c',
 )

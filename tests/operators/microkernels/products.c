@@ -20,7 +20,7 @@ typedef struct Size {
 /* Edges on every side, several blocks of depth, of rows and of columns, skinny and turned. */
 static const Size sizes[] = {{13, 1, 1},   {16, 32, 16},   {17, 33, 17},   {32, 64, 32},
                              {49, 95, 47}, {35, 1100, 34}, {14, 516, 530}, {583, 514, 2},
-                             {3, 300, 20}, {30, 27, 125}};
+                             {3, 300, 20}, {31, 203, 125}};
 
 enum { BY_ROWS, BY_COLUMNS, SPACED, LAYOUTS };
 
