@@ -77,7 +77,7 @@ typedef struct Slicing {
 
 /* Each doubling of the slices makes one more piece, and those may take a hundredth of the time. A
  * piece reads a again, which costs about as much as 2 columns, or 4 if it is converted; or else
- * packs b again, which costs 10 rows. */
+ * packs b again, which costs 10 rows. With few rows, starting one costs more than that. */
 static Slicing slicing_of(const Product *product, const Partition *partition, int64_t batch) {
     enum { MOST_DOUBLINGS = 4, LEAST_TILES = 3 };
     int64_t by_rows = partition->rows / 10;
@@ -87,7 +87,7 @@ static Slicing slicing_of(const Product *product, const Partition *partition, in
     int64_t unit = cuts_rows ? product->kernel->tile_rows : product->kernel->tile_columns;
     int64_t doublings = min_i64(max_i64(by_rows, by_columns) / 100, MOST_DOUBLINGS);
     int64_t threads = settings()->threads;
-    if (threads == 1 || batch >= 4 * threads || doublings < 2 || product_is_skinny(product)) {
+    if (threads == 1 || batch >= 4 * threads || doublings < 2 || product->rows <= MAX_TURNED_ROWS) {
         return (Slicing){1, length, cuts_rows};
     }
     int64_t slice = max_i64(round_up(length >> doublings, unit), LEAST_TILES * unit);
