@@ -13,6 +13,7 @@ from torch.autograd import forward_ad
 
 from ..callers import callers
 from ..cure import Kernel, Say, cure, override
+from ..gates import GRAD_IS_ENABLED, has_dtype
 from ..limits import rehearse
 from ..outputs import through_functional
 
@@ -91,7 +92,7 @@ def _indices(say: Say) -> None:
         maxima, indices = aten.max_pool3d_with_indices(x.unsqueeze(-3), *deep)
         return maxima.squeeze(-3), indices.squeeze(-3)
 
-    @override("max_pool2d_with_indices_backward")
+    @override("max_pool2d_with_indices_backward", if_any=[has_dtype(7, torch.int64)])
     def _(wheel: Kernel, grad: Tensor, x: Tensor, *rest: Any) -> Any:
         *window, indices = rest
         if indices.dtype != torch.int64:
@@ -102,7 +103,7 @@ def _indices(say: Say) -> None:
         return aten.max_pool3d_with_indices_backward(grad, x, *window, indices).squeeze(-3)
 
     # The gradient of this gradient gathers by the indices, so a mask will not do.
-    @override("max_pool2d_with_indices_backward", "AutogradPrivateUse1")
+    @override("max_pool2d_with_indices_backward", "AutogradPrivateUse1", if_any=[GRAD_IS_ENABLED])
     def _(wheel: Kernel, grad: Tensor, x: Tensor, *rest: Any) -> Any:
         *window, indices = rest
         if indices.dtype == torch.int8 and grad.requires_grad and torch.is_grad_enabled():
