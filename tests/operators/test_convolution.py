@@ -125,6 +125,7 @@ DEPTHWISE = [
     layer((1, 83, 3, 4, 5), (83, 1, 2, 3, 3), 1, 1, groups=83),  # a whole block of 16-lane vectors
 ]
 PLANES = [
+    layer((2, 2, 140, 271), (2, 1, 3, 3), 2, 1, groups=2),
     layer((2, 3, 16, 18), (3, 1, 3, 3), groups=3),  # read in place, by tiles of 7 and of 8 rows
     layer((2, 2, 75, 131), (2, 1, 5, 4), 1, [2, 1], groups=2),  # uneven bands
     layer((1, 3, 19, 17), (3, 1, 7, 7), 1, 3, groups=3),

@@ -11,7 +11,7 @@ static const Method *method_for(const Window *window, bool spreads, const Tensor
     if (!is_depthwise) {
         return &by_products;
     }
-    if (suits_planes(window, input, filter, results)) {
+    if (suits_planes(window, spreads, input, filter, results)) {
         return &by_planes;
     }
     return suits_sweeps(window, spreads, input, filter, results) ? &by_sweeps : &by_channels;

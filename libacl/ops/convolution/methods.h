@@ -28,7 +28,7 @@ extern const Method by_integers; /* for operands that are all int64; it has no g
  * Winograd's method has no filter gradient, and folds only spread. */
 extern const Method by_folds, by_planes, by_sweeps, by_winograd;
 bool suits_folds(const Window *window, const Tensor *y, const Tensor *filter, const Tensor *x);
-bool suits_planes(const Window *window, const Tensor *input, const Tensor *filter,
+bool suits_planes(const Window *window, bool spreads, const Tensor *input, const Tensor *filter,
                   const Tensor *results);
 bool suits_sweeps(const Window *window, bool spreads, const Tensor *input, const Tensor *filter,
                   const Tensor *results);

@@ -3,6 +3,8 @@
 #include "cpu/simd/simd.h"
 #include "ops/convolution/inside.h"
 
+#define LANE_SPACED(i, unused) (2 * (i) + (2 * (i) >= LANES))
+
 enum { TALL = LEAST_BAND_ROWS, SHORT = TALL - 1, MOST_TAPS = MOST_PLANE_TAPS * MOST_PLANE_TAPS };
 
 /* What a band reads, as float32 with its padding. */
@@ -71,6 +73,13 @@ static ALWAYS_INLINE float float_at(const float *from) {
     return value;
 }
 
+/* With a step of 2, the two loads overlap, so as to end at the last element wanted. */
+static ALWAYS_INLINE vf32 load_spaced(int spacing, const float *from) {
+    return spacing == 1 ? v_load(from)
+                        : __builtin_shufflevector(v_load(from), v_load(from + LANES - 1),
+                                                  EACH_LANE(LANE_SPACED, 0));
+}
+
 /* A tile goes down the rows, which the hardware does not foresee. So each tile asks for its share
  * of the lines that come later in memory, which may be those of the next band or plane. */
 typedef struct Fetcher {
@@ -85,8 +94,8 @@ static ALWAYS_INLINE Fetcher fetcher_of(const Planes *planes, int64_t row, int64
                      (int32_t)min_i64(max_i64(rows * row_bytes, 0), INT32_MAX) / (int32_t)tiles};
 }
 
-static ALWAYS_INLINE void fetch_share(Fetcher *fetcher) {
-    UNROLLED for (int64_t at = 0; at <= (int64_t)TALL * VECTOR_BYTES; at += CACHE_LINE_BYTES) {
+static ALWAYS_INLINE void fetch_share(int vectors, Fetcher *fetcher) {
+    UNROLLED for (int64_t at = 0; at <= (int64_t)vectors * VECTOR_BYTES; at += CACHE_LINE_BYTES) {
         v_prefetch(fetcher->base, fetcher->at + at);
     }
     fetcher->at += fetcher->share;
@@ -95,7 +104,7 @@ static ALWAYS_INLINE void fetch_share(Fetcher *fetcher) {
 static ALWAYS_INLINE Fetcher input_fetcher(const Band *band, const Source *source, int64_t tiles) {
     int64_t rows = source->rows.end - source->rows.first;
     return fetcher_of(&band->input, band->read.row + source->rows.first, rows,
-                      source->data == band->scratch ? rows : 2 * (int64_t)TALL, tiles);
+                      source->data == band->scratch ? rows : 2 * band->step * TALL, tiles);
 }
 
 static ALWAYS_INLINE void store_tile(DType type, int height, char *to, int64_t step,
@@ -106,8 +115,8 @@ static ALWAYS_INLINE void store_tile(DType type, int height, char *to, int64_t s
 }
 
 /* A tile is one vector wide. The last of a row or column overlaps the one before. */
-static ALWAYS_INLINE void weigh_tiles(int taps, int height, const Band *band, const Source *source,
-                                      float bias) {
+static ALWAYS_INLINE void weigh_tiles(int taps, int spacing, int height, const Band *band,
+                                      const Source *source, float bias) {
     const Planes results = band->results;
     const int64_t size = float_size(results.dtype), step = results.row_stride * size;
     const int64_t pitch = source->pitch, across = band->tap_columns, direction = band->direction;
@@ -118,8 +127,8 @@ static ALWAYS_INLINE void weigh_tiles(int taps, int height, const Band *band, co
         const int64_t row = min_i64(top, results.rows - height);
         ROLLED for (int64_t left = 0; left < results.columns; left += LANES) {
             const int64_t column = min_i64(left, results.columns - LANES);
-            fetch_share(&inputs);
-            fetch_share(&outputs);
+            fetch_share(spacing * spacing * TALL, &inputs);
+            fetch_share(TALL, &outputs);
             vf32 sums[TALL];
             UNROLLED for (int i = 0; i < height; i++) {
                 sums[i] = v_splat(bias);
@@ -129,12 +138,13 @@ static ALWAYS_INLINE void weigh_tiles(int taps, int height, const Band *band, co
                 UNROLLED for (int t = 0; t < taps; t++) {
                     weights[t] = v_splat(float_at(band->weights + (t * across + j) * direction));
                 }
-                const float *from = source->data + row * pitch + column + j;
-                UNROLLED for (int i = 0; i < height + taps - 1; i++) {
-                    vf32 x = v_load(from + i * pitch);
+                const float *from = source->data + (row * pitch + column) * spacing + j;
+                UNROLLED for (int i = 0; i < (height - 1) * spacing + taps; i++) {
+                    vf32 x = load_spaced(spacing, from + i * pitch);
                     UNROLLED for (int t = 0; t < taps; t++) {
-                        if (i - t >= 0 && i - t < height) {
-                            sums[i - t] = v_fma(x, weights[t], sums[i - t]);
+                        const int own = (i - t) / spacing;
+                        if (i >= t && (i - t) % spacing == 0 && own < height) {
+                            sums[own] = v_fma(x, weights[t], sums[own]);
                         }
                     }
                 }
@@ -176,7 +186,8 @@ static void weigh_clipped(const Band *band, const Source *source, float bias) {
         int64_t row = at / band->results.columns, column = at % band->results.columns;
         float sum = bias;
         for (int64_t tap = 0; tap < band->tap_rows * band->tap_columns; tap++) {
-            int64_t i = row + tap / band->tap_columns, j = column + tap % band->tap_columns;
+            int64_t i = row * band->step + tap / band->tap_columns;
+            int64_t j = column * band->step + tap % band->tap_columns;
             if (is_inside(source, i, j)) {
                 sum += float_at(source->data + i * source->pitch + j) *
                        float_at(band->weights + tap * band->direction);
@@ -187,25 +198,34 @@ static void weigh_clipped(const Band *band, const Source *source, float bias) {
     }
 }
 
-static ALWAYS_INLINE void weigh_with(int taps, const Band *band, const Source *source, float bias) {
+static ALWAYS_INLINE void weigh_with(int taps, int spacing, const Band *band, const Source *source,
+                                     float bias) {
     if (round_up(band->results.rows, SHORT) < round_up(band->results.rows, TALL)) {
-        weigh_tiles(taps, SHORT, band, source, bias);
+        weigh_tiles(taps, spacing, SHORT, band, source, bias);
     } else {
-        weigh_tiles(taps, TALL, band, source, bias);
+        weigh_tiles(taps, spacing, TALL, band, source, bias);
     }
 }
+
+/* Calls with the rows of taps and the step as constants. */
+#define BY_WINDOW(function, band, ...)     \
+    if ((band)->tap_rows == 7) {           \
+        function(7, 1, band, __VA_ARGS__); \
+    } else if ((band)->tap_rows == 5) {    \
+        function(5, 1, band, __VA_ARGS__); \
+    } else if ((band)->step == 1) {        \
+        function(3, 1, band, __VA_ARGS__); \
+    } else {                               \
+        function(3, 2, band, __VA_ARGS__); \
+    }
 
 static void weigh(const Band *given, float bias) {
     const Band band = *given;
     const Source source = source_of(given);
     if (source.is_padded && !has_finite_weights(given)) {
         weigh_clipped(given, &source, bias);
-    } else if (band.tap_rows == 3) {
-        weigh_with(3, &band, &source, bias);
-    } else if (band.tap_rows == 5) {
-        weigh_with(5, &band, &source, bias);
     } else {
-        weigh_with(7, &band, &source, bias);
+        BY_WINDOW(weigh_with, &band, &source, bias)
     }
 }
 
@@ -217,8 +237,8 @@ static ALWAYS_INLINE void load_tile(DType type, int height, const char *from, in
 }
 
 /* Adds to each tap's total, for as many rows from `row` as make whole tiles. Gives the next. */
-static ALWAYS_INLINE int64_t add_tiles(int taps, int height, const Band *band, const Source *source,
-                                       int64_t row, vf32 *totals) {
+static ALWAYS_INLINE int64_t add_tiles(int taps, int spacing, int height, const Band *band,
+                                       const Source *source, int64_t row, vf32 *totals) {
     const Planes grad = band->results;
     const int64_t size = float_size(grad.dtype), step = grad.row_stride * size;
     const int64_t pitch = source->pitch, across = band->tap_columns;
@@ -229,8 +249,8 @@ static ALWAYS_INLINE int64_t add_tiles(int taps, int height, const Band *band, c
         ROLLED for (int64_t left = 0; left < grad.columns; left += LANES) {
             const int64_t column = min_i64(left, grad.columns - LANES);
             if (height > 1) {
-                fetch_share(&inputs);
-                fetch_share(&grads);
+                fetch_share(spacing * spacing * TALL, &inputs);
+                fetch_share(TALL, &grads);
             }
             vf32 tile[TALL];
             const char *first = grad.data + row * step + column * size;
@@ -244,14 +264,15 @@ static ALWAYS_INLINE int64_t add_tiles(int taps, int height, const Band *band, c
             const vi32 is_new = v_lane_numbers() >= (int32_t)(left - column);
             ROLLED for (int64_t j = 0; j < across; j++) {
                 vf32 sums[MOST_PLANE_TAPS];
-                const float *from = source->data + row * pitch + column + j;
-                UNROLLED for (int i = 0; i < height + taps - 1; i++) {
-                    vf32 x = v_load(from + i * pitch);
+                const float *from = source->data + (row * pitch + column) * spacing + j;
+                UNROLLED for (int i = 0; i < (height - 1) * spacing + taps; i++) {
+                    vf32 x = load_spaced(spacing, from + i * pitch);
                     UNROLLED for (int t = 0; t < taps; t++) {
+                        const int own = (i - t) / spacing;
                         if (i == t) {
                             sums[t] = x * tile[0];
-                        } else if (i > t && i - t < height) {
-                            sums[t] = v_fma(x, tile[i - t], sums[t]);
+                        } else if (i > t && (i - t) % spacing == 0 && own < height) {
+                            sums[t] = v_fma(x, tile[own], sums[t]);
                         }
                     }
                 }
@@ -264,12 +285,13 @@ static ALWAYS_INLINE int64_t add_tiles(int taps, int height, const Band *band, c
     return row;
 }
 
-static ALWAYS_INLINE void add_with(int taps, const Band *band, const Source *source, vf32 *totals) {
+static ALWAYS_INLINE void add_with(int taps, int spacing, const Band *band, const Source *source,
+                                   vf32 *totals) {
     int64_t row = band->results.rows % SHORT < band->results.rows % TALL
-                      ? add_tiles(taps, SHORT, band, source, 0, totals)
-                      : add_tiles(taps, TALL, band, source, 0, totals);
+                      ? add_tiles(taps, spacing, SHORT, band, source, 0, totals)
+                      : add_tiles(taps, spacing, TALL, band, source, 0, totals);
     if (row < band->results.rows) {
-        add_tiles(taps, 1, band, source, row, totals);
+        add_tiles(taps, spacing, 1, band, source, row, totals);
     }
 }
 
@@ -281,8 +303,9 @@ static void gradient_clipped(const Band *band, const Source *source) {
         double sum = 0;
         for (int64_t row = 0; row < grad->rows; row++) {
             for (int64_t column = 0; column < grad->columns; column++) {
-                if (is_inside(source, row + down, column + across)) {
-                    sum += float_at(source->data + (row + down) * source->pitch + column + across) *
+                int64_t i = row * band->step + down, j = column * band->step + across;
+                if (is_inside(source, i, j)) {
+                    sum += float_at(source->data + i * source->pitch + j) *
                            v_load_partial_as(grad->dtype, result_at(grad, row, column), 1)[0];
                 }
             }
@@ -302,13 +325,7 @@ static void gradient(const Band *given) {
         }
         __asm__("");
     }
-    if (band.tap_rows == 3) {
-        add_with(3, &band, &source, totals);
-    } else if (band.tap_rows == 5) {
-        add_with(5, &band, &source, totals);
-    } else {
-        add_with(7, &band, &source, totals);
-    }
+    BY_WINDOW(add_with, &band, &source, totals)
     vi32 is_nan = {0};
     ROLLED for (int64_t at = 0; at < count; at += LANES) {
         vf32 *square = totals + at;

@@ -1,5 +1,5 @@
-/* The inner loops of depthwise convolutions with a step of 1, on one channel's plane. The lanes of
- * a vector are neighbours in a row. */
+/* The inner loops of depthwise convolutions on one channel's plane. The lanes of a vector
+ * are neighbours in a row. */
 #pragma once
 
 #include "ops/convolution/lanes.h"
@@ -11,6 +11,7 @@ typedef struct Band {
     Planes input, results; /* from the input's first row, and from the band's */
     Rectangle read;        /* of the input; it may reach outside */
     int64_t tap_rows, tap_columns;
+    int64_t step;   /* on both axes: 1, or 2 with three rows of taps */
     float *weights; /* row after row, `direction` apart; tap_rows is 3, 5 or 7 */
     int64_t direction;
     float *scratch; /* takes `read`, and a vector more */

@@ -1,5 +1,5 @@
-/* Depthwise convolutions with a step of 1, on images whose rows are contiguous. An item is a band
- * of one plane's rows, in the order of memory. */
+/* Depthwise convolutions on images whose rows are contiguous. An item is a band of
+ * one plane's rows, in the order of memory. */
 #include "engines/map/stage.h"
 #include "engines/reduce/reduce.h"
 #include "ops/convolution/methods.h"
@@ -15,9 +15,13 @@ typedef struct PlaneLoop {
     Images input, results;
     Place weights, bias;
     bool has_bias, spreads, is_gradient;
-    int64_t images, channels, bands;
+    int64_t images, channels, bands, step;
     int64_t tap_rows, tap_columns, top, left; /* the last two are the padding */
 } PlaneLoop;
+
+static int64_t inputs_of(const PlaneLoop *loop, int64_t results, int64_t taps) {
+    return (results - 1) * loop->step + taps;
+}
 
 static Status run_planes(const void *parameters, const Work *work) {
     const PlaneLoop *loop = parameters;
@@ -29,14 +33,15 @@ static Status run_planes(const void *parameters, const Work *work) {
     const Planes results = image_at(&loop->results, work, 0, 0);
     float *weights = work_data(work, loop->weights);
     const char *biases = loop->has_bias ? work_data(work, loop->bias) : NULL;
-    Band band = {
-        .input = input,
-        .results = results,
-        .read = {.column = -loop->left, .columns = results.columns + loop->tap_columns - 1},
-        .tap_rows = loop->tap_rows,
-        .tap_columns = loop->tap_columns,
-        .direction = loop->spreads ? -1 : 1,
-        .scratch = aligned_scratch(work)};
+    Band band = {.input = input,
+                 .results = results,
+                 .read = {.column = -loop->left,
+                          .columns = inputs_of(loop, results.columns, loop->tap_columns)},
+                 .tap_rows = loop->tap_rows,
+                 .tap_columns = loop->tap_columns,
+                 .step = loop->step,
+                 .direction = loop->spreads ? -1 : 1,
+                 .scratch = aligned_scratch(work)};
     int64_t piece = work->begin % loop->bands, channel = work->begin / loop->bands % loop->channels;
     int64_t image = work->begin / loop->bands / loop->channels;
     for (int64_t item = work->begin; item < work->end; item++) {
@@ -46,8 +51,8 @@ static Status run_planes(const void *parameters, const Work *work) {
         band.results.data = results.data + image * loop->results.image_bytes +
                             channel * loop->results.group_bytes + first * row_bytes;
         band.results.rows = rows / loop->bands + (piece < rows % loop->bands);
-        band.read.row = first - loop->top;
-        band.read.rows = band.results.rows + loop->tap_rows - 1;
+        band.read.row = first * loop->step - loop->top;
+        band.read.rows = inputs_of(loop, band.results.rows, loop->tap_rows);
         if (loop->is_gradient) {
             band.weights =
                 weights + ((image * loop->bands + piece) * loop->channels + channel) * taps;
@@ -68,12 +73,13 @@ static Status run_planes(const void *parameters, const Work *work) {
     return ACL_SUCCESS;
 }
 
-bool suits_planes(const Window *window, const Tensor *input, const Tensor *filter,
+bool suits_planes(const Window *window, bool spreads, const Tensor *input, const Tensor *filter,
                   const Tensor *results) {
     int64_t tap_rows = filter->dims[ROW_AXIS], columns = results->dims[COLUMN_AXIS];
-    int64_t lanes = LANE_KERNELS()->lanes;
-    return fits_sheets(window, input, filter, results) && window->step[1] == 1 &&
-           window->step[2] == 1 && window->dilation[1] == 1 && window->dilation[2] == 1 &&
+    int64_t lanes = LANE_KERNELS()->lanes, step = window->step[1];
+    return fits_sheets(window, input, filter, results) &&
+           (step == 1 || (step == 2 && tap_rows == 3 && !spreads)) && window->step[2] == step &&
+           window->dilation[1] == 1 && window->dilation[2] == 1 &&
            (tap_rows == 3 || tap_rows == 5 || tap_rows == 7) &&
            filter->dims[COLUMN_AXIS] <= MOST_PLANE_TAPS && input->strides[COLUMN_AXIS] == 1 &&
            results->strides[COLUMN_AXIS] == 1 && results->dims[ROW_AXIS] >= LEAST_BAND_ROWS &&
@@ -89,6 +95,7 @@ static PlaneLoop loop_of(const Window *window, bool spreads, const Tensor *input
     return (PlaneLoop){.input = images_of(input, GROUP_AXIS),
                        .results = images_of(results, GROUP_AXIS),
                        .spreads = spreads,
+                       .step = window->step[1],
                        .images = input->dims[IMAGE_AXIS],
                        .channels = input->dims[GROUP_AXIS],
                        .bands = ceil_div(results->dims[ROW_AXIS], most_rows),
@@ -101,8 +108,8 @@ static PlaneLoop loop_of(const Window *window, bool spreads, const Tensor *input
 /* Of the largest band, with its halo. */
 static int64_t band_floats(const PlaneLoop *loop) {
     const Planes *results = &loop->results.planes;
-    return (ceil_div(results->rows, loop->bands) + loop->tap_rows - 1) *
-           (results->columns + loop->tap_columns - 1);
+    return inputs_of(loop, ceil_div(results->rows, loop->bands), loop->tap_rows) *
+           inputs_of(loop, results->columns, loop->tap_columns);
 }
 
 static Status add_step(Plan *plan, const PlaneLoop *loop, const Tensor *input, const Tensor *other,

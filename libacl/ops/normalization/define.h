@@ -48,8 +48,9 @@ static ALWAYS_INLINE Vector origin_of(DType type, const Line *line, const void *
 /* Of some elements of a row that has a whole vector, coarsened as an origin is. */
 static ALWAYS_INLINE Vector sampled_mean(DType type, const Line *line, const void *x) {
     int64_t middle = (line->runs - 1) * line->pitch + line->whole / 2 * WIDTH;
-    Vector sum = load(type, x, line->start, WIDTH) + load(type, x, line->start + middle, WIDTH);
-    Vector mean = across_lanes(sum, plus) * splat(0.5 / WIDTH);
+    Vector first = load(type, x, line->start, WIDTH), share = splat(0.5 / WIDTH);
+    Vector mean =
+        across_lanes(first * share + load(type, x, line->start + middle, WIDTH) * share, plus);
     return choose(mean * 0 == 0, coarsened(mean), splat(0));
 }
 
@@ -77,6 +78,7 @@ static ALWAYS_INLINE Spread spread_of(DType type, const Line line, const void *x
     Vector squares = finish_total(sums.second, line.is_row, 1, splat(0)) - excess;
     if (!(line.is_row && excess[0] <= squares[0] && squares[0] * 0 == 0)) {
         squares = WIDE_SUM(line, 1, splat(0), squared(GET(x) - mean));
+        /* What the mean's own rounding added. */
         Vector rounding = squared(origin - mean + miss) * splat(size);
         squares -= choose(rounding <= squares, rounding, splat(0));
     }
