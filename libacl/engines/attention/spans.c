@@ -120,6 +120,25 @@ static Progress host_cursor(const Side *side, const Lengths *lengths) {
         .side = side, .lengths = lengths->host.values, .failure = ACLNN_ERR_PARAM_INVALID};
 }
 
+static bool has_one_length(const Side *side) {
+    return side->count <= 1 && !side->is_packed && !side->are_totals;
+}
+
+/* Sequences that are all alike are judged by the first, however long a broadcast batch is. */
+static Status check_host_lengths(SpanJob job, const ServingCall *call, Spans *spans) {
+    int64_t copies = 1;
+    if (has_one_length(&job.queries) && has_one_length(&job.keys) && job.count > 1 &&
+        job.table_rows >= job.count) {
+        copies = job.count;
+        job.count = 1;
+    }
+    TRY(walk(&job, host_cursor(&job.queries, &call->query_lengths),
+             host_cursor(&job.keys, &call->key_lengths), NULL, spans));
+    spans->runs = saturating_mul(spans->runs, copies);
+    spans->keys = saturating_mul(spans->keys, copies);
+    return ACL_SUCCESS;
+}
+
 static Status run_spans(const void *parameters, const Work *work) {
     const SpanJob *job = parameters;
     return walk(job, device_cursor(&job->queries, work), device_cursor(&job->keys, work),
@@ -131,8 +150,8 @@ static Status read_side(Plan *plan, const Lengths *given, int64_t sequences, Sid
     side->count = count_of(given);
     side->are_totals = given->are_totals && side->count > 0;
     side->limit = INT64_MAX;
-    bool is_shared = side->count <= 1 && !side->is_packed && !side->are_totals;
-    if ((side->count < sequences && !is_shared) || (side->count == 0 && side->is_packed)) {
+    if ((side->count < sequences && !has_one_length(side)) ||
+        (side->count == 0 && side->is_packed)) {
         return INVALID("%s has %" PRId64 " elements; give it one for each sequence, %" PRId64
                        " or more",
                        side->name, side->count, max_i64(sequences, 1));
@@ -196,8 +215,7 @@ Status plan_spans(Plan *plan, const ServingCall *call, int64_t run, Spans *spans
                 .keys = saturating_mul(job.keys.rows, job.keys.is_packed ? 1 : count),
                 .cover_queries = job.queries.count == 0};
     if (call->query_lengths.device == NULL && call->key_lengths.device == NULL) {
-        TRY(walk(&job, host_cursor(&job.queries, &call->query_lengths),
-                 host_cursor(&job.keys, &call->key_lengths), NULL, spans));
+        TRY(check_host_lengths(job, call, spans));
     }
     /* However the packed queries are later shared out, the same workspace serves. */
     int64_t entries = job.queries.is_packed ? max_i64(count, rows) : count;
