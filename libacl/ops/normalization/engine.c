@@ -167,6 +167,18 @@ static unsigned present(const Staging *staging, int role) {
     return staging->job.operands[role].view != NULL ? 1U << role : 0;
 }
 
+static Status plan_rewriting(Staging *staging, const LineKernel *of_planes,
+                             const LineKernel *of_matrix, unsigned reads) {
+    const Lines *whole = &staging->norm->lines;
+    if (present(staging, NORM_OUT) == 0) {
+        return ACL_SUCCESS;
+    }
+    return whole->columns == 1 ? plan_pass(staging, of_planes, staging->job.lines, reads, ROLE(OUT))
+                               : plan_pass(staging, of_matrix,
+                                           lines_along(SHAPE(whole->length, whole->columns), 1, 2),
+                                           reads, ROLE(OUT));
+}
+
 static Status plan_parts(Staging *staging, NormOptions *options) {
     Lines through;
     TRY(begin_parts(staging, options, &through));
@@ -182,10 +194,9 @@ static Status plan_parts(Staging *staging, NormOptions *options) {
     }
     TRY(plan_pass(staging, LINE_KERNEL(join_parts, job->dtype), through, parts | running,
                   saved | (options->frozen ? 0 : running)));
-    return present(staging, NORM_OUT) == 0
-               ? ACL_SUCCESS
-               : plan_pass(staging, LINE_KERNEL(rewrite_parts, job->dtype), job->lines,
-                           ROLE(INPUT) | ROLE(WEIGHT) | ROLE(BIAS) | saved, ROLE(OUT));
+    return plan_rewriting(staging, LINE_KERNEL(rewrite_planes, job->dtype),
+                          LINE_KERNEL(rewrite_matrix, job->dtype),
+                          ROLE(INPUT) | ROLE(WEIGHT) | ROLE(BIAS) | saved);
 }
 
 static Status plan_parts_backward(Staging *staging, NormOptions *options) {
@@ -200,10 +211,9 @@ static Status plan_parts_backward(Staging *staging, NormOptions *options) {
                   ROLE(PARTS)));
     TRY(plan_pass(staging, LINE_KERNEL(join_parts_backward, job->dtype), through, ROLE(PARTS),
                   sums));
-    return present(staging, NORM_OUT) == 0
-               ? ACL_SUCCESS
-               : plan_pass(staging, LINE_KERNEL(rewrite_parts_backward, job->dtype), job->lines,
-                           given | sums | ROLE(WEIGHT), ROLE(OUT));
+    return plan_rewriting(staging, LINE_KERNEL(rewrite_planes_backward, job->dtype),
+                          LINE_KERNEL(rewrite_matrix_backward, job->dtype),
+                          given | sums | ROLE(WEIGHT));
 }
 
 Status plan_normalize(Plan *plan, const Norm *norm, Tensor *const running[2], Tensor *out,

@@ -1,6 +1,7 @@
 /* Batch normalisation in the order of memory, so that a thread meets the data that it had in the
  * operators before and after. A line is a part of a channel: one image's plane, or a band of a
- * matrix's rows. One step measures the parts, one joins each channel's, and one rewrites them. */
+ * matrix's rows. One step measures the parts, one joins each channel's, and one rewrites the
+ * planes or the rows. */
 #pragma once
 
 #include "ops/normalization/define.h"
@@ -59,10 +60,41 @@ static ALWAYS_INLINE void join_parts(DType type, const Lines *lines, const NormO
     store_each(&line, operands[NORM_RSTD], line.index, inverse_deviation(variance, options));
 }
 
-static ALWAYS_INLINE void rewrite_part(DType type, const Lines *lines, const NormOptions *options,
-                                       void *const *operands, const Line given) {
-    (void)lines;
-    const Line line = part_of(given, options);
+/* The elements of a matrix's row are all of different channels. */
+static ALWAYS_INLINE void rewrite_matrix(DType type, const Lines *lines, const NormOptions *options,
+                                         void *const *operands, int64_t item) {
+    (void)options;
+    const Line line = row_at(lines, item);
+    const void *x = operands[NORM_INPUT], *mean = operands[NORM_MEAN], *rstd = operands[NORM_RSTD];
+    const void *weight = operands[NORM_WEIGHT], *bias = operands[NORM_BIAS];
+    void *out = operands[NORM_OUT];
+    REWRITE(line, out,
+            multiply_add(GET(x) - OF_ELEMENT(mean), OF_ELEMENT(rstd) * OF_ELEMENT(weight),
+                         OF_ELEMENT(bias)),
+            prefetch(type, x, at + line.soon))
+}
+
+static ALWAYS_INLINE void rewrite_matrix_backward(DType type, const Lines *lines,
+                                                  const NormOptions *options, void *const *operands,
+                                                  int64_t item) {
+    const Line line = row_at(lines, item);
+    const void *x = operands[NORM_INPUT], *grad = operands[NORM_GRAD];
+    const void *mean = operands[NORM_MEAN], *rstd = operands[NORM_RSTD],
+               *weight = operands[NORM_WEIGHT];
+    const void *sum = operands[NORM_BIAS_SUMS], *dot = operands[NORM_WEIGHT_SUMS];
+    void *out = operands[NORM_OUT];
+    const Vector share = splat(1 / (double)options->channel_size);
+    REWRITE(line, out,
+            (GET(grad) - multiply_add((GET(x) - OF_ELEMENT(mean)) * OF_ELEMENT(rstd),
+                                      OF_ELEMENT(dot), OF_ELEMENT(sum)) *
+                             share) *
+                OF_ELEMENT(weight) * OF_ELEMENT(rstd),
+            (prefetch(type, grad, at + line.soon), prefetch(type, x, at + line.soon)))
+}
+
+static ALWAYS_INLINE void rewrite_planes(DType type, const Lines *lines, const NormOptions *options,
+                                         void *const *operands, int64_t item) {
+    const Line line = row_at(lines, item);
     const int64_t channel = line.index % options->weights;
     const void *x = operands[NORM_INPUT];
     void *out = operands[NORM_OUT];
@@ -99,11 +131,10 @@ static ALWAYS_INLINE void join_parts_backward(DType type, const Lines *lines,
                WIDE_SUM(line, 1, splat(0), FIGURE(PART_DOT)));
 }
 
-static ALWAYS_INLINE void rewrite_part_backward(DType type, const Lines *lines,
-                                                const NormOptions *options, void *const *operands,
-                                                const Line given) {
-    (void)lines;
-    const Line line = part_of(given, options);
+static ALWAYS_INLINE void rewrite_planes_backward(DType type, const Lines *lines,
+                                                  const NormOptions *options, void *const *operands,
+                                                  int64_t item) {
+    const Line line = row_at(lines, item);
     const int64_t channel = line.index % options->weights;
     const void *x = operands[NORM_INPUT], *grad = operands[NORM_GRAD];
     void *out = operands[NORM_OUT];
@@ -116,13 +147,13 @@ static ALWAYS_INLINE void rewrite_part_backward(DType type, const Lines *lines,
 }
 
 BY_KIND_OF_LINE(measure_parts, measure_part)
-BY_KIND_OF_LINE(rewrite_parts, rewrite_part)
 BY_KIND_OF_LINE(measure_parts_backward, measure_part_backward)
-BY_KIND_OF_LINE(rewrite_parts_backward, rewrite_part_backward)
 
 DEFINE_LINE_KERNEL(measure_parts);
 DEFINE_LINE_KERNEL(join_parts);
-DEFINE_LINE_KERNEL(rewrite_parts);
+DEFINE_LINE_KERNEL(rewrite_planes);
+DEFINE_LINE_KERNEL(rewrite_matrix);
 DEFINE_LINE_KERNEL(measure_parts_backward);
 DEFINE_LINE_KERNEL(join_parts_backward);
-DEFINE_LINE_KERNEL(rewrite_parts_backward);
+DEFINE_LINE_KERNEL(rewrite_planes_backward);
+DEFINE_LINE_KERNEL(rewrite_matrix_backward);
