@@ -1,4 +1,4 @@
-"""Cures for calls that the torch_npu wheel gets wrong, on a chip too. docs/torch-npu.md lists them.
+"""Cures for calls that the torch_npu wheel gets wrong, on a chip too. docs/cures.md lists them.
 
 The toolkit holds this package as `pyacl_torch_npu`, and loader.c starts it. It runs in the
 program's Python, which need not have pyacl, so it imports only the standard library and the client.

@@ -28,9 +28,8 @@ def test_the_wheel_needs_exactly_the_cures_that_name_it():
 
 
 def test_the_manual_lists_each_cure():
-    manual = (HERE / "../../../docs/torch-npu.md").read_text(encoding="utf-8")
-    section = manual.partition("## Where the wheel differs")[2].partition("\n## ")[0]
-    assert set(re.findall(r"^\| `([\w-]+)` \|", section, re.MULTILINE)) == set(cures())
+    manual = (HERE / "../../../docs/cures.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `([\w-]+)` \|", manual, re.MULTILINE)) == set(cures())
 
 
 def test_they_need_neither_pythonpath_nor_an_order_of_imports():
