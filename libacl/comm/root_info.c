@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const char MARK[12] = "pyacl-hccl";
@@ -115,5 +116,5 @@ bool key_secrets_match(const Key *key, const Key *other) {
 }
 
 uint64_t unique_number(void) {
-    return scramble(scramble((uint64_t)clock_ns()) ^ (uint64_t)gettid());
+    return scramble(scramble((uint64_t)clock_ns()) ^ (uint64_t)syscall(SYS_gettid));
 }

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -148,7 +149,7 @@ static int named_stream(Track *track) {
 
 static int named_thread(void) {
     if (own_tid == 0) {
-        own_tid = gettid();
+        own_tid = (int)syscall(SYS_gettid);
         give_name("thread_name", own_tid, own_tid == pid ? "main thread" : "thread");
     }
     return own_tid;

@@ -39,8 +39,17 @@ typedef struct Progress {
 static Methods original;
 static Progress queues[MOST_QUEUES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t launched = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t launched;
 static _Thread_local bool serves_a_queue;
+
+/* The clock is the condition's own, since glibc 2.28 has no pthread_cond_clockwait. */
+static void make_condition(void) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&launched, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
 
 /* Null if there are too many. */
 static Progress *progress_of(void *queue) {
@@ -61,7 +70,7 @@ static void await_launches(Progress *progress, bool even_if_stuck) {
         clock_gettime(CLOCK_MONOTONIC, &until);
         until.tv_sec += (until.tv_nsec + TICK_NANOSECONDS) / 1000000000;
         until.tv_nsec = (until.tv_nsec + TICK_NANOSECONDS) % 1000000000;
-        ticks += pthread_cond_clockwait(&launched, &lock, CLOCK_MONOTONIC, &until) != 0;
+        ticks += pthread_cond_timedwait(&launched, &lock, &until) != 0;
         progress->is_stuck |= ticks == PATIENCE_TICKS;
     }
     if (original.status(progress->queue) > STATUS_RUNNING) {
@@ -183,6 +192,7 @@ static int follow_if_the_wheel(struct dl_phdr_info *module, size_t size, void *u
 }
 
 __attribute__((constructor)) static void on_load(void) {
+    make_condition();
     if (getenv("PYACL_CHECK_DIR") != NULL) {
         dl_iterate_phdr(follow_if_the_wheel, NULL);
     }
