@@ -18,6 +18,8 @@ from typing import IO, Any
 import torch
 import torch_npu
 
+from pyacl._progress import Progress
+
 HERE = Path(__file__).resolve().parent
 LINES = [
     line
@@ -112,10 +114,12 @@ def unreached(reached: set[str]) -> list[str]:
     return sorted(name for name, spec in specs.items() if not bases & {name, spec.get("scalar")})
 
 
-def sweep(calls: list[str], dtype: Any, shown: float, trace: IO[str]) -> tuple[set[str], int]:
+def sweep(
+    calls: list[str], dtype: Any, shown: float, trace: IO[str], progress: Progress
+) -> tuple[set[str], int]:
     """Gives the operators that were reached, and the number of slow or wrong calls."""
     reached, faults = set[str](), 0
-    for line in calls:
+    for line in progress.count(calls, len(calls)):
         text, _, their_text = line.removeprefix("~").partition(" against ")
         sides = forms(text, "npu", dtype), forms(their_text or text, "cpu", dtype)
         for form in (text, f"gradient of {text}"):
@@ -128,7 +132,7 @@ def sweep(calls: list[str], dtype: Any, shown: float, trace: IO[str]) -> tuple[s
             except StopIteration:
                 break
             except RuntimeError as error:
-                print(f"not run: {form}: {str(error).strip().splitlines()[0][:160]}", flush=True)
+                progress.say(f"not run: {form}: {str(error).strip().splitlines()[0][:160]}")
                 break
             if not names:  # a view, or the wheel ran it on the CPU
                 continue
@@ -139,7 +143,7 @@ def sweep(calls: list[str], dtype: Any, shown: float, trace: IO[str]) -> tuple[s
             if ratio > shown or not is_right:
                 times = f"{ratio:5.1f} {our_time * 1e3:7.2f} {their_time * 1e3:7.2f}"
                 verdict = "" if is_right else " DIFFERS"
-                print(f"{times}  {form}{verdict}  [{' '.join(sorted(names))}]", flush=True)
+                progress.say(f"{times}  {form}{verdict}  [{' '.join(sorted(names))}]")
     return reached, faults
 
 
@@ -156,8 +160,9 @@ def main() -> int:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     print("ratio  npu ms  cpu ms  call  [operators]")
-    with Path(os.environ["PYACL_TRACE"]).open() as trace:
-        reached, faults = sweep(calls, getattr(torch, arguments.dtype), arguments.over, trace)
+    with Path(os.environ["PYACL_TRACE"]).open() as trace, Progress("Timing") as progress:
+        dtype = getattr(torch, arguments.dtype)
+        reached, faults = sweep(calls, dtype, arguments.over, trace, progress)
     print(f"{len(calls)} calls reached {len(reached)} operators; {faults} were slow or differed.")
     if not arguments.pattern:
         print("Not reached:", *unreached(reached))

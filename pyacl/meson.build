@@ -1,6 +1,7 @@
 python.install_sources(
   '__init__.py',
   '__main__.py',
+  '_progress.py',
   '_toolkit.py',
   'py.typed',
   'pytest_plugin.py',

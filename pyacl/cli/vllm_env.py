@@ -48,18 +48,22 @@ def copy_python_parts(wheel: Path, copy: Path) -> None:
 def _install(folder: Path) -> None:
     from tempfile import TemporaryDirectory
 
-    def pip(command: str, *arguments: str | Path) -> None:
+    from pyacl import _progress
+
+    def pip(label: str, command: str, *arguments: str | Path) -> None:
         # -I keeps out PYTHONPATH, whose packages pip would take for installed.
         python = [f"{folder}/bin/python", "-I", "-m", "pip", "--disable-pip-version-check"]
-        subprocess.run([*python, command, "--no-deps", *arguments], check=True)
+        if status := _progress.run(label, [*python, command, "--no-deps", *arguments]):
+            raise subprocess.CalledProcessError(status, python)
 
+    tell(f"Installing vLLM into {folder}: about 4 GB to download")
     subprocess.run([sys.executable, "-I", "-m", "venv", folder], check=True)
-    pip("install", "--requirement", _REQUIREMENTS)
+    pip("Installing vLLM", "install", "--requirement", _REQUIREMENTS)
     with TemporaryDirectory() as whole, TemporaryDirectory() as part:
-        pip("download", "--only-binary=:all:", "--dest", whole, _VLLM_ASCEND)
+        pip("Downloading", "download", "--only-binary=:all:", "--dest", whole, _VLLM_ASCEND)
         (wheel,) = Path(whole).iterdir()
         copy_python_parts(wheel, Path(part, wheel.name))
-        pip("install", Path(part, wheel.name))
+        pip("Installing vllm-ascend", "install", Path(part, wheel.name))
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -17,6 +17,8 @@ import judge
 import table
 import torch
 
+from pyacl._progress import Progress
+
 SECONDS_AN_ENTRY = 180
 
 
@@ -99,10 +101,12 @@ def main():
 
     os.environ.setdefault("PYACL_NUM_THREADS", "1")
     results = {}
-    for job, (outcome, cause) in run_all(jobs, arguments.workers, arguments.samples):
-        results[job] = outcome, table.tidy(cause)
-        if outcome not in table.GOOD or len(results) % 100 == 0:
-            print(f"[{len(results)}/{len(jobs)}]", *job, *results[job], sep="\t", flush=True)
+    outcomes = run_all(jobs, arguments.workers, arguments.samples)
+    with Progress("Comparing") as progress:
+        for job, (outcome, cause) in progress.count(outcomes, len(jobs)):
+            results[job] = outcome, table.tidy(cause)
+            if outcome not in table.GOOD:
+                progress.say(*job, *results[job], sep="\t")
     print(*table.summary(results), sep="\n")
     if arguments.write:
         table.write(before | results)

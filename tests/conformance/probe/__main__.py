@@ -16,6 +16,7 @@ from conformance.probe import tables
 from conformance.probe.library import Library
 from conformance.probe.survey import Survey
 from operators.device import OPERATORS
+from pyacl._progress import Progress
 from support.toolkit import PREFIX
 
 
@@ -76,9 +77,8 @@ def main(words):
         if ours is None:
             sys.exit(f"pyacl has no {name}; give --like with a name in libacl/chips/profiles/")
         survey = Survey(chip, start_pyacl(""), start_pyacl(ours.typed[0] if ours.typed else name))
-        for number, operator in enumerate(options.operators, 1):
-            if sys.stderr.isatty():
-                print(f"{number} of {len(options.operators)}", end="\r", file=sys.stderr)
+        progress = stack.enter_context(Progress("Asking the chip"))
+        for operator in progress.count(options.operators, len(options.operators)):
             survey.add(operator)
     text, differs = report(survey, ours, tables.write(survey, ours.chip, options.out))
     (options.out / "report.txt").write_text(text, encoding="utf-8")

@@ -20,6 +20,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
+from pyacl import _progress
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 BUILD = ROOT / "build-fuzz"
@@ -169,24 +171,27 @@ def build(names, options):
         for program in {TARGETS[name].program for name in names} - {"python"}
     }
     if programs:
-        command = ["ninja", "--quiet", f"-j{options.jobs}", "-C", BUILD, *programs]
-        if subprocess.run(command, check=False).returncode != 0:
+        command = ["ninja", f"-j{options.jobs}", "-C", BUILD, *programs]
+        if _progress.run("Building the fuzzers", command) != 0:
             sys.exit(1)
 
 
 def fuzz(name, options, seconds):
     """Whether all went well."""
     target = TARGETS[name]
-    if options.inputs:
-        seeds = Path(options.inputs).read_text(encoding="utf-8").splitlines()
-    else:
-        seeds = seeds_of(target.program, options)
-    if options.minutes:
-        results = [search(target, seeds, options, name, seconds)]
-    else:
-        with ThreadPoolExecutor(options.jobs) as pool:
-            shares = [seeds[i :: options.jobs] for i in range(options.jobs)]
-            results = list(pool.map(lambda share: replay(target, share, options), shares))
+    with _progress.Progress(f"Fuzzing {name}") as progress:
+        if options.inputs:
+            seeds = Path(options.inputs).read_text(encoding="utf-8").splitlines()
+        else:
+            seeds = seeds_of(target.program, options)
+        if options.minutes:
+            progress.detail = f"for {seconds} s"
+            results = [search(target, seeds, options, name, seconds)]
+        else:
+            progress.detail = f"from {len(seeds):,} seeds"
+            with ThreadPoolExecutor(options.jobs) as pool:
+                shares = [seeds[i :: options.jobs] for i in range(options.jobs)]
+                results = list(pool.map(lambda share: replay(target, share, options), shares))
     counts = sum((result.counts for result in results), Counter())
     figures = [f"{count:,} {word.replace('-', ' ')}" for word, count in counts.items()]
     findings = sum(len(result.findings) for result in results)
