@@ -7,7 +7,7 @@ This file is also a command, which needs no build:
 
     python3 -I _progress.py [--results] LABEL COMMAND...
 
-It runs COMMAND, and shows its output only if it fails. With --results, standard output is passed on.
+It runs COMMAND, and shows its output only if it fails. With --results, all of it is passed on.
 """
 
 import os

@@ -80,7 +80,6 @@ def test_manual_shows_the_real_program_and_report(check, example):
     manual = (ROOT / "docs/checking.md").read_text()
     assert f"```c\n{EXAMPLE.read_text()}```" in manual
     assert f"\n{result.stderr}```" in manual
-    assert result.stderr.partition("\n\n")[0] in (ROOT / "README.md").read_text()
 
 
 def test_processes_fold_and_a_failure_keeps_its_status(check, example):

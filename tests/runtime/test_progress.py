@@ -18,7 +18,8 @@ PATIENCE = 60
 def start(script, *options, pause=0.01, stderr=subprocess.PIPE):
     """The command, at another pace, around a shell script that can wait for a line with `read`."""
     program = (
-        f"import sys; from pyacl import _progress as p; p.TERMINAL_PACE = p.LOG_PACE = {pause}, 0.01\n"
+        "import sys; from pyacl import _progress as p\n"
+        f"p.TERMINAL_PACE = p.LOG_PACE = {pause}, 0.01\n"
         "sys.exit(p._main(sys.argv[1:]))"
     )
     command = [sys.executable, "-P", "-c", program, *options, "Building", "sh", "-c", script]
@@ -30,7 +31,8 @@ def read_until(descriptor, ending):
     seen = b""
     while ending not in seen:
         assert select.select([descriptor], [], [], PATIENCE)[0], seen
-        assert (more := os.read(descriptor, 4096)), seen
+        more = os.read(descriptor, 4096)
+        assert more, seen
         seen += more
     return seen
 

@@ -30,8 +30,8 @@ def assert_passes(command, **options):
     assert (options["cwd"] / "findings").read_text() == ""
 
 
-# Those for torch_npu and vLLM are run by those clients' tests.
-@each(path for path in SAMPLES.glob("*/*.py") if path.parent.name not in ("torch_npu", "vllm"))
+# The others need a client, whose tests run them.
+@each(path for path in SAMPLES.glob("*/*.py") if path.parent.name not in ("ci", "torch_npu", "vllm"))
 def test_python_sample(path, tmp_path):
     assert_passes([sys.executable, path], cwd=tmp_path)
 
