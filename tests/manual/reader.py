@@ -29,7 +29,7 @@ def make_commands(folder):
 
 
 def borrow_the_wheel(folder):
-    """Makes a virtual environment that sees the packages of TORCH_NPU_VENV, and cannot change them."""
+    """Makes a virtual environment that sees what TORCH_NPU_VENV has, and cannot change that."""
     lender = Path(os.environ["TORCH_NPU_VENV"]).absolute()
     subprocess.run([lender / "bin/python", "-m", "venv", "--without-pip", folder], check=True)
     (theirs,), (ours,) = (each.glob("lib/*/site-packages") for each in (lender, folder))
@@ -50,7 +50,7 @@ def furnish(folder, files):
 
 
 def type_in(script, folder, commands, **variables):
-    """The finished shell, with errors among its output. It stops at the first command that fails."""
+    """The finished shell, with errors among its output. It stops at the first failure."""
     path = os.pathsep.join([*map(str, commands), os.environ["PATH"]])
     variables |= OFFLINE | {"PATH": path, "GLOO_SOCKET_IFNAME": "lo", "PYTHONUNBUFFERED": "1"}
     return subprocess.run(

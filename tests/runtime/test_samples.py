@@ -31,7 +31,9 @@ def assert_passes(command, **options):
 
 
 # The others need a client, whose tests run them.
-@each(path for path in SAMPLES.glob("*/*.py") if path.parent.name not in ("ci", "torch_npu", "vllm"))
+@each(
+    path for path in SAMPLES.glob("*/*.py") if path.parent.name not in ("ci", "torch_npu", "vllm")
+)
 def test_python_sample(path, tmp_path):
     assert_passes([sys.executable, path], cwd=tmp_path)
 
