@@ -46,14 +46,21 @@ void regions_remove(const Region *region) {
     tdelete(region, &tree, compare);
 }
 
-static void visit_node(const void *node, VISIT when, void *visit) {
+/* Guarded as the tree is. glibc 2.28 has no twalk_r, which would pass it along. */
+static RegionVisitor *visitor;
+
+static void visit_node(const void *node, VISIT when, int depth) {
+    (void)depth;
     if (when == postorder || when == leaf) {
-        (*(RegionVisitor **)visit)(*(Region *const *)node);
+        visitor(*(Region *const *)node);
     }
 }
 
 void regions_visit(RegionVisitor *visit) {
-    twalk_r(tree, visit_node, (void *)&visit);
+    RegionVisitor *outer = visitor;
+    visitor = visit;
+    twalk(tree, visit_node);
+    visitor = outer;
 }
 
 bool region_is_shared(const Region *region, uintptr_t low, uintptr_t high) {

@@ -8,8 +8,8 @@ from support.toolkit import CC, PREFIX, run
 
 OLDEST = (2, 28)
 
-# Newer headers choose these names for functions that 2.28 has under others.
-RENAMED = re.compile(r"[fl]?stat(at)?(64)?|__isoc23_\w+")
+# A newer system's headers and libgcc choose these by themselves.
+IMPLIED = re.compile(r"[fl]?stat(at)?(64)?|__isoc23_\w+|_dl_find_object")
 
 
 def versioned_symbols(path):
@@ -34,5 +34,5 @@ def test_no_function_is_newer_than_the_oldest_glibc():
     assert [
         (file, name)
         for file, name, version, _ in imported
-        if version > OLDEST and name not in old and not RENAMED.fullmatch(name)
+        if version > OLDEST and name not in old and not IMPLIED.fullmatch(name)
     ] == []
