@@ -16,6 +16,9 @@ FENCED = re.compile(
 # A line that is a long command itself. These are not run again, but what they name must exist.
 DEV_LINE = re.compile(r"(\w+=\S+ )*(\./dev |\.ci/)")
 
+# A block that may change the machine is never run.
+OUTSIDE = re.compile(r"(?<![\w.}/*])/(etc|opt|root|usr|var)\b|\b(sudo|apt|apt-get|docker) ")
+
 
 @dataclass(frozen=True)
 class Block:
@@ -38,11 +41,14 @@ class Block:
         return self.language in ("sh", "console", "python")
 
     @property
+    def is_excused(self):
+        return any(map(self.noted, ("covered by", "not run", "file")))
+
+    @property
     def runs(self):
         """Whether test_examples.py runs it. A file is run by the command that names it."""
-        is_elsewhere = any(map(self.noted, ("covered by", "not run", "file")))
         is_dev = all(map(DEV_LINE.match, self.text.replace("\\\n", "").splitlines()))
-        return self.is_code and not is_elsewhere and not is_dev
+        return self.is_code and not (self.is_excused or is_dev or OUTSIDE.search(self.text))
 
     @property
     def files(self):

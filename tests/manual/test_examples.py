@@ -31,7 +31,7 @@ def test_the_example_runs(block, tmp_path, tmp_path_factory):
         script = "pyacl run python example.py"
     elif block.language == "console":
         script, shown = reader.split_console(block.text)
-    result = reader.type_in(script, tmp_path, commands)
+    result = reader.type_in(script, tmp_path, commands, HOME=str(tmp_path))
 
     shows_a_failure = re.search(r"Error: |^  fix: ", "\n".join(shown), re.MULTILINE)
     assert (result.returncode != 0) == bool(shows_a_failure), result.stdout

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from manual import reader
-from manual.pages import BLOCKS, PAGES, ROOT, prose_of
+from manual.pages import BLOCKS, OUTSIDE, PAGES, ROOT, prose_of
 
 DEV = (ROOT / "dev").read_text(encoding="utf-8")
 COMMANDS = set(
@@ -79,6 +79,8 @@ def test_dev_help_lists_each_command():
 @pytest.mark.parametrize("block", [block for block in BLOCKS if not block.runs], ids=str)
 def test_a_block_that_is_not_run_is_accounted_for(block):
     assert block.is_code or block.language in OTHER_LANGUAGES, "say sh, console, python or text"
+    if block.is_code and OUTSIDE.search(block.text):
+        assert block.is_excused, "it may change the machine, so say what covers it"
     if command := block.noted("covered by"):
         assert command.startswith("./dev ")
     if name := block.noted("file"):

@@ -13,8 +13,7 @@
         }                                                                                \
     }
 
-#define FLOAT_KEY(infinity) \
-    ((x & (sign - 1)) > (infinity) ? sign | (sign - 1) : x < sign ? x + sign : -x)
+#define FLOAT_KEY(infinity) ((x & ~sign) > (infinity) ? sign | ~sign : x < sign ? x + sign : -x)
 
 DEFINE_KEYS(keys_bool, uint8_t, x != 0)
 DEFINE_KEYS(keys_u8, uint8_t, x)
