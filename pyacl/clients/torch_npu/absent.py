@@ -68,8 +68,7 @@ def _explain(call: str, lacking: Sequence[str]) -> None:
 
 
 def _has_kernel(name: str) -> bool:
-    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    return hasattr(torch.library, "get_kernel") and has_kernel(f"npu::{name}", "PrivateUse1")
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"npu::{name}", "PrivateUse1"))
 
 
 def install() -> None:

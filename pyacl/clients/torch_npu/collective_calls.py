@@ -36,7 +36,7 @@ def replace(name: str, wrap: Callable[[Kernel], Kernel]) -> None:
 
 def listed(value: Any) -> Sequence[Tensor]:
     """The NPU tensors of an argument, which is one tensor, a list or None."""
-    values = value if isinstance(value, list | tuple) else [value]
+    values = value if isinstance(value, (list, tuple)) else [value]
     is_on_npu = all(isinstance(each, Tensor) and each.device.type == "npu" for each in values)
     return values if is_on_npu else []
 
@@ -121,7 +121,7 @@ class Call:
                 is_one = isinstance(arguments[name], Tensor)
                 arguments[name] = stand_ins[name][0] if is_one else stand_ins[name]
         outputs = listed(self.arguments[self.received])
-        pairs = list(zip(outputs, stand_ins[self.received], strict=True))
+        pairs = list(zip(outputs, stand_ins[self.received]))
         with _not_coalescing(self.group):
             result = self.function(**arguments)
         if result is None:  # this rank is not in the group
@@ -155,7 +155,7 @@ def intercept(
         rules = [(needs_cure, run, function), *earlier]
 
         def call(*positional: Any, **options: Any) -> Any:
-            arguments = dict(zip(names, positional, strict=False), **options)
+            arguments = dict(zip(names, positional), **options)
             outputs = listed(arguments.get(received))
             inputs = outputs if in_place else listed(arguments.get(sent))
             for applies, cured, inner in rules if outputs else ():

@@ -14,8 +14,9 @@ wheel, in silence. Its tests are marked `@pytest.mark.cure("half-sum")`. One tha
 wheel the program's own call uses `limits.rehearse`, so that a chip's refusal of that is still met.
 """
 
+from __future__ import annotations
+
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +24,7 @@ from typing import Any
 
 import torch
 
-from . import limits, notices, refusals
+from . import kernels, limits, notices, refusals
 from .gates import Condition, Gate
 
 Say = Callable[[], None]
@@ -92,9 +93,6 @@ def cure(
     return register
 
 
-# A registration lasts as long as its library.
-_libraries: list[Any] = []
-
 # The latest override of each operator and key. A second one calls the first directly: under a
 # dispatch mode, as in torch.compile, the dispatcher would find the second again, without end.
 _overrides: dict[tuple[str, str], Kernel] = {}
@@ -121,8 +119,9 @@ def override(
         name = f"{namespace}::{operator}"
         gates = _gates.setdefault(name, {})
         if key not in gates:
-            gates[key] = Gate(name, key, torch.library.get_kernel(name, key), [])
-        replaced = _overrides.get((name, key)) or gates[key].wheel.call_boxed
+            _overrides[name, key] = kernels.get(name, key)
+            gates[key] = Gate(name, key, kernels.address(name, key), [])
+        replaced = _overrides[name, key]
         cured = limits.watched(function)
 
         def kernel(keys: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -134,10 +133,7 @@ def override(
 
         refusals.take_within(kernel)
         _overrides[name, key] = kernel
-        _libraries.append(torch.library.Library(namespace, "IMPL"))
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            _libraries[-1].impl(operator, kernel, key, with_keyset=True, allow_override=True)
+        kernels.replace(name, key, kernel)
         gates[key].widen(if_any)
         for gate in gates.values():  # registering for one key rewrites the entries of others
             gate.put()
@@ -157,5 +153,5 @@ def override_composite(operator: str) -> Callable[[Kernel], Kernel]:
 
 def portable_kernel(operator: str) -> Kernel:
     """PyTorch's own kernel for an operator that it makes of others. It runs on any device."""
-    kernel = torch.library.get_kernel(f"aten::{operator}", "CPU")
-    return partial(kernel.call_boxed, torch.DispatchKeySet(torch.DispatchKey.CPU))
+    kernel = kernels.get(f"aten::{operator}", "CPU")
+    return partial(kernel, torch.DispatchKeySet(torch.DispatchKey.CPU))

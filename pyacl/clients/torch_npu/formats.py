@@ -1,6 +1,8 @@
 """Private formats, such as FRACTAL_NZ, and the options under which the wheel uses them and the
 single operators."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,9 @@
 /* Keeps the calls that a cure would only pass on out of Python. gates.py has the other half.
  *
  * A gate takes the place of the cure's function in the dispatcher's table. Whenever PyTorch writes
- * that entry again the gate is gone, and the cure gets every call, which is slower but as right. */
+ * that entry again the gate is gone, and the cure gets every call, which is slower but as right.
+ *
+ * For kernels.py, a gate with no conditions also stands before a kernel that has been replaced. */
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -40,13 +42,14 @@ typedef struct Condition {
     int32_t subject, position, value;
 } Condition;
 
-enum { MAX_GATES = 256, MAX_CONDITIONS = 8 };
+enum { MAX_GATES = 1024, MAX_CONDITIONS = 8 };
 
 /* An operator's table has an entry for each of some 140 keys, and begins near its start. */
 enum { SEARCHED_WORDS = 1024 };
 
 typedef struct Gate {
     Kernel cure, wheel;
+    OperatorHandle op; /* of `wheel` */
     int arguments, count;
     Condition conditions[MAX_CONDITIONS];
 } Gate;
@@ -59,6 +62,12 @@ static int gate_count;
 static int32_t (*get_dtype)(const Value *tensor, int32_t *dtype);
 static int32_t (*get_device_type)(const Value *tensor, int32_t *type);
 static bool (*is_grad_enabled)(void);
+
+/* Methods of c10::Dispatcher, and of an operator's entry in it. */
+static void *(*dispatcher)(void);
+static OperatorHandle (*find_operator)(void *dispatcher, const char *name, const char *overload);
+static Kernel *(*registered_kernel)(void *entry, void *dispatcher, uint16_t key);
+static void (*rewrite_table)(void *entry, void *dispatcher);
 
 static Gate *gate_of(const void *functor) {
     size_t at = (uintptr_t)functor / 16 % MAX_GATES;
@@ -85,13 +94,13 @@ static bool may_hold(const Condition *condition, const Value *arguments) {
 
 static void pass_gate(void *functor, const void *op, uint64_t keys, Stack *stack) {
     const Gate *gate = gate_of(functor);
-    const Kernel *kernel = &gate->wheel;
-    for (int i = 0; i < gate->count && kernel != &gate->cure; i++) {
+    for (int i = 0; i < gate->count; i++) {
         if (may_hold(&gate->conditions[i], stack->end - gate->arguments)) {
-            kernel = &gate->cure;
+            gate->cure.function(functor, op, keys, stack);
+            return;
         }
     }
-    kernel->function(kernel->functor, op, keys, stack);
+    gate->wheel.function(gate->wheel.functor, &gate->op, keys, stack);
 }
 
 static bool find(void *library, const char *name, void *function) {
@@ -100,14 +109,22 @@ static bool find(void *library, const char *name, void *function) {
     return address != NULL;
 }
 
-static Kernel *find_entry(void *torch, const char *name, const char *overload, const Kernel *cure) {
-    void *(*dispatcher)(void) = NULL;
-    OperatorHandle (*find_operator)(void *, const char *, const char *) = NULL;
-    if (!find(torch, "_ZN3c1010Dispatcher13realSingletonEv", (void *)&dispatcher) ||
-        !find(torch, "_ZN3c1010Dispatcher17findSchemaOrThrowEPKcS2_", (void *)&find_operator)) {
-        return NULL;
-    }
-    void **words = (void **)find_operator(dispatcher(), name, overload).entry;
+static bool find_functions(void *torch) {
+    return find(torch, "aoti_torch_get_dtype", (void *)&get_dtype) &&
+           find(torch, "aoti_torch_get_device_type", (void *)&get_device_type) &&
+           find(torch, "aoti_torch_grad_mode_is_enabled", (void *)&is_grad_enabled) &&
+           find(torch, "_ZN3c1010Dispatcher13realSingletonEv", (void *)&dispatcher) &&
+           find(torch, "_ZN3c1010Dispatcher17findSchemaOrThrowEPKcS2_", (void *)&find_operator) &&
+           find(torch,
+                "_ZNK3c104impl13OperatorEntry25computeDispatchTableEntryERKNS_10DispatcherENS_"
+                "11DispatchKeyE",
+                (void *)&registered_kernel) &&
+           find(torch, "_ZN3c104impl13OperatorEntry24updateDispatchTableFull_ERKNS_10DispatcherE",
+                (void *)&rewrite_table);
+}
+
+static Kernel *find_entry(OperatorHandle op, const Kernel *cure) {
+    void **words = (void **)op.entry;
     for (int i = 0; i < SEARCHED_WORDS; i++) {
         Kernel *entry = (Kernel *)&words[i];
         if (entry->functor == cure->functor &&
@@ -118,27 +135,55 @@ static Kernel *find_entry(void *torch, const char *name, const char *overload, c
     return NULL;
 }
 
-/* `cure` is in the table of that operator, and neither it nor `wheel` is ever freed. From now on it
- * gets a call only if one of the conditions holds. Callers hold the GIL. */
-EXPORTED void pyacl_private_put_gate(void *torch, const char *name, const char *overload,
-                                     const Kernel *cure, const Kernel *wheel, int arguments,
-                                     const Condition *conditions, int count) {
-    if (count > MAX_CONDITIONS || gate_count == MAX_GATES - 1 ||
-        !find(torch, "aoti_torch_get_dtype", (void *)&get_dtype) ||
-        !find(torch, "aoti_torch_get_device_type", (void *)&get_device_type) ||
-        !find(torch, "aoti_torch_grad_mode_is_enabled", (void *)&is_grad_enabled)) {
-        return;
+/* Gives `entry`, or null if there is no room. */
+static Kernel *put(Kernel *entry, const Gate *wanted) {
+    Gate *gate = gate_of(wanted->cure.functor);
+    if (entry == NULL || gate_count == MAX_GATES - 1) {
+        return NULL;
     }
-    Kernel *entry = find_entry(torch, name, overload, cure);
-    if (entry == NULL) {
-        return;
-    }
-    Gate *gate = gate_of(cure->functor);
     if (gate->cure.functor == NULL) {
-        *gate = (Gate){.cure = *cure, .wheel = *wheel, .arguments = arguments, .count = count};
-        memcpy(gate->conditions, conditions, (size_t)count * sizeof *conditions);
+        *gate = *wanted;
         gate_count++;
     }
     atomic_thread_fence(memory_order_release);
     entry->function = pass_gate;
+    return entry;
+}
+
+/* Each of these is about an operator that exists, and gives null if it fails. Callers hold the GIL,
+ * and free no kernel. */
+
+/* The registration that the table's entry for `key` is a copy of. */
+EXPORTED Kernel *pyacl_private_find_kernel(void *torch, const char *name, const char *overload,
+                                           uint16_t key) {
+    if (!find_functions(torch)) {
+        return NULL;
+    }
+    return registered_kernel(find_operator(dispatcher(), name, overload).entry, dispatcher(), key);
+}
+
+/* `cure` is in the operator's table. From now on it gets a call only if a condition holds. */
+EXPORTED Kernel *pyacl_private_put_gate(void *torch, const char *name, const char *overload,
+                                        const Kernel *cure, const Kernel *wheel, int arguments,
+                                        const Condition *conditions, int count) {
+    if (count > MAX_CONDITIONS || !find_functions(torch)) {
+        return NULL;
+    }
+    OperatorHandle op = find_operator(dispatcher(), name, overload);
+    Gate gate = {.cure = *cure, .wheel = *wheel, .op = op, .arguments = arguments, .count = count};
+    memcpy(gate.conditions, conditions, (size_t)count * sizeof *conditions);
+    return put(find_entry(op, cure), &gate);
+}
+
+/* From now on `kept` gets the calls of the operator `alias`, whose only kernel is `placeholder`. */
+EXPORTED Kernel *pyacl_private_keep_kernel(void *torch, const char *name, const char *overload,
+                                           const Kernel *kept, const char *alias,
+                                           Kernel *placeholder) {
+    if (!find_functions(torch)) {
+        return NULL;
+    }
+    OperatorHandle op = find_operator(dispatcher(), name, overload);
+    Kernel *result = put(placeholder, &(Gate){.cure = *placeholder, .wheel = *kept, .op = op});
+    rewrite_table(find_operator(dispatcher(), alias, "").entry, dispatcher());
+    return result;
 }

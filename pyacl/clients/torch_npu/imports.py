@@ -1,5 +1,7 @@
 """Calls a function when a module's import ends, even if that import has already begun."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec

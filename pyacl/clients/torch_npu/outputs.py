@@ -16,7 +16,7 @@ def through_functional(operator: str, overload: str, *names: str, say: Say = lam
         results = getattr(torch.ops.aten, operator).default(*arguments)
         outputs = [options[name] for name in names]
         results = results if len(names) > 1 else [results]
-        for name, out, result in zip(names, outputs, results, strict=True):
+        for name, out, result in zip(names, outputs, results):
             if out.dtype != result.dtype:
                 raise RuntimeError(f"{operator}: {name} has dtype {out.dtype}; use {result.dtype}")
             out.resize_(result.shape).copy_(result)

@@ -55,7 +55,7 @@ def _to_real(wheel: Kernel, x: Tensor, axes: Sequence[int], norm: int, length: i
 
 def install() -> None:
     """Calls held against a chip's limits must reach the operators that they would there."""
-    if not limits.ARE_JUDGED and hasattr(torch.library, "get_kernel"):
+    if not limits.ARE_JUDGED:
         override("_fft_c2c")(_complex)
         override("_fft_r2c")(_from_real)
         override("_fft_c2r")(_to_real)

@@ -5,10 +5,6 @@ import sys
 import pytest
 import torch
 
-pytestmark = pytest.mark.skipif(
-    not hasattr(torch.library, "get_kernel"), reason="this release has no cures in the dispatcher"
-)
-
 
 def enters_a_cure(call):
     files = set()

@@ -1,5 +1,7 @@
 """The wheel's callers of ATB."""
 
+from __future__ import annotations
+
 import weakref
 from typing import Any
 
@@ -98,7 +100,7 @@ def _out(say: Say) -> None:
                 options[name].copy_(values)
             if len(names) == 1:
                 return options[names[0]]
-            return tuple(x if x is None else options[n] for n, x in zip(names, result, strict=True))
+            return tuple(x if x is None else options[n] for n, x in zip(names, result))
 
     for operator, names in OUTPUTS.items():
         # Older wheels lack some.

@@ -1,5 +1,7 @@
 """Collectives: their reductions, tensors that are not contiguous, and their failures."""
 
+from __future__ import annotations
+
 import atexit
 import dataclasses
 import functools

@@ -1,5 +1,7 @@
 """Operators whose derivative the wheel replaces with one that leaves something out."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
+from .. import kernels
 from ..cure import Kernel, Say, cure, override
 from ..gates import GRAD_IS_ENABLED
 from ..limits import rehearse
@@ -28,7 +31,7 @@ FIRST_ORDER_ONLY = (
 
 def _pytorchs_own(operator: str) -> Callable[[Any], Kernel]:
     """Turns the wheel's kernel for a call into PyTorch's, which works on any device."""
-    own = torch.library.get_kernel(f"aten::{operator}", "AutogradCPU").call_boxed
+    own = kernels.get(f"aten::{operator}", "AutogradCPU")
     return lambda wheel: partial(own, *wheel.args)
 
 
@@ -49,7 +52,7 @@ def _redo_for_second_order(
         }
         result = again(*(wanted.get(at, value) for at, value in enumerate(arguments)))
         found = torch.autograd.grad(result, list(wanted.values()), given[0], create_graph=True)
-        return tuple(map(dict(zip(wanted, found, strict=True)).get, range(len(grads))))
+        return tuple(map(dict(zip(wanted, found)).get, range(len(grads))))
 
     if out.grad_fn is not None:
         out.grad_fn.register_hook(replace)

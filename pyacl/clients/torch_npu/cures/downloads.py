@@ -9,6 +9,7 @@ from torch import Tensor
 
 import torch_npu
 
+from .. import releases
 from ..cure import Kernel, Say, cure, override
 
 
@@ -19,7 +20,7 @@ from ..cure import Kernel, Say, cure, override
 )
 def _permuted_download(say: Say) -> None:
     # Later wheels are right, and should not pay for Python in every copy.
-    if tuple(map(int, torch_npu.__version__.split(".")[:2])) >= (2, 10):
+    if releases.WHEEL >= (2, 10):
         return
 
     @override("copy_")

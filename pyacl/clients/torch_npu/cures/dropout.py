@@ -1,5 +1,7 @@
 """Dropout's mask. The wheel packs it into bits, which only its own first gradient can read."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import torch

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import sys
-from itertools import pairwise
 from typing import Any
 
 import torch_npu
@@ -16,7 +15,7 @@ _OPTIONS = ("window_size", "softcap", "s_aux")
 
 
 def _longest(totals: list[int]) -> int:
-    return max((end - begin for begin, end in pairwise(totals)), default=0)
+    return max((end - begin for begin, end in zip(totals, totals[1:])), default=0)
 
 
 def _attend_in_window(given: dict[str, Any], left: int, right: int) -> Any:

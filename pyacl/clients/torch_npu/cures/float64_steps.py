@@ -34,7 +34,7 @@ def _gradients(say: Say) -> None:
             count = x.numel() // x.size(1)
             grad = grad - (by_bias.view(channels) + normal * by_weight.view(channels)) / count
         by_input = grad * (scale if weight is None else scale * weight.view(channels))
-        results = zip((by_input, by_weight, by_bias), wanted, strict=True)
+        results = zip((by_input, by_weight, by_bias), wanted)
         return tuple(result if is_wanted else None for result, is_wanted in results)
 
     @override("native_layer_norm_backward", if_any=[has_dtype(1, torch.float64)])
@@ -46,7 +46,7 @@ def _gradients(say: Say) -> None:
         if not any(wanted[1:]):
             return results
         say()
-        terms = zip((grad * (x - mean) * scale, grad), wanted[1:], strict=True)
+        terms = zip((grad * (x - mean) * scale, grad), wanted[1:])
         sums = (t.reshape(-1, *shape).sum(0) if is_wanted else None for t, is_wanted in terms)
         return results[0], *sums
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import kernels
 from ..cure import Kernel, Say, cure, override
 from ..limits import rehearse
 
@@ -16,7 +17,7 @@ from ..limits import rehearse
     fault='gelu() ignores approximate, so "tanh" and "none" give the same values',
 )
 def _gelu(say: Say) -> None:
-    exact = torch.library.get_kernel("aten::gelu.out", "PrivateUse1").call_boxed
+    exact = kernels.get("aten::gelu.out", "PrivateUse1")
     keys = torch._C.DispatchKeySet(torch._C.DispatchKey.PrivateUse1)
 
     # Left to PyTorch, gelu() would go through gelu.out, and the tanh form would cost a copy.

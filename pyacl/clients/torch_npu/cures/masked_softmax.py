@@ -1,5 +1,7 @@
 """PyTorch's masked softmax, which the wheel gives to an operator with other edge cases."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from torch import Tensor

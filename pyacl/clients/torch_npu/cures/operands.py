@@ -122,7 +122,7 @@ def _foreach_copy_types(say: Say) -> None:
 
     @override("_foreach_copy_")
     def _(wheel: Kernel, outs: Any, sources: Any, non_blocking: bool = False) -> Any:
-        pairs = list(zip(outs, sources, strict=False))
+        pairs = list(zip(outs, sources))
         if len(outs) != len(sources) or not any(
             (out.dtype, x.dtype) in _CONVERTED_TOGETHER
             and (out.shape != x.shape or not out.device == x.device == outs[0].device)

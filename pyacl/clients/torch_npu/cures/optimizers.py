@@ -64,7 +64,7 @@ def _apply_adam(say: Say) -> None:
         say()
         arguments, options = tree_map_only(torch.Tensor, torch.Tensor.float, (arguments, options))
         results = wheel(*arguments, **options)
-        return tuple(x.copy_(result) for x, result in zip(state, results, strict=True))
+        return tuple(x.copy_(result) for x, result in zip(state, results))
 
     override("npu_apply_adam.out", namespace="npu")(step)
     override("npu_apply_adam_w.out", namespace="npu")(step)

@@ -136,13 +136,13 @@ def _override_kernels(say: Say) -> None:
             return _with_own_blocks(view) if plain == ND else view
         # The wheel would make this view of a copy, and what is written to it would be lost.
         say()
-        axes = [(length, step) for length, step in zip(size, stride, strict=True) if length != 1]
+        axes = [(length, step) for length, step in zip(size, stride) if length != 1]
         if len(axes) > rank:
             raise RuntimeError(
                 f"a tensor in the format {torch_npu.get_npu_format(x)} has no view of the shape"
                 f" {list(size)}; cast it to ND with npu_format_cast first"
             )
-        lengths, steps = zip(*[(1, 1)] * (rank - len(axes)), *axes, strict=True)
+        lengths, steps = zip(*[(1, 1)] * (rank - len(axes)), *axes)
         return wheel(x, lengths, steps, storage_offset).view(size)
 
     for name in ("view", "_reshape_alias"):

@@ -45,7 +45,7 @@ Results = tuple[Tensor, ...]  # the output, and then each part of the final stat
 
 
 def _joined(output: Tensor, states: Sequence[Sequence[Tensor]]) -> Results:
-    return output, *(torch.cat(parts) for parts in zip(*states, strict=True))
+    return output, *(torch.cat(parts) for parts in zip(*states))
 
 
 def _by_layers(run: Callable[[Tensor, Network], Results], x: Tensor, network: Network) -> Results:
@@ -75,7 +75,7 @@ def _by_directions(
     def run(x: Tensor, layer: Network) -> Results:
         outputs, states = [], []
         directions = layer.split(len(orders), is_bidirectional=False)
-        for rows, direction in zip(orders, directions, strict=True):
+        for rows, direction in zip(orders, directions):
             padded = x.new_zeros(steps * batch, x.size(1)).index_copy(0, rows, x)
             y, *state = forwards(padded.unflatten(0, (steps, batch)), direction)
             outputs.append(y.flatten(0, -2).index_select(0, rows))
@@ -139,7 +139,7 @@ def _projected_lstm(x: Tensor, batch_sizes: Sequence[int], direction: Network) -
     with torch.autocast("npu", enabled=False):
         bias = biases[0] + biases[1] if biases else None
         from_inputs = functional.linear(x.float(), input_weight, bias)
-        for from_input, live in zip(from_inputs, batch_sizes, strict=True):
+        for from_input, live in zip(from_inputs, batch_sizes):
             i, f, g, o = torch.addmm(from_input, h, hidden_weight.T).chunk(4, 1)
             next_c = f.sigmoid() * c + i.sigmoid() * g.tanh()
             next_h = (o.sigmoid() * next_c.tanh()) @ projection.T

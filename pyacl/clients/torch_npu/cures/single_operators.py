@@ -1,6 +1,8 @@
 """Calls that go wrong when the wheel makes them of single operators, as it does with jit_compile
 and for tensors in private formats."""
 
+from __future__ import annotations
+
 import threading
 from typing import Any
 
@@ -23,7 +25,7 @@ def _override_batch_norm(say: Say) -> None:
             return wheel(*arguments, **outputs)
         wide = [each if each is None else each.float() for each in running]
         results = wheel(x, weight, bias, *wide, training, momentum, eps, **outputs)
-        for given, updated in zip(running, wide, strict=True):
+        for given, updated in zip(running, wide):
             if given is not updated:
                 say()
                 given.copy_(updated)

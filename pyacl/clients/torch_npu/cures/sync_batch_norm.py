@@ -96,5 +96,5 @@ def _float64(say: Say) -> None:
         say()
         total = grad.sum(_other_axes(x))
         dot = (grad * (x - mean.view([-1] + [1] * (x.dim() - 2)))).sum(_other_axes(x))
-        results = zip((total, dot, dot * invstd, total.clone()), (rest[1], *rest[1:]), strict=True)
+        results = zip((total, dot, dot * invstd, total.clone()), (rest[1], *rest[1:]))
         return tuple(result if is_wanted else None for result, is_wanted in results)

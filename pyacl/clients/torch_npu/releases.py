@@ -1,0 +1,18 @@
+"""Which releases of PyTorch and of the wheel are running. docs/releases.md lists the tried ones."""
+
+import re
+
+import torch
+
+import torch_npu
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    """ "2.7.1.post11+cpu" gives (2, 7, 1, 11)."""
+    return tuple(map(int, re.findall(r"\d+", re.split(r"\+|a|b|rc|dev", version)[0])))
+
+
+TORCH, WHEEL = _numbers(torch.__version__), _numbers(torch_npu.__version__)
+
+# Whether the C files' pictures of PyTorch's objects have been tried.
+TORCH_IS_KNOWN = (2, 7) <= TORCH[:2] <= (2, 14)
