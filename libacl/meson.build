@@ -184,6 +184,7 @@ shared_library(
 
 client_sources = {
   'acl_tdt_channel': files(
+    '../pyacl/clients/torch_npu/allocator_options.c',
     '../pyacl/clients/torch_npu/gates.c',
     '../pyacl/clients/torch_npu/launch_queue.c',
     '../pyacl/clients/torch_npu/lines/autograd.c',

@@ -28,6 +28,8 @@ install_subdir(
   '../pyacl/clients/torch_npu',
   strip_directory: true,
   exclude_files: [
+    'allocator_options.c',
+    'allocator_options.h',
     'gates.c',
     'launch_queue.c',
     'loader.c',

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from . import calls
+from . import calls, kernels
 from .cure import Kernel, override
 from .names import wrap_overloads
 from .runtime import library
@@ -61,14 +61,10 @@ def _explain(call: str, lacking: Sequence[str]) -> None:
     packet = getattr(getattr(torch.ops, namespace or "npu"), name, None)
     if packet is None:  # another release
         return
-    if GRADIENT.search(name) and _has_kernel(name):  # autograd calls it by no Python name
+    if GRADIENT.search(name) and kernels.has_own(f"npu::{name}"):  # autograd uses no Python name
         override(name, namespace="npu")(explained)
     else:
         wrap_overloads(packet, explained)
-
-
-def _has_kernel(name: str) -> bool:
-    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"npu::{name}", "PrivateUse1"))
 
 
 def install() -> None:

@@ -113,10 +113,13 @@ def override(
     Its first argument calls the kernel that it replaces. The key "AutogradPrivateUse1" is above
     autograd, and is skipped in inference mode. With `if_any`, calls that meet none of those
     conditions may go straight to the replaced kernel, which saves several microseconds each.
+    An operator that this release lacks needs no cure, and gets none.
     """
 
     def register(function: Kernel) -> Kernel:
         name = f"{namespace}::{operator}"
+        if not kernels.exists(name):
+            return function
         gates = _gates.setdefault(name, {})
         if key not in gates:
             _overrides[name, key] = kernels.get(name, key)

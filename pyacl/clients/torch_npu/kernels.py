@@ -37,6 +37,15 @@ def schema(name: str) -> Any:
     return torch._C._get_schema(operator, overload)
 
 
+def exists(name: str) -> bool:
+    return bool(torch._C._dispatch_has_kernel(name))
+
+
+def has_own(name: str, key: str = "PrivateUse1") -> bool:
+    """Whether a kernel has been registered for that very key."""
+    return exists(name) and bool(torch._C._dispatch_has_kernel_for_dispatch_key(name, key))
+
+
 def in_c(function: str, name: str, *arguments: object) -> ctypes.c_void_p:
     """Calls a function of gates.c about an operator."""
     call = ctypes.PyDLL("libacl_tdt_channel.so")[f"pyacl_private_{function}"]

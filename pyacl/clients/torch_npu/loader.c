@@ -6,6 +6,7 @@
  * A constructor holds the dynamic loader's lock. Python code there could hand the GIL to a thread
  * that wants that lock, so it only puts a finder on sys.meta_path, and the next import does the
  * rest. */
+#include "allocator_options.h"
 #include "lines/lines.h"
 
 #include <dlfcn.h>
@@ -62,6 +63,7 @@ static char library[PATH_MAX];
 /* Gives exec's None, which to an import means "not mine". */
 static PyObject *find_spec(PyObject *finder, PyObject *arguments) {
     (void)arguments;
+    allocator_options_restore();
     return PyObject_CallMethod(PyImport_AddModule("builtins"), "exec", "s{sOsN}", bootstrap,
                                "finder", finder, "library", PyUnicode_DecodeFSDefault(library));
 }
@@ -97,6 +99,7 @@ __attribute__((constructor)) static void on_load(void) {
         realpath(self.dli_fname, library) == NULL) {
         return;
     }
+    allocator_options_hide();
     if (PyGILState_Check()) {
         add_finder(NULL);
     } else {

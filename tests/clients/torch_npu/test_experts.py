@@ -125,7 +125,7 @@ def test_serving_by_tokens():
 def test_routing_among_all_the_experts():
     chosen = torch.tensor([[2, 0], [0, 1]], dtype=torch.int32).npu()
     for count in 3, 5, 128:
-        sizes = route(torch.ones(2, 4).npu(), chosen, count)[2]
+        sizes = route(torch.ones(2, 4).npu(), chosen, count, quant_mode=-1)[2]
         assert sizes.tolist() == [2, 1, 1] + [0] * (count - 3)
 
 

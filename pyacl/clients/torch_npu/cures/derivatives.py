@@ -139,7 +139,9 @@ def _rotary_matrix_gradient(say: Say) -> None:
         rotate: Tensor | None = None,
     ) -> Any:
         is_tracked = torch.is_grad_enabled() and any(t.requires_grad for t in (x, cos, sin))
-        if rotate is None or not is_tracked:
+        if rotate is None:  # which older wheels do not take
+            return wheel(x, cos, sin, mode)
+        if not is_tracked:
             return wheel(x, cos, sin, mode, rotate)
         rehearse(wheel)
         say()

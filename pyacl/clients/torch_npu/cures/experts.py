@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
+from .. import kernels
 from ..cure import Kernel, Say, cure, override
 
 
@@ -41,6 +42,7 @@ def _grouped_add_input(say: Say) -> None:
 
 
 # The wheel reads the ends of the range, even of an empty one, if there are so many experts.
+# Those too old to have x_dtype always do.
 _SPECIAL_COUNT = 128
 
 
@@ -52,12 +54,13 @@ _SPECIAL_COUNT = 128
 )
 def _routing_default_range(say: Say) -> None:
     kept: list[int] = []
+    always_reads = "x_dtype" not in str(kernels.schema("npu::npu_moe_init_routing_v2"))
 
     @override("npu_moe_init_routing_v2", namespace="npu")
     def _(wheel: Kernel, *arguments: Any, **options: Any) -> Any:
         count = options.get("expert_num", -1)
         if not options.get("active_expert_range"):
-            if count != _SPECIAL_COUNT and not kept:
+            if count != _SPECIAL_COUNT and not kept and not always_reads:
                 kept.append(count)
             if count > 0 and count not in kept:
                 say()

@@ -17,6 +17,7 @@ from ..limits import rehearse
     fault='gelu() ignores approximate, so "tanh" and "none" give the same values',
 )
 def _gelu(say: Say) -> None:
+    has_out_form = kernels.has_own("aten::gelu.out")  # older wheels have only the other
     exact = kernels.get("aten::gelu.out", "PrivateUse1")
     keys = torch._C.DispatchKeySet(torch._C.DispatchKey.PrivateUse1)
 
@@ -24,7 +25,7 @@ def _gelu(say: Say) -> None:
     @override("gelu")
     def _(wheel: Kernel, x: Tensor, *, approximate: str = "none") -> Any:
         if approximate == "none":
-            return exact(keys, x, out=torch.empty_like(x))
+            return exact(keys, x, out=torch.empty_like(x)) if has_out_form else wheel(x)
         rehearse(wheel, approximate="none")  # which a chip takes for the same
         result = torch.ops.npu.npu_gelu.default(x, approximate=approximate)
         say()
@@ -32,7 +33,7 @@ def _gelu(say: Say) -> None:
 
     @override("gelu.out")
     def _(wheel: Kernel, x: Tensor, *, approximate: str = "none", out: Tensor) -> Any:
-        if approximate == "none":
+        if approximate == "none" and has_out_form:
             return wheel(x, out=out.resize_(x.shape))
         return out.resize_(x.shape).copy_(torch.ops.aten.gelu(x, approximate=approximate))
 
