@@ -11,8 +11,9 @@ python = import('python').find_installation(pure: false)
 # C users get the toolkit at the prefix; a wheel carries it inside the package.
 toolkit = get_option('python') ? python.get_install_dir() / 'pyacl' / 'toolkit' : ''
 
-# The release of Ascend's toolkit that clients are told of.
+# The releases of Ascend's toolkit and driver that clients are told of.
 toolkit_version = '9.2.0'
+driver_version = '25.0.RC1'
 
 add_project_arguments(
   '-D_GNU_SOURCE',

@@ -18,7 +18,10 @@ endforeach
 
 configure_file(
   output: 'toolkit_version.h',
-  configuration: {'TOOLKIT_VERSION': f'"@toolkit_version@"'},
+  configuration: {
+    'TOOLKIT_VERSION': f'"@toolkit_version@"',
+    'DRIVER_VERSION': f'"@driver_version@"',
+  },
 )
 
 facades = ['nnopbase', 'opapi', 'cust_opapi', 'acl_op_compiler', 'ascend_hal']

@@ -6,6 +6,11 @@ from pathlib import Path
 
 PREFIX: Path = Path(__file__).resolve().parent / "toolkit"
 
+# The folder of npu-smi, which goes first on PATH. It holds no other program.
+TOOLS: Path = PREFIX / "driver" / "tools"
+
+# toolkit/set_env.sh sets the same variables.
+
 # Variables that name one folder, under PREFIX.
 _LOCATIONS = {
     "ASCEND_HOME_PATH": ".",
@@ -42,4 +47,7 @@ def environment(inherited: Mapping[str, str]) -> dict[str, str]:
         entries = [str(PREFIX / folder), *inherited.get(name, "").split(os.pathsep)]
         # An empty entry would put the working directory on the path.
         variables[name] = os.pathsep.join(dict.fromkeys(filter(None, entries)))
+    # The rest stays as it is, so that every other command is found where it was.
+    first = f"{TOOLS}{os.pathsep}"
+    variables["PATH"] = first + (inherited.get("PATH") or os.defpath).removeprefix(first)
     return variables

@@ -2,11 +2,15 @@
 # its own place, so the toolkit can be moved.
 
 cmake_folders = ['lib64/cmake/pyacl', 'share/cmake/pyacl'] # Debian's CMake does not search lib64
+# torch.version.cann comes from any of these, and launchers read the one for their machine.
+info_folders = ['share/info', 'aarch64-linux', 'x86_64-linux']
 installs = [
   ['pyacl.pc.in', 'pyacl.pc', ['lib64/pkgconfig']],
   ['pyacl-config.cmake', 'pyacl-config.cmake', cmake_folders],
   ['pyacl-config-version.cmake.in', 'pyacl-config-version.cmake', cmake_folders],
-  ['install.info.in', 'ascend_toolkit_install.info', ['share/info']], # gives torch.version.cann
+  ['install.info.in', 'ascend_toolkit_install.info', info_folders],
+  ['set_env.sh', 'set_env.sh', ['.']],
+  ['set_env.sh', 'setenv.bash', ['bin']], # what Ascend's samples source
   ['empty-folder.txt', 'README', ['compiler', 'opp']], # a wheel cannot hold an empty folder
 ]
 foreach entry : installs
@@ -20,6 +24,8 @@ foreach entry : installs
     install_data(copy, rename: entry[1], install_dir: toolkit / folder)
   endforeach
 endforeach
+
+subdir('npu-smi')
 
 # Ascend's samples take their headers from $DDK_PATH/runtime/include.
 install_subdir('../libacl/include/acl', install_dir: toolkit / 'runtime' / 'include')

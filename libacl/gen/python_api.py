@@ -23,6 +23,7 @@ IRREGULAR = (
     "aclmdlRICaptureThreadExchangeMode",
     "aclopSetAttrListListInt",
     "aclopSetAttrListString",
+    "aclrtGetDeviceUtilizationRate",
     "aclrtIpcGetEventHandle",
     "aclrtIpcMemGetExportKey",
     "aclrtIpcOpenEventHandle",

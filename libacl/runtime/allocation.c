@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/fork_order.h"
 #include "base/lock.h"
+#include "runtime/usage.h"
 #include "settings/settings.h"
 #include "tools/trace.h"
 
@@ -36,6 +37,7 @@ static bool takes_device_memory(Maker maker) {
 
 static void set_in_use(int device, size_t bytes) {
     in_use[device] = bytes;
+    usage_set_memory(device, bytes);
     if (tracing) {
         trace_memory(device, bytes);
     }

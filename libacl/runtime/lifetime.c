@@ -8,6 +8,7 @@
 #include "runtime/memory.h"
 #include "runtime/offers.h"
 #include "runtime/teardown.h"
+#include "runtime/usage.h"
 
 Status runtime_start(int default_device) {
     LOCK_RUNTIME();
@@ -19,6 +20,9 @@ Status runtime_start(int default_device) {
         return FAIL(ACL_ERROR_FAILURE, "aclFinalize is still running; call aclInit after it");
     }
     device_set_default(default_device);
+    allocations_lock();
+    usage_publish();
+    allocations_unlock();
     runtime_phase = PHASE_RUNNING;
     return ACL_SUCCESS;
 }
@@ -42,6 +46,9 @@ Status runtime_stop(void) {
     graphs_discard_all();
     gates_forget_words();
     memory_free_all();
+    allocations_lock();
+    usage_withdraw();
+    allocations_unlock();
     offers_stop();
     runtime_unlock(); /* the pool may be in another thread's loop */
     pool_stop();

@@ -43,4 +43,5 @@ call_sources += files(
   'state.c',
   'stream.c',
   'submit.c',
+  'usage.c',
 )

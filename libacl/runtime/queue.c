@@ -7,6 +7,7 @@
 #include "runtime/interrupt.h"
 #include "runtime/invalid_bytes.h"
 #include "runtime/stack.h"
+#include "runtime/usage.h"
 #include "tools/delay.h"
 #include "tools/trace.h"
 
@@ -206,8 +207,12 @@ static void run(Queue *queue, Task *task) {
         queue->blocking_work = task->orders_only ? NULL : task;
         announce_progress(queue); /* backpressure ends here */
     }
+    bool is_work = !task->orders_only;
+    if (is_work) {
+        usage_begin_work(queue->track.device);
+    }
     runtime_unlock();
-    if (delaying_streams && !task->orders_only && queue->dropping == DROP_NONE) {
+    if (delaying_streams && is_work && queue->dropping == DROP_NONE) {
         delay_work(&queue->track);
     }
     {
@@ -224,6 +229,9 @@ static void run(Queue *queue, Task *task) {
     }
     task->dispose(task);
     runtime_lock();
+    if (is_work) {
+        usage_end_work(queue->track.device);
+    }
     queue->running = queue->running_may_block = false;
     queue->staged_cost -= staged_cost;
     if (++queue->completed >= queue->wanted) {

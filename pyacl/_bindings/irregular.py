@@ -216,6 +216,14 @@ def aclrtSetStreamAttribute(stream: int | None, stmAttrType: int, value: int) ->
         raise failure(status)
 
 
+def aclrtGetDeviceUtilizationRate(deviceId: int) -> int:
+    """The percentage of the last second in which this process ran work on the device."""
+    deviceId, info = integer("deviceId", "int32_t", deviceId), ffi.new("int32_t[4]")
+    if status := lib.aclrtGetDeviceUtilizationRate(deviceId, int(ffi.cast("uintptr_t", info))):
+        raise failure(status)
+    return int(info[0])
+
+
 def aclsysGetCANNVersion(name: int) -> str:
     """The release of that part of the toolkit whose behaviour clients should expect."""
     name, version = integer("name", "int", name), ffi.new("char[128]")

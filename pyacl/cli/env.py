@@ -11,11 +11,15 @@ import os
 import shlex
 import sys
 
-from pyacl._toolkit import environment
+from pyacl._toolkit import TOOLS, environment
 
 
 def main(_: argparse.Namespace) -> int:
-    for name, value in environment(os.environ).items():
+    words = {name: shlex.quote(value) for name, value in environment(os.environ).items()}
+    # The shell's own PATH is kept. A launcher, such as pyenv's, may have put its python on ours.
+    first = shlex.quote(f"{TOOLS}{os.pathsep}")
+    words["PATH"] = f'{first}"${{PATH#{first}}}"'
+    for name, word in words.items():
         # As bytes, because a path need not be valid in the terminal's encoding.
-        sys.stdout.buffer.write(os.fsencode(f"export {name}={shlex.quote(value)}\n"))
+        sys.stdout.buffer.write(os.fsencode(f"export {name}={word}\n"))
     return 0

@@ -57,7 +57,7 @@ def list_sockets_of_a_leader(rank):
     while rank.number == 1 and not sockets:
         time.sleep(0.002)
         opened = " ".join(set(files_of(leader)) - set(files_of("self")))
-        sockets = "memfd" in opened and set(re.findall(r"socket:\[(\d+)", opened))
+        sockets = "pyacl-hccl" in opened and set(re.findall(r"socket:\[(\d+)", opened))
     local = {line.split()[6] for line in proc("net/unix").splitlines()}
     api.HcclCommInitRootInfo(2, info, rank.number)
     return len(sockets), sockets - local

@@ -93,7 +93,7 @@ api.aclrtIpcMemImportByKey(api.aclrtIpcMemGetExportKey(memory, SIZE, 0), 0)
 api.aclrtMemImportFromShareableHandle(api.aclrtMemExportToShareableHandle(physical, 0, 0), 0)
 assert status("VmHWM") - before < SIZE // 4
 links = [entry.path for entry in os.scandir("/proc/self/fd")]
-files = [os.stat(link) for link in links if "memfd:pyacl" in os.path.realpath(link)]
+files = [os.stat(link) for link in links if "memfd:pyacl " in os.path.realpath(link)]
 assert [(file.st_nlink, 0 < file.st_blocks * 512 <= 2 << 20) for file in files] == [(0, True)] * 2
 """
 

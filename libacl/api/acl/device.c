@@ -6,6 +6,7 @@
 #include "runtime/entry.h"
 #include "runtime/synchronize.h"
 #include "runtime/teardown.h"
+#include "runtime/usage.h"
 #include "settings/settings.h"
 
 aclError aclrtGetDeviceCount(uint32_t *count) {
@@ -42,6 +43,16 @@ aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int
     return FAIL(ACL_ERROR_INVALID_PARAM,
                 "deviceInfo is %d; pass a value such as ACL_DEVICE_INFO_AI_CORE_NUM",
                 (int)deviceInfo);
+}
+
+aclError aclrtGetDeviceUtilizationRate(int32_t deviceId, aclrtUtilizationInfo *utilizationInfo) {
+    ENTER_RUNTIME();
+    REQUIRE(utilizationInfo);
+    TRY(device_require(deviceId, "deviceId"));
+    LOCK_RUNTIME();
+    int percent = usage_busy_percent(deviceId);
+    utilizationInfo->cubeUtilization = utilizationInfo->vectorUtilization = percent;
+    return ACL_SUCCESS;
 }
 
 aclError aclrtGetRunMode(aclrtRunMode *runMode) {

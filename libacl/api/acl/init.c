@@ -64,7 +64,7 @@ static const char *version_of(aclCANNPackageName name) {
     case ACL_PKG_NAME_OPP_KERNEL:
         return "9.1.0";
     case ACL_PKG_NAME_DRIVER:
-        return "25.0.RC1";
+        return DRIVER_VERSION;
     default:
         return TOOLKIT_VERSION;
     }

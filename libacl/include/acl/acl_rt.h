@@ -158,6 +158,16 @@ aclError aclrtGetCurrentContext(aclrtContext *context);
 /* Sets `active` to whether the device has its default context. `flags` may be null, or gets 0. */
 aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags, int32_t *active);
 
+/* The members that PyTorch uses. A CPU has one kind of core, so the percentages are equal. */
+typedef struct aclrtUtilizationInfo {
+    int32_t cubeUtilization;
+    int32_t vectorUtilization;
+    void *utilizationExtend; /* neither read nor written */
+} aclrtUtilizationInfo;
+
+/* The share of the last second in which this process's streams on the device ran work. */
+aclError aclrtGetDeviceUtilizationRate(int32_t deviceId, aclrtUtilizationInfo *utilizationInfo);
+
 /* The stream that null stands for. It lives as long as its context. */
 aclError aclrtCtxGetCurrentDefaultStream(aclrtStream *stream);
 

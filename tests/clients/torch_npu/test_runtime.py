@@ -2,6 +2,8 @@
 
 import io
 import os
+import re
+import subprocess
 import time
 
 import pytest
@@ -149,6 +151,24 @@ def test_free_memory_follows_the_cache():
     assert torch.npu.mem_get_info()[0] <= free - 160 * MIB
     torch.npu.empty_cache()
     assert torch.npu.mem_get_info()[0] == free
+
+
+def test_npu_smi_shows_what_pytorch_holds():
+    held = torch.empty(30 * MIB, dtype=torch.uint8, device="npu:1")
+    free, total = torch.npu.mem_get_info(held.device)
+    table = subprocess.check_output(["npu-smi", "info", "-i", "1"], text=True)
+    used = int(re.search(rf"\| {os.getpid()} .*\| (\d+) ", table)[1])
+    assert used == -((free - total) // MIB) >= torch.npu.memory_reserved(1) // MIB >= 30
+    assert f" / {total // MIB} " in table
+
+
+def test_utilization_rises_with_work():
+    """Above a half, since the wheel takes the mean of two members."""
+    x, deadline = torch.ones(512, 512, device="npu"), time.monotonic() + 60
+    while torch.npu.utilization() <= 50:
+        assert time.monotonic() < deadline
+        x @ x @ x
+        torch.npu.synchronize()
 
 
 def test_streams_that_run_at_once_do_not_share_a_small_workspace():

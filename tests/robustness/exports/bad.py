@@ -178,7 +178,7 @@ BAD = {
     "aclrtCallback pyaclLoopBody pyaclOperatorFunction": (),
     "pyaclInterruptCheck pyaclFailureHandler pyaclLimitFilter": (),
     "pyaclAdoptCallSite.* pyaclGetBackwardSite.*": (),
-    "aclCANNPackageVersion aclrtStreamAttrValue": (),
+    "aclCANNPackageVersion aclrtStreamAttrValue aclrtUtilizationInfo": (),
     "aclCreateScalar.value aclCreate*Array.value aclGetCompileopt.value": (),
     # These two operators need none; test_operators.py has those that do.
     "*.workspace *.workspaceSize": (),

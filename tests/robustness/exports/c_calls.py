@@ -33,6 +33,7 @@ ALWAYS_ANSWER = """
 # Clients ask these before aclInit, and take only "no context" for an answer.
 ASK_FOR_THE_CONTEXT = "aclrtGetDevice aclrtGetCurrentContext"
 NEED_NO_CONTEXT = """
+    aclrtGetDeviceUtilizationRate
     aclFinalize aclrtSetDevice aclrtResetDevice aclrtDeviceCanAccessPeer aclrtCreateContext
     aclrtDestroyContext aclrtSetCurrentContext aclrtFree* aclrtMemFlush aclrtMemInvalidate
     aclrt*MemAddress aclrtMapMem aclrtUnmapMem aclrtSynchronizeStream* aclrtStreamQuery

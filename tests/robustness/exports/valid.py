@@ -80,7 +80,7 @@ VALID = {
     "aclrtFloatOverflowMode": api.ACL_RT_OVERFLOW_MODE_INFNAN,
     "aclrtStreamAttr": api.ACL_STREAM_ATTR_CACHE_OP_INFO,
     "aclrtStreamAttrValue": lambda _: bytearray(4),
-    "aclCANNPackageVersion aclGetCompileopt.value": _out,
+    "aclCANNPackageVersion aclrtUtilizationInfo aclGetCompileopt.value": _out,
     "aclSetCompileopt.value": "on",
     "aclrtCallback pyaclLoopBody": c_function(lambda: None, _CALLBACK),
     "*.userData pyaclParallelFor.context": 1,
