@@ -67,7 +67,7 @@ def trainer(build, dtype=None, **options):
 
 
 @pytest.mark.long
-def test_memory_is_flat():
+def test_memory_is_flat(capfd):
     trainers = [trainer(gpt2, dropout=0.1), trainer(llama, torch.bfloat16), trainer(resnet)]
     draw = random.Random(0)
     samples, losses, steps = [], [], 0
@@ -80,7 +80,8 @@ def test_memory_is_flat():
         torch.npu.synchronize()
         samples.append(holdings())
         losses.append(total / (steps - before))
-        print(f"{steps} steps, loss {losses[-1]:.3f}, {samples[-1]}", flush=True)
+        with capfd.disabled():
+            print(f"\n{steps} steps, loss {losses[-1]:.3f}, {samples[-1]}", end=" ", flush=True)
     assert losses[-1] < losses[0]
     growth = {name: samples[-1][name] - samples[WARMING_PERIODS][name] for name in ALLOWED_GROWTH}
     assert {name: by for name, by in growth.items() if by > ALLOWED_GROWTH[name]} == {}
