@@ -186,6 +186,7 @@ shared_library(
 )
 
 client_sources = {
+  'ascend_hal': files('../pyacl/clients/torch_npu/profiling/driver_version.c'),
   'acl_tdt_channel': files(
     '../pyacl/clients/torch_npu/allocator_options.c',
     '../pyacl/clients/torch_npu/gates.c',

@@ -41,10 +41,11 @@ install_subdir(
     'loader.c',
     'pinned_pool.c',
     'pool_blocks.c',
+    'profiling/driver_version.c',
     'waiters.c',
     'waiters.h',
   ],
-  exclude_directories: ['__pycache__', 'cures/__pycache__', 'lines'],
+  exclude_directories: ['__pycache__', 'cures/__pycache__', 'lines', 'profiling/__pycache__'],
   install_dir: toolkit / 'python' / 'site-packages' / 'pyacl_torch_npu',
   install_tag: 'runtime',
 )

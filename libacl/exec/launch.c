@@ -86,7 +86,8 @@ static void describe_slice(const void *launch) {
         if (view != NULL && view->state == TENSOR_STORED) {
             char text[sizeof(DimsText) + 32];
             snprintf(text, sizeof text, "%s %s", dtype_name(view->dtype), SHAPE_TEXT(&view->shape));
-            trace_detail(view->name, text);
+            Role role = executor->bindings[i].role;
+            trace_detail_tensor(view->name, text, role != ROLE_OUT, role != ROLE_IN);
         }
     }
 }

@@ -18,6 +18,7 @@ sources += files(
   'notes.c',
   'offers.c',
   'pause.c',
+  'profiling.c',
   'registration.c',
   'replay.c',
   'sequence.c',

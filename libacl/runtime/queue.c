@@ -130,7 +130,8 @@ __attribute__((cold)) static void drop_task(Queue *queue, const Task *task) {
 }
 
 __attribute__((cold)) static Status run_traced(Queue *queue, Task *task) {
-    Slice slice = {task->call, clock_ns(), task->slice_kind, task};
+    Slice slice = trace_slice_begins(task->call, task->slice_kind, task);
+    slice.ticket = queue->completed + 1;
     Status status = task->run(task);
     trace_slice(&queue->track, &slice);
     return status;
@@ -284,6 +285,9 @@ static void count_in(Queue *queue, const Task *task) {
         failures_forget_told(&queue->failures);
     }
     queue->submitted++;
+    if (__builtin_expect(tracing, 0)) {
+        trace_queued(&queue->track, queue->submitted);
+    }
     queue->staged_cost += task->is_staged ? task->cost : 0;
 }
 

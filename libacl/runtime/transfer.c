@@ -272,6 +272,9 @@ Status transfer_now(const Transfer *transfer) {
     status = status == ACL_SUCCESS ? require_host_room(&task) : status;
     if (status == ACL_SUCCESS) {
         TRACE_CALL_OF(&transfer_slice, &task);
+        if (tracing) {
+            trace_blocking_copy(device);
+        }
         Description description;
         Accesses *accesses = describe(&task, &description);
         if (accesses != NULL) {

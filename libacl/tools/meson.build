@@ -1,1 +1,1 @@
-sources += files('delay.c', 'failures.c', 'names.c', 'trace.c', 'trace_file.c')
+sources += files('delay.c', 'failures.c', 'names.c', 'recording.c', 'trace.c', 'trace_file.c')

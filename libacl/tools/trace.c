@@ -3,10 +3,12 @@
 #include "base/json.h"
 #include "base/lock.h"
 #include "base/thread.h"
+#include "tools/recording.h"
 #include "tools/trace_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -21,13 +23,16 @@ enum {
     FIRST_STREAM_TID = 1 << 30,
 };
 
-bool tracing;
+atomic_bool tracing;
+static atomic_bool has_file;
+static _Atomic uint64_t recorded_devices;
 
-/* The lock guards the event that is being put together, and the file. */
+/* The lock guards the event that is being put together, and the files. */
 static Lock lock;
 static char text[TRACE_EVENT_CAPACITY];
 static FILE *event;
 static int details, details_left_out;
+static bool is_for_recording;
 static int pid; /* 0 until the process has its name in the trace */
 static uint32_t arrows;
 static _Thread_local int own_tid;
@@ -36,6 +41,8 @@ static atomic_bool has_ended;
 static void become_new_process(void) {
     lock.state = LOCK_OPEN;
     pid = own_tid = 0;
+    recording_abandon();
+    tracing = has_file;
 }
 
 __attribute__((constructor)) static void watch_for_fork(void) {
@@ -47,17 +54,46 @@ __attribute__((destructor)) static void end_at_exit(void) {
     has_ended = true;
 }
 
-Status trace_start(void) {
-    const char *path = getenv("PYACL_TRACE");
-    if (tracing || path == NULL || path[0] == '\0') {
-        return ACL_SUCCESS;
-    }
+static Status prepare_event(void) {
     if (event == NULL && (event = fmemopen(text, sizeof text, "w")) == NULL) {
         return OUT_OF_HOST_MEMORY();
     }
+    return ACL_SUCCESS;
+}
+
+Status trace_start(void) {
+    const char *path = getenv("PYACL_TRACE");
+    if (has_file || path == NULL || path[0] == '\0') {
+        return ACL_SUCCESS;
+    }
+    TRY(prepare_event());
     TRY(trace_file_open(path));
+    has_file = true;
     tracing = true;
     return ACL_SUCCESS;
+}
+
+Status trace_start_recording(const char *path, int clock) {
+    lock_acquire(&lock);
+    Status status = prepare_event();
+    status = status == ACL_SUCCESS ? recording_open(path, clock) : status;
+    if (status == ACL_SUCCESS) {
+        recorded_devices = 0;
+        tracing = true;
+    }
+    lock_release(&lock);
+    return status;
+}
+
+void trace_end_recording(void) {
+    lock_acquire(&lock);
+    recording_close();
+    tracing = has_file;
+    lock_release(&lock);
+}
+
+uint64_t trace_recorded_devices(void) {
+    return recorded_devices;
 }
 
 /* Parts of an event */
@@ -78,9 +114,16 @@ static void write_time(const char *key, int64_t ns) {
 }
 
 static void begin_event(char phase, int tid, const char *name) {
+    is_for_recording = false;
     fseek(event, 0, SEEK_SET);
     fprintf(event, "{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"name\":", phase, pid, tid);
     write_name(name);
+}
+
+static void begin_record(const char *what, int64_t time) {
+    is_for_recording = true;
+    fseek(event, 0, SEEK_SET);
+    fprintf(event, "{\"is\":\"%s\",\"time\":%" PRId64, what, time);
 }
 
 static void end_event(void) {
@@ -88,7 +131,7 @@ static void end_event(void) {
     fflush(event);
     size_t length = (size_t)ftell(event);
     if (!has_ended) {
-        trace_file_add(text, length);
+        (is_for_recording ? recording_add : trace_file_add)(text, length);
     }
 }
 
@@ -113,6 +156,82 @@ void trace_detail_number(const char *key, uint64_t number) {
     if (begin_detail(key)) {
         fprintf(event, "%" PRIu64, number);
     }
+}
+
+void trace_detail_tensor(const char *key, const char *value, bool is_input, bool is_output) {
+    if (!is_for_recording) {
+        trace_detail(key, value);
+    } else if (begin_detail(key)) {
+        fputc('[', event);
+        json_write_string(event, value);
+        fprintf(event, ",%d,%d]", is_input, is_output);
+    }
+}
+
+static void write_details(const Track *track, const Slice *slice) {
+    if (slice->kind == NULL) {
+        fprintf(event, ",\"cat\":\"%s\"", track != NULL ? "order" : "call");
+        return;
+    }
+    fprintf(event, ",\"cat\":\"%s\",\"args\":{", slice->kind->category);
+    details = details_left_out = 0;
+    slice->kind->describe(slice->subject);
+    if (details_left_out > 0) {
+        fprintf(event, ",\"not shown\":%d", details_left_out);
+    }
+    fputc('}', event);
+}
+
+/* The recording */
+
+static void record_slice(const Track *track, const Slice *slice, int64_t end) {
+    lock_acquire(&lock);
+    if (recording_covers(slice->recorded_start, end)) {
+        begin_record(track != NULL ? "task" : "call", slice->recorded_start);
+        fprintf(event, ",\"end\":%" PRId64 ",\"name\":", end);
+        write_name(slice->name);
+        if (track != NULL) {
+            fprintf(event, ",\"stream\":%d,\"ticket\":%" PRIu64, track->stream_id, slice->ticket);
+        } else {
+            fprintf(event, ",\"thread\":%d", gettid());
+        }
+        write_details(track, slice);
+        end_event();
+    }
+    lock_release(&lock);
+}
+
+/* Something that this thread does now. `format` gives the rest of its fields. */
+PRINTF_LIKE(2) static void record_moment(const char *what, const char *format, ...) {
+    int64_t now = recording_now();
+    if (now == 0) {
+        return;
+    }
+    lock_acquire(&lock);
+    if (recording_covers(now, now)) {
+        begin_record(what, now);
+        fprintf(event, ",\"thread\":%d,", gettid());
+        va_list fields;
+        va_start(fields, format);
+        vfprintf(event, format, fields);
+        va_end(fields);
+        end_event();
+    }
+    lock_release(&lock);
+}
+
+void trace_queued(const Track *track, uint64_t ticket) {
+    atomic_fetch_or(&recorded_devices, UINT64_C(1) << track->device);
+    record_moment("launch", "\"device\":%d,\"stream\":%d,\"ticket\":%" PRIu64, track->device,
+                  track->stream_id, ticket);
+}
+
+void trace_blocking_copy(int device) {
+    record_moment("blocking copy", "\"device\":%d", device);
+}
+
+void trace_handover(const void *work, bool is_taken) {
+    record_moment(is_taken ? "taken" : "handed", "\"work\":%" PRIuPTR, (uintptr_t)work);
 }
 
 /* Tracks */
@@ -157,27 +276,27 @@ static int named_thread(void) {
 
 /* Events */
 
+Slice trace_slice_begins(const char *name, const SliceKind *kind, const void *subject) {
+    return (Slice){name, clock_ns(), kind, subject, .recorded_start = recording_now()};
+}
+
 void trace_call_begins(Slice *slice, const SliceKind *kind, const void *subject) {
-    *slice = (Slice){current_call(), clock_ns(), kind, subject};
+    *slice = trace_slice_begins(current_call(), kind, subject);
 }
 
 void trace_slice(Track *track, const Slice *slice) {
     int64_t end = clock_ns();
+    if (slice->recorded_start != 0) {
+        record_slice(track, slice, recording_now());
+    }
+    if (!has_file) {
+        return;
+    }
     lock_trace();
     begin_event('X', track != NULL ? named_stream(track) : named_thread(), slice->name);
     write_time("ts", slice->start);
     write_time("dur", end - slice->start);
-    if (slice->kind == NULL) {
-        fprintf(event, ",\"cat\":\"%s\"", track != NULL ? "order" : "call");
-    } else {
-        fprintf(event, ",\"cat\":\"%s\",\"args\":{", slice->kind->category);
-        details = details_left_out = 0;
-        slice->kind->describe(slice->subject);
-        if (details_left_out > 0) {
-            fprintf(event, ",\"not shown\":%d", details_left_out);
-        }
-        fputc('}', event);
-    }
+    write_details(track, slice);
     end_event();
     lock_release(&lock);
 }
@@ -192,6 +311,9 @@ static void write_arrow_end(char phase, const Track *track, int64_t time) {
 /* Perfetto points an arrow at the slice that began later, and a wait may begin before its record.
  * So the arrow ends in a slice of its own, inside the wait's. */
 void trace_arrow(const Track *from, int64_t time, Track *to) {
+    if (!has_file) {
+        return;
+    }
     int64_t now = clock_ns();
     trace_slice(to, &(Slice){.name = "event arrived", .start = now});
     lock_trace();
@@ -202,6 +324,9 @@ void trace_arrow(const Track *from, int64_t time, Track *to) {
 }
 
 void trace_memory(int device, size_t bytes_in_use) {
+    if (!has_file) {
+        return;
+    }
     char name[32];
     snprintf(name, sizeof name, "device %d memory", device);
     lock_trace();

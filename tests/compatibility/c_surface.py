@@ -23,7 +23,7 @@ def exports():
     for library in sorted(LIB.glob("*.so")):
         for line in run(["nm", "--dynamic", "--defined-only", library]).stdout.splitlines():
             name = line.split()[-1]
-            if not name.startswith(("_", "pyacl_private_", "mstx")):
+            if not name.startswith(("_", "pyacl_private_", "mstx", "hal")):
                 homes[name].append(library.stem.removeprefix("lib"))
     return dict(homes)
 

@@ -6,5 +6,6 @@ sources += files(
   'frameworks.c',
   'info.c',
   'pending_tensor.c',
+  'profiling.c',
   'waits.c',
 )

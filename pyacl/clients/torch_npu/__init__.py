@@ -28,10 +28,11 @@ def start(placeholder: object) -> None:
 
 
 def _load_cures(*, install: bool) -> None:
-    from . import absent, cure, limits, pool_blocks, runtime, shared_events, transforms
+    from . import absent, cure, limits, pool_blocks, profiling, runtime, shared_events, transforms
 
     runtime.library.pyacl_private_lend_workspaces()
     pool_blocks.install()
+    profiling.install()
     shared_events.install()
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
         importlib.import_module(f"{__name__}.cures.{topic.name}")

@@ -1,10 +1,12 @@
-/* The launch thread of TASK_QUEUE_ENABLE acts for the line that queued each task.
+/* The launch thread of TASK_QUEUE_ENABLE acts for the line that queued each task. A profile
+ * is told of the handover too.
  *
  * The wheel copies a task into its queue through one function, and runs it through another. They
  * are the first two of seven std::function in a variable that is not exported, so that is found by
  * its form. */
 #include "lines.h"
 #include "pyacl/pyacl.h"
+#include "runtime/profiling.h"
 
 #include <link.h>
 #include <string.h>
@@ -36,12 +38,14 @@ static bool has_room_for_site(const Task *task) {
 
 static void copy(Task *to, const void *from) {
     original_copy(to, from);
+    pyacl_private_record_handover(to, false);
     if (has_room_for_site(to)) {
         to->site = pyaclGetCallSite();
     }
 }
 
 static int run(Task *task) {
+    pyacl_private_record_handover(task, true);
     pyaclAdoptCallSite(has_room_for_site(task) ? task->site : 0);
     int status = original_run(task);
     pyaclAdoptCallSite(0);
@@ -108,10 +112,15 @@ static int find_callbacks(struct dl_phdr_info *module, size_t size, void *result
 
 void lines_follow_queue(void) {
     Callback *all = NULL;
-    if (dl_iterate_phdr(find_callbacks, (void *)&all) != 0) {
+    if (original_run == NULL && dl_iterate_phdr(find_callbacks, (void *)&all) != 0) {
         original_run = (int (*)(Task *))all[RUN].function;
         original_copy = (void (*)(Task *, const void *))all[COPY].function;
         all[COPY].function = (Function *)copy;
         all[RUN].function = (Function *)run;
     }
+}
+
+/* For a profiler, which starts while the queue is empty. */
+__attribute__((visibility("default"))) void pyacl_private_follow_handovers(void) {
+    lines_follow_queue();
 }
