@@ -185,6 +185,23 @@ shared_library(
   install_rpath: '$ORIGIN',
 )
 
+shared_library(
+  'fmk_onnx_parser',
+  files(
+    '../pyacl/clients/onnxruntime/cures.c',
+    '../pyacl/clients/onnxruntime/graph_engine.c',
+    '../pyacl/clients/onnxruntime/reports.c',
+    'check/host/imports.c',
+  ),
+  c_args: '-fexceptions',
+  include_directories: libacl_includes,
+  gnu_symbol_visibility: 'hidden',
+  link_with: ascendcl,
+  install: true,
+  install_dir: toolkit / 'lib64',
+  install_rpath: '$ORIGIN',
+)
+
 client_sources = {
   'ascend_hal': files('../pyacl/clients/torch_npu/profiling/driver_version.c'),
   'acl_tdt_channel': files(

@@ -13,6 +13,14 @@ static Status refuse(const char *call, const char *feature) {
         return refuse(#name, feature);                           \
     }
 
+/* For a call that gives an object or a count, and no status. */
+#define UNSUPPORTED_GETTER(name, feature)                         \
+    __attribute__((visibility("default"))) uintptr_t name(void) { \
+        refuse(#name, feature);                                   \
+        return 0;                                                 \
+    }
+
+static const char MODELS[] = "compiled models (.om files); run the model's operators one by one";
 static const char BINARIES[] = "device kernel binaries";
 static const char DUMPS[] = "operator dumps";
 static const char OVERFLOW_STATUS[] = "the overflow status; look for infinities in the results";
@@ -20,6 +28,24 @@ static const char PROFILING[] = "the device profiler";
 static const char CONDITIONS[] = "conditional nodes in a graph";
 static const char PRINTING[] = "printing a graph to the log; call aclmdlRIDebugJsonPrint";
 
+UNSUPPORTED(aclmdlLoadFromFile, MODELS)
+UNSUPPORTED(aclmdlLoadFromMem, MODELS)
+UNSUPPORTED(aclmdlUnload, MODELS)
+UNSUPPORTED(aclmdlExecute, MODELS)
+UNSUPPORTED(aclmdlExecuteAsync, MODELS)
+UNSUPPORTED(aclmdlGetDesc, MODELS)
+UNSUPPORTED(aclmdlDestroyDesc, MODELS)
+UNSUPPORTED(aclmdlGetOutputDims, MODELS)
+UNSUPPORTED(aclmdlAddDatasetBuffer, MODELS)
+UNSUPPORTED(aclmdlDestroyDataset, MODELS)
+UNSUPPORTED_GETTER(aclmdlCreateDesc, MODELS)
+UNSUPPORTED_GETTER(aclmdlGetNumInputs, MODELS)
+UNSUPPORTED_GETTER(aclmdlGetNumOutputs, MODELS)
+UNSUPPORTED_GETTER(aclmdlGetInputSizeByIndex, MODELS)
+UNSUPPORTED_GETTER(aclmdlGetOutputSizeByIndex, MODELS)
+UNSUPPORTED_GETTER(aclmdlCreateDataset, MODELS)
+UNSUPPORTED_GETTER(aclmdlGetDatasetBuffer, MODELS)
+UNSUPPORTED_GETTER(aclmdlGetDatasetTensorDesc, MODELS)
 UNSUPPORTED(aclrtBinaryLoadFromData, BINARIES)
 UNSUPPORTED(aclrtBinaryGetFunction, BINARIES)
 UNSUPPORTED(aclrtGetFunctionAddr, BINARIES)

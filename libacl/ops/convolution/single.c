@@ -135,7 +135,7 @@ static void group_by_channel(const SingleConvolutionArguments *args, const Tenso
     }
 }
 
-Status plan_single_convolution(Plan *plan, const SingleConvolutionArguments *args) {
+static Status plan_layer(Plan *plan, const SingleConvolutionArguments *args) {
     /* Only Conv2D has both `group` and `auto_pad`. */
     int64_t group = args->auto_pad != NULL ? args->group : 1;
     if (group != 1 && args->groups != 1 && group != args->groups) {
@@ -150,6 +150,29 @@ Status plan_single_convolution(Plan *plan, const SingleConvolutionArguments *arg
     TRY(choose_padding(args->auto_pad, &layer.x, &layer.filter, pads, &layer.convolution));
     return plan_convolve(plan, layer.convolution, &layer.x, &layer.filter, args->bias,
                          &layer.other);
+}
+
+/* Conv2D of sequences, as images of one row. */
+static Status plan_rows(Plan *plan, SingleConvolutionArguments args) {
+    const int64_t *step = args.strides.values, *gap = args.dilations.values;
+    TRY(require_rank(args.filter, 3, 3));
+    TRY(require_rank(args.y, 3, 3));
+    Tensor x = view_unsqueeze(args.x, 2), filter = view_unsqueeze(args.filter, 2);
+    Tensor y = view_unsqueeze(args.y, 2);
+    const int64_t strides[] = {step[0], step[1], 1, step[2]};
+    const int64_t dilations[] = {gap[0], gap[1], 1, gap[2]};
+    const int64_t pads[] = {0, 0, args.pads.values[0], args.pads.values[1]};
+    args.x = &x, args.filter = &filter, args.y = &y;
+    args.strides = (IntArray){strides, 4};
+    args.dilations = (IntArray){dilations, 4};
+    args.pads = (IntArray){pads, 4};
+    return plan_layer(plan, &args);
+}
+
+Status plan_single_convolution(Plan *plan, const SingleConvolutionArguments *args) {
+    bool has_one_axis = args->axes == 2 && args->x->rank == 3 && args->strides.count == 3 &&
+                        args->dilations.count == 3 && args->pads.count == 2;
+    return has_one_axis ? plan_rows(plan, *args) : plan_layer(plan, args);
 }
 
 Status plan_single_transposed_convolution(Plan *plan, const SingleConvolutionArguments *args) {

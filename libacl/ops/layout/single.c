@@ -1,6 +1,7 @@
 /* The plans of single.toml. */
 #include "engines/map/copy.h"
 #include "engines/map/relayout.h"
+#include "engines/map/stage.h"
 #include "ops/layout/gather.h"
 #include "plan/arguments.h"
 #include "plans_layout.h"
@@ -41,6 +42,22 @@ Status plan_single_trans_data(Plan *plan, const SingleTransDataArguments *args) 
     }
     TRY(require_shape(&result, &x->shape));
     return plan_relayout(plan, x, &result);
+}
+
+Status plan_single_flatten(Plan *plan, const SingleFlattenArguments *args) {
+    const Tensor *x = args->x;
+    if (args->axis < -x->rank || args->axis > x->rank) {
+        return INVALID_ARGUMENT("axis", "is %" PRId64 "; use %d to %d", args->axis, -x->rank,
+                                x->rank);
+    }
+    int axis = (int)(args->axis < 0 ? args->axis + x->rank : args->axis);
+    const Shape *shape =
+        SHAPE(shape_product(&x->shape, 0, axis), shape_product(&x->shape, axis, x->rank));
+    Tensor matrix;
+    TRY(require_same_dtype(args->y, x));
+    TRY(plan_output(plan, args->y, x->dtype, shape));
+    TRY(stage_reshaped(plan, x, shape, &matrix));
+    return plan_copy(plan, &matrix, args->y);
 }
 
 Status plan_single_fill(Plan *plan, const SingleFillArguments *args) {

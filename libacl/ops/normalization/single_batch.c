@@ -65,6 +65,21 @@ Status plan_single_batch_norm_infer(Plan *plan, const SingleBatchNormArguments *
     return plan_normalize(plan, &norm, (Tensor *[]){&mean, &variance}, args->y, NULL, NULL);
 }
 
+Status plan_single_batch_norm(Plan *plan, const SingleBatchNormArguments *args) {
+    TRY(require_supported(args->is_training, 0, "is_training"));
+    if (format_named(args->data_format) != ACL_FORMAT_NCHW) {
+        return INVALID_ARGUMENT("data_format", "is \"%.40s\"; use NCHW", args->data_format);
+    }
+    TRY(plan_single_batch_norm_infer(plan, args));
+    Tensor *copies[] = {args->batch_mean, args->batch_variance, args->new_mean, args->new_variance};
+    for (int i = 0; i < 4; i++) {
+        const Tensor *given = i % 2 == 0 ? args->mean : args->variance;
+        TRY(plan_output(plan, copies[i], given->dtype, &given->shape));
+        TRY(plan_copy(plan, given, copies[i]));
+    }
+    return ACL_SUCCESS;
+}
+
 Status plan_single_batch_norm_parameter_grads(Plan *plan, const SingleBatchNormArguments *args) {
     Norm norm;
     TRY(read_norm(args, false, &norm));

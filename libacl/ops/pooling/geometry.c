@@ -47,19 +47,29 @@ static Status read_axis_windows(const Window *window, int axes, int index, PoolA
     TRY(read_entry(window->stride, "stride", axes, index, 1, &axis->stride));
     TRY(read_entry(window->padding, "padding", axes, index, 0, &axis->padding));
     TRY(read_entry(window->dilation, "dilation", axes, index, 1, &axis->dilation));
-    if (axis->padding > axis->kernel / 2) {
+    if (window->padding_after != NULL) {
+        /* A negative width may cut off what no window reaches. */
+        int64_t after = window->padding_after[index];
+        if (axis->padding >= axis->kernel || after >= axis->kernel || after <= -axis->stride) {
+            return INVALID_ARGUMENT("pads",
+                                    "has the widths %" PRId64 " and %" PRId64
+                                    " for a window of %" PRId64 "; pad by 0 to %" PRId64,
+                                    axis->padding, after, axis->kernel, axis->kernel - 1);
+        }
+        axis->surplus = after - axis->padding;
+    } else if (axis->padding > axis->kernel / 2) {
         return INVALID("padding is %" PRId64 " and kernelSize is %" PRId64
                        "; pad by at most half the kernel",
                        axis->padding, axis->kernel);
     }
     int64_t reach = (axis->kernel - 1) * axis->dilation + 1;
-    int64_t room =
-        axis->in + 2 * axis->padding - reach + (window->ceil_mode ? axis->stride - 1 : 0);
+    int64_t padded = axis->in + 2 * axis->padding + axis->surplus;
+    int64_t room = padded - reach + (window->ceil_mode ? axis->stride - 1 : 0);
     axis->out = room / axis->stride + 1;
     axis->out -= window->ceil_mode && (axis->out - 1) * axis->stride >= axis->in + axis->padding;
 
     /* A dilated window that starts in the padding may step over the whole axis. */
-    bool fits = room >= 0;
+    bool fits = room >= 0 && axis->in + axis->padding + axis->surplus > 0;
     for (int64_t at = 0; fits && axis->dilation > axis->in && at < axis->out; at++) {
         fits = pool_span(axis, at).first < axis->in;
     }

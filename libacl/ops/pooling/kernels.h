@@ -10,6 +10,7 @@ typedef struct PoolAxis {
     int64_t in, out;
     int64_t kernel; /* 0 if adaptive: the windows then share the axis out evenly */
     int64_t stride, padding, dilation;
+    int64_t surplus; /* how much wider the padding is after the axis than before it */
 } PoolAxis;
 
 typedef struct Pooling {
@@ -32,7 +33,8 @@ static inline Span pool_span(const PoolAxis *axis, int64_t index) {
         return (Span){first, end, end - first};
     }
     int64_t start = index * axis->stride - axis->padding, step = axis->dilation;
-    int64_t end = min_i64(start + (axis->kernel - 1) * step + 1, axis->in + axis->padding);
+    int64_t limit = axis->in + axis->padding + axis->surplus;
+    int64_t end = min_i64(start + (axis->kernel - 1) * step + 1, limit);
     int64_t first = start >= 0 ? start : step == 1 ? 0 : (start % step + step) % step;
     return (Span){first, min_i64(end, axis->in), end - start};
 }

@@ -19,23 +19,21 @@ static Status read_images(const Tensor *tensor, Tensor *images) {
     return ACL_SUCCESS;
 }
 
-/* The height and the width are at `first`, among four entries whose others are 1. */
-static Status read_pair(IntArray list, const char *name, int first, IntArray *pair) {
-    if (list.count != 4 || list.values[0] != 1 || list.values[first == 1 ? 3 : 1] != 1) {
-        return INVALID_ARGUMENT(name, "is %s; give %s", DIMS_TEXT(list.values, list.count),
-                                first == 1 ? "[1, height, width, 1]" : "[1, 1, height, width]");
+static Status read_pair(IntArray list, const char *name, IntArray *pair) {
+    if (list.count != 4 || list.values[0] != 1 || list.values[3] != 1) {
+        return INVALID_ARGUMENT(name, "is %s; give [1, height, width, 1]", DIMS_TEXT(list.values, list.count));
     }
-    *pair = (IntArray){list.values + first, 2};
+    *pair = (IntArray){list.values + 1, 2};
     return ACL_SUCCESS;
 }
 
 static Status read_max_windows(const SinglePoolArguments *args, Tensor *x, Windows *windows) {
     Window window = {.ceil_mode = args->ceil_mode};
     TRY(read_images(args->x, x));
-    TRY(read_pair(args->ksize, "ksize", 1, &window.kernel));
-    TRY(read_pair(args->strides, "strides", 1, &window.stride));
-    TRY(read_pair(args->pads, "pads", 1, &window.padding));
-    TRY(read_pair(args->dilation, "dilation", 1, &window.dilation));
+    TRY(read_pair(args->ksize, "ksize", &window.kernel));
+    TRY(read_pair(args->strides, "strides", &window.stride));
+    TRY(read_pair(args->pads, "pads", &window.padding));
+    TRY(read_pair(args->dilation, "dilation", &window.dilation));
     return read_windows(x, 2, &window, windows);
 }
 
@@ -63,41 +61,85 @@ static Status require_word(const char *given, const char *supported, const char 
                : INVALID_ARGUMENT(name, "is \"%.40s\"; use %s", given, supported);
 }
 
-static Status read_avg_windows(const SinglePoolArguments *args, const Tensor *x, Windows *windows) {
-    IntArray pads = args->pads;
-    TRY(require_word(args->padding_mode, "CALCULATED", "padding_mode"));
-    TRY(require_word(args->data_format, "NCHW", "data_format"));
-    TRY(require_supported(args->global_pooling, 0, "global_pooling"));
-    if (pads.count != 4) {
-        return INVALID_ARGUMENT("pads", "is %s; give [top, bottom, left, right]",
-                                DIMS_TEXT(pads.values, pads.count));
+/* Leaves the entries for the pooled axes. */
+static Status keep_pooled(IntArray list, const char *name, int axes, IntArray *kept) {
+    bool is_valid = list.count == 2 + axes && list.values[0] == 1 && list.values[1] == 1;
+    for (int i = 2; is_valid && i < list.count; i++) {
+        is_valid = list.values[i] >= 1 && list.values[i] <= INT32_MAX;
     }
-    const int64_t before[] = {pads.values[0], pads.values[2]};
-    Window window = {.padding = {before, 2}, .ceil_mode = args->ceil_mode};
-    TRY(read_pair(args->ksize, "ksize", 2, &window.kernel));
-    TRY(read_pair(args->strides, "strides", 2, &window.stride));
-    TRY(read_windows(x, 2, &window, windows));
-    for (int i = 0; i < 2; i++) {
-        const PoolAxis *axis = &windows->pooling.axes[POOL_AXES - 2 + i];
-        int64_t after = pads.values[2 * i + 1];
-        int64_t reached = (axis->out - 1) * axis->stride + axis->kernel - axis->padding - axis->in;
-        if (after != before[i] && !(args->ceil_mode && after == reached && after < before[i])) {
-            return INVALID_ARGUMENT("pads", "is %s; give both ends of an axis the same width",
+    if (!is_valid) {
+        return INVALID_ARGUMENT(name, "is %s; give [1, 1, %s%swidth], each from 1 to %d",
+                                DIMS_TEXT(list.values, list.count), axes > 2 ? "depth, " : "",
+                                axes > 1 ? "height, " : "", INT32_MAX);
+    }
+    *kept = (IntArray){list.values + 2, axes};
+    return ACL_SUCCESS;
+}
+
+static Status read_padding(const SinglePoolArguments *args, const Tensor *x, const Window *window,
+                           int64_t before[POOL_AXES], int64_t after[POOL_AXES]) {
+    const char *mode = args->padding_mode;
+    const IntArray pads = args->pads;
+    const int64_t axes = window->kernel.count;
+    bool is_given = strcasecmp(mode, "CALCULATED") == 0, is_same = strcasecmp(mode, "SAME") == 0;
+    if (!is_given && !is_same && strcasecmp(mode, "VALID") != 0) {
+        return INVALID_ARGUMENT("padding_mode", "is \"%.40s\"; use CALCULATED, SAME or VALID", mode);
+    }
+    if (is_given && pads.count != 2 * axes) {
+        return INVALID_ARGUMENT("pads", "is %s; give [%s%sleft, right]",
+                                DIMS_TEXT(pads.values, pads.count), axes > 2 ? "front, back, " : "",
+                                axes > 1 ? "top, bottom, " : "");
+    }
+    for (int64_t i = 0; i < axes; i++) {
+        int64_t rest = (x->dims[2 + i] - 1) % window->stride.values[i];
+        int64_t total = is_same ? max_i64(window->kernel.values[i] - 1 - rest, 0) : 0;
+        before[i] = is_given ? pads.values[2 * i] : total / 2;
+        after[i] = is_given ? pads.values[2 * i + 1] : total - total / 2;
+        if (before[i] < 0) {
+            return INVALID_ARGUMENT("pads", "is %s; give no negative width",
                                     DIMS_TEXT(pads.values, pads.count));
         }
+    }
+    return ACL_SUCCESS;
+}
+
+/* `x` has a batch axis and a channel axis. */
+static Status read_padded_windows(const SinglePoolArguments *args, const Tensor *x,
+                                  Windows *windows) {
+    const int axes = x->rank - 2;
+    TRY(require_word(args->data_format, "NCHW", "data_format"));
+    if (args->global_pooling) {
+        TRY(read_adaptive_windows(x, axes, (IntArray){(const int64_t[]){1, 1, 1}, axes}, windows));
+    } else {
+        int64_t before[POOL_AXES], after[POOL_AXES];
+        Window window = {
+            .padding = {before, axes}, .ceil_mode = args->ceil_mode, .padding_after = after};
+        TRY(keep_pooled(args->ksize, "ksize", axes, &window.kernel));
+        TRY(keep_pooled(args->strides, "strides", axes, &window.stride));
+        TRY(read_padding(args, x, &window, before, after));
+        TRY(read_windows(x, axes, &window, windows));
     }
     windows->pooling.counts_padding = !args->exclusive;
     windows->pooling.divisor = args->divisor_override;
     return ACL_SUCCESS;
 }
 
-Status plan_single_avg_pool(Plan *plan, const SinglePoolArguments *args) {
+/* Images, unless ksize and the tensor agree on one or three pooled axes. */
+static Status read_batch(const SinglePoolArguments *args, const Tensor *tensor, Tensor *batch) {
+    *batch = *tensor;
+    bool is_other = (tensor->rank == 3 || tensor->rank == 5) && args->ksize.count == tensor->rank;
+    return is_other && !format_moves_channels(tensor->format) ? ACL_SUCCESS
+                                                              : read_images(tensor, batch);
+}
+
+Status plan_single_padded_pool(Plan *plan, const SinglePoolArguments *args) {
     Tensor x, y;
     Windows windows;
-    TRY(read_images(args->x, &x));
-    TRY(read_images(args->y, &y));
-    TRY(read_avg_windows(args, &x, &windows));
-    return plan_window_mean(plan, &windows, &y);
+    TRY(read_batch(args, args->x, &x));
+    TRY(read_batch(args, args->y, &y));
+    TRY(read_padded_windows(args, &x, &windows));
+    return args->takes_maximum ? plan_window_max(plan, &windows, &y, NULL)
+                               : plan_window_mean(plan, &windows, &y);
 }
 
 /* `y` has the shape of the pool's input, and stands in for it. */
@@ -113,7 +155,7 @@ Status plan_single_avg_pool_grad(Plan *plan, const SinglePoolArguments *args) {
     Tensor grad, y;
     Windows windows;
     TRY(read_gradients(args, &grad, &y));
-    TRY(read_avg_windows(args, &y, &windows));
+    TRY(read_padded_windows(args, &y, &windows));
     return plan_window_mean_backward(plan, &windows, &grad, &y);
 }
 

@@ -9,6 +9,9 @@
 typedef struct Window {
     IntArray kernel, stride, padding, dilation;
     bool ceil_mode;
+
+    /* Null, or a width for each axis. `padding` is then only that before the axis. */
+    const int64_t *padding_after;
 } Window;
 
 typedef struct Windows {
