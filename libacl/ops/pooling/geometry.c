@@ -45,12 +45,13 @@ static Status read_axis_windows(const Window *window, int axes, int index, PoolA
     TRY(read_entry(window->kernel, "kernelSize", axes, index, 1, &axis->kernel));
     axis->stride = axis->kernel;
     TRY(read_entry(window->stride, "stride", axes, index, 1, &axis->stride));
-    TRY(read_entry(window->padding, "padding", axes, index, 0, &axis->padding));
+    const bool has_two_ends = window->padding_after != NULL;
+    const int64_t least = has_two_ends ? 1 - axis->stride : 0;
+    TRY(read_entry(window->padding, "padding", axes, index, least, &axis->padding));
     TRY(read_entry(window->dilation, "dilation", axes, index, 1, &axis->dilation));
-    if (window->padding_after != NULL) {
-        /* A negative width may cut off what no window reaches. */
+    if (has_two_ends) {
         int64_t after = window->padding_after[index];
-        if (axis->padding >= axis->kernel || after >= axis->kernel || after <= -axis->stride) {
+        if (axis->padding >= axis->kernel || after >= axis->kernel || after < least) {
             return INVALID_ARGUMENT("pads",
                                     "has the widths %" PRId64 " and %" PRId64
                                     " for a window of %" PRId64 "; pad by 0 to %" PRId64,
@@ -69,7 +70,7 @@ static Status read_axis_windows(const Window *window, int axes, int index, PoolA
     axis->out -= window->ceil_mode && (axis->out - 1) * axis->stride >= axis->in + axis->padding;
 
     /* A dilated window that starts in the padding may step over the whole axis. */
-    bool fits = room >= 0 && axis->in + axis->padding + axis->surplus > 0;
+    bool fits = room >= 0 && axis->in + min_i64(axis->padding, axis->padding + axis->surplus) > 0;
     for (int64_t at = 0; fits && axis->dilation > axis->in && at < axis->out; at++) {
         fits = pool_span(axis, at).first < axis->in;
     }

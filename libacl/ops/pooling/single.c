@@ -95,10 +95,6 @@ static Status read_padding(const SinglePoolArguments *args, const Tensor *x, con
         int64_t total = is_same ? max_i64(window->kernel.values[i] - 1 - rest, 0) : 0;
         before[i] = is_given ? pads.values[2 * i] : total / 2;
         after[i] = is_given ? pads.values[2 * i + 1] : total - total / 2;
-        if (before[i] < 0) {
-            return INVALID_ARGUMENT("pads", "is %s; give no negative width",
-                                    DIMS_TEXT(pads.values, pads.count));
-        }
     }
     return ACL_SUCCESS;
 }

@@ -10,7 +10,8 @@ typedef struct Window {
     IntArray kernel, stride, padding, dilation;
     bool ceil_mode;
 
-    /* Null, or a width for each axis. `padding` is then only that before the axis. */
+    /* Null, or a width for each axis. `padding` is then only that before the axis, and
+     * either may be negative, to skip less than a stride. */
     const int64_t *padding_after;
 } Window;
 

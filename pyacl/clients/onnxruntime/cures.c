@@ -48,7 +48,7 @@ static bool is_release_known;
 
 /* What the provider has done for the node that this thread is running. */
 static _Thread_local struct Node {
-    bool is_padded, is_padded_more_before, is_reordered;
+    bool is_padded, is_padded_more_before, is_reordered, skips_start;
     bool has_zero_beta; /* if it is a Gemm */
     const void *filled; /* the memory that its last call wrote */
     int broadcasts;
@@ -90,7 +90,8 @@ static aclError set_list(aclopAttr *attr, const char *name, int count, const int
     for (int i = 0; i < count; i++) {
         pads[i] = values[i / 2 + i % 2 * (count / 2)];
         node.is_padded |= pads[i] > 0;
-        node.is_padded_more_before |= i % 2 == 1 && pads[i - 1] > pads[i];
+        node.is_padded_more_before |= i % 2 == 1 && pads[i - 1] > pads[i] && pads[i - 1] > 0;
+        node.skips_start |= i % 2 == 0 && pads[i] < 0;
         node.is_reordered |= pads[i] != values[i];
     }
     return aclopSetAttrListInt(attr, name, count, pads);
@@ -98,7 +99,10 @@ static aclError set_list(aclopAttr *attr, const char *name, int count, const int
 
 static aclError set_string(aclopAttr *attr, const char *name, const char *value) {
     bool is_mode = strcmp(name, "padding_mode") == 0 || strcmp(name, "auto_pad") == 0;
-    if (is_mode && strcmp(value, "SAME") == 0 && node.is_padded_more_before) {
+    if (is_mode && node.skips_start) {
+        /* With a stride wider than the window, ONNX's SAME cuts both ends, as the pads say. */
+        value = strcmp(name, "auto_pad") == 0 ? "NOTSET" : "CALCULATED";
+    } else if (is_mode && strcmp(value, "SAME") == 0 && node.is_padded_more_before) {
         tell_or_refuse(SAME_LOWER);
         value = "CALCULATED";
     } else if (is_mode && node.is_reordered && strncmp(value, "SAME", 4) != 0) {
