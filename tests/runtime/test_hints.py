@@ -6,13 +6,13 @@ import sys
 import pytest
 
 from pyacl import AclError, api
-from support.toolkit import LIB, UNSUPPORTED, run
+from support.toolkit import LIB, UNSUPPORTED, UNSUPPORTED_GETTERS, run
 
 
 @pytest.mark.parametrize("name", sorted(UNSUPPORTED))
 def test_an_unsupported_call_fails_by_name(name):
     library = ctypes.CDLL(LIB / "libascendcl.so")
-    assert library[name]() == api.ACL_ERROR_API_NOT_SUPPORT
+    assert library[name]() == (0 if name in UNSUPPORTED_GETTERS else api.ACL_ERROR_API_NOT_SUPPORT)
     assert api.aclGetRecentErrMsg().startswith(f"{name}: pyacl does not support ")
 
 

@@ -30,11 +30,9 @@ SANITIZER = os.environ.get("TEST_SANITIZER")
 ATB_PREFIXES = ("Atb", "_ZN3atb")
 
 # Exported so that clients load, but declared nowhere.
-UNSUPPORTED = set(
-    re.findall(
-        r"^UNSUPPORTED\((\w+)", (ROOT / "libacl/api/acl/unsupported.c").read_text(), re.MULTILINE
-    )
-)
+_STUBS = (ROOT / "libacl/api/acl/unsupported.c").read_text()
+UNSUPPORTED = set(re.findall(r"^UNSUPPORTED(?:_GETTER)?\((\w+)", _STUBS, re.MULTILINE))
+UNSUPPORTED_GETTERS = set(re.findall(r"^UNSUPPORTED_GETTER\((\w+)", _STUBS, re.MULTILINE))
 
 
 def _sanitizer_variables(program):

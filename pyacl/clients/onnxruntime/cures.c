@@ -100,7 +100,7 @@ static aclError set_list(aclopAttr *attr, const char *name, int count, const int
 static aclError set_string(aclopAttr *attr, const char *name, const char *value) {
     bool is_mode = strcmp(name, "padding_mode") == 0 || strcmp(name, "auto_pad") == 0;
     if (is_mode && node.skips_start) {
-        /* With a stride wider than the window, ONNX's SAME cuts both ends, as the pads say. */
+        /* With a stride wider than the window, onnxruntime's SAME may skip the first elements. */
         value = strcmp(name, "auto_pad") == 0 ? "NOTSET" : "CALCULATED";
     } else if (is_mode && strcmp(value, "SAME") == 0 && node.is_padded_more_before) {
         tell_or_refuse(SAME_LOWER);
@@ -253,6 +253,7 @@ static const char *take_message(void) {
 /* Each run begins here. A message from before it, as of a second aclInit, would fail a node. */
 static aclError set_device(int32_t device) {
     node = (struct Node){0};
+    has_queued_work = false;
     aclGetRecentErrMsg();
     return aclrtSetDevice(device);
 }

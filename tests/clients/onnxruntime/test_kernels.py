@@ -185,7 +185,7 @@ CONVOLUTIONS = [
         (size, kernel, {"auto_pad": mode, "strides": [step] * len(size)})
         for mode in ("SAME_UPPER", "SAME_LOWER", "VALID")
         for size, kernel in (((8,), (3,)), ((9, 8), (2, 3)), ((5, 6, 7), (2, 3, 2)), ((8, 8), (1, 1)))
-        for step in (1, 2, 4)
+        for step in (1, 2, 3)
     ),
 ]
 
@@ -195,6 +195,14 @@ def test_convolution(size, kernel, attributes):
     for dtype, groups, bias in ((F32, 1, []), (F16, 2, [whole(F16, 8)]), (F32, 4, [whole(F32, 8)])):
         arrays = [whole(dtype, 2, 4, *size), whole(dtype, 8, 4 // groups, *kernel), *bias]
         compare("Conv", 13, arrays, group=groups, **attributes)
+
+
+def test_a_convolution_with_negative_padding_is_refused(capfd):
+    """The CPU provider and ONNX's reference disagree on where its windows begin."""
+    arrays = whole(F32, 1, 1, 8, 8), whole(F32, 1, 1, 1, 1)
+    with pytest.raises(Exception, match="CANN error"):
+        on_cann(*one_node("Conv", 13, arrays, auto_pad="SAME_UPPER", strides=[4, 4]))
+    assert "Conv2D: padding is [-1," in capfd.readouterr().err
 
 
 WINDOWS = [

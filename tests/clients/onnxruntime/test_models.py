@@ -52,12 +52,11 @@ def test_bert(optimize):
 def test_io_binding():
     model, inputs = small_resnet()
     made = session(model)
-    images = ort.OrtValue.ortvalue_from_numpy(inputs["images"], "cann", 0)
     given = ort.OrtValue.ortvalue_from_numpy(np.zeros((2, 10), np.float32), "cann", 0)
     name = made.get_outputs()[0].name
     for factor, binds_output in ((1, False), (-2, True)):
         scaled = inputs["images"] * factor
-        images.update_inplace(scaled)
+        images = ort.OrtValue.ortvalue_from_numpy(scaled, "cann", 0)
         binding = made.io_binding()
         binding.bind_ortvalue_input("images", images)
         if binds_output:

@@ -31,14 +31,14 @@ RUN_FAULTS = "import runpy; runpy.run_module('clients.onnxruntime.faults', run_n
 
 @pytest.fixture
 def run(tmp_path):
-    def run(code, *options, **variables):
+    def run(code, *options, passes=True, **variables):
         paths = os.pathsep.join(map(str, (tmp_path, TESTS)))
         command = [os.environ["INSTALLED_PYACL"], "run", *options, "env", f"PYTHONPATH={paths}"]
         done = subprocess.run(
             [*command, sys.executable, "-c", code],
             env=os.environ | variables, cwd=tmp_path, capture_output=True, text=True, timeout=600,
         )  # fmt: skip
-        assert done.returncode == 0, done.stderr
+        assert (done.returncode == 0) == passes, done.stderr
         return done
 
     return run
@@ -73,15 +73,17 @@ def test_the_graph_engines_calls_fail_by_name(capfd):
 
 
 def test_each_cure_is_told_once_and_passes_the_checker(run):
-    done = run(RUN_FAULTS, "--check", "--delay-streams", "5ms")
+    done = run(RUN_FAULTS, "--check", "--delay-streams", "1")
     assert done.stdout == ""
     told = re.findall(r"^pyacl: a chip will differ: .*\[(.*)\]$", done.stderr, re.MULTILINE)
     assert sorted(told) == sorted(FAULTS) == sorted(re.findall(r"\| `(ort-.*?)`", MANUAL))
 
 
 def test_each_cure_is_needed(run):
-    done = run(RUN_FAULTS, "--delay-streams", "200ms", PYACL_CURES="off")
-    assert done.stdout.splitlines() == [f"{name} wrong" for name in FAULTS]
+    """The early copy is a race, so only the checker is sure to see it."""
+    done = run(RUN_FAULTS, "--check", passes=False, PYACL_CURES="off")
+    assert set(done.stdout.splitlines()) >= {f"{name} wrong" for name in list(FAULTS)[:-1]}
+    assert "missing-sync: aclrtMemcpy reads bytes that BatchMatMul" in done.stderr
 
 
 def test_a_later_release_is_not_second_guessed(run, tmp_path):
@@ -98,7 +100,7 @@ def test_ordinary_models_are_clean_and_traced(run, tmp_path):
     done = run(BOTH_MODELS, "--check", "--trace", "trace.json")
     assert "a chip will differ" not in done.stderr
     trace = json.loads((tmp_path / "trace.json").read_text())
-    names = {event.get("name") for event in trace["traceEvents"]}
+    names = {event.get("name") for event in trace}
     assert names >= {"Conv2D", "AvgPoolV2", "Flatten", "BatchMatMul", "TransposeD", "Erf"}
 
 

@@ -111,6 +111,57 @@ def _(name, dtype):
         yield (
             ([list(x.shape), grad], attributes, x_grad) if "Grad" in name else ([x], attributes, y)
         )
+    for inputs, attributes, y in padded_pools("avg", dtype, 0) if "Grad" not in name else ():
+        yield inputs, attributes | {"exclusive": False}, y
+
+
+def padded_pools(pool, dtype, fill):
+    """Over one to three axes, against `pool` of a tensor that is padded with `fill`."""
+    for axes in (1, 2, 3):
+        x, kernel, strides = whole(dtype, 2, 3, *(4, 8, 21)[-axes:]), (2, 4, 2)[-axes:], [2] * axes
+        window = {"ksize": [1, 1, *kernel], "strides": [1, 1, *strides]}
+        for mode, pads in (
+            ("CALCULATED", [1, 0, 3, 1, -1, 1]),
+            ("SAME", [0, 0, 1, 1, 0, 1]),
+            ("VALID", [0] * 6),
+        ):
+            pairs = [pads[i : i + 2] for i in (4, 2, 0)][:axes]
+            padded = F.pad(x.double(), [width for pair in pairs for width in pair], value=fill)
+            y = getattr(F, f"{pool}_pool{axes}d")(padded, kernel, strides).to(dtype)
+            given = pads[-2 * axes :] if mode == "CALCULATED" else []
+            yield [x], window | {"padding_mode": mode, "pads": given}, y
+        y = getattr(F, f"adaptive_{pool}_pool{axes}d")(x.double(), 1).to(dtype)
+        yield [x], window | {"pads": [], "global_pooling": True}, y
+
+
+@cases("MaxPoolV3")
+def _(_name, dtype):
+    return padded_pools("max", dtype, -torch.inf)
+
+
+@cases("BatchNorm")
+def _(_name, dtype):
+    x = whole(dtype, 2, 3, 4, 5)
+    scale, offset, mean, variance = (whole(torch.float32, 3).abs() + 1 for _ in range(4))
+    y = F.batch_norm(x.float(), mean, variance, scale, offset, eps=0.5).to(dtype)
+    attributes = {"epsilon": 0.5, "data_format": "NCHW", "is_training": False}
+    yield [x, scale, offset, mean, variance], attributes, (y, mean, variance, mean, variance)
+
+
+@cases("GEMM")
+def _(_name, dtype):
+    a, b, c = whole(dtype, 4, 5), whole(dtype, 5, 19), whole(dtype, 4, 19)
+    factors = list(torch.tensor([[0.5], [-2]], dtype=dtype))
+    y = (a.float() @ b.float() / 2 - 2 * c).to(dtype)
+    yield [a, b, c, *factors], {}, y
+    yield [a.T, b.T, c, *factors], {"transpose_a": True, "transpose_b": True}, y
+
+
+@cases("Flatten")
+def _(_name, dtype):
+    x = whole(dtype, 2, 3, 4)
+    for axis, rows in ((0, 1), (1, 2), (-1, 6), (3, 24)):
+        yield [x], {"axis": axis}, x.reshape(rows, -1)
 
 
 @cases("AdaptiveAvgPool2d", "AdaptiveAvgPool2dGrad")

@@ -353,6 +353,8 @@ def _(name, dtype):
     yield [a, b], {}, a @ b
     yield [a.mT, b, bias], {f"{prefix}_x1": True}, a @ b + bias
     yield [a, b.mT], {f"{prefix}_x1": False, f"{prefix}_x2": True}, a @ b
+    if batch:
+        yield [a, b[0, :, 0]], {}, a @ b[0, :, 0]
 
 
 @cases("Conv2D", dtypes=FLOATS[:3])
@@ -365,6 +367,9 @@ def _(_name, dtype):
     last = {"strides": [1, 2, 1, 1], "dilations": [1, 1, 2, 1], "data_format": "NHWC"}
     yield [x.movedim(1, 3), w, bias], last | shared, y.movedim(1, 3)
     # As onnxruntime sends them.
+    rows, taps = x[:, :2, 0], w[:, :, 0]
+    y = F.conv1d(F.pad(rows.double(), (2, 1)), taps.double(), None, 2, 0, 3).to(dtype)
+    yield [rows, taps], {"strides": [1, 1, 2], "dilations": [1, 1, 3], "pads": [2, 1]}, y
     for auto_pad, padding in [
         ("SAME_UPPER", (0, 1, 1, 1)),
         ("SAME_LOWER", (1, 0, 1, 1)),

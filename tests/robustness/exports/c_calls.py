@@ -15,7 +15,7 @@ from robustness.exports.bad import bad_arguments
 from robustness.exports.declared import FUNCTIONS, LIBRARY, OPERATORS, Caller, base_type, is_among
 from robustness.exports.valid import valid_argument, valid_arguments
 from robustness.exports.world import OF_A_KERNEL
-from support.toolkit import UNSUPPORTED
+from support.toolkit import UNSUPPORTED, UNSUPPORTED_GETTERS
 
 # What a function without a status gives when it fails, if that is not 0 or null.
 SENTINELS = {"aclGetTensorDescType": -1, "aclGetTensorDescFormat": -1, "aclGetTensorDescDim": -1}
@@ -188,7 +188,9 @@ def trials(functions):
     """Those before aclInit come first: a process has only one such time."""
     launches = [f"aclnn{op.name}" for op in OPERATORS]
     yield "before_init", partial(try_without_arguments, launches, api.ACL_ERROR_UNINITIALIZE)
-    yield "unsupported", partial(try_without_arguments, UNSUPPORTED, api.ACL_ERROR_API_NOT_SUPPORT)
+    refused = UNSUPPORTED - UNSUPPORTED_GETTERS
+    yield "unsupported", partial(try_without_arguments, refused, api.ACL_ERROR_API_NOT_SUPPORT)
+    yield "unsupported getters", partial(try_without_arguments, UNSUPPORTED_GETTERS, 0)
     for state in (before_init, after_finalize, without_context):
         for function in sorted(functions, key=lambda function: function.name == "aclInit"):
             if can_meet(function, state):

@@ -89,7 +89,8 @@ def test_the_exports_are_exactly_the_declared_functions():
     # The other libraries jump into libascendcl.so through these tables.
     tables = {name for name in exported if "pyacl_private_" in name}
     atb = {name for name in exported if name.startswith(ATB_PREFIXES)}
-    wheels = {name for name in exported if name.startswith(("mstx", "asdFft", "hal"))}
+    for_wheels = ("mstx", "asdFft", "hal", "_ZN2ge", "_ZNK2ge")
+    wheels = {name for name in exported if name.startswith(for_wheels)}
     assert exported - tables - atb - wheels - UNSUPPORTED == declared()
 
 
