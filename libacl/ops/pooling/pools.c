@@ -1,7 +1,8 @@
 #include "ops/pooling/pools.h"
 
 Status read_pool_windows(const PoolingArguments *args, Windows *windows) {
-    Window window = {args->kernel_size, args->stride, args->padding, args->dilation, args->ceil_mode != 0, NULL};
+    Window window = {args->kernel_size, args->stride,         args->padding,
+                     args->dilation,    args->ceil_mode != 0, NULL};
     return read_windows(args->self, args->axes, &window, windows);
 }
 

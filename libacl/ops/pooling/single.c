@@ -21,7 +21,8 @@ static Status read_images(const Tensor *tensor, Tensor *images) {
 
 static Status read_pair(IntArray list, const char *name, IntArray *pair) {
     if (list.count != 4 || list.values[0] != 1 || list.values[3] != 1) {
-        return INVALID_ARGUMENT(name, "is %s; give [1, height, width, 1]", DIMS_TEXT(list.values, list.count));
+        return INVALID_ARGUMENT(name, "is %s; give [1, height, width, 1]",
+                                DIMS_TEXT(list.values, list.count));
     }
     *pair = (IntArray){list.values + 1, 2};
     return ACL_SUCCESS;
@@ -83,7 +84,8 @@ static Status read_padding(const SinglePoolArguments *args, const Tensor *x, con
     const int64_t axes = window->kernel.count;
     bool is_given = strcasecmp(mode, "CALCULATED") == 0, is_same = strcasecmp(mode, "SAME") == 0;
     if (!is_given && !is_same && strcasecmp(mode, "VALID") != 0) {
-        return INVALID_ARGUMENT("padding_mode", "is \"%.40s\"; use CALCULATED, SAME or VALID", mode);
+        return INVALID_ARGUMENT("padding_mode", "is \"%.40s\"; use CALCULATED, SAME or VALID",
+                                mode);
     }
     if (is_given && pads.count != 2 * axes) {
         return INVALID_ARGUMENT("pads", "is %s; give [%s%sleft, right]",

@@ -152,10 +152,10 @@ static aclError execute_on_first_input(const char *type, const aclTensorDesc *co
     aclTensorDesc *description = aclCreateTensorDesc(aclGetTensorDescType(descriptions[0]),
                                                      first->rank, first->dims, ACL_FORMAT_ND);
     aclDataBuffer *buffer = aclCreateDataBuffer(first->data, first->size);
-    aclError status = aclopCompileAndExecute(
-        type, 2, (const aclTensorDesc *[]){description, descriptions[1]},
-        (const aclDataBuffer *[]){buffer, inputs[1]}, 1, output_descriptions, outputs, attr,
-        ACL_ENGINE_SYS, ACL_COMPILE_SYS, NULL, stream);
+    aclError status =
+        aclopCompileAndExecute(type, 2, (const aclTensorDesc *[]){description, descriptions[1]},
+                               (const aclDataBuffer *[]){buffer, inputs[1]}, 1, output_descriptions,
+                               outputs, attr, ACL_ENGINE_SYS, ACL_COMPILE_SYS, NULL, stream);
     aclDestroyTensorDesc(description);
     aclDestroyDataBuffer(buffer);
     return status;
@@ -238,7 +238,7 @@ static aclError wait_for_stream(aclrtStream stream) {
     return aclrtSynchronizeStream(stream);
 }
 
-/* Messages. These stay with PYACL_CURES=off. */
+/* Messages and the exit. These stay with PYACL_CURES=off. */
 
 /* The provider asks as each node ends, and after each failure, whose message it throws away. */
 static const char *take_message(void) {
@@ -258,7 +258,19 @@ static aclError set_device(int32_t device) {
     return aclrtSetDevice(device);
 }
 
-/* The provider throws from a destructor if another framework has finalised first. */
+/* torch_npu finalises the runtime at exit, which frees everything, while sessions still exist. If
+ * these then failed, the provider would throw from a destructor, and so abort. */
+
+static aclError free_device(void *memory) {
+    aclError status = aclrtFree(memory);
+    return status == ACL_ERROR_UNINITIALIZE ? ACL_SUCCESS : status;
+}
+
+static aclError free_host(void *memory) {
+    aclError status = aclrtFreeHost(memory);
+    return status == ACL_ERROR_UNINITIALIZE ? ACL_SUCCESS : status;
+}
+
 static aclError finalize(void) {
     aclError status = aclFinalize();
     return status == ACL_ERROR_REPEAT_FINALIZE ? ACL_SUCCESS : status;
@@ -307,6 +319,8 @@ __attribute__((constructor)) static void on_load(void) {
     const Redirection always[] = {
         IN_PROVIDER(aclGetRecentErrMsg, take_message),
         IN_PROVIDER(aclrtSetDevice, set_device),
+        IN_PROVIDER(aclrtFree, free_device),
+        IN_PROVIDER(aclrtFreeHost, free_host),
         IN_PROVIDER(aclFinalize, finalize),
         IN_PROVIDER(aclmdlLoadFromFile, load_model),
     };

@@ -4,16 +4,16 @@
 #include "acl/acl_base.h"
 #include "reports.h"
 
-#define MESSAGE                                                                              \
-    "%s is not supported, because pyacl has no graph engine. Turn onnxruntime's option "     \
-    "enable_cann_graph off, and it runs node by node: "                                      \
+#define MESSAGE                                                                          \
+    "%s is not supported, because pyacl has no graph engine. Turn onnxruntime's option " \
+    "enable_cann_graph off, and it runs node by node: "                                  \
     "providers=[(\"CANNExecutionProvider\", {\"enable_cann_graph\": False})]"
 
 void graph_engine_refuse(const char *call) {
     report_by_throwing(MESSAGE, call);
 }
 
-#define EXPORTED(type, function, symbol)                                     \
+#define EXPORTED(type, function, symbol)                                        \
     __attribute__((visibility("default"))) type function(void) __asm__(symbol); \
     type function(void)
 
@@ -32,10 +32,10 @@ EXPORTED(int, compare_strings, "_ZNK2ge12AscendStringltERKS0_") {
     return 0;
 }
 
-#define UNSUPPORTED(name, symbol)          \
-    EXPORTED(aclError, name, symbol) {     \
-        report(MESSAGE, "ge::" #name);     \
-        return ACL_ERROR_API_NOT_SUPPORT;  \
+#define UNSUPPORTED(name, symbol)         \
+    EXPORTED(aclError, name, symbol) {    \
+        report(MESSAGE, "ge::" #name);    \
+        return ACL_ERROR_API_NOT_SUPPORT; \
     }
 
 UNSUPPORTED(aclgrphParseONNXFromMem,

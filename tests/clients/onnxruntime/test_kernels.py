@@ -10,7 +10,16 @@ import onnxruntime as ort
 import pytest
 from onnx import TensorProto, helper
 
-from clients.onnxruntime.sessions import (CANN, Graph, assert_same, on_cann, on_cpu, placement, session, whole)
+from clients.onnxruntime.sessions import (
+    CANN,
+    Graph,
+    assert_same,
+    on_cann,
+    on_cpu,
+    placement,
+    session,
+    whole,
+)
 
 F16, F32 = np.float16, np.float32
 TYPES = {"MLFloat16": F16, "BFloat16": ml_dtypes.bfloat16, "float": F32, "double": np.float64}
@@ -75,7 +84,9 @@ def bfloat16_product(opset):
     assert set(placement(made)) == {CANN}
     binding, y = made.io_binding(), np.empty((3, 4), a.dtype)
     for bind, name, x in (("input", "x0", a), ("input", "x1", b), ("output", "MatMul0.0", y)):
-        getattr(binding, f"bind_{bind}")(name, "cpu", 0, TensorProto.BFLOAT16, x.shape, x.ctypes.data)
+        getattr(binding, f"bind_{bind}")(
+            name, "cpu", 0, TensorProto.BFLOAT16, x.shape, x.ctypes.data
+        )
     made.run_with_iobinding(binding)
     assert_same(y.astype(F32), a.astype(F32) @ b.astype(F32))
 
@@ -184,7 +195,12 @@ CONVOLUTIONS = [
     *(
         (size, kernel, {"auto_pad": mode, "strides": [step] * len(size)})
         for mode in ("SAME_UPPER", "SAME_LOWER", "VALID")
-        for size, kernel in (((8,), (3,)), ((9, 8), (2, 3)), ((5, 6, 7), (2, 3, 2)), ((8, 8), (1, 1)))
+        for size, kernel in (
+            ((8,), (3,)),
+            ((9, 8), (2, 3)),
+            ((5, 6, 7), (2, 3, 2)),
+            ((8, 8), (1, 1)),
+        )
         for step in (1, 2, 3)
     ),
 ]
@@ -235,7 +251,9 @@ def test_pools(size, kernel, strides, pads):
 
 
 @pytest.mark.parametrize("mode", ["SAME_UPPER", "SAME_LOWER", "VALID"])
-@pytest.mark.parametrize(("size", "kernel", "strides"), [w[:3] for w in WINDOWS if w[0] != (2, 2)], ids=str)
+@pytest.mark.parametrize(
+    ("size", "kernel", "strides"), [w[:3] for w in WINDOWS if w[0] != (2, 2)], ids=str
+)
 def test_pools_that_pad_themselves(mode, size, kernel, strides):
     x = whole(F32, 2, 3, *size)
     window = {"kernel_shape": kernel, "strides": strides, "auto_pad": mode}
@@ -252,7 +270,10 @@ def test_batch_normalization(shape, epsilon):
     x = whole(F32, *shape)
     (found,) = on_cann(*one_node("BatchNormalization", 15, [x, *statistics], epsilon=epsilon))
     scale, offset, mean, variance = (s.astype(float) for s in statistics)
-    assert_same(found, ((x.swapaxes(1, -1) - mean) / np.sqrt(variance + epsilon) * scale + offset).swapaxes(1, -1))
+    assert_same(
+        found,
+        ((x.swapaxes(1, -1) - mean) / np.sqrt(variance + epsilon) * scale + offset).swapaxes(1, -1),
+    )
 
 
 @pytest.mark.parametrize("axis", [-3, -1, 0, 1, 3])

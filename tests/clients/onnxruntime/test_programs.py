@@ -107,4 +107,4 @@ def test_ordinary_models_are_clean_and_traced(run, tmp_path):
 def test_another_client_may_start_or_end_the_runtime(run):
     library = "import ctypes; acl = ctypes.CDLL('libascendcl.so')\n"
     assert run(f"{library}assert acl.aclInit(None) == 0{BOTH_MODELS}").stderr == ""
-    assert run(f"{library}{BOTH_MODELS}del made\nassert acl.aclFinalize() == 0").stderr == ""
+    assert run(f"{library}{BOTH_MODELS}assert acl.aclFinalize() == 0").stderr == ""
