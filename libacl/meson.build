@@ -190,6 +190,7 @@ shared_library(
   files(
     '../pyacl/clients/onnxruntime/cures.c',
     '../pyacl/clients/onnxruntime/graph_engine.c',
+    '../pyacl/clients/onnxruntime/loader.c',
     '../pyacl/clients/onnxruntime/reports.c',
     'check/host/imports.c',
   ),

@@ -1,24 +1,13 @@
-/* Corrects the calls of onnxruntime's CANN provider that give wrong numbers, on a chip too.
- *
- * This is part of libfmk_onnx_parser.so, which only that provider links. As it loads, it takes over
- * some of the provider's imports. No other module's calls pass through here. */
+/* Corrects the calls of onnxruntime's CANN provider that give wrong numbers, on a chip too. */
+#include "cures.h"
+
 #include "acl/acl.h"
 #include "acl/acl_op_compiler.h"
-#include "check/host/imports.h"
-#include "graph_engine.h"
 #include "reports.h"
 
-#include <dirent.h>
-#include <limits.h>
-#include <link.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
-#define PROVIDER "libonnxruntime_providers_cann"
 #define NEWEST_KNOWN_RELEASE 24 /* as in 1.24 */
 
 enum { MOST_PADS = 6, MOST_AXES = 8 };
@@ -37,8 +26,7 @@ static const char *const faults[FAULTS] = {
     [PAD_ORDER] = "Conv and the pools take some of their pads for another side [ort-pads]",
     [SAME_LOWER] = "a pool takes auto_pad=SAME_LOWER for SAME_UPPER [ort-same-lower]",
     [PAD_COUNT] = "AveragePool does the opposite of count_include_pad [ort-count-include-pad]",
-    [TWO_BROADCASTS] = "Add, Sub, Mul and Div use their second input twice if both are broadcast "
-                       "[ort-broadcast]",
+    [TWO_BROADCASTS] = "arithmetic that broadcasts both inputs uses one twice [ort-broadcast]",
     [GEMM_WITHOUT_C] = "Gemm without C adds whatever was in its output's memory [ort-gemm]",
     [EARLY_COPY] = "Gemm and Reshape copy without waiting for earlier nodes [ort-copy]",
 };
@@ -238,92 +226,16 @@ static aclError wait_for_stream(aclrtStream stream) {
     return aclrtSynchronizeStream(stream);
 }
 
-/* Messages and the exit. These stay with PYACL_CURES=off. */
-
-/* The provider asks as each node ends, and after each failure, whose message it throws away. */
-static const char *take_message(void) {
+void cures_end_node(void) {
     node = (struct Node){0};
-    const char *message = aclGetRecentErrMsg();
-    if (message != NULL) {
-        report("%s", message);
-    }
-    return message;
 }
 
-/* Each run begins here. A message from before it, as of a second aclInit, would fail a node. */
-static aclError set_device(int32_t device) {
-    node = (struct Node){0};
+void cures_begin_run(void) {
+    cures_end_node();
     has_queued_work = false;
-    aclGetRecentErrMsg();
-    return aclrtSetDevice(device);
 }
 
-/* torch_npu finalises the runtime at exit, which frees everything, while sessions still exist. If
- * these then failed, the provider would throw from a destructor, and so abort. */
-
-static aclError free_device(void *memory) {
-    aclError status = aclrtFree(memory);
-    return status == ACL_ERROR_UNINITIALIZE ? ACL_SUCCESS : status;
-}
-
-static aclError free_host(void *memory) {
-    aclError status = aclrtFreeHost(memory);
-    return status == ACL_ERROR_UNINITIALIZE ? ACL_SUCCESS : status;
-}
-
-static aclError finalize(void) {
-    aclError status = aclFinalize();
-    return status == ACL_ERROR_REPEAT_FINALIZE ? ACL_SUCCESS : status;
-}
-
-/* Graph mode begins here if it finds a model that a chip has compiled. */
-aclError aclmdlLoadFromFile(void);
-
-static aclError load_model(void) {
-    graph_engine_refuse("aclmdlLoadFromFile");
-    return ACL_ERROR_API_NOT_SUPPORT;
-}
-
-/* Starting */
-
-/* The provider has no version of its own, but lies beside libonnxruntime.so.1.MINOR.PATCH. */
-static int find_release(struct dl_phdr_info *module, size_t size, void *unused) {
-    (void)size, (void)unused;
-    const char *name = strstr(module->dlpi_name, PROVIDER);
-    if (name == NULL) {
-        return 0;
-    }
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", (int)(name - module->dlpi_name), module->dlpi_name);
-    DIR *listing = opendir(folder);
-    if (listing == NULL) {
-        return 1;
-    }
-    static const char stem[] = "libonnxruntime.so.1.";
-    long newest = 0;
-    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
-        if (strncmp(entry->d_name, stem, sizeof stem - 1) == 0) {
-            long minor = strtol(entry->d_name + sizeof stem - 1, NULL, 10);
-            newest = minor > newest ? minor : newest;
-        }
-    }
-    closedir(listing);
-    is_release_known = newest > 0 && newest <= NEWEST_KNOWN_RELEASE;
-    return 1;
-}
-
-#define IN_PROVIDER(function, replacement) \
-    {#function, (void (*)(void))(function), (void (*)(void))(replacement), PROVIDER}
-
-__attribute__((constructor)) static void on_load(void) {
-    const Redirection always[] = {
-        IN_PROVIDER(aclGetRecentErrMsg, take_message),
-        IN_PROVIDER(aclrtSetDevice, set_device),
-        IN_PROVIDER(aclrtFree, free_device),
-        IN_PROVIDER(aclrtFreeHost, free_host),
-        IN_PROVIDER(aclFinalize, finalize),
-        IN_PROVIDER(aclmdlLoadFromFile, load_model),
-    };
+void cures_install(long release) {
     const Redirection cures[] = {
         IN_PROVIDER(aclopSetAttrListInt, set_list),
         IN_PROVIDER(aclopSetAttrString, set_string),
@@ -334,16 +246,6 @@ __attribute__((constructor)) static void on_load(void) {
         IN_PROVIDER(aclrtMemcpy, copy_now),
         IN_PROVIDER(aclrtSynchronizeStream, wait_for_stream),
     };
-    if (dl_iterate_phdr(find_release, NULL) == 0) {
-        return;
-    }
-    imports_redirect(always, sizeof always / sizeof *always);
-    const char *setting = getenv("PYACL_CURES");
-    if (setting == NULL || strcasecmp(setting, "off") != 0) {
-        imports_redirect(cures, sizeof cures / sizeof *cures);
-    }
-    if (access("/proc/self/mem", W_OK) != 0) {
-        report("/proc/self/mem cannot be written, so onnxruntime's own faults are not cured, and "
-               "some nodes will give wrong numbers; mount /proc");
-    }
+    is_release_known = release > 0 && release <= NEWEST_KNOWN_RELEASE;
+    imports_redirect(cures, sizeof cures / sizeof *cures);
 }

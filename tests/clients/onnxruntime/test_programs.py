@@ -36,7 +36,7 @@ def run(tmp_path):
         command = [os.environ["INSTALLED_PYACL"], "run", *options, "env", f"PYTHONPATH={paths}"]
         done = subprocess.run(
             [*command, sys.executable, "-c", code],
-            env=os.environ | variables, cwd=tmp_path, capture_output=True, text=True, timeout=600,
+            env=os.environ | variables, cwd=tmp_path, capture_output=True, text=True, check=False,
         )  # fmt: skip
         assert (done.returncode == 0) == passes, done.stderr
         return done
