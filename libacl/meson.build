@@ -26,6 +26,7 @@ configure_file(
 
 facades = ['nnopbase', 'opapi', 'cust_opapi', 'acl_op_compiler', 'ascend_hal']
 facades += ['atb', 'hccl', 'hcomm', 'ge_runner', 'graph', 'acl_tdt_channel']
+facades += 'ascendsk'
 core_outputs = ['operator_names.c', 'single_types.c', 'facade_tables.c', 'api_names.c']
 core_outputs += 'soc_table.c'
 foreach family : families

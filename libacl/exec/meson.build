@@ -14,6 +14,7 @@ call_sources += files(
   'statistics.c',
   'watchdog.c',
 )
+sources += files('start_up.c')
 subdir('aclnn')
 subdir('aclop')
 subdir('atb')

@@ -14,6 +14,7 @@ HEADERS_OF = {
     "cust_opapi": ["aclnn_add_custom.h"],
     "acl_op_compiler": ["acl/acl_op_compiler.h"],
     "ascend_hal": ["driver/ascend_hal.h"],
+    "ascendsk": ["acl/acl_super_kernel.h"],
     "hccl": ["hccl/*"],
     "hcomm": ["hccl/hccl_group.h"],
     # PyTorch needs these to exist. What it looks up in them, it finds in libascendcl.so.
@@ -27,8 +28,9 @@ HEADERS_OF = {
 def _facade(table: str, functions: list[Function]) -> str:
     text = f"extern void (*const {table}[])(void);\n"
     if not functions:
-        # Without a reference, the linker would drop the dependency on libascendcl.so.
-        text += f"__attribute__((used)) static const void *const dependency = {table};\n"
+        # Without a reference, the linker would drop the dependency on libascendcl.so. Without a
+        # function there would be no unwind table, which PyTorch's unwinder warns of.
+        text += f"__attribute__((used)) static const void *dependency(void) {{ return {table}; }}\n"
     for index, function in enumerate(functions):
         arguments = ", ".join(p.name for p in function.parameters)
         call = f"((__typeof__({function.name}) *){table}[{index}])({arguments})"

@@ -9,6 +9,8 @@ from python_types import STRING, Types, Value
 
 # Written by hand in pyacl/_bindings/irregular.py, and irregular_hccl.py.
 IRREGULAR = (
+    "aclrtDeviceGetUuid",
+    "aclrtGetMemUsageInfo",
     "HcclBatchSendRecv",
     "HcclCommInitAll",
     "HcclCommInitRootInfo",

@@ -16,7 +16,7 @@ static Lock lock;
 static void *tree; /* of live allocations, by address */
 static List live;
 static Allocation *cache[CACHE_SIZE]; /* by a hash of the address that was last looked up */
-static size_t in_use[MAX_DEVICES];
+static size_t in_use[MAX_DEVICES], most_in_use[MAX_DEVICES];
 static _Atomic uint64_t losses;
 
 __attribute__((constructor(FORK_ALLOCATIONS))) static void keep_table_whole_across_fork(void) {
@@ -37,6 +37,7 @@ static bool takes_device_memory(Maker maker) {
 
 static void set_in_use(int device, size_t bytes) {
     in_use[device] = bytes;
+    most_in_use[device] = bytes > most_in_use[device] ? bytes : most_in_use[device];
     usage_set_memory(device, bytes);
     if (tracing) {
         trace_memory(device, bytes);
@@ -77,6 +78,13 @@ size_t allocations_room(int device) {
     size_t available = settings()->device_memory - in_use[device];
     lock_release(&lock);
     return available;
+}
+
+void allocations_usage(int device, uint64_t *now, uint64_t *most) {
+    lock_acquire(&lock);
+    *now = in_use[device];
+    *most = most_in_use[device];
+    lock_release(&lock);
 }
 
 static Status require_room(Maker maker, size_t size, int device, size_t available) {

@@ -57,6 +57,9 @@ struct Allocation {
 /* The bytes that the device has left. */
 size_t allocations_room(int device);
 
+/* The bytes that this process has of the device, and the most that it ever had. */
+void allocations_usage(int device, uint64_t *now, uint64_t *most);
+
 /* Counts frees and unmappings: while it stays the same, so does what memory_require_kept says. */
 uint64_t allocations_losses(void);
 

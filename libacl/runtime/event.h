@@ -17,6 +17,7 @@ Status event_synchronize(aclrtEvent handle, Deadline deadline);
 /* `is_complete` is set even if the recorded work has failed, which is an error if it `reports`. */
 Status event_query(aclrtEvent handle, bool reports, bool *is_complete);
 Status event_query_waits(aclrtEvent handle, bool *are_over);
+Status event_time_ns(aclrtEvent handle, int64_t *time);
 Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed);
 
 /* `named` is as in offers.h. */

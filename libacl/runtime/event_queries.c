@@ -106,6 +106,11 @@ static Status recorded_time(aclrtEvent handle, const char *argument, int64_t *ti
     return report_failures(event->mark);
 }
 
+Status event_time_ns(aclrtEvent handle, int64_t *time) {
+    LOCK_RUNTIME();
+    return recorded_time(handle, "event", time);
+}
+
 Status event_elapsed_ns(aclrtEvent start, aclrtEvent end, int64_t *elapsed) {
     LOCK_RUNTIME();
     int64_t from = 0, to = 0;

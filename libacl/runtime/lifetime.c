@@ -10,9 +10,18 @@
 #include "runtime/teardown.h"
 #include "runtime/usage.h"
 
-Status runtime_start(int default_device) {
+static atomic_bool awaits_init;
+
+bool runtime_awaits_init(void) {
+    return awaits_init;
+}
+
+Status runtime_start(int default_device, bool is_early) {
     LOCK_RUNTIME();
-    if (runtime_phase == PHASE_RUNNING) {
+    if (is_early && runtime_phase != PHASE_NEW) { /* another thread came first */
+        return ACL_SUCCESS;
+    }
+    if (runtime_phase == PHASE_RUNNING && !awaits_init) {
         return FAIL(ACL_ERROR_REPEAT_INITIALIZE,
                     "the runtime is already initialised, and remains usable");
     }
@@ -20,9 +29,12 @@ Status runtime_start(int default_device) {
         return FAIL(ACL_ERROR_FAILURE, "aclFinalize is still running; call aclInit after it");
     }
     device_set_default(default_device);
-    allocations_lock();
-    usage_publish();
-    allocations_unlock();
+    if (runtime_phase != PHASE_RUNNING) {
+        allocations_lock();
+        usage_publish();
+        allocations_unlock();
+    }
+    awaits_init = is_early;
     runtime_phase = PHASE_RUNNING;
     return ACL_SUCCESS;
 }

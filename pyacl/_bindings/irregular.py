@@ -90,6 +90,23 @@ def aclrtMemGetAllocationGranularity(deviceId: int, option: int) -> int:
     return int(size[0])
 
 
+def aclrtDeviceGetUuid(deviceId: int) -> bytes:
+    """Sixteen bytes that name the device, alike in every process of this host."""
+    deviceId, uuid = integer("deviceId", "int32_t", deviceId), ffi.new("char[16]")
+    if status := lib.aclrtDeviceGetUuid(deviceId, int(ffi.cast("uintptr_t", uuid))):
+        raise failure(status)
+    return bytes(ffi.buffer(uuid))
+
+
+def aclrtGetMemUsageInfo(deviceId: int) -> dict[str, tuple[int, int]]:
+    """For each user of the device's memory in this process, its bytes now and at most."""
+    deviceId = integer("deviceId", "int32_t", deviceId)
+    usage, count = ffi.new("uint64_t[6]"), ffi.new("size_t *")
+    if status := lib.aclrtGetMemUsageInfo(deviceId, int(ffi.cast("uintptr_t", usage)), 1, count):
+        raise failure(status)
+    return {read_text(ffi.cast("char *", usage)) or "": (usage[4], usage[5])}
+
+
 def aclrtIpcMemGetExportKey(devPtr: int, size: int, flags: int) -> str:
     """Exports `size` bytes of device memory, and gives the key for aclrtIpcMemImportByKey."""
     devPtr, size = integer("devPtr", "size_t", devPtr), integer("size", "size_t", size)

@@ -2,12 +2,16 @@
 #include "acl/acl_rt.h"
 #include "driver/ascend_hal.h"
 #include "exec/guards.h"
+#include "exec/start_up.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
 #include "runtime/synchronize.h"
 #include "runtime/teardown.h"
 #include "runtime/usage.h"
 #include "settings/settings.h"
+
+#include <string.h>
+#include <sys/utsname.h>
 
 aclError aclrtGetDeviceCount(uint32_t *count) {
     ENTER();
@@ -55,6 +59,22 @@ aclError aclrtGetDeviceUtilizationRate(int32_t deviceId, aclrtUtilizationInfo *u
     return ACL_SUCCESS;
 }
 
+aclError aclrtDeviceGetUuid(int32_t deviceId, aclrtUuid *uuid) {
+    ENTER();
+    REQUIRE(uuid);
+    TRY(device_require(deviceId, "deviceId"));
+    struct utsname host = {0};
+    uname(&host);
+    uint64_t hash = 0;
+    for (const char *letter = host.nodename; *letter != '\0'; letter++) {
+        hash = (hash + (unsigned char)*letter) * UINT64_C(0x9E3779B97F4A7C15);
+    }
+    *uuid = (aclrtUuid){"pyacl"};
+    memcpy(uuid->bytes + 7, &hash, sizeof hash);
+    uuid->bytes[15] = (char)settings()->installed_ids[deviceId];
+    return ACL_SUCCESS;
+}
+
 aclError aclrtGetRunMode(aclrtRunMode *runMode) {
     ENTER();
     REQUIRE(runMode);
@@ -63,7 +83,7 @@ aclError aclrtGetRunMode(aclrtRunMode *runMode) {
 }
 
 aclError aclrtSetDevice(int32_t deviceId) {
-    ENTER_RUNTIME();
+    TRY(enter_early_call(__func__));
     return device_set(deviceId);
 }
 

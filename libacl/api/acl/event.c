@@ -114,6 +114,15 @@ aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endE
     return ACL_SUCCESS;
 }
 
+aclError aclrtEventGetTimestamp(aclrtEvent event, uint64_t *timestamp) {
+    ENTER_RUNTIME();
+    REQUIRE(timestamp);
+    int64_t time = 0;
+    TRY(event_time_ns(event, &time));
+    *timestamp = (uint64_t)time / 1000;
+    return ACL_SUCCESS;
+}
+
 aclError aclrtValueWrite(void *devAddr, uint64_t value, uint32_t flag, aclrtStream stream) {
     ENTER_RUNTIME();
     REQUIRE(devAddr);

@@ -1,6 +1,8 @@
 #include "acl/acl_hints.h"
+#include "acl/acl_super_kernel.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
+#include "runtime/graph.h"
 #include "runtime/state.h"
 #include "settings/consistency.h"
 #include "settings/settings.h"
@@ -143,4 +145,29 @@ aclError aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType
     LOCK_RUNTIME();
     Stream *found = NULL;
     return stream_find(stream, &found);
+}
+
+static Status check_scope(const char *call, aclrtStream stream) {
+    TRY(enter_runtime_call(call));
+    LOCK_RUNTIME();
+    Stream *found = NULL;
+    return stream_find(stream, &found);
+}
+
+aclError aclskScopeBegin(const char *scopeName, aclrtStream stream) {
+    (void)scopeName;
+    return check_scope(__func__, stream);
+}
+
+aclError aclskScopeEnd(const char *scopeName, aclrtStream stream) {
+    (void)scopeName;
+    return check_scope(__func__, stream);
+}
+
+aclError aclskOptimize(aclmdlRI modelRI, const void *options) {
+    ENTER_RUNTIME();
+    (void)options;
+    LOCK_RUNTIME();
+    Graph *graph = NULL;
+    return graph_find_complete(modelRI, &graph);
 }

@@ -2,8 +2,8 @@
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
 #include "exec/collectives/comm.h"
-#include "exec/custom/registry.h"
 #include "exec/guards.h"
+#include "exec/start_up.h"
 #include "runtime/config_file.h"
 #include "runtime/entry.h"
 #include "runtime/lifetime.h"
@@ -15,16 +15,7 @@
 
 aclError aclInit(const char *configPath) {
     ENTER();
-    int default_device = NO_DEVICE;
-    if (runtime_phase != PHASE_RUNNING) {
-        TRY(config_file_read(configPath, &default_device));
-        TRY(devices_refresh());
-        if (default_device != NO_DEVICE) {
-            TRY(device_require(default_device, "configPath's default_device"));
-        }
-        TRY(custom_load_listed_libraries());
-    }
-    return runtime_start(default_device);
+    return start_up(configPath);
 }
 
 aclnnStatus aclnnInit(const char *configPath) {

@@ -135,3 +135,18 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total) {
     *total = settings()->device_memory;
     return ACL_SUCCESS;
 }
+
+aclError aclrtGetMemUsageInfo(int32_t deviceId, aclrtMemUsageInfo *memUsageInfo, size_t inputNum,
+                              size_t *outputNum) {
+    ENTER_RUNTIME();
+    REQUIRE(memUsageInfo);
+    REQUIRE(outputNum);
+    TRY(device_require(deviceId, "deviceId"));
+    if (inputNum == 0) {
+        return FAIL(ACL_ERROR_INVALID_PARAM, "inputNum is 0; pass room for at least one entry");
+    }
+    *memUsageInfo = (aclrtMemUsageInfo){.name = "APP"};
+    allocations_usage(deviceId, &memUsageInfo->curMemSize, &memUsageInfo->memPeakSize);
+    *outputNum = 1;
+    return ACL_SUCCESS;
+}

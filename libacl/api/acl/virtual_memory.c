@@ -1,6 +1,7 @@
 /* Reserving, mapping and physical memory. */
 #include "runtime/virtual_memory.h"
 #include "acl/acl_rt.h"
+#include "exec/start_up.h"
 #include "runtime/context.h"
 #include "runtime/entry.h"
 #include "runtime/memory.h"
@@ -38,7 +39,7 @@ aclError aclrtMemGetAllocationGranularity(aclrtPhysicalMemProp *prop,
 
 aclError aclrtReserveMemAddress(void **virPtr, size_t size, size_t alignment, void *expectPtr,
                                 uint64_t flags) {
-    ENTER_RUNTIME();
+    TRY(enter_early_call(__func__));
     (void)expectPtr, (void)flags;
     REQUIRE(virPtr);
     TRY(require_bytes(size));

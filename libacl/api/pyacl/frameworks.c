@@ -4,6 +4,7 @@
 #include "chips/widened.h"
 #include "exec/guards.h"
 #include "exec/lending.h"
+#include "exec/start_up.h"
 #include "exec/watchdog.h"
 #include "pyacl/pyacl.h"
 #include "runtime/capture.h"
@@ -78,6 +79,10 @@ void pyacl_private_pool_change(const char *call, PoolChange change) {
 
 void pyacl_private_find_waiters(WaiterFinder finder) {
     waiter_set_finder(finder);
+}
+
+void pyacl_private_allow_early_calls(void) {
+    start_up_allow_early();
 }
 
 void pyacl_private_lend_workspaces(void) {

@@ -155,6 +155,14 @@ aclError aclrtSetCurrentContext(aclrtContext context);
 
 aclError aclrtGetCurrentContext(aclrtContext *context);
 
+typedef struct aclrtUuid {
+    char bytes[16];
+} aclrtUuid;
+
+/* Made of the host's name and the device's number without ASCEND_RT_VISIBLE_DEVICES, so it is the
+ * same in every process. */
+aclError aclrtDeviceGetUuid(int32_t deviceId, aclrtUuid *uuid);
+
 /* Sets `active` to whether the device has its default context. `flags` may be null, or gets 0. */
 aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags, int32_t *active);
 
@@ -225,6 +233,16 @@ aclError aclrtMemInvalidate(void *devPtr, size_t size);
 
 /* Bytes of the current device. */
 aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total);
+
+typedef struct aclrtMemUsageInfo {
+    char name[32];
+    uint64_t curMemSize, memPeakSize; /* in bytes */
+} aclrtMemUsageInfo;
+
+/* Who in this process has the device's memory. There is room for inputNum entries, and one is
+ * written: "APP", with all that the program has allocated, now and at most. */
+aclError aclrtGetMemUsageInfo(int32_t deviceId, aclrtMemUsageInfo *memUsageInfo, size_t inputNum,
+                              size_t *outputNum);
 
 /* Copies `count` bytes, at most `destMax`. It is complete on return, and is not ordered with any
  * stream. `kind` must agree with the addresses. */
@@ -325,6 +343,10 @@ aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus *statu
 
 /* Milliseconds between two complete records. A fault before either is reported instead. */
 aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endEvent);
+
+/* When the stream came to a complete record, in microseconds of the host's CLOCK_MONOTONIC. A fault
+ * before the record is reported instead. */
+aclError aclrtEventGetTimestamp(aclrtEvent event, uint64_t *timestamp);
 
 /* Host callbacks */
 

@@ -28,12 +28,24 @@ def start(placeholder: object) -> None:
 
 
 def _load_cures(*, install: bool) -> None:
-    from . import absent, cure, limits, pool_blocks, profiling, runtime, shared_events, transforms
+    from . import (
+        absent,
+        affinity,
+        cure,
+        limits,
+        pool_blocks,
+        profiling,
+        runtime,
+        transforms,
+        unsupported,
+    )
 
+    runtime.library.pyacl_private_allow_early_calls()
     runtime.library.pyacl_private_lend_workspaces()
     pool_blocks.install()
     profiling.install()
-    shared_events.install()
+    affinity.install()
+    unsupported.install()
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
         importlib.import_module(f"{__name__}.cures.{topic.name}")
     if install:

@@ -29,7 +29,7 @@ MAY_BE_NULL = """
     *.configPath *.opPath *.stride *.storageDims *.tensorData *.addr *.data *.userData *.expectPtr
     *.workspace *.check *.text *.opAttr aclopCompile*.attr aclopExecute*.attr
     aclDestroy*.* aclopDestroy*.* pyaclReleaseMemory.hold pyaclIsLiveHandle.handle
-    pyaclGetBackwardSite.name
+    pyaclGetBackwardSite.name *.scopeName aclskOptimize.options
     aclrtGetPrimaryCtxState.flags aclmdlRICaptureGetInfo.modelRI aclSetTensorDescName.name
     pyaclParallelFor.context *.srcBuffer *.dstBuffer pyaclIsLiveAddress.address Hccl*.handle
 """
@@ -147,6 +147,8 @@ BAD = {
     "aclrtCreateEvent*.flag": (16, 33, 2**31),
     "aclrtSetStreamOverflowSwitch.flag": (1, 2**31),
     "aclrtSet*ResLimit.value": (0,),
+    "aclrtUuid aclrtMemUsageInfo *.scopeName aclskOptimize.options": (),
+    "*.inputNum": (0,),
     "aclrtValue*.flag": (2, 2**31),
     "*.devAddr": _ranges,
     "aclmdlRIDebugJsonPrint.flags": (),

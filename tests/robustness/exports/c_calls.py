@@ -22,13 +22,13 @@ SENTINELS = {"aclGetTensorDescType": -1, "aclGetTensorDescFormat": -1, "aclGetTe
 
 NEED_THE_RUNTIME = """
     aclrt* aclmdlRI* aclopExec* aclopCompileAndExecute* aclopCast aclnnAbs* pyaclPlanOperator
-    pyaclLaunchOperator pyaclMarkPoolBlock pyaclPeekStream aclFinalize Hccl*
+    pyaclLaunchOperator pyaclMarkPoolBlock pyaclPeekStream aclFinalize Hccl* aclsk*
 """
 ALWAYS_ANSWER = """
     aclrtGetVersion aclrtGetSocName aclrtGetDeviceCount aclrtGetRunMode aclrtGetPrimaryCtxState
     aclrt*SysParamOpt aclrtSetDeviceSatMode aclrtSetOp* aclrtMemGetAllocationGranularity
     aclmdlRICaptureThreadExchangeMode HcclGetRootInfo HcclGetErrorString HcclSetConfig
-    HcclGetCommConfigCapability
+    HcclGetCommConfigCapability aclrtDeviceGetUuid
 """
 # Clients ask these before aclInit, and take only "no context" for an answer.
 ASK_FOR_THE_CONTEXT = "aclrtGetDevice aclrtGetCurrentContext"
@@ -39,7 +39,7 @@ NEED_NO_CONTEXT = """
     aclrt*MemAddress aclrtMapMem aclrtUnmapMem aclrtSynchronizeStream* aclrtStreamQuery
     aclrtSetStreamFailureMode aclrtStreamGetId aclrtDestroyEvent aclrtSynchronizeEvent*
     aclrtQueryEvent* aclrtEventElapsedTime aclrt*Report aclmdlRICaptureGetInfo aclmdlRIGetId
-    aclmdlRIDebugJsonPrint
+    aclmdlRIDebugJsonPrint aclrtEventGetTimestamp aclrtGetMemUsageInfo aclsk*
     aclmdlRIDestroy aclmdlRICaptureEnd *GetWorkspaceSize pyaclPlanOperator pyaclMarkPoolBlock
     pyaclPeekStream aclrtDeviceGetBareTgid aclrtIpcGetEventHandle aclrtIpcMemGetExportKey
     aclrtSetStreamAttribute aclrtIpcMemSetImportPid aclrtIpcMemClose aclrtMem*ToShareableHandle

@@ -2,11 +2,14 @@
 
 import atexit
 import ctypes
+import os
 import sys
 import threading
 from collections.abc import Generator
 from types import FrameType
 from typing import Any, NoReturn
+
+import torch_npu
 
 from ..cure import Say, cure
 from ..runtime import library
@@ -21,6 +24,33 @@ Check = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
 )
 def stopped_queue(_say: Say) -> None:
     library.pyaclGuardLaunchThreads(b"acl_thread", stopped_queue.notice().encode())
+
+
+@cure(
+    "late-queue",
+    wheels=["2.13.0"],
+    fault="after a start with TASK_QUEUE_ENABLE=0, set_task_queue_enable(1) drops all later work in"
+    " silence",
+)
+def _late_queue(say: Say) -> None:
+    """A device has a queue only if that was on at its first use. So once off, it stays off."""
+    native = torch_npu._C
+    if not hasattr(native, "_npu_set_task_queue_enable"):  # a release with no such call
+        return
+    switch, actual = native._npu_set_task_queue_enable, native._npu_get_task_queue_enable
+    asked = 0
+
+    def switch_unless_off(mode: int) -> None:
+        nonlocal asked
+        if actual() != 0 or os.environ.get("ASCEND_LAUNCH_BLOCKING") == "1":
+            switch(mode)
+            return
+        asked = mode
+        if mode and torch_npu.npu.is_initialized() and os.environ.get("TASK_QUEUE_ENABLE") == "0":
+            say()
+
+    native._npu_set_task_queue_enable = switch_unless_off
+    native._npu_get_task_queue_enable = lambda: actual() or asked
 
 
 def _raise_on_return(frame: FrameType, error: BaseException, check: Any) -> None:

@@ -1,0 +1,1 @@
+"""The cases, a topic to a file."""
