@@ -217,6 +217,16 @@ def test_a_second_profiler_is_refused_and_the_first_goes_on(capfd):
     assert [event.name for event in on_device(first.events())] == ["aclnnTanh", "aclnnExp"]
 
 
+def test_a_backward_pass_is_credited_on_its_own_thread():
+    x = torch.ones(8, 8, device="npu", requires_grad=True)
+    loss = x.tanh().sum()
+    with torch.profiler.profile() as profile:
+        loss.backward()
+    (event,) = [each for each in profile.events() if each.name == "TanhBackward0"]
+    (work,) = [each for each in on_device(profile.events()) if each.name == "aclnnTanhBackward"]
+    assert event.device_time_total == pytest.approx(work.device_time_total, abs=0.01)
+
+
 def test_a_child_threads_calls(tmp_path):
     def work():
         wheels.profile.enable_profiler_in_child_thread()

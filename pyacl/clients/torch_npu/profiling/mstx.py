@@ -1,7 +1,7 @@
 """Sends the marks and ranges of torch.npu.mstx to the recording. With none, they do nothing.
 
 These replace the functions of torch_npu._C._mstx, which the wheel calls with checked arguments. It
-gives a stream as an object, or in later releases as its three numbers.
+gives a stream as its handle, or in later releases as its three numbers.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import Any
 import torch_npu
 
 from ..runtime import library
-from .recorder import Recorder
+from .recorder import Recorder, launch_queued
 
 _numbers = itertools.count(1)
 _streams: dict[int, Any] = {}  # of the open ranges that have one
@@ -34,7 +34,8 @@ def _note(what: str, stream: Any, **fields: Any) -> int:
     if recording := Recorder.active:
         recording.note(what, number=number, **fields)
         if stream is not None:
-            handle = ctypes.c_void_p(stream.npu_stream)
+            launch_queued()
+            handle = ctypes.c_void_p(getattr(stream, "npu_stream", stream))
             library.pyacl_private_record_mark(handle, ctypes.c_uint64(number))
     return number
 

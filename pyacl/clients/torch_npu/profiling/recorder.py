@@ -25,6 +25,12 @@ _recent_message = library["aclGetRecentErrMsg"]
 _recent_message.restype = ctypes.c_char_p
 
 
+def launch_queued() -> None:
+    """The wheel empties a device's task queue before it gives out a stream's handle."""
+    if torch_npu.npu.is_initialized():
+        _ = torch_npu.npu.current_stream().npu_stream
+
+
 class Recorder:
     """Records from its creation until `stop`. `keeps_domain` chooses among mstx's marks."""
 
@@ -35,8 +41,7 @@ class Recorder:
         self._clock = clock
         self._marks = folder / MARKS_FILE
         if os.environ.get("TASK_QUEUE_ENABLE") != "0":
-            if torch_npu.npu.is_initialized():
-                _ = torch_npu.npu.current_stream().npu_stream  # launches what is queued
+            launch_queued()
             ctypes.CDLL("libacl_tdt_channel.so").pyacl_private_follow_handovers()
         if library.pyacl_private_record(os.fsencode(folder / DEVICES_FILE), clock) != 0:
             reason = (_recent_message() or b"").decode(errors="replace")
