@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #if defined(__x86_64__)
@@ -68,6 +69,15 @@ static const void *dynamic_table(const Module *module, int64_t tag) {
     return (const void *)(value < module->dlpi_addr ? module->dlpi_addr + value : value);
 }
 
+/* The file keeps a table read-only, but some systems lack it or forbid such a write. */
+static void write_slot(const Job *job, uintptr_t slot, uintptr_t value) {
+    uintptr_t page = slot & -(uintptr_t)sysconf(_SC_PAGESIZE);
+    if (pwrite(job->memory, &value, sizeof value, (off_t)slot) < 0 &&
+        mprotect((void *)page, 1, PROT_READ | PROT_WRITE) == 0) {
+        *(_Atomic uintptr_t *)slot = value;
+    }
+}
+
 static void redirect_slot(const Job *job, const Module *module, const char *name, bool is_defined,
                           uintptr_t slot) {
     for (const Redirection *to = job->redirections; to < job->redirections + job->count; to++) {
@@ -77,9 +87,8 @@ static void redirect_slot(const Job *job, const Module *module, const char *name
         }
         /* Bound, or to be bound at its first call. Any other is still being loaded, or is taken. */
         uintptr_t target = *(const uintptr_t *)slot;
-        if ((target == (uintptr_t)to->original || contains(module, target)) &&
-            pwrite(job->memory, (const void *)&to->replacement, sizeof slot, (off_t)slot) < 0) {
-            return;
+        if (target == (uintptr_t)to->original || contains(module, target)) {
+            write_slot(job, slot, (uintptr_t)to->replacement);
         }
     }
 }
@@ -112,8 +121,8 @@ static int redirect_module(Module *module, size_t size, void *job) {
 
 void imports_redirect(const Redirection *redirections, size_t count) {
     Job job = {redirections, count, open("/proc/self/mem", O_WRONLY | O_CLOEXEC)};
+    dl_iterate_phdr(redirect_module, &job);
     if (job.memory >= 0) {
-        dl_iterate_phdr(redirect_module, &job);
         close(job.memory);
     }
 }

@@ -14,7 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 /* The provider asks as each node ends, and after each failure, whose message it throws away. */
 static const char *take_message(void) {
@@ -101,9 +100,5 @@ __attribute__((constructor)) static void on_load(void) {
     const char *setting = getenv("PYACL_CURES");
     if (setting == NULL || strcasecmp(setting, "off") != 0) {
         cures_install(release);
-    }
-    if (access("/proc/self/mem", W_OK) != 0) {
-        report("/proc/self/mem cannot be written, so onnxruntime's own faults are not cured, and "
-               "some nodes will give wrong numbers; mount /proc");
     }
 }

@@ -79,6 +79,12 @@ def test_each_cure_is_told_once_and_passes_the_checker(run):
     assert sorted(told) == sorted(FAULTS) == sorted(re.findall(r"\| `(ort-.*?)`", MANUAL))
 
 
+def test_the_cures_need_no_memory_file(run):
+    """onnxruntime itself needs cpuinfo."""
+    hide = 'cp /proc/cpuinfo . && mount -t tmpfs none /proc && cp cpuinfo /proc && exec "$@"'
+    assert run(RUN_FAULTS, "unshare", "-rm", "sh", "-c", hide, "-").stdout == ""
+
+
 def test_each_cure_is_needed(run):
     """The early copy is a race, so only the checker is sure to see it."""
     done = run(RUN_FAULTS, "--check", passes=False, PYACL_CURES="off")
