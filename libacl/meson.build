@@ -167,7 +167,7 @@ shared_library(
     '../pyacl/clients/torch_npu/pool_blocks.c',
     '../pyacl/clients/torch_npu/waiters.c',
   ),
-  dependencies: dependency('dl'),
+  dependencies: [dependency('dl'), dependency('threads')],
   include_directories: libacl_includes,
   link_with: ascendcl,
   install: true,
@@ -224,7 +224,7 @@ foreach i : range(facades.length())
     generated_files[2 + core_outputs.length() + i],
     client_sources.get(facades[i], []),
     c_args: '-fexceptions',  # a client's exceptions pass through its adapter
-    dependencies: dependency('dl'),
+    dependencies: [dependency('dl'), dependency('threads')],
     include_directories: libacl_includes,
     link_with: ascendcl,
     override_options: ['b_asneeded=false'],
