@@ -38,15 +38,17 @@ def _late_queue(say: Say) -> None:
     if not hasattr(native, "_npu_set_task_queue_enable"):  # a release with no such call
         return
     switch, actual = native._npu_set_task_queue_enable, native._npu_get_task_queue_enable
-    asked = 0
+    asked, chip_has_queue = 0, os.environ.get("TASK_QUEUE_ENABLE") != "0"
 
     def switch_unless_off(mode: int) -> None:
-        nonlocal asked
+        nonlocal asked, chip_has_queue
         if actual() != 0 or os.environ.get("ASCEND_LAUNCH_BLOCKING") == "1":
             switch(mode)
             return
         asked = mode
-        if mode and torch_npu.npu.is_initialized() and os.environ.get("TASK_QUEUE_ENABLE") == "0":
+        if not torch_npu.npu.is_initialized():
+            chip_has_queue = mode != 0
+        elif mode != 0 and not chip_has_queue:
             say()
 
     native._npu_set_task_queue_enable = switch_unless_off

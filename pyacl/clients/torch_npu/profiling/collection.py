@@ -73,9 +73,11 @@ def _start(profiler: Any) -> Recorder:
 
 
 def install() -> None:
-    @around(profiler_interface, "_init_profiler")
-    def _(wheel: Any, path: str, activities: set[Any]) -> None:
+    def collect_on_host(wheel: Any, path: str, activities: set[Any]) -> None:
         wheel(path, activities - {ProfilerActivity.NPU})
+
+    for owner in (profiler_interface, torch_npu._C._profiler):  # memory snapshots use the second
+        around(owner, "_init_profiler")(collect_on_host)
 
     @around(profiler_interface._ProfInterface, "start_trace")
     def _(wheel: Any, profiler: Any) -> None:

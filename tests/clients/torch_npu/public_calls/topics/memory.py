@@ -160,14 +160,15 @@ def a_pool():
     pool = npu.MemPool(allocator.allocator())
     with npu.use_mem_pool(pool):
         x = torch.ones(3).npu()
-        if hasattr(npu, "MemPoolContext"):
-            assert npu.MemPoolContext.active_pool().id == pool.id
         if hasattr(pool, "use_count"):
             assert pool.use_count() == 2
     assert x.data_ptr() == latest.value
     assert (x + 1).tolist() == [2] * 3
     if hasattr(pool, "snapshot"):
         assert [segment["address"] for segment in pool.snapshot()] == [latest.value]
+    if hasattr(npu, "MemPoolContext"):
+        context = npu.MemPoolContext(pool)
+        assert context.active_pool().id == pool.id
 
 
 TYPES = "BFloat16 Bool Byte Char Double Float Half Int Long Short"
