@@ -65,7 +65,9 @@ def uses_single_operators(*operands: Any) -> bool:
 
 
 def _is_compiling() -> bool:
-    return not torch_npu._C._npu_is_jit_compile_false()
+    """The older wheels' own answer overlooks a change of the option."""
+    is_asked = torch_npu._C._npu_getOption("jitCompile") == b"enable"
+    return is_asked or not torch_npu._C._npu_is_jit_compile_false()
 
 
 _waiting: dict[str, Callable[[], None]] = {}

@@ -24,9 +24,9 @@ class _Subject(IntEnum):
 
 
 _ARGUMENT_TYPES = {
-    _Subject.INTEGER: "int",
-    _Subject.DTYPE: "Tensor",
-    _Subject.DEVICE_TYPE: "Tensor",
+    _Subject.INTEGER: ("int", "bool"),
+    _Subject.DTYPE: ("Tensor",),
+    _Subject.DEVICE_TYPE: ("Tensor",),
 }
 
 
@@ -79,7 +79,7 @@ class Gate:
         numbers: list[int] = []
         for subject, position, value in self.conditions:
             given = str(arguments[position].type)
-            if _ARGUMENT_TYPES.get(subject, given) != given:
+            if given not in _ARGUMENT_TYPES.get(subject, (given,)):
                 return
             numbers += subject, position, _number(value)
         kernels.in_c(

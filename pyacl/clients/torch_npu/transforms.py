@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import limits
+from . import limits, releases
 from .cure import Kernel, override
 
 aten = torch.ops.aten
@@ -53,8 +53,17 @@ def _to_real(wheel: Kernel, x: Tensor, axes: Sequence[int], norm: int, length: i
     return wheel(rest, axes[-1:], norm, length)
 
 
+def _both_sides(wheel: Kernel, x: Tensor, axes: Sequence[int], norm: int, onesided: bool) -> Any:
+    """The early wheels give libasdsip.so room for both sides, which it refuses."""
+    if onesided or x.dtype not in _DTYPES:
+        return wheel(x, axes, norm, onesided)
+    return aten._fft_c2c(torch.complex(x, torch.zeros_like(x)), axes, norm, True)
+
+
 def install() -> None:
     """Calls held against a chip's limits must reach the operators that they would there."""
+    if releases.IS_EARLY:
+        override("_fft_r2c")(_both_sides)
     if not limits.ARE_JUDGED:
         override("_fft_c2c")(_complex)
         override("_fft_r2c")(_from_real)

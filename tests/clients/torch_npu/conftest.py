@@ -8,11 +8,15 @@ The wheel warns once a process for each operator, so only the first test to use 
 A cure that a test names must print its line exactly once; a test that runs a program copies that
 program's standard error to its own. test_cures.py runs these tests again with PYACL_CURES=off,
 where each cure must have a test that fails.
+
+Other releases of the wheel than the pinned one have other faults, so there only results count.
 """
 
 import os
 import re
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +31,8 @@ FALLBACK = re.compile(r"CAUTION: The operator '?([\w:.]*\w).*run on the CPU")
 NOTICE = re.compile(r"^pyacl: a chip will differ: .* \[([\w-]+), seen with .*\]$", re.MULTILINE)
 CURES_ARE_OFF = os.environ.get("PYACL_CURES") == "off"
 needed_cures = set()
+PINS = (Path(__file__).parents[3] / "requirements/torch-npu.txt").read_text(encoding="utf-8").split()
+IS_PINNED_RELEASE = f"torch-npu=={version('torch-npu').partition('+')[0]}" in PINS
 
 
 def marked(item, name):
@@ -59,6 +65,8 @@ def pytest_runtest_makereport(item, call):
     if CURES_ARE_OFF:
         if call.when == "call" and report.failed and len(cures) == 1:
             needed_cures.update(cures)
+        return report
+    if not IS_PINNED_RELEASE:
         return report
     stderr = dict(report.sections).get(f"Captured stderr {call.when}", "")
     unexpected = sorted(set(FALLBACK.findall(stderr)) - marked(item, "cpu_fallback"))

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from programs import PYACL
+
 HERE = Path(__file__).parent
 
 
@@ -13,7 +15,7 @@ def torchrun(size, *program, options=(), **variables):
     """The running process. `options` are pyacl's."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [HERE.parents[2] / ".venv/bin/python", "-P", "-m", "pyacl", "run", "--devices", size]
+    command = [*PYACL, "run", "--devices", size]
     command += [*options, sys.executable, "-P", "-m", "torch.distributed.run"]
     command += ["--nproc-per-node", size, "--master-addr", "127.0.0.1", "--master-port", port]
     return subprocess.Popen(

@@ -3,6 +3,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+
+# The pyacl command: that of a long run's install, or of the build.
+PYACL = [Path(__file__).parents[3] / ".venv/bin/python", "-P", "-m", "pyacl"]
+if installed := os.environ.get("INSTALLED_PYACL"):
+    PYACL = [installed]
 
 
 def python(*arguments, **variables):

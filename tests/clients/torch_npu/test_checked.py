@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from programs import PYACL
 
 HERE = Path(__file__).parent
 
@@ -14,16 +15,7 @@ HERE = Path(__file__).parent
 def checked(folder, *arguments, **variables):
     """The finished process, and its findings."""
     report = folder / "findings"
-    pyacl = [
-        HERE.parents[2] / ".venv/bin/python",
-        "-P",
-        "-m",
-        "pyacl",
-        "run",
-        "--check",
-        "--report",
-        report,
-    ]
+    pyacl = [*PYACL, "run", "--check", "--report", report]
     result = subprocess.run(
         [*pyacl, sys.executable, "-P", *arguments],
         env=os.environ | variables,

@@ -1,11 +1,7 @@
-"""Copies into CPU tensors that are not contiguous."""
+"""Copies into CPU tensors that are not contiguous, which older wheels get wrong."""
 
 import pytest
 import torch
-import torch_npu
-
-IS_FAULTY = torch_npu.__version__.partition("+")[0] in ("2.7.1", "2.9.0")
-pytestmark = [pytest.mark.cure("permuted-download")] if IS_FAULTY else []
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int64])

@@ -20,7 +20,8 @@ class Group:
 
     def __init__(self, monkeypatch, size):
         self.size, self.rank, self.sent = size, 0, {}
-        monkeypatch.setattr(dist, "all_gather_single", self.all_gather_single)
+        name = "all_gather_single" if torch.__version__ >= "2.13" else "all_gather_into_tensor"
+        monkeypatch.setattr(dist, name, self.all_gather_single)
         monkeypatch.setattr(dist, "all_gather", self.all_gather)
         monkeypatch.setattr(dist, "all_reduce", self.all_reduce)
 

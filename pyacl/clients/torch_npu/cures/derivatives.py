@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from .. import kernels
+from .. import kernels, releases
 from ..cure import Kernel, Say, cure, override
 from ..gates import GRAD_IS_ENABLED
 from ..limits import rehearse
@@ -109,18 +109,24 @@ def _second_gradients(say: Say) -> None:
 @cure(
     "target-gradient",
     wheels=["2.13.0"],
-    fault="binary_cross_entropy_with_logits() gives its target no gradient",
+    fault="binary_cross_entropy_with_logits() gives its target no gradient, nor does an older"
+    " wheel's kl_div()",
 )
 def _target_gradient(say: Say) -> None:
-    own = _pytorchs_own("binary_cross_entropy_with_logits")
+    def complete(operator: str) -> None:
+        own = _pytorchs_own(operator)
 
-    @override("binary_cross_entropy_with_logits", KEY)
-    def _(wheel: Kernel, x: Tensor, target: Tensor, *rest: Any) -> Any:
-        if not (target.requires_grad and torch.is_grad_enabled()):
-            return wheel(x, target, *rest)
-        rehearse(wheel)
-        say()
-        return own(wheel)(x, target, *rest)
+        @override(operator, KEY)
+        def _(wheel: Kernel, x: Tensor, target: Tensor, *rest: Any, **options: Any) -> Any:
+            if not (target.requires_grad and torch.is_grad_enabled()):
+                return wheel(x, target, *rest, **options)
+            rehearse(wheel)
+            say()
+            return own(wheel)(x, target, *rest, **options)
+
+    complete("binary_cross_entropy_with_logits")
+    if releases.IS_EARLY:
+        complete("kl_div")
 
 
 @cure(

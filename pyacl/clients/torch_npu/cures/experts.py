@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .. import kernels
+from .. import releases
 from ..cure import Kernel, Say, cure, override
 
 
@@ -42,7 +42,7 @@ def _grouped_add_input(say: Say) -> None:
 
 
 # The wheel reads the ends of the range, even of an empty one, if there are so many experts.
-# Those too old to have x_dtype always do.
+# The early wheels always do.
 _SPECIAL_COUNT = 128
 
 
@@ -54,13 +54,12 @@ _SPECIAL_COUNT = 128
 )
 def _routing_default_range(say: Say) -> None:
     kept: list[int] = []
-    always_reads = "x_dtype" not in str(kernels.schema("npu::npu_moe_init_routing_v2"))
 
     @override("npu_moe_init_routing_v2", namespace="npu")
     def _(wheel: Kernel, *arguments: Any, **options: Any) -> Any:
         count = options.get("expert_num", -1)
         if not options.get("active_expert_range"):
-            if count != _SPECIAL_COUNT and not kept and not always_reads:
+            if count != _SPECIAL_COUNT and not kept and not releases.IS_EARLY:
                 kept.append(count)
             if count > 0 and count not in kept:
                 say()

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import releases
 from ..cure import Kernel, Say, cure, override
 from ..gates import has_dtype, is_on_cpu
 from ..limits import rehearse
@@ -56,6 +57,9 @@ _REFUSED_POSITIONS = {
     "logical_xor": [0, 1],
     "logical_xor.out": [0, 1],
 }
+if releases.IS_EARLY:
+    _REFUSED_POSITIONS |= {f"{name}.Tensor": [0] for name in ("gt", "le", "lt", "ne")}
+    _REFUSED_POSITIONS |= {f"logical_and{form}": [0, 1] for form in ("", "_", ".out")}
 
 
 def _is_cpu_scalar(operand: object) -> bool:

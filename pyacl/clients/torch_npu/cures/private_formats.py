@@ -42,9 +42,9 @@ def _has_misplaced_matrices(x: Any, acl_format: int) -> bool:
 
 
 def _stored_shape(x: Any) -> list[int]:
-    """That of the tensor which the blocks hold."""
+    """That of the tensor which the blocks hold. Empty if this release does not tell."""
     entries = (key.strip("/").split("/") for key in torch._utils.get_tensor_metadata(x))
-    return next(list(map(int, sizes)) for name, *sizes in entries if name == "base_sizes_")
+    return next(([*map(int, sizes)] for name, *sizes in entries if name == "base_sizes_"), [])
 
 
 def _is_all_matrices(x: Any) -> bool:
