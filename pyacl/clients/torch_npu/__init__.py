@@ -31,6 +31,7 @@ def _load_cures(*, install: bool) -> None:
     from . import (
         absent,
         affinity,
+        captures,
         cure,
         limits,
         pool_blocks,
@@ -46,6 +47,7 @@ def _load_cures(*, install: bool) -> None:
     profiling.install()
     affinity.install()
     unsupported.install()
+    captures.install()
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
         importlib.import_module(f"{__name__}.cures.{topic.name}")
     if install:

@@ -10,6 +10,8 @@ from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter
 
 import torch_npu
 
+from . import notices
+
 ALL = 2**31 - 1
 
 # These reach the pool by tail calls, which leave nothing on the stack for waiters.c to find.
@@ -24,7 +26,12 @@ def follow(library: ctypes.CDLL, wheel: ctypes.CDLL) -> None:
     for start in (library.pyacl_private_follow_pinned_pool, library.pyacl_private_follow_waits):
         start.restype = ctypes.c_bool
         if not start(ctypes.c_void_p(wheel._handle)):
-            raise OSError("its pinned allocator is not as expected")
+            notices.say_once(
+                f"pyacl: the checker cannot see the pinned blocks of torch-npu"
+                f" {torch_npu.__version__}, and takes its pools' waits for the program's, so it"
+                " may miss mistakes; a newer release has neither limit"
+            )
+            return
 
     expect = library.pyacl_private_expect_own_waits
     for module, name in EMPTY_THE_POOL:

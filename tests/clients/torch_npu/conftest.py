@@ -31,7 +31,7 @@ FALLBACK = re.compile(r"CAUTION: The operator '?([\w:.]*\w).*run on the CPU")
 NOTICE = re.compile(r"^pyacl: a chip will differ: .* \[([\w-]+), seen with .*\]$", re.MULTILINE)
 CURES_ARE_OFF = os.environ.get("PYACL_CURES") == "off"
 needed_cures = set()
-PINS = (Path(__file__).parents[3] / "requirements/torch-npu.txt").read_text(encoding="utf-8").split()
+PINS = (Path(__file__).parents[3] / "requirements/torch-npu.txt").read_text("utf-8").split()
 IS_PINNED_RELEASE = f"torch-npu=={version('torch-npu').partition('+')[0]}" in PINS
 
 
@@ -42,6 +42,7 @@ def marked(item, name):
 def pytest_configure(config):
     config.addinivalue_line("markers", "cpu_fallback(*operators): these may run on the CPU")
     config.addinivalue_line("markers", "cure(*names): these cures act, and say so")
+    config.addinivalue_line("markers", "every_release: ./dev test-wheels runs it too")
     if config.getoption("capture") != "fd":
         raise pytest.UsageError("CPU fallbacks are found in captured output; use -rP to see it")
 

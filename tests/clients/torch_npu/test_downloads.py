@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+pytestmark = pytest.mark.every_release
+
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int64])
 @pytest.mark.parametrize("non_blocking", [False, True])

@@ -5,6 +5,8 @@ import sys
 import pytest
 import torch
 
+pytestmark = pytest.mark.every_release
+
 
 def enters_a_cure(call):
     files = set()

@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+pytestmark = pytest.mark.every_release
+
 MIB = 1 << 20
 
 

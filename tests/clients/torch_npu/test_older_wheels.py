@@ -6,6 +6,8 @@ import pytest
 import torch
 from on_both import assert_as_on_cpu, derivatives, spread
 
+pytestmark = pytest.mark.every_release
+
 
 @pytest.mark.parametrize("batch_first", [False, True])
 def test_an_lstm_takes_no_batch_and_other_weights(batch_first):

@@ -13,9 +13,8 @@ from environments import ROOT
 PROGRAMS = Path(__file__).with_name("programs")
 TESTS = ROOT / "tests/clients/torch_npu"
 
-QUICK = "not (long or pretrained or every_job)"
+SELECTION = "(cure or every_release) and not (long or pretrained or every_job)"
 WITH_PROCESSES = ["distributed", "distributed_failures", "faults", "processes", "start_up"]
-WITHOUT_MARKS = ["downloads", "gates", "lending", "older_wheels"]
 
 # A test may fail with one of these errors, of a release that lacks a call or a form of one.
 # docs/releases.md describes them. No wrong number is excused.
@@ -54,12 +53,12 @@ class Trial:
             raise Failure("**cures are missing**", result.stdout)
         return result.returncode, result.stdout
 
-    def pytest(self, names, *arguments):
+    def pytest(self, names):
         report = self.folder / "tests.xml"
         report.unlink(missing_ok=True)
         files = [TESTS / f"test_{name}.py" for name in names]
         options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--junitxml={report}"]
-        status, output = self.run("-P", "-m", "pytest", *options, *files, *arguments)
+        status, output = self.run("-P", "-m", "pytest", *options, "-m", SELECTION, *files)
         if status not in (0, 1) or not report.exists():
             raise Failure("**fails**", output)
         tests = list(ET.parse(report).iter("testcase"))
@@ -95,20 +94,17 @@ def checker(trial):
     findings = map(json.loads, report.read_text(encoding="utf-8").splitlines())
     if status != 66 or sorted((f["file"], f["line"], f["kind"]) for f in findings) != planted:
         raise Failure("**fails**", output)
-    return "pass"
+    return "pass, no pinned blocks" if "cannot see the pinned blocks" in output else "pass"
 
 
 def cures(trial):
-    names = [path.stem.removeprefix("test_") for path in sorted(TESTS.glob("test_*.py"))]
-    marked = [name for name in names if "mark.cure" in (TESTS / f"test_{name}.py").read_text()]
-    own_process = [name for name in marked if name not in WITH_PROCESSES]
-    selection = f"(cure or every_release) and {QUICK}"
-    return trial.pytest([*own_process, *WITHOUT_MARKS], "-m", selection)
+    texts = {path.stem[5:]: path.read_text("utf-8") for path in sorted(TESTS.glob("test_*.py"))}
+    marked = [name for name, text in texts.items() if re.search(r"mark\.(cure|every_rel)", text)]
+    return trial.pytest(name for name in marked if name not in WITH_PROCESSES)
 
 
 def processes(trial):
-    selection = f"(cure or every_release) and {QUICK}"
-    return trial.pytest([*WITH_PROCESSES, "mistakes"], "-m", selection)
+    return trial.pytest(WITH_PROCESSES)
 
 
 CHECKS = {check.__name__: check for check in (programs, ranks, checker, cures, processes)}

@@ -1,13 +1,17 @@
 """What most programs do, against the CPU: python ordinary.py [CASES]
 
-Prints "ok NAME" for each case that passes, and a traceback for each other.
+Prints a traceback and "failed NAME" for each case that fails.
 """
 
+import copy
+import json
 import sys
+import tempfile
 import traceback
+from pathlib import Path
 
 import torch
-from small_models import batch_for, bert, beside, gpt2, llama, on_both, resnet
+import torch_npu
 from torch import nn
 
 CASES = {}
@@ -20,6 +24,12 @@ def case(function):
 
 def assert_close(actual, expected, rtol=1e-3, atol=1e-4):
     torch.testing.assert_close(actual, expected, rtol=rtol, atol=atol, check_device=False)
+
+
+def on_both(build):
+    torch.manual_seed(0)
+    model = build().train()
+    return model, copy.deepcopy(model).npu()
 
 
 def convolutional_net():
@@ -60,6 +70,8 @@ def training():
 
 @case
 def transformers():
+    from small_models import batch_for, bert, beside, gpt2, llama, resnet
+
     def results(model, build):
         output = model(**beside(model, batch_for(build)))
         output.loss.backward()
@@ -84,6 +96,8 @@ def transformers():
 
 @case
 def autocast():
+    from small_models import batch_for, beside, llama
+
     for dtype in (torch.bfloat16, torch.float16):
         cpu, npu = on_both(llama)
         batch, scaler = batch_for(llama), torch.amp.GradScaler("npu", init_scale=256.0)
@@ -106,11 +120,49 @@ def graph():
     with torch.no_grad():
         npu(x)
         with torch.npu.graph(captured):
-            y = npu(x)
+            y, noise = npu(x), torch.rand_like(x)
+        draws = []
         for given in torch.randn(2, 4, 8):
             x.copy_(given)
             captured.replay()
             assert_close(y, cpu(given))
+            draws.append(noise.cpu())
+    assert not torch.equal(*draws)
+
+
+@case
+def profiler():
+    x = torch.ones(4, 4).npu()
+    for profile in (torch_npu.profiler.profile, torch.profiler.profile):
+        with tempfile.TemporaryDirectory() as folder:
+            with profile() as profiled:
+                (x @ x).cpu()
+            profiled.export_chrome_trace(f"{folder}/trace.json")
+            trace = json.loads(Path(folder, "trace.json").read_bytes())
+        events = trace["traceEvents"] if isinstance(trace, dict) else trace
+        names = {event.get("name", "") for event in events}
+        assert "aten::matmul" in names
+        assert any(name.startswith("aclnnM") for name in names), names
+
+
+@case
+def compiled():
+    for options in ({"backend": "aot_eager"},):
+        cpu, npu = on_both(lambda: nn.Sequential(nn.Linear(8, 8), nn.GELU("tanh")))
+        x = torch.randn(4, 8)
+        torch.compile(npu, **options)(x.npu()).sum().backward()
+        cpu(x).sum().backward()
+        assert_close(npu[0].weight.grad, cpu[0].weight.grad, atol=1e-5)
+
+
+@case
+def queries():
+    x = torch.empty(1 << 20, dtype=torch.uint8, device="npu")
+    free, total = torch.npu.mem_get_info()
+    assert free + x.numel() <= total == torch.npu.get_device_properties(0).total_memory
+    assert sum(s["allocated_size"] for s in torch.npu.memory_snapshot()) >= x.numel()
+    assert 0 <= torch.npu.utilization() <= 100
+    assert torch.npu.get_device_name().startswith("Ascend")
 
 
 def main(names):
@@ -119,9 +171,9 @@ def main(names):
         try:
             CASES[name]()
             torch.npu.synchronize()
-            print("ok", name, flush=True)
         except Exception:
             traceback.print_exc()
+            print("failed", name, flush=True)
             failures += 1
     return failures
 
