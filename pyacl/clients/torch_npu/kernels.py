@@ -18,9 +18,6 @@ from . import releases
 
 Kernel = Callable[..., Any]
 
-# gates.c depends on how the dispatcher's objects lie in memory.
-IS_LAYOUT_KNOWN = releases.TORCH_IS_KNOWN
-
 # A registration lasts as long as its library.
 _libraries: list[Any] = []
 _numbers = itertools.count()
@@ -57,7 +54,8 @@ def in_c(function: str, name: str, *arguments: object) -> ctypes.c_void_p:
 
 def address(name: str, key: str) -> ctypes.c_void_p:
     """Of today's kernel, which stays there when it is replaced. Null if it cannot be found."""
-    if IS_LAYOUT_KNOWN and torch._C._dispatch_has_computed_kernel_for_dispatch_key(name, key):
+    has_kernel = torch._C._dispatch_has_computed_kernel_for_dispatch_key
+    if releases.TORCH_IS_KNOWN and has_kernel(name, key):
         return in_c("find_kernel", name, torch._C._dispatch_key_parse(key).value)
     return ctypes.c_void_p()
 

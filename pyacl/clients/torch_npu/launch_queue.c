@@ -9,7 +9,6 @@
 
 #include <link.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -191,9 +190,8 @@ static int follow_if_the_wheel(struct dl_phdr_info *module, size_t size, void *u
     return 1;
 }
 
-__attribute__((constructor)) static void on_load(void) {
+/* Once, before the wheel starts a device, and only for a release whose methods are as above. */
+__attribute__((visibility("default"))) void pyacl_private_follow_launches(void) {
     make_condition();
-    if (getenv("PYACL_CHECK_DIR") != NULL) {
-        dl_iterate_phdr(follow_if_the_wheel, NULL);
-    }
+    dl_iterate_phdr(follow_if_the_wheel, NULL);
 }

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch_npu
 
-from . import imports, own_waits
+from . import imports, notices, own_waits, releases
 
 ALLOCATOR = "_ZN7c10_npu19NPUCachingAllocator9allocatorE"
 DECOY = "libascend_kernel_hook.so"
@@ -37,6 +37,14 @@ def install() -> None:
     folder = os.environ.get("PYACL_CHECK_DIR")
     if not folder:
         return
+    if releases.WHEEL_IS_KNOWN:
+        ctypes.CDLL("libacl_tdt_channel.so").pyacl_private_follow_launches()
+    else:
+        notices.say_once(
+            f"pyacl: the checker does not know torch-npu {torch_npu.__version__}, so it follows"
+            " neither its pinned blocks nor its queue; leave TASK_QUEUE_ENABLE unset, or use a"
+            " release that pyacl's manual names"
+        )
     try:
         _follow(Path(folder, DECOY))
     except (OSError, ValueError) as error:
@@ -94,4 +102,5 @@ def _follow(decoy: Path) -> None:
     for module in WARM_UPS:
         imports.after_import(module, functools.partial(_mark_warm_ups, module))
     imports.after_import(GRAPH_TREES, _mark_graph_trees)
-    own_waits.follow(_library(), wheel)
+    if releases.WHEEL_IS_KNOWN:
+        own_waits.follow(_library(), wheel)

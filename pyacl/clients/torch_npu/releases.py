@@ -8,7 +8,7 @@ import torch_npu
 
 
 def _numbers(version: str) -> tuple[int, ...]:
-    """ "2.7.1.post11+cpu" gives (2, 7, 1, 11)."""
+    """Of "2.7.1.post11+cpu", they are (2, 7, 1, 11)."""
     return tuple(map(int, re.findall(r"\d+", re.split(r"\+|a|b|rc|dev", version)[0])))
 
 
@@ -19,5 +19,8 @@ TORCH, WHEEL = _numbers(torch.__version__), _numbers(torch_npu.__version__)
 _ROUTING = torch._C._jit_get_schemas_for_operator("npu::npu_moe_init_routing_v2")
 IS_EARLY = "x_dtype" not in str(_ROUTING)
 
-# Whether the C files' pictures of PyTorch's objects have been tried.
-TORCH_IS_KNOWN = (2, 7) <= TORCH[:2] <= (2, 14)
+# Each line's newest tried release. The C files' pictures of objects in memory hold up to these.
+_NEWEST = [(2, 7, 1, 11), (2, 8, 0, 5), (2, 9, 0, 9), (2, 9, 1), (2, 10, 0, 7), (2, 11, 0, 3)]
+_NEWEST += [(2, 12, 0, 3), (2, 13, 0), (2, 14, 0)]
+TORCH_IS_KNOWN = any(TORCH[:2] == each[:2] for each in _NEWEST)
+WHEEL_IS_KNOWN = TORCH_IS_KNOWN and any(each[:3] <= WHEEL <= each for each in _NEWEST)

@@ -53,3 +53,16 @@ def test_cures_of_one_operator_each_get_their_calls():
             assert count(x, 6) == 2
         add_cure(None)
         assert count(x, 6) == 3
+
+
+def test_a_kernel_is_kept_without_get_kernel(monkeypatch):
+    """As on PyTorch 2.7 and 2.8."""
+    from pyacl_torch_npu.cure import override
+
+    monkeypatch.delattr(torch.library, "get_kernel", raising=False)
+    library = torch.library.Library("kept", "DEF")
+    library.define("scaled(Tensor x, *, int by=2) -> Tensor")
+    library.impl("scaled", lambda x, by=2: x * by, "PrivateUse1")
+    override("scaled", namespace="kept")(lambda wheel, x, **options: wheel(x, **options) + 1)
+    x = torch.ones(1).npu()
+    assert [torch.ops.kept.scaled(x).item(), torch.ops.kept.scaled(x, by=5).item()] == [3, 6]
