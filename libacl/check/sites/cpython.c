@@ -41,6 +41,7 @@ typedef struct Layout {
 } Layout;
 
 static const Layout layouts[] = {
+    {9, {NONE, 24}, {32, 24, 104, NONE}, {104, 112, 40, 120, NONE, NONE}, {48, 72}},
     {10, {NONE, 24}, {32, 24, 96, NONE}, {104, 112, 40, 120, NONE, NONE}, {48, 72}},
     {11, {56, 8}, {32, 48, 56, 69}, {112, 120, 72, 136, 168, 184}, {48, 72}},
     {12, {56, 0}, {0, 8, 56, 70}, {112, 120, 68, 136, 176, 192}, {40, 56}},
@@ -125,7 +126,8 @@ static bool read_frame(const char *frame, PythonCall *call) {
         return false;
     }
     if (!has_owner) {
-        call->offset = FIELD(int, frame, layout->frame.instruction) * INSTRUCTION_SIZE;
+        int unit = layout->minor_version == 9 ? 1 : INSTRUCTION_SIZE;
+        call->offset = FIELD(int, frame, layout->frame.instruction) * unit;
         return true;
     }
     const char *instruction = FIELD(char *, frame, layout->frame.instruction);

@@ -1,7 +1,7 @@
 """Orders a graph's capture before its replays.
 
 Before 2.13, both write the generator's seed, each on its own stream, and neither waits. That
-changes no result unless a stream is very late, as pyacl's can be. So this is no cure, and is silent.
+changes nothing unless a stream is very late, as pyacl's can be. So this is silent, and no cure.
 """
 
 import functools

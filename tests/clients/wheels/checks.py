@@ -22,6 +22,8 @@ LACKS = [
     "Unknown keyword argument '(rotate|group_list_type)'",
     "has no attribute 'npu_grouped_matmul_add'",
     "npu_dropout_backward has no derivative",
+    "FRACTAL_NZ has no view as torch.int32",
+    "view size is not compatible",
 ]
 
 
