@@ -209,6 +209,7 @@ client_sources = {
   'acl_tdt_channel': files(
     '../pyacl/clients/torch_npu/allocator_options.c',
     '../pyacl/clients/torch_npu/gates.c',
+    '../pyacl/clients/torch_npu/late_events.c',
     '../pyacl/clients/torch_npu/launch_queue.c',
     '../pyacl/clients/torch_npu/lines/autograd.c',
     '../pyacl/clients/torch_npu/lines/openmp.c',

@@ -37,6 +37,7 @@ install_subdir(
     'allocator_options.c',
     'allocator_options.h',
     'gates.c',
+    'late_events.c',
     'launch_queue.c',
     'loader.c',
     'pinned_pool.c',

@@ -31,9 +31,9 @@ def _load_cures(*, install: bool) -> None:
     from . import (
         absent,
         affinity,
-        captures,
         cure,
         limits,
+        older_wheels,
         pool_blocks,
         profiling,
         runtime,
@@ -47,7 +47,7 @@ def _load_cures(*, install: bool) -> None:
     profiling.install()
     affinity.install()
     unsupported.install()
-    captures.install()
+    older_wheels.install()
     for topic in pkgutil.iter_modules([str(Path(__file__).with_name("cures"))]):
         importlib.import_module(f"{__name__}.cures.{topic.name}")
     if install:

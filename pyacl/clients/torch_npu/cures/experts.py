@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .. import releases
@@ -38,6 +39,8 @@ def _grouped_add_input(say: Say) -> None:
     @override("npu_grouped_matmul_add", namespace="npu")
     def _(wheel: Kernel, sums: Tensor, *arguments: Any, **options: Any) -> Any:
         say()
+        if releases.IS_EARLY:  # which return a tensor that nothing wrote
+            return torch.ops.npu.npu_grouped_matmul_add_(sums.clone(), *arguments, **options)
         return wheel(sums.clone(), *arguments, **options)
 
 
