@@ -64,10 +64,11 @@ def get(name: str, key: str) -> Kernel:
     """Today's kernel, whatever replaces it later. Its first argument is the call's keys."""
     if hasattr(torch.library, "get_kernel"):
         return torch.library.get_kernel(name, key).call_boxed  # type: ignore[no-any-return]
-    kept, alias = address(name, key), f"pyacl_kept::kernel_{next(_numbers)}"
+    kept, own = address(name, key), f"kernel_{next(_numbers)}"
+    alias = f"pyacl_kept::{own}"
     _libraries.append(torch.library.Library("pyacl_kept", "FRAGMENT"))
-    _libraries[-1].define(alias + str(schema(name)).removeprefix(name))
-    _libraries[-1].impl(alias, lambda *arguments, **options: None, "CompositeImplicitAutograd")
+    _libraries[-1].define(own + str(schema(name)).removeprefix(name))
+    _libraries[-1].impl(own, lambda *arguments, **options: None, "CompositeImplicitAutograd")
     placeholder = address(alias, "CPU")
     if not (kept and in_c("keep_kernel", name, kept, alias.encode(), placeholder)):
         raise LookupError(f"the {key} kernel of {name} cannot be kept")

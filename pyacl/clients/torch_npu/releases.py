@@ -19,6 +19,9 @@ TORCH, WHEEL = _numbers(torch.__version__), _numbers(torch_npu.__version__)
 _ROUTING = torch._C._jit_get_schemas_for_operator("npu::npu_moe_init_routing_v2")
 IS_EARLY = "x_dtype" not in str(_ROUTING)
 
+# Those, and all others up to 2.12.0 but the newest post releases.
+IS_OLDER = not torch._C._dispatch_has_kernel_for_dispatch_key("aten::_fused_adam_", "PrivateUse1")
+
 # Each line's newest tried release. The C files' pictures of objects in memory hold up to these.
 _NEWEST = [(2, 7, 1, 11), (2, 8, 0, 5), (2, 9, 0, 9), (2, 9, 1), (2, 10, 0, 7), (2, 11, 0, 3)]
 _NEWEST += [(2, 12, 0, 3), (2, 13, 0), (2, 14, 0)]

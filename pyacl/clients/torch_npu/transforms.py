@@ -54,7 +54,7 @@ def _to_real(wheel: Kernel, x: Tensor, axes: Sequence[int], norm: int, length: i
 
 
 def _both_sides(wheel: Kernel, x: Tensor, axes: Sequence[int], norm: int, onesided: bool) -> Any:
-    """The early wheels give libasdsip.so room for both sides, which it refuses."""
+    """Older wheels give libasdsip.so room for both sides, which it refuses."""
     if onesided or x.dtype not in _DTYPES:
         return wheel(x, axes, norm, onesided)
     return aten._fft_c2c(torch.complex(x, torch.zeros_like(x)), axes, norm, True)
@@ -62,7 +62,7 @@ def _both_sides(wheel: Kernel, x: Tensor, axes: Sequence[int], norm: int, onesid
 
 def install() -> None:
     """Calls held against a chip's limits must reach the operators that they would there."""
-    if releases.IS_EARLY:
+    if releases.IS_OLDER:
         override("_fft_r2c")(_both_sides)
     if not limits.ARE_JUDGED:
         override("_fft_c2c")(_complex)

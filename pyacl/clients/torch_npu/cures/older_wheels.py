@@ -15,7 +15,7 @@ from ..limits import rehearse
 
 @cure(
     "lstm-forward",
-    wheels=["2.7.1", "2.8.0", "2.9.0", "2.10.0", "2.11.0", "2.12.0"],
+    wheels=["2.7.1", "2.9.0", "2.10.0"],
     fault="nn.LSTM refuses an input with no batch, and misses weights that functional_call() or a"
     " parametrization gives it",
 )
@@ -48,7 +48,7 @@ _NORMS = (
 
 @cure(
     "float64-norms",
-    wheels=["2.7.1", "2.8.0", "2.9.0"],
+    wheels=["2.7.1", "2.9.0"],
     fault="a float64 norm of an order other than 0 to 3 or infinity is only as precise as float32",
 )
 def _float64_norms(say: Say) -> None:
@@ -68,15 +68,16 @@ def _float64_norms(say: Say) -> None:
 
 @cure(
     "cast-copy",
-    wheels=["2.7.1", "2.8.0", "2.9.0"],
+    wheels=["2.7.1", "2.9.0", "2.10.0"],
     fault="to(dtype, copy=True) gives the tensor itself if it has that type",
 )
 def _cast_copy(say: Say) -> None:
     def to(wheel: Kernel, x: Tensor, dtype: torch.dtype, *rest: Any) -> Any:
-        if x.dtype is not dtype or not any(rest[1:2]):
-            return wheel(x, dtype, *rest)
+        result = wheel(x, dtype, *rest)
+        if result is not x or not any(rest[1:2]):
+            return result
         say()
         return x.clone()
 
-    for key in ("AutogradPrivateUse1", "PrivateUse1") if releases.IS_EARLY else ():
+    for key in ("AutogradPrivateUse1", "PrivateUse1") if releases.WHEEL < (2, 13) else ():
         override("to.dtype", key, if_any=[equals(3, True)])(to)

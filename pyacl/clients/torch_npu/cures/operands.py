@@ -59,6 +59,7 @@ _REFUSED_POSITIONS = {
 }
 if releases.IS_EARLY:
     _REFUSED_POSITIONS |= {f"{name}.Tensor": [0] for name in ("gt", "le", "lt", "ne")}
+if releases.IS_OLDER:
     _REFUSED_POSITIONS |= {f"logical_and{form}": [0, 1] for form in ("", "_", ".out")}
 
 
