@@ -1,7 +1,7 @@
 """Ascend's ACL on any CPU.
 
-`pyacl.api` is the C interface, call for call. `Device`, `Stream`, `Event`, `Tensor` and `ops` are
-a typed layer over it that owns its handles and memory.
+`pyacl.api` is the C interface, call for call. `Device`, `Stream`, `Event`, `Tensor`, `ops` and
+`Communicator` are a typed layer over it that owns its handles and memory.
 
 PYTEST_DONT_REWRITE: pytest would warn of a plugin's package that was imported before it.
 """
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "AclError",
+    "Communicator",
     "Device",
     "Event",
     "OpRunner",
@@ -25,6 +26,7 @@ __all__ = [
 if TYPE_CHECKING:
     from pyacl import api, ops
     from pyacl._bindings.error import AclError
+    from pyacl._typed.communicator import Communicator
     from pyacl._typed.device import Device
     from pyacl._typed.op_runner import OpRunner
     from pyacl._typed.operator import Operator, operator
@@ -34,6 +36,7 @@ else:
     # Loaded on first use, so that the command line starts without the library or NumPy.
     _HOMES = {
         "AclError": "_bindings.error",
+        "Communicator": "_typed.communicator",
         "Device": "_typed.device",
         "Event": "_typed.stream",
         "Operator": "_typed.operator",

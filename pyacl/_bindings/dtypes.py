@@ -90,6 +90,11 @@ def category(dtype: DType) -> int:
     return {"b": 0, "i": 1, "u": 1, "c": 3}.get(dtype.kind, 2)
 
 
+def is_wide_unsigned(dtype: DType) -> bool:
+    """Operators copy and convert these, but compute nothing with them."""
+    return dtype.kind == "u" and dtype.itemsize > 1
+
+
 def widest(number: Number) -> DType:
     """The type that holds `number` exactly."""
     value = number.item() if isinstance(number, np.generic) else number

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import gc
 import threading
+import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 
 from pyacl import api
 from pyacl._bindings.error import AclError
+from pyacl._bindings.library import ffi, lib
 from pyacl._typed.context import Context
 
 # A launch waits for its stream while it is this far behind, which bounds the memory in flight.
@@ -80,6 +82,17 @@ class Queue:
     def wait_for(self, launch: int) -> None:
         if launch > self._checked:
             self.synchronize()
+
+    def wait_quietly(self, launch: int) -> None:
+        """Leaves a fault for the next wait to raise, as no call of the runtime that waits would."""
+        status, pause = ffi.new("int *"), 1e-5
+        while launch > self.finished and api.pyaclIsLiveHandle(self.handle):
+            status[0] = api.ACL_STREAM_STATUS_COMPLETE
+            lib.pyaclPeekStream(self.handle, status)  # sets it even if it then gives a fault
+            if status[0] == api.ACL_STREAM_STATUS_COMPLETE:
+                return
+            time.sleep(pause)
+            pause = min(2 * pause, 0.01)
 
     def synchronize(self) -> None:
         """Waits for the work queued so far, and raises a fault in it once."""

@@ -15,7 +15,7 @@ def _require(name: str, value: object, kind: type) -> None:
         raise TypeError(f"{name} must be a pyacl.{kind.__name__}, not {type(value).__name__}")
 
 
-class _Owner:
+class Owner:
     """Owns one handle on a device."""
 
     def __init__(self, device: Device | int | None) -> None:
@@ -43,7 +43,7 @@ class _Owner:
         return f"<{state}{type(self).__name__} on {self._device}>"
 
 
-class Stream(_Owner):
+class Stream(Owner):
     """A queue of work that runs in order, while the caller goes on.
 
     In a `with` block it is the current stream of its device, and that is the current device.
@@ -126,7 +126,7 @@ def current_stream(context: Context) -> Stream:
     return stream
 
 
-class Event(_Owner):
+class Event(Owner):
     """A point in a stream's work. Leaving a `with` block closes it."""
 
     __module__ = "pyacl"

@@ -13,14 +13,16 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 import pyacl
 from pyacl import api
 from pyacl._bindings import dtypes
-from pyacl._bindings.dtypes import DType, Number
-from pyacl._typed import dlpack
+from pyacl._bindings.dtypes import DType
+from pyacl._typed import dlpack, printing
+from pyacl._typed.arithmetic import binary, in_place, matmul, matmul_in_place
 from pyacl._typed.comparison import compare
 from pyacl._typed.context import Context, context_of, when_collected
 from pyacl._typed.conversion import host_array
 from pyacl._typed.device import Device, resolve
 from pyacl._typed.layout import Index, Layout, Shape, integers
 from pyacl._typed.queue import Allocation
+from pyacl._typed.reductions import Axis, Reductions, named_axes
 
 _MAX_OPERATOR_RANK = 8
 
@@ -33,20 +35,6 @@ class Storage:
         when_collected(self, self.allocation.release)
 
 
-def _arithmetic(
-    name: str, *, reflected: bool = False
-) -> Callable[[Tensor, Tensor | Number], Tensor]:
-    def method(self: Tensor, other: Tensor | Number) -> Tensor:
-        if not isinstance(other, Tensor) and not dtypes.is_number(other):
-            return NotImplemented  # type: ignore[no-any-return]
-        if reflected and not self.ndim and not isinstance(other, Tensor):
-            return method(self[None], other)[0]  # or the number would be narrowed to self's type
-        result: Tensor = getattr(pyacl.ops, name)(*((other, self) if reflected else (self, other)))
-        return result
-
-    return method
-
-
 def _comparison(name: str) -> Callable[[Tensor, object], Tensor]:
     def method(self: Tensor, other: object) -> Tensor:
         return compare(name, self, other)
@@ -54,7 +42,7 @@ def _comparison(name: str) -> Callable[[Tensor, object], Tensor]:
     return method
 
 
-class Tensor:
+class Tensor(Reductions):
     """An array in device memory. `Tensor(data)` copies anything that `numpy.asarray` takes.
 
     A value that `dtype` cannot hold is refused. Leaving a `with` block closes it.
@@ -89,12 +77,16 @@ class Tensor:
         view._storage, view._layout, view._dtype = self._open(), layout, self._dtype
         return view
 
+    def _as_type(self, dtype: DType) -> Tensor:
+        """A view of the same bits, as a type of the same size."""
+        view = self._view(self._layout)
+        view._dtype = dtype
+        return view
+
     def _as_bits(self) -> Tensor:
         """For copying: in a type that every chip has, if some chip lacks its own."""
-        view = self._view(self._layout)
-        if self._dtype.name.startswith(("bfloat", "float8")):
-            view._dtype = np.dtype(f"i{self._dtype.itemsize}")
-        return view
+        is_rare = self._dtype.name.startswith(("bfloat", "float8"))
+        return self._as_type(np.dtype(f"i{self.itemsize}") if is_rare else self._dtype)
 
     def _open(self) -> Storage:
         storage = self._storage
@@ -120,6 +112,41 @@ class Tensor:
             with tensor._open().allocation.context.current():
                 api.aclrtMemset(tensor.address, size, 0, size)
         return tensor
+
+    @classmethod
+    def ones(
+        cls, shape: Shape, dtype: DTypeLike = np.float32, *, device: Device | int | None = None
+    ) -> Self:
+        """A contiguous tensor of ones."""
+        return cls.full(shape, 1, dtype, device=device)
+
+    @classmethod
+    def full(
+        cls,
+        shape: Shape,
+        fill_value: ArrayLike,
+        dtype: DTypeLike | None = None,
+        *,
+        device: Device | int | None = None,
+    ) -> Self:
+        """A contiguous tensor that repeats a value, by default in the type that NumPy gives it."""
+        value = Tensor(fill_value, dtype, device=device)
+        tensor = cls.empty(shape, value.dtype, device=device)
+        pyacl.ops.copy_(tensor._as_bits(), value._as_bits())
+        return tensor
+
+    @classmethod
+    def arange(
+        cls,
+        start: float,
+        stop: float | None = None,
+        step: float = 1,
+        dtype: DTypeLike | None = None,
+        *,
+        device: Device | int | None = None,
+    ) -> Self:
+        """The numbers that `numpy.arange` gives, converted to `dtype`."""
+        return cls(np.arange(start, stop, step), dtype, device=device)
 
     @classmethod
     def from_numpy(cls, array: ArrayLike, *, device: Device | int | None = None) -> Self:
@@ -158,6 +185,10 @@ class Tensor:
         return self._layout.size
 
     @property
+    def itemsize(self) -> int:
+        return self._dtype.itemsize
+
+    @property
     def nbytes(self) -> int:
         return self.size * self._dtype.itemsize
 
@@ -193,14 +224,20 @@ class Tensor:
             raise ValueError(f"only a tensor of one element is a number; the shape is {self.shape}")
         return self.numpy().item()
 
+    def tolist(self) -> Any:
+        """Nested lists of Python numbers, or for rank 0 one number."""
+        return self.numpy().tolist()
+
     def astype(self, dtype: DTypeLike) -> Tensor:
         """A contiguous copy, converted to `dtype`."""
         return pyacl.ops.cast(self, dtype)
 
     def contiguous(self) -> Tensor:
         """A view if the tensor is already contiguous, and otherwise a copy that is."""
-        if self._layout.is_contiguous:
-            return self._view(self._layout)
+        return self._view(self._layout) if self._layout.is_contiguous else self.copy()
+
+    def copy(self) -> Tensor:
+        """A contiguous copy on the same device."""
         dense = Tensor.empty(self.shape, self._dtype, device=self.device)
         pyacl.ops.copy_(dense._as_bits(), self._as_bits())
         return dense
@@ -210,6 +247,23 @@ class Tensor:
         wanted = integers(shape) + integers(more)
         layout = self._layout.reshaped(wanted)
         return self.contiguous().reshape(wanted) if layout is None else self._view(layout)
+
+    def ravel(self) -> Tensor:
+        """The elements in one axis: a view if the strides allow one, and otherwise a copy."""
+        return self.reshape(self.size)
+
+    def flatten(self) -> Tensor:
+        """A copy of the elements in one axis."""
+        return self.copy().ravel()
+
+    def squeeze(self, axis: Axis = None) -> Tensor:
+        """A view without these axes of length 1, or without all of them."""
+        named = named_axes(axis, self.ndim)
+        if axis is not None and any(self.shape[i] != 1 for i in named):
+            raise ValueError(
+                f"axis is {axis}, and the shape is {self.shape}; name axes of length 1"
+            )
+        return self.reshape([n for i, n in enumerate(self.shape) if n != 1 or i not in named])
 
     def transpose(self, axes: Shape | None = None, /, *more: int) -> Tensor:
         """A view with its axes in the given order, as in NumPy; by default, reversed."""
@@ -267,6 +321,22 @@ class Tensor:
     def __bool__(self) -> bool:
         return bool(self.item())
 
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or self._dtype.kind not in "iu":
+            raise TypeError(
+                f"only an integer tensor of rank 0 is an index; this is {self._dtype} {self.shape}"
+            )
+        return int(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(Tensor, device=self.device.index), (self.numpy(),)
 
@@ -292,12 +362,29 @@ class Tensor:
         return dlpack.CPU
 
     def __repr__(self) -> str:
-        storage = self._storage
-        where = "closed" if storage is None else f"device={storage.allocation.context.index}"
-        return f"Tensor(shape={self.shape}, dtype={self._dtype}, {where})"
+        return printing.text(self, is_repr=True)
+
+    def __str__(self) -> str:
+        return printing.text(self, is_repr=False)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else str(self)
 
     def __neg__(self) -> Tensor:
+        if dtypes.is_wide_unsigned(self._dtype):
+            return 0 - self
         return pyacl.ops.neg(self)
+
+    def __pos__(self) -> Tensor:
+        return self.copy()
+
+    def __abs__(self) -> Tensor:
+        return self.copy() if self._dtype.kind in "bu" else pyacl.ops.abs(self)
+
+    def __invert__(self) -> Tensor:
+        if self._dtype.kind == "u":
+            return (~self._as_type(np.dtype(f"i{self.itemsize}")))._as_type(self._dtype)
+        return pyacl.ops.bitwise_not(self)
 
     __hash__ = object.__hash__  # by identity, as in PyTorch
     __eq__ = _comparison("eq")  # type: ignore[assignment]
@@ -307,13 +394,33 @@ class Tensor:
     __gt__ = _comparison("gt")
     __ge__ = _comparison("ge")
 
-    __add__ = __radd__ = _arithmetic("add")
-    __mul__ = __rmul__ = _arithmetic("mul")
-    __sub__ = _arithmetic("sub")
-    __rsub__ = _arithmetic("sub", reflected=True)
-    __truediv__ = _arithmetic("div")
-    __rtruediv__ = _arithmetic("div", reflected=True)
-    __iadd__ = _arithmetic("add_")
-    __isub__ = _arithmetic("sub_")
-    __imul__ = _arithmetic("mul_")
-    __itruediv__ = _arithmetic("div_")
+    __add__ = __radd__ = binary("add")
+    __iadd__ = in_place("add")
+    __sub__ = binary("sub")
+    __rsub__ = binary("sub", reflected=True)
+    __isub__ = in_place("sub")
+    __mul__ = __rmul__ = binary("mul")
+    __imul__ = in_place("mul")
+    __truediv__ = binary("truediv")
+    __rtruediv__ = binary("truediv", reflected=True)
+    __itruediv__ = in_place("truediv")
+    __floordiv__ = binary("floordiv")
+    __rfloordiv__ = binary("floordiv", reflected=True)
+    __ifloordiv__ = in_place("floordiv")
+    __mod__ = binary("mod")
+    __rmod__ = binary("mod", reflected=True)
+    __imod__ = in_place("mod")
+    __pow__ = binary("pow")
+    __rpow__ = binary("pow", reflected=True)
+    __ipow__ = in_place("pow")
+    __and__ = binary("and")
+    __rand__ = binary("and", reflected=True)
+    __iand__ = in_place("and")
+    __or__ = binary("or")
+    __ror__ = binary("or", reflected=True)
+    __ior__ = in_place("or")
+    __xor__ = binary("xor")
+    __rxor__ = binary("xor", reflected=True)
+    __ixor__ = in_place("xor")
+    __matmul__ = matmul
+    __imatmul__ = matmul_in_place

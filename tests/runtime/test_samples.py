@@ -35,7 +35,7 @@ def assert_passes(command, **options):
     path for path in SAMPLES.glob("*/*.py") if path.parent.name not in ("ci", "torch_npu", "vllm")
 )
 def test_python_sample(path, tmp_path):
-    assert_passes([sys.executable, path], cwd=tmp_path)
+    assert_passes([sys.executable, path], env={"PYACL_DEVICE_COUNT": 2}, cwd=tmp_path)
 
 
 @each(f for f in SAMPLES.glob("*/") if c_sources(f) and not (f / "CMakeLists.txt").exists())
