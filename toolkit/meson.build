@@ -46,7 +46,7 @@ install_subdir(
     'waiters.c',
     'waiters.h',
   ],
-  exclude_directories: ['__pycache__', 'cures/__pycache__', 'lines', 'profiling/__pycache__'],
+  exclude_directories: ['__pycache__', 'cures/__pycache__', 'lines', 'stand_ins/torchair/__pycache__', 'profiling/__pycache__'],
   install_dir: toolkit / 'python' / 'site-packages' / 'pyacl_torch_npu',
   install_tag: 'runtime',
 )

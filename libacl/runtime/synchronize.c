@@ -28,9 +28,17 @@ static Status take_failures(Stream *stream) {
     return queue_take_failures(&stream->queue);
 }
 
+static uint64_t waits; /* under the runtime's lock */
+
+uint64_t stream_synchronize_count(void) {
+    LOCK_RUNTIME();
+    return waits;
+}
+
 Status stream_synchronize(aclrtStream handle, Deadline deadline) {
     TRACE_CALL();
     LOCK_RUNTIME();
+    waits++;
     Stream *stream = NULL;
     TRY(stream_find(handle, &stream));
     TRY(stream_require_not_capturing(stream));
@@ -51,6 +59,7 @@ Status stream_synchronize_device(Deadline deadline) {
     TRY(capture_allow_blocking(ACL_ERROR_RT_STREAM_CAPTURING));
     Waiter waiter = waiter_now() == WAITER_PROGRAM ? WAITER_PROGRAM : WAITER_SHRINKING_POOL;
     LOCK_RUNTIME();
+    waits++;
     Context *context = NULL;
     TRY(context_current(&context));
     int device = context->device;

@@ -8,6 +8,11 @@
 Status stream_synchronize(aclrtStream handle, Deadline deadline);
 Status stream_synchronize_device(Deadline deadline);
 
+/* How many of those the process has begun. Work that leaves the number as it was can be captured.
+ * Only torch_npu's adapter calls the second. */
+uint64_t stream_synchronize_count(void);
+__attribute__((visibility("default"))) uint64_t pyacl_private_count_waits(void);
+
 /* Unless it `reports`, it only peeks at failures, which stay untold. */
 Status stream_query_status(aclrtStream stream, bool reports, aclrtStreamStatus *status);
 

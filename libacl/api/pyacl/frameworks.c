@@ -85,6 +85,10 @@ void pyacl_private_allow_early_calls(void) {
     start_up_allow_early();
 }
 
+uint64_t pyacl_private_count_waits(void) {
+    return stream_synchronize_count();
+}
+
 void pyacl_private_lend_workspaces(void) {
     lending_start();
 }

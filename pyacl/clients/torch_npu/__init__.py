@@ -31,6 +31,7 @@ def _load_cures(*, install: bool) -> None:
     from . import (
         absent,
         affinity,
+        compilers,
         cure,
         limits,
         older_wheels,
@@ -44,6 +45,7 @@ def _load_cures(*, install: bool) -> None:
     runtime.library.pyacl_private_allow_early_calls()
     runtime.library.pyacl_private_lend_workspaces()
     pool_blocks.install()
+    compilers.install()
     profiling.install()
     affinity.install()
     unsupported.install()

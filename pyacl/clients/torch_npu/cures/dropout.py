@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .. import imports
 from ..cure import Kernel, Say, cure, override
 from ..gates import GRAD_IS_ENABLED
 from ..names import override_names
 
 BLOCK_BITS = 128
+NPUGRAPH_EX_SHAPES = "npugraph_ex._utils"
 
 
 def _is_packed(mask: Tensor, like: Tensor) -> bool:
@@ -24,6 +27,12 @@ def _unpacked(mask: Tensor, like: Tensor) -> Tensor:
     return torch.ops.npu.npu_dropout_backward(ones, mask, 0.5).reshape(like.shape).bool()
 
 
+def _expect_unpacked_masks() -> None:
+    """That backend would trace a packed mask, and refuse the one that it then gets."""
+    shapes = getattr(sys.modules[NPUGRAPH_EX_SHAPES], "npu_meta_table", {})
+    shapes.pop(torch.ops.aten.native_dropout.default, None)
+
+
 @cure(
     "dropout-mask",
     wheels=["2.13.0"],
@@ -31,6 +40,8 @@ def _unpacked(mask: Tensor, like: Tensor) -> Tensor:
     " native_dropout_backward() ignores a mask when the scale is 1",
 )
 def _mask(say: Say) -> None:
+    imports.after_import(NPUGRAPH_EX_SHAPES, _expect_unpacked_masks)
+
     @override_names("native_dropout")
     def _(wheel: Kernel, x: Tensor, p: float, train: bool | None) -> Any:
         out, mask = wheel(x, p, train)

@@ -84,6 +84,16 @@ def ddp():
 
 
 @scenario()
+def compiled_ddp():
+    """Dynamo splits the graph at each bucket."""
+    model = nn.parallel.DistributedDataParallel(blocks().npu(), bucket_cap_mb=1e-3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(dist, "_DEFAULT_FIRST_BUCKET_BYTES", 512)  # which no other may be below
+        train(torch.compile(model), my_share)
+    assert_same(model.module.state_dict(), train(blocks(), batch))
+
+
+@scenario()
 def sync_batch_norm():
     model = nn.SyncBatchNorm.convert_sync_batchnorm(normalized()).npu()
     train(nn.parallel.DistributedDataParallel(model), my_share)
