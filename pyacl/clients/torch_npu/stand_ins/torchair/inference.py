@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -21,6 +21,10 @@ def cache_compile(
         raise ValueError(f"func is {func!r}; give a method of a torch.nn.Module")
     backend = backend or importlib.import_module("torchair").get_npu_backend(compiler_config=config)
     return torch.compile(func, backend=backend, dynamic=dynamic, fullgraph=True)
+
+
+def readable_cache(cache_bin: str, print_output: bool = True, file: str | None = None) -> NoReturn:
+    raise RuntimeError("pyacl does not support readable_cache(), since its torchair stores nothing")
 
 
 def set_dim_gears(t: torch.Tensor, dim_gears: dict[int, list[int]]) -> None:
