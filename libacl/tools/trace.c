@@ -193,7 +193,7 @@ static void record_slice(const Track *track, const Slice *slice, int64_t end) {
         if (track != NULL) {
             fprintf(event, ",\"stream\":%d,\"ticket\":%" PRIu64, track->stream_id, slice->ticket);
         } else {
-            fprintf(event, ",\"thread\":%d", gettid());
+            fprintf(event, ",\"thread\":%d", (int)syscall(SYS_gettid));
         }
         write_details(track, slice);
         end_event();
@@ -210,7 +210,7 @@ PRINTF_LIKE(2) static void record_moment(const char *what, const char *format, .
     lock_acquire(&lock);
     if (recording_covers(now, now)) {
         begin_record(what, now);
-        fprintf(event, ",\"thread\":%d,", gettid());
+        fprintf(event, ",\"thread\":%d,", (int)syscall(SYS_gettid));
         va_list fields;
         va_start(fields, format);
         vfprintf(event, format, fields);
