@@ -39,13 +39,14 @@ def test_the_target_of_kl_div_has_a_gradient():
     assert_as_on_cpu(derivatives(loss, 1), *inputs, rtol=1e-5, atol=1e-5)
 
 
-def test_pieces_are_copied_into_given_tensors():
+@pytest.mark.parametrize("sizes", [[1, 3], [2000] * 33], ids=["few", "many"])
+def test_pieces_are_copied_into_tensors_without_a_size(sizes):
     def split(x):
-        outs = [x.new_empty(2, 1), x.new_empty(2, 3)]
-        torch.split_with_sizes_copy(x, [1, 3], 1, out=outs)
+        outs = [x.new_empty(0) for _ in sizes]
+        torch.split_with_sizes_copy(x, sizes, 1, out=outs)
         return outs
 
-    assert_as_on_cpu(split, spread(2, 4))
+    assert_as_on_cpu(split, spread(2, sum(sizes)))
 
 
 def test_a_cast_to_the_same_type_copies_if_asked():

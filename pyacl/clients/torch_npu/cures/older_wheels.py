@@ -81,3 +81,24 @@ def _cast_copy(say: Say) -> None:
 
     for key in ("AutogradPrivateUse1", "PrivateUse1") if releases.WHEEL < (2, 13) else ():
         override("to.dtype", key, if_any=[equals(3, True)])(to)
+
+
+_MOST_PIECES_ONE_BY_ONE = 32
+
+
+@cure(
+    "split-out",
+    wheels=["2.10.0", "2.10.0.post4"],
+    fault="split_with_sizes_copy() does not resize its outputs if there are many long ones",
+)
+def _split_out(say: Say) -> None:
+    def split(wheel: Kernel, x: Tensor, sizes: Any, dim: int = 0, *, out: Any) -> None:
+        if len(sizes) > _MOST_PIECES_ONE_BY_ONE:
+            for target, piece in zip(out, x.split_with_sizes(sizes, dim)):
+                if target.shape != piece.shape:
+                    say()
+                    target.resize_(piece.shape)
+        wheel(x, sizes, dim, out=out)
+
+    if releases.IS_OLDER:
+        override("split_with_sizes_copy.out")(split)
