@@ -56,3 +56,11 @@ def test_cures_that_a_release_cannot_take_are_named_in_one_line(monkeypatch, cap
     cure.install("m")
     [line] = capsys.readouterr().err.splitlines()
     assert "cannot be cured, and may give wrong results as on a chip: a, b (Attribute" in line
+
+
+def test_the_package_keeps_to_python_3_9():
+    """Beyond the syntax and the annotations, which ruff holds to that version."""
+    newer = r"zip\(.*strict=|\bpairwise\b|isinstance\([^()]* \| |(slots|kw_only)=True|\.add_note\("
+    files = list(Path(sys.modules["pyacl_torch_npu"].__file__).parent.rglob("*.py"))
+    assert files
+    assert [path.name for path in files if re.search(newer, path.read_text("utf-8"))] == []

@@ -147,7 +147,7 @@ def profiler():
 
 @case
 def compiled():
-    for options in ({"backend": "aot_eager"},):
+    for options in ({"backend": "aot_eager"}, {}):
         cpu, npu = on_both(lambda: nn.Sequential(nn.Linear(8, 8), nn.GELU("tanh")))
         x = torch.randn(4, 8)
         torch.compile(npu, **options)(x.npu()).sum().backward()
