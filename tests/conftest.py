@@ -6,7 +6,7 @@ import signal
 import pytest
 
 # Each has its own command of `./dev`, and its own environment.
-collect_ignore = ["clients/torch_npu", "clients/vllm", "clients/onnxruntime"]
+collect_ignore = ["clients/recipes", "clients/torch_npu", "clients/vllm", "clients/onnxruntime"]
 
 # PYACL_ISA and PYACL_NUM_THREADS stay: every test must pass under any value of those.
 for name in ("PYACL_DEVICE_COUNT", "PYACL_DEVICE_MEMORY", "PYACL_SOC", "ASCEND_RT_VISIBLE_DEVICES"):
