@@ -1,7 +1,6 @@
 """The LoRA recipes in samples/recipes give on npu what they give on the CPU, in float32."""
 
 import json
-import os
 
 import pytest
 import torch
@@ -128,7 +127,7 @@ def test_experts(tuner, tmp_path):
 
 @pytest.mark.long
 def test_real_model(tuner):
-    settings = tuner.real_model(os.environ["RECIPES_MODEL"])
+    settings = tuner.real_model(tuner.download("HuggingFaceTB/SmolLM2-135M-Instruct"))
     settings |= {"max_steps": 3, "eval_steps": 3, "save_steps": 3, "learning_rate": 5e-4}
     settings |= {"gradient_accumulation_steps": 1}
     run, checkpoint = tuner.train("real", **settings)

@@ -9,10 +9,8 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 SAMPLES = HERE.parents[2] / "samples/recipes"
+LOOPBACK_ONLY = HERE.parents[1] / "support/loopback_only"
 
-# PyTorch's store listens on every address, so each command gets a network with only 127.0.0.1.
-ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c"]
-ISOLATED += ['PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', "-"]
 OFFLINE = {
     "DO_NOT_TRACK": "1",
     "GLOO_SOCKET_IFNAME": "lo",
@@ -55,6 +53,12 @@ class Workspace:
         for name in ("PYTHONDONTWRITEBYTECODE", "TORCH_NPU_DISABLED_WARNING"):
             self.variables.pop(name, None)
 
+    def download(self, model):
+        """Gives its folder in Hugging Face's cache. Nothing else here can reach the network."""
+        command = ["hf", "download", "--quiet", model, "--include=*.json", "--include=*.safetensors"]
+        online = self.variables | {"HF_HUB_OFFLINE": os.environ.get("HF_HUB_OFFLINE", "0")}
+        return subprocess.check_output(command, env=online, text=True).strip()
+
     def on_cpu(self, *command, typed=""):
         return self._run(command, WITHOUT_NPU, typed)
 
@@ -67,7 +71,7 @@ class Workspace:
 
     def _run(self, command, variables, typed):
         done = subprocess.run(
-            [*ISOLATED, *map(str, command)],
+            [LOOPBACK_ONLY, *map(str, command)],
             cwd=self.folder,
             env=self.variables | variables,
             input=typed,
