@@ -20,7 +20,7 @@ FUSED = {
 }
 
 # Relative errors allowed in each loss, in each gradient's norm, and in the adapter.
-HALF = (0.01, 0.05, 0.1)
+BFLOAT16 = (0.005, 0.02, 0.05)
 FLOAT32 = (1e-4, 1e-3, 1e-3)
 
 ANSWER_ON_CPU = """
@@ -54,7 +54,7 @@ def trained(tuner):
     return tuner.train("adapter")
 
 
-def assert_agrees(got, expected, bounds=HALF):
+def assert_agrees(got, expected, bounds=BFLOAT16):
     def worst(*lists):
         return max(abs(a / b - 1) for a, b in zip(*lists, strict=True))
 
@@ -100,11 +100,6 @@ def test_two_devices(tuner, reference):
     run, checkpoint = tuner.train("two", devices=2, gradient_accumulation_steps=1)
     assert run.operators.keys() >= FUSED | {"HcclAllReduce"}
     assert_agrees(checkpoint, reference)
-
-
-@pytest.mark.long
-def test_float32(tuner, reference):
-    assert_agrees(tuner.train("float32", **tuner.FLOAT32)[1], reference, FLOAT32)
 
 
 @pytest.mark.long

@@ -88,7 +88,6 @@ class LlamaFactory(Tuner):
     ENVIRONMENT = "LLAMA_FACTORY_VENV"
     FLOAT32: ClassVar = {"bf16": False, "infer_dtype": "float32", "flash_attn": "sdpa"}
     ON_CPU: ClassVar = FLOAT32 | {"use_cpu": True, "use_v1_kernels": False}
-    FLOAT16: ClassVar = {"bf16": False, "fp16": True}
     EXPERTS: ClassVar = {}
     SHARDED: ClassVar = {"fsdp": "full_shard auto_wrap", "fsdp_config": "fsdp.json"}
 
@@ -120,7 +119,6 @@ class Swift(Tuner):
     }
     FLOAT32: ClassVar = {"torch_dtype": "float32", "attn_impl": "sdpa"}
     ON_CPU: ClassVar = FLOAT32 | {"use_cpu": True}
-    FLOAT16: ClassVar = {"torch_dtype": "float16"}
     EXPERTS: ClassVar = {"model_type": "qwen3_moe"}
     SHARDED: ClassVar = {"fsdp": "fsdp2", "gradient_checkpointing": False}
 

@@ -1,10 +1,11 @@
 """Runs a client's commands in a folder, on npu under pyacl or on the CPU without it."""
 
+import json
 import os
 import re
 import subprocess
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -27,12 +28,7 @@ WITHOUT_NPU = {"PYTHONPATH": str(HERE / "without_npu"), "TORCH_DEVICE_BACKEND_AU
 class Run:
     output: str
     log: str
-
-    @property
-    def operators(self):
-        """How often each ran, by --summary."""
-        rows = re.findall(r"^((?:aclnn|Hccl)\w+) +(\d+) ", self.log, re.MULTILINE)
-        return Counter({name: int(count) for name, count in rows})
+    operators: Counter = field(default_factory=Counter)  # and collectives: how often each ran
 
     @property
     def cpu_fallbacks(self):
@@ -64,9 +60,11 @@ class Workspace:
 
     def on_npu(self, *command, devices=1, variables=None, typed=""):
         """Fails if the checker finds anything."""
-        pyacl = [os.environ["INSTALLED_PYACL"], "run", "--check", "--summary"]
+        pyacl = [os.environ["INSTALLED_PYACL"], "run", "--check", "--trace=trace.json"]
         run = self._run([*pyacl, f"--devices={devices}", *command], variables or {}, typed)
         assert re.search(r"pyacl: no findings; checked [\d,]+ operators", run.log), run.log[-9000:]
+        events = json.loads((self.folder / "trace.json").read_text())
+        run.operators.update(e["name"] for e in events if e.get("cat") in ("operator", "collective"))
         return run
 
     def _run(self, command, variables, typed):
