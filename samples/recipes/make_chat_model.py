@@ -8,7 +8,14 @@ import torch
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import AutoConfig, AutoModelForCausalLM, Qwen2Tokenizer
 
-ANIMALS = {"cat": "meow", "cow": "moo", "dog": "woof", "duck": "quack", "owl": "hoot", "pig": "oink"}
+ANIMALS = {
+    "cat": "meow",
+    "cow": "moo",
+    "dog": "woof",
+    "duck": "quack",
+    "owl": "hoot",
+    "pig": "oink",
+}
 QUESTIONS = ["What does the {} say?", "Be a {}.", "Speak, {}.", "You are one {}.", "Hello, {}!"]
 CHAT_TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"

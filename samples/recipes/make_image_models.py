@@ -10,7 +10,12 @@ WIDTH = 32
 
 def clip() -> dict[str, object]:
     letters = sorted(ByteLevel.alphabet())
-    tokens = [*letters, *(letter + "</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
+    tokens = [
+        *letters,
+        *(letter + "</w>" for letter in letters),
+        "<|startoftext|>",
+        "<|endoftext|>",
+    ]
     vocab = {token: number for number, token in enumerate(tokens)}
     tokenizer = transformers.CLIPTokenizer(vocab=vocab, merges=[], model_max_length=32)
     config = transformers.CLIPTextConfig(

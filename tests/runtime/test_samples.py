@@ -32,7 +32,9 @@ def assert_passes(command, **options):
 
 # The others need a client, whose tests run them.
 @each(
-    path for path in SAMPLES.glob("*/*.py") if path.parent.name not in ("ci", "recipes", "torch_npu", "vllm")
+    path
+    for path in SAMPLES.glob("*/*.py")
+    if path.parent.name not in ("ci", "recipes", "torch_npu", "vllm")
 )
 def test_python_sample(path, tmp_path):
     assert_passes([sys.executable, path], env={"PYACL_DEVICE_COUNT": 2}, cwd=tmp_path)

@@ -51,7 +51,14 @@ class Workspace:
 
     def download(self, model):
         """Gives its folder in Hugging Face's cache. Nothing else here can reach the network."""
-        command = ["hf", "download", "--quiet", model, "--include=*.json", "--include=*.safetensors"]
+        command = [
+            "hf",
+            "download",
+            "--quiet",
+            model,
+            "--include=*.json",
+            "--include=*.safetensors",
+        ]
         online = self.variables | {"HF_HUB_OFFLINE": os.environ.get("HF_HUB_OFFLINE", "0")}
         return subprocess.check_output(command, env=online, text=True).strip()
 
@@ -64,7 +71,9 @@ class Workspace:
         run = self._run([*pyacl, f"--devices={devices}", *command], variables or {}, typed)
         assert re.search(r"pyacl: no findings; checked [\d,]+ operators", run.log), run.log[-9000:]
         events = json.loads((self.folder / "trace.json").read_text())
-        run.operators.update(e["name"] for e in events if e.get("cat") in ("operator", "collective"))
+        run.operators.update(
+            e["name"] for e in events if e.get("cat") in ("operator", "collective")
+        )
         return run
 
     def _run(self, command, variables, typed):
