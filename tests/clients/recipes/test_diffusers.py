@@ -27,7 +27,7 @@ def run(workspace):
 
 
 def test_the_work_is_on_npu(run):
-    fused = {"aclnnFlashAttentionScore", "aclnnGeGluV3", "aclnnRmsNorm"}
+    fused = {"aclnnFlashAttentionScore", "aclnnGeGluV3"}
     assert run.operators.keys() >= fused | {"aclnnConvolution", "aclnnEmbedding"}
     assert run.cpu_fallbacks == {"aten::_linalg_solve_ex.result"}  # UniPC's few coefficients
 

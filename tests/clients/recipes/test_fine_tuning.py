@@ -115,16 +115,17 @@ def test_sharding(tuner, reference):
 def test_experts(tuner, tmp_path):
     """In float32, since a rounding can send a token to another expert."""
     mixture = type(tuner)(tmp_path, "--experts=4")
-    run, checkpoint = mixture.train("adapter", **tuner.EXPERTS, **tuner.FLOAT32)
+    run, checkpoint = mixture.train("adapter", **mixture.in_float32(**tuner.EXPERTS))
     assert any(name.startswith("aclnnGroupedMatmul") for name in run.operators)
     assert_agrees(checkpoint, mixture.train_on_cpu("reference", **tuner.EXPERTS), FLOAT32)
 
 
 @pytest.mark.long
 def test_real_model(tuner):
+    """In float32, since bfloat16 rounds away much of what a young adapter adds."""
     settings = tuner.real_model(tuner.download("HuggingFaceTB/SmolLM2-135M-Instruct"))
     settings |= {"max_steps": 3, "eval_steps": 3, "save_steps": 3, "learning_rate": 5e-4}
     settings |= {"gradient_accumulation_steps": 1}
-    run, checkpoint = tuner.train("real", **settings)
-    assert run.operators["aclnnFlashAttentionUnpaddingScoreGrad"]
-    assert_agrees(checkpoint, tuner.train_on_cpu("real-reference", **settings))
+    run, checkpoint = tuner.train("real", **tuner.in_float32(**settings))
+    assert run.operators["aclnnLogSoftmaxBackward"] == settings["max_steps"]
+    assert_agrees(checkpoint, tuner.train_on_cpu("real-reference", **settings), FLOAT32)

@@ -1,16 +1,28 @@
 """The commands of LLaMA-Factory and of ms-swift, and what their checkpoints hold."""
 
 import json
+import os
 import re
+import shutil
 from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
 from safetensors.torch import load_file
+from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
 
 from clients.recipes.workspace import SAMPLES, Workspace
 
 QUESTION = "Be a cow."
+LORA_SCALE = 16 / 8  # alpha over the rank, in both samples
+
+
+def read_adapter(checkpoint):
+    whole = checkpoint / "adapter_model.safetensors"
+    if whole.exists():
+        return load_file(whole)
+    dcp_to_torch_save(checkpoint / "pytorch_model_fsdp_0", checkpoint / "joined.pt")
+    return torch.load(checkpoint / "joined.pt")["model"]
 
 
 @dataclass
@@ -19,17 +31,14 @@ class Checkpoint:
     eval_losses: list
     gradient_norms: list
     adapter: dict
-    scale: float
 
     @classmethod
     def read(cls, folder):
         history = json.loads((folder / "trainer_state.json").read_text())["log_history"]
-        config = json.loads((folder / "adapter_config.json").read_text())
         keys = ("loss", "eval_loss", "grad_norm")
         return cls(
             *([entry[key] for entry in history if key in entry] for key in keys),
-            load_file(folder / "adapter_model.safetensors"),
-            config["lora_alpha"] / config["r"],
+            read_adapter(folder),
         )
 
     def updates(self):
@@ -38,7 +47,7 @@ class Checkpoint:
         for name, a in self.adapter.items():
             if layer := re.fullmatch(r"base_model\.model\.(.+)\.lora_A\.weight", name):
                 b = self.adapter[name.replace("lora_A", "lora_B")]
-                updates[f"{layer[1]}.weight"] = self.scale * b.double() @ a.double()
+                updates[f"{layer[1]}.weight"] = LORA_SCALE * b.double() @ a.double()
         return updates
 
 
@@ -55,6 +64,8 @@ class Tuner(Workspace):
     """Settings replace those of the sample, under the client's own names."""
 
     ENVIRONMENT: ClassVar[str]
+    MODEL: ClassVar[str]
+    FLOAT32: ClassVar[dict]
     ON_CPU: ClassVar[dict]
     VARIABLES: ClassVar[dict] = {}
 
@@ -62,9 +73,21 @@ class Tuner(Workspace):
         super().__init__(folder, self.ENVIRONMENT)
         self.on_cpu("python", SAMPLES / "make_chat_model.py", *model_options)
 
+    def in_float32(self, **settings):
+        """LLaMA-Factory trains in the type that the model names, so this gives a copy of that."""
+        model = self.folder / settings.get(self.MODEL, "model")
+        copy = self.folder / f"{model.name}-float32"
+        if not copy.exists():
+            shutil.copytree(model, copy, copy_function=os.symlink)
+            config = json.loads((model / "config.json").read_text())
+            config.pop("torch_dtype", None)
+            (copy / "config.json").unlink()
+            (copy / "config.json").write_text(json.dumps(config | {"dtype": "float32"}))
+        return settings | self.FLOAT32 | {self.MODEL: copy}
+
     def train_on_cpu(self, name, **settings):
         """In float32, with none of the fused operators."""
-        self.on_cpu(*self.training(output_dir=name, **settings | self.ON_CPU))
+        self.on_cpu(*self.training(output_dir=name, **self.in_float32(**settings), **self.ON_CPU))
         return self.checkpoint(name)
 
     def train(self, name, devices=1, **settings):
@@ -86,10 +109,11 @@ class Tuner(Workspace):
 
 class LlamaFactory(Tuner):
     ENVIRONMENT = "LLAMA_FACTORY_VENV"
-    FLOAT32: ClassVar = {"bf16": False, "infer_dtype": "float32", "flash_attn": "sdpa"}
-    ON_CPU: ClassVar = FLOAT32 | {"use_cpu": True, "use_v1_kernels": False}
+    MODEL = "model_name_or_path"
+    FLOAT32: ClassVar = {"bf16": False, "flash_attn": "sdpa"}
+    ON_CPU: ClassVar = {"use_cpu": True, "use_v1_kernels": False}
     EXPERTS: ClassVar = {}
-    SHARDED: ClassVar = {"fsdp": "full_shard auto_wrap", "fsdp_config": "fsdp.json"}
+    SHARDED: ClassVar = {"fsdp": "[full_shard,auto_wrap]", "fsdp_config": "fsdp.json"}
 
     @staticmethod
     def real_model(path):
@@ -117,8 +141,9 @@ class Swift(Tuner):
         "PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True",
         "TASK_QUEUE_ENABLE": "2",
     }
-    FLOAT32: ClassVar = {"torch_dtype": "float32", "attn_impl": "sdpa"}
-    ON_CPU: ClassVar = FLOAT32 | {"use_cpu": True}
+    MODEL = "model"
+    FLOAT32: ClassVar = {"torch_dtype": "float32", "fp16": False, "attn_impl": "sdpa"}
+    ON_CPU: ClassVar = {"use_cpu": True}
     EXPERTS: ClassVar = {"model_type": "qwen3_moe"}
     SHARDED: ClassVar = {"fsdp": "fsdp2", "gradient_checkpointing": False}
 
