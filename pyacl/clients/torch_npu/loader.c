@@ -27,7 +27,6 @@ enum { METH_VARARGS = 1 };
 
 #define PYTHON __attribute__((weak, visibility("default")))
 PYTHON int Py_IsInitialized(void);
-PYTHON int PyGILState_Check(void);
 PYTHON int Py_AddPendingCall(int (*function)(void *), void *argument);
 PYTHON PyObject *Py_BuildValue(const char *format, ...);
 PYTHON void Py_DecRef(PyObject *object);
@@ -100,7 +99,10 @@ __attribute__((constructor)) static void on_load(void) {
         return;
     }
     allocator_options_hide();
-    if (PyGILState_Check()) {
+    /* It is not in the stable interface, so a Python may lack it. */
+    int (*holds_the_gil)(void) = NULL;
+    *(void **)&holds_the_gil = dlsym(RTLD_DEFAULT, "PyGILState_Check");
+    if (holds_the_gil != NULL && holds_the_gil()) {
         add_finder(NULL);
     } else {
         Py_AddPendingCall(add_finder, NULL);
