@@ -2,11 +2,17 @@
 
 import ctypes
 import functools
+import importlib
+import sys
+from types import SimpleNamespace
 from typing import Any
 
 import torch_npu
 
-from . import releases
+from . import imports, releases
+
+GRAPH_TREES = "torch_npu.utils._graph_tree"
+CODE_GENERATOR = "torch_npu._inductor"
 
 
 def _wait_after_captures(graph: Any) -> None:
@@ -22,7 +28,30 @@ def _wait_after_captures(graph: Any) -> None:
     graph.capture_end = end_and_wait
 
 
+def _provide_graph_setting() -> None:
+    """npugraphs reads one setting of the code generator, which needs triton-ascend to load."""
+    trees: Any = sys.modules[GRAPH_TREES]
+
+    def with_setting(function: Any) -> Any:
+        @functools.wraps(function)
+        def call(*arguments: Any, **options: Any) -> Any:
+            try:
+                importlib.import_module(CODE_GENERATOR)
+            except (ImportError, RuntimeError):
+                setting = SimpleNamespace(disable_cpu_input_check=False)
+                stand_in: Any = SimpleNamespace(config=SimpleNamespace(npugraph_trees=setting))
+                sys.modules[CODE_GENERATOR] = stand_in
+            return function(*arguments, **options)
+
+        return call
+
+    for name in ("check_multiple_devices_or_any_cpu_nodes", "get_device_index"):
+        setattr(trees, name, with_setting(getattr(trees, name)))
+
+
 def install() -> None:
+    if releases.IS_OLDER and not releases.IS_EARLY:
+        imports.after_import(GRAPH_TREES, _provide_graph_setting)
     if releases.WHEEL < (2, 13):
         ctypes.CDLL("libacl_tdt_channel.so").pyacl_private_allow_late_events()
         if hasattr(torch_npu.npu, "NPUGraph"):

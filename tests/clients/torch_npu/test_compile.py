@@ -235,6 +235,8 @@ def test_torchair():
 
 @pytest.mark.cure("gelu-tanh", "dropout-mask")
 def test_npugraph_ex():
+    if "npugraph_ex" not in torch.compiler.list_backends():
+        pytest.skip("this release has no such backend")
     result = python(Path(__file__).with_name("npugraph_ex_cases.py"))
     assert result.returncode == 0
     assert NOTICE not in result.stderr

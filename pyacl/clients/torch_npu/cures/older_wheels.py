@@ -88,12 +88,12 @@ _MOST_PIECES_ONE_BY_ONE = 32
 
 @cure(
     "split-out",
-    wheels=["2.10.0", "2.10.0.post4"],
-    fault="split_with_sizes_copy() does not resize its outputs if there are many long ones",
+    wheels=["2.7.1", "2.10.0", "2.10.0.post4"],
+    fault="split_with_sizes_copy() may not resize its outputs",
 )
 def _split_out(say: Say) -> None:
     def split(wheel: Kernel, x: Tensor, sizes: Any, dim: int = 0, *, out: Any) -> None:
-        if len(sizes) > _MOST_PIECES_ONE_BY_ONE:
+        if releases.IS_EARLY or len(sizes) > _MOST_PIECES_ONE_BY_ONE:
             for target, piece in zip(out, x.split_with_sizes(sizes, dim)):
                 if target.shape != piece.shape:
                     say()
