@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import re
 import threading
+from pathlib import Path
 
 import jobs
 import pytest
@@ -12,6 +13,7 @@ import torch
 import torch_npu
 from profiles import Trace, table
 from torch_npu import profiler as wheels
+from torch_npu.profiler import dynamic_profile
 
 mstx = torch_npu.npu.mstx
 ACTIVITY = torch.profiler.ProfilerActivity
@@ -153,6 +155,30 @@ def test_what_needs_a_chip_is_named_and_the_rest_can_be_analysed_later(tmp_path,
     assert trace.names[tangent["pid"]].startswith("NPU 1 ")
     rows = table(output / "kernel_details.csv")
     assert {(row["Device_id"], row["Accelerator Core"]) for row in rows} == {("1", "CPU")}
+
+
+@pytest.mark.skipif(not hasattr(wheels.profile, "get_trace_id"), reason="an older release")
+def test_a_trace_takes_the_callers_id():
+    profile = wheels.profile()
+    profile.set_custom_trace_id_callback(lambda: "first")
+    profile.start()
+    torch.ones(4).npu().tanh()
+    profile.stop()
+    assert profile.get_trace_id() == "first"
+
+
+def test_each_public_name_is_used_here():
+    sources = Path(__file__), Path(__file__).with_name("profiled_ranks.py")
+    used = set(re.findall(r"\.(\w+)", "".join(path.read_text() for path in sources)))
+    methods = [name for name in dir(wheels.profile) if not name.startswith("_")]
+    public = {*wheels.__all__, *wheels.profiler.__all__, *dynamic_profile.__all__, *methods}
+    assert public - used == set()
+
+
+def test_the_schedule_names_each_steps_action():
+    schedule, action = wheels.schedule(wait=1, warmup=1, active=2), wheels.ProfilerAction
+    expected = [action.NONE, action.WARMUP, action.RECORD, action.RECORD_AND_SAVE]
+    assert [schedule(number) for number in range(4)] == expected
 
 
 def test_marks_and_ranges(tmp_path):
