@@ -24,6 +24,7 @@ LACKS = [
     "npu_dropout_backward has no derivative",
     "FRACTAL_NZ has no view as torch.int32",
     "view size is not compatible",
+    "data ptrs are not allocated in pool",
 ]
 
 

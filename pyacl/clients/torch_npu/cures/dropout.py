@@ -31,6 +31,17 @@ def _expect_unpacked_masks() -> None:
     """That backend would trace a packed mask, and refuse the one that it then gets."""
     shapes = getattr(sys.modules[NPUGRAPH_EX_SHAPES], "npu_meta_table", {})
     shapes.pop(torch.ops.aten.native_dropout.default, None)
+    _replace_traced_mask()
+
+
+def _replace_traced_mask() -> None:
+    """Older wheels have also given that shape to PyTorch, for every backend."""
+    operator, key = torch.ops.aten.native_dropout.default, torch._C.DispatchKey.Meta
+    if getattr(operator.py_kernels.get(key), "__module__", "").startswith("torch_npu."):
+        del operator.py_kernels[key]
+        operator.py_impl(key)(
+            lambda x, p, train: (torch.empty_like(x), torch.empty_like(x, dtype=torch.bool))
+        )
 
 
 @cure(
