@@ -4,6 +4,8 @@ import ctypes
 import functools
 import importlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -49,7 +51,28 @@ def _provide_graph_setting() -> None:
         setattr(trees, name, with_setting(getattr(trees, name)))
 
 
+def _allow_nothing_to_coalesce() -> None:
+    """PyTorch 2.7 fails at the end of a group with no calls left, as cures can leave one."""
+    module: Any = sys.modules["torch.distributed"]
+    original = module._coalescing_manager
+
+    @contextmanager
+    def manager(*arguments: Any, **options: Any) -> Iterator[Any]:
+        has_ended = False
+        try:
+            with original(*arguments, **options) as works:
+                yield works
+                has_ended = True
+        except UnboundLocalError:
+            if not has_ended:
+                raise
+
+    module._coalescing_manager = module.distributed_c10d._coalescing_manager = manager
+
+
 def install() -> None:
+    if releases.TORCH < (2, 8):
+        imports.after_import("torch.distributed", _allow_nothing_to_coalesce)
     if releases.IS_OLDER and not releases.IS_EARLY:
         imports.after_import(GRAPH_TREES, _provide_graph_setting)
     if releases.WHEEL < (2, 13):

@@ -24,6 +24,8 @@ LACKS = [
     "npu_dropout_backward has no derivative",
     "FRACTAL_NZ has no view as torch.int32",
     "view size is not compatible",
+    "Unhandled ReduceOp",
+    r"per_process_memory_fraction\\n\[ERROR",
     "data ptrs are not allocated in pool",
 ]
 

@@ -12,6 +12,10 @@ import torch.distributed as dist
 from . import calls, fused, training  # noqa: F401
 from .scenario import SCENARIOS
 
+if not hasattr(dist, "all_gather_single"):  # their names before PyTorch 2.13
+    dist.all_gather_single = dist.all_gather_into_tensor
+    dist.reduce_scatter_single = dist.reduce_scatter_tensor
+
 folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
 torch.npu.set_device(rank)
 dist.init_process_group("hccl", timeout=timedelta(minutes=5))
