@@ -63,6 +63,8 @@ def _deliver(result: Tensor, out: Tensor | None) -> Tensor:
 def _over(this: object, axis: Axis, out: Tensor | None, keepdims: bool, reduce: Reduce) -> Tensor:
     x = cast("Tensor", this)
     axes = named_axes(axis, x.ndim)
+    if not isinstance(keepdims, int | np.integer | np.bool_):
+        raise TypeError(f"keepdims is {keepdims!r}; give True or False")
     result = reduce(x, axes) if axes else reduce(x[None], [0])  # to an operator, none means all
     if keepdims:
         result = result.reshape([1 if i in axes else n for i, n in enumerate(x.shape)])

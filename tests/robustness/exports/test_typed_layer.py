@@ -34,6 +34,14 @@ def _of_a_shape():
     return {"shape": [2, 3], "dtype": np.float32, "device": 0}
 
 
+def _of_a_reduction(method):
+    every = {"axis": 1, "dtype": None, "out": None, "ddof": 0, "keepdims": False}
+    parameters = inspect.signature(getattr(Tensor, method)).parameters
+    return lambda: {name: value for name, value in every.items() if name in parameters}
+
+
+REDUCTIONS = "sum prod cumsum mean var std max min argmax argmin any all"
+
 # For each public callable that has parameters, valid arguments. `self` comes from SELVES.
 CALLS = {
     "Device": lambda: {"index": 0},
@@ -46,6 +54,11 @@ CALLS = {
     "Tensor": lambda: {"data": [1, 2], "dtype": np.int64, "device": 0},
     "Tensor.empty": _of_a_shape,
     "Tensor.zeros": _of_a_shape,
+    "Tensor.ones": _of_a_shape,
+    "Tensor.full": lambda: {"shape": [2, 3], "fill_value": 1, "dtype": np.float32, "device": 0},
+    "Tensor.arange": lambda: {"start": 0, "stop": 4, "step": 1, "dtype": np.float32, "device": 0},
+    **{f"Tensor.{method}": _of_a_reduction(method) for method in REDUCTIONS.split()},
+    "Tensor.squeeze": lambda: {"axis": None},
     "Tensor.from_numpy": lambda: {"array": np.ones(2), "device": 0},
     "Tensor.from_dlpack": lambda: {"source": np.ones(2), "device": 0},
     "Tensor.astype": lambda: {"dtype": np.int32},
