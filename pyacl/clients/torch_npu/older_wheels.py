@@ -48,7 +48,8 @@ def _provide_graph_setting() -> None:
         return call
 
     for name in ("check_multiple_devices_or_any_cpu_nodes", "get_device_index"):
-        setattr(trees, name, with_setting(getattr(trees, name)))
+        if hasattr(trees, name):
+            setattr(trees, name, with_setting(getattr(trees, name)))
 
 
 def _allow_nothing_to_coalesce() -> None:
