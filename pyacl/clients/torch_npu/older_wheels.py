@@ -39,9 +39,10 @@ def _provide_graph_setting() -> None:
         def call(*arguments: Any, **options: Any) -> Any:
             try:
                 importlib.import_module(CODE_GENERATOR)
-            except (ImportError, RuntimeError):
+            except (AttributeError, ImportError, RuntimeError):
                 setting = SimpleNamespace(disable_cpu_input_check=False)
                 stand_in: Any = SimpleNamespace(config=SimpleNamespace(npugraph_trees=setting))
+                stand_in._load_backend = lambda: None  # it has no backends
                 sys.modules[CODE_GENERATOR] = stand_in
             return function(*arguments, **options)
 
@@ -74,7 +75,7 @@ def _allow_nothing_to_coalesce() -> None:
 def install() -> None:
     if releases.TORCH < (2, 8):
         imports.after_import("torch.distributed", _allow_nothing_to_coalesce)
-    if releases.IS_OLDER and not releases.IS_EARLY:
+    if releases.WHEEL < (2, 13) and not releases.IS_EARLY:
         imports.after_import(GRAPH_TREES, _provide_graph_setting)
     if releases.WHEEL < (2, 13):
         ctypes.CDLL("libacl_tdt_channel.so").pyacl_private_allow_late_events()
