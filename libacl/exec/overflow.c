@@ -63,6 +63,20 @@ static bool is_result(const MemoryUse *use) {
     return holds_floats(use) && (use->effect == EFFECT_WRITES || use->effect == EFFECT_UPDATES);
 }
 
+/* An output that the caller's mask turns off keeps whatever its memory held. */
+static bool is_written(const Plan *plan, int64_t argument) {
+    for (const Step *step = plan->first; step != NULL; step = step->next) {
+        for (int i = 0; i < step->declaration_count; i++) {
+            const Declaration *declaration = &step->declarations[i];
+            if (declaration->slot == SLOT_ARGUMENTS + argument &&
+                (declaration->mode & STEP_WRITES) != 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* What in a result may raise the flag. */
 static unsigned watched_values(const Executor *executor, const MemoryUse *uses) {
     int widest_input = 0, narrowest_result = INT32_MAX;
@@ -110,7 +124,8 @@ Status overflow_run_watched(const Executor *executor, const MemoryUse *uses, cha
     running_overflow_flag = &flags[device];
     TRY(plan_run(&executor->plan, bases));
     for (int64_t i = 0; watched != 0 && i < count; i++) {
-        made |= is_result(&uses[i]) ? scan(&uses[i]) & watched : 0;
+        bool is_made = is_result(&uses[i]) && is_written(&executor->plan, i);
+        made |= is_made ? scan(&uses[i]) & watched : 0;
     }
     /* The other inputs, such as weights, are read again only now that it matters. */
     for (int64_t i = 0; made != 0 && i < count; i++) {

@@ -147,7 +147,13 @@ def test_older_chips_record_an_overflow():
     big, mask = halves(1, 40000), halves(0, -np.inf)
     def in_place(x):
         ops.add_(x, x)
+    def with_an_unwanted_output():
+        x, out = halves(1, 2), (halves(np.nan, np.inf), halves(0, 0), halves(0, 0))
+        _, mean, rstd = ops.layer_norm(x, [2], x, x, 1e-5)
+        wanted = [False, True, True]
+        ops.layer_norm_backward(x, x, [2], mean, rstd, x, x, output_mask=wanted, out=out)
     cases = [
+        (False, with_an_unwanted_output),
         (False, lambda: ops.add(big, halves(1, 1))),
         (True, lambda: (ops.add(big, big), ops.add(mask, mask))),
         (True, lambda: ops.muls(big, -2)),
