@@ -30,8 +30,7 @@ jobs:
       - name: Install
         run: |
           pip install ~/pyacl-wheel/*.whl
-          pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
-          pip install torch-npu==2.13.0 pytest
+          pip install torch==2.13.0 torch-npu==2.13.0 pytest
       - name: Test
         run: pyacl run --check --sarif tests.sarif python -m pytest
       - name: Train on two ranks
