@@ -11,7 +11,8 @@ LONG = pytest.mark.long
 
 
 def succeeds(script, **variables):
-    assert python("-c", script, **variables).returncode == 0
+    result = python("-c", script, **variables)
+    assert result.returncode == 0, result.stderr
 
 
 def trains(soc, *options):

@@ -25,7 +25,7 @@ LACKS = [
     "FRACTAL_NZ has no view as torch.int32",
     "view size is not compatible",
     "Unhandled ReduceOp",
-    r"per_process_memory_fraction\\n\[ERROR",
+    "Unrecognized CachingAllocator option: per_process_memory_fraction",
     "data ptrs are not allocated in pool",
 ]
 
