@@ -31,7 +31,8 @@ FALLBACK = re.compile(r"CAUTION: The operator '?([\w:.]*\w).*run on the CPU")
 NOTICE = re.compile(r"^pyacl: a chip will differ: .* \[([\w-]+), seen with .*\]$", re.MULTILINE)
 CURES_ARE_OFF = os.environ.get("PYACL_CURES") == "off"
 needed_cures = set()
-PINS = (Path(__file__).parents[3] / "requirements/torch-npu.txt").read_text("utf-8").split()
+ROOT = Path(__file__).resolve().parents[3]
+PINS = (ROOT / "requirements/torch-npu.txt").read_text("utf-8").split()
 IS_PINNED_RELEASE = f"torch-npu=={version('torch-npu').partition('+')[0]}" in PINS
 
 

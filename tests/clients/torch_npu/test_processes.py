@@ -67,7 +67,7 @@ def test_a_missing_operator_behind_the_wheels_queue_ends_the_program_with_its_na
 
 
 def test_a_cpu_fallback_fails_a_test_that_does_not_name_it(tmp_path):
-    (tmp_path / "conftest.py").write_text((HERE / "conftest.py").read_text())
+    (tmp_path / "conftest.py").symlink_to(HERE / "conftest.py")
     (tmp_path / "test_guard.py").write_text(
         "import pytest, torch\n"
         "def test_unnamed(): torch.special.bessel_j0(torch.ones(3).npu())\n"

@@ -183,9 +183,12 @@ def test_streams_that_run_at_once_do_not_share_a_small_workspace():
 
 
 def test_segments_are_expandable_on_request():
+    """With TASK_QUEUE_ENABLE=2 workspaces have segments of their own, which never are."""
     x = ramp(MIB).npu()
     wanted = "expandable_segments:True" in os.environ.get("PYTORCH_NPU_ALLOC_CONF", "")
-    assert {segment["is_expandable"] for segment in torch.npu.memory_snapshot()} == {wanted}
+    segments = torch.npu.memory_snapshot()
+    (own,) = [each for each in segments if 0 <= x.data_ptr() - each["address"] < each["total_size"]]
+    assert own["is_expandable"] == wanted
     assert torch.equal(x.cpu(), ramp(MIB))
 
 
