@@ -48,8 +48,8 @@ static Status start(void) {
         TRY(trace_start());
         TRY(check_start());
     }
-    has_started = has_tools = true;
     limits_start();
+    has_started = has_tools = true; /* other threads now pass without the lock */
     is_plain = !judging && !injecting_failures;
     return ACL_SUCCESS;
 }
