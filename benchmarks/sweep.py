@@ -84,13 +84,14 @@ def agree(ours: Any, theirs: Any) -> bool:
 
 
 def least_times(ours: Call, theirs: Call) -> tuple[float, float]:
-    """The process's CPU time, which other programs hardly change."""
+    """The lesser of two bounds. Elapsed time includes other programs' turns on a busy machine, and
+    on an idle one CPU time includes a thread that spins while it waits for the stream's."""
 
     def seconds(call: Call) -> float:
-        start = time.process_time()
+        start, used = time.perf_counter(), time.process_time()
         call()
         torch_npu.npu.synchronize()
-        return time.process_time() - start
+        return min(time.perf_counter() - start, time.process_time() - used)
 
     rounds = [[min(seconds(side), seconds(side)) for side in (ours, theirs)]]
     while len(rounds) < ROUNDS and rounds[-1][0] > 1.5 * rounds[-1][1]:
