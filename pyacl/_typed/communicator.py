@@ -16,7 +16,7 @@ from pyacl._typed.context import Context, when_collected
 from pyacl._typed.device import Device, scopes
 from pyacl._typed.launch import require_context, stream_for
 from pyacl._typed.queue import Queue
-from pyacl._typed.stream import Owner, Stream, current_stream
+from pyacl._typed.stream import Owner, Scope, Stream, current_stream
 from pyacl._typed.tensor import Tensor
 
 Reduction: TypeAlias = Literal["sum", "prod", "max", "min"]
@@ -71,7 +71,7 @@ def _destroy_if_idle(context: Context, handle: int, launches: dict[Queue, int]) 
         context.release(api.HcclCommDestroy, handle)
 
 
-class Communicator(Owner):
+class Communicator(Scope):
     """One rank of a group that works together. Making it waits until all `size` ranks have come.
 
     The ranks meet at `path`, a file that exists only meanwhile. `device` is by default the one with
@@ -312,23 +312,15 @@ class Communicator(Owner):
                 for queue, launch in list(self._launches.items()):
                     queue.wait_for(launch)
         finally:
-            self._leave()
+            self._abandon()
 
-    def _leave(self) -> None:
-        self._handle = None
+    def _abandon(self) -> None:
         self._launches.clear()
-        self._finalizer()
+        super()._abandon()
 
     def __enter__(self) -> Self:
         scopes.set((*scopes.get(), (self._device, None)))
         return self
-
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        scopes.set(scopes.get()[:-1])
-        if kind is None:
-            self.close()
-        else:  # Ctrl-C must not lead to another wait
-            self._leave()
 
     def __repr__(self) -> str:
         if self._handle is None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections.abc import Callable
 from typing import NoReturn, Self
 
 from pyacl import api
@@ -43,7 +45,28 @@ class Owner:
         return f"<{state}{type(self).__name__} on {self._device}>"
 
 
-class Stream(Owner):
+class Scope(Owner):
+    """An owner of queued work, whose `with` block makes its device the current one."""
+
+    _finalizer: Callable[[], object]
+
+    @abstractmethod
+    def close(self) -> None:
+        """Waits for the work, and then abandons the handle."""
+
+    def _abandon(self) -> None:
+        self._handle = None
+        self._finalizer()
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        scopes.set(scopes.get()[:-1])
+        if kind is None:
+            self.close()
+        else:  # Ctrl-C must not lead to another wait
+            self._abandon()
+
+
+class Stream(Scope):
     """A queue of work that runs in order, while the caller goes on.
 
     In a `with` block it is the current stream of its device, and that is the current device.
@@ -96,21 +119,10 @@ class Stream(Owner):
         finally:
             self._abandon()
 
-    def _abandon(self) -> None:
-        self._handle = None
-        self._finalizer()
-
     def __enter__(self) -> Self:
         self._open_queue()
         scopes.set((*scopes.get(), (self._device, self)))
         return self
-
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        scopes.set(scopes.get()[:-1])
-        if kind is None:
-            self.close()
-        else:  # Ctrl-C must not lead to another wait
-            self._abandon()
 
 
 _default_streams: dict[Context, Stream] = {}
