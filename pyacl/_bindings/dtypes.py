@@ -90,6 +90,11 @@ def category(dtype: DType) -> int:
     return {"b": 0, "i": 1, "u": 1, "c": 3}.get(dtype.kind, 2)
 
 
+def signed(dtype: DType) -> DType:
+    """The signed integer of the same size."""
+    return np.dtype(f"i{dtype.itemsize}")
+
+
 def is_wide_unsigned(dtype: DType) -> bool:
     """Operators copy and convert these, but compute nothing with them."""
     return dtype.kind == "u" and dtype.itemsize > 1

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import pyacl
-from pyacl._bindings.dtypes import DType, category, is_wide_unsigned, supported
+from pyacl._bindings.dtypes import DType, category, is_wide_unsigned, signed, supported
 from pyacl._typed.layout import Shape, integers
 
 if TYPE_CHECKING:
@@ -39,10 +39,6 @@ def named_axes(axis: Axis, rank: int) -> list[int]:
 
 def _as(x: Tensor, dtype: DType) -> Tensor:
     return x if x.dtype == dtype else x.astype(dtype)
-
-
-def _signed(dtype: DType) -> DType:
-    return np.dtype(f"i{dtype.itemsize}")
 
 
 def _computable(dtype: DType) -> DType:
@@ -89,8 +85,8 @@ def _accumulate(
     wanted = supported(dtype)
     if is_wide_unsigned(wanted):
         if is_wide_unsigned(x.dtype) or category(x.dtype) > 1:
-            x = _as(x, wanted)._as_type(_signed(wanted))
-        return compute(x, _signed(wanted))._as_type(wanted)
+            x = _as(x, wanted)._as_type(signed(wanted))
+        return compute(x, signed(wanted))._as_type(wanted)
     working = _computable(wanted)
     if is_wide_unsigned(x.dtype) or _computable(x.dtype) != x.dtype:
         x = _as(x, working)
@@ -99,7 +95,7 @@ def _accumulate(
 
 def _flip_sign_bit(x: Tensor) -> Tensor:
     """Maps unsigned integers to signed ones in the same order, and back."""
-    bits = x._as_type(_signed(x.dtype))
+    bits = x._as_type(signed(x.dtype))
     return bits ^ int(np.iinfo(bits.dtype).min)
 
 
@@ -125,7 +121,7 @@ def _position(find: Callable[[Tensor, int], Tensor]) -> Reduce:
 
 def _truth(find: Reduce) -> Reduce:
     def reduce(x: Tensor, axes: list[int]) -> Tensor:
-        x = x._as_type(_signed(x.dtype)) if x.dtype.kind == "u" else _as(x, _computable(x.dtype))
+        x = x._as_type(signed(x.dtype)) if x.dtype.kind == "u" else _as(x, _computable(x.dtype))
         return find(x, axes)
 
     return reduce

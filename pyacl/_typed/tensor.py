@@ -86,7 +86,7 @@ class Tensor(Reductions):
     def _as_bits(self) -> Tensor:
         """For copying: in a type that every chip has, if some chip lacks its own."""
         is_rare = self._dtype.name.startswith(("bfloat", "float8"))
-        return self._as_type(np.dtype(f"i{self.itemsize}") if is_rare else self._dtype)
+        return self._as_type(dtypes.signed(self._dtype) if is_rare else self._dtype)
 
     def _open(self) -> Storage:
         storage = self._storage
@@ -383,7 +383,7 @@ class Tensor(Reductions):
 
     def __invert__(self) -> Tensor:
         if self._dtype.kind == "u":
-            return (~self._as_type(np.dtype(f"i{self.itemsize}")))._as_type(self._dtype)
+            return (~self._as_type(dtypes.signed(self._dtype)))._as_type(self._dtype)
         return pyacl.ops.bitwise_not(self)
 
     __hash__ = object.__hash__  # by identity, as in PyTorch
