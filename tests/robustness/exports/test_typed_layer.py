@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import pyacl
-from operators.device import OPERATORS
+from operators.device import OPERATORS, provide_group, start
 from operators.record import map_tensors
 from pyacl import Device, Event, OpRunner, Stream, Tensor, ops
 from python_api import python_name
@@ -179,6 +179,9 @@ def test_ops(operator):
     sample = sample_for(operator)
     for argument in operator.arguments:
         value = map_tensors(lambda t: Tensor.from_dlpack(t.detach()), sample[argument.name])
+        if isinstance(value, str):
+            start()
+            provide_group(value)
         if isinstance(value, torch.dtype):
             value = str(value).removeprefix("torch.")
         if (name := python_name(snake_case(argument.name))) in parameters and name != "out":
